@@ -1,0 +1,86 @@
+//! Multiples of a point that is known in advance, from a table of signed windows.
+
+use once_cell::race::OnceBox;
+use zeroize::Zeroizing;
+
+use super::Point;
+use super::batch::{Batch, Pick};
+use crate::field::Field;
+
+const WINDOW_BITS: usize = 12;
+const HALF: usize = 1 << (WINDOW_BITS - 1);
+/// Enough for 264 bits.
+pub const WINDOWS: usize = 22;
+
+/// `base`, 2 · `base`, …, `count` · `base`, for a count that is a power of two.
+pub fn multiples<F: Field>(batch: &mut Batch<F>, base: Point, count: usize) -> Vec<Point> {
+    let mut out = vec![base];
+    while out.len() < count {
+        batch.start(out.len(), |index| &out[index]);
+        batch.add_to_all(&out[out.len() - 1]);
+        batch.finish(|_, point| out.push(point));
+    }
+    out
+}
+
+/// The table is built on first use, without a lock that a forked process could inherit.
+pub struct FixedBase {
+    base: Point,
+    table: OnceBox<Vec<Point>>,
+}
+
+pub static GENERATOR: FixedBase = FixedBase::new(Point::GENERATOR);
+
+impl FixedBase {
+    pub const fn new(base: Point) -> Self {
+        let table = OnceBox::new();
+        Self { base, table }
+    }
+
+    fn table<F: Field>(&self) -> &[Point] {
+        self.table.get_or_init(|| {
+            let mut batch = Batch::<F>::default();
+            let mut table = Vec::with_capacity(WINDOWS * HALF);
+            let mut base = self.base;
+            for _ in 0..WINDOWS {
+                table.extend(multiples(&mut batch, base, HALF));
+                base = multiples(&mut batch, table[table.len() - 1], 2)[1];
+            }
+            Box::new(table)
+        })
+    }
+
+    /// Adds d · 2^(12 · window) · base to each sum, where d is the code's low 12 bits less 2048.
+    pub fn add_window<F: Field>(
+        &self,
+        batch: &mut Batch<F>,
+        window: usize,
+        codes: impl Iterator<Item = u16>,
+    ) {
+        let digits = codes.map(|code| (code as usize % (2 * HALF)) as isize - HALF as isize);
+        let picks: Vec<Pick> = digits
+            .map(|digit| match digit.unsigned_abs() {
+                0 => Pick::NONE,
+                size => Pick::new(size - 1, digit < 0),
+            })
+            .collect();
+        let picks = Zeroizing::new(picks);
+        if picks.iter().any(|pick| pick.index() < HALF) {
+            batch.add_picks(&self.table::<F>()[window * HALF..][..HALF], &picks);
+        }
+    }
+
+    /// Adds m · base to each sum, for m within ±2⁷⁰.
+    pub fn add_integers<F: Field>(
+        &self,
+        batch: &mut Batch<F>,
+        integers: impl Iterator<Item = i128> + Clone,
+    ) {
+        // With 2048 added in every window, the plain digits are the codes.
+        const OFFSET: i128 = 0x800_800_800_800_800_800;
+        for window in 0..6 {
+            let code = |m: i128| ((m + OFFSET) >> (WINDOW_BITS * window)) as u16;
+            self.add_window(batch, window, integers.clone().map(code));
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! k · P for one secret k and many public points.
+//!
+//! The curve has the map φ(x, y) = (βx, y) = λ · (x, y), so k = k₁ + k₂λ with both halves within
+//! ±2¹²⁸ (Gallant, Lambert and Vanstone). Each half is made odd and written in 32 odd digits from
+//! −15 to 15. No digit is zero, so every key costs the same doublings and additions, and each
+//! lookup reads the whole table.
+//!
+//! The Jacobian addition fails on P ± P. That needs a running sum (a + bλ) · P whose (a, b) differs
+//! from a digit by a vector of the lattice a + bλ ≡ 0. Its shortest vector is near 2¹²⁸, so only
+//! the last window can fail, and only for a few thousand of the 2²⁵⁶ keys. [`Secret::from_bytes`]
+//! finds those by trying the generator, and refuses them.
+
+use k256::elliptic_curve::bigint::{Limb, U256};
+use k256::elliptic_curve::{PrimeField, ops::Reduce, scalar::IsHigh};
+use k256::{NonZeroScalar, Scalar};
+use subtle::{Choice, ConditionallySelectable, ConstantTimeEq};
+use zeroize::{Zeroize, Zeroizing};
+
+use super::batch::Batch;
+use super::{Affine, Point};
+use crate::error::require;
+use crate::field::{Field, Portable, Words, power::invert_all, words};
+use crate::{Engine, Error, Result};
+
+const BETA: Words = words("7ae96a2b657c07106e64479eac3434e99cf0497512f58995c1396c28719501ee");
+const LAMBDA: U256 =
+    U256::from_be_hex("5363ad4cc05c30e0a5261c028812645a122e22ea20816678df02967c1b23bd72");
+/// The second coordinates of the lattice basis are −B1 and B2, and Gᵢ is 2³⁸⁴/n times the other.
+const B1: u128 = 0xe4437ed6010e88286f547fa90abfe4c3;
+const B2: u128 = 0x3086d221a7d46bcde86c90e49284eb15;
+const G1: U256 =
+    U256::from_be_hex("3086d221a7d46bcde86c90e49284eb153daa8a1471e8ca7fe893209a45dbb031");
+const G2: U256 =
+    U256::from_be_hex("e4437ed6010e88286f547fa90abfe4c4221208ac9df506c61571b4ae8ac47f71");
+
+/// All ones or all zeros. `Choice` hides from the compiler that there are only two values.
+fn mask(choice: Choice) -> u64 {
+    u64::from(choice.unwrap_u8()).wrapping_neg()
+}
+
+/// One half of the scalar, ±(size), as (size | 1) = Σ (2 · nibbleᵢ − 15) · 16ⁱ.
+#[derive(Clone, Copy, Default)]
+struct Half {
+    nibbles: u128,
+    negative: u8,
+    even: u8,
+}
+
+impl zeroize::DefaultIsZeroes for Half {}
+
+impl Half {
+    fn new(half: Scalar) -> Self {
+        let negative = half.is_high();
+        let bytes = Scalar::conditional_select(&half, &-half, negative).to_bytes();
+        debug_assert_eq!(bytes[..16], [0; 16]);
+        let size = u128::from_be_bytes(bytes[16..].try_into().expect("16 bytes"));
+        Self {
+            nibbles: size >> 1 | 1 << 127,
+            negative: negative.unwrap_u8(),
+            even: !size as u8 & 1,
+        }
+    }
+
+    fn nibble(&self, window: usize) -> u8 {
+        (self.nibbles >> (4 * window)) as u8 & 15
+    }
+}
+
+/// A secret scalar, wiped when dropped.
+pub struct Secret {
+    scalar: Scalar,
+    halves: [Half; 2],
+}
+
+impl Drop for Secret {
+    fn drop(&mut self) {
+        self.scalar.zeroize();
+        self.halves.zeroize();
+    }
+}
+
+impl Secret {
+    /// Draws a scalar from the operating system.
+    pub fn random() -> Result<Self> {
+        let mut bytes = Zeroizing::new([0; 32]);
+        loop {
+            getrandom::fill(&mut *bytes).map_err(|_| Error::NoRandomness)?;
+            if let Ok(secret) = Self::from_bytes(&*bytes) {
+                return Ok(secret);
+            }
+        }
+    }
+
+    /// Reads 32 big-endian bytes.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        const INVALID: Error = Error::InvalidArgument("not a usable secret scalar");
+        let scalar = *NonZeroScalar::try_from(bytes).map_err(|_| INVALID)?;
+        let rounded = |g: &U256| {
+            let high = U256::from(&scalar).mul_wide(g).1 >> 127;
+            Scalar::reduce(high.adc(&U256::ONE, Limb::ZERO).0 >> 1)
+        };
+        let k2 = rounded(&G1) * Scalar::from_u128(B1) - rounded(&G2) * Scalar::from_u128(B2);
+        let k1 = scalar - k2 * Scalar::reduce(LAMBDA);
+        let halves = [Half::new(k1), Half::new(k2)];
+        let secret = Self { scalar, halves };
+        if secret.public() == Point::IDENTITY {
+            return Err(INVALID);
+        }
+        Ok(secret)
+    }
+
+    pub fn to_bytes(&self) -> Zeroizing<[u8; 32]> {
+        Zeroizing::new(self.scalar.to_bytes().into())
+    }
+
+    /// k · G.
+    pub fn public(&self) -> Point {
+        let mut out = [Point::IDENTITY];
+        Ladder::<Portable>::default().multiply(self, &[Point::GENERATOR], &mut out);
+        out[0]
+    }
+
+    /// k · P for every point.
+    pub fn multiply(&self, engine: &Engine, points: &[Point], out: &mut [Point]) -> Result<()> {
+        require(points.len() == out.len(), "lengths differ")?;
+        let size = engine.job_size(points.len(), 16, 512);
+        let jobs = points.chunks(size).zip(out.chunks_mut(size));
+        with_field!(engine, F => engine.for_each(jobs, |ladder: &mut Ladder<F>, (points, out)| {
+            ladder.multiply(self, points, out);
+            Ok(())
+        }))
+    }
+}
+
+/// A multiple of P as x, the x of its image under φ, and w = 2y.
+#[derive(Clone, Copy)]
+struct Multiple<F> {
+    x: [F; 2],
+    w: F,
+}
+
+/// The point (x/z², w/2z³). Carrying w = 2y saves two additions in each doubling.
+#[derive(Clone, Copy)]
+struct Jacobian<F> {
+    x: F,
+    w: F,
+    z: F,
+}
+
+impl<F: Field> Jacobian<F> {
+    fn times_16(&mut self) {
+        F::enabled(
+            #[inline(always)]
+            || {
+                for _ in 0..4 {
+                    let (s, e) = (self.w.square(), self.x.square().triple());
+                    let d = self.x.mul(s);
+                    self.z = self.z.mul(self.w);
+                    let s2 = s.square();
+                    self.x = e.square_minus([d, d]);
+                    self.w = e.add(e).mul_minus(d.sub(self.x), [s2]);
+                }
+            },
+        );
+    }
+
+    /// Adds (x, w/2). If that has the same x as `self`, z becomes zero and stays so.
+    fn add(&mut self, (x, w): &(F, F)) {
+        F::enabled(
+            #[inline(always)]
+            || {
+                let (zz, wz) = (self.z.square(), w.mul(self.z));
+                let h = x.mul_minus(zz, [self.x]);
+                let r = wz.mul_minus(zz, [self.w]);
+                let h2 = h.add(h);
+                let i = h2.square();
+                self.z = self.z.mul(h2);
+                let (j, v) = (h.mul(i), self.x.mul(i));
+                let wj = self.w.mul(j);
+                self.x = r.square_minus([j, v, v]);
+                self.w = r.add(r).mul_minus(v.sub(self.x), [wj, wj]);
+            },
+        );
+    }
+}
+
+/// (2 · nibble − 15) · ±P for the first half, and its image under φ for the second.
+fn lookup<F: Field>(table: &[Multiple<F>], side: usize, half: &Half, nibble: u8) -> (F, F) {
+    F::enabled(
+        #[inline(always)]
+        || {
+            let below_zero = (nibble >> 3) ^ 1;
+            let position = (nibble ^ below_zero.wrapping_neg()) & 7;
+            let (mut x, mut w) = (F::small(0), F::small(0));
+            for (index, multiple) in (0u8..).zip(table) {
+                let here = mask(index.ct_eq(&position));
+                x = x.blend_secret(here, multiple.x[side]);
+                w = w.blend_secret(here, multiple.w);
+            }
+            let negative = mask(Choice::from(below_zero ^ half.negative));
+            (x, w.blend_secret(negative, w.neg()))
+        },
+    )
+}
+
+struct Ladder<F> {
+    batch: Batch<F>,
+    /// P, 3P, …, 15P for each vector.
+    tables: Vec<[Multiple<F>; 8]>,
+}
+
+impl<F> Default for Ladder<F> {
+    fn default() -> Self {
+        let (batch, tables) = Default::default();
+        Self { batch, tables }
+    }
+}
+
+impl<F: Field> Ladder<F> {
+    /// Variable-time, in the public points alone. Uses `doubles` as scratch.
+    #[inline(always)]
+    fn tabulate(&mut self, points: &[Point], doubles: &mut [Point]) {
+        self.batch.start(points.len(), |index| &points[index]);
+        self.batch.double();
+        self.batch.finish(|index, point| doubles[index] = point);
+        self.batch.start(points.len(), |index| &points[index]);
+        let (zero, beta) = (F::small(0), F::splat(&BETA));
+        let blank = Multiple {
+            x: [zero; 2],
+            w: zero,
+        };
+        self.tables.resize(self.batch.sums.len(), [blank; 8]);
+        for position in 0..8 {
+            if position > 0 {
+                self.batch.add_points(doubles, false);
+            }
+            for (table, p) in self.tables.iter_mut().zip(&self.batch.sums) {
+                let (x, w) = ([p.x, p.x.mul(beta)], p.y.add(p.y));
+                table[position] = Multiple { x, w };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn climb(table: &[Multiple<F>], halves: &[Half; 2]) -> Jacobian<F> {
+        let digit =
+            |side: usize, window| lookup(table, side, &halves[side], halves[side].nibble(window));
+        let ((x, w), z) = (digit(0, 31), F::small(1));
+        let mut sum = Jacobian { x, w, z };
+        sum.add(&digit(1, 31));
+        for window in (0..31).rev() {
+            sum.times_16();
+            sum.add(&digit(0, window));
+            sum.add(&digit(1, window));
+        }
+        // An even half was raised by one, which the digit −1 takes back.
+        for (side, half) in halves.iter().enumerate() {
+            let (mut lowered, even) = (sum, mask(Choice::from(half.even)));
+            lowered.add(&lookup(table, side, half, 7));
+            sum.x = sum.x.blend_secret(even, lowered.x);
+            sum.w = sum.w.blend_secret(even, lowered.w);
+            sum.z = sum.z.blend_secret(even, lowered.z);
+        }
+        sum
+    }
+
+    fn multiply(&mut self, secret: &Secret, points: &[Point], out: &mut [Point]) {
+        F::enabled(
+            #[inline(always)]
+            || {
+                self.tabulate(points, out);
+                let mut inverses = Vec::with_capacity(self.tables.len());
+                for (table, p) in self.tables.iter().zip(&mut self.batch.sums) {
+                    let sum = Self::climb(table, &secret.halves);
+                    (p.x, p.y) = (sum.x, sum.w);
+                    p.identity |= sum.z.zeros();
+                    inverses.push(sum.z.add(sum.z));
+                }
+                invert_all(&mut inverses, &mut Vec::new());
+                for (p, &half) in self.batch.sums.iter_mut().zip(&inverses) {
+                    let scale = half.add(half).square();
+                    let (x, y) = (p.x.mul(scale), p.y.mul(scale).mul(half));
+                    *p = Affine { x, y, ..*p };
+                }
+                self.batch.finish(|index, point| out[index] = point);
+            },
+        );
+    }
+}

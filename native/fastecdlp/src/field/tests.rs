@@ -1,0 +1,103 @@
+use num_bigint::BigUint;
+use rand_chacha::rand_core::RngCore;
+
+use super::power::{invert_all, root_all};
+use super::{C, Field, P, Words, words_to_bytes};
+use crate::Point;
+use crate::oracle::{engines, rng};
+
+fn big(words: &Words) -> BigUint {
+    BigUint::from_bytes_be(&words_to_bytes(words))
+}
+
+fn assert_is<F: Field>(value: F, expected: BigUint) {
+    let expected = expected % big(&P);
+    F::store(value, value, |_, point| assert_eq!(big(&point.x), expected));
+    assert_eq!(value.zeros() == F::ALL, expected == BigUint::ZERO);
+    assert_eq!(value.odd() == F::ALL, expected.bit(0));
+}
+
+/// Elements with limbs at their extremes in either radix, and some random ones.
+fn samples<F: Field>() -> Vec<(F, BigUint)> {
+    let (p, one) = (big(&P), BigUint::from(1u8));
+    let mut numbers = vec![BigUint::ZERO, C.into(), (C - 1).into(), &p - C, &p >> 1];
+    for bit in [0, 1, 48, 52, 64, 104, 128, 156, 192, 208, 255] {
+        numbers.extend([&one << bit, (&one << bit) - 1u8, &p - (&one << bit)]);
+    }
+    let mut rng = rng();
+    numbers.extend((0..20).map(|_| big(&[(); 4].map(|()| rng.next_u64())) % &p));
+    let element = |number: BigUint| {
+        let mut digits = number.to_u64_digits();
+        digits.resize(4, 0);
+        (F::splat(&digits.try_into().unwrap()), number)
+    };
+    numbers.into_iter().map(element).collect()
+}
+
+fn check_arithmetic<F: Field>(samples: &[(F, BigUint)]) {
+    let spare = big(&P) * 8u8;
+    for (a, x) in samples {
+        assert_is(*a, x.clone());
+        assert_is(a.triple(), x * 3u8);
+        assert_is(a.square(), x * x);
+        for (b, y) in samples {
+            assert_is(a.add(*b), x + y);
+            assert_is(a.sub(*b), x + &spare - y);
+            assert_is(a.mul(*b), x * y);
+            assert_is(a.mul_minus(*b, [*a, *b, *b]), x * y + &spare - x - y - y);
+            assert_is(a.square_minus([*b; 3]), x * x + &spare - y * 3u8);
+            assert_is(a.sub(*b).mul(a.add(*b)), x * x + &spare * &spare - y * y);
+        }
+    }
+}
+
+#[test]
+fn arithmetic_matches_big_integers() {
+    for engine in engines() {
+        with_field!(engine, F => check_arithmetic(&samples::<F>()));
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn the_largest_reduced_limbs_lose_nothing() {
+    if super::Ifma::detected() {
+        let (largest, limbs) = super::Ifma::largest();
+        let number = limbs
+            .iter()
+            .rev()
+            .fold(BigUint::ZERO, |sum, &limb| (sum << 52) + limb);
+        let mut samples = samples();
+        samples.push((largest, number));
+        check_arithmetic(&samples);
+    }
+}
+
+#[test]
+fn inverses_and_roots_match_big_integers() {
+    let p = big(&P);
+    for engine in engines() {
+        with_field!(engine, F => {
+            let (mut inverses, numbers): (Vec<F>, Vec<_>) = samples::<F>().into_iter().unzip();
+            let mut roots = inverses.clone();
+            invert_all(&mut inverses, &mut Vec::new());
+            root_all(&mut roots);
+            for (index, number) in numbers.iter().enumerate() {
+                assert_is(inverses[index], number.modpow(&(&p - 2u8), &p));
+                assert_is(roots[index], number.modpow(&((&p + 1u8) >> 2), &p));
+            }
+        });
+    }
+}
+
+#[test]
+fn lanes_keep_their_places() {
+    let mut rng = rng();
+    let points: [Point; 8] = bytemuck::cast([(); 64].map(|()| rng.next_u64() >> 1));
+    for engine in engines() {
+        with_field!(engine, F => {
+            let (x, y) = F::load(|lane| &points[lane]);
+            F::store(x, y, |lane, point| assert_eq!(point, points[lane]));
+        });
+    }
+}

@@ -1,0 +1,75 @@
+//! Point by point.
+
+use crate::curve::batch::{BATCH, Batch, Pick};
+use crate::error::require;
+use crate::field::{Field, Portable};
+use crate::{Engine, Point, Result};
+
+/// a + b, or a − b.
+pub fn add(
+    engine: &Engine,
+    a: &[Point],
+    b: &[Point],
+    subtract: bool,
+    out: &mut [Point],
+) -> Result<()> {
+    require(
+        a.len() == out.len() && b.len() == out.len(),
+        "lengths differ",
+    )?;
+    let size = engine.job_size(out.len(), BATCH / 2, BATCH);
+    let jobs = a.chunks(size).zip(b.chunks(size)).zip(out.chunks_mut(size));
+    with_field!(engine, F => engine.for_each(jobs, |batch: &mut Batch<F>, ((a, b), out)| {
+        batch.start(a.len(), |index| &a[index]);
+        batch.add_points(b, subtract);
+        batch.finish(|index, point| out[index] = point);
+        Ok(())
+    }))
+}
+
+pub fn negate(points: &mut [Point]) {
+    for point in points {
+        point.y = Portable(point.y).neg().0;
+    }
+}
+
+/// Each row times its own factor, by doubling and adding.
+pub fn scale(
+    engine: &Engine,
+    rows: &[Point],
+    width: usize,
+    factors: &[i64],
+    out: &mut [Point],
+) -> Result<()> {
+    require(
+        width > 0 && rows.len() == factors.len() * width && rows.len() == out.len(),
+        "lengths differ",
+    )?;
+    let size = engine.job_size(factors.len(), 64, BATCH.div_ceil(width));
+    let jobs = rows.chunks(size * width).zip(factors.chunks(size));
+    let jobs = jobs.zip(out.chunks_mut(size * width));
+    with_field!(engine, F => engine.for_each(jobs, |batch: &mut Batch<F>, ((rows, factors), out)| {
+        let all_bits = factors.iter().fold(0, |bits, factor| bits | factor.unsigned_abs());
+        batch.start(rows.len(), |_| &Point::IDENTITY);
+        for bit in (0..u64::BITS - all_bits.leading_zeros()).rev() {
+            batch.double();
+            if all_bits >> bit & 1 == 1 {
+                batch.add_picks(rows, &picks_with_bit(factors, width, bit));
+            }
+        }
+        batch.finish(|index, point| out[index] = point);
+        Ok(())
+    }))
+}
+
+fn picks_with_bit(factors: &[i64], width: usize, bit: u32) -> Vec<Pick> {
+    let mut picks = vec![Pick::NONE; factors.len() * width];
+    for (row, factor) in factors.iter().enumerate() {
+        if factor.unsigned_abs() >> bit & 1 == 1 {
+            for (index, pick) in picks.iter_mut().enumerate().skip(row * width).take(width) {
+                *pick = Pick::new(index, *factor < 0);
+            }
+        }
+    }
+    picks
+}

@@ -1,0 +1,169 @@
+//! A plain matrix times rows of points, by Pippenger's buckets.
+//!
+//! For one output and one window of the weights, rows are summed by their digit d into buckets
+//! B_d, at one addition each. To get Σ d·B_d, lay the buckets out as a grid, with d = h·2^c + l.
+//! Then it is Σ l·(column l) + 2^c · Σ h·(row h), for two additions per bucket. The few lines of the
+//! grid are summed by each bit of their index, and Horner's rule joins the bits.
+
+use super::segments::{Segments, total};
+use super::{accumulate, block_rows};
+use crate::curve::batch::{Batch, Pick};
+use crate::error::require;
+use crate::field::Field;
+use crate::{Engine, Point, Result};
+
+/// `weights` is k × n, and `out` gets k rows.
+pub fn matmul<Weight: Copy + Into<i64> + Sync>(
+    engine: &Engine,
+    weights: &[Weight],
+    rows: &[Point],
+    width: usize,
+    out: &mut [Point],
+) -> Result<()> {
+    require(width > 0, "a row is empty")?;
+    let (n, k) = (rows.len() / width, out.len() / width);
+    require(
+        rows.len() == n * width && out.len() == k * width && weights.len() == k * n,
+        "lengths differ",
+    )?;
+    out.fill(Point::IDENTITY);
+    let block = block_rows(n, width);
+    let group = engine.job_size(k, 1, ((1 << 18) / (block * width)).max(1));
+    for (index, rows) in rows.chunks(block * width).enumerate() {
+        let columns = index * block..index * block + rows.len() / width;
+        let lines: Vec<_> = weights
+            .chunks(n)
+            .map(|line| Line::new(&line[columns.clone()]))
+            .collect();
+        with_field!(engine, F => {
+            let mut extended = Vec::new();
+            if lines.iter().any(|line| line.usual != 0) {
+                extended = [rows, &total(&mut Batch::<F>::default(), rows, width)].concat();
+            }
+            let rows = if extended.is_empty() { rows } else { &extended };
+            let jobs = lines.chunks(group).zip(out.chunks_mut(group * width));
+            engine.for_each(jobs, |(batch, segments), (lines, out)| {
+                add_products::<F, _>(batch, segments, lines, rows, out);
+                Ok(())
+            })
+        })?;
+    }
+    Ok(())
+}
+
+/// One output's weights. If most are equal, as in a standardised sparse column, that value is
+/// taken off each of them and given to one more row, the total.
+struct Line<'a, Weight> {
+    weights: &'a [Weight],
+    usual: i64,
+}
+
+impl<'a, Weight: Copy + Into<i64>> Line<'a, Weight> {
+    fn new(weights: &'a [Weight]) -> Self {
+        let step = weights.len() / 64 + 1;
+        let mut sample: Vec<i64> = weights.iter().step_by(step).map(|&w| w.into()).collect();
+        sample.sort_unstable();
+        let runs = sample.chunk_by(PartialEq::eq);
+        let usual = runs
+            .filter(|run| run.len() > 2 + sample.len() / 3)
+            .max_by_key(|run| run.len());
+        let usual = usual.map_or(0, |run| run[0]);
+        Self { weights, usual }
+    }
+
+    /// Each row's weight as a size and a signed pick.
+    fn terms(&self) -> impl Iterator<Item = (u64, Pick)> + Clone {
+        let (usual, rows) = (self.usual, self.weights.iter().enumerate());
+        rows.map(move |(row, &weight)| {
+            let weight: i64 = weight.into();
+            (weight.abs_diff(usual), Pick::new(row, weight < usual))
+        })
+        .chain([(
+            usual.unsigned_abs(),
+            Pick::new(self.weights.len(), usual < 0),
+        )])
+    }
+}
+
+/// The window with the fewest additions. Empty buckets cost a little too.
+fn window_bits(bits: u32, rows: usize) -> u32 {
+    let cost = |c: &u32| {
+        let buckets = 1usize << c;
+        bits.div_ceil(*c) as usize * (rows + buckets.min(rows) + buckets / 8)
+    };
+    (1..=bits.min(14)).min_by_key(cost).unwrap_or(1)
+}
+
+fn add_products<F: Field, Weight: Copy + Into<i64>>(
+    batch: &mut Batch<F>,
+    segments: &mut Segments,
+    lines: &[Line<Weight>],
+    rows: &[Point],
+    out: &mut [Point],
+) {
+    let width = out.len() / lines.len();
+    let all_bits = lines
+        .iter()
+        .flat_map(Line::terms)
+        .fold(0, |bits, (size, _)| bits | size);
+    let bits = u64::BITS - all_bits.leading_zeros();
+    let c = window_bits(bits, lines[0].weights.len());
+    let mut products = vec![Point::IDENTITY; out.len()];
+    for window in (0..bits.div_ceil(c)).rev() {
+        segments.clear();
+        for line in lines {
+            let digit = |(size, row)| ((size >> (window * c)) as usize & ((1 << c) - 1), row);
+            segments.push_sorted(1 << c, |_| 0, line.terms().map(digit));
+        }
+        let by_bit = sum_by_bit(batch, segments, c, rows, width);
+        batch.start(out.len(), |index| &products[index]);
+        for sums in by_bit.chunks(out.len()).rev() {
+            batch.double();
+            batch.add_points(sums, false);
+        }
+        batch.finish(|index, point| products[index] = point);
+    }
+    accumulate(batch, out, &products, false);
+}
+
+/// Takes 2^c buckets for each output. Gives, for each bit and then each output, the sum of the
+/// buckets whose digit has that bit.
+fn sum_by_bit<F: Field>(
+    batch: &mut Batch<F>,
+    segments: &mut Segments,
+    c: u32,
+    rows: &[Point],
+    width: usize,
+) -> Vec<Point> {
+    let outputs = segments.ends.len() >> c;
+    let filled = segments.drop_empty();
+    let buckets = segments.sum(batch, rows, width);
+
+    let low = c / 2;
+    let sides = [(0, low), (low, c - low)];
+    segments.clear();
+    for (shift, bits) in sides {
+        let entries = filled.iter().enumerate().map(|(bucket, list)| {
+            let line = list >> shift & ((1 << bits) - 1);
+            let key = if line == 0 {
+                0
+            } else {
+                list >> c << bits | line
+            };
+            (key, Pick::new(bucket, false))
+        });
+        segments.push_sorted(outputs << bits, |_| 0, entries);
+    }
+    let grid = segments.sum(batch, &buckets, width);
+
+    segments.clear();
+    for ((_, bits), first) in sides.into_iter().zip([0, outputs << low]) {
+        for bit in 0..bits {
+            for output in 0..outputs {
+                let lines = (0..1 << bits).filter(|line| line >> bit & 1 == 1);
+                segments.push(lines.map(|line| first + (output << bits) + line));
+            }
+        }
+    }
+    segments.sum(batch, &grid, width)
+}

@@ -1,0 +1,21 @@
+//! Thin bindings, imported as `fastahe._native`. Results go into arrays that the caller brings.
+
+mod arrays;
+mod keys;
+mod points;
+mod runtime;
+mod table;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use crate::keys::{PublicKey, Secret};
+    #[pymodule_export]
+    use crate::points::{
+        add, bucket_sum, compress, decompress, embed, hash_to_curve, matmul, negate, scale,
+    };
+    #[pymodule_export]
+    use crate::runtime::Runtime;
+    #[pymodule_export]
+    use crate::table::Table;
+}
