@@ -1,0 +1,1 @@
+"""The backends, which supply integer arithmetic on ciphertexts."""

@@ -1,0 +1,154 @@
+"""Paillier on gmpy2, tuned as far as full-width randomness allows."""
+
+from __future__ import annotations
+
+import secrets
+from typing import Any
+
+import gmpy2
+import numpy as np
+
+from fastahe._backends.base import Cells, Cipher, Integers, Packing, objects
+from fastahe._backends.powers import FixedBase, parallel, product, product_of_powers
+from fastahe._backends.residues import DEFAULT_KEY_BITS, KEY_BITS, Modulus, Primes, ResidueCipher
+from fastahe._settings import whole_number
+
+# Over 2²⁵⁶, and odd, so that an overflow by a power of two cannot pass for a neighbour's value.
+_WIDE_RADIX = 3**162
+# About as many plain encryptions as take the time of building the noise table.
+_TABLE_AFTER = 32
+
+
+def _random_prime(bits: int) -> Any:
+    """A uniform prime that is 3 modulo 4 and has its top two bits set."""
+    while True:
+        candidate = gmpy2.mpz(secrets.randbits(bits) | 3 << (bits - 2) | 3)
+        if gmpy2.is_prime(candidate, 40):
+            return candidate
+
+
+class PaillierCipher(ResidueCipher):
+    def __init__(self, key: Paillier, width: int, radix: int) -> None:
+        super().__init__(key, width, radix)
+        self._key = key
+
+    def encrypt(self, values: Integers) -> Cells:
+        return self.add(self.embed(values), self._key.new_noise(len(values)))
+
+    def rerandomize(self, cells: Cells) -> Cells:
+        return self.add(cells, self._key.uniform_noise(len(cells)))
+
+    def add(self, a: Cells, b: Cells) -> Cells:
+        return objects(left * right % self._square for left, right in zip(a, b, strict=True))
+
+    def multiply(self, cells: Cells, factors: Integers) -> Cells:
+        pairs = zip(cells, factors.tolist(), strict=True)
+        return objects(parallel(lambda pair: gmpy2.powmod(*pair, self._square), pairs))
+
+    def matmul(self, weights: Integers, cells: Cells) -> Cells:
+        def entry(pair: tuple[Integers, Cells]) -> Any:
+            return product_of_powers(pair[1].tolist(), pair[0].tolist(), self._square)
+
+        entries = parallel(entry, ((line, column) for line in weights for column in cells.T))
+        return objects(entries).reshape(len(weights), cells.shape[1])
+
+    def bucket_sum(self, cells: Cells, bins: Integers, n_bins: int) -> Cells:
+        square, columns = self._square, [column.tolist() for column in cells.T]
+        totals = [product(column, square) for column in columns]
+
+        def histogram(pair: tuple[Integers, int]) -> list[Any]:
+            keys, part = pair
+            # The fullest bin is the total over the others.
+            sums, fullest = [gmpy2.mpz(1)] * n_bins, int(np.bincount(keys, minlength=1).argmax())
+            for key, cell in zip(keys.tolist(), columns[part], strict=True):
+                if key != fullest:
+                    sums[key] = sums[key] * cell % square
+            sums[fullest] = totals[part] * gmpy2.invert(product(sums, square), square) % square
+            return sums
+
+        lists = parallel(
+            histogram, ((keys, part) for keys in bins.T for part in range(len(columns)))
+        )
+        flat = objects(cell for sums in lists for cell in sums)
+        return flat.reshape(bins.shape[1], len(columns), n_bins).transpose(0, 2, 1)
+
+    def packed(self, packing: Packing) -> PaillierCipher | None:
+        radix = self._radix if packing is Packing.TIGHT else _WIDE_RADIX
+        slots = (self._n.bit_length() - 2) // (radix - 1).bit_length()
+        width = slots - slots % self.width
+        return PaillierCipher(self._key, width, radix) if width > self.width else None
+
+    def pack(self, cells: Cells, packing: Packing) -> Cells:
+        target = self.packed(packing)
+        if target is None:
+            return cells
+        count, shift = target.width // self.width, target._radix**self.width
+
+        def horner(start: int) -> Any:
+            packed = gmpy2.mpz(1)
+            for cell in cells[start : start + count][::-1]:
+                packed = gmpy2.powmod(packed, shift, self._square) * cell % self._square
+            return packed
+
+        return objects(parallel(horner, range(0, len(cells), count)))
+
+    def _decrypt_residues(self, secret: Primes, cells: Cells) -> list[Any]:
+        p, q = secret
+        over_q, over_p = gmpy2.invert(q, p), gmpy2.invert(p, q)
+
+        def decrypt(cell: Any) -> Any:
+            # c^(p−1) = 1 − m·q·p modulo p², and likewise for q.
+            low = (1 - gmpy2.powmod(cell, p - 1, p * p)) // p * over_q % p
+            high = (1 - gmpy2.powmod(cell, q - 1, q * q)) // q * over_p % q
+            return low + (high - low) * over_p % q * p
+
+        return parallel(decrypt, cells)
+
+
+class Paillier(Modulus):
+    name = wire_name = "paillier"
+    _table: FixedBase | None = None
+    _encryptions = 0
+
+    @classmethod
+    def generate(
+        cls, max_bits: int, *, key_bits: int = DEFAULT_KEY_BITS
+    ) -> tuple[Paillier, Primes]:
+        bits = whole_number("key_bits", key_bits, KEY_BITS)
+        while True:
+            # With gcd(p − 1, q − 1) = 2, the units of Jacobi symbol 1 form one cyclic group.
+            p, q = _random_prime(bits // 2), _random_prime(bits - bits // 2)
+            if gmpy2.gcd(p - 1, q - 1) == 2 and gmpy2.gcd(p * q, (p - 1) * (q - 1)) == 1:
+                return cls(max_bits, p * q), Primes(p, q)
+
+    def _random_unit(self) -> Any:
+        while gmpy2.gcd(r := secrets.randbelow(int(self.n)), self.n) != 1:
+            pass
+        return gmpy2.mpz(r)
+
+    def uniform_noise(self, count: int) -> Cells:
+        units = [self._random_unit() for _ in range(count)]
+        return objects(parallel(lambda r: gmpy2.powmod(r, self.n, self.square), units))
+
+    def new_noise(self, count: int) -> Cells:
+        """Uniform powers of h = (−x²)ⁿ (Damgård, Jurik and Nielsen, with full-length exponents).
+
+        They cover only a subgroup, so they may hide a new plaintext but never old noise.
+        """
+        self._encryptions += count
+        self.prepare(self._encryptions, 0, 0)
+        if self._table is None:
+            return self.uniform_noise(count)
+        exponents = (secrets.token_bytes(self._table.exponent_bytes) for _ in range(count))
+        return objects(parallel(self._table.power, exponents))
+
+    def prepare(self, encryptions: int, decryptions: int, bound: int) -> None:
+        if self._table is None and encryptions >= _TABLE_AFTER:
+            base = gmpy2.powmod(-(self._random_unit() ** 2) % self.n, self.n, self.square)
+            self._table = FixedBase(base, self.square, len(self.dump()) + 16)
+
+    def singles(self) -> Cipher:
+        return PaillierCipher(self, 1, 4 << self.max_bits)
+
+    def pairs(self) -> Cipher:
+        return PaillierCipher(self, 2, 4 << self.max_bits)

@@ -1,0 +1,37 @@
+"""Errors and warnings. Their messages show no plaintext and no secret."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """The base of every error that fastahe raises."""
+
+
+class RangeError(Error, OverflowError):
+    """A value is past its bound or past `max_bits`."""
+
+
+class FormatError(Error, ValueError):
+    """Bytes are cut short, damaged or of another kind."""
+
+
+class KeyMismatchError(Error, ValueError):
+    """A ciphertext belongs to another key."""
+
+
+class UsageError(Error, ValueError):
+    """An argument, a setting or an operation makes no sense."""
+
+
+class InsecureWarning(UserWarning):
+    """A key protects little or nothing."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest of the known words, or else all of them."""
+    choices = list(known)
+    if nearest := difflib.get_close_matches(word, choices, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    more = ", …" if len(choices) > 20 else ""
+    return f"Choose from: {', '.join(choices[:20])}{more}."

@@ -1,0 +1,47 @@
+"""Blind opening: a party decrypts with the key holder's help, and shows it nothing."""
+
+import secrets
+import struct
+from typing import Any, NoReturn
+
+from numpy.typing import NDArray
+
+from fastahe._backends.base import Cells
+from fastahe._errors import FormatError, UsageError
+from fastahe._scheme import Layout, Output, Scheme
+from fastahe._wire import Kind, Reader, seal
+
+# A ticket that ties the reply to its request, and the number of ciphertexts.
+_HEADER = "<8sQ"
+
+
+class Blinding:
+    """The one-time secrets of a request. `EncryptedArray.blind` makes it."""
+
+    def __init__(self, cells: Cells, layout: Layout, output: Output) -> None:
+        self._cipher, self._output = output.scheme.cipher(layout), output
+        self._header = (secrets.token_bytes(8), len(cells))
+        payload, self._secrets = self._cipher.blind(cells)
+        header = struct.pack(_HEADER, *self._header)
+        self._request = seal(Kind.OPENING_REQUEST, output.scheme.prefix(layout), header, payload)
+
+    def unblind(self, reply: bytes) -> NDArray[Any]:
+        """The plaintext, from the key holder's reply."""
+        reader = Reader(Kind.OPENING_REPLY, reply)
+        if reader.unpack(_HEADER) != self._header:
+            raise FormatError("The reply answers another request. Pair each with its own blinding.")
+        payload = reader.rest(self._header[1] * self._cipher.reply_bytes)
+        return self._output.finish(self._cipher.unblind, self._secrets, payload)
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageError("A blinding is secret, and stays in the process that made it.")
+
+
+def answer(scheme: Scheme, secret: object, request: bytes, at_most: int | None) -> bytes:
+    reader = Reader(Kind.OPENING_REQUEST, request)
+    cipher = scheme.cipher(scheme.read_prefix(reader))
+    ticket, count = reader.unpack(_HEADER)
+    if at_most is not None and count > at_most:
+        raise UsageError(f"The request asks for {count} openings, but only {at_most} are due.")
+    payload = cipher.open(secret, reader.rest(count * cipher.request_bytes))
+    return seal(Kind.OPENING_REPLY, struct.pack(_HEADER, ticket, count), payload)
