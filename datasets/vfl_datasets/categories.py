@@ -1,0 +1,58 @@
+"""Columns of categories."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from vfl_datasets import cells
+from vfl_datasets.table import Table
+
+
+@dataclass(frozen=True)
+class Categories:
+    # Positions in `names`, or −1 for a missing value.
+    codes: NDArray[np.int32]
+    # Sorted, so that codes do not depend on the order of the rows.
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> Categories:
+        return Categories(self.codes[rows], self.names)
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def recode(self, known: list[str], other: int, missing: int) -> NDArray[np.int32]:
+        """Positions in `known`, with the given codes for other and for missing values."""
+        positions = {name: position for position, name in enumerate(known)}
+        lookup = np.array([*(positions.get(name, other) for name in self.names), missing], np.int32)
+        return lookup[self.codes]
+
+
+def canonical(name: str) -> str:
+    """One spelling for what exports write in several: 1 and 1.0, True and TRUE."""
+    if name.lower() in ("true", "false"):
+        return name.lower()
+    whole = re.fullmatch(r"\+?(-?\d+)(?:[.,](?!000$)0+)?", name)
+    return whole[1] if whole else name
+
+
+def read_categories(table: Table, name: str, *, none_is_a_name: bool = False) -> Categories:
+    encoded = cells.text(table, name).dictionary_encode()
+    distinct: pa.Array = encoded.dictionary
+    spellings = [
+        None if missing and not (none_is_a_name and cell.lower() == "none") else canonical(cell)
+        for cell, missing in zip(distinct.to_pylist(), cells.is_missing(distinct), strict=True)
+    ]
+    names = sorted({spelling for spelling in spellings if spelling is not None})
+    positions: dict[str | None, int] = {name: position for position, name in enumerate(names)}
+    lookup = np.array([positions.get(spelling, -1) for spelling in spellings], np.int32)
+    return Categories(lookup[encoded.indices.to_numpy()], names)

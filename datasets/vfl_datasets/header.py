@@ -1,0 +1,53 @@
+"""Finds the header among the first rows, below any title."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from vfl_datasets.errors import DataError
+from vfl_datasets.table import FileForm, fold
+
+Row = Sequence[str]
+SAMPLE_ROWS = 200
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def names_row(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
+    """The first row that holds the expected column names, and more."""
+    wanted = {fold(name) for name in expected}
+    for index, row in enumerate(rows if wanted else ()):
+        if wanted <= {fold(cell) for cell in row} and filled(row) > 1:
+            return index
+    return None
+
+
+def locate(
+    source: str, rows: Sequence[Row], form: FileForm, expected: Sequence[str]
+) -> tuple[list[str], int]:
+    """The column names, and the index of the first row of data."""
+    counts = Counter(filled(row) for row in rows if filled(row))
+    if not counts:
+        raise DataError(f"{source} is empty. Export it again.")
+    usual = counts.most_common(1)[0][0]
+    if form.header is True:
+        index = names_row(rows, expected)
+        if index is None:
+            # An index column has no name, so the header may have one cell less than the rest.
+            least = min(usual, max(2, usual - 1))
+            index = next(at for at, row in enumerate(rows) if filled(row) >= least)
+        return list(rows[index]), index + 1
+
+    # Without a header, only a lone cell can be told from a row of data.
+    first = next(at for at, row in enumerate(rows) if filled(row) >= min(2, usual))
+    width = len(rows[first])
+    if form.header is False:
+        return [str(position + 1) for position in range(width)], first
+    if len(form.header) > width or filled(rows[first][len(form.header) :]):
+        raise DataError(
+            f"{source} has {width} columns, but `header` lists {len(form.header)} names. "
+            "List one for each column."
+        )
+    own_header = names_row(rows[first : first + 1], form.header) is not None
+    return [*form.header, *[""] * (width - len(form.header))], first + own_header

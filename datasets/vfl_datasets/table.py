@@ -1,0 +1,93 @@
+"""A file's cells under their column names, before anything is made of them."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+import pyarrow as pa
+
+from vfl_datasets.errors import DataError, quote
+
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class FileForm:
+    """What the job says about a file. All that it leaves open is found out."""
+
+    header: bool | Sequence[str] = True
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+def fold(name: str) -> str:
+    """Names match whatever their case and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+@dataclass
+class Table:
+    source: str
+    columns: dict[str, pa.ChunkedArray]
+    # The number that a spreadsheet or an editor shows for a row.
+    row_number: Callable[[int], int] = field(default=lambda row: row + 1)
+    # How the file was read, for the user.
+    description: str = ""
+    decimal: str | None = None
+    delimiter: str | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def find(self, name: str, key: str) -> str:
+        """The file's spelling of a column that the job names under `key`."""
+        if name in self.columns:
+            return name
+        matches = [column for column in self.columns if fold(column) == fold(name)]
+        if len(matches) == 1:
+            return matches[0]
+        near = matches or get_close_matches(name, self.columns, n=1)
+        shown = ", ".join(map(quote, list(self.columns)[:12])) + ", …" * (len(self.columns) > 12)
+        hint = f"Did you mean {near[0]!r}?" if near else f"Its columns are {shown}."
+        if not near and any(
+            column.lstrip("-").replace(".", "").isdigit() for column in self.columns
+        ):
+            hint += " If the file has no header, list the names under `header`."
+        raise DataError(f"{self.source} has no column {name!r}, which {key} names. {hint}")
+
+    def error(self, row: int, column: str, problem: str) -> DataError:
+        return DataError(f"{self.source}, row {self.row_number(row)}, column {column!r}: {problem}")
+
+
+def require_width(source: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise DataError(f"{source} has over {MAX_COLUMNS} columns. Export fewer of them.")
+
+
+def name_columns(
+    source: str, names: Sequence[str], columns: Sequence[pa.ChunkedArray]
+) -> dict[str, pa.ChunkedArray]:
+    """Leaves out an unnamed index column, and columns with neither a name nor a value."""
+    require_width(source, len(names))
+    kept = []
+    for position, (written, column) in enumerate(zip(names, columns, strict=True)):
+        name = written.strip()
+        unnamed = not name or name.startswith(("Unnamed: ", "__index_level_"))
+        if unnamed and (position == 0 or name.startswith("__") or _is_empty(column)):
+            continue
+        kept.append((name or str(position + 1), column))
+    for name, count in Counter(name for name, _ in kept).items():
+        if count > 1:
+            raise DataError(
+                f"{source} has {count} columns called {quote(name)}. Rename them, or if the "
+                "file has no header, list the names under `header`."
+            )
+    return dict(kept)
+
+
+def _is_empty(column: pa.ChunkedArray) -> bool:
+    return all(value in (None, "") for value in column.unique().to_pylist())
