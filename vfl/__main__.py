@@ -1,0 +1,3 @@
+from vfl.commands import main
+
+main()

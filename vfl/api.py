@@ -1,0 +1,67 @@
+"""Training and prediction from Python."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def train(job: PathLike | Mapping[str, Any], out: PathLike | None = None) -> dict[str, Any]:
+    """Runs every party on this machine, and returns the report.
+
+    The models go to `out`, by default a new folder under runs/, which the report names as "out".
+    """
+    from vfl.launch.runs import new_folder
+
+    return _run(job, Path(out) if out is not None else new_folder(), None)
+
+
+def predict(
+    job: PathLike | Mapping[str, Any], model: PathLike, out: PathLike | None = None
+) -> pd.DataFrame:
+    """Scores the guest's `predict` rows with the shares under `model`. Files are kept only in
+    `out`.
+    """
+    from vfl.report.scores import read_scores
+
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary if out is None else out)
+        report = _run(job, folder, Path(model))
+        return read_scores(folder / report["guest"] / "scores.csv")
+
+
+def _run(job: PathLike | Mapping[str, Any], out: Path, model: Path | None) -> dict[str, Any]:
+    from vfl.job.loading import load_job
+    from vfl.launch.local import Processes
+    from vfl.launch.runs import run_all
+    from vfl.party.task import Task
+
+    with _warnings() as found:
+        return run_all(
+            load_job(job),
+            Task(out=out, model=model),
+            Processes,
+            lambda _, event: found.append(event),
+        )
+
+
+@contextmanager
+def _warnings() -> Iterator[list[dict[str, Any]]]:
+    """Collects the parties' events, and raises their warnings at the caller's line."""
+    events: list[dict[str, Any]] = []
+    try:
+        yield events
+    finally:
+        for event in events:
+            if "warning" in event:
+                warnings.warn(event["warning"], stacklevel=5)

@@ -1,0 +1,52 @@
+"""The `vfl` command. Each subcommand imports what it needs only when it runs."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from vfl.commands import bench, running, table
+from vfl.commands.console import print_error
+from vfl.errors import as_error
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    rich_markup_mode=None,
+)
+for command in (running.train, running.predict, running.party, bench.bench):
+    app.command()(command)
+app.add_typer(table.app, name="table")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"vfl {version('vfl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train one model on columns that several parties hold apart."""
+
+
+def main() -> None:
+    # Both end the parties and clean up, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    try:
+        app(prog_name="vfl")
+    except Exception as cause:
+        if os.environ.get("VFL_DEBUG"):
+            raise
+        sys.exit(print_error(as_error(cause)))

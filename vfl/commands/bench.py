@@ -1,0 +1,52 @@
+"""`vfl bench`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from vfl.commands import console
+from vfl.report import wording
+
+
+def bench(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="LIBRARY", help="Time only these libraries.")
+    ] = None,
+    seconds: Annotated[
+        float, typer.Option(min=0, help="About how long to repeat each operation.")
+    ] = 0.5,
+) -> None:
+    """Time the primitives on one thread, beside whichever peers are installed."""
+    from vfl.bench.comparison import OPERATIONS, compare
+
+    result = compare(
+        only, seconds, lambda name: console.errors.print(f"Timing {name}", style="dim")
+    )
+    if as_json:
+        print(json.dumps(result, indent=1))
+        return
+    console.results.print(
+        f"Microseconds per element on one thread, with the kernel {result['kernel']}."
+    )
+    rows = [
+        [name, *(wording.number(times[each]) if each in times else "" for each in OPERATIONS)]
+        for name, times in result["microseconds"].items()
+    ]
+    ratios = result["elgamal_against_fastest_peer"]
+    if ratios:
+        rows.append(
+            [
+                "elgamal against the fastest peer",
+                *(
+                    f"{wording.number(ratios[each]['ratio'])}×" if each in ratios else ""
+                    for each in OPERATIONS
+                ),
+            ]
+        )
+    console.print_table(["", *OPERATIONS], rows)
+    if result["missing"]:
+        console.results.print(
+            f"Not installed: {', '.join(result['missing'])}. Get them with the extra vfl[bench]."
+        )

@@ -1,0 +1,100 @@
+"""The terminal. Progress and errors go to standard error, and results to standard output."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from vfl.errors import Error
+from vfl.party.task import Event
+from vfl.report import wording
+
+if TYPE_CHECKING:
+    from vfl.launch.runs import Show
+    from vfl.report.views import Report
+
+errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_error(error: Error) -> int:
+    errors.print(Text.assemble(("error: ", "bold red"), str(error)))
+    return error.exit_status
+
+
+def print_event(name: str, event: Event) -> None:
+    if "warning" in event:
+        errors.print(Text.assemble(("warning: ", "yellow"), f"{name}: {event['warning']}"))
+    elif "note" in event:
+        errors.print(f"{name}: {event['note']}", style="dim")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
+    """The first `labels` columns are text, and the rest figures."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(title, justify="left" if position < labels else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, width=None if results.is_terminal else 200).print(table)
+
+
+@contextmanager
+def live_progress() -> Iterator[Show]:
+    """A bar for each party on a terminal, and elsewhere a line for every tenth of the rounds."""
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    bars: dict[str, progress.TaskID] = {}
+    logged = 0
+    with progress.Progress(
+        *columns, console=errors, transient=True, disable=not errors.is_terminal
+    ) as display:
+
+        def show(name: str, event: Event) -> None:
+            nonlocal logged
+            print_event(name, event)
+            if "phase" in event:
+                if name not in bars:
+                    bars[name] = display.add_task(name, total=None)
+                display.update(bars[name], description=f"{name}: {event['phase']}")
+            elif "round" in event:
+                done, total = event["round"], event["rounds"]
+                display.update(bars[name], completed=done, total=total)
+                if not errors.is_terminal and (tenth := 10 * done // total) > logged:
+                    logged = tenth
+                    errors.print(f"round {done}/{total}")
+
+        yield show
+
+
+def print_summary(report: Report) -> None:
+    rows, seconds, sizes = report.get("rows", {}), report["seconds"], report["bytes"]
+    if "predict" in rows:
+        results.print(f"Scored {rows['predict']:,} of {rows['own']:,} rows.")
+    else:
+        trained = f" on {rows['train']:,} rows" if rows else ""
+        results.print(
+            f"{report['protocol']} on {report['backend']}: {report['iterations']} "
+            f"rounds{trained} took "
+            f"{wording.duration(seconds['train'])} and {wording.size(sizes['train'])} "
+            f"({wording.duration(seconds['total'])} and {wording.size(sizes['total'])} in all)."
+        )
+    if metrics := report.get("metrics"):
+        lines = (
+            [name.replace("_", " "), *map(wording.metric, found.values())]
+            for name, found in metrics.items()
+        )
+        print_table(["", *metrics["train"]], lines)
+    if "wire" in sizes:
+        results.print(f"The containers' interfaces sent {wording.size(sizes['wire'])}.")
+    results.print(f"Results are in {report['out']}")

@@ -1,0 +1,118 @@
+"""The commands that train and predict."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from vfl.commands import console
+from vfl.commands.options import Insecure, JobFile, Out, Resume, Settings
+from vfl.errors import InputError, as_error
+
+if TYPE_CHECKING:
+    from vfl.job.schema import Job
+    from vfl.launch.runs import Launcher
+    from vfl.party.task import Task
+
+
+def _prepare(
+    path: Path, settings: Settings, out: Out, model: Path | None = None, resume: bool = False
+) -> tuple[Job, Task]:
+    from vfl.job.loading import load_job
+    from vfl.launch.runs import new_folder
+    from vfl.party.task import Task
+
+    job = load_job(path, settings or ())
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder of the run to go on with.")
+    return job, Task(out=out or new_folder(), model=model, resume=resume)
+
+
+def _run_all(job: Job, task: Task, launcher: type[Launcher]) -> None:
+    from vfl.launch.runs import run_all
+
+    try:
+        with console.live_progress() as show:
+            report = run_all(job, task, launcher, show)
+    except KeyboardInterrupt:
+        hint = (
+            f" Go on with --resume --out {task.out}" if any(task.out.glob("*/checkpoints")) else ""
+        )
+        console.errors.print(f"Interrupted, and all parties have stopped.{hint}")
+        raise
+    console.print_summary(report)
+
+
+def _run_one(
+    job: Job, name: str, task: Task, insecure: bool, allow_plain: bool, events: bool = False
+) -> NoReturn:
+    from vfl.launch.child import event_writer, report_to
+    from vfl.launch.deployed import run_party, spec_of
+    from vfl.party.session import own_the_process
+
+    def for_a_launcher() -> int:
+        emit = event_writer()
+        return report_to(
+            emit, lambda: run_party(job, name, task, emit, insecure, allow_plain, keep_report=False)
+        )
+
+    def for_a_person() -> int:
+        try:
+            with console.live_progress() as show:
+                report = run_party(
+                    job, name, task, lambda event: show(name, event), insecure, allow_plain
+                )
+        except BaseException as cause:
+            return console.print_error(as_error(cause))
+        console.print_summary(report)
+        return 0
+
+    own_the_process(spec_of(job, name).threads, for_a_launcher if events else for_a_person)
+
+
+def train(job: JobFile, settings: Settings = None, out: Out = None, resume: Resume = False) -> None:
+    """Train with every party on this machine, each as a process."""
+    from vfl.launch.local import Processes
+
+    _run_all(*_prepare(job, settings, out, resume=resume), Processes)
+
+
+def party(
+    job: JobFile,
+    name: Annotated[str, typer.Option(help="This party's name in the job.")],
+    settings: Settings = None,
+    out: Out = None,
+    resume: Resume = False,
+    insecure: Insecure = False,
+    allow_plain: Annotated[
+        bool, typer.Option("--allow-plain", help="Permit the backend that does not encrypt.")
+    ] = False,
+    events: Annotated[bool, typer.Option("--events", hidden=True)] = False,
+) -> None:
+    """Train as one party of a real deployment, reading only that party's files."""
+    loaded, task = _prepare(job, settings, out, resume=resume)
+    _run_one(loaded, name, task, insecure, allow_plain, events)
+
+
+def predict(
+    job: JobFile,
+    model: Annotated[Path, typer.Option(metavar="DIR", help="The folder that training wrote.")],
+    name: Annotated[str | None, typer.Option(help="Run only this party.")] = None,
+    settings: Settings = None,
+    out: Out = None,
+    insecure: Insecure = False,
+) -> None:
+    """Score the rows in the guest's `predict` file."""
+    from vfl.launch.local import Processes
+    from vfl.launch.staging import without_coordinator
+
+    loaded, task = _prepare(job, settings, out, model)
+    if name is None:
+        _run_all(loaded, task, Processes)
+    elif name in loaded.named("coordinator"):
+        console.errors.print("Prediction needs no coordinator, so there is nothing to do.")
+    else:
+        # Prediction encrypts nothing, so the backend does not matter.
+        _run_one(without_coordinator(loaded), name, task, insecure, allow_plain=True)

@@ -1,0 +1,55 @@
+"""Errors. A party shows its own message in full, and tells its peers only the public part."""
+
+from typing import ClassVar
+
+
+class Error(Exception):
+    """The base of every error that vfl raises."""
+
+    exit_status: ClassVar[int] = 1
+    _generic: ClassVar[str] = "it failed, and its own log has the cause."
+
+    def __init__(self, message: str, *, public: bool = False) -> None:
+        super().__init__(message)
+        self._public = message if public else self._generic
+
+
+class InputError(Error, ValueError):
+    """The job or the data is wrong."""
+
+    exit_status = 2
+    _generic = "its job or data is wrong, and its own log has the place."
+
+
+class RunError(Error, RuntimeError):
+    """The run failed."""
+
+
+class PeerError(RunError):
+    """The run failed because of another party."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, public=True)
+
+
+def as_error(cause: BaseException) -> Error:
+    """What to tell the user about any exception."""
+    import fastahe
+    from vfl_datasets.errors import DataError
+
+    if isinstance(cause, Error):
+        return cause
+    if isinstance(cause, DataError | fastahe.UsageError):
+        return InputError(str(cause))
+    if isinstance(cause, fastahe.Error):
+        return RunError(str(cause), public=True)
+    if isinstance(cause, KeyboardInterrupt):
+        return RunError("It was interrupted.", public=True)
+    if isinstance(cause, MemoryError):
+        return RunError("It ran out of memory. Give it more, or use fewer rows.", public=True)
+    if isinstance(cause, OSError):
+        place = f" ({cause.filename})" if cause.filename else ""
+        return RunError(
+            f"{cause.strerror or cause}{place}. Check the folder's rights and free space."
+        )
+    return RunError(f"Internal error, {type(cause).__name__}: {cause}. VFL_DEBUG=1 shows where.")

@@ -1,0 +1,253 @@
+"""The keys of a job, and the rules between them."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from vfl.job.params import LogisticParams, TreeParams
+from vfl.job.section import Section
+from vfl.job.units import BitsPerSecond, Bytes, Delay, Seconds
+
+MAX_PARTIES = 64
+Role: TypeAlias = Literal["guest", "host", "coordinator"]
+
+
+def _resolve(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""), path.expanduser()).absolute()
+
+
+def _source(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, str | Path):
+        return _resolve(Path(value), info)
+    if hasattr(value, "columns") and hasattr(value, "iloc"):
+        return value
+    raise ValueError("expected the path of a file, or a pandas data frame.")
+
+
+File = Annotated[Path, AfterValidator(_resolve)]
+# A path, or until the launcher has written it to a file, a data frame.
+Source = Annotated[Any, PlainValidator(_source), PlainSerializer(str)]
+Names = Annotated[
+    list[str], BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])
+]
+
+
+class Tls(Section):
+    ca: File
+    cert: File
+    key: File
+
+
+class PartySpec(Section):
+    role: Role
+    data: Source | None = None
+    validation: Source | None = None
+    predict: Source | None = None
+    id: Annotated[Names, Field(min_length=1)] = ["id"]
+    label: str | None = None
+    features: Names | None = None
+    drop: Names = []
+    categorical: Names = []
+    weight: str | None = None
+    positive_label: str | None = None
+    header: bool | list[str] = True
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    address: str | None = None
+    listen: str | None = None
+    tls: Tls | None = None
+    tls_name: str | None = None
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    cpus: Annotated[float, Field(ge=0.01)] | None = None
+    memory: Bytes | None = None
+
+    @field_validator("positive_label", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> str:
+        return str(value)
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str) -> str:
+        value = {"tab": "\t", "\\t": "\t"}.get(value, value)
+        if len(value) != 1 or not value.isascii() or value in '"\r\n\0':
+            raise ValueError('it must be one character, like ";", or the word tab.')
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str) -> str:
+        try:
+            "".encode(codecs.lookup(value).name)
+        except LookupError:
+            raise ValueError("no such encoding. Try utf-8, utf-16 or cp1252.") from None
+        return value
+
+    @field_validator("address", "listen")
+    @classmethod
+    def _host_and_port(cls, value: str) -> str:
+        match = re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", value, re.ASCII)
+        if match is None or not 0 < int(match[2]) < 65536:
+            raise ValueError("write it as host:port, like bank.example:7000.")
+        return value
+
+    @model_validator(mode="after")
+    def _keys_of_the_role(self) -> PartySpec:
+        refused = {
+            "guest": [],
+            "host": ["label", "weight", "positive_label"],
+            "coordinator": ["data", "validation", "predict", "label", "weight", "positive_label"],
+        }
+        for key in refused[self.role]:
+            if getattr(self, key) is not None:
+                raise ValueError(f"a {self.role} has no `{key}`. Remove it, or change the role.")
+        return self
+
+
+class Backend(Section):
+    """Further keys are options of `fastahe.generate_keys`."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str = "elgamal"
+    max_bits: Annotated[int, Field(ge=2, le=64)] = 48
+
+    @property
+    def options(self) -> dict[str, Any]:
+        extra = self.model_extra or {}
+        return {
+            key: int(value) if str(value).isdecimal() else value for key, value in extra.items()
+        }
+
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+
+class DatasetSpec(Section):
+    name: Literal["breast_cancer", "ionosphere", "mnist", "synthetic"]
+    hosts: Annotated[int, Field(ge=1, le=MAX_PARTIES - 2)] = 1
+    validation_fraction: Fraction | None = None
+    rows: Annotated[int, Field(ge=2)] | None = None
+    features: Annotated[int, Field(ge=2, le=20_000)] | None = None
+
+    @model_validator(mode="after")
+    def _features_are_synthetic(self) -> DatasetSpec:
+        if self.features and self.name != "synthetic":
+            raise ValueError("only the data set synthetic takes `features`. Remove it.")
+        return self
+
+
+class Network(Section):
+    bandwidth: BitsPerSecond | None = None
+    latency: Delay = 0.0
+
+
+class Job(Section):
+    protocol: Literal["hetero_lr", "vflwc", "secureboost", "vf2boost"]
+    backend: Backend = Backend()
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    parties: dict[str, PartySpec] = {}
+    dataset: DatasetSpec | None = None
+    validation_fraction: Fraction = 0.2
+    params: LogisticParams | TreeParams = Field(default={}, validate_default=True)
+    accept_label_leakage: bool = False
+    network: Network = Network()
+    timeout: Seconds = 30.0
+    start_timeout: Seconds | None = None
+    run: str = ""
+
+    @field_validator("backend", "dataset", mode="before")
+    @classmethod
+    def _by_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @field_validator("params", mode="plain")
+    @classmethod
+    def _of_the_family(cls, value: Any, info: ValidationInfo) -> LogisticParams | TreeParams:
+        if "protocol" not in info.data:
+            return LogisticParams()
+        family = TreeParams if info.data["protocol"].endswith("boost") else LogisticParams
+        return family.model_validate(value)
+
+    @model_validator(mode="after")
+    def _check(self) -> Job:
+        if bool(self.parties) == (self.dataset is not None):
+            raise ValueError("give either `parties` or `dataset`.")
+        if (
+            isinstance(self.params, TreeParams)
+            and self.params.goss
+            and not self.accept_label_leakage
+        ):
+            raise ValueError(
+                "the rows that `params.goss` picks show hosts the labels. Remove it, or set "
+                "`accept_label_leakage: true`."
+            )
+        if self.parties:
+            self._check_parties()
+        return self
+
+    def _check_parties(self) -> None:
+        for name in self.parties:
+            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", name):
+                raise ValueError(f"the party name {name!r} may hold only letters, digits, - and _.")
+        if len({name.lower() for name in self.parties}) < len(self.parties):
+            raise ValueError("two parties' names differ only in case. Rename one.")
+        if len(self.named("guest")) != 1 or not self.hosts or len(self.parties) > MAX_PARTIES:
+            raise ValueError(f"`parties` needs one guest, and from 1 to {MAX_PARTIES - 2} hosts.")
+        if len(self.named("coordinator")) > (self.protocol == "hetero_lr"):
+            raise ValueError("only hetero_lr has a coordinator, and just one. Remove the other.")
+        guest = self.parties[self.guest]
+        for host in self.hosts:
+            if (
+                self.parties[host].validation is not None
+                and guest.data is not None
+                and guest.validation is None
+            ):
+                raise ValueError(f"{host} has `validation`, so {self.guest} needs it too.")
+
+    def named(self, role: Role) -> list[str]:
+        return [name for name, party in self.parties.items() if party.role == role]
+
+    @property
+    def guest(self) -> str:
+        return self.named("guest")[0]
+
+    @property
+    def hosts(self) -> list[str]:
+        return self.named("host")
+
+    def with_parties(self, parties: dict[str, PartySpec]) -> Job:
+        return self.model_copy(update={"parties": parties, "dataset": None})
+
+    def agreed(self) -> dict[str, Any]:
+        """The keys that all parties must have alike, by their dotted names."""
+        backend = {
+            "name": self.backend.name,
+            "max_bits": self.backend.max_bits,
+            **self.backend.options,
+        }
+        backend.pop("table_bits", None)
+        return {
+            "protocol": self.protocol,
+            "seed": self.seed,
+            "accept_label_leakage": self.accept_label_leakage,
+            "parties": [self.guest, *self.hosts],
+            **{f"backend.{key}": value for key, value in backend.items()},
+            **{f"params.{key}": value for key, value in self.params.model_dump().items()},
+        }

@@ -1,0 +1,24 @@
+"""The base of every part of a job."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from fastahe._errors import suggest
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        """A key without a value counts as not given."""
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            if key not in cls.model_fields and cls.model_config["extra"] == "forbid":
+                raise ValueError(f"there is no key {key!r}. {suggest(str(key), cls.model_fields)}")
+        return {key: value for key, value in given.items() if value is not None}

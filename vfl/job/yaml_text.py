@@ -1,0 +1,72 @@
+"""YAML as nested text. The schema gives each value its type, so `no` and `007` stay as written."""
+
+from typing import Any
+
+import yaml
+
+from vfl.errors import InputError
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 16
+# Counted with every alias spelt out.
+MAX_VALUES = 100_000
+
+
+def parse(text: str | bytes, source: str) -> Any:
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{source} is over {MAX_BYTES >> 20} MiB, too large for a job file.")
+    try:
+        _check_depth(text, source)
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or "it is not text in UTF-8"
+        raise InputError(f"{source}{place}: {problem}. Mend the YAML there.") from None
+    return None if root is None else _Converter(source).convert(root, 0)
+
+
+def _too_deep(source: str) -> InputError:
+    return InputError(f"{source} nests over {MAX_DEPTH} levels deep, which no job needs.")
+
+
+def _check_depth(text: str | bytes, source: str) -> None:
+    """Before composing, which recurses."""
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
+            event, yaml.CollectionEndEvent
+        )
+        if depth > MAX_DEPTH:
+            raise _too_deep(source)
+
+
+class _Converter:
+    def __init__(self, source: str) -> None:
+        self._source, self._values = source, 0
+
+    def convert(self, node: yaml.Node, depth: int) -> Any:
+        self._values += 1
+        if depth > MAX_DEPTH:
+            raise _too_deep(self._source)
+        if self._values > MAX_VALUES:
+            raise InputError(
+                f"{self._source} has over {MAX_VALUES} values with its aliases spelt out."
+            )
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.style is None and node.value in ("", "~", "null") else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [self.convert(item, depth + 1) for item in node.value]
+        merged, own = {}, {}
+        for key, item in node.value:
+            place = f"{self._source}, line {key.start_mark.line + 1}"
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError(f"{place}: a key must be a word.")
+            if key.value in own:
+                raise InputError(f"{place}: the key {key.value!r} is given twice. Keep one.")
+            value = self.convert(item, depth + 1)
+            if key.value == "<<" and isinstance(value, dict):
+                merged.update(value)
+            else:
+                own[key.value] = value
+        return merged | own

@@ -1,0 +1,1 @@
+"""Starts all parties of a job on this machine."""

@@ -1,0 +1,69 @@
+"""A party that a launcher has started. It reads lines of JSON, and writes its events as such."""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import NoReturn
+
+from vfl.errors import PeerError, as_error
+from vfl.job.loading import load_job
+from vfl.party.session import Session, own_the_process
+from vfl.party.task import Emit, Event, Task
+from vfl.report.views import Report
+
+
+def event_writer() -> Emit:
+    """Takes standard output for events alone. Whatever else is printed goes to standard error."""
+    channel, lock = os.fdopen(os.dup(1), "w"), threading.Lock()
+    os.dup2(2, 1)
+
+    def emit(event: Event) -> None:
+        with lock:
+            print(json.dumps(event), file=channel, flush=True)
+
+    return emit
+
+
+def report_to(emit: Emit, run: Callable[[], Report]) -> int:
+    """Ends the events with the report or the error, and returns the exit status."""
+    try:
+        emit({"report": run()})
+    except BaseException as cause:
+        error = as_error(cause)
+        emit(
+            {
+                "error": str(error),
+                "status": error.exit_status,
+                "hearsay": isinstance(error, PeerError),
+            }
+        )
+        return error.exit_status
+    return 0
+
+
+def _leave_with_the_launcher() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def _read_line() -> str:
+    return sys.stdin.readline() or os._exit(1)
+
+
+def main() -> NoReturn:
+    emit, order = event_writer(), json.loads(_read_line())
+    name = order["name"]
+
+    def run() -> Report:
+        # The launcher sees a party that dies before it connects.
+        job = load_job(order["job"] | {"start_timeout": 86400})
+        session = Session(job, name, Task(**order["task"]), emit)
+        port = session.network.listen("127.0.0.1:0") if session.network.callers else 0
+        emit({"address": f"127.0.0.1:{port}"})
+        addresses = json.loads(_read_line())
+        threading.Thread(target=_leave_with_the_launcher, daemon=True).start()
+        return session.run(addresses)
+
+    own_the_process(order["job"]["parties"][name].get("threads"), lambda: report_to(emit, run))

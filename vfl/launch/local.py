@@ -1,0 +1,88 @@
+"""Each party as a process, on loopback."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from vfl.job.loading import dump_job
+from vfl.job.schema import Job
+from vfl.launch.runs import Launcher, Show
+from vfl.party.task import Event, Task
+
+# A child finds its modules where this process does, and not in whatever folder it starts in.
+_ENTRY = "import sys; sys.path[:] = sys.argv[2:]; from vfl.launch.child import main; main()"
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"ended with status {status} before it had finished."
+    hint = " That may be for lack of memory." if -status == signal.SIGKILL else ""
+    return f"was killed by signal {-status} ({signal.strsignal(-status)}).{hint}"
+
+
+class Processes(Launcher):
+    def __init__(self, job: Job, task: Task, scratch: Path) -> None:
+        super().__init__(job, task, scratch)
+        self._children: dict[str, subprocess.Popen[str]] = {}
+        self._readers: list[threading.Thread] = []
+        self._addresses: dict[str, str] = {}
+
+    def start(self, show: Show) -> None:
+        for name in self.job.parties:
+            # In a session of its own, a child does not see Ctrl-C, and is stopped from here.
+            self._children[name] = subprocess.Popen(
+                [sys.executable, "-c", _ENTRY, f"vfl-party={name}", *filter(None, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
+            )
+            self._readers.append(threading.Thread(target=self._read, args=(name,), daemon=True))
+            self._readers[-1].start()
+        for name in self._children:
+            self._tell(
+                name,
+                {
+                    "job": dump_job(self.job),
+                    "name": name,
+                    "task": self.task.model_dump(mode="json"),
+                },
+            )
+
+    def _read(self, name: str) -> None:
+        child = self._children[name]
+        assert child.stdout is not None
+        with child.stdout:
+            for line in child.stdout:
+                with suppress(ValueError):
+                    self.events.put((name, json.loads(line)))
+        self.events.put((name, {"exit": describe_exit(child.wait())}))
+
+    def _tell(self, name: str, content: Any) -> None:
+        pipe = self._children[name].stdin
+        assert pipe is not None
+        with suppress(BrokenPipeError):
+            print(json.dumps(content), file=pipe, flush=True)
+
+    def handle(self, name: str, event: Event) -> None:
+        if "address" in event:
+            self._addresses[name] = event["address"]
+            if len(self._addresses) == len(self._children):
+                for child in self._children:
+                    self._tell(child, self._addresses)
+
+    def stop(self) -> None:
+        for child in self._children.values():
+            child.kill()
+        for child in self._children.values():
+            child.wait()
+            assert child.stdin is not None
+            with suppress(BrokenPipeError):
+                child.stdin.close()
+        for reader in self._readers:
+            reader.join(1)

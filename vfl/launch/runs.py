@@ -1,0 +1,124 @@
+"""A whole run: stages the job, starts the parties, follows them, and writes the report."""
+
+import queue
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import TypeAlias
+
+from vfl.errors import Error, InputError, RunError, as_error
+from vfl.job.schema import Job
+from vfl.launch.staging import stage
+from vfl.party.task import Event, Task
+from vfl.report.files import write_report
+from vfl.report.views import Report, join_views
+from vfl_datasets.errors import DataError
+
+# Takes a party's name and one of its events.
+Show: TypeAlias = Callable[[str, Event], None]
+# How long a party that only heard of a failure waits for the one that caused it.
+_GRACE_SECONDS = 3
+
+
+class Launcher(ABC):
+    """Puts each party's events on the queue, and last of all {"exit": how it ended}."""
+
+    def __init__(self, job: Job, task: Task, scratch: Path) -> None:
+        self.job, self.task, self.scratch = job, task, scratch
+        self.events: queue.SimpleQueue[tuple[str, Event]] = queue.SimpleQueue()
+
+    @abstractmethod
+    def start(self, show: Show) -> None: ...
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Leaves nothing running, whatever `start` got to."""
+
+    def handle(self, name: str, event: Event) -> None:  # noqa: B027
+        """Sees every event."""
+
+    def complete(self, report: Report) -> None:  # noqa: B027
+        """Adds to the report."""
+
+
+def new_folder(parent: Path = Path("runs")) -> Path:
+    """Makes a folder named after the time."""
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    for attempt in count(1):
+        folder = parent / (stamp if attempt == 1 else f"{stamp}-{attempt}")
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(
+                f"Cannot make {folder}: {error.strerror}. Name a folder with --out."
+            ) from None
+        break
+    return folder
+
+
+def make_out_folder(task: Task, names: list[str]) -> None:
+    task.require_unused(names)
+    try:
+        task.out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=task.out).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {task.out}: {error.strerror}. Choose another --out."
+        ) from None
+
+
+def run_all(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory(prefix="vfl-") as scratch:
+        try:
+            job = stage(job, Path(scratch), training=task.model is None)
+        except DataError as error:
+            raise as_error(error) from None
+        make_out_folder(task, list(job.parties))
+        launcher = kind(job, task, Path(scratch))
+        try:
+            launcher.start(show)
+            views = _follow(launcher, show)
+        finally:
+            launcher.stop()
+    report = join_views(
+        {name: views[name] for name in job.parties}, job.guest, time.perf_counter() - started
+    )
+    launcher.complete(report)
+    report["out"] = str(task.out)
+    write_report(task.out, report)
+    return report
+
+
+def _follow(launcher: Launcher, show: Show) -> dict[str, Report]:
+    """Returns every party's view, or raises the error that lies behind all others."""
+    views: dict[str, Report] = {}
+    hearsay: dict[str, Error] = {}
+    running, deadline = set(launcher.job.parties), float("inf")
+    while running and time.monotonic() < deadline:
+        try:
+            name, event = launcher.events.get(timeout=0.2)
+        except queue.Empty:
+            continue
+        launcher.handle(name, event)
+        if "report" in event:
+            views[name] = event["report"]
+        elif "error" in event:
+            error = (InputError if event["status"] == 2 else RunError)(f"{name}: {event['error']}")
+            if not event["hearsay"]:
+                raise error
+            hearsay[name], deadline = error, min(deadline, time.monotonic() + _GRACE_SECONDS)
+        elif "exit" in event:
+            running.remove(name)
+            if name not in views and name not in hearsay:
+                raise RunError(f"{name} {event['exit']}")
+        else:
+            show(name, event)
+    if hearsay:
+        raise next(iter(hearsay.values()))
+    return views

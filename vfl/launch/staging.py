@@ -1,0 +1,86 @@
+"""Turns a job into one that names a file for every table, and every party that the run needs."""
+
+import secrets
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from vfl.errors import InputError
+from vfl.job.schema import Job, PartySpec
+from vfl_datasets import named
+
+FILE_KEYS = ("data", "validation", "predict")
+
+
+def stage(job: Job, folder: Path, training: bool) -> Job:
+    """Named data sets and data frames are written to `folder`."""
+    job = _deal_dataset(job, folder) if job.dataset else job
+    parties = {name: _write_frames(name, party, folder) for name, party in job.parties.items()}
+    if training and job.protocol == "hetero_lr" and not job.named("coordinator"):
+        if "coordinator" in map(str.lower, parties):
+            raise InputError("A party is called coordinator, but has another role. Rename it.")
+        parties["coordinator"] = PartySpec(role="coordinator")
+    # The random `run` turns away any other process on this machine.
+    job = job.with_parties(parties).model_copy(update={"run": secrets.token_hex(16)})
+    return job if training else without_coordinator(job)
+
+
+def without_coordinator(job: Job) -> Job:
+    """Prediction needs no key."""
+    return job.with_parties(
+        {name: party for name, party in job.parties.items() if party.role != "coordinator"}
+    )
+
+
+def _deal_dataset(job: Job, folder: Path) -> Job:
+    spec = job.dataset
+    assert spec is not None
+    tables = named.deal(
+        *named.load(spec.name, spec.rows, spec.features, job.seed), parties=spec.hosts + 1
+    )
+    parties = {}
+    for number, table in enumerate(tables):
+        name = f"host{number}" if number else "guest"
+        pyarrow.parquet.write_table(table, path := folder / f"{name}.parquet", use_dictionary=False)
+        parties[name] = (
+            PartySpec(role="host", data=path)
+            if number
+            else PartySpec(role="guest", data=path, predict=path, label="y")
+        )
+    fraction = (
+        job.validation_fraction if spec.validation_fraction is None else spec.validation_fraction
+    )
+    return job.with_parties(parties).model_copy(update={"validation_fraction": fraction})
+
+
+def _write_frames(name: str, party: PartySpec, folder: Path) -> PartySpec:
+    paths = {}
+    for key in FILE_KEYS:
+        frame = getattr(party, key)
+        if frame is not None and not isinstance(frame, Path):
+            paths[key] = folder / f"{name}.{key}.frame"
+            pyarrow.parquet.write_table(_as_table(frame, f"parties.{name}.{key}"), paths[key])
+    return party.model_copy(update=paths)
+
+
+def _as_table(frame: Any, place: str) -> pa.Table:
+    """A named index counts as a column."""
+    if indexes := [
+        name for name in frame.index.names if name is not None and name not in frame.columns
+    ]:
+        frame = frame.reset_index(indexes)
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        raise InputError(f"`{place}` has two columns of one name. Rename them.")
+    columns = []
+    for _, series in frame.items():
+        try:
+            columns.append(pa.array(series, from_pandas=True))
+        except (pa.ArrowException, OverflowError):
+            # Mixed types are read as a file's text would be.
+            columns.append(
+                pa.array(series.astype(str).where(series.notna()), pa.string(), from_pandas=True)
+            )
+    return pa.table(columns, names)

@@ -1,0 +1,1 @@
+"""Logistic regression: HeteroLR and VFLwC."""

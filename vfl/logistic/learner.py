@@ -1,0 +1,120 @@
+"""One party's columns, weights and batches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import fastahe
+from fastahe import EncryptedArray
+from vfl.errors import RunError
+from vfl.job.params import LogisticParams
+from vfl.logistic import safeguards
+from vfl.logistic.features import (
+    CLIP,
+    ONE,
+    Integers,
+    Matrix,
+    encode_rows,
+    fit_features,
+    partial_scores,
+)
+from vfl.logistic.optimizers import Directive, make_optimizer
+from vfl.logistic.safeguards import Batch
+from vfl.party.context import Party
+from vfl.party.outcome import Outcome
+from vfl.party.rows import Floats, Rows
+
+_BATCHES = 1
+
+
+def params_of(party: Party) -> LogisticParams:
+    assert isinstance(party.job.params, LogisticParams)
+    return party.job.params
+
+
+def make_batches(party: Party, rows: int) -> list[Batch]:
+    """The same in every epoch, or a host would collect ever new equations for the labels.
+
+    None is smaller than `batch_size`.
+    """
+    count = rows // (params_of(party).batch_size or rows)
+    if count <= 1:
+        return [slice(None)]
+    return [
+        np.sort(batch) for batch in np.array_split(party.random(_BATCHES).permutation(rows), count)
+    ]
+
+
+def gradient_bound(rows: int, residual: float) -> int:
+    """Bounds Xᵀd by Cauchy–Schwarz, given a bound on the root mean square of d.
+
+    That of a standardised feature is at most 1, plus its rounding.
+    """
+    return int(rows * (ONE + 1) * residual) + 1
+
+
+class Learner:
+    def __init__(
+        self, party: Party, rows: Rows, penalty: float, intercept: float | None = None
+    ) -> None:
+        """The guest passes the intercept's first value."""
+        self._party, self._intercept = party, intercept is not None
+        self.batches = make_batches(party, len(rows))
+        if self._intercept:
+            self.features = fit_features(rows, lambda *_: True)
+        else:
+            self.features = safeguards.host_features(party, rows, self.batches)
+        self.matrix = encode_rows(self.features, rows, self._intercept)
+        weights, self._penalties = np.zeros(len(self.matrix)), np.full(len(self.matrix), penalty)
+        if intercept is not None:
+            weights[-1], self._penalties[-1] = intercept, 0
+        parties = 1 + len(party.hosts if self._intercept else party.job.hosts)
+        self.optimizer = make_optimizer(
+            params_of(party), weights, self.matrix, penalty, parties, len(self.batches)
+        )
+        if party.restored is not None:
+            self.optimizer.restore(party.restored)
+
+    def steps(self, state: dict[str, Any] | None = None) -> Iterator[tuple[Batch, Matrix]]:
+        """Each batch of each epoch, until a directive says stop. `state` is checkpointed too."""
+        for _ in self._party.rounds():
+            for batch in self.batches:
+                yield batch, self.matrix[:, batch]
+            self._party.end_round(self.optimizer.state() | (state or {}), self._stopped)
+            if self._stopped:
+                return
+
+    def scores(self, matrix: Matrix, bound: int) -> Integers:
+        """Never clipped, since clipping makes correlated columns diverge."""
+        scores = partial_scores(matrix, self.optimizer.point)
+        if np.abs(scores).max() > bound:
+            raise RunError(
+                f"A score of {self._party.name} has passed ±{bound // ONE}, so training diverges. "
+                "Raise `params.l2`, or lower `params.learning_rate`.",
+                public=True,
+            )
+        return scores
+
+    def step(self, gradient: Floats, directive: Directive) -> None:
+        """`gradient` is that of the mean loss, without the penalty."""
+        self.optimizer.step(gradient + self._penalties * self.optimizer.point, directive)
+        self._stopped = directive.stop
+
+    def final_scores(self, rows: Rows | None = None) -> Integers:
+        """Of the training rows, unless others are given."""
+        matrix = self.matrix if rows is None else encode_rows(self.features, rows, self._intercept)
+        return partial_scores(matrix, self.optimizer.weights)
+
+    def outcome(self) -> Outcome:
+        weights = self.optimizer.weights.tolist()
+        model = {"features": [feature._asdict() for feature in self.features], "weights": weights}
+        sizes: dict[str, float] = {}
+        for feature, weight in zip(self.features, weights, strict=False):
+            sizes[feature.column] = sizes.get(feature.column, 0) + abs(weight)
+        return Outcome(model, sizes)
+
+
+def encrypted_product(matrix: Matrix, residuals: EncryptedArray) -> EncryptedArray:
+    """Xᵀ[[d]]. The matrix is in range by construction, so it is not copied to be checked."""
+    return fastahe.Encoded(matrix, 0, CLIP) @ residuals

@@ -1,0 +1,1 @@
+"""One party: its inputs, its part in a run, and its outputs."""

@@ -1,0 +1,180 @@
+"""Reads a party's files as its job describes them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from vfl.errors import InputError
+from vfl.job.schema import Job
+from vfl.party.rows import Column, Floats, Rows
+from vfl.party.target import Target
+from vfl.party.task import Emit
+from vfl_datasets import cells
+from vfl_datasets.categories import Categories, read_categories
+from vfl_datasets.errors import DataError
+from vfl_datasets.ids import read_ids
+from vfl_datasets.reading import read_table
+from vfl_datasets.table import FileForm, Table
+
+MAX_CATEGORIES = 1000
+_STRAY = "Mend the cell, or list the column under `categorical`."
+
+
+@dataclass
+class Inputs:
+    data: Rows
+    validation: Rows | None
+    target: Target | None
+
+
+class Reader:
+    def __init__(self, job: Job, name: str, emit: Emit) -> None:
+        self._job, self._name, self._spec, self._emit = job, name, job.parties[name], emit
+
+    def _key(self, key: str) -> str:
+        return f"`parties.{self._name}.{key}`"
+
+    def _open(self, path: Path) -> Table:
+        spec = self._spec
+        form = FileForm(spec.header, spec.delimiter, spec.decimal, spec.encoding, spec.sheet)
+        return read_table(path, form, spec.id)
+
+    def _find(self, table: Table, key: str) -> list[str]:
+        names = getattr(self._spec, key) or []
+        return [
+            table.find(name, self._key(key))
+            for name in ([names] if isinstance(names, str) else names)
+        ]
+
+    def for_training(self) -> Inputs:
+        spec = self._spec
+        for key in ("data", "label") if spec.role == "guest" else ("data",):
+            if getattr(spec, key) is None:
+                raise InputError(f"{self._key(key)} is missing. Training needs it.")
+        assert spec.data is not None
+        table, target, labels, weights = self._open(spec.data), None, None, None
+        if spec.role == "guest":
+            [label] = self._find(table, "label")
+            target = Target.fit(table, label, self._job.params.objective, spec.positive_label)
+            labels, weights = target.read(table, label), self._weights(table)
+            if target.objective == "binary":
+                self._emit(
+                    {"note": f"The label is {label!r}, and {target.classes[1]!r} is positive."}
+                )
+        data = self._rows(table, self._infer_columns(table), labels, weights)
+        if spec.validation is None:
+            return Inputs(data, None, target)
+        table = self._open(spec.validation)
+        labels = target.read(table, *self._find(table, "label")) if target else None
+        return Inputs(
+            data, self._rows(table, self._known_columns(table, data.kinds), labels), target
+        )
+
+    def for_prediction(self, kinds: dict[str, str]) -> Rows:
+        spec = self._spec
+        path = spec.predict or (spec.data if spec.role == "host" else None)
+        if path is None:
+            raise InputError(
+                f"{self._key('predict')} is missing. Name the file with the rows to score."
+            )
+        table = self._open(path)
+        return self._rows(table, self._known_columns(table, kinds))
+
+    def _infer_columns(self, table: Table) -> dict[str, Column]:
+        reserved = {name for key in ("id", "label", "weight") for name in self._find(table, key)}
+        listed = self._find(table, "features")
+        if clash := reserved.intersection(listed):
+            raise InputError(
+                f"{self._key('features')} lists {min(clash)!r}, which is the id, label or weight. "
+                f"Remove it."
+            )
+        unused = reserved.union(self._find(table, "drop"))
+        categorical = set(self._find(table, "categorical"))
+        columns: dict[str, Column] = {}
+        for name in table.columns if self._spec.features is None else listed:
+            if name not in unused:
+                numbers = (
+                    None if name in categorical else cells.numbers_if_most(table, name, _STRAY)
+                )
+                columns[name] = self._categories(table, name) if numbers is None else numbers
+        if not columns and self._spec.role == "host":
+            raise DataError(
+                f"{table.source} has no column to train on. Check `features` and `drop`."
+            )
+        return columns
+
+    def _categories(self, table: Table, name: str) -> Categories:
+        found = read_categories(table, name)
+        if len(found.names) > MAX_CATEGORIES:
+            raise DataError(
+                f"{table.source}, column {name!r} has {len(found.names)} different texts, and a "
+                f"category may have {MAX_CATEGORIES}. Group them, or list the column under `drop`."
+            )
+        return found
+
+    def _known_columns(self, table: Table, kinds: dict[str, str]) -> dict[str, Column]:
+        def read(name: str, kind: str) -> Column:
+            own = table.find(name, "the training data")
+            if kind == "category":
+                return read_categories(table, own)
+            return cells.numbers(table, own, "It was one in training, so mend the cell.")
+
+        return {name: read(name, kind) for name, kind in kinds.items()}
+
+    def _weights(self, table: Table) -> Floats | None:
+        if self._spec.weight is None:
+            return None
+        [name] = self._find(table, "weight")
+        weights = cells.numbers(table, name, "Mend the cell.")
+        if (wrong := ~(weights >= 0)).any():
+            raise table.error(
+                int(wrong.argmax()), name, "a weight must be given, and not negative. Mend it."
+            )
+        if not weights.any():
+            raise DataError(f"{table.source}, column {name!r}: every weight is 0. Mend them.")
+        if 0.1 <= weights.mean() <= 1000:
+            return weights
+        # Far from 1, weights would switch the regularisation off, or let it stop all learning.
+        self._emit(
+            {"note": f"The weights average {weights.mean():.3g}, and are scaled to average 1."}
+        )
+        return np.asarray(weights / np.sort(weights).mean())
+
+    def _rows(
+        self,
+        table: Table,
+        columns: dict[str, Column],
+        labels: Floats | None = None,
+        weights: Floats | None = None,
+    ) -> Rows:
+        ids, order = read_ids(
+            table, self._find(table, "id"), lambda text: self._emit({"warning": text})
+        )
+        self._emit(
+            {
+                "note": f"{Path(table.source).name}: {len(table):,} rows ({table.description}).{_describe(columns)}"
+            }
+        )
+        table.columns.clear()
+        pa.default_memory_pool().release_unused()
+        return Rows(ids, order, columns, labels, weights)
+
+
+def _describe(columns: dict[str, Column]) -> str:
+    """How each column was read. A long run of complete numeric columns is only counted."""
+    groups: dict[str, list[str]] = {"Numbers": [], "Numbers with gaps": [], "Categories": []}
+    for name, column in columns.items():
+        if isinstance(column, Categories):
+            gaps = int((column.codes < 0).sum())
+            groups["Categories"].append(
+                f"{name} ({len(column.names)}{f', {gaps:,} missing' if gaps else ''})"
+            )
+        elif gaps := int(np.isnan(column).sum()):
+            groups["Numbers with gaps"].append(f"{name} ({gaps:,} missing)")
+        else:
+            groups["Numbers"].append(name)
+    if len(complete := groups["Numbers"]) > 50:
+        groups["Numbers"] = [*complete[:5], f"and {len(complete) - 5} more"]
+    return "".join(f"\n  {title}: {', '.join(names)}" for title, names in groups.items() if names)

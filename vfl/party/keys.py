@@ -1,0 +1,75 @@
+"""The key's way from its holder to the others, and blind opening over a link."""
+
+import warnings
+from typing import Any
+
+from numpy.typing import NDArray
+
+import fastahe
+from fastahe import EncryptedArray, PublicKey, SecretKey
+from fastahe._keys import option_names
+from fastahe._registry import find
+from vfl.errors import InputError, PeerError
+from vfl.job.schema import Job
+from vfl.party.context import Party
+from vfl.transport.frames import Type
+from vfl.transport.peer import Peer
+
+
+def generate_key(party: Party) -> SecretKey:
+    """Makes this run's key pair, and sends every peer the public half."""
+    backend = party.job.backend
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", fastahe.InsecureWarning)
+        public, secret = fastahe.generate_keys(
+            backend.name, max_bits=backend.max_bits, **backend.options
+        )
+    for warning in caught:
+        if warning.category is fastahe.InsecureWarning:
+            party.flag(str(warning.message))
+    for peer in party.peers.values():
+        peer.send_bytes("key", Type.KEY, public.to_bytes())
+    return secret
+
+
+def receive_key(party: Party, holder: Peer) -> PublicKey:
+    backend = party.job.backend
+    local = {
+        key: value
+        for key, value in backend.options.items()
+        if key in option_names(find(backend.name).load)
+    }
+    key = fastahe.load_public_key(holder.receive_bytes("key", Type.KEY), **local)
+    if (key.backend, key.max_bits) != (backend.name, backend.max_bits):
+        raise PeerError(f"{holder.name} sent a key of another backend than the job's.")
+    return key
+
+
+def prepare(key: PublicKey, *, encryptions: int = 0, decryptions: int = 0, bound: int = 0) -> None:
+    """Builds tables for the work ahead, so that the rounds need not. `bound` is on the integers."""
+    key._scheme.backend.prepare(encryptions, decryptions, bound)
+
+
+def require_room(job: Job, bound: float, cure: str) -> None:
+    """Refuses a job whose encrypted integers could reach `bound` and so pass `max_bits`."""
+    needed = (int(bound) - 1).bit_length() + 1
+    if needed > job.backend.max_bits:
+        raise InputError(
+            f"This job's sums could need {needed} bits, and `backend.max_bits` is "
+            f"{job.backend.max_bits}. Raise it to {needed}, or {cure}.",
+            public=True,
+        )
+
+
+def open_blindly(array: EncryptedArray, bound: float, holder: Peer) -> NDArray[Any]:
+    request, blinding = array.blind(bound)
+    holder.send_bytes("opening", Type.OPENING, request)
+    return blinding.unblind(holder.receive_bytes("opened", Type.OPENING))
+
+
+def answer_opening(secret: SecretKey, peer: Peer, due: int) -> None:
+    try:
+        reply = secret.open(peer.receive_bytes("opening", Type.OPENING), at_most=due)
+    except fastahe.Error as error:
+        raise PeerError(f"{peer.name} was refused an opening. {error}") from None
+    peer.send_bytes("opened", Type.OPENING, reply)

@@ -1,0 +1,81 @@
+"""scores.csv."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from vfl.party.rows import Floats, Positions
+from vfl.party.target import Target
+from vfl.storage import atomic
+from vfl_datasets.ids import display
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# What a spreadsheet would run: a sign may start a plain number, and nothing else.
+_FORMULA = r"(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]"
+
+
+def as_text(cell: str) -> str:
+    """Puts an apostrophe before a formula, and before what already looks like an escaped one."""
+    return f"'{cell}" if re.match(f"'*{_FORMULA}", cell) else cell
+
+
+def _as_written(cell: str) -> str:
+    return cell[1:] if re.match(f"'+{_FORMULA}", cell) else cell
+
+
+def predictions(scores: Floats) -> NDArray[Any]:
+    return np.asarray(scores.argmax(axis=1) if scores.ndim == 2 else scores >= 0.5, int)
+
+
+def write_scores(
+    path: Path, ids: pa.Array, matched: Positions, scores: Floats, target: Target
+) -> None:
+    """`ids` are sorted, and `scores` belong to the `matched` ones."""
+    names = [f"score_{name}" for name in target.classes] if scores.ndim == 2 else ["score"]
+    classes = np.array([as_text(name) for name in target.classes], object)
+    predicted = classes[predictions(scores)] if target.classes else scores
+    results = zip(scores.reshape(len(scores), len(names)), predicted.tolist(), strict=True)
+    has_score = np.isin(np.arange(len(ids)), matched)
+    with atomic(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(["id", "matched", *names, "prediction"])
+        for identifier, is_matched in zip(ids.to_pylist(), has_score.tolist(), strict=True):
+            values, prediction = next(results) if is_matched else (np.full(len(names), ""), "")
+            writer.writerow(
+                [
+                    as_text(display(identifier)),
+                    str(is_matched).lower(),
+                    *values.tolist(),
+                    prediction,
+                ]
+            )
+        text.detach()
+
+
+def read_scores(path: Path) -> pd.DataFrame:
+    """Ids stay text. Classes become numbers if they all are."""
+    import pandas as pd
+
+    frame = pd.read_csv(
+        path,
+        converters={"id": _as_written},
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+    )
+    frame["id"] = frame["id"].astype(str)
+    frame["prediction"] = frame["prediction"].map(
+        lambda cell: _as_written(cell) if isinstance(cell, str) else cell
+    )
+    return frame

@@ -1,0 +1,1 @@
+"""Named messages between parties, over gRPC."""

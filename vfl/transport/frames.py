@@ -1,0 +1,96 @@
+"""The bytes on a stream. A frame is one gRPC message: a kind, then a body.
+
+Frames of the kinds PART, LAST and BYE are counted, kept until acknowledged, and sent again over a
+new stream. The parts of a message join into its type, the length of its name, the name, and the
+payload.
+"""
+
+import json
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+# Raised when parties of different versions can no longer work together.
+PROTOCOL_VERSION = 1
+PART_BYTES = 1 << 18
+MAX_FRAME_BYTES = 1 << 20
+MAX_MESSAGE_BYTES = 1 << 32
+
+
+class MalformedError(ValueError):
+    """Bytes that no party sends."""
+
+
+class Frame(IntEnum):
+    HELLO = 1
+    # Shows life, and acknowledges a number of counted frames.
+    BEAT = 2
+    ABORT = 3
+    PART = 4
+    LAST = 5
+    BYE = 6
+
+    def wrap(self, *body: bytes | memoryview) -> bytes:
+        return b"".join([bytes([self]), *body])
+
+
+class Type(IntEnum):
+    JSON = 1
+    NUMBERS = 2
+    CIPHERTEXT = 3
+    KEY = 4
+    OPENING = 5
+    POINTS = 6
+
+
+class Message(NamedTuple):
+    name: str
+    type: Type
+    payload: bytes
+
+    @property
+    def size(self) -> int:
+        """On the stream, with a byte for each frame's kind."""
+        return 2 + len(self.name) + len(self.payload) + max(1, -(-len(self.payload) // PART_BYTES))
+
+    def frames(self) -> Iterator[bytes]:
+        head = bytes([self.type, len(self.name)]) + self.name.encode("ascii")
+        view = memoryview(self.payload)
+        for start in range(0, max(1, len(view)), PART_BYTES):
+            kind = Frame.PART if start + PART_BYTES < len(view) else Frame.LAST
+            yield kind.wrap(b"" if start else head, view[start : start + PART_BYTES])
+
+    @classmethod
+    def join(cls, parts: list[memoryview]) -> "Message":
+        first = parts[0]
+        try:
+            end = 2 + first[1]
+            if end > len(first):
+                raise IndexError
+            name, kind = bytes(first[2:end]).decode("ascii"), Type(first[0])
+        except (IndexError, ValueError):
+            raise MalformedError("a message has no valid header") from None
+        return cls(name, kind, b"".join([first[end:], *parts[1:]]))
+
+
+def split(frame: bytes) -> tuple[Frame, memoryview]:
+    try:
+        return Frame(frame[0]), memoryview(frame)[1:]
+    except (IndexError, ValueError):
+        raise MalformedError("a frame is of no known kind") from None
+
+
+def to_json(content: Any) -> bytes:
+    return json.dumps(content, separators=(",", ":"), allow_nan=False).encode()
+
+
+def from_json(data: bytes | memoryview) -> Any:
+    try:
+        return json.loads(bytes(data))
+    except (ValueError, RecursionError):
+        raise MalformedError("a message is not JSON") from None
+
+
+def printable(text: str) -> str:
+    """A peer's words, safe for a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:2000])

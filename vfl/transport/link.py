@@ -1,0 +1,206 @@
+"""An ordered, reliable exchange with one peer, which outlives the streams that carry it."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from vfl.errors import Error, InputError, PeerError
+from vfl.transport import frames
+from vfl.transport.frames import Frame, MalformedError, Message
+
+# A sender waits while this much is unacknowledged, and a receiver stops acknowledging while this
+# much lies unread.
+WINDOW_BYTES = 32 << 20
+_ACKNOWLEDGE_EVERY = 8
+
+
+class Switchboard:
+    """What a party's links share: one lock, and the first failure of any of them."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.failure: Error | None = None
+
+    def fail(self, error: Error) -> None:
+        with self.changed:
+            self.failure = self.failure or error
+            self.changed.notify_all()
+
+    def wait(self, ready: Callable[[], object]) -> None:
+        with self.changed:
+            self.changed.wait_for(lambda: self.failure or ready())
+            if self.failure:
+                raise self.failure
+
+
+class Shaper:
+    """When bytes would arrive over a link of this bandwidth and latency."""
+
+    def __init__(self, bits_per_second: float | None, latency: float) -> None:
+        self._rate, self._latency, self._free = (bits_per_second or math.inf) / 8, latency, 0.0
+
+    def arrival(self, size: int) -> float:
+        self._free = max(self._free, time.monotonic()) + size / self._rate
+        return self._free + self._latency
+
+
+class Link:
+    def __init__(self, peer: str, board: Switchboard, shaper: Shaper) -> None:
+        self.peer, self._board, self._shaper = peer, board, shaper
+        self._changed = board.changed
+        # The peer's process, once it has been met.
+        self.session: str | None = None
+        self.last_heard = 0.0
+        self.said_bye = False
+        self.streaming = False
+        self.received = 0
+        self.inbox: deque[Message] = deque()
+        self._stream = 0
+        self._beat = 1.0
+        # Frames with the times when they are due, from the first that is unacknowledged.
+        self._outbox: deque[tuple[float, bytes]] = deque()
+        self._acknowledged = self._unacknowledged_bytes = 0
+        self._parts: list[memoryview] = []
+        self._part_bytes = self._unread_bytes = 0
+        self._farewell: bytes | None = None
+
+    def send(self, message: Message) -> None:
+        if len(message.payload) > frames.MAX_MESSAGE_BYTES:
+            raise InputError(
+                f"The message {message.name!r} would pass {frames.MAX_MESSAGE_BYTES >> 30} GiB. "
+                "Use fewer rows or a `batch_size`.",
+                public=True,
+            )
+        for frame in message.frames():
+            self._enqueue(frame)
+
+    def say_bye(self) -> None:
+        self._enqueue(Frame.BYE.wrap())
+
+    def _enqueue(self, frame: bytes) -> None:
+        with self._changed:
+            self._board.wait(lambda: self._unacknowledged_bytes < WINDOW_BYTES)
+            self._outbox.append((self._shaper.arrival(len(frame)), frame))
+            self._unacknowledged_bytes += len(frame)
+            self._changed.notify_all()
+
+    @property
+    def delivered(self) -> bool:
+        return not self._outbox
+
+    def peek(self) -> Message:
+        """Waits for the next message."""
+        self._board.wait(lambda: self.inbox or self.said_bye)
+        if not self.inbox:
+            raise PeerError(
+                f"{self.peer} ended early. Check that all parties run the same version."
+            )
+        return self.inbox[0]
+
+    def receive(self) -> Message:
+        with self._changed:
+            self._unread_bytes -= len(self.peek().payload)
+            self._changed.notify_all()
+            return self.inbox.popleft()
+
+    def hang_up(self, reason: str | None = None) -> None:
+        """Ends the outgoing stream at once, with the reason if there was a failure."""
+        with self._changed:
+            self._farewell = (
+                self._beat_frame() if reason is None else Frame.ABORT.wrap(reason.encode()[:4000])
+            )
+            self._changed.notify_all()
+
+    def attach(self, session: str, peer_received: int, timeout: float) -> int:
+        """Starts to use a new stream in place of any other, and returns its number."""
+        with self._changed:
+            self._acknowledge(peer_received)
+            self.session, self.last_heard, self.streaming = session, time.monotonic(), True
+            self._beat = min(1.0, timeout / 10)
+            self._stream += 1
+            self._changed.notify_all()
+            return self._stream
+
+    def detach(self, stream: int | None = None) -> int:
+        """Gives up a stream, by default the current one. Returns the frames received so far."""
+        with self._changed:
+            if stream in (None, self._stream):
+                self._stream, self.streaming = self._stream + 1, False
+                self._changed.notify_all()
+            return self.received
+
+    def _beat_frame(self) -> bytes:
+        return Frame.BEAT.wrap(self.received.to_bytes(8, "little"))
+
+    def outgoing(self, stream: int) -> Iterator[bytes]:
+        """What to write to the stream, as it becomes due."""
+        sent, told, beat_due = self._acknowledged, 0, 0.0
+        while True:
+            with self._changed:
+                now = time.monotonic()
+                if stream != self._stream:
+                    return
+                if self._farewell is not None:
+                    break
+                waiting = sent - self._acknowledged
+                due, frame = (
+                    self._outbox[waiting] if 0 <= waiting < len(self._outbox) else (math.inf, b"")
+                )
+                room = self._unread_bytes < WINDOW_BYTES or self.said_bye
+                owed = self.received - told >= (1 if self.said_bye else _ACKNOWLEDGE_EVERY)
+                if now >= beat_due or (owed and room):
+                    beat_due = now + self._beat
+                    told, frame = (
+                        (self.received, self._beat_frame()) if room else (told, Frame.BEAT.wrap())
+                    )
+                elif now >= due:
+                    sent += 1
+                else:
+                    self._changed.wait(min(due, beat_due) - now)
+                    continue
+            yield frame
+        yield self._farewell
+
+    def incoming(self, stream: int, source: Iterator[bytes]) -> None:
+        """Reads the stream to its end."""
+        try:
+            for frame in source:
+                with self._changed:
+                    if stream != self._stream:
+                        return
+                    self._accept(*frames.split(frame))
+                    self._changed.notify_all()
+        except MalformedError as error:
+            self._board.fail(PeerError(f"{self.peer} sent what vfl cannot read: {error}."))
+        finally:
+            self.detach(stream)
+
+    def _acknowledge(self, count: int) -> None:
+        if count > self._acknowledged + len(self._outbox):
+            raise MalformedError("it acknowledges frames that were never sent")
+        while self._acknowledged < count:
+            self._unacknowledged_bytes -= len(self._outbox.popleft()[1])
+            self._acknowledged += 1
+
+    def _accept(self, kind: Frame, body: memoryview) -> None:
+        self.last_heard = time.monotonic()
+        if kind is Frame.BEAT:
+            self._acknowledge(int.from_bytes(body[:8], "little"))
+        elif kind is Frame.ABORT:
+            self._board.fail(PeerError(frames.printable(bytes(body).decode(errors="replace"))))
+        elif kind is Frame.HELLO or self.said_bye:
+            raise MalformedError("a frame came out of turn")
+        elif kind is Frame.BYE:
+            self.received, self.said_bye = self.received + 1, True
+        else:
+            self.received += 1
+            self._parts.append(body)
+            self._part_bytes += max(len(body), frames.PART_BYTES)
+            if self._part_bytes > frames.MAX_MESSAGE_BYTES + frames.PART_BYTES:
+                raise MalformedError("a message is over the size limit")
+            if kind is Frame.LAST:
+                self.inbox.append(Message.join(self._parts))
+                self._unread_bytes += len(self.inbox[-1].payload)
+                self._parts, self._part_bytes = [], 0

@@ -1,0 +1,291 @@
+"""A party's links, and the gRPC streams under them. Hosts only dial, and a coordinator only
+listens.
+"""
+
+import os
+import queue
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from vfl.errors import Error, InputError, PeerError
+from vfl.job.schema import Job
+from vfl.transport import frames
+from vfl.transport.frames import MalformedError
+from vfl.transport.greeting import Greeting
+from vfl.transport.link import Link, Shaper, Switchboard
+from vfl.transport.tls import Credentials
+
+# gRPC reads these as it loads. Its log would only repeat, at length, what vfl says itself.
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
+
+import grpc
+
+_SERVICE, _METHOD = "vfl.Link", "Talk"
+_OPTIONS = [
+    ("grpc.max_receive_message_length", frames.MAX_FRAME_BYTES),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_retries", 0),
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.so_reuseport", 0),
+]
+_RANK = {"host": 0, "guest": 1, "coordinator": 2}
+
+
+def _background(target: Callable[..., object], *arguments: object) -> None:
+    threading.Thread(target=target, args=arguments, daemon=True).start()
+
+
+def peers_of(job: Job, name: str) -> tuple[list[str], list[str]]:
+    """The parties that dial `name`, and those that it dials."""
+    own = _RANK[job.parties[name].role]
+    ranks = {peer: _RANK[party.role] for peer, party in job.parties.items()}
+    return [p for p in ranks if ranks[p] < own], [p for p in ranks if ranks[p] > own]
+
+
+class Network:
+    def __init__(
+        self,
+        job: Job,
+        name: str,
+        agreed: dict[str, Any],
+        tls: Credentials | None,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._job, self._name, self._tls, self._warn = job, name, tls, warn
+        self._agreed = {"protocol version": frames.PROTOCOL_VERSION, **agreed}
+        self._session = secrets.token_hex(16)
+        self.board = Switchboard()
+        self.callers, self.callees = peers_of(job, name)
+        self.links = {
+            peer: Link(peer, self.board, Shaper(job.network.bandwidth, job.network.latency))
+            for peer in self.callers + self.callees
+        }
+        self._server: Any = None
+        self._closed = threading.Event()
+        self._last_errors: dict[str, str] = {}
+        self._refusals: set[str] = set()
+
+    def listen(self, address: str) -> int:
+        """Returns the port."""
+        handlers = {_METHOD: grpc.stream_stream_rpc_method_handler(self._answer)}
+        workers = 4 * len(self.callers) + 16
+        self._server = grpc.server(
+            ThreadPoolExecutor(workers),
+            [grpc.method_handlers_generic_handler(_SERVICE, handlers)],
+            options=_OPTIONS,
+            maximum_concurrent_rpcs=workers,
+        )
+        try:
+            if self._tls is None:
+                port: int = self._server.add_insecure_port(address)
+            else:
+                pair = [(self._tls.key, self._tls.certificate)]
+                credentials = grpc.ssl_server_credentials(
+                    pair, self._tls.authorities, require_client_auth=True
+                )
+                port = self._server.add_secure_port(address, credentials)
+        except RuntimeError:
+            raise InputError(
+                f"Cannot listen on {address}: the port is in use, or the address is not this "
+                "machine's. Change `address`, or set `listen` to one like 0.0.0.0:7000."
+            ) from None
+        self._server.start()
+        return port
+
+    def connect(self, addresses: dict[str, str]) -> None:
+        """Returns once every peer has been met."""
+        for peer in self.callees:
+            _background(self._dial, self.links[peer], addresses[peer])
+        _background(self._watch)
+        self.board.wait(lambda: all(link.session for link in self.links.values()))
+
+    def finish(self) -> None:
+        """Returns once every peer has finished too."""
+        for link in self.links.values():
+            link.say_bye()
+        self.board.wait(lambda: all(link.said_bye for link in self.links.values()))
+        self._linger(lambda link: link.delivered, self._job.timeout)
+        self._close(None)
+
+    def abort(self, error: Error) -> None:
+        self.board.fail(error)
+        reason = (
+            error._public
+            if isinstance(error, PeerError)
+            else f"{self._name} stopped: {error._public}"
+        )
+        self._close(reason)
+
+    def _linger(self, done: Callable[[Link], bool], seconds: float) -> None:
+        links = self.links.values()
+        with self.board.changed:
+            self.board.changed.wait_for(
+                lambda: all(done(each) or not each.streaming for each in links), seconds
+            )
+
+    def _close(self, reason: str | None) -> None:
+        self._closed.set()
+        for link in self.links.values():
+            link.hang_up(reason)
+        self._linger(lambda _: False, 1.0)
+        for link in self.links.values():
+            link.detach()
+        if self._server is not None:
+            self._server.stop(0.5).wait()
+
+    def _greeting(self, link: Link) -> Greeting:
+        return Greeting(
+            name=self._name,
+            to=link.peer,
+            run=self._job.run,
+            session=self._session,
+            peer_session=link.session,
+            received=link.received,
+            timeout=self._job.timeout,
+            agreed=self._agreed,
+        )
+
+    def _attach(self, link: Link, theirs: Greeting) -> int:
+        stream = link.attach(
+            theirs.session, theirs.received, min(theirs.timeout, self._job.timeout)
+        )
+        if error := self._greeting(link).disagreement(theirs):
+            self.board.fail(error)
+        return stream
+
+    def _admit(self, first: bytes, context: Any) -> tuple[Link, int, bytes]:
+        """The caller's link, its new stream, and the answer to its greeting."""
+        theirs = Greeting.from_frame(first)
+        if theirs.name not in self.callers:
+            raise MalformedError("this job has no such party")
+        certified = self._job.parties[theirs.name].tls_name or theirs.name
+        names = {name.decode(errors="replace").lower() for name in context.peer_identities() or ()}
+        if self._tls is not None and certified.lower() not in names:
+            raise MalformedError(f"its certificate is not for {certified}")
+        link = self.links[theirs.name]
+        with self.board.changed:
+            if objection := self._greeting(link).objection(theirs):
+                raise MalformedError(objection)
+            return link, self._attach(link, theirs), self._greeting(link).to_frame()
+
+    def _answer(self, requests: Iterator[bytes], context: Any) -> Iterator[bytes]:
+        # A caller that stays silent must not hold a thread.
+        impatience = threading.Timer(min(10.0, self._job.timeout), context.cancel)
+        impatience.daemon = True
+        impatience.start()
+        try:
+            link, stream, answer = self._admit(next(requests, b""), context)
+        except MalformedError as error:
+            if str(error) not in self._refusals:
+                self._refusals.add(str(error))
+                self._warn(f"Turned away a caller: {error}.")
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, str(error))
+        finally:
+            impatience.cancel()
+
+        def read() -> None:
+            with suppress(grpc.RpcError):
+                link.incoming(stream, requests)
+
+        _background(read)
+        yield answer
+        yield from link.outgoing(stream)
+
+    def _dial(self, link: Link, address: str) -> None:
+        pause = 0.02
+        while not (self._closed.is_set() or link.said_bye):
+            try:
+                with self._channel(link.peer, address) as channel:
+                    self._converse(link, channel)
+                pause = 0.02
+            except grpc.RpcError as error:
+                details = frames.printable(error.details() or "")
+                if error.code() is grpc.StatusCode.PERMISSION_DENIED and link.session is None:
+                    return self.board.fail(
+                        PeerError(f"{link.peer} turned {self._name} away: {details}.")
+                    )
+                self._last_errors[link.peer] = details
+            except MalformedError as error:
+                self._last_errors[link.peer] = str(error)
+            self._closed.wait(pause)
+            pause = min(2 * pause, 0.5, self._job.timeout / 10)
+        return None
+
+    def _channel(self, peer: str, address: str) -> Any:
+        target = f"dns:///{address}"
+        if self._tls is None:
+            return grpc.insecure_channel(target, _OPTIONS)
+        credentials = grpc.ssl_channel_credentials(
+            self._tls.authorities, self._tls.key, self._tls.certificate
+        )
+        certified = self._job.parties[peer].tls_name or peer
+        return grpc.secure_channel(
+            target, credentials, [*_OPTIONS, ("grpc.ssl_target_name_override", certified)]
+        )
+
+    def _converse(self, link: Link, channel: Any) -> None:
+        """One stream, from the greeting to its end."""
+        mine, attached = self._greeting(link), queue.SimpleQueue[int | None]()
+
+        def requests() -> Iterator[bytes]:
+            yield mine.to_frame()
+            if (stream := attached.get()) is not None:
+                yield from link.outgoing(stream)
+
+        call = channel.stream_stream(f"/{_SERVICE}/{_METHOD}")(requests())
+        _background(self._cut_when_silent, link, call)
+        try:
+            theirs = Greeting.from_frame(next(call, b""))
+            if objection := mine.objection(theirs):
+                raise MalformedError(objection)
+            attached.put(stream := self._attach(link, theirs))
+            link.incoming(stream, call)
+        finally:
+            attached.put(None)
+
+    def _cut_when_silent(self, link: Link, call: Any) -> None:
+        """A connection can die without a sign, and only a new one shows whether the peer has."""
+        started, patience = time.monotonic(), self._job.timeout / 3
+        ended = threading.Event()
+        call.add_done_callback(lambda _: ended.set())
+        while not ended.wait(patience / 10):
+            if time.monotonic() - max(started, link.last_heard) > (
+                patience if link.session else 20
+            ):
+                call.cancel()
+
+    def _watch(self) -> None:
+        timeout, started = self._job.timeout, time.monotonic()
+        patience = self._job.start_timeout or 10 * timeout
+        while not self._closed.wait(min(0.1, timeout / 20)):
+            for peer, link in self.links.items():
+                if link.session is None and time.monotonic() - started > patience:
+                    last = (
+                        f" The last try ended with: {self._last_errors[peer]}"
+                        if peer in self._last_errors
+                        else ""
+                    )
+                    self.board.fail(
+                        PeerError(
+                            f"{peer} was not reached within {patience:g} s. Check that it "
+                            f"runs, its "
+                            f"address and the certificates, or raise `start_timeout`.{last}"
+                        )
+                    )
+                elif (
+                    link.session
+                    and not link.said_bye
+                    and time.monotonic() - link.last_heard > timeout
+                ):
+                    self.board.fail(
+                        PeerError(
+                            f"{peer} has been silent for {timeout:g} s, so it or its link is down. "
+                            "Once it is back, start all parties again with --resume."
+                        )
+                    )

@@ -1,0 +1,1 @@
+"""Boosted trees: SecureBoost and VF²Boost."""

@@ -1,0 +1,84 @@
+"""Sorts each column's values into bins."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.party.rows import Floats, Rows
+from vfl.trees.rules import Rule
+from vfl_datasets.categories import Categories
+
+# Rarer categories share a bin that is never split off.
+MAX_CATEGORY_BINS = 254
+
+
+def find_edges(values: Floats, max_bin: int) -> Floats:
+    """The lowest value of each bin but the first.
+
+    A value that fills more than one bin gets its own. The others are quantiles of the other rows.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= max_bin:
+        return distinct[1:]
+    heavy = np.flatnonzero(counts * max_bin > len(values))
+    heavy = heavy[np.argsort(-counts[heavy], kind="stable")][: (max_bin - 1) // 2]
+    starts = {int(at) for at in (*heavy, *(heavy + 1)) if 0 < at < len(distinct)}
+    counts[heavy] = 0
+    parts, below = max_bin - len(starts), np.cumsum(counts)
+    quantiles = below.searchsorted(np.arange(1, parts) * (below[-1] / parts), side="right")
+    starts.update(int(at) for at in np.clip(quantiles, 1, len(distinct) - 1))
+    return distinct[sorted(starts)]
+
+
+class Cut(NamedTuple):
+    """A candidate split, and the bin whose sum or running sum is its left side."""
+
+    rule: Rule
+    bin: int
+
+
+class BinnedColumn(NamedTuple):
+    categorical: bool
+    # Bin 0 holds the missing values.
+    bins: NDArray[Any]
+    size: int
+    # In the order that settles ties.
+    cuts: list[Cut]
+
+
+def bin_column(rows: Rows, name: str, max_bin: int) -> BinnedColumn:
+    column = rows.column(name)
+    if isinstance(column, Categories):
+        return _bin_categories(name, column)
+    missing = np.isnan(column)
+    edges = find_edges(column[~missing], max_bin)
+    sides = (False, True) if missing.any() else (False,)
+    cuts = [
+        Cut(Rule(name, edge + 0.0, None, side), at)
+        for at, edge in enumerate(edges.tolist(), 1)
+        for side in sides
+    ]
+    if missing.any() and not missing.all():
+        cuts.append(Cut(Rule(name, None, None, False), len(edges) + 1))
+    bins = np.where(missing, 0, edges.searchsorted(column, side="right") + 1)
+    return BinnedColumn(
+        False, bins.astype(np.min_scalar_type(len(edges) + 1)), len(edges) + 2, cuts
+    )
+
+
+def _bin_categories(name: str, column: Categories) -> BinnedColumn:
+    counts = column.counts()
+    common = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORY_BINS])
+    known = [column.names[at] for at in common if counts[at]]
+    missing = bool(known) and bool(np.any(column.codes < 0))
+    sides = (False, True) if missing else (False,)
+    cuts = [
+        Cut(Rule(name, None, each, side), at) for at, each in enumerate(known, 1) for side in sides
+    ]
+    if missing:
+        cuts.append(Cut(Rule(name, None, None, True), 0))
+    bins = column.recode(known, other=len(known), missing=-1) + 1
+    return BinnedColumn(
+        True, bins.astype(np.uint8), len(known) + 2, cuts if len(known) + missing > 1 else []
+    )

@@ -1,0 +1,74 @@
+"""One tree's sample of rows, their (g, h) in fixed point, and the gains that follow from sums of
+them.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.job.params import TreeParams
+from vfl.party.rows import Floats, Positions
+from vfl.trees.candidates import ONE, Sums
+
+
+def sample_rows(
+    params: TreeParams, random: np.random.Generator, g: Floats
+) -> tuple[Positions, Floats]:
+    """The rows, and the factor that makes up for those left out."""
+    factors = np.ones(len(g))
+    if params.goss is not None:
+        top, other = (
+            math.ceil(rate * len(g)) for rate in (params.goss.top_rate, params.goss.other_rate)
+        )
+        rest = random.permutation(np.argsort(-np.abs(g), kind="stable")[top:])
+        factors[rest[:other]], factors[rest[other:]] = max(1, len(rest) / other), 0
+    elif params.subsample < 1:
+        factors[random.permutation(len(g))[math.ceil(params.subsample * len(g)) :]] = 0
+    rows = np.flatnonzero(factors)
+    return rows, factors[rows]
+
+
+def _power_of_two_over(values: Floats) -> float:
+    largest = float(np.abs(values).max())
+    return float(2.0 ** math.ceil(math.log2(largest))) if largest > 1e-150 else 1.0
+
+
+class Gradients:
+    """The scales that bring g and h within the public bound are the guest's secret."""
+
+    def __init__(self, params: TreeParams, g: Floats, h: Floats, weights: Floats) -> None:
+        self._params = params
+        g_scale = _power_of_two_over(g * weights if params.objective == "regression" else weights)
+        self._units = np.array([g_scale, _power_of_two_over(weights)]) / ONE
+        self.pairs: Sums = np.rint(np.stack([g * weights, h * weights], 1) / self._units).astype(
+            np.int64
+        )
+        # XGBoost's least gain, scaled down with small targets.
+        self._least_gain = 1e-6 * min(1.0, g_scale**2)
+
+    def _ratio(self, sums: Sums) -> tuple[Floats, Floats]:
+        """G, and G/(H + λ)."""
+        g, h = sums[..., 0] * self._units[0], sums[..., 1] * self._units[1]
+        return g, np.divide(g, h + self._params.reg_lambda, out=np.zeros(np.shape(g)), where=h > 0)
+
+    def _heavy_enough(self, h: Sums) -> NDArray[np.bool_]:
+        return np.asarray((h > 0) & (h * self._units[1] >= self._params.min_child_weight))
+
+    def may_split(self, total: Sums) -> bool:
+        return bool(self._heavy_enough(total[1] // 2))
+
+    def leaf(self, total: Sums) -> float:
+        return 0.0 - self._params.learning_rate * float(self._ratio(total)[1])
+
+    def best(self, left: Sums, total: Sums) -> tuple[float, Positions]:
+        """The highest gain and the candidates that have it, or 0 and none if no split is worth it."""
+        right = total - left
+        on_left, on_right, unsplit = (
+            np.multiply(*self._ratio(sums)) for sums in (left, right, total)
+        )
+        gains = on_left + on_right - unsplit
+        allowed = self._heavy_enough(left[:, 1]) & self._heavy_enough(right[:, 1])
+        allowed &= (gains > self._least_gain) & (gains >= self._params.gamma)
+        gain = float(gains.max(initial=0, where=allowed))
+        return gain, np.flatnonzero(allowed & (gains == gain))
