@@ -15,6 +15,7 @@ from vfl.trees import boosting, secureboost, vf2boost
 from vfl.trees import host as tree_host
 from vfl.trees import scoring as tree_scoring
 from vfl.trees.schedule import Schedule
+from vfl.trees.schedule import check as check_trees
 
 
 class Protocol(NamedTuple):
@@ -22,6 +23,8 @@ class Protocol(NamedTuple):
     host: Callable[[Party, Split], Outcome]
     # The validation scores of the same model on the guest's columns alone.
     alone: Callable[[Party, Split, Target], Floats]
+    # Raises what these training rows would be refused for, without any peer.
+    check: Callable[[Party, Rows], None]
     # Prediction, at the guest and at a host.
     score: Callable[[Party, dict[str, Any], Rows, Target], Floats]
     assist: Callable[[Party, dict[str, Any], Rows], None]
@@ -29,16 +32,22 @@ class Protocol(NamedTuple):
 
 def _trees(schedule: Schedule) -> Protocol:
     guest, host = partial(boosting.guest, schedule), partial(tree_host.host, schedule)
-    return Protocol(guest, host, boosting.alone, tree_scoring.score, tree_scoring.assist)
+    return Protocol(
+        guest, host, boosting.alone, check_trees, tree_scoring.score, tree_scoring.assist
+    )
 
 
 _LINEAR = (logistic_scoring.score, logistic_scoring.assist)
 PROTOCOLS = {
     "hetero_lr": Protocol(
-        hetero_lr.guest, hetero_lr.host, partial(logistic_alone.train, losses.Taylor), *_LINEAR
+        hetero_lr.guest,
+        hetero_lr.host,
+        partial(logistic_alone.train, losses.Taylor),
+        hetero_lr.check,
+        *_LINEAR,
     ),
     "vflwc": Protocol(
-        vflwc.guest, vflwc.host, partial(logistic_alone.train, losses.Exact), *_LINEAR
+        vflwc.guest, vflwc.host, partial(logistic_alone.train, losses.Exact), vflwc.check, *_LINEAR
     ),
     "secureboost": _trees(secureboost.SCHEDULE),
     "vf2boost": _trees(vf2boost.SCHEDULE),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, TypeAlias
 
@@ -24,8 +24,7 @@ from fastahe._encoding import (
     magnitude,
     scale_bound,
 )
-from fastahe._errors import RangeError, UsageError
-from fastahe._extent import Extent
+from fastahe._errors import UsageError
 from fastahe._opening import Blinding
 from fastahe._scheme import Layout, Output, Scheme
 from fastahe._settings import whole_number
@@ -46,7 +45,8 @@ class EncryptedArray:
     _layout: Layout
     shape: tuple[int, ...]
     frac_bits: int
-    _extent: Extent
+    # On the integers. It follows from declarations alone, so it may set the work of decryption.
+    _bound: int | None
     # The bound that the caller gave for this very array. No other may be exported.
     _declared: int | None = None
     # Holds the id of the encrypting process until the first export. A fork must not export it too.
@@ -78,22 +78,24 @@ class EncryptedArray:
         raise UsageError("An encrypted array is no numpy array. Use its operators, or decrypt it.")
 
     def __getitem__(self, index: Any) -> EncryptedArray:
-        return self._derive(_axes.index_cells(self._items, self._layout.lanes, index))
+        return self._derive(_axes.index_cells(self._items, self._layout.lanes, index), self._bound)
 
     def reshape(self, *shape: Any) -> EncryptedArray:
         wanted = np.broadcast_to(False, self.shape).reshape(*shape).shape
         if self._layout.lanes and wanted[-1:] != (2,):
             raise _axes.lanes_error("reshape")
-        return self._derive(self._items.reshape(wanted[: len(wanted) - self._layout.lanes]))
+        return self._derive(
+            self._items.reshape(wanted[: len(wanted) - self._layout.lanes]), self._bound
+        )
 
     @property
     def T(self) -> EncryptedArray:
         if self._layout.lanes:
             raise _axes.lanes_error("transpose")
-        return self._derive(self._items.T)
+        return self._derive(self._items.T, self._bound)
 
     def __neg__(self) -> EncryptedArray:
-        return self._derive(_axes.elementwise(self._cipher.negate, self._items))
+        return self._derive(_axes.elementwise(self._cipher.negate, self._items), self._bound)
 
     def __add__(self, other: EncryptedArray | Plain) -> EncryptedArray:
         return self._combine(self._cipher.add, other)
@@ -115,7 +117,7 @@ class EncryptedArray:
                 raise _axes.lanes_error("unevenly scale")
             factors = factors[..., 0]
         cells = _axes.elementwise(self._cipher.multiply, self._items, factors)
-        return self._derive(cells, self._extent.times(_extent(plain)), plain.frac_bits)
+        return self._derive(cells, _joint(math.prod, self._bound, plain._bound), plain.frac_bits)
 
     __rmul__ = __mul__
 
@@ -129,9 +131,9 @@ class EncryptedArray:
             )
         _axes.cell_axis(cells, self._layout.lanes, 0, "sum")
         product = self._cipher.matmul(np.atleast_2d(weights), _as_matrix(cells))
-        extent = self._extent.times(_extent(plain)).times(len(self))
+        bound = _joint(math.prod, self._bound, plain._bound, len(self))
         shape = weights.shape[:-1] + cells.shape[1:]
-        return self._derive(product.reshape(shape), extent, plain.frac_bits)
+        return self._derive(product.reshape(shape), bound, plain.frac_bits)
 
     def __matmul__(self, other: Plain) -> EncryptedArray:
         if self._layout.lanes:
@@ -142,13 +144,15 @@ class EncryptedArray:
         cells, _ = self._along(axis)
         if len(cells) == 0:
             zeros = self._cipher.zeros(math.prod(cells.shape[1:]))
-            return self._derive(zeros.reshape(cells.shape[1:]))
-        return self._derive(_axes.total(self._cipher.add, cells), self._extent.times(len(cells)))
+            return self._derive(zeros.reshape(cells.shape[1:]), 0)
+        return self._derive(
+            _axes.total(self._cipher.add, cells), _joint(math.prod, self._bound, len(cells))
+        )
 
     def cumsum(self, axis: int | None = None) -> EncryptedArray:
         cells, axis = self._along(axis)
         sums = np.moveaxis(_axes.running_totals(self._cipher.add, cells), 0, axis)
-        return self._derive(sums, self._extent.times(len(cells)))
+        return self._derive(sums, _joint(math.prod, self._bound, len(cells)))
 
     def bucket_sum(self, bins: ArrayLike, n_bins: int) -> EncryptedArray:
         """Sums the n rows by bin. `bins` of shape (n, f) gives (f, n_bins, …), (n,) (n_bins, …)."""
@@ -164,29 +168,26 @@ class EncryptedArray:
         narrow = labels.astype(np.uint8 if n_bins <= 256 else np.uint32, copy=False)
         sums = self._cipher.bucket_sum(_as_matrix(cells), _as_matrix(narrow), n_bins)
         shape = (*labels.shape[1:], n_bins, *cells.shape[1:])
-        return self._derive(sums.reshape(shape), self._extent.times(len(cells)))
+        return self._derive(sums.reshape(shape), _joint(math.prod, self._bound, len(cells)))
 
     def compact(self, bound: float | None = None) -> EncryptedArray:
         """Packs values together where the backend can. The result takes no more arithmetic."""
         declared = self._declare(bound)
-        if declared is None and self._extent.bound is None:
+        if declared is None and self._bound is None:
             raise UsageError("Compaction needs a bound. Pass bound=, the largest magnitude.")
-        self._require_intact()
-        own, limit = self._extent, self._scheme.limit
-        tight = self._layout.lanes or all(size is not None and size <= limit for size in own)
+        tight = self._bound is not None and self._bound <= self._scheme.limit
         packing = Packing.TIGHT if tight else Packing.WIDE
         return replace(
             self,
             _cells=self._cipher.pack(self._items.ravel(), packing),
             _layout=Layout(self._layout.lanes, packing),
-            _extent=own if declared is None else own._replace(bound=declared),
+            _bound=self._bound if declared is None else declared,
             _declared=declared,
         )
 
     def to_bytes(self, bound: float | None = None) -> bytes:
         """Re-randomises and serialises. The receiver learns `bound`, and no derived one."""
         declared = self._declare(bound)
-        self._require_intact()
         cells = self._cells.ravel()
         try:
             fresh = self._fresh.pop() == os.getpid()
@@ -228,11 +229,7 @@ class EncryptedArray:
         if not layout.packing:
             cells = cells.reshape(shape[: ndim - layout.lanes])
         bound = None if told < 0 else told
-        # The sender has checked that lanes are within the limit.
-        ceiling = (
-            min(scheme.limit, scheme.limit if bound is None else bound) if layout.lanes else bound
-        )
-        return cls(scheme, cells, layout, shape, frac_bits, Extent(bound, ceiling), bound)
+        return cls(scheme, cells, layout, shape, frac_bits, bound, bound)
 
     @property
     def _cipher(self) -> Cipher:
@@ -244,11 +241,10 @@ class EncryptedArray:
             raise UsageError("A compacted array can only be sent or decrypted. Compact it last.")
         return self._cells
 
-    def _derive(self, cells: Cells, extent: Extent | None = None, bits: int = 0) -> EncryptedArray:
+    def _derive(self, cells: Cells, bound: int | None, bits: int = 0) -> EncryptedArray:
         frac_bits = whole_number("The frac_bits of a product", self.frac_bits + bits, FRAC_BITS)
         shape = cells.shape + (2,) * self._layout.lanes
-        extent = extent or self._extent
-        return EncryptedArray(self._scheme, cells, self._layout, shape, frac_bits, extent)
+        return EncryptedArray(self._scheme, cells, self._layout, shape, frac_bits, bound)
 
     def _along(self, axis: int | None) -> tuple[Cells, int]:
         """The cells with the axis in front, and where it came from."""
@@ -262,18 +258,8 @@ class EncryptedArray:
     def _declare(self, bound: float | None) -> int | None:
         return self._declared if bound is None else scale_bound(bound, self.frac_bits)
 
-    def _require_intact(self) -> None:
-        """One lane may spill into the other on some backends, so all refuse that risk."""
-        if self._layout.lanes and (self._extent.ceiling or 0) > self._scheme.limit:
-            raise RangeError(
-                f"By their bounds, these lanes could pass "
-                f"max_bits={self._scheme.backend.max_bits}. "
-                "Declare a tighter bound in encrypt or to_bytes, or use fewer frac_bits."
-            )
-
     def _output(self, declared: int | None) -> Output:
-        self._require_intact()
-        search = self._scheme.search(self._extent.bound if declared is None else declared)
+        search = self._scheme.search(self._bound if declared is None else declared)
         return Output(self._scheme, search, self.shape, self.frac_bits)
 
     def _rescale(self, frac_bits: int) -> EncryptedArray:
@@ -288,7 +274,7 @@ class EncryptedArray:
             numbers = as_numbers(other)
             least = FLOAT_FRAC_BITS if numbers.dtype.kind == "f" else 0
             # Past 62 bits, it is the ciphertext that gets scaled.
-            room = 62 - math.frexp(min(np.abs(numbers).max(initial=0), INT64_MAX))[1]
+            room = 62 - magnitude(numbers).bit_length()
             other = _constant(encode(numbers, max(least, min(self.frac_bits, room))))
         _axes.broadcast_shape(self.shape, other.shape)
         integers, cipher = (
@@ -299,7 +285,7 @@ class EncryptedArray:
             integers = np.broadcast_to(integers, (*integers.shape[:-1], 2))
         cells = cipher.embed(integers.reshape(-1, cipher.width))
         cells = cells.reshape(integers.shape[: integers.ndim - self._layout.lanes])
-        return replace(self._derive(cells, _extent(other)), frac_bits=other.frac_bits)
+        return replace(self._derive(cells, other._bound), frac_bits=other.frac_bits)
 
     def _require_alike(self, other: EncryptedArray) -> None:
         self._scheme.require(other._scheme.fingerprint)
@@ -313,23 +299,22 @@ class EncryptedArray:
         self._require_alike(other)
         a, b = self._rescale(other.frac_bits), other._rescale(self.frac_bits)
         return a._derive(
-            _axes.elementwise(operation, a._items, b._items), a._extent.plus(b._extent)
+            _axes.elementwise(operation, a._items, b._items), _joint(sum, a._bound, b._bound)
         )
 
 
 def concatenate(arrays: Iterable[EncryptedArray], axis: int = 0) -> EncryptedArray:
     """Joins encrypted arrays along an axis."""
     parts = list(arrays)
-    if not parts:
-        raise UsageError("concatenate needs at least one array.")
+    if not parts or not all(isinstance(part, EncryptedArray) for part in parts):
+        raise UsageError("concatenate takes one or more encrypted arrays.")
     finest = max(part.frac_bits for part in parts)
     parts = [part._rescale(finest) for part in parts]
-    first, extent = parts[0], parts[0]._extent
+    first, bound = parts[0], _joint(max, *(part._bound for part in parts))
     for part in parts:
         first._require_alike(part)
-        extent = extent.combine(part._extent, max)
     axis = _axes.cell_axis(first._items, first._layout.lanes, axis, "join")
-    return first._derive(np.concatenate([part._items for part in parts], axis), extent)
+    return first._derive(np.concatenate([part._items for part in parts], axis), bound)
 
 
 def _as_matrix(array: Cells) -> Cells:
@@ -347,6 +332,7 @@ def _factor(other: Plain) -> Encoded:
     return other if isinstance(other, Encoded) else _constant(encode(other))
 
 
-def _extent(plain: Encoded) -> Extent:
-    bound = plain._bound
-    return Extent(bound, magnitude(plain._integers) if bound is None else bound)
+def _joint(rule: Callable[[list[int]], int], *bounds: int | None) -> int | None:
+    """Unknown if any of the bounds is."""
+    known = [bound for bound in bounds if bound is not None]
+    return rule(known) if len(known) == len(bounds) else None

@@ -1,6 +1,5 @@
 """Indexing, broadcasting and reducing arrays of ciphertexts, whose lanes are inside the items."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -44,7 +43,7 @@ def _axes_used(part: Any) -> int:
 
 def cell_axis(cells: Cells, lanes: bool, axis: int, verb: str) -> int:
     ndim = cells.ndim + lanes
-    if not -ndim <= operator.index(axis) < ndim:
+    if not isinstance(axis, int | np.integer) or not -ndim <= axis < ndim:
         raise UsageError(f"There is no axis {axis} in an array of {ndim} dimensions.")
     if axis % ndim == cells.ndim:
         raise lanes_error(verb)

@@ -117,7 +117,10 @@ def as_numbers(values: object) -> NDArray[Any]:
     if array.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in array.flat):
         if all(isinstance(item, numbers.Integral) for item in array.flat):
             return array
-        array = array.astype(np.float64)
+        try:
+            array = array.astype(np.float64)
+        except OverflowError:
+            raise RangeError("A value is too large for any key. Scale the values down.") from None
     if array.dtype.kind not in "biuf":
         raise UsageError("Expected integers or floats. Convert the values first.")
     if array.dtype.kind == "f" and not np.isfinite(array).all():

@@ -14,7 +14,6 @@ from fastahe._array import EncryptedArray
 from fastahe._backends.base import Backend
 from fastahe._encoding import encode, require_within
 from fastahe._errors import FormatError, UsageError, suggest
-from fastahe._extent import Extent
 from fastahe._scheme import Layout, Scheme
 from fastahe._settings import whole_number
 from fastahe._wire import Kind, Reader, seal, sized
@@ -58,10 +57,8 @@ class PublicKey:
         cipher = scheme.cipher(layout)
         cells = cipher.encrypt(plain._integers.astype("int64").reshape(-1, cipher.width))
         cells = cells.reshape(plain.shape[:-1] if lanes else plain.shape)
-        declared = plain._bound
-        extent = Extent(declared, scheme.limit if declared is None else min(declared, scheme.limit))
         array = EncryptedArray(
-            scheme, cells, layout, plain.shape, plain.frac_bits, extent, declared
+            scheme, cells, layout, plain.shape, plain.frac_bits, plain._bound, plain._bound
         )
         array._fresh.append(os.getpid())
         return array
@@ -108,7 +105,7 @@ class SecretKey:
     def open(self, request: bytes, at_most: int | None = None) -> bytes:
         """Answers `EncryptedArray.blind`, unless it asks for more than `at_most` ciphertexts.
 
-        Whoever gets an answer can decrypt that many ciphertexts of their choice.
+        Whoever gets an answer can decrypt that many of their choice. A pair of lanes counts twice.
         """
         return _opening.answer(self._scheme, self._secret, request, at_most)
 
@@ -172,7 +169,7 @@ def _read_backend(reader: Reader, wanted: str | None, options: dict[str, Any]) -
     max_bits, public = reader.take(1)[0], reader.sized()
     if max_bits not in MAX_BITS:
         raise reader.damaged()
-    if name not in _registry.backends():
+    if not _registry.is_known(name):
         raise FormatError(f"The key needs the backend {name[:40]!r}. Install it first.")
     kind = _registry.find(wanted or name)
     if kind.wire_name != _registry.find(name).wire_name:

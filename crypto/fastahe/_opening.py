@@ -39,9 +39,10 @@ class Blinding:
 
 def answer(scheme: Scheme, secret: object, request: bytes, at_most: int | None) -> bytes:
     reader = Reader(Kind.OPENING_REQUEST, request)
-    cipher = scheme.cipher(scheme.read_prefix(reader))
+    layout = scheme.read_prefix(reader)
+    cipher = scheme.cipher(layout)
     ticket, count = reader.unpack(_HEADER)
-    if at_most is not None and count > at_most:
-        raise UsageError(f"The request asks for {count} openings, but only {at_most} are due.")
+    if at_most is not None and (asked := count * (1 + layout.lanes)) > at_most:
+        raise UsageError(f"The request asks for {asked} openings, but only {at_most} are due.")
     payload = cipher.open(secret, reader.rest(count * cipher.request_bytes))
     return seal(Kind.OPENING_REPLY, struct.pack(_HEADER, ticket, count), payload)

@@ -14,15 +14,23 @@ _BUILT_IN = {
 }
 
 
+# Not for users.
+_INTERNAL = {"rehearsal": ("rehearsal", "Rehearsal")}
+
+
+def is_known(name: str) -> bool:
+    return name in backends() or name in _INTERNAL
+
+
 def backends() -> list[str]:
     """The names that `generate_keys` takes."""
     return list(_BUILT_IN)
 
 
 def find(name: str) -> type[Backend]:
-    if name not in backends():
+    if not is_known(name):
         raise UsageError(f"There is no backend {name!r}. {suggest(str(name), backends())}")
-    module, attribute = _BUILT_IN[name]
+    module, attribute = (_BUILT_IN | _INTERNAL)[name]
     try:
         found: type[Backend] = getattr(
             importlib.import_module(f"fastahe._backends.{module}"), attribute

@@ -7,7 +7,6 @@ from fastahe._backends.paillier import Paillier
 from fastahe._backends.residues import Modulus, Primes, from_integer
 from fastahe._encoding import FRAC_BITS
 from fastahe._errors import FormatError, UsageError
-from fastahe._extent import Extent
 from fastahe._keys import MAX_BITS, PublicKey, SecretKey
 from fastahe._scheme import Layout, Scheme
 from fastahe._settings import whole_number
@@ -49,7 +48,7 @@ def from_integers(key: PublicKey, ciphertexts: Iterable[int], frac_bits: int = 0
     except OverflowError:
         raise FormatError("A ciphertext is not between 0 and n². Check the key.") from None
     cells, scale = cipher.load(memoryview(data)), whole_number("frac_bits", frac_bits, FRAC_BITS)
-    return EncryptedArray(key._scheme, cells, Layout(), cells.shape, scale, Extent(None, None))
+    return EncryptedArray(key._scheme, cells, Layout(), cells.shape, scale, None)
 
 
 def to_integers(array: EncryptedArray) -> list[int]:

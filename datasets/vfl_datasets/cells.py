@@ -139,7 +139,7 @@ def _read_directly(table: Table, name: str) -> NDArray[np.float64] | None:
 
 
 def numbers(table: Table, name: str, cure: str) -> NDArray[np.float64]:
-    """NaN where a value is missing. A cell that is no number is an error, which ends with `cure`."""
+    """NaN where a value is missing. Any other word is an error, which ends with `cure`."""
     values = numbers_if_most(table, name, cure, 0)
     assert values is not None
     return values

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from vfl.commands import bench, running, table
+import vfl
+from vfl.commands import bench, compare, preparing, running, table
 from vfl.commands.console import print_error
 from vfl.errors import as_error
 
@@ -17,16 +18,24 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
 )
-for command in (running.train, running.predict, running.party, bench.bench):
+for command in (
+    preparing.init,
+    preparing.check,
+    preparing.certs,
+    running.train,
+    running.predict,
+    running.party,
+    running.simulate,
+    compare.compare,
+    bench.bench,
+):
     app.command()(command)
 app.add_typer(table.app, name="table")
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"vfl {version('vfl')}")
+        print(f"vfl {vfl.__version__}")
         raise typer.Exit
 
 

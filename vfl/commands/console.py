@@ -46,7 +46,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: in
 
 
 @contextmanager
-def live_progress() -> Iterator[Show]:
+def live_progress(quiet: bool = False) -> Iterator[Show]:
     """A bar for each party on a terminal, and elsewhere a line for every tenth of the rounds."""
     columns = (
         progress.TextColumn("{task.description}", markup=False),
@@ -62,7 +62,8 @@ def live_progress() -> Iterator[Show]:
 
         def show(name: str, event: Event) -> None:
             nonlocal logged
-            print_event(name, event)
+            if not quiet or name == "docker":
+                print_event(name, event)
             if "phase" in event:
                 if name not in bars:
                     bars[name] = display.add_task(name, total=None)
@@ -70,7 +71,7 @@ def live_progress() -> Iterator[Show]:
             elif "round" in event:
                 done, total = event["round"], event["rounds"]
                 display.update(bars[name], completed=done, total=total)
-                if not errors.is_terminal and (tenth := 10 * done // total) > logged:
+                if not (quiet or errors.is_terminal) and (tenth := 10 * done // total) > logged:
                     logged = tenth
                     errors.print(f"round {done}/{total}")
 

@@ -51,12 +51,17 @@ def _run_one(
     from vfl.launch.child import event_writer, report_to
     from vfl.launch.deployed import run_party, spec_of
     from vfl.party.session import own_the_process
+    from vfl.report.files import write_report
+    from vfl.report.views import Report, wire_bytes
 
-    def for_a_launcher() -> int:
+    def in_a_container() -> int:
+        def run() -> Report:
+            report = run_party(job, name, task, emit, insecure, allow_plain)
+            report["parties"][name]["wire"] = wire_bytes()
+            return report
+
         emit = event_writer()
-        return report_to(
-            emit, lambda: run_party(job, name, task, emit, insecure, allow_plain, keep_report=False)
-        )
+        return report_to(emit, run)
 
     def for_a_person() -> int:
         try:
@@ -64,12 +69,13 @@ def _run_one(
                 report = run_party(
                     job, name, task, lambda event: show(name, event), insecure, allow_plain
                 )
+            write_report(task.out, report)
         except BaseException as cause:
             return console.print_error(as_error(cause))
         console.print_summary(report)
         return 0
 
-    own_the_process(spec_of(job, name).threads, for_a_launcher if events else for_a_person)
+    own_the_process(spec_of(job, name).threads, in_a_container if events else for_a_person)
 
 
 def train(job: JobFile, settings: Settings = None, out: Out = None, resume: Resume = False) -> None:
@@ -77,6 +83,13 @@ def train(job: JobFile, settings: Settings = None, out: Out = None, resume: Resu
     from vfl.launch.local import Processes
 
     _run_all(*_prepare(job, settings, out, resume=resume), Processes)
+
+
+def simulate(job: JobFile, settings: Settings = None, out: Out = None) -> None:
+    """Train with every party in a Docker container, and measure time and bytes."""
+    from vfl.launch.containers import Containers
+
+    _run_all(*_prepare(job, settings, out), Containers)
 
 
 def party(

@@ -6,7 +6,6 @@ from vfl.job.schema import Job, PartySpec
 from vfl.launch.runs import make_out_folder
 from vfl.party.session import Session
 from vfl.party.task import Emit, Task
-from vfl.report.files import write_report
 from vfl.report.views import Report
 from vfl.transport.network import peers_of
 from vfl.transport.tls import Credentials, is_loopback, load_credentials
@@ -57,11 +56,11 @@ def run_party(
     emit: Emit,
     insecure: bool,
     allow_plain: bool,
-    keep_report: bool = True,
 ) -> Report:
-    if job.backend.name == "plain" and not allow_plain:
+    if job.backend.name in ("plain", "rehearsal") and not allow_plain:
         raise InputError(
-            "The backend 'plain' does not encrypt. Choose another, or pass --allow-plain."
+            f"The backend {job.backend.name!r} does not encrypt. Choose another, or pass "
+            f"--allow-plain."
         )
     if job.protocol == "hetero_lr" and task.model is None and not job.named("coordinator"):
         raise InputError("hetero_lr needs a party with `role: coordinator`. Add one, or use vflwc.")
@@ -70,7 +69,4 @@ def run_party(
     session = Session(job, name, task, emit, credentials)
     if name in addresses:
         session.network.listen(addresses[name])
-    report = session.run(addresses) | {"out": str(task.out)}
-    if keep_report:
-        write_report(task.out, report)
-    return report
+    return session.run(addresses) | {"out": str(task.out)}

@@ -11,7 +11,7 @@ from typing import Any
 
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
-from vfl.launch.runs import Launcher, Show
+from vfl.launch.runs import Launcher
 from vfl.party.task import Event, Task
 
 # A child finds its modules where this process does, and not in whatever folder it starts in.
@@ -32,7 +32,7 @@ class Processes(Launcher):
         self._readers: list[threading.Thread] = []
         self._addresses: dict[str, str] = {}
 
-    def start(self, show: Show) -> None:
+    def start(self) -> None:
         for name in self.job.parties:
             # In a session of its own, a child does not see Ctrl-C, and is stopped from here.
             self._children[name] = subprocess.Popen(

@@ -30,8 +30,11 @@ class Launcher(ABC):
         self.job, self.task, self.scratch = job, task, scratch
         self.events: queue.SimpleQueue[tuple[str, Event]] = queue.SimpleQueue()
 
+    def prepare(self, show: Show) -> None:  # noqa: B027
+        """Work that is no part of the run's time."""
+
     @abstractmethod
-    def start(self, show: Show) -> None: ...
+    def start(self) -> None: ...
 
     @abstractmethod
     def stop(self) -> None:
@@ -40,8 +43,8 @@ class Launcher(ABC):
     def handle(self, name: str, event: Event) -> None:  # noqa: B027
         """Sees every event."""
 
-    def complete(self, report: Report) -> None:  # noqa: B027
-        """Adds to the report."""
+    def collect(self) -> None:  # noqa: B027
+        """Brings the parties' files to the output folder."""
 
 
 def new_folder(parent: Path = Path("runs")) -> Path:
@@ -73,7 +76,6 @@ def make_out_folder(task: Task, names: list[str]) -> None:
 
 
 def run_all(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
-    started = time.perf_counter()
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch:
         try:
             job = stage(job, Path(scratch), training=task.model is None)
@@ -82,14 +84,16 @@ def run_all(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
         make_out_folder(task, list(job.parties))
         launcher = kind(job, task, Path(scratch))
         try:
-            launcher.start(show)
+            launcher.prepare(show)
+            started = time.perf_counter()
+            launcher.start()
             views = _follow(launcher, show)
+            launcher.collect()
         finally:
             launcher.stop()
     report = join_views(
         {name: views[name] for name in job.parties}, job.guest, time.perf_counter() - started
     )
-    launcher.complete(report)
     report["out"] = str(task.out)
     write_report(task.out, report)
     return report
@@ -109,14 +113,16 @@ def _follow(launcher: Launcher, show: Show) -> dict[str, Report]:
         if "report" in event:
             views[name] = event["report"]
         elif "error" in event:
-            error = (InputError if event["status"] == 2 else RunError)(f"{name}: {event['error']}")
+            error = (InputError if event["status"] == 2 else RunError)(
+                f"{name}: {event['error']}{event.get('log', '')}"
+            )
             if not event["hearsay"]:
                 raise error
             hearsay[name], deadline = error, min(deadline, time.monotonic() + _GRACE_SECONDS)
         elif "exit" in event:
             running.remove(name)
             if name not in views and name not in hearsay:
-                raise RunError(f"{name} {event['exit']}")
+                raise RunError(f"{name} {event['exit']}{event.get('log', '')}")
         else:
             show(name, event)
     if hearsay:

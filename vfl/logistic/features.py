@@ -1,19 +1,21 @@
 """A party's columns as standardised fixed-point features."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vfl.errors import InputError
+from vfl.party.keys import MAX_OPENINGS
 from vfl.party.rows import Column, Floats, Rows
 from vfl_datasets.categories import Categories
 
 # Features and scores have 8 fractional bits.
 ONE = 256
 CLIP = 8 * ONE
-MAX_FEATURES = 20_000
+# The guest also opens its intercept and the loss.
+MAX_FEATURES = MAX_OPENINGS - 2
 # Weights are rounded to this grid for scoring. Every sum is then of integers below 2⁵³, which is
 # exact in any order, so a row's score does not depend on the rows around it.
 _WEIGHT_GRID = 2.0**24
@@ -48,8 +50,8 @@ def _categories(column: Column) -> list[str | None]:
     return [*(name for name, count in zip(column.names, column.counts(), strict=True) if count), ""]
 
 
-def fit_features(rows: Rows, admit: Callable[[Feature, Matrix], bool]) -> list[Feature]:
-    """Those that vary, and that `admit` accepts when it sees them encoded."""
+def fit_features(rows: Rows) -> list[Feature]:
+    """Those that vary."""
     features = []
     for name in rows.names:
         column = rows.column(name)
@@ -59,7 +61,7 @@ def fit_features(rows: Rows, admit: Callable[[Feature, Matrix], bool]) -> list[F
             if len(known) and known.min() < known.max():
                 deviation = float(known.std() * (len(known) / len(values)) ** 0.5)
                 feature = Feature(name, category, float(known.mean()), deviation)
-                if deviation > 0 and admit(feature, feature.encode(column)):
+                if deviation > 0:
                     features.append(feature)
         if len(features) > MAX_FEATURES:
             raise InputError(

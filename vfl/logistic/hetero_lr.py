@@ -8,13 +8,20 @@ import numpy as np
 
 from vfl.logistic import scoring
 from vfl.logistic.features import ONE
-from vfl.logistic.learner import Learner, encrypted_product, gradient_bound, params_of
+from vfl.logistic.learner import (
+    Learner,
+    check_features,
+    encrypted_product,
+    gradient_bound,
+    params_of,
+)
 from vfl.logistic.losses import Taylor
 from vfl.logistic.optimizers import Directive
 from vfl.logistic.pilot import Pilot
 from vfl.party import keys
 from vfl.party.context import Party
 from vfl.party.outcome import Outcome, Split
+from vfl.party.rows import Rows
 from vfl.party.target import Target
 from vfl.transport.peer import broadcast
 
@@ -27,6 +34,11 @@ def _bound(party: Party, rows: int, unit: int) -> int:
     bound = gradient_bound(rows, residual * weight)
     keys.require_room(party.job, bound, "use fewer rows or the protocol vflwc")
     return bound
+
+
+def check(party: Party, rows: Rows) -> None:
+    _bound(party, len(rows), Taylor(rows, 0).unit if party.name == party.job.guest else 0)
+    check_features(party, rows)
 
 
 def guest(party: Party, split: Split, target: Target) -> Outcome:
@@ -89,7 +101,7 @@ def coordinator(party: Party) -> None:
     party.rounds_done, finished = guest.receive("resume")
     party.restored = {"finished": finished}
     batches = guest.receive("batches")
-    columns = {peer: peer.receive("columns") for peer in (guest, *party.hosts)}
+    columns = {peer: keys.receive_quota(peer) for peer in (guest, *party.hosts)}
 
     for _ in party.rounds():
         for _ in range(batches):

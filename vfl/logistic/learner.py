@@ -54,6 +54,11 @@ def gradient_bound(rows: int, residual: float) -> int:
     return int(rows * (ONE + 1) * residual) + 1
 
 
+def check_features(party: Party, rows: Rows) -> None:
+    if party.name != party.job.guest:
+        safeguards.host_features(party, rows, make_batches(party, len(rows)))
+
+
 class Learner:
     def __init__(
         self, party: Party, rows: Rows, penalty: float, intercept: float | None = None
@@ -62,7 +67,7 @@ class Learner:
         self._party, self._intercept = party, intercept is not None
         self.batches = make_batches(party, len(rows))
         if self._intercept:
-            self.features = fit_features(rows, lambda *_: True)
+            self.features = fit_features(rows)
         else:
             self.features = safeguards.host_features(party, rows, self.batches)
         self.matrix = encode_rows(self.features, rows, self._intercept)

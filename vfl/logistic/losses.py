@@ -115,7 +115,7 @@ class Taylor(Loss):
 
 
 def _round_keeping_sums(values: Floats) -> NDArray[np.int64]:
-    """Carries each rounding error to the next larger value, so light rows keep their weight in all."""
+    """Carries each rounding error to the next larger value, so that light rows still count."""
     order = np.argsort(values, kind="stable")
     rounded = np.empty(len(values), np.int64)
     rounded[order] = np.diff(np.rint(np.cumsum(values[order])), prepend=0)

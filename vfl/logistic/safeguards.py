@@ -1,6 +1,7 @@
 """Keeps a host from solving its gradients for the labels."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from vfl.errors import InputError
 from vfl.logistic.features import CLIP, Feature, Matrix, fit_features
 from vfl.party.context import Party
 from vfl.party.rows import Positions, Rows
+from vfl_datasets.categories import Categories
 
 Batch = Positions | slice
 LEAST_EXCEPTIONS = 10
@@ -20,33 +22,49 @@ def _exceptions(line: Matrix) -> int:
     return len(line) - int(np.bincount(line + CLIP).max())
 
 
+def _singles_out(line: Matrix, batches: Sequence[Batch]) -> bool:
+    return any(0 < _exceptions(line[batch]) < LEAST_EXCEPTIONS for batch in batches)
+
+
+def _safe(features: list[Feature], rows: Rows, batches: Sequence[Batch]) -> list[Feature]:
+    kept = []
+    for name, group in groupby(features, lambda feature: feature.column):
+        column = rows.column(name)
+        lines = {
+            each: line
+            for each in group
+            if _exceptions(line := each.encode(column)) and not _singles_out(line, batches)
+        }
+        if isinstance(column, Categories):
+            # The categories that are kept add up to all rows but the rest, so the rest must not be
+            # few.
+            rest = np.ones(len(rows), np.int16)
+            for line in lines.values():
+                rest[line == line.max()] = 0
+            while lines and _singles_out(rest, batches):
+                line = lines.pop(min(lines, key=lambda feature: feature.mean))
+                rest[line == line.max()] = 1
+        kept += lines
+    return kept
+
+
 def host_features(party: Party, rows: Rows, batches: Sequence[Batch]) -> list[Feature]:
     """Drops nearly constant features, and refuses batches with too few rows for the rest."""
-    accepted, dropped = party.job.accept_label_leakage, []
-
-    def admit(feature: Feature, line: Matrix) -> bool:
-        counts = (
-            [_exceptions(line)] if accepted else [_exceptions(line[batch]) for batch in batches]
-        )
-        if any(counts) and all(count == 0 or count >= LEAST_EXCEPTIONS for count in counts):
-            return True
-        dropped.append(
-            feature.column if feature.category is None else f"{feature.column}={feature.category}"
-        )
-        return False
-
-    # The ratio is judged before the rule for each batch thins the features out.
-    wide = (
-        len(fit_features(rows, lambda _, line: _exceptions(line) >= LEAST_EXCEPTIONS))
-        if len(batches) > 1
-        else None
-    )
-    features = fit_features(rows, admit)
-    _check_ratio(party, len(rows) // len(batches), len(features) if wide is None else wide)
+    candidates = fit_features(rows)
+    features = _safe(candidates, rows, [slice(None)])
+    _check_ratio(party, len(rows) // len(batches), len(features))
+    if len(batches) > 1 and not party.job.accept_label_leakage:
+        features = _safe(features, rows, batches)
+    kept = set(features)
+    dropped = [
+        each.column if each.category is None else f"{each.column}={each.category}"
+        for each in candidates
+        if each not in kept
+    ]
     if dropped:
         shown = ", ".join(dropped[:12]) + f", and {len(dropped) - 12} more" * (len(dropped) > 12)
         party.emit(
-            {"note": f"Dropped as nearly constant, since they would give labels away: {shown}"}
+            {"note": f"Dropped, since their few exceptional rows would give labels away: {shown}"}
         )
     return features
 

@@ -8,13 +8,20 @@ import numpy as np
 
 from vfl.logistic import scoring
 from vfl.logistic.features import ONE, plain_product
-from vfl.logistic.learner import Learner, encrypted_product, gradient_bound, params_of
+from vfl.logistic.learner import (
+    Learner,
+    check_features,
+    encrypted_product,
+    gradient_bound,
+    params_of,
+)
 from vfl.logistic.losses import Exact
 from vfl.logistic.optimizers import Directive
 from vfl.logistic.pilot import Pilot
 from vfl.party import keys
 from vfl.party.context import Party
 from vfl.party.outcome import Outcome, Split
+from vfl.party.rows import Rows
 from vfl.party.target import Target
 from vfl.transport.peer import broadcast
 
@@ -27,6 +34,11 @@ def _bound(party: Party, rows: int) -> int:
     return bound
 
 
+def check(party: Party, rows: Rows) -> None:
+    _bound(party, len(rows))
+    check_features(party, rows)
+
+
 def guest(party: Party, split: Split, target: Target) -> Outcome:
     _bound(party, len(split.train))
     secret = keys.generate_key(party)
@@ -35,7 +47,7 @@ def guest(party: Party, split: Split, target: Target) -> Outcome:
         host.send("penalty", loss.penalty)
     learner = Learner(party, split.train, loss.penalty, loss.first_intercept)
     pilot = Pilot(party, len(learner.batches), loss.weights.sum())
-    columns = [host.receive("columns") for host in party.hosts]
+    columns = [keys.receive_quota(host) for host in party.hosts]
     keys.prepare(secret.public_key, encryptions=len(split.train))
 
     for batch, x in learner.steps(pilot.state):

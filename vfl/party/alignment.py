@@ -98,7 +98,7 @@ def align_guest(party: Party, sets: list[Rows]) -> list[Positions]:
                 for host, found in zip(party.hosts, places, strict=True)
                 if found[index].max() < 0
             ]
-            raise _no_match(party, strangers, "validation ids" if index else "ids")
+            raise no_match(party.name, strangers, "validation ids" if index else "ids")
     for host, found in zip(party.hosts, places, strict=True):
         for kept, positions in zip(shared, found, strict=True):
             host.send_numbers("matches", np.sort(positions[kept]), np.uint32)
@@ -125,10 +125,10 @@ def align_host(party: Party, files: list[Rows], sets: int) -> list[Rows]:
     return aligned
 
 
-def _no_match(party: Party, strangers: list[str], what: str) -> InputError:
+def no_match(guest: str, strangers: list[str], what: str) -> InputError:
     where = f"at {' or '.join(strangers)}" if strangers else "at all hosts together"
     return InputError(
-        f"None of the {what} of {party.name} is found {where}. Ids match only as the same text. "
+        f"None of the {what} of {guest} is found {where}. Ids match only as the same text. "
         "Likely causes: `id` names another column, or lists columns in another order; one export "
         "lost leading zeros, added .0 or changed the case; the files cover different customers.",
         public=True,

@@ -152,11 +152,8 @@ class Reader:
         ids, order = read_ids(
             table, self._find(table, "id"), lambda text: self._emit({"warning": text})
         )
-        self._emit(
-            {
-                "note": f"{Path(table.source).name}: {len(table):,} rows ({table.description}).{_describe(columns)}"
-            }
-        )
+        summary = f"{Path(table.source).name}: {len(table):,} rows ({table.description})."
+        self._emit({"note": summary + _describe(columns)})
         table.columns.clear()
         pa.default_memory_pool().release_unused()
         return Rows(ids, order, columns, labels, weights)

@@ -15,6 +15,8 @@ from vfl.party.context import Party
 from vfl.transport.frames import Type
 from vfl.transport.peer import Peer
 
+MAX_OPENINGS = 20_002
+
 
 def generate_key(party: Party) -> SecretKey:
     """Makes this run's key pair, and sends every peer the public half."""
@@ -65,6 +67,16 @@ def open_blindly(array: EncryptedArray, bound: float, holder: Peer) -> NDArray[A
     request, blinding = array.blind(bound)
     holder.send_bytes("opening", Type.OPENING, request)
     return blinding.unblind(holder.receive_bytes("opened", Type.OPENING))
+
+
+def receive_quota(peer: Peer) -> int:
+    """The openings that the peer is due in each step: one for each of its columns."""
+    columns = peer.receive("columns")
+    if type(columns) is not int or not 0 <= columns <= MAX_OPENINGS:
+        raise PeerError(
+            f"{peer.name} asks for more than {MAX_OPENINGS} openings a step. It must drop columns."
+        )
+    return columns
 
 
 def answer_opening(secret: SecretKey, peer: Peer, due: int) -> None:

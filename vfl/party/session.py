@@ -29,7 +29,14 @@ class Session:
         )
         agreed = {"command": "train" if task.model is None else "predict", **agreed}
         self.network = Network(job, name, agreed, tls, lambda text: emit({"warning": text}))
-        self._party = Party(job, name, self.network.links, self.network.board, emit, Meter())
+        self._party = Party(
+            job,
+            name,
+            self.network.links,
+            self.network.board,
+            emit,
+            Meter(rehearsal=job.backend.name == "rehearsal"),
+        )
 
     def run(self, addresses: dict[str, str]) -> dict[str, Any]:
         """Returns this party's report.

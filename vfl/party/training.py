@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vfl.errors import InputError
+from vfl.job.schema import Job
 from vfl.party import alignment
 from vfl.party.checkpoints import Checkpoints, State
 from vfl.party.context import Party
@@ -33,7 +34,7 @@ def _lead(party: Party, task: Task, inputs: Inputs) -> dict[str, Any]:
     target, protocol = inputs.target, PROTOCOLS[party.job.protocol]
     assert target is not None
     sets = (
-        _hold_out(party, inputs.data)
+        hold_out(party.job, inputs.data)
         if inputs.validation is None
         else [inputs.data, inputs.validation]
     )
@@ -78,14 +79,14 @@ def _follow(party: Party, task: Task, inputs: Inputs) -> dict[str, Any]:
     return {"rows": rows, "importance": outcome.importance}
 
 
-def _hold_out(party: Party, rows: Rows) -> list[Rows]:
-    """Splits by a seeded hash of the ids, so a row stays on its side as the file grows."""
-    seed = f"{party.job.seed}/".encode()
+def hold_out(job: Job, rows: Rows) -> list[Rows]:
+    """Splits by a seeded hash of the ids, whatever the order of the file."""
+    seed = f"{job.seed}/".encode()
     hashes = b"".join(
         hashlib.sha256(seed + each.encode()).digest()[:8] for each in rows.ids.to_pylist()
     )
     order = np.argsort(np.frombuffer(hashes, "<u8"), kind="stable")
-    count = round(len(rows) * party.job.validation_fraction)
+    count = round(len(rows) * job.validation_fraction)
     return [rows.take(np.sort(order[count:])), rows.take(np.sort(order[:count]))]
 
 

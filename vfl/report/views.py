@@ -3,11 +3,11 @@
 import resource
 import sys
 from collections import Counter
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import fastahe
+import vfl
 from fastahe._settings import threads
 from vfl.party.context import Party
 from vfl.report.leakage import LEARNS
@@ -25,6 +25,12 @@ def _peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
+
+
+def wire_bytes() -> int:
+    """All that this machine or container has sent, by Linux's counters, apart from loopback."""
+    interfaces = (line.split(":") for line in Path("/proc/net/dev").read_text().splitlines()[2:])
+    return sum(int(counters.split()[8]) for name, counters in interfaces if name.strip() != "lo")
 
 
 def _bytes(links: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -56,7 +62,7 @@ def own_view(party: Party, entries: dict[str, Any]) -> Report:
         "bytes": _bytes(measured["links"]),
         "warnings": party.flags,
         "settings": {
-            "version": version("vfl"),
+            "version": vfl.__version__,
             "threads": threads(),
             "seed": job.seed,
             "params": job.params.model_dump(),
@@ -78,9 +84,10 @@ def join_views(views: dict[str, Report], guest: str, seconds: float) -> Report:
         for link, counts in party["links"].items()
         if link.startswith(f"{name}->")
     }
+    wire = [party["wire"] for party in parties.values() if "wire" in party]
     return views[guest] | {
         "seconds": views[guest]["seconds"] | {"total": seconds},
-        "bytes": _bytes(sent),
+        "bytes": _bytes(sent) | ({"wire": sum(wire)} if wire else {}),
         "warnings": [warning for view in views.values() for warning in view["warnings"]],
         "parties": parties,
     }

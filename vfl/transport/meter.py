@@ -10,7 +10,7 @@ from vfl.transport.frames import Message
 
 
 class Meter:
-    def __init__(self) -> None:
+    def __init__(self, rehearsal: bool = False) -> None:
         self.round: int | None = None
         self._origin = time.perf_counter()
         self._started_at = time.time()
@@ -24,6 +24,8 @@ class Meter:
                 "waiting": Counter(),
             }
         )
+        # In a rehearsal, the real backend's seconds and extra bytes before each message.
+        self._trace: list[tuple[str, float, int]] | None = [] if rehearsal else None
         self.enter("connect")
 
     def _now(self) -> float:
@@ -31,6 +33,7 @@ class Meter:
 
     def enter(self, phase: str) -> None:
         """Ends the phase before."""
+        self._charge("")
         self._phases.append(
             {"phase": phase, "start": self._now(), "waiting": 0.0, "cpu": time.process_time()}
         )
@@ -45,7 +48,16 @@ class Meter:
             if link is not None:
                 self._links[link]["waiting"][message] += self._now() - start
 
+    def _charge(self, link: str) -> None:
+        if self._trace is not None:
+            from fastahe._backends.rehearsal import take_charges
+
+            charges = take_charges()
+            if self._phases and self._phases[-1]["phase"] == "train":
+                self._trace.append((link, *charges))
+
     def count(self, link: str, message: Message) -> None:
+        self._charge(link)
         counts = self._links[link]
         counts["total"] += message.size
         counts["messages"][message.name.rpartition("/")[2]] += message.size
@@ -66,4 +78,5 @@ class Meter:
             }
             for phase, end in zip(self._phases, ends, strict=True)
         ]
-        return {"phases": phases, "links": dict(self._links)}
+        traced = {} if self._trace is None else {"trace": self._trace}
+        return {"phases": phases, "links": dict(self._links), **traced}

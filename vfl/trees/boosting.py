@@ -1,4 +1,4 @@
-"""The guest's role in both tree protocols: gradients, a tree for each output, and so on by rounds."""
+"""The guest's role in both tree protocols: in each round, a tree for each output."""
 
 from collections import Counter
 from typing import Any
@@ -18,7 +18,7 @@ from vfl.trees.candidates import ONE, BinnedTable, params_of
 from vfl.trees.gradients import Gradients, sample_rows
 from vfl.trees.growth import Growth
 from vfl.trees.hosts import Hosts, as_bits
-from vfl.trees.schedule import Schedule, require_room
+from vfl.trees.schedule import Schedule, check
 from vfl.trees.scoring import Tree, add_leaves, splits_of
 
 _ROWS = 3
@@ -26,7 +26,7 @@ _ROWS = 3
 
 def guest(schedule: Schedule, party: Party, split: Split, target: Target) -> Outcome:
     params, rows = params_of(party), len(split.train)
-    require_room(party, rows)
+    check(party, split.train)
     if params.early_stopping_rounds and not len(split.validation):
         raise InputError(
             "`params.early_stopping_rounds` needs validation rows. Bring some, or remove it."

@@ -62,7 +62,7 @@ class Gradients:
         return 0.0 - self._params.learning_rate * float(self._ratio(total)[1])
 
     def best(self, left: Sums, total: Sums) -> tuple[float, Positions]:
-        """The highest gain and the candidates that have it, or 0 and none if no split is worth it."""
+        """The highest gain and the candidates that have it, or 0 if no split is worth it."""
         right = total - left
         on_left, on_right, unsplit = (
             np.multiply(*self._ratio(sums)) for sums in (left, right, total)

@@ -13,11 +13,11 @@ from vfl.party.rows import Positions
 from vfl.trees.candidates import ONE, BinnedTable, Candidates, params_of
 from vfl.trees.hosts import ROOT
 from vfl.trees.rules import Rule
-from vfl.trees.schedule import Schedule, require_room
+from vfl.trees.schedule import Schedule, check
 
 
 def host(schedule: Schedule, party: Party, split: Split) -> Outcome:
-    require_room(party, len(split.train))
+    check(party, split.train)
     guest, table = party.guest, BinnedTable(party, split.train)
     key, outputs = keys.receive_key(party, guest), guest.receive("outputs")
     guest.send("size", len(table.all.rules))
@@ -105,7 +105,7 @@ class _Tree:
         self._guest.send_encrypted("candidates", packed, rows * ONE)
 
     def _divide(self, ticket: int, tied: list[int], rows: Positions) -> Positions:
-        """Takes the lowest of the tied candidates, so the secret order has no effect on the tree."""
+        """Takes the lowest of the tied candidates, so the secret order has no effect."""
         rule, (train, validation) = (
             self._candidates.rules[self._hidden[tied].min()],
             (self._split.train, self._split.validation),
@@ -119,4 +119,4 @@ class _Tree:
             ),
         )
         self._rules.append(rule)
-        return rows[left if 2 * left.sum() <= len(rows) else ~left]
+        return np.compress(left if 2 * left.sum() <= len(rows) else ~left, rows)

@@ -1,4 +1,4 @@
-"""Losses, with XGBoost's gradients and base scores. Margins have a column for each tree of a round."""
+"""Losses, with XGBoost's gradients and base scores. Margins have a column for each output."""
 
 import numpy as np
 

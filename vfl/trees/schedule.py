@@ -1,4 +1,4 @@
-"""How a protocol schedules and packs the work on a tree. The tree is the same under any schedule."""
+"""How a protocol schedules and packs the work on a tree. That never changes the tree."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from vfl.party import keys
 from vfl.party.context import Party
-from vfl.trees.candidates import ONE, params_of
+from vfl.party.rows import Rows
+from vfl.trees.candidates import ONE
 
 if TYPE_CHECKING:
     from vfl.trees.growth import Growth
@@ -20,7 +21,5 @@ class Schedule(NamedTuple):
     compact: bool
 
 
-def require_room(party: Party, rows: int) -> None:
-    """The encryption layer bounds a running sum by all of its bins."""
-    bins = min(params_of(party).max_bin, rows) + 1
-    keys.require_room(party.job, rows * ONE * bins, "use fewer rows or a lower `params.max_bin`")
+def check(party: Party, rows: Rows) -> None:
+    keys.require_room(party.job, len(rows) * ONE, "use fewer rows")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Iterable
 from typing import Any
 
 import gmpy2
@@ -13,7 +14,8 @@ from fastahe._backends.powers import FixedBase, parallel, product, product_of_po
 from fastahe._backends.residues import DEFAULT_KEY_BITS, KEY_BITS, Modulus, Primes, ResidueCipher
 from fastahe._settings import whole_number
 
-# Over 2²⁵⁶, and odd, so that an overflow by a power of two cannot pass for a neighbour's value.
+# Over 2²⁵⁶. Radices are odd, so that an overflow by a power of two cannot pass for a neighbour's
+# value.
 _WIDE_RADIX = 3**162
 # About as many plain encryptions as take the time of building the noise table.
 _TABLE_AFTER = 32
@@ -28,9 +30,9 @@ def _random_prime(bits: int) -> Any:
 
 
 class PaillierCipher(ResidueCipher):
-    def __init__(self, key: Paillier, width: int, radix: int) -> None:
+    def __init__(self, key: Paillier, width: int, radix: int, lanes: int) -> None:
         super().__init__(key, width, radix)
-        self._key = key
+        self._key, self._lanes = key, lanes
 
     def encrypt(self, values: Integers) -> Cells:
         return self.add(self.embed(values), self._key.new_noise(len(values)))
@@ -73,16 +75,23 @@ class PaillierCipher(ResidueCipher):
         return flat.reshape(bins.shape[1], len(columns), n_bins).transpose(0, 2, 1)
 
     def packed(self, packing: Packing) -> PaillierCipher | None:
-        radix = self._radix if packing is Packing.TIGHT else _WIDE_RADIX
-        slots = (self._n.bit_length() - 2) // (radix - 1).bit_length()
-        width = slots - slots % self.width
-        return PaillierCipher(self._key, width, radix) if width > self.width else None
+        radix = self._key.tight_radix if packing is Packing.TIGHT else _WIDE_RADIX
+        count = self._key.slots(radix) // self.width
+        if count < 2 or (self.width == 2 and packing is Packing.WIDE):
+            return None
+        return PaillierCipher(self._key, count * self.width, radix, self.width)
+
+    def _digits(self, residues: Iterable[Any]) -> Integers:
+        """Packed pairs have all first values in their low half."""
+        digits = super()._digits(residues)
+        by_lane = digits.reshape(len(digits), self._lanes, self.width // self._lanes)
+        return by_lane.transpose(0, 2, 1).reshape(digits.shape)
 
     def pack(self, cells: Cells, packing: Packing) -> Cells:
         target = self.packed(packing)
         if target is None:
             return cells
-        count, shift = target.width // self.width, target._radix**self.width
+        count, shift = target.width // self.width, target._radix
 
         def horner(start: int) -> Any:
             packed = gmpy2.mpz(1)
@@ -147,8 +156,16 @@ class Paillier(Modulus):
             base = gmpy2.powmod(-(self._random_unit() ** 2) % self.n, self.n, self.square)
             self._table = FixedBase(base, self.square, len(self.dump()) + 16)
 
+    @property
+    def tight_radix(self) -> int:
+        return (2 << self.max_bits) + 1
+
+    def slots(self, radix: int) -> int:
+        return int(self.n.bit_length() - 2) // radix.bit_length()
+
     def singles(self) -> Cipher:
-        return PaillierCipher(self, 1, 4 << self.max_bits)
+        return PaillierCipher(self, 1, 1, 1)
 
     def pairs(self) -> Cipher:
-        return PaillierCipher(self, 2, 4 << self.max_bits)
+        # Each lane has half of the plaintext, so an overflow shows long before it can spill.
+        return PaillierCipher(self, 2, self.tight_radix ** (self.slots(self.tight_radix) // 2), 2)

@@ -1,0 +1,4 @@
+protocol: vflwc
+backend: elgamal
+dataset: {name: breast_cancer}
+params: {epochs: 30}

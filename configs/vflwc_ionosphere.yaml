@@ -1,0 +1,4 @@
+protocol: vflwc
+backend: elgamal
+dataset: {name: ionosphere}
+params: {epochs: 30}

@@ -1,0 +1,4 @@
+protocol: vflwc
+backend: elgamal
+dataset: {name: mnist}
+params: {epochs: 10}

@@ -1,0 +1,34 @@
+# Build from the repository's root: docker build -f docker/Dockerfile -t vfl .
+ARG RUST_IMAGE=rust:1-slim-bookworm
+ARG PYTHON_IMAGE=python:3.11-slim-bookworm
+
+FROM ${RUST_IMAGE} AS native
+COPY native /native
+# The module uses Python's stable ABI, so it builds without an interpreter.
+RUN cd /native \
+    && PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo build --quiet --release --locked \
+    && mv target/release/lib_native.so /_native.abi3.so \
+    && rm -rf target
+
+FROM ${PYTHON_IMAGE}
+COPY docker/requirements.py pyproject.toml /tmp/
+RUN python3 -m venv /opt/venv \
+    && python3 /tmp/requirements.py | /opt/venv/bin/pip install --quiet --no-cache-dir -r /dev/stdin \
+    && useradd --uid 10001 --no-create-home vfl \
+    && install --directory --mode 1777 /work
+# Extras of pyproject.toml, such as "baselines" for the backends phe and elgamal-bsgs.
+ARG EXTRAS=
+RUN [ -z "$EXTRAS" ] \
+    || python3 /tmp/requirements.py $EXTRAS | /opt/venv/bin/pip install --quiet --no-cache-dir -r /dev/stdin
+
+COPY crypto/fastahe /opt/vfl/fastahe
+COPY datasets/vfl_datasets /opt/vfl/vfl_datasets
+COPY vfl /opt/vfl/vfl
+COPY --from=native /_native.abi3.so /opt/vfl/fastahe/
+RUN /opt/venv/bin/python -m compileall -q /opt/vfl
+
+ENV PATH=/opt/venv/bin:$PATH PYTHONPATH=/opt/vfl PYTHONSAFEPATH=1 HOME=/work
+USER vfl
+WORKDIR /work
+VOLUME /work
+ENTRYPOINT ["python", "-m", "vfl"]

@@ -1,0 +1,10 @@
+"""Prints the dependencies in the pyproject.toml beside this file, and those of the named extras."""
+
+import sys
+from pathlib import Path
+
+import tomllib
+
+project = tomllib.loads(Path(__file__).with_name("pyproject.toml").read_text())["project"]
+extras = (line for name in sys.argv[1:] for line in project["optional-dependencies"][name])
+print(*project["dependencies"], *extras, sep="\n")

@@ -1,0 +1,55 @@
+"""`vfl compare`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vfl.commands import console
+from vfl.commands.options import Out, Settings
+
+
+def compare(
+    jobs: Annotated[list[Path], typer.Argument(metavar="JOB...", help="The job files.")],
+    backends: Annotated[
+        str, typer.Option(metavar="A,B", help="Like elgamal,paillier:key_bits=2048.")
+    ] = "paillier,elgamal",
+    docker: Annotated[
+        bool, typer.Option("--docker", help="Run the parties in containers.")
+    ] = False,
+    threads: Annotated[int, typer.Option(min=1, help="For each party that names none itself.")] = 1,
+    limit: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=0, help="Extrapolate Paillier runs longer than this."),
+    ] = 600,
+    settings: Settings = None,
+    out: Out = None,
+) -> None:
+    """Run each job on each backend. With the same --out, an interrupted comparison goes on."""
+    from vfl.compare import cells, tables
+    from vfl.launch.containers import Containers
+    from vfl.launch.local import Processes
+    from vfl.launch.runs import new_folder
+
+    planned = cells.plan(jobs, cells.split_backends(backends), settings or ())
+    os.environ["FASTAHE_THREADS"] = str(threads)
+    folder, done = out or new_folder(), list[cells.Cell]()
+    runner = cells.Runner(
+        folder,
+        Containers if docker else Processes,
+        limit,
+        lambda: console.live_progress(quiet=True),
+    )
+    try:
+        for (title, backend), job in planned.items():
+            console.errors.print(f"[{len(done) + 1}/{len(planned)}] {title} on {backend}")
+            done.append(runner.cell(title, backend, job))
+            tables.write_comparison(folder, done)
+    except KeyboardInterrupt:
+        console.errors.print(f"Interrupted. Go on with the same command and --out {folder}")
+        raise
+    console.print_table(tables.HEADER, tables.rows(done), labels=2)
+    console.results.print(
+        "\n".join(filter(None, [tables.footnote(done), f"Results are in {folder}"]))
+    )

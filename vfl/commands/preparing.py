@@ -1,0 +1,87 @@
+"""The commands that come before a run: `vfl init`, `vfl check` and `vfl certs`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vfl.commands import console
+from vfl.commands.options import JobFile, Settings
+from vfl.errors import InputError
+
+
+def init(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="The guest's data, then each host's.")
+    ],
+    identifier: Annotated[
+        list[str] | None, typer.Option("--id", help="The id column. Repeat it for several.")
+    ] = None,
+    label: Annotated[str | None, typer.Option(help="The guest's label column.")] = None,
+    protocol: Annotated[
+        str, typer.Option(help="hetero_lr, vflwc, secureboost or vf2boost.")
+    ] = "secureboost",
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The job file to write.")] = Path(
+        "job.yaml"
+    ),
+) -> None:
+    """Write a commented job from data files."""
+    from vfl.job.drafting import draft
+    from vfl.storage import write_text
+
+    if out.exists():
+        raise InputError(f"{out} exists. Remove it, or name another file with --out.")
+    write_text(out, draft(files, identifier or [], label, protocol, out.parent))
+    console.results.print(f"Wrote {out}. Read it, then run: vfl check {out}")
+
+
+def check(
+    job: JobFile,
+    name: Annotated[
+        str | None, typer.Option(help="Check only this party, as for vfl party.")
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """Validate a job and its data, as far as that goes without the peers."""
+    from vfl.job.loading import load_job
+    from vfl.launch.checking import check_job
+
+    checked = check_job(load_job(job, settings or ()), name, console.print_event)
+    console.results.print(f"No problem found for {', '.join(checked)}.")
+
+
+def certs(
+    job: JobFile,
+    settings: Settings = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default, certs/ beside the job.")
+    ] = None,
+) -> None:
+    """Make trial certificates for all parties of a job."""
+    import os
+
+    from vfl.job.loading import load_job
+    from vfl.storage import write_text
+    from vfl.transport.certificates import DAYS, issue
+
+    parties, folder = load_job(job, settings or ()).parties, out or job.parent / "certs"
+    if not parties:
+        raise InputError("A job with `dataset` runs on one machine, and needs no certificates.")
+    if (folder / "ca.pem").exists():
+        raise InputError(
+            f"{folder} already holds certificates. Remove them, or choose another --out."
+        )
+    issued = issue([spec.tls_name or name for name, spec in parties.items()])
+    console.results.print(
+        f"These hold for {DAYS} days. Give each party only its own key, and this line:"
+    )
+    relative = os.path.relpath(folder, job.parent)
+    for name, spec in parties.items():
+        own = issued[spec.tls_name or name]
+        write_text(folder / f"{name}.crt", own.certificate.decode())
+        write_text(folder / f"{name}.key", own.key.decode(), private=True)
+        console.results.print(
+            f"  {name}:  tls: "
+            f"{{ca: {relative}/ca.pem, cert: {relative}/{name}.crt, key: {relative}/{name}.key}}"
+        )
+    write_text(folder / "ca.pem", own.authorities.decode())

@@ -1,0 +1,1 @@
+"""Jobs against backends, in one table."""

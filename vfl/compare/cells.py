@@ -1,0 +1,121 @@
+"""Runs each job on each backend. A finished cell is kept, so an interrupted comparison goes on."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import vfl
+from vfl.compare.extrapolation import extrapolate, rehearsal_of
+from vfl.errors import InputError
+from vfl.job.loading import dump_job, load_job
+from vfl.job.schema import Job
+from vfl.launch.local import Processes
+from vfl.launch.runs import Launcher, Show, run_all
+from vfl.party.task import Task
+from vfl.report.views import Report
+from vfl.storage import write_json
+
+Cell: TypeAlias = dict[str, Any]
+_SLOW = ("paillier", "phe")
+
+
+def split_backends(text: str) -> list[str]:
+    """A piece with = and no colon is a further option of the backend before it."""
+    backends: list[str] = []
+    for piece in filter(None, map(str.strip, text.split(","))):
+        if "=" in piece and ":" not in piece and backends:
+            backends[-1] += f":{piece}"
+        else:
+            backends.append(piece)
+    if not backends or len(set(backends)) < len(backends):
+        raise InputError("--backends takes different names, like elgamal,paillier:key_bits=2048.")
+    return backends
+
+
+def plan(
+    paths: Sequence[Path], backends: list[str], settings: Sequence[str]
+) -> dict[tuple[str, str], Job]:
+    """Validates every job before the first one runs."""
+    stems = [path.stem for path in paths]
+    jobs = {}
+    for path in paths:
+        for backend in backends:
+            name, *options = backend.split(":")
+            chosen = [f"backend={name}", *(f"backend.{option}" for option in options)]
+            limit = load_job(path, settings).backend.max_bits
+            title = path.stem if stems.count(path.stem) == 1 else str(path)
+            jobs[title, backend] = load_job(
+                path, [*settings, chosen[0], f"backend.max_bits={limit}", *chosen[1:]]
+            )
+    return jobs
+
+
+@dataclass
+class Runner:
+    out: Path
+    launcher: type[Launcher]
+    # A Paillier run that would take longer is extrapolated.
+    limit: float
+    progress: Callable[[], AbstractContextManager[Show]]
+
+    def cell(self, title: str, backend: str, job: Job) -> Cell:
+        folder = self.out / re.sub(r"[^\w.-]+", "_", f"{title}-{backend}-{self._fingerprint(job)}")
+        with suppress(OSError, ValueError):
+            kept: Cell = json.loads((folder / "cell.json").read_bytes())
+            if not kept["extrapolated"] or kept["seconds"] > self.limit:
+                return kept
+        cell: Cell = {
+            "job": title,
+            "protocol": job.protocol,
+            "backend": backend,
+            "extrapolated": False,
+        }
+        if job.backend.name in _SLOW:
+            report = self._run(rehearsal_of(job), folder / "rehearsal", Processes)
+            shutil.rmtree(folder / "rehearsal")
+            seconds, size = extrapolate(job, report)
+            cell |= {
+                "estimated_seconds": seconds,
+                "estimated_bytes": size,
+                "extrapolated": seconds > self.limit,
+            }
+        if not cell["extrapolated"]:
+            report = self._run(job, folder / "run", self.launcher)
+            seconds, size = report["seconds"]["train"], report["bytes"]["train"]
+            cell["wire"] = report["bytes"].get("wire")
+        cell |= {
+            "rounds": report["iterations"],
+            "seconds": seconds,
+            "bytes": size,
+            "bytes_per_round": size / report["iterations"],
+            "metrics": report["metrics"].get("validation", report["metrics"]["train"]),
+        }
+        write_json(folder / "cell.json", cell)
+        return cell
+
+    def _run(self, job: Job, folder: Path, launcher: type[Launcher]) -> Report:
+        """From the start, since a resumed run would have half a time."""
+        shutil.rmtree(folder, ignore_errors=True)
+        with self.progress() as show:
+            return run_all(job, Task(out=folder), launcher, show)
+
+    def _fingerprint(self, job: Job) -> str:
+        files = [
+            path.stat()
+            for party in job.parties.values()
+            for path in (party.data, party.validation)
+            if path and path.exists()
+        ]
+        parts = [
+            vfl.__version__,
+            self.launcher.__name__,
+            dump_job(job),
+            [(each.st_size, each.st_mtime_ns) for each in files],
+        ]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8]

@@ -1,0 +1,78 @@
+"""A comparison as a table, and as files."""
+
+from pathlib import Path
+
+from vfl.compare.cells import Cell
+from vfl.compare.extrapolation import RULE
+from vfl.report import page, wording
+from vfl.storage import write_json, write_text
+
+FORMAT = 1
+HEADER = (
+    "job",
+    "backend",
+    "training time",
+    "× fastest",
+    "bytes per round",
+    "× fewest",
+    "accuracy or RMSE",
+)
+
+
+def rows(cells: list[Cell]) -> list[list[str]]:
+    lines = []
+    for cell in cells:
+        peers = [other for other in cells if other["job"] == cell["job"]]
+        fastest, fewest = (
+            min(other[key] for other in peers) for key in ("seconds", "bytes_per_round")
+        )
+        lines.append(
+            [
+                cell["job"],
+                cell["backend"],
+                wording.duration(cell["seconds"]) + " *" * cell["extrapolated"],
+                wording.number(cell["seconds"] / fastest) if fastest else "–",
+                wording.size(cell["bytes_per_round"]),
+                wording.number(cell["bytes_per_round"] / fewest),
+                wording.metric(cell["metrics"].get("accuracy", cell["metrics"].get("rmse"))),
+            ]
+        )
+    return lines
+
+
+def footnote(cells: list[Cell]) -> str:
+    if not any(cell["extrapolated"] for cell in cells):
+        return ""
+    checks = [
+        cell["estimated_seconds"] / cell["seconds"]
+        for cell in cells
+        if "estimated_seconds" in cell and not cell["extrapolated"]
+    ]
+    checked = (
+        f" For the runs that were also made in full, it gave {min(checks):.2f} to "
+        f"{max(checks):.2f} times the true time."
+        if checks
+        else ""
+    )
+    return f"* Extrapolated, for one thread a party. {RULE}{checked}"
+
+
+def write_comparison(folder: Path, cells: list[Cell]) -> None:
+    write_json(folder / "compare.json", {"format": FORMAT, "extrapolation": RULE, "cells": cells})
+    rule = ["---", "---", *["--:"] * (len(HEADER) - 2)]
+    lines = [
+        "| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |"
+        for row in (HEADER, rule, *rows(cells))
+    ]
+    note = f"\n\\{footnote(cells)}\n" if footnote(cells) else ""
+    write_text(folder / "compare.md", "\n".join(lines) + "\n" + note)
+    write_text(
+        folder / "report.html",
+        page.render(
+            "comparison.html",
+            header=HEADER,
+            rows=rows(cells),
+            cells=cells,
+            footnote=footnote(cells),
+        ),
+    )

@@ -1,0 +1,209 @@
+"""Each party in a container, on a private network with no route out."""
+
+import json
+import os
+import shutil
+import signal
+import stat
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import docker
+from vfl.errors import InputError, RunError
+from vfl.job.loading import dump_job
+from vfl.job.schema import Job
+from vfl.launch import archives, image
+from vfl.launch.local import describe_exit
+from vfl.launch.runs import Launcher, Show
+from vfl.party.task import Event, Task
+from vfl.storage import atomic
+from vfl.transport.certificates import issue
+from vfl.transport.tls import Credentials
+
+# The image's own user, which stands in for root.
+_IMAGE_USER = 10001
+_DOCKER_ERRORS = (docker.errors.DockerException, OSError)
+
+
+@contextmanager
+def _doing(what: str) -> Iterator[None]:
+    try:
+        yield
+    except _DOCKER_ERRORS as error:
+        raise RunError(f"Docker could not {what}: {getattr(error, 'explanation', error)}") from None
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A second Ctrl-C must not cut the cleaning short."""
+    on_main = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN) if on_main else None
+    try:
+        yield
+    finally:
+        if on_main:
+            signal.signal(signal.SIGINT, before)
+
+
+class Containers(Launcher):
+    def __init__(self, job: Job, task: Task, scratch: Path) -> None:
+        super().__init__(job, task, scratch)
+        self._client = image.connect()
+        self._name, self._labels = f"vfl-{job.run[:8]}", {"vfl.run": job.run}
+        self._user = os.getuid() or _IMAGE_USER
+        self._containers: dict[str, Any] = {}
+        self._hostnames = {name: f"party-{number}" for number, name in enumerate(job.parties)}
+
+    def prepare(self, show: Show) -> None:
+        mounts = {name: self._mounts(name) for name in self.job.parties}
+        extras = "baselines" if self.job.backend.name in ("phe", "elgamal-bsgs") else ""
+        with _doing("build the image"):
+            tag = image.obtain_image(
+                self._client, extras, lambda text: show("docker", {"note": text})
+            )
+        with _doing("make the network"):
+            self._client.networks.create(self._name, internal=True, labels=self._labels)
+        for name, credentials in issue(list(self.job.parties)).items():
+            with _doing(f"make the container of {name}"):
+                self._containers[name] = container = self._create(name, tag, mounts[name])
+                files = self._own_files(name, credentials, mounts[name])
+                container.put_archive("/work", archives.pack(files, 0o600, self._user))
+
+    def _mounts(self, name: str) -> dict[str, Any]:
+        """By job key, the party's own data and no other."""
+        mounts = {}
+        for key in ("data", "validation"):
+            if (path := getattr(self.job.parties[name], key)) is None:
+                continue
+            if not path.exists():
+                raise InputError(
+                    f"{name}: {path} does not exist. Paths are relative to the job file."
+                )
+            target = f"/data/{key}/{path.name}"
+            mounts[key] = docker.types.Mount(
+                target, str(self._readable(path)), "bind", read_only=True
+            )
+        return mounts
+
+    def _readable(self, path: Path) -> Path:
+        """The container does not run as root, so it gets a copy of what only root may read."""
+        if os.getuid() or all(
+            each.stat().st_mode & stat.S_IROTH for each in (path, *path.rglob("*"))
+        ):
+            return path.resolve()
+        copy = self.scratch / f"copy-{len(os.listdir(self.scratch))}"
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
+        for each in (copy, *copy.rglob("*")):
+            os.chown(each, self._user, -1)
+        return copy
+
+    def _create(self, name: str, tag: str, mounts: dict[str, Any]) -> Any:
+        spec, api = self.job.parties[name], self._client.api
+        memory = spec.memory and int(spec.memory)
+        return self._client.containers.create(
+            tag,
+            ["party", "job.yaml", "--name", name, "--out", "out", "--events", "--allow-plain"],
+            name=f"{self._name}-{name}",
+            labels=self._labels,
+            user=f"{self._user}:{os.getgid() or _IMAGE_USER}",
+            group_add=[str(group) for group in os.getgroups() if group],
+            environment={
+                key: os.environ[key]
+                for key in ("FASTAHE_KERNEL", "FASTAHE_THREADS", "FASTAHE_TABLE_BITS", "VFL_DEBUG")
+                if key in os.environ
+            },
+            mounts=list(mounts.values()),
+            network=self._name,
+            networking_config={
+                self._name: api.create_endpoint_config(aliases=[self._hostnames[name]])
+            },
+            read_only=True,
+            tmpfs={"/tmp": ""},
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            nano_cpus=spec.cpus and int(spec.cpus * 1e9),
+            mem_limit=memory,
+            memswap_limit=memory,
+        )
+
+    def _own_files(
+        self, name: str, credentials: Credentials, mounts: dict[str, Any]
+    ) -> dict[str, bytes]:
+        """The job as this party would have it, with nothing of the others' but role and address."""
+        job = dump_job(self.job)
+        own = job["parties"][name] | {key: mount["Target"] for key, mount in mounts.items()}
+        own |= {
+            "listen": "0.0.0.0:7000",
+            "predict": None,
+            "tls_name": None,
+            "tls": {key: f"{key}.pem" for key in ("ca", "cert", "key")},
+        }
+        job["parties"] = {
+            party: (own if party == name else {"role": spec.role})
+            | {"address": f"{self._hostnames[party]}:7000"}
+            for party, spec in self.job.parties.items()
+        }
+        files = dict(zip(("ca.pem", "cert.pem", "key.pem"), credentials, strict=True))
+        return files | {"job.yaml": json.dumps(job, ensure_ascii=False).encode()}
+
+    def start(self) -> None:
+        for name, container in self._containers.items():
+            with _doing(f"start the container of {name}"):
+                output = container.attach(stream=True, logs=True, demux=True)
+                container.start()
+            threading.Thread(target=self._follow, args=(name, output), daemon=True).start()
+
+    def _follow(self, name: str, output: Any) -> None:
+        log, pending = deque[str](maxlen=10), b""
+
+        def put(event: Event) -> None:
+            if "error" in event or "exit" in event:
+                event["log"] = "\n  ".join(["\nIts last log lines:", *(log or ["(none)"])])
+            elif "report" not in event:
+                log.append(", ".join(f"{key}: {str(value)[:200]}" for key, value in event.items()))
+            self.events.put((name, event))
+
+        with suppress(*_DOCKER_ERRORS, ValueError):
+            for events, text in output:
+                *lines, pending = (pending + (events or b"")).split(b"\n")
+                for line in lines:
+                    put(json.loads(line))
+                if text and text.strip():
+                    put({"note": text.decode(errors="replace").rstrip()})
+        put({"exit": self._describe_exit(name)})
+
+    def _describe_exit(self, name: str) -> str:
+        try:
+            status = self._containers[name].wait()["StatusCode"]
+            self._containers[name].reload()
+        except _DOCKER_ERRORS:
+            return "lost its container, which was removed or whose Docker daemon stopped."
+        if self._containers[name].attrs["State"]["OOMKilled"]:
+            return f"ran out of memory. Raise `parties.{name}.memory`."
+        return describe_exit(128 - status if status > 128 else status)
+
+    def collect(self) -> None:
+        """Written from here, the files belong to the calling user."""
+        for name in (self.job.guest, *self.job.hosts):
+            for file in ("model.json", "scores.csv") if name == self.job.guest else ("model.json",):
+                with _doing(f"copy the results of {name}"):
+                    chunks, _ = self._containers[name].get_archive(
+                        str(PurePosixPath("/work/out", name, file))
+                    )
+                    [(_, content)] = archives.unpack(chunks)
+                with atomic(self.task.out / name / file) as target:
+                    target.write(content)
+
+    def stop(self) -> None:
+        # By label, which also finds what was being made when the run was interrupted.
+        ours = {"label": f"vfl.run={self.job.run}"}
+        with _undisturbed(), _doing("clean up"):
+            for container in self._client.api.containers(all=True, filters=ours):
+                with suppress(docker.errors.APIError):
+                    self._client.api.remove_container(container["Id"], v=True, force=True)
+            for network in self._client.networks.list(filters=ours):
+                network.remove()

@@ -1,0 +1,116 @@
+"""Reaches Docker, and builds the image whenever its sources have changed."""
+
+import hashlib
+import io
+import os
+import subprocess
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import docker
+import fastahe
+import vfl
+import vfl_datasets
+from vfl.errors import RunError
+from vfl.launch.archives import pack
+
+_OFFICIAL = {"PYTHON_IMAGE": "python:3.11-slim-bookworm", "RUST_IMAGE": "rust:1-slim-bookworm"}
+_STAND_INS = {"PYTHON_IMAGE": "vfl-stand-in:python", "RUST_IMAGE": "vfl-stand-in:rust"}
+_PACKAGES = {"crypto/fastahe": fastahe, "datasets/vfl_datasets": vfl_datasets, "vfl": vfl}
+_SKIPPED = {"target", "fuzz", "__pycache__", "image_sources"}
+
+
+def connect() -> Any:
+    try:
+        client = docker.from_env(max_pool_size=256, timeout=20)
+        client.ping()
+    except (docker.errors.DockerException, OSError) as error:
+        if "Permission" in str(error):
+            raise RunError(
+                "You have no permission to use Docker. Join the group docker, or use vfl train."
+            ) from None
+        raise RunError(
+            "No Docker daemon answers. Start it, check DOCKER_HOST, or use vfl train."
+        ) from None
+    client.api.timeout = 120
+    return client
+
+
+def _build_files() -> Path:
+    """A wheel carries a copy of what a checkout has at its root."""
+    bundled = Path(__file__).with_name("image_sources")
+    return bundled if bundled.is_dir() else Path(vfl.__file__).parents[1]
+
+
+def _context() -> bytes:
+    root = _build_files()
+    folders = {name: root / name for name in ("docker", "native")}
+    folders |= {name: Path(package.__path__[0]) for name, package in _PACKAGES.items()}
+    files = {"pyproject.toml": (root / "pyproject.toml").read_bytes()}
+    for prefix, folder in folders.items():
+        for parent, children, names in os.walk(folder):
+            children[:] = set(children) - _SKIPPED
+            for path in (Path(parent, name) for name in names if not name.endswith(".so")):
+                files[f"{prefix}/{path.relative_to(folder).as_posix()}"] = path.read_bytes()
+    return pack(files, 0o644)
+
+
+def _present(client: Any, *images: str) -> bool:
+    return all(client.images.list(image) for image in images)
+
+
+def _bases(client: Any, note: Callable[[str], None]) -> dict[str, str]:
+    """Those named in the environment, else the official ones, else local stand-ins."""
+    named = {key: value for key in _OFFICIAL if (value := os.environ.get(f"VFL_{key}"))}
+    for bases in (_OFFICIAL | named, _STAND_INS | named):
+        if len(named) == len(_OFFICIAL) or _present(client, *bases.values()):
+            return bases
+    try:
+        for key in _OFFICIAL.keys() - named.keys():
+            note(f"Pulling {_OFFICIAL[key]}")
+            client.images.pull(_OFFICIAL[key])
+    except (docker.errors.DockerException, OSError):
+        note("The base images cannot be pulled, so stand-ins are made here.")
+        script = _build_files() / "docker" / "stand-ins"
+        done = subprocess.run(["bash", script], capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise RunError(
+                "Docker can pull no base image, and no stand-in could be made. Name images in "
+                f"VFL_PYTHON_IMAGE and VFL_RUST_IMAGE, or mend this:\n{done.stderr[-1000:].strip()}"
+            ) from None
+        return _STAND_INS | named
+    return _OFFICIAL | named
+
+
+def obtain_image(client: Any, extras: str, note: Callable[[str], None]) -> str:
+    """The tag, which is a hash of all that goes into the image."""
+    context = _context()
+    wanted = repr([extras, *(os.environ.get(f"VFL_{key}") for key in _OFFICIAL)])
+    tag = f"vfl:{hashlib.sha256(context + wanted.encode()).hexdigest()[:16]}"
+    if _present(client, tag):
+        return tag
+    bases, log = _bases(client, note), deque[str](maxlen=15)
+    note(f"Building the image {tag}. The first time takes some minutes.")
+    steps = client.api.build(
+        fileobj=io.BytesIO(context),
+        custom_context=True,
+        dockerfile="docker/Dockerfile",
+        tag=tag,
+        buildargs={**bases, "EXTRAS": extras},
+        # Where stand-ins are needed, packages may be within reach of this machine alone.
+        network_mode="host" if set(bases.values()) & set(_STAND_INS.values()) else None,
+        rm=True,
+        forcerm=True,
+        decode=True,
+    )
+    for step in steps:
+        log.extend(line for line in step.get("stream", "").splitlines() if line.strip())
+        if "error" in step:
+            raise RunError(
+                "\n  ".join(
+                    [f"The image could not be built: {step['error']}. Its last lines:", *log]
+                )
+            )
+    return tag

@@ -1,0 +1,19 @@
+"""report.html: one file that needs no network and runs no script."""
+
+from typing import Any
+
+import jinja2
+
+from vfl.report import wording
+
+# Escaping is on, so users' names appear as text.
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("vfl.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+_TEMPLATES.filters.update(
+    size=wording.size, duration=wording.duration, metric=wording.metric, number=wording.number
+)
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(**values)

@@ -1,0 +1,61 @@
+"""Trial certificates: one throwaway authority, and a certificate in each party's name."""
+
+import datetime
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from vfl.transport.tls import Credentials
+
+DAYS = 90
+
+
+def _subject(name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name[:64])])
+
+
+def issue(names: list[str]) -> dict[str, Credentials]:
+    """The authority's key is not kept, so nobody can add a certificate later."""
+    now, signer = (
+        datetime.datetime.now(datetime.timezone.utc),
+        ec.generate_private_key(ec.SECP256R1()),
+    )
+    issuer = _subject("vfl trial authority")
+
+    def sign(
+        subject: x509.Name, key: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType
+    ) -> bytes:
+        start, end = now - datetime.timedelta(days=1), now + datetime.timedelta(days=DAYS)
+        builder = x509.CertificateBuilder(
+            issuer, subject, key.public_key(), x509.random_serial_number(), start, end
+        )
+        for extension in extensions:
+            builder = builder.add_extension(
+                extension, critical=isinstance(extension, x509.BasicConstraints)
+            )
+        return builder.sign(signer, hashes.SHA256()).public_bytes(Encoding.PEM)
+
+    authority = sign(issuer, signer, x509.BasicConstraints(ca=True, path_length=0))
+    uses = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
+    issued = {}
+    for name in names:
+        key, alternative = (
+            ec.generate_private_key(ec.SECP256R1()),
+            x509.SubjectAlternativeName([x509.DNSName(name)]),
+        )
+        certificate = sign(
+            _subject(name),
+            key,
+            x509.BasicConstraints(ca=False, path_length=None),
+            alternative,
+            uses,
+        )
+        issued[name] = Credentials(
+            authority,
+            certificate,
+            key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
+        )
+    return issued
