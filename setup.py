@@ -16,9 +16,7 @@ class WithImageSources(build_py):
         target = Path(self.build_lib, "vfl", "launch", "image_sources")
         shutil.rmtree(target, ignore_errors=True)
         for folder in ("docker", "native"):
-            shutil.copytree(
-                folder, target / folder, ignore=shutil.ignore_patterns("target", "fuzz")
-            )
+            shutil.copytree(folder, target / folder, ignore=shutil.ignore_patterns("target"))
         shutil.copy("pyproject.toml", target)
 
 

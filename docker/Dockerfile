@@ -14,7 +14,7 @@ FROM ${PYTHON_IMAGE}
 COPY docker/requirements.py pyproject.toml /tmp/
 RUN python3 -m venv /opt/venv \
     && python3 /tmp/requirements.py | /opt/venv/bin/pip install --quiet --no-cache-dir -r /dev/stdin \
-    && useradd --uid 10001 --no-create-home vfl \
+    && /usr/sbin/useradd --uid 10001 --no-create-home vfl \
     && install --directory --mode 1777 /work
 # Extras of pyproject.toml, such as "baselines" for the backends phe and elgamal-bsgs.
 ARG EXTRAS=

@@ -19,7 +19,7 @@ from vfl.launch.archives import pack
 _OFFICIAL = {"PYTHON_IMAGE": "python:3.11-slim-bookworm", "RUST_IMAGE": "rust:1-slim-bookworm"}
 _STAND_INS = {"PYTHON_IMAGE": "vfl-stand-in:python", "RUST_IMAGE": "vfl-stand-in:rust"}
 _PACKAGES = {"crypto/fastahe": fastahe, "datasets/vfl_datasets": vfl_datasets, "vfl": vfl}
-_SKIPPED = {"target", "fuzz", "__pycache__", "image_sources"}
+_SKIPPED = {"target", "__pycache__", "image_sources"}
 
 
 def connect() -> Any:

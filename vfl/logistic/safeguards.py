@@ -27,7 +27,7 @@ def _singles_out(line: Matrix, batches: Sequence[Batch]) -> bool:
 
 
 def _safe(features: list[Feature], rows: Rows, batches: Sequence[Batch]) -> list[Feature]:
-    kept = []
+    kept: list[Feature] = []
     for name, group in groupby(features, lambda feature: feature.column):
         column = rows.column(name)
         lines = {

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 from numpy.typing import NDArray
 
 from vfl.party.rows import Floats, Positions
@@ -65,17 +66,19 @@ def write_scores(
 
 def read_scores(path: Path) -> pd.DataFrame:
     """Ids stay text. Classes become numbers if they all are."""
-    import pandas as pd
-
-    frame = pd.read_csv(
+    options = pyarrow.csv.ConvertOptions(
+        column_types={"id": pa.string()},
+        null_values=[""],
+        true_values=["true"],
+        false_values=["false"],
+        timestamp_parsers=[],
+    )
+    table = pyarrow.csv.read_csv(
         path,
-        converters={"id": _as_written},
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=options,
     )
-    frame["id"] = frame["id"].astype(str)
-    frame["prediction"] = frame["prediction"].map(
-        lambda cell: _as_written(cell) if isinstance(cell, str) else cell
-    )
+    frame = table.to_pandas()
+    for name in (name for name in ("id", "prediction") if table[name].type == pa.string()):
+        frame[name] = frame[name].map(_as_written).mask(frame[name] == "")
     return frame

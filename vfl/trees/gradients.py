@@ -29,9 +29,9 @@ def sample_rows(
     return rows, factors[rows]
 
 
-def _power_of_two_over(values: Floats) -> float:
+def _largest(values: Floats) -> float:
     largest = float(np.abs(values).max())
-    return float(2.0 ** math.ceil(math.log2(largest))) if largest > 1e-150 else 1.0
+    return largest if largest > 1e-150 else 1.0
 
 
 class Gradients:
@@ -39,8 +39,8 @@ class Gradients:
 
     def __init__(self, params: TreeParams, g: Floats, h: Floats, weights: Floats) -> None:
         self._params = params
-        g_scale = _power_of_two_over(g * weights if params.objective == "regression" else weights)
-        self._units = np.array([g_scale, _power_of_two_over(weights)]) / ONE
+        g_scale = _largest(g * weights if params.objective == "regression" else weights)
+        self._units = np.array([g_scale, _largest(weights)]) / ONE
         self.pairs: Sums = np.rint(np.stack([g * weights, h * weights], 1) / self._units).astype(
             np.int64
         )

@@ -14,8 +14,7 @@ from fastahe._backends.powers import FixedBase, parallel, product, product_of_po
 from fastahe._backends.residues import DEFAULT_KEY_BITS, KEY_BITS, Modulus, Primes, ResidueCipher
 from fastahe._settings import whole_number
 
-# Over 2²⁵⁶. Radices are odd, so that an overflow by a power of two cannot pass for a neighbour's
-# value.
+# Over 2²⁵⁶. Radices are far from powers of two, whose overflows would pass for a neighbour's value.
 _WIDE_RADIX = 3**162
 # About as many plain encryptions as take the time of building the noise table.
 _TABLE_AFTER = 32
@@ -158,7 +157,8 @@ class Paillier(Modulus):
 
     @property
     def tight_radix(self) -> int:
-        return (2 << self.max_bits) + 1
+        """The golden ratio times the range."""
+        return (1618033988749894848 << self.max_bits) // 10**18 | 1
 
     def slots(self, radix: int) -> int:
         return int(self.n.bit_length() - 2) // radix.bit_length()

@@ -1,0 +1,42 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from fastahe._native import Runtime
+
+pytest.register_assert_rewrite("fastahe.conformance")
+os.environ.setdefault("FASTAHE_CACHE", str(Path(__file__).parents[1] / ".pytest_cache" / "tables"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="A skipped test fails.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and item.config.getoption("--no-skips"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(params=Runtime.kernels())
+def kernel(request, monkeypatch):
+    """Each kernel that this CPU has."""
+    monkeypatch.setenv("FASTAHE_KERNEL", request.param)
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    if not os.environ.get("VFL_DATA_DIR"):
+        pytest.skip("VFL_DATA_DIR must name the folder with the public data")
+    return Path(os.environ["VFL_DATA_DIR"]).resolve()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Makes a new folder on each call."""
+    return lambda: Path(tempfile.mkdtemp(dir=tmp_path))

@@ -1,0 +1,149 @@
+"""One target for each decoder that we wrote. Each gives its seeds, and a function of any bytes.
+
+The function may refuse its input with the decoder's own error, and must not fail otherwise.
+Checksums are mended first, or no mutation would get past them.
+"""
+
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+import fastahe
+from fastahe import _curve, _native
+from fastahe._settings import runtime
+from vfl import InputError
+from vfl.job.loading import load_job
+from vfl.party.inputs import Reader
+from vfl.transport import frames
+from vfl.transport.greeting import Greeting
+from vfl.transport.link import Link, Shaper, Switchboard
+from vfl_datasets.errors import DataError
+
+SAMPLES = Path(__file__).parents[1] / "samples" / "format1"
+
+
+def sealed(body):
+    return body + zlib.crc32(body).to_bytes(4, "little")
+
+
+def ciphertexts(_):
+    secrets = [
+        fastahe.load_secret_key(path.read_bytes()) for path in sorted(SAMPLES.glob("*.secret"))
+    ]
+    seeds = []
+    for secret in secrets:
+        pairs = secret.public_key.encrypt([[1, 2], [3, 4]], bound=4, lanes=True)
+        seeds += [pairs.to_bytes(), pairs.compact().to_bytes(), pairs.blind()[0]]
+        seeds.append(secret.public_key.encrypt(5).to_bytes())
+
+    def check(data):
+        for secret in secrets:
+            with suppress(fastahe.Error):
+                array = secret.public_key.from_bytes(sealed(data))
+                assert secret.public_key.from_bytes(array.to_bytes()).shape == array.shape
+                if secret.public_key.backend != "elgamal-bsgs":
+                    assert secret.decrypt(array).shape == array.shape
+            with suppress(fastahe.Error):
+                secret.open(sealed(data), at_most=8)
+
+    return [seed[:-4] for seed in seeds], check
+
+
+def keys(_):
+    def check(data):
+        for load in (fastahe.load_public_key, fastahe.load_secret_key):
+            with suppress(fastahe.Error):
+                key = load(sealed(data))
+                assert load(key.to_bytes()).to_bytes() == key.to_bytes()
+
+    return [
+        path.read_bytes()[:-4] for end in ("secret", "public") for path in SAMPLES.glob(f"*.{end}")
+    ], check
+
+
+def messages(_):
+    def check(data):
+        with suppress(frames.MalformedError):
+            Greeting.from_frame(data)
+        link = Link("peer", Switchboard(), Shaper(None, 0))
+        link.send(frames.Message("own", frames.Type.JSON, b"1"))
+        link.incoming(link.attach("session", 0, 30), iter(data.split(b"|")))
+        for message in link.inbox:
+            assert len(message.payload) < len(data)
+            with suppress(frames.MalformedError):
+                frames.from_json(message.payload)
+
+    hello = Greeting(
+        name="a",
+        to="b",
+        run="",
+        session="s",
+        peer_session=None,
+        received=0,
+        timeout=1,
+        agreed={"k": [1]},
+    )
+    return [hello.to_frame(), b"\x02\x01|\x04\x01\x02ab[1,|\x052]|\x06", b"\x03why"], check
+
+
+def data_tables(folder):
+    guest = {"role": "guest", "data": folder / "data", "label": "y"}
+    job = load_job(
+        {"protocol": "secureboost", "parties": {"bank": guest, "host": {"role": "host"}}}
+    )
+
+    def check(data):
+        (folder / "data").write_bytes(data)
+        with suppress(DataError, InputError):
+            rows = Reader(job, "bank", lambda _: None).for_training().data
+            assert all(len(rows.column(name)) == len(rows) for name in rows.names)
+
+    german = 'Title\r\n;ID;x;town;y\r\n0;007;1.234,5;"Köln; Süd";ja\r\n1;7;NA;;nein\r\n'
+    return [
+        b'id,x,y\na,1.5,0\nb,"1,200",1\n\nc,-3e2%,1\n',
+        german.encode("cp1252"),
+        german.encode("utf-16"),
+    ], check
+
+
+def baby_step_tables(folder):
+    path, values = folder / "table", np.array([0, 5, -37, 100])
+    points = _curve.empty((4, 2))
+    _native.embed(runtime(), values, 1, _curve.words(points))
+    _native.Table.build(runtime(), 5).write(path)
+
+    def check(data):
+        path.write_bytes(xxhash.xxh3_64_intdigest(data).to_bytes(8, "little") + data)
+        with suppress(fastahe.FormatError, fastahe.RangeError):
+            found, *_ = _native.Table.open(path).solve(
+                runtime(), _curve.words(points[:, 1]), 100, None
+            )
+            assert np.array_equal(found, values)
+
+    return [path.read_bytes()[8:]], check
+
+
+def jobs(folder):
+    def check(data):
+        (folder / "job.yaml").write_bytes(data)
+        with suppress(InputError):
+            load_job(folder / "job.yaml").agreed()
+
+    seed = b"""protocol: vf2boost
+backend: {name: paillier, key_bits: 2048}
+parties:
+  a: &a {role: guest, data: ~/a.csv, id: [i, j], label: y, memory: 2g, encoding: cp1252}
+  b: {role: host, address: "b:1", header: false, delimiter: tab}
+params: {goss: false, gamma: 1e-3}
+network: {bandwidth: 100Mbit, latency: 20ms}
+"""
+    return [seed], check
+
+
+TARGETS = {
+    each.__name__: each
+    for each in (ciphertexts, keys, messages, data_tables, baby_step_tables, jobs)
+}

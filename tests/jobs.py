@@ -1,0 +1,83 @@
+"""Data and jobs for tests."""
+
+import numpy as np
+import pandas as pd
+import yaml
+
+LOGISTIC = ("hetero_lr", "vflwc")
+TREES = ("secureboost", "vf2boost")
+PROTOCOLS = LOGISTIC + TREES
+SHORT_KEYS = {"paillier": {"key_bits": 512}, "phe": {"key_bits": 256}}
+
+
+def backend(name):
+    return {"name": name, **SHORT_KEYS.get(name, {})}
+
+
+def rounds(protocol, count):
+    return {"epochs" if protocol in LOGISTIC else "n_estimators": count}
+
+
+def customers(rows=300, columns=4, seed=0, intercept=0.0):
+    """Columns x0, x1, … and a binary y that depends on all of them."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, columns)).round(4)
+    margin = x @ np.resize([1.0, -0.8, 1.5, 0.7], columns) * 2 / columns**0.5 + intercept
+    frame = pd.DataFrame(x, columns=[f"x{at}" for at in range(columns)])
+    frame.insert(0, "id", [f"c{at:06}" for at in range(rows)])
+    return frame.assign(y=(margin + random.logistic(size=rows) > 0).astype(int))
+
+
+def split_job(frame, protocol, hosts=1, validation=None, **keys):
+    """Deals the columns to bank, host1, …, or as `hosts` lists them. Hosts' rows are shuffled."""
+    features = [name for name in frame if name not in ("id", "y", "w")]
+    if isinstance(hosts, int):
+        hosts = [list(share) for share in np.array_split(features, hosts + 1)[1:]]
+    theirs = [name for share in hosts for name in share]
+    guest = {"role": "guest", "data": frame.drop(columns=theirs), "id": "id", "label": "y"}
+    if "w" in frame:
+        guest["weight"] = "w"
+    if validation is not None:
+        guest["validation"] = guest["predict"] = validation.drop(columns=theirs)
+        frame = pd.concat([frame, validation])
+    parties = {"bank": guest}
+    for number, share in enumerate(hosts, 1):
+        shuffled = frame[["id", *share]].sample(frac=1, random_state=number)
+        parties[f"host{number}"] = {"role": "host", "data": shuffled, "id": "id"}
+    return {"protocol": protocol, "parties": parties, **keys}
+
+
+def holdout(frame):
+    """Every fifth row validates."""
+    held = np.arange(len(frame)) % 5 == 0
+    return frame[~held], frame[held]
+
+
+def write_job(job, folder):
+    """Writes the frames as CSV files beside job.yaml."""
+    parties = {name: dict(party) for name, party in job.get("parties", {}).items()}
+    for name, party in parties.items():
+        for key, value in party.items():
+            if isinstance(value, pd.DataFrame):
+                value.to_csv(folder / f"{name}_{key}.csv", index=False)
+                party[key] = f"{name}_{key}.csv"
+    (folder / "job.yaml").write_text(yaml.safe_dump(job | {"parties": parties}, sort_keys=False))
+    return folder / "job.yaml"
+
+
+def public_frame(data_dir, name, hosts=("host",), identifier="id", label="y"):
+    """A two-party data set, pooled: training rows, validation rows, and hosts' columns."""
+
+    def read(party):
+        frame = pd.read_csv(data_dir / "two-party" / f"{name}_hetero_{party}.csv")
+        frame = frame.rename(columns={identifier: "id", label: "y"}).set_index("id")
+        return frame if party == "guest" else frame.add_prefix(f"{party}_")
+
+    parts = [read(host) for host in hosts]
+    pooled = read("guest").join(parts).reset_index()
+    held = pooled["id"] % 5 == 0
+    return pooled[~held], pooled[held], [list(part) for part in parts]
+
+
+def features(frame):
+    return frame.drop(columns=["id", "y", "w"], errors="ignore")

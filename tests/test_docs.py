@@ -1,0 +1,74 @@
+"""The examples in the README and the docs."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+import typer.main
+
+from tests.running import ROOT
+from vfl.commands import app
+from vfl.job.loading import load_job
+from vfl.job.params import LogisticParams, TreeParams
+from vfl.job.schema import Job, PartySpec
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_python_examples_run(tmp_path, page):
+    (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")))
+    done = subprocess.run(
+        [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_job_loads(tmp_path):
+    texts = [text for page in PAGES for text in blocks(page, "yaml") if "protocol:" in text]
+    texts += [path.read_text() for path in (ROOT / "configs").glob("*.yaml")]
+    for text in texts:
+        (tmp_path / "job.yaml").write_text(text)
+        assert load_job(tmp_path / "job.yaml").protocol in text
+
+
+def test_every_vfl_command_parses():
+    commands = typer.main.get_command(app).commands
+    lines = [
+        line
+        for page in PAGES
+        for text in blocks(page, "sh")
+        for line in text.replace("\\\n", "").splitlines()
+    ]
+    calls = [
+        words[1:]
+        for line in lines
+        if (words := shlex.split(line, comments=True)) and words[0] in ("vfl", "scripts/vfl")
+    ]
+    assert len(calls) > 10
+    for name, *arguments in calls:
+        commands[name].make_context(name, arguments)
+
+
+def test_every_job_key_is_described():
+    text = (ROOT / "docs" / "job-file.md").read_text()
+    assert [
+        key
+        for section in (Job, PartySpec, LogisticParams, TreeParams)
+        for key in section.model_fields
+        if f"`{key}`" not in text
+    ] == []
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)

@@ -1,0 +1,65 @@
+"""The package as users install it, in a new environment outside the checkout."""
+
+import ast
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.running import ROOT
+
+
+def call(*command, cwd):
+    done = subprocess.run([str(part) for part in command], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("packaging")
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_package_trains(tmp_path, monkeypatch, way):
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(ROOT / "native" / "target" / "packaging"))
+    source = f"git+file://{ROOT}"
+    if way == "wheel":
+        call("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
+        call(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "./clone", cwd=tmp_path)
+        shutil.rmtree(tmp_path / "clone")
+        [source] = tmp_path.glob("vfl-*-cp310-abi3-*.whl")
+    call(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+    call("env/bin/pip", "install", "--quiet", "--no-compile", source, cwd=tmp_path)
+    shutil.copy(ROOT / "configs" / "quickstart.yaml", tmp_path)
+    assert "validation" in call("env/bin/vfl", "train", "quickstart.yaml", cwd=tmp_path)
+
+    script = """
+import io, tarfile
+from vfl.launch import image
+print(*tarfile.open(fileobj=io.BytesIO(image._context())).getnames())
+"""
+    installed, checkout = (
+        call(python, "-c", script, cwd=tmp_path) for python in ("env/bin/python", sys.executable)
+    )
+    assert installed == checkout
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"), [("crypto", {"vfl", "vfl_datasets"}), ("datasets", {"vfl", "fastahe"})]
+)
+def test_imports_run_one_way(folder, forbidden):
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [getattr(node, "module", None) or alias.name for alias in node.names]
+                assert not forbidden & {name.split(".")[0] for name in names}, path
+
+
+def test_set_up_names_a_missing_prerequisite(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    done = subprocess.run(
+        [tmp_path / "scripts" / "vfl"],
+        env={"PYTHON": "absent", "PATH": "/usr/bin:/bin"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "needs Python 3.10 or later" in done.stderr) == (2, True)

@@ -1,0 +1,70 @@
+"""What a release has stored must open in every later one. Add samples, and never change them."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastahe
+from tests.jobs import rounds, split_job
+from tests.running import ROOT, run
+from vfl import InputError
+from vfl.report.files import write_report
+from vfl.report.scores import read_scores
+
+SAMPLES = ROOT / "tests" / "samples" / "format1"
+
+
+def sample_job(protocol):
+    at = np.arange(100)
+    frame = pd.DataFrame(
+        {
+            "id": at,
+            "a": at % 7,
+            "b": np.where(at % 9, at * 37 % 23, np.nan),
+            "c": np.array(list("uvw"))[at % 3],
+        }
+    )
+    frame["y"] = ((frame.a > 4) | (frame.b > 17) | ((frame.c == "u") & (at % 2 == 0))).astype(int)
+    return split_job(frame[:80], protocol, [["b", "c"]], frame[80:], params=rounds(protocol, 3))
+
+
+@pytest.mark.parametrize("backend", sorted(path.stem for path in SAMPLES.glob("*.secret")))
+@pytest.mark.parametrize("layout", ["singles", "lanes", "tight", "wide"])
+def test_keys_and_ciphertexts(backend, layout):
+    pk = fastahe.load_public_key((SAMPLES / f"{backend}.public").read_bytes())
+    sk = fastahe.load_secret_key((SAMPLES / f"{backend}.secret").read_bytes())
+    assert sk.decrypt(pk.from_bytes((SAMPLES / f"{backend}.{layout}").read_bytes())).tolist() == [
+        [0.25, -1.5],
+        [2, 0],
+    ]
+
+
+@pytest.mark.parametrize("protocol", ["hetero_lr", "secureboost"])
+def test_models_checkpoints_and_reports(tmp_path, protocol):
+    stored, job = SAMPLES / protocol, sample_job(protocol)
+    expected = read_scores(stored / "bank" / "scores.csv")
+    pd.testing.assert_frame_equal(run(job, tmp_path / "predicted", model=stored).scores, expected)
+    resumed = run(job, shutil.copytree(stored, tmp_path / "resumed"), resume=True)
+    assert "Resuming after round 2" in resumed.said("note")
+    pd.testing.assert_frame_equal(resumed.scores, expected)
+    report = json.loads((stored / "report.json").read_text())
+    assert set(report) <= set(resumed.report)
+    write_report(tmp_path, report)
+    assert f"{report['metrics']['validation']['auc']:.4f}" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"format": 1', '"format": 2', "Upgrade vfl"),
+        ('"threshold": ', '"threshold": 1', "damaged or was edited"),
+    ],
+)
+def test_a_newer_or_an_edited_model_is_refused(tmp_path, old, new, words):
+    path = shutil.copytree(SAMPLES / "secureboost", tmp_path / "model") / "bank" / "model.json"
+    path.write_text(path.read_text().replace(old, new, 1))
+    with pytest.raises(InputError, match=words):
+        run(sample_job("secureboost"), tmp_path / "out", model=tmp_path / "model")

@@ -1,0 +1,39 @@
+import json
+
+import pytest
+
+from tests.running import command, start
+from vfl.bench.comparison import OPERATIONS
+from vfl.bench.libraries import LIBRARIES
+
+
+def bench(*arguments):
+    return json.loads(start("bench", "--json", *arguments).communicate()[0])
+
+
+def test_tables_are_built_listed_and_removed(tmp_path):
+    def table(*arguments, **keys):
+        return command("table", *arguments, FASTAHE_CACHE=str(tmp_path), **keys)
+
+    table("build", 12)
+    assert "sound" in table("list")
+    table("remove", 12)
+    assert list(tmp_path.glob("*.table")) == []
+    assert "no table of 12 bits" in table("remove", 12, status=2)
+
+
+def test_bench_times_and_checks_every_operation():
+    assert (
+        tuple(bench("--only", "elgamal", "--seconds", 0)["microseconds"]["elgamal"]) == OPERATIONS
+    )
+
+
+@pytest.mark.full
+def test_bench_runs_each_kind_of_peer():
+    result = bench(
+        "--seconds",
+        0,
+        *(f"--only={name}" for name in ("elgamal", "sf-heu OU 2048", "fate-utils 3072")),
+    )
+    assert (result["missing"], tuple(result["elgamal_against_fastest_peer"])) == ([], OPERATIONS)
+    assert set(result["microseconds"]) <= set(LIBRARIES)

@@ -1,0 +1,66 @@
+import json
+
+import pytest
+
+from tests.jobs import customers, split_job, write_job
+from tests.running import command
+from vfl.compare.cells import split_backends
+from vfl.compare.extrapolation import extrapolate
+from vfl.job.loading import load_job
+
+
+def test_backends_take_several_options():
+    assert split_backends("phe, paillier:key_bits=2048,max_bits=40,elgamal") == [
+        "phe",
+        "paillier:key_bits=2048:max_bits=40",
+        "elgamal",
+    ]
+
+
+def test_the_estimate_follows_the_longest_chain_of_messages():
+    job = load_job({"protocol": "vflwc", "dataset": "synthetic", "network": {"latency": "1s"}})
+    traces = {
+        "a": [["a->b", 10, 7], ["b->a", 3, 0], ["", 2, 0]],
+        "b": [["a->b", 4, 0], ["b->a", 20, 5]],
+    }
+    rehearsal = {
+        "parties": {name: {"trace": trace} for name, trace in traces.items()},
+        "bytes": {"train": 100},
+    }
+    assert extrapolate(job, rehearsal) == (10 + 1 + 20 + 1 + 2, 112)
+
+
+def test_a_comparison_marks_extrapolated_cells_and_goes_on_where_it_was(tmp_path):
+    path = write_job(
+        split_job(customers(100), "secureboost", params={"n_estimators": 2, "max_depth": 2}),
+        tmp_path,
+    )
+
+    def compare(limit):
+        printed = command(
+            "compare",
+            path,
+            "--backends",
+            "paillier:key_bits=512,elgamal",
+            "--limit",
+            limit,
+            "--out",
+            tmp_path / "out",
+        )
+        return printed, json.loads((tmp_path / "out" / "compare.json").read_text())["cells"]
+
+    printed, (estimated, fast) = compare(0)
+    assert (estimated["extrapolated"], fast["extrapolated"], estimated["metrics"]) == (
+        True,
+        False,
+        fast["metrics"],
+    )
+    for text in (
+        printed,
+        *((tmp_path / "out" / name).read_text() for name in ("compare.md", "report.html")),
+    ):
+        assert "Extrapolated" in text
+    _, (measured, again) = compare(600)
+    assert (measured["extrapolated"], again) == (False, fast)
+    # Opaque ids are random, and so is the number of their digits.
+    assert measured["bytes"] == pytest.approx(estimated["bytes"], abs=20)

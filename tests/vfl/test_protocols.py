@@ -1,0 +1,168 @@
+"""What holds for all four protocols."""
+
+import hashlib
+import re
+import struct
+
+import numpy as np
+import pytest
+
+from fastahe import _curve
+from fastahe._backends.elgamal import ElGamalCipher
+from fastahe._native import Runtime
+from tests.jobs import LOGISTIC, PROTOCOLS, backend, customers, rounds, split_job
+from tests.running import ROOT, run
+from vfl import InputError
+from vfl.transport.frames import Type
+
+pytestmark = pytest.mark.parametrize("protocol", PROTOCOLS)
+
+
+def small(protocol):
+    return rounds(protocol, 2) | ({} if protocol in LOGISTIC else {"max_depth": 2, "max_bin": 6})
+
+
+def test_every_backend_kernel_and_thread_count_gives_the_same_bytes(folder, monkeypatch, protocol):
+    def scores(name):
+        job = split_job(customers(64), protocol, backend=backend(name), params=small(protocol))
+        return run(job, folder()).scores_file.read_bytes()
+
+    found = {scores(name) for name in ("paillier", "phe", "elgamal-bsgs", "plain")}
+    for kernel in Runtime.kernels():
+        for threads in "1", "3":
+            monkeypatch.setenv("FASTAHE_KERNEL", kernel)
+            monkeypatch.setenv("FASTAHE_THREADS", threads)
+            found.add(scores("elgamal"))
+    assert len(found) == 1
+
+
+def test_sums_that_could_pass_max_bits_are_refused_before_training(folder, protocol):
+    job = split_job(customers(), protocol, backend={"max_bits": 24}, params=small(protocol))
+    with pytest.raises(InputError, match=r"max_bits` is 24\. Raise it to \d+") as caught:
+        run(
+            job,
+            folder(),
+            watch=lambda _, event: event.get("phase") != "train" or pytest.fail("it began"),
+        )
+    enough = int(re.search(r"Raise it to (\d+)", str(caught.value))[1])
+    assert run(job | {"backend": {"max_bits": enough}}, folder()).report["iterations"] == 2
+
+
+def listed_messages(protocol):
+    """From the security page: (sender's role, receiver's role, name, form)."""
+    listed = set()
+    for line in (ROOT / "docs" / "security.md").read_text().splitlines():
+        row = re.fullmatch(r"\| (.+?) \| (.+?) → (.+?) \| (`.+`) \| (\w+) \| .*", line)
+        if row and {"all", protocol, "logistic" if protocol in LOGISTIC else "trees"} & set(
+            row[1].split(", ")
+        ):
+            routes = [
+                (sender, receiver)
+                for sender in row[2].split(", ")
+                for receiver in row[3].split(", ")
+            ]
+            listed |= {
+                (*route, name, row[5]) for route in routes for name in re.findall("`(.+?)`", row[4])
+            }
+    return listed
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch, protocol):
+    """A run with two hosts, and the first point of every ciphertext that got new randomness."""
+    noisy, add_noise = [], ElGamalCipher._add_noise
+
+    def watched(self, cells):
+        cells = add_noise(self, cells)
+        data = _curve.compress(cells)
+        noisy.extend(data[at : at + 33] for at in range(0, len(data), self.cell_bytes))
+        return cells
+
+    monkeypatch.setattr(ElGamalCipher, "_add_noise", watched)
+    frame = customers(200, 6).rename(columns=lambda name: name.replace("x", "secret_column_"))
+    frame["id"] = "customer-" + frame["id"]
+    result = run(split_job(frame, protocol, 2, params=rounds(protocol, 3)), tmp_path)
+    return frame, result, noisy
+
+
+def test_each_party_receives_only_what_the_security_page_lists(recorded, protocol):
+    _, result, _ = recorded
+    roles = {name: party["role"] for name, party in result.report["parties"].items()}
+    forms = {
+        Type.JSON: "clear",
+        Type.NUMBERS: "clear",
+        Type.KEY: "clear",
+        Type.CIPHERTEXT: "encrypted",
+        Type.OPENING: "blinded",
+        Type.POINTS: "blinded",
+    }
+    seen = {
+        (roles[sender], roles[receiver], message.name.rpartition("/")[2], forms[message.type])
+        for sender, receiver, message in result.messages
+    }
+    listed = {entry for entry in listed_messages(protocol) if set(entry[:2]) <= set(roles.values())}
+    assert seen == listed
+
+
+def test_no_ciphertext_leaves_without_randomness_of_its_own(recorded, protocol):
+    _, result, noisy = recorded
+    sent = []
+    for message in {message for _, _, message in result.messages}:
+        if message.type is Type.CIPHERTEXT:
+            lanes, axes = message.payload[22] % 2, message.payload[33]
+            body, size = message.payload[34 + 8 * axes : -4], 66 + 33 * lanes
+        elif message.name.endswith("opening"):
+            body, size = message.payload[39:-4], 33
+        else:
+            continue
+        sent += [body[at : at + 33] for at in range(0, len(body), size)]
+    assert len(sent) == len(set(sent)) > 400
+    assert set(sent) <= set(noisy)
+
+
+def numbers_in(content):
+    if isinstance(content, dict):
+        content = list(content.values())
+    if isinstance(content, list):
+        return {number for item in content for number in numbers_in(item)}
+    return {content} if isinstance(content, float) and content != round(content, 2) else set()
+
+
+def test_no_name_id_label_threshold_or_weight_crosses_in_the_clear(recorded, protocol):
+    frame, result, _ = recorded
+    wire = b"".join(message.payload for _, _, message in result.messages)
+    assert b"secret_column" not in wire
+    for identifier in map(str.encode, frame.id):
+        plain_point = _curve.compress(
+            _curve.hash_to_curve(
+                b"vfl-alignment-V01-CS01-with-secp256k1_XMD:SHA-256_SSWU_RO_", [identifier]
+            )
+        )
+        assert not any(
+            form in wire
+            for form in (identifier, hashlib.sha256(identifier).digest()[:8], plain_point[1:9])
+        )
+
+    labels = frame[~frame.id.isin(result.scores.id)].y.to_numpy()
+    for form in (
+        np.packbits(labels),
+        np.packbits(1 - labels),
+        *(labels.astype(kind) for kind in "bhiqfd"),
+    ):
+        assert form.tobytes() not in wire
+
+    files = {
+        name: (result.out / name / "model.json").read_bytes() for name in ("bank", "host1", "host2")
+    }
+    for name in files:
+        share = result.share(name)
+        elsewhere = wire + b"".join(content for other, content in files.items() if other != name)
+        private = numbers_in(share["model"])
+        assert private
+        for number in private:
+            assert not re.search(
+                rb"(?<![\d.])" + re.escape(repr(number).encode()) + rb"(?!\d)", elsewhere
+            )
+            assert struct.pack("<d", number) not in elsewhere
+        assert not any(column.encode() in elsewhere for column in share["columns"])
+    assert "secret_column_5" not in str(result.report)

@@ -1,0 +1,248 @@
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import grpc
+import numpy as np
+import pytest
+
+from vfl import InputError, RunError
+from vfl.job.loading import load_job
+from vfl.transport import frames
+from vfl.transport.certificates import issue
+from vfl.transport.frames import Message, Type
+from vfl.transport.link import Shaper
+from vfl.transport.network import Network
+
+ROLES = {"bank": {"role": "guest"}, "telco": {"role": "host"}}
+
+
+@pytest.fixture
+def make():
+    """Makes networks, and closes them after the test."""
+    made = []
+
+    def network(name, tls=None, parties=ROLES, **keys):
+        job = load_job({"protocol": "vflwc", "parties": parties, **keys})
+        made.append(Network(job, name, job.agreed(), tls, lambda _: None))
+        return made[-1]
+
+    yield network
+    for each in made:
+        each.abort(RunError("the test is over"))
+
+
+def listen(guest):
+    return {"bank": f"127.0.0.1:{guest.listen('127.0.0.1:0')}"}
+
+
+def connect(addresses, *networks):
+    with ThreadPoolExecutor() as pool:
+        for future in [pool.submit(each.connect, addresses) for each in networks]:
+            future.result()
+
+
+def exchange(guest, host, payload=b"hello"):
+    host.links["bank"].send(Message("greeting", Type.NUMBERS, payload))
+    return guest.links["telco"].receive().payload == payload
+
+
+class Cable:
+    """A TCP relay that can go dead without a sign, or break its connections."""
+
+    def __init__(self, target):
+        self.server, self.alive, self.sockets = socket.create_server(("127.0.0.1", 0)), True, []
+        self.address, self.port = (
+            f"127.0.0.1:{self.server.getsockname()[1]}",
+            int(target.split(":")[1]),
+        )
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def accept(self):
+        with suppress(OSError):
+            while True:
+                pair = [self.server.accept()[0], socket.create_connection(("127.0.0.1", self.port))]
+                self.sockets += pair
+                for ends in (pair, pair[::-1]):
+                    threading.Thread(target=self.carry, args=ends, daemon=True).start()
+
+    def carry(self, source, sink):
+        with suppress(OSError):
+            while (data := source.recv(1 << 16)) and self.alive:
+                sink.sendall(data)
+
+    def snap(self):
+        while self.sockets:
+            with self.sockets.pop() as end, suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+
+def test_a_message_of_300_megabytes_passes_despite_a_proxy_variable(make, monkeypatch):
+    for name in ("http_proxy", "https_proxy", "grpc_proxy"):
+        monkeypatch.setenv(name, "http://127.0.0.1:1")
+    guest, host = make("bank"), make("telco")
+    connect(listen(guest), guest, host)
+    assert exchange(guest, host, np.arange(300_000_000 // 8).tobytes())
+
+
+def test_a_step_far_longer_than_the_timeout_is_no_death(make):
+    guest, host = make("bank", timeout=1), make("telco", timeout=1)
+    connect(listen(guest), guest, host)
+    time.sleep(4)
+    assert exchange(guest, host)
+
+
+def test_nothing_is_lost_or_repeated_when_connections_break(make):
+    guest, host = make("bank"), make("telco")
+    cable = Cable(listen(guest)["bank"])
+    connect({"bank": cable.address}, guest, host)
+    payloads = [bytes([number]) * (number * 40_000) for number in range(40)]
+    for number, payload in enumerate(payloads):
+        host.links["bank"].send(Message("up", Type.NUMBERS, payload))
+        guest.links["telco"].send(Message("down", Type.NUMBERS, payload))
+        if number % 7 == 3:
+            time.sleep(0.05)
+            cable.snap()
+    for link in (guest.links["telco"], host.links["bank"]):
+        assert [link.receive().payload for _ in payloads] == payloads
+
+
+def test_a_link_that_goes_dead_costs_only_the_wait_unless_it_stays_dead(make):
+    guest, host = make("bank", timeout=4), make("telco", timeout=4)
+    cable = Cable(listen(guest)["bank"])
+    connect({"bank": cable.address}, guest, host)
+    cable.alive = False
+    threading.Timer(2, setattr, (cable, "alive", True)).start()
+    assert exchange(guest, host)
+    cable.alive = False
+    for network, peer in ((guest, "telco"), (host, "bank")):
+        with pytest.raises(RunError, match=f"{peer} has been silent for 4 s"):
+            network.links[peer].receive()
+
+
+def test_a_failing_party_tells_why_but_not_its_data(make):
+    guest, host = make("bank"), make("telco")
+    connect(listen(guest), guest, host)
+    host.abort(InputError("row 3, column 'salary': 'private' is not a number"))
+    with pytest.raises(RunError, match="telco stopped: its job or data is wrong") as caught:
+        guest.links["telco"].receive()
+    assert "salary" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("change", "key"),
+    [
+        ({"params": {"l2": 3}}, "params.l2"),
+        ({"backend": "plain"}, "backend.name"),
+        ({}, "protocol version"),
+    ],
+)
+def test_parties_that_disagree_both_name_the_key(make, monkeypatch, change, key):
+    guest = make("bank")
+    monkeypatch.setattr(frames, "PROTOCOL_VERSION", frames.PROTOCOL_VERSION + (not change))
+    host, addresses = make("telco", **change), listen(guest)
+    for network in (host, guest):
+        with pytest.raises(InputError, match=f"disagree on `{key}`"):
+            network.connect(addresses)
+
+
+def test_callers_that_do_not_belong_are_turned_away_and_the_run_goes_on(make):
+    roles = ROLES | {"shop": {"role": "host"}}
+    trusted, foreign = issue(list(roles)), issue(list(roles))
+    guest = make("bank", trusted["bank"], roles)
+    addresses = listen(guest)
+    for name, tls, keys, words in (
+        ("telco", None, {}, "not reached"),
+        (
+            "telco",
+            foreign["telco"]._replace(authorities=trusted["bank"].authorities),
+            {},
+            "not reached",
+        ),
+        ("telco", trusted["shop"], {}, "certificate is not for telco"),
+        ("telco", trusted["telco"], {"run": "last week"}, "another run"),
+        (
+            "other",
+            trusted["shop"],
+            {"parties": ROLES | {"other": {"role": "host"}}},
+            "no such party",
+        ),
+    ):
+        intruder = make(name, tls, **{"parties": roles, "start_timeout": 1.5} | keys)
+        with pytest.raises(RunError, match=words):
+            intruder.connect(addresses)
+        intruder.abort(RunError("gives up"))
+    host = make("telco", trusted["telco"], roles)
+    connect(addresses, guest, host, make("shop", trusted["shop"], roles))
+    with pytest.raises(RunError, match="already joined as telco"):
+        make("telco", trusted["telco"], roles).connect(addresses)
+    assert exchange(guest, host)
+
+
+def test_a_host_does_not_take_another_party_for_the_guest(make):
+    trusted = issue(["bank", "telco", "shop"])
+    addresses = listen(make("bank", trusted["shop"]))
+    with pytest.raises(RunError, match="bank was not reached"):
+        make("telco", trusted["telco"], start_timeout=1).connect(addresses)
+
+
+@pytest.mark.parametrize(
+    "first", [b"", b"\x01[]", b"\x04junk", b"\x01" + b"[" * 100_000, bytes(2 << 20)], ids=range(5)
+)
+def test_a_caller_that_speaks_nonsense_is_turned_away(make, first):
+    guest, host = make("bank"), make("telco")
+    addresses = listen(guest)
+    with (
+        grpc.insecure_channel(addresses["bank"], [("grpc.enable_http_proxy", 0)]) as channel,
+        pytest.raises(grpc.RpcError),
+    ):
+        list(channel.stream_stream("/vfl.Link/Talk")(iter([first]), timeout=30))
+    connect(addresses, guest, host)
+    assert exchange(guest, host)
+
+
+def test_a_message_over_the_limit_is_refused_at_both_ends(make, monkeypatch):
+    guest, host = make("bank"), make("telco")
+    connect(listen(guest), guest, host)
+    monkeypatch.setattr(frames, "MAX_MESSAGE_BYTES", 1 << 20)
+    large = Message("large", Type.NUMBERS, bytes(2 << 20))
+    with pytest.raises(InputError, match="would pass"):
+        host.links["bank"].send(large)
+    for frame in large.frames():
+        host.links["bank"]._enqueue(frame)
+    with pytest.raises(RunError, match="over the size limit"):
+        guest.links["telco"].receive()
+
+
+def test_messages_survive_framing_and_are_counted_exactly():
+    random = np.random.default_rng(0)
+    for size in (0, 1, frames.PART_BYTES, frames.PART_BYTES + 1, *random.integers(0, 1 << 20, 10)):
+        message = Message("3/name", Type.OPENING, random.bytes(int(size)))
+        pieces = list(message.frames())
+        assert Message.join([frames.split(piece)[1] for piece in pieces]) == message
+        assert sum(map(len, pieces)) == message.size
+
+
+def test_shaping_queues_bytes_and_delays_them_once(monkeypatch):
+    monkeypatch.setattr(time, "monotonic", lambda: 100.0)
+    shaper = Shaper(8000, 0.05)
+    assert [shaper.arrival(size) for size in (1000, 500, 0)] == [101.05, 101.55, 101.55]
+
+
+@pytest.mark.long
+def test_a_shaped_links_rate_and_delay(make):
+    network = {"bandwidth": "100Mbit", "latency": "20ms"}
+    guest, host = make("bank", network=network), make("telco", network=network)
+    connect(listen(guest), guest, host)
+
+    def seconds(size):
+        payload, start = bytes(size), time.perf_counter()
+        assert exchange(guest, host, payload)
+        return time.perf_counter() - start
+
+    delay = np.median([seconds(1) for _ in range(21)])
+    rate = 8 * 25e6 / (seconds(25_000_000) - delay)
+    print(f"delay {delay * 1000:.1f} ms, rate {rate / 1e6:.1f} Mbit/s")
+    assert (delay, rate) == (pytest.approx(0.02, rel=0.15), pytest.approx(1e8, rel=0.15))
