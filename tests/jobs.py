@@ -7,7 +7,7 @@ import yaml
 LOGISTIC = ("hetero_lr", "vflwc")
 TREES = ("secureboost", "vf2boost")
 PROTOCOLS = LOGISTIC + TREES
-SHORT_KEYS = {"paillier": {"key_bits": 512}, "phe": {"key_bits": 256}}
+SHORT_KEYS = {"paillier": {"key_bits": 512}, "phe": {"key_bits": 256}, "ou": {"key_bits": 1536}}
 
 
 def backend(name):

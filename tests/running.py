@@ -6,17 +6,14 @@ import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from vfl.errors import PeerError
 from vfl.job.loading import load_job
-from vfl.launch.staging import stage
-from vfl.party.session import Session
+from vfl.launch.runs import run_parties
+from vfl.launch.threads import Threads
 from vfl.party.task import Task
 from vfl.report.scores import read_scores
-from vfl.report.views import join_views
 
 ROOT = Path(__file__).parents[1]
 VFL = [sys.executable, "-m", "vfl"]
@@ -51,37 +48,23 @@ class Run:
 
 def run(job, out, model=None, resume=False, watch=lambda name, event: None):
     """The parties talk gRPC on loopback, as they do in `vfl train`."""
-    (scratch := out / "staged").mkdir(parents=True, exist_ok=True)
-    job = stage(load_job(job), scratch, training=model is None)
-    task, messages, events = Task(out=out, model=model, resume=resume), [], []
+    messages, events = [], []
 
-    def start(name):
-        def emit(event):
-            events.append(event)
-            watch(name, event)
+    class Watched(Threads):
+        def session(self, name, emit):
+            session = super().session(name, lambda event: (watch(name, event), emit(event)))
+            for link in session.network.links.values():
 
-        session = Session(job, name, task, emit)
-        for link in session.network.links.values():
+                def send(message, link=link, deliver=link.send):
+                    messages.append((name, link.peer, message))
+                    deliver(message)
 
-            def send(message, link=link, deliver=link.send):
-                messages.append((name, link.peer, message))
-                deliver(message)
+                link.send = send
+            return session
 
-            link.send = send
-        return session
-
-    sessions = {name: start(name) for name in job.parties}
-    listeners = {name: each.network for name, each in sessions.items() if each.network.callers}
-    addresses = {
-        name: f"127.0.0.1:{each.listen('127.0.0.1:0')}" for name, each in listeners.items()
-    }
-    with ThreadPoolExecutor(len(sessions)) as pool:
-        futures = {name: pool.submit(each.run, addresses) for name, each in sessions.items()}
-    errors = [future.exception() for future in futures.values() if future.exception()]
-    if errors:
-        raise min(errors, key=lambda error: isinstance(error, PeerError))
-    views = {name: future.result() for name, future in futures.items()}
-    return Run(out, join_views(views, job.guest, 0), messages, events)
+    task = Task(out=out, model=model, resume=resume)
+    report = run_parties(load_job(job), task, Watched, lambda _, event: events.append(event))
+    return Run(out, report, messages, events)
 
 
 def start(*arguments, cwd=None, **environment):
@@ -131,3 +114,11 @@ def deploy(job):
         if party["role"] != "host":
             party["address"] = f"127.0.0.1:{free_port()}"
     return job
+
+
+def figures(*arguments):
+    """The numbers that a Python program prints."""
+    words = subprocess.check_output([sys.executable, *arguments], text=True).split()
+    found = [float(word) for word in words if word[-1].isdigit()]
+    assert found
+    return found

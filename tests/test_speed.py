@@ -10,7 +10,7 @@ import pytest
 
 import vfl
 from tests.jobs import LOGISTIC, public_frame, split_job
-from tests.running import start
+from tests.running import ROOT, figures, start
 
 pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore")]
 
@@ -119,3 +119,27 @@ def test_aligning_a_million_ids_against_coincurve(tmp_path):
     memory = max(party["peak_memory"] for party in parties)
     print(f"{ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f}×, in {memory / 2**20:.0f} MiB")
     assert (theirs / ours >= 3, memory < 2**30) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "name", ["federated_averaging", "vertical_regression", "encrypted_scoring"]
+)
+def test_unchanged_programs_against_phe(name):
+    """Whole processes, with start-up. Ours runs once beforehand, to fill the table cache."""
+
+    def timed(*runner):
+        started = time.perf_counter()
+        return figures(
+            *runner, ROOT / "examples" / "phe" / f"{name}.py"
+        ), time.perf_counter() - started
+
+    timed("-m", "fastahe", "run")
+    (ours, our_seconds), (theirs, their_seconds) = timed("-m", "fastahe", "run"), timed()
+    print(
+        f"{name}: {our_seconds:.2f} s against {their_seconds:.0f} s, "
+        f"{their_seconds / our_seconds:.0f}×",
+        ours,
+        theirs,
+    )
+    assert ours == pytest.approx(theirs, rel=5e-4)
+    assert their_seconds / our_seconds >= 100

@@ -10,6 +10,7 @@ from fastahe._errors import (
     FormatError,
     InsecureWarning,
     KeyMismatchError,
+    PrecisionWarning,
     RangeError,
     UsageError,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "FormatError",
     "InsecureWarning",
     "KeyMismatchError",
+    "PrecisionWarning",
     "PublicKey",
     "RangeError",
     "SecretKey",
@@ -38,3 +40,7 @@ __all__ = [
     "load_public_key",
     "load_secret_key",
 ]
+
+# Pickles then name this module, which is public and stays.
+for _named in (PublicKey.from_bytes, load_public_key, load_secret_key):
+    _named.__module__ = __name__

@@ -101,6 +101,9 @@ def _first(offending: NDArray[Any]) -> str:
 
 def as_numbers(values: object) -> NDArray[Any]:
     """An array of integers, perhaps Python's own, or of finite floats."""
+    if type(values).__module__.startswith("torch"):
+        tensor: Any = values
+        values = (tensor.double() if tensor.is_floating_point() else tensor).detach().cpu().numpy()
     if np.ndim(getattr(values, "mask", 0)) and np.ma.is_masked(values):
         raise UsageError("Some values are masked. Fill them in first.")
     try:

@@ -28,6 +28,10 @@ class InsecureWarning(UserWarning):
     """A key protects little or nothing."""
 
 
+class PrecisionWarning(UserWarning):
+    """A number that is not zero was rounded to zero."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest of the known words, or else all of them."""
     choices = list(known)

@@ -88,7 +88,7 @@ class PublicKey:
 class SecretKey:
     """Decrypts. It comes from `generate_keys` or `load_secret_key`."""
 
-    def __init__(self, backend: Backend, secret: object) -> None:
+    def __init__(self, backend: Backend, secret: Any) -> None:
         self._scheme, self._secret = Scheme(backend), secret
         self.public_key = PublicKey(self._scheme)
 

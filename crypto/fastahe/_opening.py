@@ -15,10 +15,19 @@ from fastahe._wire import Kind, Reader, seal
 _HEADER = "<8sQ"
 
 
+def _require_opening(scheme: Scheme) -> None:
+    if not scheme.backend.opens:
+        raise UsageError(
+            f"The backend {scheme.backend.name!r} offers no blind opening, which would give its "
+            "secret key away. Use 'elgamal' or 'paillier'."
+        )
+
+
 class Blinding:
     """The one-time secrets of a request. `EncryptedArray.blind` makes it."""
 
     def __init__(self, cells: Cells, layout: Layout, output: Output) -> None:
+        _require_opening(output.scheme)
         self._cipher, self._output = output.scheme.cipher(layout), output
         self._header = (secrets.token_bytes(8), len(cells))
         payload, self._secrets = self._cipher.blind(cells)
@@ -38,6 +47,7 @@ class Blinding:
 
 
 def answer(scheme: Scheme, secret: object, request: bytes, at_most: int | None) -> bytes:
+    _require_opening(scheme)
     reader = Reader(Kind.OPENING_REQUEST, request)
     layout = scheme.read_prefix(reader)
     cipher = scheme.cipher(layout)

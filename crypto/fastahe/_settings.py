@@ -20,7 +20,7 @@ def whole_number(name: str, value: object, allowed: range) -> int:
     return int(value.__index__())
 
 
-def _from_environment(name: str, allowed: range) -> int | None:
+def from_environment(name: str, allowed: range) -> int | None:
     text = os.environ.get(name, "").strip()
     return whole_number(name, int(text) if text.isdecimal() else text, allowed) if text else None
 
@@ -42,7 +42,7 @@ def kernel() -> str:
 
 
 def threads() -> int:
-    return _from_environment("FASTAHE_THREADS", range(1, 1025)) or _cpus()
+    return from_environment("FASTAHE_THREADS", range(1, 1025)) or _cpus()
 
 
 def runtime() -> Runtime:
@@ -50,7 +50,7 @@ def runtime() -> Runtime:
 
 
 def table_bits() -> int | None:
-    return _from_environment("FASTAHE_TABLE_BITS", TABLE_BITS)
+    return from_environment("FASTAHE_TABLE_BITS", TABLE_BITS)
 
 
 def cache_folder() -> Path:

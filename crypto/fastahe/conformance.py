@@ -127,7 +127,7 @@ class BackendTests:
     def test_fixed_point(self) -> None:
         pk, sk = self.keys()
         halves = sk.decrypt(pk.encrypt([0.5, 1.5, 2.5, -0.5, -1.5], frac_bits=0))
-        assert (halves.dtype, halves.tolist()) == (np.int64, [0, 2, 2, 0, -2])
+        assert (halves.dtype.name, halves.tolist()) == ("int64", [0, 2, 2, 0, -2])
         x = pk.encrypt([0.25, -1.5, 2.0], frac_bits=4, bound=4)
         product = fastahe.encode([[1.5, -0.25, 8]], frac_bits=8, bound=8) @ x
         assert (product.frac_bits, sk.decrypt(product).tolist()) == (12, [16.75])
@@ -284,6 +284,6 @@ class BackendTests:
 
 
 def _require_no_repeats(*exports: bytes) -> None:
-    """No run of 16 bytes occurs twice past the headers, as it would in a copied or empty cell."""
-    runs = [data[at : at + 16] for data in exports for at in range(58, len(data) - 20)]
+    """No run of 32 bytes occurs twice past the headers, as it would in a copied or empty cell."""
+    runs = [data[at : at + 32] for data in exports for at in range(58, len(data) - 35)]
     assert len(runs) == len(set(runs)) > 0

@@ -28,7 +28,7 @@ def secret_key(p: int, q: int, max_bits: int = 48) -> SecretKey:
 
 def modulus(key: PublicKey) -> int:
     backend = key._scheme.backend
-    if not isinstance(backend, Modulus):
+    if not isinstance(backend, Modulus) or backend.name == "ou":
         raise UsageError(f"Expected a Paillier key, not one of {backend.name!r}.")
     return int(backend.n)
 

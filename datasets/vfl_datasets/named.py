@@ -43,8 +43,8 @@ def ionosphere() -> Dataset:
     return Dataset(cells[:, :-1].astype(float), (cells[:, -1] == "g").astype(int))
 
 
-def mnist() -> Dataset:
-    """All 70,000 images, odd digits against even ones."""
+def mnist_digits() -> Dataset:
+    """The 60,000 training images, then the 10,000 test images."""
 
     def read(kind: str, header_bytes: int) -> NDArray[np.uint8]:
         names = [f"{part}-{kind}" for part in ("train", "t10k")]
@@ -54,7 +54,13 @@ def mnist() -> Dataset:
         )
         return np.frombuffer(b"".join(fetch(file)[header_bytes:] for file in files), np.uint8)
 
-    return Dataset(read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8) % 2)
+    return Dataset(read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8))
+
+
+def mnist() -> Dataset:
+    """Odd digits against even ones."""
+    images, digits = mnist_digits()
+    return Dataset(images, digits % 2)
 
 
 def synthetic(rows: int, features: int, seed: int) -> Dataset:

@@ -22,3 +22,12 @@ class TestPhe(BackendTests):
 
 class TestPlain(BackendTests):
     backend, encrypts = "plain", False
+
+
+@pytest.mark.usefixtures("kernel")
+class TestTwistedElGamal(BackendTests):
+    backend = "twisted-elgamal"
+
+
+class TestOu(BackendTests):
+    backend, options, opens = "ou", {"key_bits": 1536}, False

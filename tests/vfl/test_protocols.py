@@ -27,7 +27,8 @@ def test_every_backend_kernel_and_thread_count_gives_the_same_bytes(folder, monk
         job = split_job(customers(64), protocol, backend=backend(name), params=small(protocol))
         return run(job, folder()).scores_file.read_bytes()
 
-    found = {scores(name) for name in ("paillier", "phe", "elgamal-bsgs", "plain")}
+    names = ["paillier", "phe", "elgamal-bsgs", "plain", "twisted-elgamal"]
+    found = {scores(name) for name in names + ([] if protocol in LOGISTIC else ["ou"])}
     for kernel in Runtime.kernels():
         for threads in "1", "3":
             monkeypatch.setenv("FASTAHE_KERNEL", kernel)

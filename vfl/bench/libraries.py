@@ -43,7 +43,7 @@ class Library(ABC):
 class Ours(Library):
     def __init__(self, backend: str, **options: Any) -> None:
         self._public, self._secret = fastahe.generate_keys(backend, **options)
-        self.signed_weights = backend == "elgamal"
+        self.signed_weights = backend in ("elgamal", "twisted-elgamal")
 
     def encrypt(self, values: Integers) -> Any:
         return self._public.encrypt(values)
@@ -136,6 +136,8 @@ class Entry(NamedTuple):
 
 LIBRARIES = {
     "elgamal": Entry(None, partial(Ours, "elgamal", table_bits=24), 30_000, 10_000),
+    "twisted-elgamal": Entry(None, partial(Ours, "twisted-elgamal", table_bits=24), 30_000, 10_000),
+    "ou 3072": Entry(None, partial(Ours, "ou"), 256, 64),
     "paillier 3072": Entry(None, partial(Ours, "paillier"), 256, 16),
     "phe 3072": Entry("phe", partial(Ours, "phe"), 32, 16),
     "fate-utils 3072": Entry("fate_utils", Fate, 32, 16),

@@ -22,7 +22,7 @@ from vfl.report.views import Report
 from vfl.storage import write_json
 
 Cell: TypeAlias = dict[str, Any]
-_SLOW = ("paillier", "phe")
+_SLOW = ("paillier", "phe", "ou")
 
 
 def split_backends(text: str) -> list[str]:

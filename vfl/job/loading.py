@@ -14,6 +14,7 @@ from fastahe._keys import check_options
 from fastahe._registry import find
 from vfl.errors import InputError
 from vfl.job import yaml_text
+from vfl.job.params import LogisticParams
 from vfl.job.schema import Job
 
 
@@ -41,6 +42,11 @@ def load_job(
         raise InputError(f"{name}: " + "\n  ".join(problems)) from None
     except UsageError as error:
         raise InputError(f"{name}: backend: {error}") from None
+    if isinstance(job.params, LogisticParams) and not find(job.backend.name).opens:
+        raise InputError(
+            f"{name}: {job.protocol} needs blind opening, which the backend {job.backend.name!r} "
+            "does not offer. Use 'elgamal', or train trees."
+        )
     return job
 
 

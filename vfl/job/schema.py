@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
@@ -28,7 +29,9 @@ Role: TypeAlias = Literal["guest", "host", "coordinator"]
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", ""), path.expanduser()).absolute()
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a null character.")
+    return Path((info.context or {}).get("folder", ""), os.path.expanduser(path)).absolute()
 
 
 def _source(value: Any, info: ValidationInfo) -> Any:

@@ -76,6 +76,12 @@ def make_out_folder(task: Task, names: list[str]) -> None:
 
 
 def run_all(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
+    report = run_parties(job, task, kind, show) | {"out": str(task.out)}
+    write_report(task.out, report)
+    return report
+
+
+def run_parties(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch:
         try:
             job = stage(job, Path(scratch), training=task.model is None)
@@ -91,12 +97,8 @@ def run_all(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
             launcher.collect()
         finally:
             launcher.stop()
-    report = join_views(
-        {name: views[name] for name in job.parties}, job.guest, time.perf_counter() - started
-    )
-    report["out"] = str(task.out)
-    write_report(task.out, report)
-    return report
+    ordered = {name: views[name] for name in job.parties}
+    return join_views(ordered, job.guest, time.perf_counter() - started)
 
 
 def _follow(launcher: Launcher, show: Show) -> dict[str, Report]:

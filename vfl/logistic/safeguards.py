@@ -22,7 +22,7 @@ def _exceptions(line: Matrix) -> int:
     return len(line) - int(np.bincount(line + CLIP).max())
 
 
-def _singles_out(line: Matrix, batches: Sequence[Batch]) -> bool:
+def singles_out(line: Matrix, batches: Sequence[Batch]) -> bool:
     return any(0 < _exceptions(line[batch]) < LEAST_EXCEPTIONS for batch in batches)
 
 
@@ -33,7 +33,7 @@ def _safe(features: list[Feature], rows: Rows, batches: Sequence[Batch]) -> list
         lines = {
             each: line
             for each in group
-            if _exceptions(line := each.encode(column)) and not _singles_out(line, batches)
+            if _exceptions(line := each.encode(column)) and not singles_out(line, batches)
         }
         if isinstance(column, Categories):
             # The categories that are kept add up to all rows but the rest, so the rest must not be
@@ -41,7 +41,7 @@ def _safe(features: list[Feature], rows: Rows, batches: Sequence[Batch]) -> list
             rest = np.ones(len(rows), np.int16)
             for line in lines.values():
                 rest[line == line.max()] = 0
-            while lines and _singles_out(rest, batches):
+            while lines and singles_out(rest, batches):
                 line = lines.pop(min(lines, key=lambda feature: feature.mean))
                 rest[line == line.max()] = 1
         kept += lines

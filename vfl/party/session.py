@@ -13,6 +13,7 @@ from fastahe import InsecureWarning
 from vfl.errors import as_error
 from vfl.job.schema import Job
 from vfl.party.context import Party
+from vfl.party.serial_algebra import serial_algebra
 from vfl.party.task import Emit, Task
 from vfl.transport.meter import Meter
 from vfl.transport.network import Network
@@ -24,6 +25,7 @@ class Session:
         self, job: Job, name: str, task: Task, emit: Emit, tls: Credentials | None = None
     ) -> None:
         self._task = task
+        self._worker: threading.Thread | None = None
         agreed = (
             job.agreed() if task.model is None else {"parties": [job.guest, *sorted(job.hosts)]}
         )
@@ -57,7 +59,8 @@ class Session:
                 board.fail(as_error(cause))
 
         try:
-            threading.Thread(target=work, daemon=True).start()
+            self._worker = threading.Thread(target=work, daemon=True)
+            self._worker.start()
             with board.changed:
                 while not (results or board.failure):
                     board.changed.wait(0.2)
@@ -68,18 +71,20 @@ class Session:
             raise
         return results[0]
 
+    def wait_for_work(self) -> None:
+        """After a failure, the work goes on up to its next message."""
+        if self._worker is not None:
+            self._worker.join()
+
     def _work(self, addresses: dict[str, str]) -> dict[str, Any]:
         party, task = self._party, self._task
         party.emit({"phase": "connect"})
         with party.meter.waiting():
             self.network.connect(addresses)
 
-        from threadpoolctl import threadpool_limits
-
         from vfl.report.views import own_view
 
-        # On several threads, the order of a sum and so its last bit could vary.
-        with threadpool_limits(1):
+        with serial_algebra():
             if task.model is not None:
                 from vfl.party.prediction import predict
 

@@ -8,7 +8,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -39,6 +39,15 @@ _RANK = {"host": 0, "guest": 1, "coordinator": 2}
 
 def _background(target: Callable[..., object], *arguments: object) -> None:
     threading.Thread(target=target, args=arguments, daemon=True).start()
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """An open stream must not keep the process from ending."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keys: Any) -> Future[Any]:
+        future = Future[Any]()
+        _background(lambda: future.set_result(function(*arguments, **keys)))
+        return future
 
 
 def peers_of(job: Job, name: str) -> tuple[list[str], list[str]]:
@@ -76,7 +85,7 @@ class Network:
         handlers = {_METHOD: grpc.stream_stream_rpc_method_handler(self._answer)}
         workers = 4 * len(self.callers) + 16
         self._server = grpc.server(
-            ThreadPoolExecutor(workers),
+            _DaemonThreads(),
             [grpc.method_handlers_generic_handler(_SERVICE, handlers)],
             options=_OPTIONS,
             maximum_concurrent_rpcs=workers,

@@ -41,8 +41,8 @@ class Cipher(ABC):
     width: int
     cell_bytes: int
     # For each ciphertext in a blind opening.
-    request_bytes: int
-    reply_bytes: int
+    request_bytes = 0
+    reply_bytes = 0
 
     @abstractmethod
     def embed(self, values: Integers) -> Cells:
@@ -69,15 +69,18 @@ class Cipher(ABC):
     def decrypt(self, secret: Any, cells: Cells, search: Search) -> Integers:
         """For a value past the limit, either raises RangeError or returns one past the limit."""
 
-    @abstractmethod
     def blind(self, cells: Cells) -> tuple[bytes, Any]:
-        """A request that is independent of the cells, and the secrets that `unblind` needs."""
+        """A request that is independent of the cells, and the secrets that `unblind` needs.
 
-    @abstractmethod
-    def open(self, secret: Any, request: memoryview) -> bytes: ...
+        This and the next two are needed if the backend `opens`.
+        """
+        raise NotImplementedError
 
-    @abstractmethod
-    def unblind(self, secrets: Any, reply: memoryview, search: Search) -> Integers: ...
+    def open(self, secret: Any, request: memoryview) -> bytes:
+        raise NotImplementedError
+
+    def unblind(self, secrets: Any, reply: memoryview, search: Search) -> Integers:
+        raise NotImplementedError
 
     def encrypt(self, values: Integers) -> Cells:
         return self.rerandomize(self.embed(values))
@@ -131,6 +134,8 @@ class Backend(ABC):
     name: ClassVar[str]
     # Backends that share it can read each other's keys and ciphertexts.
     wire_name: ClassVar[str]
+    # False if decrypting a chosen ciphertext would endanger the key.
+    opens: ClassVar[bool] = True
     max_bits: int
 
     @classmethod

@@ -16,7 +16,7 @@ from fastahe._settings import TABLE_BITS, runtime, whole_number
 Secrets = tuple[_native.Secret, ...]
 
 
-def _decompress(data: bytes | memoryview) -> Points:
+def read_points(data: bytes | memoryview) -> Points:
     try:
         return _curve.decompress(data)
     except FormatError as error:
@@ -84,7 +84,7 @@ class ElGamalCipher(Cipher):
         return _curve.compress(cells)
 
     def load(self, data: memoryview) -> Cells:
-        return _decompress(data).view(self._dtype)
+        return read_points(data).view(self._dtype)
 
     def _split(self, cells: Cells) -> tuple[Points, Points]:
         points = cells.ravel().view(POINT).reshape(-1, self._points)
@@ -112,10 +112,10 @@ class ElGamalCipher(Cipher):
         return _curve.compress(first), rest
 
     def open(self, secret: Secrets, request: memoryview) -> bytes:
-        return _curve.compress(self._shares(secret, _decompress(request)))
+        return _curve.compress(self._shares(secret, read_points(request)))
 
     def unblind(self, secrets: Points, reply: memoryview, search: Search) -> Integers:
-        return self._solve(secrets, _decompress(reply), search)
+        return self._solve(secrets, read_points(reply), search)
 
 
 class ElGamal(Backend):
@@ -126,7 +126,7 @@ class ElGamal(Backend):
             table_bits = whole_number("table_bits", table_bits, TABLE_BITS)
         if len(public) != 2 * POINT_BYTES:
             raise FormatError("The key is invalid: it must hold two points.")
-        points = words(_decompress(public))
+        points = words(read_points(public))
         try:
             key = _native.PublicKey(points)
         except ValueError as error:

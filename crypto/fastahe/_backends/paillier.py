@@ -11,7 +11,14 @@ import numpy as np
 
 from fastahe._backends.base import Cells, Cipher, Integers, Packing, objects
 from fastahe._backends.powers import FixedBase, parallel, product, product_of_powers
-from fastahe._backends.residues import DEFAULT_KEY_BITS, KEY_BITS, Modulus, Primes, ResidueCipher
+from fastahe._backends.residues import (
+    DEFAULT_KEY_BITS,
+    KEY_BITS,
+    Modulus,
+    Primes,
+    ResidueCipher,
+    from_integer,
+)
 from fastahe._settings import whole_number
 
 # Over 2²⁵⁶. Radices are far from powers of two, whose overflows would pass for a neighbour's value.
@@ -20,7 +27,7 @@ _WIDE_RADIX = 3**162
 _TABLE_AFTER = 32
 
 
-def _random_prime(bits: int) -> Any:
+def random_prime(bits: int) -> Any:
     """A uniform prime that is 3 modulo 4 and has its top two bits set."""
     while True:
         candidate = gmpy2.mpz(secrets.randbits(bits) | 3 << (bits - 2) | 3)
@@ -78,7 +85,7 @@ class PaillierCipher(ResidueCipher):
         count = self._key.slots(radix) // self.width
         if count < 2 or (self.width == 2 and packing is Packing.WIDE):
             return None
-        return PaillierCipher(self._key, count * self.width, radix, self.width)
+        return type(self)(self._key, count * self.width, radix, self.width)
 
     def _digits(self, residues: Iterable[Any]) -> Integers:
         """Packed pairs have all first values in their low half."""
@@ -115,6 +122,7 @@ class PaillierCipher(ResidueCipher):
 
 class Paillier(Modulus):
     name = wire_name = "paillier"
+    _cipher = PaillierCipher
     _table: FixedBase | None = None
     _encryptions = 0
 
@@ -125,7 +133,7 @@ class Paillier(Modulus):
         bits = whole_number("key_bits", key_bits, KEY_BITS)
         while True:
             # With gcd(p − 1, q − 1) = 2, the units of Jacobi symbol 1 form one cyclic group.
-            p, q = _random_prime(bits // 2), _random_prime(bits - bits // 2)
+            p, q = random_prime(bits // 2), random_prime(bits - bits // 2)
             if gmpy2.gcd(p - 1, q - 1) == 2 and gmpy2.gcd(p * q, (p - 1) * (q - 1)) == 1:
                 return cls(max_bits, p * q), Primes(p, q)
 
@@ -152,8 +160,10 @@ class Paillier(Modulus):
 
     def prepare(self, encryptions: int, decryptions: int, bound: int) -> None:
         if self._table is None and encryptions >= _TABLE_AFTER:
-            base = gmpy2.powmod(-(self._random_unit() ** 2) % self.n, self.n, self.square)
-            self._table = FixedBase(base, self.square, len(self.dump()) + 16)
+            self._table = FixedBase(self._noise_base(), self.square, len(from_integer(self.n)) + 16)
+
+    def _noise_base(self) -> Any:
+        return gmpy2.powmod(-(self._random_unit() ** 2) % self.n, self.n, self.square)
 
     @property
     def tight_radix(self) -> int:
@@ -164,8 +174,8 @@ class Paillier(Modulus):
         return int(self.n.bit_length() - 2) // radix.bit_length()
 
     def singles(self) -> Cipher:
-        return PaillierCipher(self, 1, 1, 1)
+        return self._cipher(self, 1, 1, 1)
 
     def pairs(self) -> Cipher:
         # Each lane has half of the plaintext, so an overflow shows long before it can spill.
-        return PaillierCipher(self, 2, self.tight_radix ** (self.slots(self.tight_radix) // 2), 2)
+        return self._cipher(self, 2, self.tight_radix ** (self.slots(self.tight_radix) // 2), 2)

@@ -24,7 +24,6 @@ class PlainCipher(Cipher):
 
     width = 1
     cell_bytes = _SIZE
-    request_bytes = reply_bytes = 0
 
     def embed(self, values: Integers) -> Cells:
         return values.ravel().astype(object)

@@ -45,7 +45,7 @@ class Modulus(Backend):
     def __init__(self, max_bits: int, n: int) -> None:
         self.max_bits, self.n, self.square = max_bits, mpz(n), mpz(n) ** 2
         if n.bit_length() < 2048:
-            message = f"A Paillier key of {n.bit_length()} bits is weak. Use it for tests only."
+            message = f"A key of {n.bit_length()} bits is weak. Use it for tests only."
             warnings.warn(message, InsecureWarning, stacklevel=4)
 
     @classmethod
@@ -82,8 +82,8 @@ class ResidueCipher(Cipher):
 
     def __init__(self, key: Modulus, width: int, radix: int) -> None:
         self._n, self._square, self.width, self._radix = key.n, key.square, width, radix
-        self.reply_bytes = len(key.dump())
-        self.cell_bytes = self.request_bytes = 2 * self.reply_bytes
+        self.reply_bytes = len(from_integer(key.n))
+        self.cell_bytes = self.request_bytes = self.reply_bytes * (1 + (key.square > key.n))
 
     @abstractmethod
     def _decrypt_residues(self, secret: Primes, cells: Cells) -> Sequence[Any]:
@@ -114,7 +114,9 @@ class ResidueCipher(Cipher):
         for cell in cells:
             product = product * cell % self._n
         if gmpy2.gcd(product, self._n) != 1 or max(cells, default=0) >= self._square:
-            raise FormatError("A ciphertext is no unit modulo n². Ask the sender for new bytes.")
+            raise FormatError(
+                "A ciphertext is out of range for its key. Ask the sender for new bytes."
+            )
         return objects(cells)
 
     def decrypt(self, secret: Primes, cells: Cells, search: Search) -> Integers:

@@ -13,8 +13,11 @@ use crate::error::require;
 use crate::field::Field;
 use crate::{Engine, Error, Point, Result};
 
-/// One public point per lane.
-pub struct PublicKey(Vec<FixedBase>);
+pub struct PublicKey {
+    /// What the nonce multiplies in the first point, if not G.
+    first: Option<FixedBase>,
+    lanes: Vec<FixedBase>,
+}
 
 /// For `count` nonces, the codes of one window after another.
 ///
@@ -33,12 +36,23 @@ impl PublicKey {
         let distinct = |index: usize| !points[..index].contains(&points[index]);
         require(!points.contains(&Point::IDENTITY), "a key is the identity")?;
         require((0..points.len()).all(distinct), "two lanes share a key")?;
-        Ok(Self(points.iter().copied().map(FixedBase::new).collect()))
+        let lanes = points.iter().copied().map(FixedBase::new).collect();
+        Ok(Self { first: None, lanes })
+    }
+
+    /// Twisted ElGamal: a ciphertext is r·`key` and r·`blinder` + m·G.
+    pub fn twisted(key: Point, blinder: Point) -> Result<Self> {
+        let mut lanes = Self::new(&[blinder, key])?.lanes;
+        let first = lanes.pop();
+        Ok(Self { first, lanes })
     }
 
     /// Adds a new encryption of zero to each ciphertext.
     pub fn rerandomize(&self, engine: &Engine, lanes: usize, cells: &mut [Point]) -> Result<()> {
-        require((1..=self.0.len()).contains(&lanes), "the key lacks a lane")?;
+        require(
+            (1..=self.lanes.len()).contains(&lanes),
+            "the key lacks a lane",
+        )?;
         let width = lanes + 1;
         require(
             cells.len().is_multiple_of(width),
@@ -58,7 +72,7 @@ impl PublicKey {
     ) -> Result<()> {
         let count = cells.len() / width;
         let nonces = nonces(count)?;
-        let bases = std::iter::once(&GENERATOR).chain(&self.0);
+        let bases = std::iter::once(self.first.as_ref().unwrap_or(&GENERATOR)).chain(&self.lanes);
         for (part, base) in bases.take(width).enumerate() {
             batch.start(count, |index| &cells[index * width + part]);
             for (window, codes) in nonces.chunks(count).enumerate() {

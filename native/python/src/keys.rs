@@ -20,6 +20,16 @@ impl PublicKey {
             .map_err(to_python)
     }
 
+    /// Takes the key, then the blinder.
+    #[staticmethod]
+    fn twisted(points: Points) -> PyResult<Self> {
+        let key = match *read(&points)? {
+            [key, blinder] => elgamal::PublicKey::twisted(key, blinder),
+            _ => Err(fastecdlp::Error::InvalidArgument("expected two points")),
+        };
+        key.map(Self).map_err(to_python)
+    }
+
     fn rerandomize(&self, runtime: &Runtime, lanes: usize, mut cells: PointsMut) -> PyResult<()> {
         let (py, cells) = (cells.py(), write(&mut cells)?);
         runtime.run(py, |engine| self.0.rerandomize(engine, lanes, cells))
@@ -41,6 +51,10 @@ impl Secret {
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
         PyBytes::new(py, &*self.0.to_bytes())
+    }
+
+    fn inverse(&self) -> PyResult<Self> {
+        self.0.inverse().map(Self).map_err(to_python)
     }
 
     fn public<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<u64>> {

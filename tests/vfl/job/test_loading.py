@@ -30,6 +30,17 @@ def test_words_stay_as_written_and_paths_are_relative_to_the_file(tmp_path):
     )
 
 
+def test_a_regression_on_a_backend_without_blind_opening_is_refused(tmp_path):
+    assert load(tmp_path, JOB, "backend=ou").backend.name == "ou"
+    with pytest.raises(InputError, match="needs blind opening"):
+        load(tmp_path, JOB, "backend=ou", "protocol=vflwc")
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name(tmp_path):
+    job = load(tmp_path, JOB, "parties.bank.data=~$bank.xlsx")
+    assert job.parties["bank"].data == tmp_path / "~$bank.xlsx"
+
+
 def test_settings_units_and_the_way_back(tmp_path):
     job = load(
         tmp_path,
@@ -75,6 +86,7 @@ def test_settings_units_and_the_way_back(tmp_path):
         ("parties.bank.address=bank", "host:port"),
         ("network.latency=20", "like 20ms"),
         ("dataset=mnist", "either `parties` or `dataset`"),
+        ('parties.bank.data="a\\0"', "null character"),
         ("seed", "dotted.key=value"),
     ],
 )

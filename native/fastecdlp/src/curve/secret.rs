@@ -113,6 +113,12 @@ impl Secret {
         Zeroizing::new(self.scalar.to_bytes().into())
     }
 
+    /// 1/k.
+    pub fn inverse(&self) -> Result<Self> {
+        let inverse = Zeroizing::new(self.scalar.invert().unwrap_or(Scalar::ZERO));
+        Self::from_bytes(&*Zeroizing::new(<[u8; 32]>::from(inverse.to_bytes())))
+    }
+
     /// k · G.
     pub fn public(&self) -> Point {
         let mut out = [Point::IDENTITY];

@@ -1,0 +1,45 @@
+"""python -m fastahe run: runs a script with `import phe` resolving to `fastahe.phe`."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+import fastahe
+from fastahe._registry import find
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m fastahe")
+    run = parser.add_subparsers(required=True, dest="command").add_parser(
+        "run", help="Run a python-paillier script on a faster backend."
+    )
+    run.add_argument("--backend", help="By default, elgamal.")
+    run.add_argument(
+        "--frac-bits",
+        type=int,
+        choices=range(4, 49),
+        metavar="N",
+        help="The precision of floats. By default, 16.",
+    )
+    run.add_argument("script", type=Path)
+    run.add_argument("arguments", nargs=argparse.REMAINDER)
+    given = parser.parse_args()
+    try:
+        find(given.backend or "elgamal")
+    except fastahe.Error as error:
+        run.error(str(error))
+
+    # In the environment, the choice reaches any Python process that the script starts.
+    shim = str(Path(__file__).parent / "phe" / "shim")
+    settings = {
+        "PYTHONPATH": os.pathsep.join(filter(None, [shim, os.environ.get("PYTHONPATH")])),
+        "FASTAHE_BACKEND": given.backend,
+        "FASTAHE_FRAC_BITS": given.frac_bits,
+    }
+    environment = os.environ | {name: str(value) for name, value in settings.items() if value}
+    os.execve(sys.executable, [sys.executable, str(given.script), *given.arguments], environment)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,202 @@
+"""What lies under a key of this API: real Paillier, or any backend with a small range."""
+
+from __future__ import annotations
+
+import math
+import os
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import Any
+
+import gmpy2
+import numpy as np
+
+from fastahe import raw_paillier
+from fastahe._array import EncryptedArray
+from fastahe._backends.base import Cells, objects
+from fastahe._backends.paillier import Paillier, PaillierCipher
+from fastahe._backends.powers import product_of_powers
+from fastahe._backends.residues import from_integer
+from fastahe._encoding import INT64_MAX
+from fastahe._errors import FormatError, RangeError, UsageError
+from fastahe._keys import PublicKey, SecretKey, load_public_key
+from fastahe._scheme import Layout
+from fastahe._settings import from_environment
+from fastahe.phe._forms import Atom, Number
+from fastahe.phe._scales import choose_scale, overflow, to_integer
+
+
+def precision_bits() -> int:
+    return from_environment("FASTAHE_FRAC_BITS", range(4, 49)) or 16
+
+
+class Engine(ABC):
+    """A value is a mantissa times 16^exponent, as python-paillier has it."""
+
+    n: int
+    # Whether floats keep all their bits, and the integers are Paillier's own.
+    exact: bool
+
+    def __init__(self, key: PublicKey) -> None:
+        self.key = key
+
+    @abstractmethod
+    def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom: ...
+
+    @abstractmethod
+    def evaluate(self, terms: dict[Atom, Number], constant: Number, exponent: int) -> Atom: ...
+
+    @abstractmethod
+    def export(self, atom: Atom, exponent: int) -> int:
+        """Re-randomises."""
+
+    @abstractmethod
+    def load(self, ciphertext: int, exponent: int) -> Atom: ...
+
+    @abstractmethod
+    def decrypt(self, secret: SecretKey, atom: Atom) -> int:
+        """The atom's integer."""
+
+
+class Residues(Engine):
+    """An atom's scale is always that of its exponent."""
+
+    exact = True
+
+    def __init__(self, key: PublicKey) -> None:
+        super().__init__(key)
+        backend = key._scheme.backend
+        assert isinstance(backend, Paillier)
+        self._backend, self._cipher, self.n = (
+            backend,
+            PaillierCipher(backend, 1, 1, 1),
+            int(backend.n),
+        )
+
+    def _embed(self, value: Number, frac_bits: int) -> Any:
+        return 1 + to_integer(value, frac_bits) % self.n * self._backend.n
+
+    def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom:
+        square = self._backend.square
+        noise = (
+            self._backend.new_noise(1)[0] if nonce is None else gmpy2.powmod(nonce, self.n, square)
+        )
+        return Atom(self._embed(value, frac_bits) * noise % square, frac_bits)
+
+    def evaluate(self, terms: dict[Atom, Number], constant: Number, exponent: int) -> Atom:
+        bits, square = -4 * exponent, self._backend.square
+        weights = [to_integer(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
+        if any(abs(weight) > self.n for weight in weights):
+            raise RangeError("A chain of products has outgrown the key. Use a larger n_length.")
+        total = product_of_powers([atom.cell for atom in terms], weights, square)
+        return Atom(total * self._embed(constant, bits) % square, bits)
+
+    def export(self, atom: Atom, exponent: int) -> int:
+        return int(self._cipher.rerandomize(objects([atom.cell]))[0])
+
+    def load(self, ciphertext: int, exponent: int) -> Atom:
+        return Atom(raw_paillier.from_integers(self.key, [ciphertext])._cells[0], -4 * exponent)
+
+    def decrypt(self, secret: SecretKey, atom: Atom) -> int:
+        return int(
+            self._cipher.decrypt(
+                secret._secret, objects([atom.cell]), self.key._scheme.search(None)
+            )[0, 0]
+        )
+
+
+class Opaque(Engine):
+    """n and ciphertexts are our own bytes as integers.
+
+    A ciphertext carries its true scale, so the exponent only records what the program has asked
+    for, and lowering it costs no bits.
+    """
+
+    exact = False
+
+    def __init__(self, key: PublicKey) -> None:
+        super().__init__(key)
+        self.n = int.from_bytes(key.to_bytes(), "big")
+        self._scheme, self._cipher = key._scheme, key._scheme.cipher(Layout())
+        self._zeros: list[Cells] = []
+        self._owner, self._batch = os.getpid(), 4
+
+    def _hide(self, cell: Cells) -> Cells:
+        """Adds an encryption of zero. They are drawn in batches, and each is used once."""
+        if self._owner != os.getpid():
+            self._zeros, self._owner = [], os.getpid()
+        while True:
+            try:
+                return self._cipher.add(cell, self._zeros.pop())
+            except IndexError:
+                self._batch = min(4 * self._batch, 1024)
+                self._zeros = list(
+                    self._cipher.rerandomize(self._cipher.zeros(self._batch))[:, None]
+                )
+
+    def _embed(self, value: Number, frac_bits: int) -> Cells:
+        largest = math.ldexp(self._scheme.limit, -frac_bits)
+        if not -largest <= value <= largest:
+            raise overflow()
+        return self._cipher.embed(np.array([[to_integer(value, frac_bits)]]))
+
+    def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom:
+        """A given nonce is ignored, since it could only weaken the ciphertext."""
+        return Atom(self._hide(self._embed(value, frac_bits)), frac_bits)
+
+    def evaluate(self, terms: dict[Atom, Number], constant: Number, exponent: int) -> Atom:
+        if not all(-INT64_MAX <= weight <= INT64_MAX for weight in terms.values()):
+            raise overflow()
+        terms = {atom: weight for atom, weight in terms.items() if weight}
+        bits = choose_scale(terms, constant, precision_bits(), self._scheme.limit)
+        weights = [to_integer(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
+        if any(abs(weight) > INT64_MAX for weight in weights) or abs(bits) > 1000:
+            raise overflow()
+        cells = [atom.cell for atom in terms]
+        if len(cells) > 4 or any(weight != 1 for weight in weights):
+            cells = [self._cipher.matmul(np.array([weights]), np.concatenate(cells)[:, None])[0]]
+        if constant or not cells:
+            cells.append(self._embed(constant, bits))
+        while len(cells) > 1:
+            cells.append(self._cipher.add(cells.pop(), cells.pop()))
+        return Atom(cells[0], bits)
+
+    def export(self, atom: Atom, exponent: int) -> int:
+        array = EncryptedArray(self._scheme, self._hide(atom.cell), Layout(), (1,), 0, None)
+        array._fresh.append(os.getpid())
+        # The scale of the mantissa, so that the program's exponent applies as it does in Paillier.
+        scale = (atom.frac_bits + 4 * exponent).to_bytes(4, "big", signed=True)
+        return int.from_bytes(array.to_bytes() + scale, "big")
+
+    def load(self, ciphertext: int, exponent: int) -> Atom:
+        data = from_integer(max(ciphertext, 0))
+        try:
+            array = self.key.from_bytes(data[:-4])
+        except FormatError:
+            raise FormatError(
+                f"On {self.key.backend!r} a ciphertext is an opaque integer, and this one is "
+                "damaged or was computed on. Pass it on unchanged, or run with --backend paillier."
+            ) from None
+        frac_bits = int.from_bytes(data[-4:], "big", signed=True) - 4 * exponent
+        if array.shape != (1,) or array._layout != Layout() or abs(frac_bits) > 1000:
+            raise UsageError("The ciphertext and the exponent do not belong together.")
+        return Atom(array._cells, frac_bits)
+
+    def decrypt(self, secret: SecretKey, atom: Atom) -> int:
+        try:
+            return int(
+                secret.decrypt(EncryptedArray(self._scheme, atom.cell, Layout(), (1,), 0, None))[0]
+            )
+        except RangeError:
+            raise overflow() from None
+
+
+@lru_cache(maxsize=16)
+def engine_for(n: int) -> Engine:
+    """Rebuilding a key from its n keeps its tables."""
+    data = from_integer(n)
+    return (
+        Opaque(load_public_key(data))
+        if data.startswith(b"FAHE")
+        else Residues(raw_paillier.public_key(n))
+    )

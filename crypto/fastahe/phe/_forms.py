@@ -1,0 +1,60 @@
+"""Sums of products that have not been computed yet.
+
+A form is a graph of scalings and additions over ciphertexts. Flattening it multiplies the plain
+factors out, so a whole dot product takes one native call, and each weight is rounded only once.
+"""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+Number: TypeAlias = int | float | Fraction
+
+
+class Atom:
+    """A real ciphertext, of an integer times 2^−frac_bits."""
+
+    __slots__ = ("cell", "frac_bits")
+
+    def __init__(self, cell: Any, frac_bits: int) -> None:
+        self.cell, self.frac_bits = cell, frac_bits
+
+
+class Node:
+    """factor · first + second."""
+
+    __slots__ = ("factor", "first", "second")
+
+    def __init__(self, factor: Number, first: Form, second: Form | None = None) -> None:
+        self.factor, self.first, self.second = factor, first, second
+
+
+Form: TypeAlias = Atom | Node
+
+
+def flatten(form: Form) -> dict[Atom, Number]:
+    """Each atom's weight. A shared node is visited once, after all that use it."""
+    users: dict[Form | None, int] = {}
+    waiting = [form]
+    while waiting:
+        if type(node := waiting.pop()) is Node:
+            for child in (node.first, node.second):
+                users[child] = count = users.get(child, 0) + 1
+                if count == 1 and child is not None:
+                    waiting.append(child)
+    weights: dict[Form, Number] = {form: 1}
+    atoms: dict[Atom, Number] = {}
+    waiting = [form]
+    while waiting:
+        weight = weights.pop(node := waiting.pop())
+        if isinstance(node, Atom):
+            atoms[node] = weight
+            continue
+        for child, share in ((node.first, weight * node.factor), (node.second, weight)):
+            if child is not None:
+                weights[child] = weights.get(child, 0) + share
+                users[child] -= 1
+                if not users[child]:
+                    waiting.append(child)
+    return atoms

@@ -1,0 +1,214 @@
+"""Keys, under python-paillier's names."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
+from typing import Any
+
+from fastahe import raw_paillier
+from fastahe._errors import Error, UsageError
+from fastahe._keys import SecretKey, generate_keys
+from fastahe.phe._engines import engine_for, precision_bits
+from fastahe.phe._number import EncryptedNumber, operand, require_same
+from fastahe.phe.encoding import EncodedNumber, require_scalar
+
+DEFAULT_KEYSIZE = 3072
+# Two bits over the usual, since floats need them. An overflow is still found within seconds.
+_MAX_BITS = 50
+
+
+class _NotPaillierError(Error, AttributeError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"Only a Paillier key has {name}, and this one is of a faster backend. Compute with "
+            "EncryptedNumber and store keys with pickle, or run with --backend paillier."
+        )
+
+
+class PaillierPublicKey:
+    def __init__(self, n: int) -> None:
+        self._engine = engine_for(operator.index(n))
+        self.n = self._engine.n
+        self.g, self.max_int = self.n + 1, self.n // 3 - 1
+
+    @property
+    def nsquare(self) -> int:
+        if not self._engine.exact:
+            raise _NotPaillierError("nsquare")
+        return self.n**2
+
+    def encrypt(
+        self, value: Any, precision: float | None = None, r_value: int | None = None
+    ) -> EncryptedNumber:
+        if isinstance(value, EncodedNumber):
+            return self.encrypt_encoded(value, r_value)
+        if precision is not None or self._engine.exact:
+            encoding = EncodedNumber.encode(self, value, precision)
+            # A power of 16 could take three bits more than the precision needs.
+            bits = None if precision is None else 1 - math.frexp(precision)[1]
+            return self._encrypt(encoding, r_value, bits)
+        scalar = require_scalar(value)
+        return self._encrypt(scalar, r_value, 0 if isinstance(scalar, int) else precision_bits())
+
+    def encrypt_encoded(
+        self, encoding: EncodedNumber, r_value: int | None = None
+    ) -> EncryptedNumber:
+        # In another base, only the mantissa has a meaning here.
+        coarse = min(precision_bits(), -4 * encoding.exponent) if encoding.BASE == 16 else None
+        return self._encrypt(encoding, r_value, coarse)
+
+    def _encrypt(self, plain: Any, nonce: int | None, frac_bits: int | None) -> EncryptedNumber:
+        found = operand(self, plain)
+        assert found is not None
+        value, exponent = found
+        bits = -4 * exponent if frac_bits is None or self._engine.exact else frac_bits
+        atom = self._engine.encrypt(value, bits, nonce)
+        number = EncryptedNumber._of(self, atom, 0, exponent)
+        if self._engine.exact and nonce != 1:
+            # A new encryption needs no second randomness.
+            number._exported = int(atom.cell)
+        return number
+
+    def raw_encrypt(self, plaintext: int, r_value: int | None = None) -> int:
+        number = self.encrypt_encoded(
+            EncodedNumber(self, operator.index(plaintext) % self.n, 0), r_value
+        )
+        return number.ciphertext()
+
+    def get_random_lt_n(self) -> int:
+        return 1 + secrets.randbelow(self.n - 1)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PaillierPublicKey) and self.n == other.n
+
+    def __hash__(self) -> int:
+        return hash(self.n)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.n,)
+
+    def __repr__(self) -> str:
+        return f"<PaillierPublicKey {self._engine.key!r}>"
+
+
+class PaillierPrivateKey:
+    def __init__(self, public_key: PaillierPublicKey, p: int, q: int) -> None:
+        if not public_key._engine.exact:
+            raise _NotPaillierError("p and q")
+        if p * q != public_key.n:
+            raise UsageError("p and q are not the factors of this public key.")
+        self.public_key, self._secret = public_key, raw_paillier.secret_key(p, q)
+
+    @classmethod
+    def _of(cls, public_key: PaillierPublicKey, secret: SecretKey) -> PaillierPrivateKey:
+        key = cls.__new__(cls)
+        key.public_key, key._secret = public_key, secret
+        return key
+
+    @staticmethod
+    def from_totient(public_key: PaillierPublicKey, totient: int) -> PaillierPrivateKey:
+        total = public_key.n + 1 - totient
+        gap = math.isqrt(max(0, total**2 - 4 * public_key.n))
+        return PaillierPrivateKey(public_key, (total - gap) // 2, (total + gap) // 2)
+
+    def _primes(self, name: str) -> tuple[int, int]:
+        if not self.public_key._engine.exact:
+            raise _NotPaillierError(name)
+        return raw_paillier.primes(self._secret)
+
+    @property
+    def p(self) -> int:
+        return min(self._primes("p"))
+
+    @property
+    def q(self) -> int:
+        return max(self._primes("q"))
+
+    def _value(self, number: EncryptedNumber) -> Fraction:
+        if not isinstance(number, EncryptedNumber):
+            raise TypeError(f"Expected an EncryptedNumber, not {type(number).__name__}.")
+        require_same(self.public_key, number.public_key)
+        atom = number._evaluate()
+        return self.public_key._engine.decrypt(self._secret, atom) / Fraction(2) ** atom.frac_bits
+
+    def decrypt(self, encrypted_number: EncryptedNumber) -> int | float:
+        if self.public_key._engine.exact:
+            return self.decrypt_encoded(encrypted_number).decode()
+        value = self._value(encrypted_number)
+        return round(value) if encrypted_number.exponent >= 0 else float(value)
+
+    def decrypt_encoded(
+        self, encrypted_number: EncryptedNumber, Encoding: type[EncodedNumber] | None = None
+    ) -> EncodedNumber:
+        value, kind, key = self._value(encrypted_number), Encoding or EncodedNumber, self.public_key
+        exponent = encrypted_number.exponent
+        mantissa = round(value / Fraction(16) ** exponent)
+        return (
+            kind(key, mantissa % key.n, exponent)
+            if key._engine.exact
+            else kind._of(key, mantissa, exponent)
+        )
+
+    def raw_decrypt(self, ciphertext: int) -> int:
+        return self.decrypt_encoded(EncryptedNumber(self.public_key, ciphertext)).encoding
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PaillierPrivateKey) and self.public_key == other.public_key
+
+    def __hash__(self) -> int:
+        return hash(self.public_key)
+
+    def __repr__(self) -> str:
+        return f"<PaillierPrivateKey for {self.public_key!r}>"
+
+
+class PaillierPrivateKeyring(Mapping[PaillierPublicKey, PaillierPrivateKey]):
+    """Private keys by their public ones."""
+
+    def __init__(self, private_keys: Iterable[PaillierPrivateKey] | None = None) -> None:
+        self._keys = {key.public_key: key for key in private_keys or ()}
+
+    def __getitem__(self, key: PaillierPublicKey) -> PaillierPrivateKey:
+        return self._keys[key]
+
+    def __delitem__(self, public_key: PaillierPublicKey) -> None:
+        del self._keys[public_key]
+
+    def __iter__(self) -> Iterator[PaillierPublicKey]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def add(self, private_key: PaillierPrivateKey) -> None:
+        if not isinstance(private_key, PaillierPrivateKey):
+            raise TypeError(f"Expected a PaillierPrivateKey, not {type(private_key).__name__}.")
+        self._keys[private_key.public_key] = private_key
+
+    def decrypt(self, encrypted_number: EncryptedNumber) -> int | float:
+        return self[encrypted_number.public_key].decrypt(encrypted_number)
+
+
+def generate_paillier_keypair(
+    private_keyring: PaillierPrivateKeyring | None = None,
+    n_length: int = DEFAULT_KEYSIZE,
+    *,
+    backend: str | None = None,
+) -> tuple[PaillierPublicKey, PaillierPrivateKey]:
+    """`backend` defaults to FASTAHE_BACKEND, else elgamal. Only Paillier heeds `n_length`."""
+    backend = backend or os.environ.get("FASTAHE_BACKEND") or "elgamal"
+    if backend in ("paillier", "phe"):
+        key, secret = generate_keys("paillier", key_bits=n_length)
+        public = PaillierPublicKey(raw_paillier.modulus(key))
+    else:
+        key, secret = generate_keys(backend, max_bits=_MAX_BITS)
+        public = PaillierPublicKey(int.from_bytes(key.to_bytes(), "big"))
+    private = PaillierPrivateKey._of(public, secret)
+    if private_keyring is not None:
+        private_keyring.add(private)
+    return public, private

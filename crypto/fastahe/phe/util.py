@@ -1,0 +1,64 @@
+"""python-paillier's helpers for base64 and modular arithmetic."""
+
+import base64
+
+import gmpy2
+
+from fastahe._backends.paillier import random_prime
+from fastahe._backends.residues import from_integer
+
+__all__ = [
+    "base64_to_int",
+    "base64url_decode",
+    "base64url_encode",
+    "getprimeover",
+    "int_to_base64",
+    "invert",
+    "is_prime",
+    "isqrt",
+    "mulmod",
+    "powmod",
+]
+HAVE_GMP = True
+
+
+def base64url_encode(payload: bytes | str) -> str:
+    data = payload.encode() if isinstance(payload, str) else payload
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def base64url_decode(payload: str) -> bytes:
+    return base64.urlsafe_b64decode(payload + "=" * (-len(payload) % 4))
+
+
+def int_to_base64(source: int) -> str:
+    return base64url_encode(from_integer(source))
+
+
+def base64_to_int(source: str) -> int:
+    return int.from_bytes(base64url_decode(source), "big")
+
+
+def powmod(a: int, b: int, c: int) -> int:
+    return int(gmpy2.powmod(a, b, c))
+
+
+def mulmod(a: int, b: int, c: int) -> int:
+    return a * b % c
+
+
+def invert(a: int, b: int) -> int:
+    return int(gmpy2.invert(a, b))
+
+
+def isqrt(N: int) -> int:
+    return int(gmpy2.isqrt(N))
+
+
+def is_prime(n: int, mr_rounds: int = 25) -> bool:
+    return bool(gmpy2.is_prime(n, mr_rounds))
+
+
+def getprimeover(N: int) -> int:
+    """A random prime of N bits."""
+    return int(random_prime(N))
