@@ -95,26 +95,36 @@ class Readings:
         return np.asarray(np.where(self._percent, parsed / 100, parsed), np.float64)
 
 
+def _file_votes(table: Table) -> dict[str, int]:
+    votes = {".": 0, ",": 0}
+    for name, column in table.columns.items():
+        if column.type == pa.string() and name not in table.not_numbers:
+            sample = Readings(
+                pc.utf8_trim_whitespace(column.slice(0, 2000)).fill_null("").combine_chunks()
+            )
+            if np.mean(sample.fits["."] | sample.fits[","] | sample.missing) > 0.9:
+                votes = {mark: votes[mark] + count for mark, count in sample.votes().items()}
+    return votes
+
+
 def _decimal_mark(table: Table, name: str, readings: Readings) -> str:
     """By the job, else by the column, else by the rest of the file."""
     if table.decimal:
         return table.decimal
     votes = readings.votes()
-    if not any(votes.values()) and (readings.has(",") or readings.has(".")):
-        for column in table.columns.values():
-            if column.type == pa.string():
-                sample = pc.utf8_trim_whitespace(column.slice(0, 2000)).fill_null("")
-                other = Readings(sample.combine_chunks())
-                if np.mean(other.fits["."] | other.fits[","] | other.missing) > 0.9:
-                    votes = {mark: count + other.votes()[mark] for mark, count in votes.items()}
+    # Between commas, and in a workbook, a lone point is decimal.
+    in_doubt = readings.has(",") or (readings.has(".") and table.delimiter not in (",", None))
+    if in_doubt and not any(votes.values()):
+        votes = _file_votes(table)
         if all(votes.values()) or not any(votes.values()):
-            if readings.has(",") or table.delimiter == ";":
-                raise DataError(
-                    f"{table.source}, column {name!r}: a number like 1,234 or 1.234 can be read in "
-                    'two ways. Set `decimal` in the job to "." or ",".'
-                )
-            return "."
-    return max(votes, key=votes.__getitem__)
+            raise DataError(
+                f"{table.source}, column {name!r}: a number like 1,234 or 1.234 can be read in "
+                'two ways. Set `decimal` in the job to "." or ",".'
+            )
+    mark = max(votes, key=votes.__getitem__)
+    if mark == "," and "decimal commas" not in table.description:
+        table.description += ", decimal commas"
+    return mark
 
 
 def _read_directly(table: Table, name: str) -> NDArray[np.float64] | None:
@@ -125,7 +135,7 @@ def _read_directly(table: Table, name: str) -> NDArray[np.float64] | None:
             return None
         # 1.234 could be a thousand and more, unless another cell shows that the point is decimal.
         head = column.slice(0, 1000)
-        dotted = pc.any(pc.match_substring(column, ".")).as_py()
+        dotted = table.delimiter != "," and pc.any(pc.match_substring(column, ".")).as_py()
         if (
             dotted
             and not pc.any(pc.match_substring_regex(head, r"^-?0\.|\.(\d{1,2}|\d{4,})$")).as_py()

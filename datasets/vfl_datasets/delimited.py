@@ -79,14 +79,20 @@ def _records(
     source: str, data: bytes, delimiter: str, strict: bool
 ) -> Iterator[tuple[int, list[str]]]:
     """Each record, with the line on which it ends."""
-    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    start = 1
+    record: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""):
+            record.append(line)
+            yield line
+
+    reader, start = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), 1
     try:
         for cells in reader:
-            # A quote that never closes takes in the rows below it, up to the end of the file.
-            if strict and reader.line_num > start and cells[-1].endswith(("\n", "\r")):
-                raise csv.Error
+            # A stray quote takes in the rows below it, up to the next quote or the end of the file.
+            if strict and len(record) > 1:
+                list(csv.reader(record, delimiter=delimiter, skipinitialspace=True, strict=True))
+            record.clear()
             start = reader.line_num + 1
             yield reader.line_num, cells
     except csv.Error:
@@ -132,7 +138,10 @@ def _parse_quickly(
         )
     except ValueError:
         return None
-    return list(table.columns)
+    spans_lines = b'"' in data and any(
+        pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in table.columns
+    )
+    return None if spans_lines else list(table.columns)
 
 
 def _parse_carefully(

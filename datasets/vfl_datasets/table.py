@@ -39,6 +39,8 @@ class Table:
     description: str = ""
     decimal: str | None = None
     delimiter: str | None = None
+    # Columns that say nothing about how the file writes numbers.
+    not_numbers: set[str] = field(default_factory=set)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))

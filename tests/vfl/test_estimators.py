@@ -50,7 +50,7 @@ def test_a_grid_search_on_a_frame_with_text():
     frame = customers(300)
     x = (
         features(frame)
-        .assign(x3=pd.cut(frame.x3, 3, labels=["low", "mid", "high"]))
+        .assign(x3=pd.cut(frame.x3, 3), x1=np.where(frame.x1 > 0, "up", "down"))
         .rename(columns={"x0": "id"})
     )
     model = VerticalBoostingRegressor(hosts=[["x2", "x3"]], protocol="vf2boost", max_depth=2)

@@ -120,7 +120,14 @@ def test_a_file_without_a_header(tmp_path):
         read(tmp_path, bare)
 
 
-@pytest.mark.parametrize("content", ['id,x,y\na,"1,234",0\nb,5,1\n', "id;x;y\na;1.234;0\nb;5;1\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,x,y\na,"1,234",0\nb,5,1\n',
+        "id;x;y\na;1.234;0\nb;5;1\n",
+        "id\tx\ty\n1.000.001\t1.234\t0\n2.000.001\t5\t1\n",
+    ],
+)
 def test_an_ambiguous_number_names_the_key_that_settles_it(tmp_path, content):
     with pytest.raises(DataError, match="`decimal`"):
         read(tmp_path, content)
@@ -168,6 +175,7 @@ def test_which_label_is_positive(tmp_path, labels, keys, positive):
         ("id,w,y\na,1,0\nb,-2,1\n", {"weight": "w"}, "row 3, column 'w'.*not negative"),
         ("id,x,y\na,1,0\nb,2\n", {}, "row 3: 2 cells, where the header has 3"),
         ('id,y,x\na,0,u\nb,1,"v\nc,1,w\n', {}, "row 3: a quote is never closed"),
+        ('id,x,y\na,"u,1\nb,v,0\nc,"w,1\nd,v,0\n', {}, "row 2: a quote is never closed"),
         ("id,x,x,y\na,1,2,0\n", {}, "2 columns called 'x'"),
         ("id,x,lable\na,1,0\n", {"label": "label"}, "no column 'label'.*Did you mean 'lable'"),
         (TEXT, {"drop": "twon"}, "Did you mean 'town'"),
@@ -199,6 +207,12 @@ def test_ids_that_a_spreadsheet_changed_get_a_warning(tmp_path, changed):
     events = []
     assert changed in contents(read(tmp_path, f"id,x,y\n5,1,0\n{changed},2,1\n", events))[0]
     assert any("spreadsheet changed" in event.get("warning", "") for event in events)
+
+
+def test_a_very_heavy_row_gets_a_warning_and_does_not_shrink_the_others(tmp_path):
+    rows = read(tmp_path, "id,w,y\na,1,0\nb,1e6,1\nc,1,1\n", events := [], weight="w").data
+    assert rows.weights.tolist() == [1, 1e6, 1]
+    assert any("Row 3 weighs" in event.get("warning", "") for event in events)
 
 
 def test_an_id_may_span_columns(tmp_path):

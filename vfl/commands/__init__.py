@@ -1,5 +1,6 @@
 """The `vfl` command. Each subcommand imports what it needs only when it runs."""
 
+import io
 import os
 import signal
 import sys
@@ -49,6 +50,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     # Both end the parties and clean up, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:

@@ -1,6 +1,7 @@
 """Turns a job into one that names a file for every table, and every party that the run needs."""
 
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -74,13 +75,13 @@ def _as_table(frame: Any, place: str) -> pa.Table:
     names = [str(name) for name in frame.columns]
     if len(set(names)) < len(names):
         raise InputError(f"`{place}` has two columns of one name. Rename them.")
-    columns = []
-    for _, series in frame.items():
-        try:
-            columns.append(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
-            # Mixed types are read as a file's text would be.
-            columns.append(
-                pa.array(series.astype(str).where(series.notna()), pa.string(), from_pandas=True)
-            )
-    return pa.table(columns, names)
+    return pa.table([_as_column(series) for _, series in frame.items()], names)
+
+
+def _as_column(series: Any) -> pa.Array:
+    """Mixed types and intervals are read as a file's text would be."""
+    with suppress(pa.ArrowException, OverflowError):
+        column = pa.array(series, from_pandas=True)
+        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+            return column
+    return pa.array(series.astype(str).where(series.notna()), pa.string(), from_pandas=True)

@@ -5,6 +5,7 @@ opens Xᵀ[[D]] blindly, as in VFLwC.
 """
 
 import math
+import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -39,7 +40,7 @@ class _Remote(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         context.layer._send_gradient(context.rows, gradient.detach().cpu().double().numpy())
-        return gradient.new_zeros(1), None, None
+        return gradient.new_ones(1), None, None
 
 
 class RemoteLinear(torch.nn.Module):
@@ -59,8 +60,11 @@ class RemoteLinear(torch.nn.Module):
         accept_label_leakage: bool = False,
     ) -> None:
         super().__init__()
-        # Ties the layer into autograd and the optimiser. Its value is never used.
+        # Ties the layer into autograd and the optimiser. Its gradient shows when to clear the
+        # host's.
         self.anchor = torch.nn.Parameter(torch.zeros(1))
+        self.anchor.register_post_accumulate_grad_hook(self._note_accumulation)
+        self._accumulated = False
         with ExitStack() as stack:
             party = stack.enter_context(connect("guest", address, backend, tls, insecure))
             self._host, self._secret = party.hosts[0], keys.generate_key(party)
@@ -120,6 +124,7 @@ class RemoteLinear(torch.nn.Module):
             raise RunError("The gradient is NaN or infinite. Lower the learning rate.")
         # A mean loss has tiny gradients, which would round to zero unless they fill the bound.
         unit = math.ldexp(1, math.frexp(largest)[1]) / GRADIENT_MAX
+        self._follow_zero_grad()
         self._order("backward", rows)
         self._host.send("unit", unit)
         self._host.send_encrypted(
@@ -129,7 +134,16 @@ class RemoteLinear(torch.nn.Module):
 
     def _after_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
         if any(each is self.anchor for group in optimizer.param_groups for each in group["params"]):
+            self._follow_zero_grad()
             self._order("step")
+
+    def _follow_zero_grad(self) -> None:
+        if self._accumulated and (self.anchor.grad is None or not self.anchor.grad.any()):
+            self._order("clear")
+            self._accumulated = False
+
+    def _note_accumulation(self, _: torch.Tensor) -> None:
+        self._accumulated = True
 
     def close(self) -> None:
         if not self._closed:
@@ -175,10 +189,11 @@ def serve(
         guest.send("shape", [len(features), layer.out_features])
         guest.send("columns", layer.in_features)
         while (order := guest.receive("order")) != "end":
-            if order == "step":
-                if optimizer is not None:
-                    optimizer.step()
-                    optimizer.zero_grad()
+            if order == "clear":
+                layer.zero_grad()
+            if order == "step" and optimizer is not None:
+                optimizer.step()
+            if order in ("clear", "step"):
                 continue
             batch = features[
                 torch.tensor(guest.receive_numbers("rows", np.uint32).astype(np.int64))
@@ -199,7 +214,11 @@ def _take_gradient(
     units = np.maximum(np.abs(columns).max(axis=1, keepdims=True), 1e-300) / FEATURE_MAX
     lines = np.rint(columns / units).astype(np.int16)
     # A nearly constant column would give away the gradients of its exceptional rows.
-    lines[[singles_out(line, [slice(None)]) for line in lines]] = 0
+    if any(rare := [singles_out(line, [slice(None)]) for line in lines]):
+        warnings.warn(
+            "Columns that are nearly constant in a batch get no gradient from it.", stacklevel=1
+        )
+        lines[rare] = 0
     unit = guest.receive("unit")
     gradient = guest.receive_encrypted("gradient", key, len(batch), layer.out_features)
     product = fastahe.encode(lines, bound=FEATURE_MAX) @ gradient

@@ -16,9 +16,10 @@ from vfl_datasets.categories import Categories, read_categories
 from vfl_datasets.errors import DataError
 from vfl_datasets.ids import read_ids
 from vfl_datasets.reading import read_table
-from vfl_datasets.table import FileForm, Table
+from vfl_datasets.table import FileForm, Table, fold
 
 MAX_CATEGORIES = 1000
+MAX_WEIGHT_RATIO = 1000
 _STRAY = "Mend the cell, or list the column under `categorical`."
 
 
@@ -39,7 +40,10 @@ class Reader:
     def _open(self, path: Path) -> Table:
         spec = self._spec
         form = FileForm(spec.header, spec.delimiter, spec.decimal, spec.encoding, spec.sheet)
-        return read_table(path, form, spec.id)
+        table = read_table(path, form, spec.id)
+        named = {fold(name) for name in (*spec.id, *spec.drop, *spec.categorical)}
+        table.not_numbers = {name for name in table.columns if fold(name) in named}
+        return table
 
     def _find(self, table: Table, key: str) -> list[str]:
         names = getattr(self._spec, key) or []
@@ -134,13 +138,19 @@ class Reader:
             )
         if not weights.any():
             raise DataError(f"{table.source}, column {name!r}: every weight is 0. Mend them.")
-        if 0.1 <= weights.mean() <= 1000:
+        usual = float(np.median(weights[weights > 0]))
+        if weights.max() > MAX_WEIGHT_RATIO * usual:
+            row = table.row_number(int(weights.argmax()))
+            warning = (
+                f"Row {row} weighs over {MAX_WEIGHT_RATIO} times the median, so rounding blurs "
+                "the usual rows. Cap the weights."
+            )
+            self._emit({"warning": warning})
+        if 0.1 <= usual <= 1000:
             return weights
         # Far from 1, weights would switch the regularisation off, or let it stop all learning.
-        self._emit(
-            {"note": f"The weights average {weights.mean():.3g}, and are scaled to average 1."}
-        )
-        return np.asarray(weights / np.sort(weights).mean())
+        self._emit({"note": f"The median weight is {usual:.3g}, and is scaled to 1."})
+        return weights / usual
 
     def _rows(
         self,

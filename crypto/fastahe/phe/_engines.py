@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import struct
 from abc import ABC, abstractmethod
 from functools import lru_cache
 from typing import Any
@@ -23,7 +24,7 @@ from fastahe._keys import PublicKey, SecretKey, load_public_key
 from fastahe._scheme import Layout
 from fastahe._settings import from_environment
 from fastahe.phe._forms import Atom, Number
-from fastahe.phe._scales import choose_scale, overflow, to_integer
+from fastahe.phe._scales import choose_scale, order_of, overflow, term_sizes, to_integer
 
 
 def precision_bits() -> int:
@@ -142,7 +143,8 @@ class Opaque(Engine):
 
     def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom:
         """A given nonce is ignored, since it could only weaken the ciphertext."""
-        return Atom(self._hide(self._embed(value, frac_bits)), frac_bits)
+        cell = self._hide(self._embed(value, frac_bits))
+        return Atom(cell, frac_bits, order_of(value) if frac_bits else 0)
 
     def evaluate(self, terms: dict[Atom, Number], constant: Number, exponent: int) -> Atom:
         if not all(-INT64_MAX <= weight <= INT64_MAX for weight in terms.values()):
@@ -159,28 +161,31 @@ class Opaque(Engine):
             cells.append(self._embed(constant, bits))
         while len(cells) > 1:
             cells.append(self._cipher.add(cells.pop(), cells.pop()))
-        return Atom(cells[0], bits)
+        return Atom(
+            cells[0], bits, order_of(max([math.fabs(constant), *term_sizes(terms)])) if bits else 0
+        )
 
     def export(self, atom: Atom, exponent: int) -> int:
         array = EncryptedArray(self._scheme, self._hide(atom.cell), Layout(), (1,), 0, None)
         array._fresh.append(os.getpid())
         # The scale of the mantissa, so that the program's exponent applies as it does in Paillier.
-        scale = (atom.frac_bits + 4 * exponent).to_bytes(4, "big", signed=True)
+        scale = struct.pack(">ii", atom.frac_bits + 4 * exponent, atom.order - exponent)
         return int.from_bytes(array.to_bytes() + scale, "big")
 
     def load(self, ciphertext: int, exponent: int) -> Atom:
         data = from_integer(max(ciphertext, 0))
         try:
-            array = self.key.from_bytes(data[:-4])
+            array = self.key.from_bytes(data[:-8])
         except FormatError:
             raise FormatError(
                 f"On {self.key.backend!r} a ciphertext is an opaque integer, and this one is "
                 "damaged or was computed on. Pass it on unchanged, or run with --backend paillier."
             ) from None
-        frac_bits = int.from_bytes(data[-4:], "big", signed=True) - 4 * exponent
+        scale, order = struct.unpack(">ii", data[-8:])
+        frac_bits = scale - 4 * exponent
         if array.shape != (1,) or array._layout != Layout() or abs(frac_bits) > 1000:
             raise UsageError("The ciphertext and the exponent do not belong together.")
-        return Atom(array._cells, frac_bits)
+        return Atom(array._cells, frac_bits, min(max(0, order + exponent), 64))
 
     def decrypt(self, secret: SecretKey, atom: Atom) -> int:
         try:

@@ -13,12 +13,15 @@ Number: TypeAlias = int | float | Fraction
 
 
 class Atom:
-    """A real ciphertext, of an integer times 2^−frac_bits."""
+    """A real ciphertext, of an integer times 2^−frac_bits.
 
-    __slots__ = ("cell", "frac_bits")
+    The value is about 16^`order` in size, or smaller. That is public, as phe's exponent is.
+    """
 
-    def __init__(self, cell: Any, frac_bits: int) -> None:
-        self.cell, self.frac_bits = cell, frac_bits
+    __slots__ = ("cell", "frac_bits", "order")
+
+    def __init__(self, cell: Any, frac_bits: int, order: int = 0) -> None:
+        self.cell, self.frac_bits, self.order = cell, frac_bits, order
 
 
 class Node:

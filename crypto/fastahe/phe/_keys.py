@@ -48,10 +48,7 @@ class PaillierPublicKey:
         if isinstance(value, EncodedNumber):
             return self.encrypt_encoded(value, r_value)
         if precision is not None or self._engine.exact:
-            encoding = EncodedNumber.encode(self, value, precision)
-            # A power of 16 could take three bits more than the precision needs.
-            bits = None if precision is None else 1 - math.frexp(precision)[1]
-            return self._encrypt(encoding, r_value, bits)
+            return self.encrypt_encoded(EncodedNumber.encode(self, value, precision), r_value)
         scalar = require_scalar(value)
         return self._encrypt(scalar, r_value, 0 if isinstance(scalar, int) else precision_bits())
 
@@ -59,7 +56,8 @@ class PaillierPublicKey:
         self, encoding: EncodedNumber, r_value: int | None = None
     ) -> EncryptedNumber:
         # In another base, only the mantissa has a meaning here.
-        coarse = min(precision_bits(), -4 * encoding.exponent) if encoding.BASE == 16 else None
+        wanted = precision_bits() if encoding._frac_bits is None else encoding._frac_bits
+        coarse = min(wanted, -4 * encoding.exponent) if encoding.BASE == 16 else None
         return self._encrypt(encoding, r_value, coarse)
 
     def _encrypt(self, plain: Any, nonce: int | None, frac_bits: int | None) -> EncryptedNumber:
@@ -128,6 +126,15 @@ class PaillierPrivateKey:
     @property
     def q(self) -> int:
         return max(self._primes("q"))
+
+    def l_function(self, x: int, p: int) -> int:
+        return (x - 1) // p
+
+    def h_function(self, x: int, xsquare: int) -> int:
+        return pow(self.l_function(pow(self.public_key.g, x - 1, xsquare), x), -1, x)
+
+    def crt(self, mp: int, mq: int) -> int:
+        return mp + (mq - mp) * pow(self.p, -1, self.q) % self.q * self.p
 
     def _value(self, number: EncryptedNumber) -> Fraction:
         if not isinstance(number, EncryptedNumber):

@@ -64,6 +64,11 @@ class EncryptedNumber:
     def exponent(self) -> int:
         return self._exponent
 
+    @property
+    def __ciphertext(self) -> int:
+        """Programs read phe's private attribute to show a number."""
+        return self.ciphertext()
+
     def __add__(self, other: Any) -> EncryptedNumber:
         key = self.public_key
         if isinstance(other, EncryptedNumber):

@@ -1,12 +1,12 @@
 """Fits a sum of products into about 50 bits.
 
 Too fine a scale overflows, which is an error. Too coarse a scale would be wrong in silence. So each
-weight keeps its leading bits, and only those far smaller than the rest give up some.
+weight keeps its leading bits, unless its whole term is far smaller than the others.
 """
 
 import math
 import warnings
-from collections.abc import Collection
+from collections.abc import Iterator
 from fractions import Fraction
 
 from fastahe._errors import PrecisionWarning, RangeError
@@ -41,18 +41,28 @@ def to_integer(value: Number, frac_bits: int) -> int:
     return integer
 
 
-def _weight_bits(weights: Collection[Number], precision: int) -> list[int]:
-    typical = math.hypot(*weights) / math.sqrt(len(weights))
-    most = precision - 2 - min(0, math.frexp(typical)[1])
-    return [
-        max(0, min(exact_bits(each), precision - 1 - math.frexp(each)[1], most)) for each in weights
-    ]
+def order_of(value: Number) -> int:
+    return max(0, math.frexp(value)[1] - 1) // 4
+
+
+def term_sizes(terms: dict[Atom, Number]) -> list[float]:
+    return [math.fabs(weight) * 16**atom.order for atom, weight in terms.items()]
+
+
+def _weight_bits(terms: dict[Atom, Number], precision: int) -> Iterator[int]:
+    typical = math.frexp(math.hypot(*term_sizes(terms)) / math.sqrt(len(terms)))[1]
+    for atom, weight in terms.items():
+        most = precision - 2 + max(0, 4 * atom.order - typical)
+        if atom.frac_bits == 0:
+            # Nothing tells an integer's size, but it leaves the weight far more room.
+            most += precision + 8
+        yield max(0, min(exact_bits(weight), precision - 1 - math.frexp(weight)[1], most))
 
 
 def choose_scale(terms: dict[Atom, Number], constant: Number, precision: int, limit: int) -> int:
     """The fractional bits of the result."""
     least = max([min(exact_bits(constant), precision), *(atom.frac_bits for atom in terms)])
-    bits = _weight_bits(terms.values(), precision) if terms else []
+    bits = list(_weight_bits(terms, precision)) if terms else []
     wanted = max([least, *(atom.frac_bits + each for atom, each in zip(terms, bits, strict=True))])
     room = limit.bit_length() - 1 - math.ceil(max(constant, -constant)).bit_length()
     if constant and room < max(least, wanted - _SPARE_BITS):

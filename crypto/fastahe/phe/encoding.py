@@ -40,6 +40,8 @@ class EncodedNumber:
     BASE = 16
     LOG2_BASE = 4.0
     FLOAT_MANTISSA_BITS = sys.float_info.mant_dig
+    # The fractional bits that `precision` has asked for. A power of 16 could take three more.
+    _frac_bits: int | None = None
 
     def __init__(self, public_key: Any, encoding: int, exponent: int) -> None:
         self.public_key, self.encoding, self.exponent = public_key, encoding, exponent
@@ -61,9 +63,11 @@ class EncodedNumber:
         else:
             exponent = math.floor((math.frexp(value)[1] - cls.FLOAT_MANTISSA_BITS) / cls.LOG2_BASE)
         exponent = exponent if max_exponent is None else min(exponent, max_exponent)
-        return cls._of(
+        encoded = cls._of(
             public_key, round(Fraction(value) / Fraction(cls.BASE) ** exponent), exponent
         )
+        encoded._frac_bits = None if precision is None else 1 - math.frexp(precision)[1]
+        return encoded
 
     @classmethod
     def _of(cls, public_key: Any, mantissa: int, exponent: int) -> EncodedNumber:

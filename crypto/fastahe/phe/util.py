@@ -11,11 +11,14 @@ __all__ = [
     "base64_to_int",
     "base64url_decode",
     "base64url_encode",
+    "extended_euclidean_algorithm",
     "getprimeover",
+    "improved_i_sqrt",
     "int_to_base64",
     "invert",
     "is_prime",
     "isqrt",
+    "miller_rabin",
     "mulmod",
     "powmod",
 ]
@@ -57,6 +60,20 @@ def isqrt(N: int) -> int:
 
 def is_prime(n: int, mr_rounds: int = 25) -> bool:
     return bool(gmpy2.is_prime(n, mr_rounds))
+
+
+def miller_rabin(n: int, k: int) -> bool:
+    return is_prime(n, k)
+
+
+def improved_i_sqrt(n: int) -> int:
+    return isqrt(n)
+
+
+def extended_euclidean_algorithm(a: int, b: int) -> tuple[int, int, int]:
+    """The greatest common divisor, and the factors of a and b that add up to it."""
+    divisor, s, t = gmpy2.gcdext(a, b)
+    return int(divisor), int(s), int(t)
 
 
 def getprimeover(N: int) -> int:

@@ -42,6 +42,15 @@ PROGRAMS = {
     "a salary": lambda m, pk: pk.encrypt(52_000.5) * 1.07,
     "tiny factors": lambda m, pk: pk.encrypt(3.7) * 1e-7 * 2e-5,
     "unscaled features": lambda m, pk: pk.encrypt(2**-12) * 30_000.5 + pk.encrypt(4.0) * 0.37,
+    "an income among small features": lambda m, pk: (
+        over_json(m, pk, pk.encrypt(52_000.5)) * 4.5e-5
+        + pk.encrypt(35.0) * -0.02
+        + pk.encrypt(1.0) * 1.1
+    ),
+    "the same as integers": lambda m, pk: pk.encrypt(5_200_000) * 4.5e-7 + pk.encrypt(1) * 1.1,
+    "encoded with a precision": lambda m, pk: pk.encrypt(
+        m.EncodedNumber.encode(pk, 0.000123456, precision=1e-9)
+    ),
     "precision": lambda m, pk: pk.encrypt(1.23456e-7, precision=1e-12) * 3,
     "lower exponent": lambda m, pk: (
         over_json(m, pk, pk.encrypt(0.164).decrease_exponent_to(-40)) + 593

@@ -84,7 +84,7 @@ def test_rare_positives_are_scored_at_their_rate(tmp_path, protocol):
 def test_row_weights(tmp_path, protocol, scale):
     frame = customers(2000, intercept=-2)
     train, validation = holdout(frame.assign(w=np.where(frame.y, 9, 0.5) * (frame.x0 < 1.5)))
-    train = train.assign(w=train.w / train.w.mean())
+    train = train.assign(w=train.w / train.w[train.w > 0].median())
     job = split_job(train.assign(w=train.w * scale), protocol, 1, validation, backend="plain")
     result = run(job | {"params": {"epochs": 60}}, tmp_path)
     expected = pooled(train, validation)

@@ -44,9 +44,14 @@ def test_training_matches_autograd_on_the_pooled_model(torch, scale):
 
     def train(bottom, top, optimizer):
         for rows in torch.arange(200).chunk(2) * 3:
+            # A gradient that is thrown away, and one that comes from two calls.
+            bottom(rows).sum().backward()
             optimizer.zero_grad()
             (
-                scale * torch.nn.functional.cross_entropy(top(bottom(rows).tanh()), y[rows])
+                scale
+                * torch.nn.functional.cross_entropy(
+                    top((bottom(rows) + bottom(rows)).div(2).tanh()), y[rows]
+                )
             ).backward()
             optimizer.step()
 

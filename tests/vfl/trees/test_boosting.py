@@ -134,7 +134,7 @@ def test_missing_values_learn_their_side_and_a_new_category_goes_with_the_rest(t
 @pytest.mark.parametrize("scale", [1e9, 1e-9])
 def test_the_scale_of_targets_and_weights_does_not_matter(folder, scale):
     frame = customers(500)
-    frame = frame.assign(y=frame.x0 + frame.x3**2 + 5, w=np.arange(500) % 3)
+    frame = frame.assign(y=frame.x0 + frame.x3**2 + 5, w=np.resize([0, 1, 1, 3], 500))
     usual, targets, weights = (
         train(folder(), each, objective="regression").scores.score
         for each in (frame, frame.assign(y=frame.y * scale), frame.assign(w=frame.w * scale))
