@@ -111,7 +111,8 @@ class Taylor(Loss):
         spread = max(float(z.std()), 1.0)
         fitted = LogisticRegression(C=10, solver="newton-cholesky")
         fitted.fit((z / spread)[:, None], self.labels, self.weights / self.weights.mean())
-        return float(fitted.coef_[0, 0]) * ONE / spread, float(fitted.intercept_[0])
+        # Rounded, since the last bits depend on the linear algebra library.
+        return round(float(fitted.coef_[0, 0]) * ONE / spread, 6), round(float(fitted.intercept_[0]), 6)
 
 
 def _round_keeping_sums(values: Floats) -> NDArray[np.int64]:
