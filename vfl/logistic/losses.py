@@ -112,7 +112,9 @@ class Taylor(Loss):
         fitted = LogisticRegression(C=10, solver="newton-cholesky")
         fitted.fit((z / spread)[:, None], self.labels, self.weights / self.weights.mean())
         # Rounded, since the last bits depend on the linear algebra library.
-        return round(float(fitted.coef_[0, 0]) * ONE / spread, 6), round(float(fitted.intercept_[0]), 6)
+        return round(float(fitted.coef_[0, 0]) * ONE / spread, 6), round(
+            float(fitted.intercept_[0]), 6
+        )
 
 
 def _round_keeping_sums(values: Floats) -> NDArray[np.int64]:

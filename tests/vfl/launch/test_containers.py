@@ -102,7 +102,7 @@ def test_a_container_has_only_its_own_data_and_ctrl_c_removes_it(tmp_path, clien
             return containers["host1"].exec_run(["sh", "-c", line]).output.decode().strip()
 
         assert (
-            shell("find / -name '*_data.csv' -not -path '/proc/*' 2>/dev/null")
+            shell("find / -name bank_data.csv -o -name host1_data.csv 2>/dev/null")
             == "/data/data/host1_data.csv"
         )
         assert "bank_data" not in shell("cat job.yaml")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -41,9 +41,14 @@ def test_breast_cancer(tmp_path, protocol):
 
 @pytest.mark.full
 def test_default_credit(tmp_path, protocol, data_dir):
-    result = assert_as_good(tmp_path, protocol, *public_frame(data_dir, "default_credit"))
+    train, validation, [theirs] = public_frame(data_dir, "default_credit")
+    result = assert_as_good(tmp_path, protocol, train, validation, [theirs])
     print(protocol, result.report["metrics"])
-    assert result.report["metrics"]["guest_only"]["auc"] == pytest.approx(0.661, abs=0.01)
+    # The Taylor loss is least squares, which on the guest's skewed columns ranks less well.
+    alone = LogisticRegression() if protocol == "vflwc" else RidgeClassifier()
+    own, held = (features(part).drop(columns=theirs).clip(-8, 8) for part in (train, validation))
+    expected = roc_auc_score(validation.y, alone.fit(own, train.y).decision_function(held))
+    assert result.report["metrics"]["guest_only"]["auc"] == pytest.approx(expected, abs=0.003)
 
 
 @pytest.mark.long
