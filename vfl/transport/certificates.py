@@ -1,6 +1,7 @@
 """Trial certificates: one throwaway authority, and a certificate in each party's name."""
 
 import datetime
+import secrets
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
@@ -23,7 +24,8 @@ def issue(names: list[str]) -> dict[str, Credentials]:
         datetime.datetime.now(datetime.timezone.utc),
         ec.generate_private_key(ec.SECP256R1()),
     )
-    issuer = _subject("vfl trial authority")
+    # Authorities of one name would be mistaken for each other in a bundle.
+    issuer = _subject(f"vfl trial authority {secrets.token_hex(4)}")
 
     def sign(
         subject: x509.Name, key: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType

@@ -181,6 +181,18 @@ def test_callers_that_do_not_belong_are_turned_away_and_the_run_goes_on(make):
     assert exchange(guest, host)
 
 
+def test_each_side_may_have_its_own_authority_and_its_own_certified_name(make):
+    names = {"bank": "vfl.bank.example", "telco": "gateway.telco.example"}
+    roles = {party: ROLES[party] | {"tls_name": name} for party, name in names.items()}
+    issued = {party: issue([name])[name] for party, name in names.items()}
+    bundle = b"".join(each.authorities for each in issued.values())
+    guest, host = (
+        make(party, own._replace(authorities=bundle), roles) for party, own in issued.items()
+    )
+    connect(listen(guest), guest, host)
+    assert exchange(guest, host)
+
+
 def test_a_host_does_not_take_another_party_for_the_guest(make):
     trusted = issue(["bank", "telco", "shop"])
     addresses = listen(make("bank", trusted["shop"]))
