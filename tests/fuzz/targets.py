@@ -36,7 +36,9 @@ def ciphertexts(_):
     seeds = []
     for secret in secrets:
         pairs = secret.public_key.encrypt([[1, 2], [3, 4]], bound=4, lanes=True)
-        seeds += [pairs.to_bytes(), pairs.compact().to_bytes(), pairs.blind()[0]]
+        seeds += [pairs.to_bytes(), pairs.compact().to_bytes()]
+        with suppress(fastahe.UsageError):
+            seeds.append(pairs.blind()[0])
         seeds.append(secret.public_key.encrypt(5).to_bytes())
 
     def check(data):
