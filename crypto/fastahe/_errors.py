@@ -32,6 +32,10 @@ class PrecisionWarning(UserWarning):
     """A number that is not zero was rounded to zero."""
 
 
+def secret_mismatch() -> FormatError:
+    return FormatError("The secret key does not fit its public half. Restore it from a copy.")
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest of the known words, or else all of them."""
     choices = list(known)

@@ -1,14 +1,12 @@
 """Finds what is wrong with a job and its data, without running it."""
 
 import tempfile
-import warnings
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-import fastahe
 from vfl.errors import InputError
 from vfl.job.schema import Job
 from vfl.launch import deployed
@@ -17,6 +15,7 @@ from vfl.launch.staging import stage
 from vfl.party.alignment import no_match
 from vfl.party.context import Party
 from vfl.party.inputs import Inputs, Reader
+from vfl.party.keys import new_secret
 from vfl.party.rows import Rows
 from vfl.party.training import hold_out
 from vfl.protocols import PROTOCOLS
@@ -31,13 +30,7 @@ def check_job(job: Job, only: str | None, show: Show) -> list[str]:
         deployed.spec_of(job, only)
         if any(party.address for party in job.parties.values()):
             deployed.credentials_of(job, only, insecure=False)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", fastahe.InsecureWarning)
-        fastahe.generate_keys(
-            job.backend.name, max_bits=job.backend.max_bits, **job.backend.options
-        )
-    for warning in caught:
-        show("backend", {"warning": str(warning.message)})
+    new_secret(job, lambda text: show("backend", {"warning": text}))
 
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch:
         job = stage(job, Path(scratch), training=True)

@@ -1,6 +1,7 @@
 """The key's way from its holder to the others, and blind opening over a link."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
@@ -18,19 +19,25 @@ from vfl.transport.peer import Peer
 MAX_OPENINGS = 20_002
 
 
-def generate_key(party: Party) -> SecretKey:
-    """Makes this run's key pair, and sends every peer the public half."""
-    backend = party.job.backend
+def new_secret(job: Job, warn: Callable[[str], None]) -> SecretKey:
+    """A key of the job's backend. `warn` hears if it is weak."""
+    backend = job.backend
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", fastahe.InsecureWarning)
-        public, secret = fastahe.generate_keys(
+        _, secret = fastahe.generate_keys(
             backend.name, max_bits=backend.max_bits, **backend.options
         )
     for warning in caught:
         if warning.category is fastahe.InsecureWarning:
-            party.flag(str(warning.message))
+            warn(str(warning.message))
+    return secret
+
+
+def generate_key(party: Party) -> SecretKey:
+    """Makes this run's key pair, and sends every peer the public half."""
+    secret = new_secret(party.job, party.flag)
     for peer in party.peers.values():
-        peer.send_bytes("key", Type.KEY, public.to_bytes())
+        peer.send_bytes("key", Type.KEY, secret.public_key.to_bytes())
     return secret
 
 

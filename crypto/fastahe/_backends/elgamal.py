@@ -10,7 +10,7 @@ import numpy as np
 from fastahe import _curve, _logarithms, _native
 from fastahe._backends.base import Backend, Cells, Cipher, Integers, Search
 from fastahe._curve import POINT, POINT_BYTES, Points, words
-from fastahe._errors import FormatError
+from fastahe._errors import FormatError, secret_mismatch
 from fastahe._settings import TABLE_BITS, runtime, whole_number
 
 Secrets = tuple[_native.Secret, ...]
@@ -153,7 +153,7 @@ class ElGamal(Backend):
                 return secrets
         except ValueError:
             pass
-        raise FormatError("The secret key does not fit its public half. Restore it from a copy.")
+        raise secret_mismatch()
 
     def dump_secret(self, secret: Secrets) -> bytes:
         return b"".join(part.to_bytes() for part in secret)

@@ -15,7 +15,7 @@ from fastahe._backends.base import Cells, Integers, objects
 from fastahe._backends.paillier import Paillier, PaillierCipher, random_prime
 from fastahe._backends.powers import parallel, product
 from fastahe._backends.residues import DEFAULT_KEY_BITS, KEY_BITS, Primes, from_integer
-from fastahe._errors import FormatError
+from fastahe._errors import FormatError, secret_mismatch
 from fastahe._settings import whole_number
 
 _KEY_BITS = range(768, KEY_BITS.stop)
@@ -84,9 +84,7 @@ class OkamotoUchiyama(Paillier):
             or not gmpy2.is_prime(p)
             or not _logarithm(self.g, p)
         ):
-            raise FormatError(
-                "The secret key does not fit its public half. Restore it from a copy."
-            )
+            raise secret_mismatch()
         return Primes(p, self.n // (p * p))
 
     def place(self, value: int) -> Any:

@@ -15,7 +15,7 @@ import gmpy2
 from gmpy2 import mpz
 
 from fastahe._backends.base import Backend, Cells, Cipher, Integers, Search, objects
-from fastahe._errors import FormatError, InsecureWarning
+from fastahe._errors import FormatError, InsecureWarning, secret_mismatch
 
 KEY_BITS = range(256, 16385)
 DEFAULT_KEY_BITS = 3072
@@ -68,9 +68,7 @@ class Modulus(Backend):
         if not (
             1 < p < self.n and self.n % p == 0 and gmpy2.is_prime(p) and gmpy2.is_prime(self.n // p)
         ):
-            raise FormatError(
-                "The secret key does not fit its public half. Restore it from a copy."
-            )
+            raise secret_mismatch()
         return Primes(p, self.n // p)
 
     def dump_secret(self, secret: Primes) -> bytes:

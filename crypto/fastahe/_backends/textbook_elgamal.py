@@ -13,7 +13,7 @@ from typing import TypeAlias
 import coincurve
 
 from fastahe._backends.base import Backend, Cells, Cipher, Integers, Search, objects
-from fastahe._errors import FormatError, RangeError
+from fastahe._errors import FormatError, RangeError, secret_mismatch
 
 # None is the identity, which libsecp256k1 cannot hold.
 Point: TypeAlias = coincurve.PublicKey | None
@@ -171,9 +171,7 @@ class TextbookElGamal(Backend):
     def load_secret(self, data: bytes) -> list[int]:
         secret = [int.from_bytes(part, "big") for part in (data[:32], data[32:])]
         if len(data) != 64 or _write([_times_g(k) for k in secret]) != self.dump():
-            raise FormatError(
-                "The secret key does not fit its public half. Restore it from a copy."
-            )
+            raise secret_mismatch()
         return secret
 
     def dump_secret(self, secret: list[int]) -> bytes:

@@ -15,7 +15,7 @@ import numpy as np
 from fastahe import _curve, _logarithms, _native
 from fastahe._backends.base import Backend, Cipher
 from fastahe._backends.elgamal import ElGamalCipher, Secrets, read_points
-from fastahe._errors import FormatError
+from fastahe._errors import FormatError, secret_mismatch
 from fastahe._settings import TABLE_BITS, whole_number
 
 
@@ -64,7 +64,7 @@ class TwistedElGamal(Backend):
         with suppress(ValueError):
             if _public(secret := (_native.Secret(data),)) == self._public:
                 return secret
-        raise FormatError("The secret key does not fit its public half. Restore it from a copy.")
+        raise secret_mismatch()
 
     def dump_secret(self, secret: Secrets) -> bytes:
         return secret[0].to_bytes()
