@@ -29,7 +29,7 @@ class InsecureWarning(UserWarning):
 
 
 class PrecisionWarning(UserWarning):
-    """A number that is not zero was rounded to zero."""
+    """Rounding has taken most of a number, or all of it."""
 
 
 def secret_mismatch() -> FormatError:

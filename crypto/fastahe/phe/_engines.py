@@ -6,6 +6,7 @@ import math
 import os
 import struct
 from abc import ABC, abstractmethod
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -23,8 +24,24 @@ from fastahe._errors import FormatError, RangeError, UsageError
 from fastahe._keys import PublicKey, SecretKey, load_public_key
 from fastahe._scheme import Layout
 from fastahe._settings import from_environment
-from fastahe.phe._forms import Atom, Number
-from fastahe.phe._scales import choose_scale, order_of, overflow, term_sizes, to_integer
+from fastahe.phe._forms import Atom, Number, Terms
+from fastahe.phe._scales import (
+    blur_of,
+    choose_scale,
+    correction_scale,
+    inherited_blur,
+    needs_correction,
+    order_of,
+    overflow,
+    require_sharp,
+    round_to,
+    term_sizes,
+    to_integer,
+)
+
+# What follows an exported ciphertext: its scale, its order, and the exponent of its blur.
+_SCALES = struct.Struct(">iii")
+_SHARP = -(2**31)
 
 
 def precision_bits() -> int:
@@ -45,7 +62,7 @@ class Engine(ABC):
     def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom: ...
 
     @abstractmethod
-    def evaluate(self, terms: dict[Atom, Number], constant: Number, exponent: int) -> Atom: ...
+    def evaluate(self, terms: Terms, constant: Number, exponent: int) -> Atom: ...
 
     @abstractmethod
     def export(self, atom: Atom, exponent: int) -> int:
@@ -55,8 +72,9 @@ class Engine(ABC):
     def load(self, ciphertext: int, exponent: int) -> Atom: ...
 
     @abstractmethod
-    def decrypt(self, secret: SecretKey, atom: Atom) -> int:
-        """The atom's integer."""
+    def decrypt(
+        self, secret: SecretKey, terms: Terms, constant: Number, exponent: int
+    ) -> Fraction: ...
 
 
 class Residues(Engine):
@@ -84,7 +102,7 @@ class Residues(Engine):
         )
         return Atom(self._embed(value, frac_bits) * noise % square, frac_bits)
 
-    def evaluate(self, terms: dict[Atom, Number], constant: Number, exponent: int) -> Atom:
+    def evaluate(self, terms: Terms, constant: Number, exponent: int) -> Atom:
         bits, square = -4 * exponent, self._backend.square
         weights = [to_integer(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
         if any(abs(weight) > self.n for weight in weights):
@@ -98,12 +116,10 @@ class Residues(Engine):
     def load(self, ciphertext: int, exponent: int) -> Atom:
         return Atom(raw_paillier.from_integers(self.key, [ciphertext])._cells[0], -4 * exponent)
 
-    def decrypt(self, secret: SecretKey, atom: Atom) -> int:
-        return int(
-            self._cipher.decrypt(
-                secret._secret, objects([atom.cell]), self.key._scheme.search(None)
-            )[0, 0]
-        )
+    def decrypt(self, secret: SecretKey, terms: Terms, constant: Number, exponent: int) -> Fraction:
+        cells = objects([self.evaluate(terms, constant, exponent).cell])
+        mantissa = self._cipher.decrypt(secret._secret, cells, self.key._scheme.search(None))
+        return int(mantissa[0, 0]) * Fraction(16) ** exponent
 
 
 class Opaque(Engine):
@@ -146,14 +162,31 @@ class Opaque(Engine):
         cell = self._hide(self._embed(value, frac_bits))
         return Atom(cell, frac_bits, order_of(value) if frac_bits else 0)
 
-    def evaluate(self, terms: dict[Atom, Number], constant: Number, exponent: int) -> Atom:
+    def evaluate(self, terms: Terms, constant: Number, exponent: int) -> Atom:
+        atom, lost = self._sum(terms, constant)
+        atom.blur = math.hypot(blur_of(lost), inherited_blur(terms))
+        return atom
+
+    def _sum(self, terms: Terms, constant: Number, correcting: bool = False) -> tuple[Atom, Terms]:
+        """With the part of each weight that rounding has lost."""
         if not all(-INT64_MAX <= weight <= INT64_MAX for weight in terms.values()):
             raise overflow()
         terms = {atom: weight for atom, weight in terms.items() if weight}
-        bits = choose_scale(terms, constant, precision_bits(), self._scheme.limit)
-        weights = [to_integer(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
+        limit = self._scheme.limit
+        bits = (
+            correction_scale(terms)
+            if correcting
+            else choose_scale(terms, constant, precision_bits(), limit)
+        )
+        rounded = round_to if correcting else to_integer
+        weights = [rounded(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
         if any(abs(weight) > INT64_MAX for weight in weights) or abs(bits) > 1000:
             raise overflow()
+        lost: Terms = {
+            atom: rest
+            for (atom, weight), kept in zip(terms.items(), weights, strict=True)
+            if (rest := weight - math.ldexp(kept, atom.frac_bits - bits))
+        }
         cells = [atom.cell for atom in terms]
         if len(cells) > 4 or any(weight != 1 for weight in weights):
             cells = [self._cipher.matmul(np.array([weights]), np.concatenate(cells)[:, None])[0]]
@@ -161,39 +194,59 @@ class Opaque(Engine):
             cells.append(self._embed(constant, bits))
         while len(cells) > 1:
             cells.append(self._cipher.add(cells.pop(), cells.pop()))
-        return Atom(
-            cells[0], bits, order_of(max([math.fabs(constant), *term_sizes(terms)])) if bits else 0
-        )
+        order = order_of(max([math.fabs(constant), *term_sizes(terms)])) if bits else 0
+        return Atom(cells[0], bits, order), lost
 
     def export(self, atom: Atom, exponent: int) -> int:
         array = EncryptedArray(self._scheme, self._hide(atom.cell), Layout(), (1,), 0, None)
         array._fresh.append(os.getpid())
         # The scale of the mantissa, so that the program's exponent applies as it does in Paillier.
-        scale = struct.pack(">ii", atom.frac_bits + 4 * exponent, atom.order - exponent)
-        return int.from_bytes(array.to_bytes() + scale, "big")
+        scale, order = atom.frac_bits + 4 * exponent, atom.order - exponent
+        # A blur near the last fractional bits is not worth telling.
+        blurred = atom.blur > 2.0 ** (4 - precision_bits())
+        blur = round(math.log2(atom.blur)) - 4 * exponent if blurred else _SHARP
+        return int.from_bytes(array.to_bytes() + _SCALES.pack(scale, order, blur), "big")
 
     def load(self, ciphertext: int, exponent: int) -> Atom:
         data = from_integer(max(ciphertext, 0))
         try:
-            array = self.key.from_bytes(data[:-8])
+            array = self.key.from_bytes(data[: -_SCALES.size])
         except FormatError:
             raise FormatError(
                 f"On {self.key.backend!r} a ciphertext is an opaque integer, and this one is "
                 "damaged or was computed on. Pass it on unchanged, or run with --backend paillier."
             ) from None
-        scale, order = struct.unpack(">ii", data[-8:])
+        scale, order, blur = _SCALES.unpack(data[-_SCALES.size :])
         frac_bits = scale - 4 * exponent
         if array.shape != (1,) or array._layout != Layout() or abs(frac_bits) > 1000:
             raise UsageError("The ciphertext and the exponent do not belong together.")
-        return Atom(array._cells, frac_bits, min(max(0, order + exponent), 64))
+        order, blur = min(max(0, order + exponent), 64), min(blur + 4 * exponent, 256)
+        return Atom(array._cells, frac_bits, order, math.ldexp(1, blur))
 
-    def decrypt(self, secret: SecretKey, atom: Atom) -> int:
+    def decrypt(self, secret: SecretKey, terms: Terms, constant: Number, exponent: int) -> Fraction:
+        precision = precision_bits()
+        atom, lost = self._sum(terms, constant)
+        value = self._value(secret, atom)
+        # Terms that all lose the same share, as in a mean, lose it of their sum too.
+        even = not constant and len({lost.get(a, 0) / w for a, w in terms.items() if w}) == 1
+        # The constant may be a mask, which the program will take off again.
+        share = 2.0**-12
+        while not even and needs_correction(
+            lost, share * min(math.fabs(value), math.fabs(value - constant)), precision
+        ):
+            atom, lost = self._sum(lost, 0, correcting=True)
+            value, share = value + self._value(secret, atom), 2.0**-16
+        require_sharp(value, inherited_blur(terms), precision)
+        return value
+
+    def _value(self, secret: SecretKey, atom: Atom) -> Fraction:
         try:
-            return int(
-                secret.decrypt(EncryptedArray(self._scheme, atom.cell, Layout(), (1,), 0, None))[0]
+            [integer] = secret.decrypt(
+                EncryptedArray(self._scheme, atom.cell, Layout(), (1,), 0, None)
             )
         except RangeError:
             raise overflow() from None
+        return int(integer) / Fraction(2) ** atom.frac_bits
 
 
 @lru_cache(maxsize=16)

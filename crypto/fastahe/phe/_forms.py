@@ -16,12 +16,13 @@ class Atom:
     """A real ciphertext, of an integer times 2^−frac_bits.
 
     The value is about 16^`order` in size, or smaller. That is public, as phe's exponent is.
+    `blur` is about how far rounded weights have moved it.
     """
 
-    __slots__ = ("cell", "frac_bits", "order")
+    __slots__ = ("blur", "cell", "frac_bits", "order")
 
-    def __init__(self, cell: Any, frac_bits: int, order: int = 0) -> None:
-        self.cell, self.frac_bits, self.order = cell, frac_bits, order
+    def __init__(self, cell: Any, frac_bits: int, order: int = 0, blur: float = 0.0) -> None:
+        self.cell, self.frac_bits, self.order, self.blur = cell, frac_bits, order, blur
 
 
 class Node:
@@ -34,9 +35,10 @@ class Node:
 
 
 Form: TypeAlias = Atom | Node
+Terms: TypeAlias = dict[Atom, Number]
 
 
-def flatten(form: Form) -> dict[Atom, Number]:
+def flatten(form: Form) -> Terms:
     """Each atom's weight. A shared node is visited once, after all that use it."""
     users: dict[Form | None, int] = {}
     waiting = [form]
@@ -47,7 +49,7 @@ def flatten(form: Form) -> dict[Atom, Number]:
                 if count == 1 and child is not None:
                     waiting.append(child)
     weights: dict[Form, Number] = {form: 1}
-    atoms: dict[Atom, Number] = {}
+    atoms: Terms = {}
     waiting = [form]
     while waiting:
         weight = weights.pop(node := waiting.pop())

@@ -140,8 +140,7 @@ class PaillierPrivateKey:
         if not isinstance(number, EncryptedNumber):
             raise TypeError(f"Expected an EncryptedNumber, not {type(number).__name__}.")
         require_same(self.public_key, number.public_key)
-        atom = number._evaluate()
-        return self.public_key._engine.decrypt(self._secret, atom) / Fraction(2) ** atom.frac_bits
+        return self.public_key._engine.decrypt(self._secret, *number._sum())
 
     def decrypt(self, encrypted_number: EncryptedNumber) -> int | float:
         if self.public_key._engine.exact:

@@ -7,8 +7,9 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from fastahe._errors import KeyMismatchError
+from fastahe.phe import _pandas
 from fastahe.phe._engines import precision_bits
-from fastahe.phe._forms import Atom, Form, Node, Number, flatten
+from fastahe.phe._forms import Form, Node, Number, Terms, flatten
 from fastahe.phe.encoding import EncodedNumber, as_scalar, require_lower
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class EncryptedNumber:
             raise TypeError("public_key must be a PaillierPublicKey.")
         self.public_key, self._exponent = public_key, operator.index(exponent)
         self._form: Form = public_key._engine.load(operator.index(ciphertext), self._exponent)
+        _pandas.admit(EncryptedNumber)
         self._constant: Number = 0
         self._exported: int | None = None
 
@@ -55,6 +57,7 @@ class EncryptedNumber:
     def _of(
         cls, key: PaillierPublicKey, form: Form, constant: Number, exponent: int
     ) -> EncryptedNumber:
+        _pandas.admit(EncryptedNumber)
         number = cls.__new__(cls)
         number.public_key, number._form, number._constant = key, form, constant
         number._exponent, number._exported = exponent, None
@@ -63,6 +66,13 @@ class EncryptedNumber:
     @property
     def exponent(self) -> int:
         return self._exponent
+
+    @exponent.setter
+    def exponent(self, exponent: int) -> None:
+        """The mantissa stays, so the value changes."""
+        factor = Fraction(16) ** (operator.index(exponent) - self._exponent)
+        self._form, self._constant = Node(factor, self._form), self._constant * factor
+        self._exponent = operator.index(exponent)
 
     @property
     def __ciphertext(self) -> int:
@@ -113,8 +123,8 @@ class EncryptedNumber:
         require_lower(self._exponent, new_exp)
         return self._of(self.public_key, self._form, self._constant, operator.index(new_exp))
 
-    def _evaluate(self) -> Atom:
-        return self.public_key._engine.evaluate(flatten(self._form), self._constant, self._exponent)
+    def _sum(self) -> tuple[Terms, Number, int]:
+        return flatten(self._form), self._constant, self._exponent
 
     def obfuscate(self) -> None:
         """Makes the next `ciphertext` a new one."""
@@ -123,7 +133,8 @@ class EncryptedNumber:
     def ciphertext(self, be_secure: bool = True) -> int:
         """Evaluated and re-randomised, whatever `be_secure` says, since weights are private."""
         if self._exported is None:
-            self._exported = self.public_key._engine.export(self._evaluate(), self._exponent)
+            engine = self.public_key._engine
+            self._exported = engine.export(engine.evaluate(*self._sum()), self._exponent)
         return self._exported
 
     def __reduce__(self) -> tuple[Any, ...]:

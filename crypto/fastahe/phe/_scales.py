@@ -1,7 +1,9 @@
 """Fits a sum of products into about 50 bits.
 
 Too fine a scale overflows, which is an error. Too coarse a scale would be wrong in silence. So each
-weight keeps its leading bits, unless its whole term is far smaller than the others.
+weight keeps its leading bits, unless its whole term is far smaller than the others. Where terms
+cancel, those bits are too few. A sum that is decrypted where it was formed is then corrected by
+what its weights lost. One that was exported cannot be, so it carries the size of its error.
 """
 
 import math
@@ -10,10 +12,14 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from fastahe._errors import PrecisionWarning, RangeError
-from fastahe.phe._forms import Atom, Number
+from fastahe.phe._forms import Atom, Number, Terms
 
 # What the weights may lose to make room for a large mask.
 _SPARE_BITS = 3
+# Nothing public tells an integer's size. Corrections are good for integers up to this one.
+_LARGE_INTEGER = 2.0**32
+# The leading bits that a correction adds. Few of them keep its logarithm small.
+_CORRECTION_BITS = 9
 
 
 def overflow() -> RangeError:
@@ -28,13 +34,14 @@ def exact_bits(value: Number) -> int:
     return (value.as_integer_ratio()[1] - 1).bit_length()
 
 
-def to_integer(value: Number, frac_bits: int) -> int:
+def round_to(value: Number, frac_bits: int) -> int:
     if isinstance(value, float):
-        integer = round(math.ldexp(value, frac_bits))
-    else:
-        integer = round(
-            value * (1 << frac_bits) if frac_bits >= 0 else Fraction(value, 1 << -frac_bits)
-        )
+        return round(math.ldexp(value, frac_bits))
+    return round(value * (1 << frac_bits) if frac_bits >= 0 else Fraction(value, 1 << -frac_bits))
+
+
+def to_integer(value: Number, frac_bits: int) -> int:
+    integer = round_to(value, frac_bits)
     if value and not integer:
         message = "A value that is not zero rounds to zero. Raise --frac-bits, or scale it up."
         warnings.warn(message, PrecisionWarning, stacklevel=1)
@@ -45,11 +52,11 @@ def order_of(value: Number) -> int:
     return max(0, math.frexp(value)[1] - 1) // 4
 
 
-def term_sizes(terms: dict[Atom, Number]) -> list[float]:
+def term_sizes(terms: Terms) -> list[float]:
     return [math.fabs(weight) * 16**atom.order for atom, weight in terms.items()]
 
 
-def _weight_bits(terms: dict[Atom, Number], precision: int) -> Iterator[int]:
+def _weight_bits(terms: Terms, precision: int) -> Iterator[int]:
     typical = math.frexp(math.hypot(*term_sizes(terms)) / math.sqrt(len(terms)))[1]
     for atom, weight in terms.items():
         most = precision - 2 + max(0, 4 * atom.order - typical)
@@ -59,7 +66,7 @@ def _weight_bits(terms: dict[Atom, Number], precision: int) -> Iterator[int]:
         yield max(0, min(exact_bits(weight), precision - 1 - math.frexp(weight)[1], most))
 
 
-def choose_scale(terms: dict[Atom, Number], constant: Number, precision: int, limit: int) -> int:
+def choose_scale(terms: Terms, constant: Number, precision: int, limit: int) -> int:
     """The fractional bits of the result."""
     least = max([min(exact_bits(constant), precision), *(atom.frac_bits for atom in terms)])
     bits = list(_weight_bits(terms, precision)) if terms else []
@@ -68,3 +75,41 @@ def choose_scale(terms: dict[Atom, Number], constant: Number, precision: int, li
     if constant and room < max(least, wanted - _SPARE_BITS):
         raise overflow()
     return min(wanted, room) if constant else wanted
+
+
+def _size(atom: Atom, integer_size: float) -> float:
+    return float(4 * 16**atom.order) if atom.frac_bits else integer_size
+
+
+def blur_of(lost: Terms, integer_size: float = 4.0) -> float:
+    """About the size of these terms' sum, from public sizes alone."""
+    return math.hypot(*(weight * _size(atom, integer_size) for atom, weight in lost.items()))
+
+
+def correction_scale(lost: Terms) -> int:
+    """That of the term that may be largest. The others follow in later corrections."""
+    atom = max(lost, key=lambda atom: math.fabs(lost[atom]) * _size(atom, _LARGE_INTEGER))
+    return atom.frac_bits + _CORRECTION_BITS - math.frexp(lost[atom])[1]
+
+
+def inherited_blur(terms: Terms) -> float:
+    return math.hypot(*(weight * atom.blur for atom, weight in terms.items() if atom.blur))
+
+
+def needs_correction(lost: Terms, tolerance: float, precision: int) -> bool:
+    return blur_of(lost, _LARGE_INTEGER) > max(tolerance, 2.0**-precision)
+
+
+def require_sharp(value: Number, blur: float, precision: int) -> None:
+    """Warns of under three good digits, and refuses under two. Errors near the last fractional
+    bits pass, since every sum has those.
+    """
+    problem = (
+        "Terms that were rounded before an export have nearly cancelled, so the result is only "
+        f"good to about ±{blur:.1g}. Use more fractional bits (--frac-bits), scale the values "
+        "down, or run with --backend paillier."
+    )
+    if blur > max(math.fabs(value) / 64, 2.0 ** (12 - precision)):
+        raise RangeError(problem)
+    if blur > max(math.fabs(value) / 512, 2.0 ** (8 - precision)):
+        warnings.warn(problem, PrecisionWarning, stacklevel=1)

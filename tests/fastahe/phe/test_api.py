@@ -6,6 +6,7 @@ import multiprocessing
 import pickle
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,12 @@ RESIDUALS, FEATURES = RANDOM.normal(size=400), RANDOM.normal(size=(400, 2))
 def over_json(module, pk, number):
     n, ciphertext, exponent = json.loads(json.dumps([pk.n, number.ciphertext(), number.exponent]))
     return module.EncryptedNumber(module.PaillierPublicKey(n), ciphertext, exponent)
+
+
+def with_exponent(module, pk, number):
+    rebuilt = module.EncryptedNumber(pk, number.ciphertext())
+    rebuilt.exponent = number.exponent
+    return rebuilt
 
 
 def chain(number, factor, length):
@@ -80,6 +87,13 @@ PROGRAMS = {
     "doubled forty times": lambda m, pk: np.add.reduce(
         [x := pk.encrypt(1), *(x := x + x for _ in range(40))]
     ),
+    "terms that cancel": lambda m, pk: pk.encrypt(10_000.0) * 0.3001 - pk.encrypt(10_000.0) * 0.3,
+    "integers that cancel": lambda m, pk: (
+        over_json(m, pk, pk.encrypt(7_000_000)) * 0.300001 - pk.encrypt(7_000_000) * 0.3
+    ),
+    "large weights that cancel": lambda m, pk: pk.encrypt(15.0) * 3000.1 - pk.encrypt(15.0) * 3000,
+    "a constant that cancels": lambda m, pk: pk.encrypt(10_000.0) * 0.3001 - 3000,
+    "an assigned exponent": lambda m, pk: with_exponent(m, pk, pk.encrypt(1.75) * 0.3),
     "a short chain": lambda m, pk: chain(pk.encrypt(2.0), 0.37, 5),
 }
 
@@ -125,6 +139,37 @@ def test_every_kind_of_scalar_on_either_side(keys, kind):
     assert [
         sk.decrypt(each) for each in (x + one, one + x, x - one, one - x, x * one, one * x, x / one)
     ] == [7, 7, 5, -5, 6, 6, 6]
+
+
+def test_pandas_takes_means_and_still_refuses_text(keys):
+    pk, sk = keys
+    frame = pd.DataFrame({"a": encrypted(pk, [1.5, 2, 4]), "b": encrypted(pk, [-3, 0, 9])})
+    means = [frame["a"].mean(), np.mean(frame["a"]), *frame.mean(), *frame.mean(axis=1)]
+    means += list(frame.groupby([0, 0, 1])["a"].mean())
+    assert [sk.decrypt(each) for each in means] == pytest.approx(
+        [2.5, 2.5, 2.5, 2, -0.75, 1, 6.5, 1.75, 4], rel=1e-4
+    )
+    with pytest.raises(TypeError):
+        pd.Series(["a", "b"], dtype=object).mean()
+
+
+def test_terms_that_cancel_after_an_export_are_never_wrong_in_silence():
+    pk, sk = phe.generate_paillier_keypair()
+    random, outcomes = np.random.default_rng(0), set()
+    for _ in range(60):
+        x, w = 10 ** random.uniform(0, 4), random.uniform(0.1, 1)
+        gap = 10 ** random.uniform(-5, 0)
+        first, second = pk.encrypt(x) * (w + gap), pk.encrypt(x) * w
+        apart = over_json(phe, pk, first) - over_json(phe, pk, second)
+        for number in (over_json(phe, pk, first - second), apart):
+            with warnings.catch_warnings():
+                warnings.simplefilter("error", fastahe.PrecisionWarning)
+                try:
+                    assert sk.decrypt(number) == pytest.approx(x * gap, rel=0.01, abs=0.02)
+                    outcomes.add(float)
+                except (OverflowError, fastahe.PrecisionWarning) as complaint:
+                    outcomes.add(type(complaint))
+    assert outcomes == {float, fastahe.RangeError, fastahe.PrecisionWarning}
 
 
 def test_keyring_base64_and_wrong_keys(keys):
