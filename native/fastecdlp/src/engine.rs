@@ -8,45 +8,55 @@ use crate::{Error, Result};
 
 /// A field kernel that this CPU can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kernel {
-    vector: bool,
+pub struct Kernel(pub(crate) Instructions);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Instructions {
+    #[cfg(target_arch = "x86_64")]
+    Ifma,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    Plain,
 }
 
 impl Kernel {
-    /// The kernels of this CPU, fastest first.
+    /// The kernels of this CPU, fastest first. The portable one may come in two forms.
     pub fn available() -> Vec<Self> {
-        let portable = Self { vector: false };
-        #[cfg(target_arch = "x86_64")]
-        if crate::field::Ifma::detected() {
-            return vec![Self { vector: true }, portable];
-        }
-        vec![portable]
+        let all = [
+            #[cfg(target_arch = "x86_64")]
+            crate::field::Ifma::detected().then_some(Instructions::Ifma),
+            #[cfg(target_arch = "x86_64")]
+            crate::field::Avx2::detected().then_some(Instructions::Avx2),
+            Some(Instructions::Plain),
+        ];
+        all.into_iter().flatten().map(Self).collect()
     }
 
     pub fn name(self) -> &'static str {
-        if self.is_vector() {
-            "avx512ifma"
-        } else {
-            "portable"
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Ifma => "avx512ifma",
+            _ => "portable",
         }
-    }
-
-    pub(crate) fn is_vector(self) -> bool {
-        self.vector
     }
 }
 
-/// Evaluates `$body` with `$field` naming the engine's kernel. Nothing else names `Ifma`, so its
-/// instructions run only on a CPU that has them.
+/// Evaluates `$body` with `$field` naming the engine's kernel. No code outside `field` names `Ifma`
+/// or `Avx2`, so their instructions run only on a CPU that has them.
 macro_rules! with_field {
     ($engine:expr, $field:ident => $body:expr) => {
-        match $engine.kernel.is_vector() {
+        match $engine.kernel.0 {
             #[cfg(target_arch = "x86_64")]
-            true => {
+            crate::engine::Instructions::Ifma => {
                 type $field = crate::field::Ifma;
                 $body
             }
-            _ => {
+            #[cfg(target_arch = "x86_64")]
+            crate::engine::Instructions::Avx2 => {
+                type $field = crate::field::Avx2;
+                $body
+            }
+            crate::engine::Instructions::Plain => {
                 type $field = crate::field::Portable;
                 $body
             }

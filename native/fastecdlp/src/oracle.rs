@@ -12,7 +12,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::field::{words_from_bytes, words_to_bytes};
 use crate::{Engine, Kernel, Point, Secret};
 
-/// Every kernel on one thread, and the fastest on three.
+/// Every kernel on one thread, and the last on three.
 pub fn engines() -> Vec<Engine<'static>> {
     static POOL: LazyLock<ThreadPool> =
         LazyLock::new(|| ThreadPoolBuilder::new().num_threads(2).build().unwrap());
@@ -21,7 +21,10 @@ pub fn engines() -> Vec<Engine<'static>> {
         .map(Engine::serial)
         .collect();
     let pool = Some(&*POOL);
-    engines.push(Engine { pool, ..engines[0] });
+    engines.push(Engine {
+        pool,
+        ..engines[engines.len() - 1]
+    });
     engines
 }
 

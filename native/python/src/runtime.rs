@@ -56,7 +56,9 @@ impl Runtime {
 
     #[staticmethod]
     fn kernels() -> Vec<&'static str> {
-        Kernel::available().into_iter().map(Kernel::name).collect()
+        let mut names: Vec<_> = Kernel::available().into_iter().map(Kernel::name).collect();
+        names.dedup();
+        names
     }
 }
 

@@ -49,7 +49,10 @@ fn gather<F: Field>(points: &[Point], picks: &[Pick], vector: usize) -> Affine<F
     let rest = &picks[vector * F::LANES..];
     if let Some(later) = rest.get(AHEAD..AHEAD + F::LANES) {
         for pick in later {
-            prefetch(points.as_ptr().wrapping_add(pick.index()));
+            // In a `Vec`, a point may lie across two cache lines.
+            let point = points.as_ptr().wrapping_add(pick.index());
+            prefetch(point);
+            prefetch(point.wrapping_byte_add(size_of::<Point>() - 1));
         }
     }
     let pick = |lane: usize| rest.get(lane).copied().unwrap_or(Pick::NONE);
@@ -171,7 +174,10 @@ impl<F: Field> Batch<F> {
 
     /// Adds the same point to every sum.
     pub fn add_to_all(&mut self, point: &Point) {
-        let term = Affine::gather(|_| point);
+        let term = F::enabled(
+            #[inline(always)]
+            || Affine::gather(|_| point),
+        );
         self.add(self.len, |_, _| term);
     }
 

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use super::batch::Batch;
 use super::{Affine, Point};
 use crate::error::require;
-use crate::field::power::{invert, invert_all, root_all};
+use crate::field::power::{invert, invert_unless_zero, root_all};
 use crate::field::{Field, Words, words, words_from_bytes};
 use crate::{Engine, Result};
 
@@ -115,7 +115,7 @@ fn map_to_curve<F: Field>(numbers: &mut [Point]) {
                 us.push(u);
                 inverses.push(zuu.square().add(zuu));
             }
-            invert_all(&mut inverses, &mut scratch);
+            invert_unless_zero(&mut inverses, &mut scratch);
             for tv1 in &inverses {
                 let x1 = minus_b_over_a.mul(tv1.add(F::small(1)));
                 let x1 = x1.blend(tv1.zeros(), b_over_za);
@@ -136,7 +136,7 @@ fn map_to_curve<F: Field>(numbers: &mut [Point]) {
                 inverses[index] = x_den.mul(y_den);
             }
             // A zero denominator gives (0, 0), the identity, as the RFC asks.
-            invert_all(&mut inverses, &mut scratch);
+            invert_unless_zero(&mut inverses, &mut scratch);
             for (index, chunk) in numbers.chunks_mut(F::LANES).enumerate() {
                 let (x, y) = (
                     xs[index].mul(inverses[index]),

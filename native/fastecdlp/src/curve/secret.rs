@@ -3,12 +3,16 @@
 //! The curve has the map φ(x, y) = (βx, y) = λ · (x, y), so k = k₁ + k₂λ with both halves within
 //! ±2¹²⁸ (Gallant, Lambert and Vanstone). Each half is made odd and written in 32 odd digits from
 //! −15 to 15. No digit is zero, so every key costs the same doublings and additions, and each
-//! lookup reads the whole table.
+//! lookup reads the whole table. A window's two multiples, d₁·P and d₂·φ(P), never share an x. So all
+//! such pairs are added in affine form under one inversion, which takes 6 products in place of the
+//! 11 of a Jacobian addition.
 //!
 //! The Jacobian addition fails on P ± P. That needs a running sum (a + bλ) · P whose (a, b) differs
-//! from a digit by a vector of the lattice a + bλ ≡ 0. Its shortest vector is near 2¹²⁸, so only
+//! from a pair of digits by a vector of the lattice a + bλ ≡ 0. Its shortest vector is near 2¹²⁸, so only
 //! the last window can fail, and only for a few thousand of the 2²⁵⁶ keys. [`Secret::from_bytes`]
 //! finds those by trying the generator, and refuses them.
+
+use std::ops::Range;
 
 use k256::elliptic_curve::bigint::{Limb, U256};
 use k256::elliptic_curve::{PrimeField, ops::Reduce, scalar::IsHigh};
@@ -19,7 +23,8 @@ use zeroize::{Zeroize, Zeroizing};
 use super::batch::Batch;
 use super::{Affine, Point};
 use crate::error::require;
-use crate::field::{Field, Portable, Words, power::invert_all, words};
+use crate::field::power::{invert_all, invert_unless_zero};
+use crate::field::{Field, Portable, Words, words};
 use crate::{Engine, Error, Result};
 
 const BETA: Words = words("7ae96a2b657c07106e64479eac3434e99cf0497512f58995c1396c28719501ee");
@@ -32,6 +37,10 @@ const G1: U256 =
     U256::from_be_hex("3086d221a7d46bcde86c90e49284eb153daa8a1471e8ca7fe893209a45dbb031");
 const G2: U256 =
     U256::from_be_hex("e4437ed6010e88286f547fa90abfe4c4221208ac9df506c61571b4ae8ac47f71");
+
+const WINDOWS: usize = 32;
+/// Points whose windows share an inversion.
+const GROUP: usize = 32;
 
 /// All ones or all zeros. `Choice` hides from the compiler that there are only two values.
 fn mask(choice: Choice) -> u64 {
@@ -129,6 +138,11 @@ impl Secret {
     /// k · P for every point.
     pub fn multiply(&self, engine: &Engine, points: &[Point], out: &mut [Point]) -> Result<()> {
         require(points.len() == out.len(), "lengths differ")?;
+        if points.len() == 1 {
+            // Idle lanes would cost more than the vectors save.
+            Ladder::<Portable>::default().multiply(self, points, out);
+            return Ok(());
+        }
         let size = engine.job_size(points.len(), 16, 512);
         let jobs = points.chunks(size).zip(out.chunks_mut(size));
         with_field!(engine, F => engine.for_each(jobs, |ladder: &mut Ladder<F>, (points, out)| {
@@ -138,11 +152,11 @@ impl Secret {
     }
 }
 
-/// A multiple of P as x, the x of its image under φ, and w = 2y.
+/// A multiple of P as x, the x of its image under φ, and y.
 #[derive(Clone, Copy)]
 struct Multiple<F> {
     x: [F; 2],
-    w: F,
+    y: F,
 }
 
 /// The point (x/z², w/2z³). Carrying w = 2y saves two additions in each doubling.
@@ -170,12 +184,12 @@ impl<F: Field> Jacobian<F> {
         );
     }
 
-    /// Adds (x, w/2). If that has the same x as `self`, z becomes zero and stays so.
-    fn add(&mut self, (x, w): &(F, F)) {
+    /// Adds (x, y). If that has the same x as `self`, z becomes zero and stays so.
+    fn add(&mut self, (x, y): &(F, F)) {
         F::enabled(
             #[inline(always)]
             || {
-                let (zz, wz) = (self.z.square(), w.mul(self.z));
+                let (zz, wz) = (self.z.square(), y.add(*y).mul(self.z));
                 let h = x.mul_minus(zz, [self.x]);
                 let r = wz.mul_minus(zz, [self.w]);
                 let h2 = h.add(h);
@@ -197,14 +211,14 @@ fn lookup<F: Field>(table: &[Multiple<F>], side: usize, half: &Half, nibble: u8)
         || {
             let below_zero = (nibble >> 3) ^ 1;
             let position = (nibble ^ below_zero.wrapping_neg()) & 7;
-            let (mut x, mut w) = (F::small(0), F::small(0));
+            let (mut x, mut y) = (F::small(0), F::small(0));
             for (index, multiple) in (0u8..).zip(table) {
                 let here = mask(index.ct_eq(&position));
                 x = x.blend_secret(here, multiple.x[side]);
-                w = w.blend_secret(here, multiple.w);
+                y = y.blend_secret(here, multiple.y);
             }
             let negative = mask(Choice::from(below_zero ^ half.negative));
-            (x, w.blend_secret(negative, w.neg()))
+            (x, y.blend_secret(negative, y.neg()))
         },
     )
 }
@@ -213,17 +227,31 @@ struct Ladder<F> {
     batch: Batch<F>,
     /// P, 3P, …, 15P for each vector.
     tables: Vec<[Multiple<F>; 8]>,
+    /// For each vector of a group and each window: d₁·P, and later d₁·P + d₂·φ(P).
+    terms: Vec<(F, F)>,
+    /// The x of d₂·φ(P), and how far its y is above that of d₁·P.
+    seconds: Vec<(F, F)>,
+    inverses: Vec<F>,
+    prefixes: Vec<F>,
 }
 
 impl<F> Default for Ladder<F> {
     fn default() -> Self {
-        let (batch, tables) = Default::default();
-        Self { batch, tables }
+        let (batch, tables, terms, seconds, inverses, prefixes) = Default::default();
+        Self {
+            batch,
+            tables,
+            terms,
+            seconds,
+            inverses,
+            prefixes,
+        }
     }
 }
 
 impl<F: Field> Ladder<F> {
-    /// Variable-time, in the public points alone. Uses `doubles` as scratch.
+    /// Variable-time, in the public points alone. Uses `doubles` as scratch. Idle lanes get the
+    /// generator, so that no denominator is zero.
     #[inline(always)]
     fn tabulate(&mut self, points: &[Point], doubles: &mut [Point]) {
         self.batch.start(points.len(), |index| &points[index]);
@@ -231,9 +259,10 @@ impl<F: Field> Ladder<F> {
         self.batch.finish(|index, point| doubles[index] = point);
         self.batch.start(points.len(), |index| &points[index]);
         let (zero, beta) = (F::small(0), F::splat(&BETA));
+        let idle = Affine::<F>::gather(|_| &Point::GENERATOR);
         let blank = Multiple {
             x: [zero; 2],
-            w: zero,
+            y: zero,
         };
         self.tables.resize(self.batch.sums.len(), [blank; 8]);
         for position in 0..8 {
@@ -241,23 +270,52 @@ impl<F: Field> Ladder<F> {
                 self.batch.add_points(doubles, false);
             }
             for (table, p) in self.tables.iter_mut().zip(&self.batch.sums) {
-                let (x, w) = ([p.x, p.x.mul(beta)], p.y.add(p.y));
-                table[position] = Multiple { x, w };
+                let (x, y) = (p.x.blend(p.identity, idle.x), p.y.blend(p.identity, idle.y));
+                table[position] = Multiple {
+                    x: [x, x.mul(beta)],
+                    y,
+                };
             }
         }
     }
 
+    /// Fills `terms` for these vectors.
+    fn pair_up(&mut self, vectors: Range<usize>, halves: &[Half; 2]) {
+        F::enabled(
+            #[inline(always)]
+            || {
+                self.terms.clear();
+                self.seconds.clear();
+                self.inverses.clear();
+                for table in &self.tables[vectors] {
+                    for window in 0..WINDOWS {
+                        let (x1, y1) = lookup(table, 0, &halves[0], halves[0].nibble(window));
+                        let (x2, y2) = lookup(table, 1, &halves[1], halves[1].nibble(window));
+                        self.terms.push((x1, y1));
+                        self.seconds.push((x2, y2.sub(y1)));
+                        self.inverses.push(x2.sub(x1));
+                    }
+                }
+                invert_all(&mut self.inverses, &mut self.prefixes);
+                for (slope, (_, rise)) in self.inverses.iter_mut().zip(&self.seconds) {
+                    *slope = slope.mul(*rise);
+                }
+                let chords = self.seconds.iter().zip(&self.inverses);
+                for ((x1, y1), ((x2, _), slope)) in self.terms.iter_mut().zip(chords) {
+                    let x3 = slope.square_minus([*x1, *x2]);
+                    (*x1, *y1) = (x3, slope.mul_minus(x1.sub(x3), [*y1]));
+                }
+            },
+        );
+    }
+
     #[inline(always)]
-    fn climb(table: &[Multiple<F>], halves: &[Half; 2]) -> Jacobian<F> {
-        let digit =
-            |side: usize, window| lookup(table, side, &halves[side], halves[side].nibble(window));
-        let ((x, w), z) = (digit(0, 31), F::small(1));
-        let mut sum = Jacobian { x, w, z };
-        sum.add(&digit(1, 31));
-        for window in (0..31).rev() {
+    fn climb(table: &[Multiple<F>], terms: &[(F, F)], halves: &[Half; 2]) -> Jacobian<F> {
+        let ((x, y), z) = (terms[WINDOWS - 1], F::small(1));
+        let mut sum = Jacobian { x, w: y.add(y), z };
+        for term in terms[..WINDOWS - 1].iter().rev() {
             sum.times_16();
-            sum.add(&digit(0, window));
-            sum.add(&digit(1, window));
+            sum.add(term);
         }
         // An even half was raised by one, which the digit −1 takes back.
         for (side, half) in halves.iter().enumerate() {
@@ -275,14 +333,19 @@ impl<F: Field> Ladder<F> {
             #[inline(always)]
             || {
                 self.tabulate(points, out);
-                let mut inverses = Vec::with_capacity(self.tables.len());
-                for (table, p) in self.tables.iter().zip(&mut self.batch.sums) {
-                    let sum = Self::climb(table, &secret.halves);
-                    (p.x, p.y) = (sum.x, sum.w);
-                    p.identity |= sum.z.zeros();
-                    inverses.push(sum.z.add(sum.z));
+                let (vectors, group) = (self.tables.len(), GROUP / F::LANES);
+                let mut inverses = Vec::with_capacity(vectors);
+                for first in (0..vectors).step_by(group) {
+                    self.pair_up(first..vectors.min(first + group), &secret.halves);
+                    for (vector, terms) in (first..).zip(self.terms.chunks(WINDOWS)) {
+                        let sum = Self::climb(&self.tables[vector], terms, &secret.halves);
+                        let p = &mut self.batch.sums[vector];
+                        (p.x, p.y) = (sum.x, sum.w);
+                        p.identity |= sum.z.zeros();
+                        inverses.push(sum.z.add(sum.z));
+                    }
                 }
-                invert_all(&mut inverses, &mut Vec::new());
+                invert_unless_zero(&mut inverses, &mut self.prefixes);
                 for (p, &half) in self.batch.sums.iter_mut().zip(&inverses) {
                     let scale = half.add(half).square();
                     let (x, y) = (p.x.mul(scale), p.y.mul(scale).mul(half));

@@ -1,14 +1,16 @@
-//! Giant steps. A *tile* is the values of j within `reach` of a centre.
+//! Giant steps. A *tile* is the values of j whose distance from a centre lies in a *ring*.
 //!
 //! With Q = m·G − centre·G and T = j·2^ℓ₁·G, x(Q ± T) = ((y_Q ∓ y_T)/(x_Q − x_T))² − x_Q − x_T. Both
 //! signs share the denominator, and no y is computed. Lanes hold different tiles, which may belong
 //! to many points or to one, so a single search fills the vectors as well as a large batch does.
 
+use std::ops::RangeInclusive;
+
 use super::Table;
 use crate::Point;
 use crate::curve::batch::{BATCH, Batch};
 use crate::curve::fixed_base::GENERATOR;
-use crate::field::{Field, power::invert_all};
+use crate::field::{Field, power::invert_unless_zero};
 
 #[derive(Clone, Copy)]
 pub struct Tile {
@@ -41,12 +43,12 @@ impl<F: Field> Scanner<F> {
         table: &Table,
         points: &[Point],
         tiles: &[Tile],
-        reach: usize,
+        ring: RangeInclusive<usize>,
         limit: i64,
     ) -> Vec<(usize, i64)> {
         self.subtract(points, tiles);
-        let mut guesses = Vec::new();
-        for (tag, i) in self.step(table, tiles.len(), reach) {
+        let (mut guesses, (inner, reach)) = (Vec::new(), ring.into_inner());
+        for (tag, i) in self.step(table, tiles.len(), inner, reach) {
             let (j, index) = (tag as usize / tiles.len(), tag as usize % tiles.len());
             let Tile { target, centre } = tiles[index];
             let giant = centre + ((j as i128 - reach as i128) << table.bits());
@@ -71,7 +73,7 @@ impl<F: Field> Scanner<F> {
     }
 
     /// Pairs of (reach + j) · `tiles` + tile and i, for which Q may be (j·2^ℓ₁ ± i)·G.
-    fn step(&mut self, table: &Table, tiles: usize, reach: usize) -> Vec<(u32, u32)> {
+    fn step(&mut self, table: &Table, tiles: usize, inner: usize, reach: usize) -> Vec<(u32, u32)> {
         F::enabled(
             #[inline(always)]
             || {
@@ -88,13 +90,17 @@ impl<F: Field> Scanner<F> {
                     let lanes = (0..live(vector)).filter(|lane| lanes >> lane & 1 == 1);
                     exact.extend(lanes.map(|lane| (tag(j, vector) + lane as u32, 0)));
                 };
-                for (vector, q) in centres.iter().enumerate() {
+                for (vector, q) in centres.iter().enumerate().filter(|_| inner == 0) {
                     note_exact(q.identity, 0, vector);
                     lookups.ask(&q.x.low_words()[..live(vector)], tag(0, vector));
                 }
 
                 let per_inversion = (BATCH / F::LANES).div_ceil(centres.len());
-                for (block, giants) in table.giants[..reach].chunks(per_inversion).enumerate() {
+                let skipped = inner.saturating_sub(1);
+                for (block, giants) in table.giants[skipped..reach]
+                    .chunks(per_inversion)
+                    .enumerate()
+                {
                     self.inverses.clear();
                     for giant in giants {
                         let x = F::splat(&giant.x);
@@ -102,10 +108,10 @@ impl<F: Field> Scanner<F> {
                             self.inverses.push(q.x.sub(x));
                         }
                     }
-                    invert_all(&mut self.inverses, &mut self.prefixes);
+                    invert_unless_zero(&mut self.inverses, &mut self.prefixes);
                     let steps = giants.iter().zip(self.inverses.chunks(centres.len()));
                     for (j, (giant, inverses)) in
-                        ((block * per_inversion + 1) as isize..).zip(steps)
+                        ((skipped + block * per_inversion + 1) as isize..).zip(steps)
                     {
                         let (x, y) = (F::splat(&giant.x), F::splat(&giant.y));
                         for (vector, (q, inverse)) in centres.iter().zip(inverses).enumerate() {
@@ -115,8 +121,9 @@ impl<F: Field> Scanner<F> {
                                 note_exact(vertical, -j, vector);
                             }
                             let (down, up) = (q.y.add(y).mul(*inverse), q.y.sub(y).mul(*inverse));
-                            let down = down.square_minus([q.x, x]).low_words();
-                            let up = up.square_minus([q.x, x]).low_words();
+                            let both = q.x.add(x);
+                            let down = down.square_minus([both]).low_words();
+                            let up = up.square_minus([both]).low_words();
                             lookups.ask(&down[..live(vector)], tag(j, vector));
                             lookups.ask(&up[..live(vector)], tag(-j, vector));
                         }

@@ -1,6 +1,7 @@
 //! Which tiles to scan, and in what order.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
 use super::Table;
@@ -8,6 +9,7 @@ use super::scan::{Scanner, Tile};
 use super::table::GIANTS;
 use crate::curve::batch::BATCH;
 use crate::error::require;
+use crate::field::Field;
 use crate::{Engine, Error, Point, Result};
 
 /// What a search has found.
@@ -47,26 +49,32 @@ impl<'a> Search<'a> {
             .div_ceil(stride)
     }
 
-    /// How many tiles of this reach cover the range.
-    fn tiles(&self, reach: u64) -> u64 {
-        1 + 2 * self.radius().saturating_sub(reach).div_ceil(2 * reach + 1)
+    /// How many tiles of this reach cover the range beyond |j| = `covered`.
+    fn tiles(&self, covered: u64, reach: u64) -> u64 {
+        2 * self
+            .radius()
+            .saturating_sub(covered)
+            .div_ceil(2 * reach + 1)
     }
 
-    /// Scans `count` pairs of a target and a tile number. Tiles go outward, on alternate sides.
+    fn is_open(&self, target: usize) -> bool {
+        self.found.values[target].is_none()
+    }
+
+    /// Scans the ring around each of `count` pairs of a target and a j.
     fn scan(
         &mut self,
-        reach: u64,
+        ring: RangeInclusive<u64>,
         count: u64,
-        pair: impl Fn(u64) -> (usize, u64) + Sync,
+        pair: impl Fn(u64) -> (usize, i128) + Sync,
     ) -> Result<()> {
         let (table, points, limit) = (self.table, self.points, self.limit);
-        let tile = |(target, number): (usize, u64)| {
-            let distance =
-                (i128::from(number.div_ceil(2)) * i128::from(2 * reach + 1)) << table.bits();
-            let centre = if number % 2 == 1 { distance } else { -distance };
+        let (inner, reach) = ring.into_inner();
+        let tile = |(target, j): (usize, i128)| {
+            let centre = j << table.bits();
             Tile { target, centre }
         };
-        let most = if reach < 8 { BATCH } else { 512 };
+        let most = if reach - inner < 8 { BATCH } else { 512 };
         let size = self
             .engine
             .job_size(count as usize, most / 64, most)
@@ -75,13 +83,72 @@ impl<'a> Search<'a> {
         let jobs = (0..count).step_by(size);
         with_field!(self.engine, F => self.engine.for_each(jobs, |scanner: &mut Scanner<F>, first| {
             let tiles: Vec<_> = (first..count).take(size).map(&pair).map(tile).collect();
-            let found = scanner.scan(table, points, &tiles, reach as usize, limit);
+            let found = scanner.scan(table, points, &tiles, inner as usize..=reach as usize, limit);
             let mut values = values.lock().expect("no job fails under the lock");
             found.into_iter().for_each(|(target, value)| values[target] = Some(value));
             Ok(())
         }))?;
-        self.found.steps += count * (2 * reach + 1);
+        self.found.steps += count * (2 * (reach + 1 - inner) - u64::from(inner == 0));
         Ok(())
+    }
+
+    /// Widens a ring around zero for as long as the points that are left fill the lanes. That
+    /// stops sooner than tiles do, and needs no new centre. Returns the |j| that it has covered.
+    fn widen(&mut self, left: &mut Vec<usize>, budget: u64) -> Result<u64> {
+        let lanes = with_field!(self.engine, F => F::LANES);
+        let (mut covered, most) = (0, self.radius().min(GIANTS as u64));
+        while covered < most && left.len() > 4 * (lanes - 1) && self.found.steps < budget {
+            // Wide enough to pay for its inversion.
+            let outer = most.min(covered + (128 * lanes / left.len()).max(16) as u64);
+            self.scan(covered + 1..=outer, left.len() as u64, |index| {
+                (left[index as usize], 0)
+            })?;
+            left.retain(|&target| self.is_open(target));
+            covered = outer;
+        }
+        Ok(covered)
+    }
+
+    /// Scans tiles beyond |j| = `covered`. The points at the front get ever more of them in a
+    /// round, so one that is out of range is found out before much is spent on the rest.
+    fn wander(&mut self, left: &[usize], covered: u64, budget: u64) -> Result<()> {
+        let reach = ((self.radius() - covered) / 2).min(if left.len() < 32 { 128 } else { 64 });
+        let (tiles, threads) = (self.tiles(covered, reach), self.engine.threads());
+        let mut waiting: VecDeque<(usize, u64)> = left.iter().map(|&target| (target, 0)).collect();
+        while !waiting.is_empty() && self.found.steps < budget {
+            let (mut pairs, mut started) = (Vec::new(), Vec::new());
+            let (share, room) = ((8 * threads).div_ceil(waiting.len()) as u64, 2048 * threads);
+            while pairs.len() < room {
+                let Some((target, done)) = waiting.pop_front() else {
+                    break;
+                };
+                let more = (done / 8 + 1).next_multiple_of(share).min(room as u64);
+                let end = tiles.min(done + more);
+                pairs.extend((done..end).map(|number| (target, centre(covered, reach, number))));
+                started.push((target, end));
+            }
+            self.scan(0..=reach, pairs.len() as u64, |index| pairs[index as usize])?;
+            started.retain(|&(target, _)| self.is_open(target));
+            if let Some(&(target, _)) = started.iter().find(|&&(_, done)| done == tiles) {
+                return Err(Error::OutOfRange(target));
+            }
+            started
+                .into_iter()
+                .rev()
+                .for_each(|entry| waiting.push_front(entry));
+        }
+        Ok(())
+    }
+}
+
+/// The j at the centre of a tile. Tiles go outward from |j| = `covered`, on alternate sides.
+fn centre(covered: u64, reach: u64, number: u64) -> i128 {
+    let distance =
+        i128::from(covered + 1 + reach) + i128::from(number / 2) * i128::from(2 * reach + 1);
+    if number.is_multiple_of(2) {
+        distance
+    } else {
+        -distance
     }
 }
 
@@ -93,14 +160,18 @@ pub fn solve_bounded(
     bound: i64,
 ) -> Result<Partial> {
     let mut search = Search::new(engine, table, points, bound)?;
-    let tiles = search.tiles(GIANTS as u64);
+    let tiles = 1 + search.tiles(GIANTS as u64, GIANTS as u64);
     let reach = (2 * search.radius() + 1).div_ceil(tiles) / 2;
     let count = tiles.checked_mul(points.len() as u64);
     let count = count.ok_or(Error::InvalidArgument(
         "the table is too small for this bound",
     ))?;
-    search.scan(reach, count, |index| {
-        ((index / tiles) as usize, index % tiles)
+    search.scan(0..=reach, count, |index| {
+        let outer = (index % tiles).checked_sub(1);
+        (
+            (index / tiles) as usize,
+            outer.map_or(0, |number| centre(reach, reach, number)),
+        )
     })?;
     match search.found.values.iter().position(Option::is_none) {
         Some(index) => Err(Error::OutOfRange(index)),
@@ -118,37 +189,14 @@ pub fn solve_outward(
     budget: u64,
 ) -> Result<Partial> {
     let mut search = Search::new(engine, table, points, limit)?;
-    search.scan(0, points.len() as u64, |index| (index as usize, 0))?;
-    let unsolved = (0..points.len()).filter(|&target| search.found.values[target].is_none());
-    let mut waiting: VecDeque<(usize, u64)> = unsolved.map(|target| (target, 0)).collect();
-    let reach = search
-        .radius()
-        .min(if waiting.len() < 32 { 128 } else { 64 });
-    let (tiles, threads) = (search.tiles(reach), engine.threads());
-
-    // The points at the front get ever more tiles in a round, so one that is out of range is found
-    // out before much is spent on the rest.
-    while !waiting.is_empty() && search.found.steps < budget {
-        let (mut pairs, mut started) = (Vec::new(), Vec::new());
-        let share = (32 * threads).div_ceil(waiting.len()) as u64;
-        let room = 2048 * threads;
-        while pairs.len() < room {
-            let Some((target, done)) = waiting.pop_front() else {
-                break;
-            };
-            let end = tiles.min(done + (done / 8).max(share).min(room as u64));
-            pairs.extend((done..end).map(|number| (target, number)));
-            started.push((target, end));
-        }
-        search.scan(reach, pairs.len() as u64, |index| pairs[index as usize])?;
-        started.retain(|&(target, _)| search.found.values[target].is_none());
-        if let Some(&(target, _)) = started.iter().find(|&&(_, done)| done == tiles) {
-            return Err(Error::OutOfRange(target));
-        }
-        started
-            .into_iter()
-            .rev()
-            .for_each(|entry| waiting.push_front(entry));
+    search.scan(0..=0, points.len() as u64, |index| (index as usize, 0))?;
+    let open: Vec<_> = (0..points.len())
+        .filter(|&target| search.is_open(target))
+        .collect();
+    for block in open.chunks(BATCH * engine.threads()) {
+        let mut left = block.to_vec();
+        let covered = search.widen(&mut left, budget)?;
+        search.wander(&left, covered, budget)?;
     }
     Ok(search.found)
 }

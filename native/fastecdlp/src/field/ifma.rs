@@ -7,53 +7,13 @@
 //!
 //! Since 2²⁵⁶ ≡ C, bits from 48 up in limb 4 fold into limb 0 times C, and limb 5 + i of a product
 //! folds into limb i times 16·C.
-#![allow(unsafe_code)]
 
-use std::arch::x86_64::*;
-
+use super::limb::{LOW_52, Limb};
 use super::{C, Field, MAX_LANES, Mask, Words};
 use crate::Point;
 
-const LOW_52: u64 = (1 << 52) - 1;
 const LOW_48: u64 = (1 << 48) - 1;
 const P: [u64; 5] = [LOW_52 + 1 - C, LOW_52, LOW_52, LOW_52, LOW_48];
-
-/// One limb of eight elements.
-#[derive(Clone, Copy)]
-struct Limb(__m512i);
-
-/// Defines safe names for intrinsics.
-macro_rules! intrinsics {
-    ($(fn $name:ident $(<const $n:ident: $kind:ty>)? ($($argument:tt)*) -> $out:ty $body:block)*) => {$(
-        #[inline(always)]
-        fn $name $(<const $n: $kind>)? ($($argument)*) -> $out {
-            // SAFETY: these touch no memory, and `with_field!` reaches this kernel only after
-            // `Ifma::detected` has found the instructions.
-            unsafe { $body }
-        }
-    )*};
-}
-
-impl Limb {
-    intrinsics! {
-        fn splat(value: u64) -> Self { Self(_mm512_set1_epi64(value as i64)) }
-        fn add(self, other: Self) -> Self { Self(_mm512_add_epi64(self.0, other.0)) }
-        fn sub(self, other: Self) -> Self { Self(_mm512_sub_epi64(self.0, other.0)) }
-        fn or(self, other: Self) -> Self { Self(_mm512_or_si512(self.0, other.0)) }
-        fn xor(self, other: Self) -> Self { Self(_mm512_xor_si512(self.0, other.0)) }
-        fn and(self, bits: u64) -> Self { Self(_mm512_and_si512(self.0, Self::splat(bits).0)) }
-        fn shl<const N: u32>(self) -> Self { Self(_mm512_slli_epi64::<N>(self.0)) }
-        fn shr<const N: u32>(self) -> Self { Self(_mm512_srli_epi64::<N>(self.0)) }
-        fn add_low(self, a: Self, b: Self) -> Self { Self(_mm512_madd52lo_epu64(self.0, a.0, b.0)) }
-        fn add_high(self, a: Self, b: Self) -> Self { Self(_mm512_madd52hi_epu64(self.0, a.0, b.0)) }
-        fn equals(self, value: u64) -> Mask { _mm512_cmpeq_epu64_mask(self.0, Self::splat(value).0) }
-        fn below(self, value: u64) -> Mask { _mm512_cmplt_epu64_mask(self.0, Self::splat(value).0) }
-        fn blend(self, mask: Mask, chosen: Self) -> Self { Self(_mm512_mask_blend_epi64(mask, self.0, chosen.0)) }
-        fn pick(self, other: Self, lanes: [u64; 8]) -> Self { Self(_mm512_permutex2var_epi64(self.0, Self::new(lanes).0, other.0)) }
-        fn new(lanes: [u64; 8]) -> Self { Self(std::mem::transmute::<[u64; 8], __m512i>(lanes)) }
-        fn lanes(self) -> [u64; 8] { std::mem::transmute::<__m512i, [u64; 8]>(self.0) }
-    }
-}
 
 /// Three perfect shuffles transpose eight rows of eight.
 #[inline(always)]
@@ -138,12 +98,7 @@ fn reduce_product(mut t: [Limb; 10]) -> Ifma {
 
 impl Ifma {
     pub fn detected() -> bool {
-        is_x86_feature_detected!("avx512f")
-            && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512dq")
-            && is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("avx512ifma")
-            && is_x86_feature_detected!("bmi2")
+        cfg!(test) || Limb::detected()
     }
 
     #[inline(always)]
@@ -195,13 +150,7 @@ impl Field for Ifma {
 
     #[inline(always)]
     fn enabled<R>(code: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw,avx512ifma,bmi2")]
-        #[inline(never)]
-        fn run<R>(code: impl FnOnce() -> R) -> R {
-            code()
-        }
-        // SAFETY: `with_field!` reaches this kernel only after `detected` has found these features.
-        unsafe { run(code) }
+        Limb::enabled(code)
     }
 
     #[inline(always)]

@@ -1,15 +1,19 @@
 //! Arithmetic modulo p = 2²⁵⁶ − 2³² − 977, on several elements at once.
 
 #[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
 mod ifma;
+#[cfg(target_arch = "x86_64")]
+mod limb;
 mod portable;
 pub mod power;
 #[cfg(test)]
 mod tests;
 
-#[cfg(target_arch = "x86_64")]
-pub use ifma::Ifma;
 pub use portable::Portable;
+#[cfg(target_arch = "x86_64")]
+pub use {avx2::Avx2, ifma::Ifma};
 
 use crate::Point;
 

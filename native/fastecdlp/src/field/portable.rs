@@ -43,11 +43,11 @@ fn c_if(flag: bool) -> Words {
     [C & black_box(u64::from(flag).wrapping_neg()), 0, 0, 0]
 }
 
-/// Takes value + 2²⁵⁶ · carry < 2p, and gives it modulo p.
+/// Takes value + C as words and a carry, for a value below 2p. The carry tells that the value has
+/// reached p, and then the words are its residue.
 #[inline(always)]
-fn settle((value, carry): (Words, bool)) -> Portable {
-    let at_least_p = carry | add_words(value, [C, 0, 0, 0]).1;
-    Portable(add_words(value, c_if(at_least_p)).0)
+fn settle((raised, carry): (Words, bool)) -> Portable {
+    Portable(sub_words(raised, c_if(!carry)).0)
 }
 
 /// Takes any 512-bit number, and gives it minus the terms, modulo p.
@@ -57,7 +57,7 @@ fn reduce<const N: usize>(wide: [u64; 8], terms: [Portable; N]) -> Portable {
     for index in 0..4 {
         (low[index], carry) = mac(wide[index + 4], C, wide[index], carry);
     }
-    let (fold_low, fold_high) = mac(carry, C, 0, 0);
+    let (fold_low, fold_high) = mac(carry, C, C, 0);
     let mut out = settle(add_words(low, [fold_low, fold_high, 0, 0]));
     for term in terms {
         out = out.sub(term);
@@ -96,7 +96,7 @@ impl Field for Portable {
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        settle(add_words(self.0, other.0))
+        settle(add_words(add_words(self.0, [C, 0, 0, 0]).0, other.0))
     }
 
     #[inline(always)]

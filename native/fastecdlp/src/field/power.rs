@@ -69,23 +69,41 @@ pub fn invert<F: Field>(value: F) -> F {
     )
 }
 
-/// Inverts all values together, by Montgomery's trick. Zeros stay zero.
+/// Inverts all values together, by Montgomery's trick. None may be zero.
 pub fn invert_all<F: Field>(values: &mut [F], prefixes: &mut Vec<F>) {
     F::enabled(
         #[inline(always)]
         || {
-            let one = F::small(1);
-            let mut running = one;
-            prefixes.clear();
-            for value in values.iter() {
-                prefixes.push(running);
-                running = running.mul(value.blend(value.zeros(), one));
+            let mut running = F::small(1);
+            prefixes.resize(values.len(), running);
+            for (value, prefix) in values.iter().zip(prefixes.iter_mut()) {
+                *prefix = running;
+                running = running.mul(*value);
             }
             running = invert(running);
             for (value, prefix) in values.iter_mut().zip(prefixes.iter()).rev() {
-                let (old, zeros) = (*value, value.zeros());
-                *value = running.mul(*prefix).blend(zeros, old);
-                running = running.mul(old.blend(zeros, one));
+                (*value, running) = (running.mul(*prefix), running.mul(*value));
+            }
+        },
+    );
+}
+
+/// Like [`invert_all`], but zeros stay zero. Variable-time.
+pub fn invert_unless_zero<F: Field>(values: &mut [F], prefixes: &mut Vec<F>) {
+    F::enabled(
+        #[inline(always)]
+        || {
+            let mut zeros = Vec::new();
+            for (index, value) in values.iter_mut().enumerate() {
+                let lanes = value.zeros();
+                if lanes != 0 {
+                    *value = value.blend(lanes, F::small(1));
+                    zeros.push((index, lanes));
+                }
+            }
+            invert_all(values, prefixes);
+            for (index, lanes) in zeros {
+                values[index] = values[index].blend(lanes, F::small(0));
             }
         },
     );

@@ -1,7 +1,7 @@
 use num_bigint::BigUint;
 use rand_chacha::rand_core::RngCore;
 
-use super::power::{invert_all, root_all};
+use super::power::{invert_unless_zero, root_all};
 use super::{C, Field, P, Words, words_to_bytes};
 use crate::Point;
 use crate::oracle::{engines, rng};
@@ -21,7 +21,9 @@ fn assert_is<F: Field>(value: F, expected: BigUint) {
 fn samples<F: Field>() -> Vec<(F, BigUint)> {
     let (p, one) = (big(&P), BigUint::from(1u8));
     let mut numbers = vec![BigUint::ZERO, C.into(), (C - 1).into(), &p - C, &p >> 1];
-    for bit in [0, 1, 48, 52, 64, 104, 128, 156, 192, 208, 255] {
+    for bit in [
+        0, 1, 29, 48, 52, 58, 64, 104, 128, 145, 156, 192, 208, 232, 255,
+    ] {
         numbers.extend([&one << bit, (&one << bit) - 1u8, &p - (&one << bit)]);
     }
     let mut rng = rng();
@@ -61,15 +63,17 @@ fn arithmetic_matches_big_integers() {
 #[cfg(target_arch = "x86_64")]
 #[test]
 fn the_largest_reduced_limbs_lose_nothing() {
-    if super::Ifma::detected() {
-        let (largest, limbs) = super::Ifma::largest();
+    fn check<F: Field, const N: usize>((largest, limbs): (F, [u64; N]), radix: u32) {
         let number = limbs
             .iter()
-            .rev()
-            .fold(BigUint::ZERO, |sum, &limb| (sum << 52) + limb);
+            .rfold(BigUint::ZERO, |sum, &limb| (sum << radix) + limb);
         let mut samples = samples();
         samples.push((largest, number));
         check_arithmetic(&samples);
+    }
+    check(super::Ifma::largest(), 52);
+    if super::Avx2::detected() {
+        check(super::Avx2::largest(), 29);
     }
 }
 
@@ -80,7 +84,7 @@ fn inverses_and_roots_match_big_integers() {
         with_field!(engine, F => {
             let (mut inverses, numbers): (Vec<F>, Vec<_>) = samples::<F>().into_iter().unzip();
             let mut roots = inverses.clone();
-            invert_all(&mut inverses, &mut Vec::new());
+            invert_unless_zero(&mut inverses, &mut Vec::new());
             root_all(&mut roots);
             for (index, number) in numbers.iter().enumerate() {
                 assert_is(inverses[index], number.modpow(&(&p - 2u8), &p));
