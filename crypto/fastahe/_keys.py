@@ -88,8 +88,8 @@ class PublicKey:
 class SecretKey:
     """Decrypts. It comes from `generate_keys` or `load_secret_key`."""
 
-    def __init__(self, backend: Backend, secret: Any) -> None:
-        self._scheme, self._secret = Scheme(backend), secret
+    def __init__(self, scheme: Scheme, secret: Any) -> None:
+        self._scheme, self._secret = scheme, secret
         self.public_key = PublicKey(self._scheme)
 
     def decrypt(self, array: EncryptedArray) -> NDArray[Any]:
@@ -126,7 +126,8 @@ def generate_keys(
     """A new key pair, whose scaled integers range over ±2^(max_bits−1)."""
     generate = _registry.find(backend).generate
     check_options(backend, generate, options)
-    key = SecretKey(*generate(whole_number("max_bits", max_bits, MAX_BITS), **options))
+    made, secret = generate(whole_number("max_bits", max_bits, MAX_BITS), **options)
+    key = SecretKey(Scheme(made, loading_options(backend, options)), secret)
     return key.public_key, key
 
 
@@ -135,7 +136,7 @@ def load_public_key(data: bytes, *, backend: str | None = None, **options: Any) 
     reader = Reader(Kind.PUBLIC_KEY, data)
     loaded = _read_backend(reader, backend, options)
     reader.rest(0)
-    return PublicKey(Scheme(loaded))
+    return PublicKey(Scheme(loaded, options))
 
 
 def load_secret_key(data: bytes, *, backend: str | None = None, **options: Any) -> SecretKey:
@@ -144,16 +145,22 @@ def load_secret_key(data: bytes, *, backend: str | None = None, **options: Any) 
     loaded = _read_backend(reader, backend, options)
     secret = reader.sized()
     reader.rest(0)
-    return SecretKey(loaded, loaded.load_secret(secret))
+    return SecretKey(Scheme(loaded, options), loaded.load_secret(secret))
 
 
-def option_names(function: Callable[..., object]) -> list[str]:
+def _option_names(function: Callable[..., object]) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     return [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
 
 
+def loading_options(backend: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Those of `generate_keys` that a loaded key takes too."""
+    known = _option_names(_registry.find(backend).load)
+    return {name: value for name, value in options.items() if name in known}
+
+
 def check_options(backend: str, function: Callable[..., object], options: dict[str, Any]) -> None:
-    known = option_names(function)
+    known = _option_names(function)
     for name in options:
         if name not in known:
             hint = suggest(name, ["max_bits", *known])

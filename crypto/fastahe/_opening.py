@@ -1,8 +1,10 @@
 """Blind opening: a party decrypts with the key holder's help, and shows it nothing."""
 
+from __future__ import annotations
+
 import secrets
 import struct
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from numpy.typing import NDArray
 
@@ -23,12 +25,35 @@ def _require_opening(scheme: Scheme) -> None:
         )
 
 
+class Unblinding(NamedTuple):
+    """A reply with the secrets of its request. What is left to do takes the most time."""
+
+    output: Output
+    layout: Layout
+    secrets: Any
+    payload: bytes
+
+    def part(self, values: slice) -> Unblinding:
+        """Of the flattened values, which are neither in lanes nor packed."""
+        size = self.output.scheme.cipher(self.layout).reply_bytes
+        return Unblinding(
+            self.output._replace(shape=(values.stop - values.start,)),
+            self.layout,
+            self.secrets[values],
+            self.payload[values.start * size : values.stop * size],
+        )
+
+    def solve(self) -> NDArray[Any]:
+        cipher = self.output.scheme.cipher(self.layout)
+        return self.output.finish(cipher.unblind, self.secrets, memoryview(self.payload))
+
+
 class Blinding:
     """The one-time secrets of a request. `EncryptedArray.blind` makes it."""
 
     def __init__(self, cells: Cells, layout: Layout, output: Output) -> None:
         _require_opening(output.scheme)
-        self._cipher, self._output = output.scheme.cipher(layout), output
+        self._cipher, self._output, self._layout = output.scheme.cipher(layout), output, layout
         self._header = (secrets.token_bytes(8), len(cells))
         payload, self._secrets = self._cipher.blind(cells)
         header = struct.pack(_HEADER, *self._header)
@@ -36,11 +61,14 @@ class Blinding:
 
     def unblind(self, reply: bytes) -> NDArray[Any]:
         """The plaintext, from the key holder's reply."""
+        return self._whole(reply).solve()
+
+    def _whole(self, reply: bytes) -> Unblinding:
         reader = Reader(Kind.OPENING_REPLY, reply)
         if reader.unpack(_HEADER) != self._header:
             raise FormatError("The reply answers another request. Pair each with its own blinding.")
         payload = reader.rest(self._header[1] * self._cipher.reply_bytes)
-        return self._output.finish(self._cipher.unblind, self._secrets, payload)
+        return Unblinding(self._output, self._layout, self._secrets, bytes(payload))
 
     def __reduce__(self) -> NoReturn:
         raise UsageError("A blinding is secret, and stays in the process that made it.")

@@ -25,8 +25,9 @@ class Layout(NamedTuple):
 
 
 class Scheme:
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+    def __init__(self, backend: Backend, options: dict[str, Any]) -> None:
+        # The options that load this key again, such as the table's size.
+        self.backend, self.options = backend, options
         self.limit = min(1 << (backend.max_bits - 1), INT64_MAX)
         identity = f"{backend.wire_name}/{backend.max_bits}/".encode() + backend.dump()
         self.fingerprint = hashlib.sha256(identity).digest()[:FINGERPRINT_BYTES]

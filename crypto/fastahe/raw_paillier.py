@@ -17,13 +17,13 @@ __all__ = ["from_integers", "modulus", "primes", "public_key", "secret_key", "to
 def public_key(n: int, max_bits: int = 48) -> PublicKey:
     """The key with modulus n and generator n + 1."""
     return PublicKey(
-        Scheme(Paillier.load(whole_number("max_bits", max_bits, MAX_BITS), from_integer(n)))
+        Scheme(Paillier.load(whole_number("max_bits", max_bits, MAX_BITS), from_integer(n)), {})
     )
 
 
 def secret_key(p: int, q: int, max_bits: int = 48) -> SecretKey:
     backend = public_key(p * q, max_bits)._scheme.backend
-    return SecretKey(backend, backend.load_secret(from_integer(p)))
+    return SecretKey(Scheme(backend, {}), backend.load_secret(from_integer(p)))
 
 
 def modulus(key: PublicKey) -> int:

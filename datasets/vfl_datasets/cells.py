@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vfl_datasets.errors import DataError, quote
-from vfl_datasets.table import Table
+from vfl_datasets.table import HABIT_ROWS, Table
 
 MISSING = (
     *("", "-", "--", "—", "–", ".", "?", "\\n", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat"),
@@ -100,7 +100,7 @@ def _file_votes(table: Table) -> dict[str, int]:
     for name, column in table.columns.items():
         if column.type == pa.string() and name not in table.not_numbers:
             sample = Readings(
-                pc.utf8_trim_whitespace(column.slice(0, 2000)).fill_null("").combine_chunks()
+                pc.utf8_trim_whitespace(column.slice(0, HABIT_ROWS)).fill_null("").combine_chunks()
             )
             if np.mean(sample.fits["."] | sample.fits[","] | sample.missing) > 0.9:
                 votes = {mark: votes[mark] + count for mark, count in sample.votes().items()}

@@ -3,11 +3,14 @@
 import codecs
 import csv
 import io
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +19,7 @@ import pyarrow.csv
 
 from vfl_datasets import header
 from vfl_datasets.errors import DataError
-from vfl_datasets.table import FileForm, Table, name_columns, require_width
+from vfl_datasets.table import FileForm, Table, in_memory, require_width
 
 # A comma may be a decimal mark, so it is the last guess.
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -30,17 +33,31 @@ _MARKS = {
 
 
 def read_delimited(
-    source: str, content: Callable[[], bytes], form: FileForm, expected: Sequence[str]
+    source: str,
+    content: Callable[[], bytes],
+    form: FileForm,
+    expected: Sequence[str],
+    path: Path | None = None,
 ) -> Table:
-    """`content` is called again to find a row for a message, so that the bytes need not be kept."""
+    """`content` is called again when it is needed, so that the bytes need not be kept. If they are
+    those at `path`, they are not even held beside the cells.
+    """
     data, encoding = _as_utf8(source, content(), form.encoding)
     delimiter = form.delimiter or _find_delimiter(source, data, expected)
     sample = list(islice(_records(source, data, delimiter, strict=False), header.SAMPLE_ROWS))
     names, start = header.locate(source, [row for _, row in sample], form, expected)
     require_width(source, len(names))
     lines_above = sample[start - 1][0] if start else 0
-    columns = _parse_quickly(data, delimiter, lines_above, len(names))
+    columns, quoted = None, b'"' in data
+    if not (quoted and (data.count(b'"') % 2 or f'{delimiter} "'.encode() in data)):
+        verbatim = path and (encoding, len(data)) == ("utf-8", path.stat().st_size)
+        offset = _end_of_line(data, lines_above)
+        with pa.OSFile(os.fsencode(path)) if path and verbatim else pa.BufferReader(data) as stream:
+            del data
+            stream.seek(offset)
+            columns = _parse_quickly(stream, delimiter, len(names), quoted)
     if columns is None:
+        data = _as_utf8(source, content(), form.encoding)[0]
         columns = _parse_carefully(source, data, delimiter, lines_above, len(names))
 
     def row_number(row: int) -> int:
@@ -50,8 +67,14 @@ def read_delimited(
         return next(islice(lines, row, None), row + 1)
 
     description = f"{encoding}, {_DELIMITERS.get(delimiter, repr(delimiter))}"
-    named = name_columns(source, names, _without_blank_rows(columns))
-    return Table(source, named, row_number, description, form.decimal, delimiter)
+    table = in_memory(source, names, _without_blank_rows(columns))
+    return replace(
+        table,
+        row_number=row_number,
+        description=description,
+        decimal=form.decimal,
+        delimiter=delimiter,
+    )
 
 
 def _as_utf8(source: str, data: bytes, given: str | None) -> tuple[bytes, str]:
@@ -121,24 +144,25 @@ def _find_delimiter(source: str, data: bytes, expected: Sequence[str]) -> str:
     return best if any(merits[best]) else ","
 
 
+def _end_of_line(data: bytes, line: int) -> int:
+    return max((end.end() for end in islice(re.finditer(rb"\r\n|\r|\n|\Z", data), line)), default=0)
+
+
 def _parse_quickly(
-    data: bytes, delimiter: str, lines_above: int, width: int
+    stream: pa.NativeFile, delimiter: str, width: int, quoted: bool
 ) -> list[pa.ChunkedArray] | None:
     """None if the file needs more care than Arrow's parser takes."""
-    if b'"' in data and (data.count(b'"') % 2 or f'{delimiter} "'.encode() in data):
-        return None
-    ends = [match.end() for match in islice(re.finditer(rb"\r\n|\r|\n|\Z", data), lines_above)]
     names = [str(position) for position in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(data).slice(ends[-1] if ends else 0),
+            stream,
             pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except ValueError:
         return None
-    spans_lines = b'"' in data and any(
+    spans_lines = quoted and any(
         pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in table.columns
     )
     return None if spans_lines else list(table.columns)

@@ -2,15 +2,18 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+import numpy as np
 import pyarrow as pa
 
 from vfl_datasets.errors import DataError, quote
 
 MAX_COLUMNS = 20_000
+# The rows that tell how a file writes numbers.
+HABIT_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,17 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def _count_from_one(row: int) -> int:
+    return row + 1
+
+
 @dataclass
 class Table:
     source: str
-    columns: dict[str, pa.ChunkedArray]
+    columns: Mapping[str, pa.ChunkedArray]
+    rows: int
     # The number that a spreadsheet or an editor shows for a row.
-    row_number: Callable[[int], int] = field(default=lambda row: row + 1)
+    row_number: Callable[[int], int] = field(default=_count_from_one)
     # How the file was read, for the user.
     description: str = ""
     decimal: str | None = None
@@ -43,7 +51,7 @@ class Table:
     not_numbers: set[str] = field(default_factory=set)
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values()), ()))
+        return self.rows
 
     def find(self, name: str, key: str) -> str:
         """The file's spelling of a column that the job names under `key`."""
@@ -61,6 +69,13 @@ class Table:
             hint += " If the file has no header, list the names under `header`."
         raise DataError(f"{self.source} has no column {name!r}, which {key} names. {hint}")
 
+    def release(self, name: str) -> None:
+        """Frees a column that has been read, but for the start that tells the file's habits."""
+        if isinstance(self.columns, dict):
+            start = self.columns[name].slice(0, HABIT_ROWS)
+            self.columns[name] = start.take(np.arange(len(start)))
+        pa.default_memory_pool().release_unused()
+
     def error(self, row: int, column: str, problem: str) -> DataError:
         return DataError(f"{self.source}, row {self.row_number(row)}, column {column!r}: {problem}")
 
@@ -71,17 +86,19 @@ def require_width(source: str, width: int) -> None:
 
 
 def name_columns(
-    source: str, names: Sequence[str], columns: Sequence[pa.ChunkedArray]
-) -> dict[str, pa.ChunkedArray]:
-    """Leaves out an unnamed index column, and columns with neither a name nor a value."""
+    source: str, names: Sequence[str], column: Callable[[int], pa.ChunkedArray]
+) -> dict[str, int]:
+    """Each name's position, without an unnamed index column, and without columns that have neither
+    a name nor a value.
+    """
     require_width(source, len(names))
     kept = []
-    for position, (written, column) in enumerate(zip(names, columns, strict=True)):
+    for position, written in enumerate(names):
         name = written.strip()
         unnamed = not name or name.startswith(("Unnamed: ", "__index_level_"))
-        if unnamed and (position == 0 or name.startswith("__") or _is_empty(column)):
+        if unnamed and (position == 0 or name.startswith("__") or _is_empty(column(position))):
             continue
-        kept.append((name or str(position + 1), column))
+        kept.append((name or str(position + 1), position))
     for name, count in Counter(name for name, _ in kept).items():
         if count > 1:
             raise DataError(
@@ -89,6 +106,12 @@ def name_columns(
                 "file has no header, list the names under `header`."
             )
     return dict(kept)
+
+
+def in_memory(source: str, names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> Table:
+    places = name_columns(source, names, columns.__getitem__)
+    named = {name: columns[position] for name, position in places.items()}
+    return Table(source, named, len(columns[0]) if named else 0)
 
 
 def _is_empty(column: pa.ChunkedArray) -> bool:

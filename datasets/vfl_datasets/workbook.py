@@ -3,13 +3,14 @@
 import datetime
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from vfl_datasets import header
 from vfl_datasets.errors import DataError
-from vfl_datasets.table import FileForm, Table, fold, name_columns
+from vfl_datasets.table import FileForm, Table, fold, in_memory
 
 
 def _text(cell: object) -> str:
@@ -64,5 +65,9 @@ def read_workbook(source: str, data: bytes, form: FileForm, expected: Sequence[s
         pa.chunked_array([[rows[at][position] for at in kept]], pa.string())
         for position in range(len(names))
     ]
-    named = name_columns(source, names, columns)
-    return Table(source, named, lambda row: kept[row] + 1, f"sheet {fitting[0]!r}", form.decimal)
+    return replace(
+        in_memory(source, names, columns),
+        row_number=lambda row: kept[row] + 1,
+        description=f"sheet {fitting[0]!r}",
+        decimal=form.decimal,
+    )

@@ -15,6 +15,7 @@ import fastahe
 from fastahe import _curve, _native
 from fastahe._settings import runtime
 from vfl import InputError
+from vfl.engine.seam import LocalEngine
 from vfl.job.loading import load_job
 from vfl.party.inputs import Reader
 from vfl.transport import frames
@@ -100,8 +101,10 @@ def data_tables(folder):
     def check(data):
         (folder / "data").write_bytes(data)
         with suppress(DataError, InputError):
-            rows = Reader(job, "bank", lambda _: None).for_training().data
-            assert all(len(rows.column(name)) == len(rows) for name in rows.names)
+            rows = Reader(job, "bank", lambda _: None, LocalEngine()).for_training().data
+            assert all(
+                len(each) == len(rows) for some in rows.survey(dict) for each in some.values()
+            )
 
     german = 'Title\r\n;ID;x;town;y\r\n0;007;1.234,5;"Köln; Süd";ja\r\n1;7;NA;;nein\r\n'
     return [

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from vfl import InputError
+from vfl.engine.seam import LocalEngine
 from vfl.job.loading import load_job
 from vfl.party.inputs import Reader
 from vfl_datasets.errors import DataError
@@ -36,12 +37,14 @@ def read(tmp_path, content, events=None, **keys):
     job = load_job(
         {"protocol": "secureboost", "parties": {"bank": guest, "host": {"role": "host"}}}
     )
-    return Reader(job, "bank", (events if events is not None else []).append).for_training()
+    return Reader(
+        job, "bank", (events if events is not None else []).append, LocalEngine()
+    ).for_training()
 
 
 def contents(inputs):
     rows = inputs.data
-    columns = [rows.column(name) for name in rows.names]
+    columns = rows.engine.fetch(rows.submit(dict, rows.kinds)).values()
     cells = [
         [each.names[code] if code >= 0 else None for code in each.codes]
         if hasattr(each, "codes")
@@ -217,7 +220,7 @@ def test_a_very_heavy_row_gets_a_warning_and_does_not_shrink_the_others(tmp_path
 
 def test_an_id_may_span_columns(tmp_path):
     rows = read(tmp_path, "id,month,x,y\n1,12,1,0\n11,2,2,1\n1,2,2,1\n", id=["id", "month"]).data
-    assert (len(set(rows.ids.to_pylist())), rows.names) == (3, ["x"])
+    assert (len(set(rows.ids.to_pylist())), list(rows.kinds)) == (3, ["x"])
 
 
 def test_how_each_column_was_read_is_told(tmp_path):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from fastahe._errors import suggest
 from vfl.errors import InputError
 from vfl.job.params import LogisticParams, TreeParams
-from vfl.party.inputs import MAX_CATEGORIES
+from vfl.party.columns import MAX_CATEGORIES
 from vfl.protocols import PROTOCOLS
 from vfl_datasets import cells
 from vfl_datasets.categories import read_categories

@@ -56,6 +56,43 @@ class Tls(Section):
     key: File
 
 
+_PLACE = r"([\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})"
+
+
+def _is_place(text: str) -> bool:
+    match = re.fullmatch(_PLACE, text, re.ASCII)
+    return match is not None and 0 < int(match[2]) < 65536
+
+
+class EngineSpec(Section):
+    name: Literal["local", "dask"] = "local"
+    address: str | None = None
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = None
+    tls: Tls | None = None
+    spool: File | None = None
+
+    @field_validator("address")
+    @classmethod
+    def _of_a_scheduler(cls, value: str) -> str:
+        if not _is_place(re.sub("^(tcp|tls)://", "", value)):
+            raise ValueError("write it as Dask does, like tls://scheduler.example:8786.")
+        return value
+
+    @model_validator(mode="after")
+    def _one_cluster(self) -> EngineSpec:
+        if self.name == "local" and (self.address or self.workers or self.tls or self.spool):
+            raise ValueError("these keys belong to Dask. Add `name: dask`, or remove them.")
+        if self.name == "dask" and (self.address is None) == (self.workers is None):
+            raise ValueError("give either `address` of a scheduler, or `workers` to start here.")
+        if self.tls and (self.workers or str(self.address).startswith("tcp://")):
+            raise ValueError("`tls` needs an `address` like tls://scheduler.example:8786.")
+        return self
+
+
+def _by_name(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
 class PartySpec(Section):
     role: Role
     data: Source | None = None
@@ -78,6 +115,7 @@ class PartySpec(Section):
     tls: Tls | None = None
     tls_name: str | None = None
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    engine: Annotated[EngineSpec | None, BeforeValidator(_by_name)] = None
     cpus: Annotated[float, Field(ge=0.01)] | None = None
     memory: Bytes | None = None
 
@@ -106,8 +144,7 @@ class PartySpec(Section):
     @field_validator("address", "listen")
     @classmethod
     def _host_and_port(cls, value: str) -> str:
-        match = re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", value, re.ASCII)
-        if match is None or not 0 < int(match[2]) < 65536:
+        if not _is_place(value):
             raise ValueError("write it as host:port, like bank.example:7000.")
         return value
 
@@ -163,10 +200,11 @@ class Network(Section):
 
 class Job(Section):
     protocol: Literal["hetero_lr", "vflwc", "secureboost", "vf2boost"]
-    backend: Backend = Backend()
+    backend: Annotated[Backend, BeforeValidator(_by_name)] = Backend()
+    engine: Annotated[EngineSpec, BeforeValidator(_by_name)] = EngineSpec()
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     parties: dict[str, PartySpec] = {}
-    dataset: DatasetSpec | None = None
+    dataset: Annotated[DatasetSpec | None, BeforeValidator(_by_name)] = None
     validation_fraction: Fraction = 0.2
     params: LogisticParams | TreeParams = Field(default={}, validate_default=True)
     accept_label_leakage: bool = False
@@ -174,11 +212,6 @@ class Job(Section):
     timeout: Seconds = 30.0
     start_timeout: Seconds | None = None
     run: str = ""
-
-    @field_validator("backend", "dataset", mode="before")
-    @classmethod
-    def _by_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
 
     @field_validator("params", mode="plain")
     @classmethod
@@ -234,6 +267,11 @@ class Job(Section):
     @property
     def hosts(self) -> list[str]:
         return self.named("host")
+
+    def engine_of(self, name: str) -> EngineSpec:
+        """A coordinator has no rows, and keeps its key to its own process."""
+        party = self.parties[name]
+        return EngineSpec() if party.role == "coordinator" else party.engine or self.engine
 
     def with_parties(self, parties: dict[str, PartySpec]) -> Job:
         return self.model_copy(update={"parties": parties, "dataset": None})

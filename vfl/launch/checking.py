@@ -1,12 +1,14 @@
 """Finds what is wrong with a job and its data, without running it."""
 
 import tempfile
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vfl.engine.choice import open_engine
 from vfl.errors import InputError
 from vfl.job.schema import Job
 from vfl.launch import deployed
@@ -32,7 +34,7 @@ def check_job(job: Job, only: str | None, show: Show) -> list[str]:
             deployed.credentials_of(job, only, insecure=False)
     new_secret(job, lambda text: show("backend", {"warning": text}))
 
-    with tempfile.TemporaryDirectory(prefix="vfl-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as engines:
         job = stage(job, Path(scratch), training=True)
         names = (
             [only]
@@ -45,16 +47,21 @@ def check_job(job: Job, only: str | None, show: Show) -> list[str]:
             name: Party(job, name, {}, Switchboard(), partial(show, name), Meter())
             for name in names
         }
+        for name, party in parties.items():
+            party.engine = engines.enter_context(closing(open_engine(job, name, party.emit)))
         inputs = {name: found for name, party in parties.items() if (found := _read(party))}
-    ids = _training_ids(job, inputs, show)
-    for name, found in inputs.items():
-        rows = found.data if ids is None else _among(found.data, ids)
-        PROTOCOLS[job.protocol].check(parties[name], rows)
+        ids = _training_ids(job, inputs, show)
+        for name, found in inputs.items():
+            rows = found.data if ids is None else _among(found.data, ids)
+            PROTOCOLS[job.protocol].check(parties[name], rows)
     return names
 
 
 def _read(party: Party) -> Inputs | None:
-    spec, reader = party.job.parties[party.name], Reader(party.job, party.name, party.emit)
+    spec, reader = (
+        party.job.parties[party.name],
+        Reader(party.job, party.name, party.emit, party.engine),
+    )
     if spec.tls is not None:
         load_credentials(spec.tls, spec.tls_name or party.name)
     if spec.role == "coordinator":

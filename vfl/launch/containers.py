@@ -60,7 +60,17 @@ class Containers(Launcher):
 
     def prepare(self, show: Show) -> None:
         mounts = {name: self._mounts(name) for name in self.job.parties}
-        extras = "baselines" if self.job.backend.name in ("phe", "elgamal-bsgs") else ""
+        engines = [self.job.engine_of(name) for name in self.job.parties]
+        if any(engine.address for engine in engines):
+            raise InputError(
+                "A simulated party cannot reach the cluster at `engine.address`. Give "
+                "`engine.workers` instead, which starts them in its container."
+            )
+        needed = {
+            "baselines": self.job.backend.name in ("phe", "elgamal-bsgs"),
+            "dask": any(engine.workers for engine in engines),
+        }
+        extras = " ".join(name for name, is_needed in needed.items() if is_needed)
         with _doing("build the image"):
             tag = image.obtain_image(
                 self._client, extras, lambda text: show("docker", {"note": text})
@@ -142,6 +152,8 @@ class Containers(Launcher):
             "tls_name": None,
             "tls": {key: f"{key}.pem" for key in ("ca", "cert", "key")},
         }
+        if workers := self.job.engine_of(name).workers:
+            own["engine"] = {"name": "dask", "workers": workers, "spool": "/work"}
         job["parties"] = {
             party: (own if party == name else {"role": spec.role})
             | {"address": f"{self._hostnames[party]}:7000"}

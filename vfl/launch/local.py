@@ -1,6 +1,7 @@
 """Each party as a process, on loopback."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -33,6 +34,9 @@ class Processes(Launcher):
         self._addresses: dict[str, str] = {}
 
     def start(self) -> None:
+        # A child that is killed leaves no file, and Python frees its workers' locks in silence.
+        quiet = filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"])
+        environment = os.environ | {"TMPDIR": str(self.scratch), "PYTHONWARNINGS": ",".join(quiet)}
         for name in self.job.parties:
             # In a session of its own, a child does not see Ctrl-C, and is stopped from here.
             self._children[name] = subprocess.Popen(
@@ -40,6 +44,7 @@ class Processes(Launcher):
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
+                env=environment,
                 start_new_session=True,
             )
             self._readers.append(threading.Thread(target=self._read, args=(name,), daemon=True))

@@ -1,7 +1,7 @@
 """The same model on the guest's columns alone, which needs no encryption."""
 
 from vfl.logistic import scoring
-from vfl.logistic.features import ONE, plain_product
+from vfl.logistic.features import ONE
 from vfl.logistic.learner import Learner, params_of
 from vfl.logistic.losses import Loss
 from vfl.logistic.pilot import Pilot
@@ -18,7 +18,7 @@ def train(kind: type[Loss], party: Party, split: Split, target: Target) -> Float
     for batch, x in learner.steps():
         d, curvature, batch_loss = loss.evaluate(learner.scores(x, 2**52), batch)
         learner.step(
-            plain_product(x, d) / (ONE * loss.unit * len(d)), pilot.direct(batch_loss, curvature)
+            x.plain_product(d) / (ONE * loss.unit * len(d)), pilot.direct(batch_loss, curvature)
         )
     scores = scoring.conclude_guest(party, split, learner, loss, pilot).validation
     assert scores is not None

@@ -4,14 +4,12 @@ Hosts send encrypted scores, the guest returns the Taylor residuals [[d]], and e
 G = Xᵀ[[d]] blindly. During the rounds, nothing about a single row is in the clear.
 """
 
-import numpy as np
-
+import fastahe
 from vfl.logistic import scoring
 from vfl.logistic.features import ONE
 from vfl.logistic.learner import (
     Learner,
     check_features,
-    encrypted_product,
     gradient_bound,
     params_of,
 )
@@ -20,10 +18,10 @@ from vfl.logistic.optimizers import Directive
 from vfl.logistic.pilot import Pilot
 from vfl.party import keys
 from vfl.party.context import Party
+from vfl.party.encrypted import EncryptedRows, send_encrypted
 from vfl.party.outcome import Outcome, Split
 from vfl.party.rows import Rows
 from vfl.party.target import Target
-from vfl.transport.peer import broadcast
 
 _SCORE_BOUND = 64 * ONE
 
@@ -50,22 +48,22 @@ def guest(party: Party, split: Split, target: Target) -> Outcome:
     pilot = Pilot(party, len(learner.batches), loss.weights.sum())
     key = keys.receive_key(party, coordinator)
     coordinator.send("batches", len(learner.batches))
-    coordinator.send("columns", columns := len(learner.matrix) + 1)
+    coordinator.send("columns", columns := learner.matrix.lines + 1)
     keys.prepare(
-        key, decryptions=columns * len(learner.batches) * party.job.params.rounds, bound=bound
+        party,
+        key,
+        decryptions=columns * len(learner.batches) * party.job.params.rounds,
+        bound=bound,
     )
 
     for batch, x in learner.steps(pilot.state):
         own = learner.scores(x, _SCORE_BOUND) + loss.offsets(batch)
-        first, *others = (host.receive_encrypted("scores", key, len(own)) for host in party.hosts)
-        d = sum(others, first + own)
+        d = EncryptedRows.receive_sum(party, party.hosts, "scores", key, x.rows) + own
         if loss.factors is not None:
             d *= loss.factors[batch]
-        broadcast(party.hosts, "residuals", d)
-        with_labels = np.vstack([x, loss.signs[batch].astype(np.int16)])
-        opened = (
-            keys.open_blindly(encrypted_product(with_labels, d), bound, coordinator) / loss.unit
-        )
+        d.send(party.hosts, "residuals")
+        sums = fastahe.concatenate([x.encrypted_product(d), d.dot(loss.signs[batch])])
+        opened = keys.open_blindly(party, sums, bound, coordinator) / loss.unit
         gradient, y_dot_d = opened[:-1] / ONE, float(opened[-1])
         products = (
             sum(host.receive("product") for host in party.hosts)
@@ -82,14 +80,16 @@ def host(party: Party, split: Split) -> Outcome:
     penalty, unit = guest.receive("scales")
     bound, learner = _bound(party, len(split.train), unit), Learner(party, split.train, penalty)
     key = keys.receive_key(party, coordinator)
-    coordinator.send("columns", columns := len(learner.matrix))
+    coordinator.send("columns", columns := learner.matrix.lines)
     openings = columns * len(learner.batches) * party.job.params.rounds
-    keys.prepare(key, encryptions=len(split.train), decryptions=openings, bound=bound)
+    keys.prepare(party, key, encryptions=len(split.train), decryptions=openings, bound=bound)
 
     for _, x in learner.steps():
-        guest.send_encrypted("scores", key.encrypt(learner.scores(x, _SCORE_BOUND)))
-        d = guest.receive_encrypted("residuals", key, x.shape[1])
-        gradient = keys.open_blindly(encrypted_product(x, d), bound, coordinator) / (unit * ONE)
+        send_encrypted(party, [guest], "scores", key, learner.scores(x, _SCORE_BOUND))
+        d = EncryptedRows.receive_sum(party, [guest], "residuals", key, x.rows)
+        gradient = keys.open_blindly(party, x.encrypted_product(d), bound, coordinator) / (
+            unit * ONE
+        )
         guest.send("product", float(learner.optimizer.point @ gradient))
         learner.step(gradient / len(d), Directive(*guest.receive("directive")))
     return scoring.conclude_host(party, split, learner)

@@ -5,20 +5,11 @@ from typing import Any
 
 import numpy as np
 
-import fastahe
-from fastahe import EncryptedArray
 from vfl.errors import RunError
 from vfl.job.params import LogisticParams
 from vfl.logistic import safeguards
-from vfl.logistic.features import (
-    CLIP,
-    ONE,
-    Integers,
-    Matrix,
-    encode_rows,
-    fit_features,
-    partial_scores,
-)
+from vfl.logistic.features import ONE, Integers, guest_features
+from vfl.logistic.matrix import BatchMatrix, FeatureMatrix, score_rows
 from vfl.logistic.optimizers import Directive, make_optimizer
 from vfl.logistic.safeguards import Batch
 from vfl.party.context import Party
@@ -67,11 +58,11 @@ class Learner:
         self._party, self._intercept = party, intercept is not None
         self.batches = make_batches(party, len(rows))
         if self._intercept:
-            self.features = fit_features(rows)
+            self.features = guest_features(rows)
         else:
             self.features = safeguards.host_features(party, rows, self.batches)
-        self.matrix = encode_rows(self.features, rows, self._intercept)
-        weights, self._penalties = np.zeros(len(self.matrix)), np.full(len(self.matrix), penalty)
+        self.matrix = FeatureMatrix(rows, self.features, self.batches, self._intercept)
+        weights, self._penalties = np.zeros(self.matrix.lines), np.full(self.matrix.lines, penalty)
         if intercept is not None:
             weights[-1], self._penalties[-1] = intercept, 0
         parties = 1 + len(party.hosts if self._intercept else party.job.hosts)
@@ -81,18 +72,17 @@ class Learner:
         if party.restored is not None:
             self.optimizer.restore(party.restored)
 
-    def steps(self, state: dict[str, Any] | None = None) -> Iterator[tuple[Batch, Matrix]]:
+    def steps(self, state: dict[str, Any] | None = None) -> Iterator[tuple[Batch, BatchMatrix]]:
         """Each batch of each epoch, until a directive says stop. `state` is checkpointed too."""
         for _ in self._party.rounds():
-            for batch in self.batches:
-                yield batch, self.matrix[:, batch]
+            yield from zip(self.batches, self.matrix.batches, strict=True)
             self._party.end_round(self.optimizer.state() | (state or {}), self._stopped)
             if self._stopped:
                 return
 
-    def scores(self, matrix: Matrix, bound: int) -> Integers:
+    def scores(self, x: BatchMatrix, bound: int) -> Integers:
         """Never clipped, since clipping makes correlated columns diverge."""
-        scores = partial_scores(matrix, self.optimizer.point)
+        scores = x.scores(self.optimizer.point)
         if np.abs(scores).max() > bound:
             raise RunError(
                 f"A score of {self._party.name} has passed ±{bound // ONE}, so training diverges. "
@@ -106,10 +96,13 @@ class Learner:
         self.optimizer.step(gradient + self._penalties * self.optimizer.point, directive)
         self._stopped = directive.stop
 
-    def final_scores(self, rows: Rows | None = None) -> Integers:
-        """Of the training rows, unless others are given."""
-        matrix = self.matrix if rows is None else encode_rows(self.features, rows, self._intercept)
-        return partial_scores(matrix, self.optimizer.weights)
+    def final_scores(self, validation: Rows) -> Integers:
+        """Of the training rows, and then of these."""
+        weights = self.optimizer.weights
+        train = np.empty(sum(x.rows for x in self.matrix.batches), np.int64)
+        for batch, x in zip(self.batches, self.matrix.batches, strict=True):
+            train[batch] = x.scores(weights)
+        return np.concatenate([train, score_rows(validation, self.features, weights)])
 
     def outcome(self) -> Outcome:
         weights = self.optimizer.weights.tolist()
@@ -118,8 +111,3 @@ class Learner:
         for feature, weight in zip(self.features, weights, strict=False):
             sizes[feature.column] = sizes.get(feature.column, 0) + abs(weight)
         return Outcome(model, sizes)
-
-
-def encrypted_product(matrix: Matrix, residuals: EncryptedArray) -> EncryptedArray:
-    """Xᵀ[[d]]. The matrix is in range by construction, so it is not copied to be checked."""
-    return fastahe.Encoded(matrix, 0, CLIP) @ residuals

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vfl.job.params import LogisticParams
-from vfl.logistic.features import Matrix, gram
+from vfl.logistic.matrix import FeatureMatrix
+from vfl.party import shards
 from vfl.party.rows import Floats
 
 # Keeps the step finite in flat directions when l2 is 0.
@@ -63,11 +64,11 @@ class Newton(Optimizer):
     """
 
     def __init__(
-        self, weights: Floats, rate: float, matrix: Matrix, penalty: float, batches: int
+        self, weights: Floats, rate: float, matrix: FeatureMatrix, penalty: float, batches: int
     ) -> None:
-        self._parts = np.array_split(np.arange(len(matrix)), max(1, -(-len(matrix) // _BLOCK)))
+        self._parts = shards.cut(matrix.lines, _BLOCK)
         super().__init__(weights, rate / len(self._parts))
-        self._spectra = [np.linalg.eigh(gram(matrix[part])) for part in self._parts]
+        self._spectra = [np.linalg.eigh(matrix.gram(part)) for part in self._parts]
         self._penalty, self._batches = max(penalty, _PENALTY_FLOOR), batches
 
     def step(self, gradient: Floats, directive: Directive) -> None:
@@ -91,7 +92,7 @@ class Newton(Optimizer):
 def make_optimizer(
     params: LogisticParams,
     weights: Floats,
-    matrix: Matrix,
+    matrix: FeatureMatrix,
     penalty: float,
     parties: int,
     batches: int,

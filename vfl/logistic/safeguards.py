@@ -6,9 +6,9 @@ from itertools import groupby
 import numpy as np
 
 from vfl.errors import InputError
-from vfl.logistic.features import CLIP, Feature, Matrix, fit_features
+from vfl.logistic.features import CLIP, Feature, Matrix, fit_features, require_few
 from vfl.party.context import Party
-from vfl.party.rows import Positions, Rows
+from vfl.party.rows import Columns, Positions, Rows
 from vfl_datasets.categories import Categories
 
 Batch = Positions | slice
@@ -26,35 +26,48 @@ def singles_out(line: Matrix, batches: Sequence[Batch]) -> bool:
     return any(0 < _exceptions(line[batch]) < LEAST_EXCEPTIONS for batch in batches)
 
 
-def _safe(features: list[Feature], rows: Rows, batches: Sequence[Batch]) -> list[Feature]:
+def _safe(features: list[Feature], columns: Columns, batches: Sequence[Batch]) -> list[Feature]:
     kept: list[Feature] = []
     for name, group in groupby(features, lambda feature: feature.column):
-        column = rows.column(name)
-        lines = {
-            each: line
-            for each in group
-            if _exceptions(line := each.encode(column)) and not singles_out(line, batches)
-        }
-        if isinstance(column, Categories):
-            # The categories that are kept add up to all rows but the rest, so the rest must not be
-            # few.
-            rest = np.ones(len(rows), np.int16)
-            for line in lines.values():
+        column, own = columns[name], []
+        # The categories that are kept add up to all rows but the rest, so the rest must not be few.
+        rest = np.ones(len(column), np.int16)
+        for feature in group:
+            if _exceptions(line := feature.encode(column)) and not singles_out(line, batches):
+                own.append(feature)
                 rest[line == line.max()] = 0
-            while lines and singles_out(rest, batches):
-                line = lines.pop(min(lines, key=lambda feature: feature.mean))
-                rest[line == line.max()] = 1
-        kept += lines
+        while isinstance(column, Categories) and own and singles_out(rest, batches):
+            own.remove(rarest := min(own, key=lambda feature: feature.mean))
+            line = rarest.encode(column)
+            rest[line == line.max()] = 1
+        kept += own
     return kept
+
+
+def _screen(columns: Columns, batch_of_row: Positions | None) -> list[list[Feature]]:
+    """The features that vary, those that are safe as a whole, and those safe in every batch."""
+    candidates = fit_features(columns)
+    safe = _safe(candidates, columns, [slice(None)])
+    if batch_of_row is None:
+        return [candidates, safe, safe]
+    order, ends = np.argsort(batch_of_row), np.cumsum(np.bincount(batch_of_row))
+    return [candidates, safe, _safe(safe, columns, np.split(order, ends[:-1]))]
 
 
 def host_features(party: Party, rows: Rows, batches: Sequence[Batch]) -> list[Feature]:
     """Drops nearly constant features, and refuses batches with too few rows for the rest."""
-    candidates = fit_features(rows)
-    features = _safe(candidates, rows, [slice(None)])
-    _check_ratio(party, len(rows) // len(batches), len(features))
+    batch_of_row = None
     if len(batches) > 1 and not party.job.accept_label_leakage:
-        features = _safe(features, rows, batches)
+        numbers = np.empty(len(rows), np.int64)
+        for number, batch in enumerate(batches):
+            numbers[batch] = number
+        batch_of_row = party.engine.keep(numbers)
+    candidates, safe, features = list[Feature](), list[Feature](), list[Feature]()
+    for screened in rows.survey(_screen, batch_of_row):
+        for found, more in zip((candidates, safe, features), screened, strict=True):
+            found += more
+        require_few(len(candidates))
+    _check_ratio(party, len(rows) // len(batches), len(safe))
     kept = set(features)
     dropped = [
         each.column if each.category is None else f"{each.column}={each.category}"

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from vfl.logistic import masked_sum
-from vfl.logistic.features import ONE, Feature, Integers, encode_rows, partial_scores
+from vfl.logistic.features import ONE, Feature, Integers
 from vfl.logistic.learner import Learner
 from vfl.logistic.losses import Loss, sigmoid
+from vfl.logistic.matrix import score_rows
 from vfl.logistic.pilot import Pilot
 from vfl.party.context import Party
 from vfl.party.outcome import Outcome, Split
@@ -15,9 +16,9 @@ from vfl.party.rows import Floats, Rows
 from vfl.party.target import Target
 
 
-def _own_scores(model: dict[str, Any], rows: Rows, intercept: bool) -> Integers:
+def _own_scores(model: dict[str, Any], rows: Rows) -> Integers:
     features = [Feature(**feature) for feature in model["features"]]
-    return partial_scores(encode_rows(features, rows, intercept), np.array(model["weights"]))
+    return score_rows(rows, features, np.array(model["weights"]))
 
 
 def _probabilities(model: dict[str, Any], z: Integers) -> Floats:
@@ -25,20 +26,18 @@ def _probabilities(model: dict[str, Any], z: Integers) -> Floats:
 
 
 def score(party: Party, model: dict[str, Any], rows: Rows, target: Target) -> Floats:
-    return _probabilities(
-        model, _own_scores(model, rows, True) + masked_sum.collect(party, len(rows))
-    )
+    return _probabilities(model, _own_scores(model, rows) + masked_sum.collect(party, len(rows)))
 
 
 def assist(party: Party, model: dict[str, Any], rows: Rows) -> None:
-    masked_sum.contribute(party, _own_scores(model, rows, False))
+    masked_sum.contribute(party, _own_scores(model, rows))
 
 
 def conclude_guest(
     party: Party, split: Split, learner: Learner, loss: Loss, pilot: Pilot
 ) -> Outcome:
     party.enter("score")
-    z = np.concatenate([learner.final_scores(), learner.final_scores(split.validation)])
+    z = learner.final_scores(split.validation)
     train, validation = np.split(z + masked_sum.collect(party, len(z)), [len(split.train)])
     outcome = learner.outcome()
     outcome.model["slope"], outcome.model["shift"] = loss.calibrate(train)
@@ -51,7 +50,5 @@ def conclude_guest(
 
 def conclude_host(party: Party, split: Split, learner: Learner) -> Outcome:
     party.enter("score")
-    masked_sum.contribute(
-        party, np.concatenate([learner.final_scores(), learner.final_scores(split.validation)])
-    )
+    masked_sum.contribute(party, learner.final_scores(split.validation))
     return learner.outcome()

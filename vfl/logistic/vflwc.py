@@ -7,11 +7,10 @@ and each host opens Xᵀ[[d]] blindly.
 import numpy as np
 
 from vfl.logistic import scoring
-from vfl.logistic.features import ONE, plain_product
+from vfl.logistic.features import ONE
 from vfl.logistic.learner import (
     Learner,
     check_features,
-    encrypted_product,
     gradient_bound,
     params_of,
 )
@@ -20,10 +19,10 @@ from vfl.logistic.optimizers import Directive
 from vfl.logistic.pilot import Pilot
 from vfl.party import keys
 from vfl.party.context import Party
+from vfl.party.encrypted import EncryptedRows, send_encrypted
 from vfl.party.outcome import Outcome, Split
 from vfl.party.rows import Rows
 from vfl.party.target import Target
-from vfl.transport.peer import broadcast
 
 _SCORE_BOUND = 4096 * ONE
 
@@ -48,16 +47,16 @@ def guest(party: Party, split: Split, target: Target) -> Outcome:
     learner = Learner(party, split.train, loss.penalty, loss.first_intercept)
     pilot = Pilot(party, len(learner.batches), loss.weights.sum())
     columns = [keys.receive_quota(host) for host in party.hosts]
-    keys.prepare(secret.public_key, encryptions=len(split.train))
+    keys.prepare(party, secret.public_key, encryptions=len(split.train))
 
     for batch, x in learner.steps(pilot.state):
         z = learner.scores(x, _SCORE_BOUND)
         for host in party.hosts:
             z += host.receive_numbers("scores", np.int32, len(z))
         d, curvature, batch_loss = loss.evaluate(z, batch)
-        broadcast(party.hosts, "residuals", secret.public_key.encrypt(d))
+        send_encrypted(party, party.hosts, "residuals", secret.public_key, d)
         directive = pilot.direct(batch_loss, curvature)
-        learner.step(plain_product(x, d) / (ONE * Exact.unit * len(d)), directive)
+        learner.step(x.plain_product(d) / (ONE * Exact.unit * len(d)), directive)
         for host, due in zip(party.hosts, columns, strict=True):
             keys.answer_opening(secret, host, due)
     return scoring.conclude_guest(party, split, learner, loss, pilot)
@@ -67,17 +66,20 @@ def host(party: Party, split: Split) -> Outcome:
     bound, guest = _bound(party, len(split.train)), party.guest
     key = keys.receive_key(party, guest)
     learner = Learner(party, split.train, guest.receive("penalty"))
-    columns = len(learner.matrix)
+    columns = learner.matrix.lines
     guest.send("columns", columns)
     keys.prepare(
-        key, decryptions=columns * len(learner.batches) * party.job.params.rounds, bound=bound
+        party,
+        key,
+        decryptions=columns * len(learner.batches) * party.job.params.rounds,
+        bound=bound,
     )
 
     for _, x in learner.steps():
         guest.send_numbers("scores", learner.scores(x, _SCORE_BOUND), np.int32)
-        d = guest.receive_encrypted("residuals", key, x.shape[1])
+        d = EncryptedRows.receive_sum(party, [guest], "residuals", key, x.rows)
         directive = Directive(*guest.receive("directive"))
-        gradient = keys.open_blindly(encrypted_product(x, d), bound, guest)
+        gradient = keys.open_blindly(party, x.encrypted_product(d), bound, guest)
         learner.step(gradient / (ONE * Exact.unit * len(d)), directive)
     if 0 < columns <= party.rounds_done:
         party.flag(

@@ -21,7 +21,7 @@ from vfl.errors import InputError, RunError
 from vfl.logistic.safeguards import LEAST_RATIO, singles_out
 from vfl.nn.connection import connect
 from vfl.party import keys
-from vfl.transport.peer import Peer
+from vfl.party.context import Party
 
 # The largest integers that stand for a feature and for a gradient.
 FEATURE_MAX = 255
@@ -204,11 +204,11 @@ def serve(
                         "activations", layer(batch).cpu().float().numpy(), np.float32
                     )
             else:
-                _take_gradient(guest, key, layer, batch.detach().cpu().double().numpy())
+                _take_gradient(party, key, layer, batch.detach().cpu().double().numpy())
 
 
 def _take_gradient(
-    guest: Peer, key: PublicKey, layer: torch.nn.Linear, batch: NDArray[np.float64]
+    party: Party, key: PublicKey, layer: torch.nn.Linear, batch: NDArray[np.float64]
 ) -> None:
     columns = np.vstack([batch.T, np.ones(len(batch))])
     units = np.maximum(np.abs(columns).max(axis=1, keepdims=True), 1e-300) / FEATURE_MAX
@@ -219,11 +219,14 @@ def _take_gradient(
             "Columns that are nearly constant in a batch get no gradient from it.", stacklevel=1
         )
         lines[rare] = 0
+    guest = party.guest
     unit = guest.receive("unit")
     gradient = guest.receive_encrypted("gradient", key, len(batch), layer.out_features)
     product = fastahe.encode(lines, bound=FEATURE_MAX) @ gradient
     opened = torch.tensor(
-        keys.open_blindly(product, len(batch) * FEATURE_MAX * GRADIENT_MAX, guest) * units * unit
+        keys.open_blindly(party, product, len(batch) * FEATURE_MAX * GRADIENT_MAX, guest)
+        * units
+        * unit
     )
     for parameter, found in ((layer.weight, opened[:-1].T), (layer.bias, opened[-1])):
         if parameter is not None and parameter.requires_grad:

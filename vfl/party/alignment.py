@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from fastahe import _curve
 from fastahe._native import Secret
+from vfl.engine.seam import Engine
 from vfl.errors import InputError
+from vfl.party import shards
 from vfl.party.context import Party
 from vfl.party.rows import Positions, Rows
 from vfl.transport.frames import Type
@@ -23,33 +25,41 @@ TAG = b"vfl-alignment-V01-CS01-with-secp256k1_XMD:SHA-256_SSWU_RO_"
 _POINT = np.dtype(f"S{_curve.POINT_BYTES}")
 # 128 bits of a point's x.
 _MARK = np.dtype("S16")
-_BLOCK = 1 << 16
 Strings = NDArray[np.bytes_]
 
 
-def _blocks(count: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK))
+def _blind(secret: bytes, ids: pa.Array) -> bytes:
+    hashed = _curve.hash_to_curve(TAG, ids.cast(pa.binary()).to_pylist())
+    return _curve.compress(_curve.multiply(Secret(secret), hashed))
 
 
-def blind_ids(secret: Secret, ids: pa.Array) -> tuple[Strings, Positions]:
+def _mark(secret: bytes, points: bytes) -> bytes:
+    product = _curve.compress(_curve.multiply(Secret(secret), _curve.decompress(points)))
+    return np.frombuffer(product, np.uint8).reshape(-1, _POINT.itemsize)[:, 1:17].tobytes()
+
+
+def _join(parts: Iterator[bytes], dtype: np.dtype[np.bytes_]) -> Strings:
+    joined = bytearray()
+    for part in parts:
+        joined += part
+    return np.frombuffer(joined, dtype)
+
+
+def blind_ids(engine: Engine, secret: bytes, sets: list[Rows]) -> tuple[bytes, Positions]:
     """secret·H(id) in sorted order, and the row of each."""
-    points = np.empty(len(ids), _POINT)
-    for block in _blocks(len(ids)):
-        hashed = _curve.hash_to_curve(TAG, ids[block].cast(pa.binary()).to_pylist())
-        points[block] = np.frombuffer(_curve.compress(_curve.multiply(secret, hashed)), _POINT)
+    tasks = (engine.submit(_blind, secret, ids) for rows in sets for ids in rows.id_shards())
+    points = _join(engine.stream(tasks), _POINT)
     order = np.argsort(points)
-    return points[order], order
+    points = points[order]
+    return points.tobytes(), order
 
 
-def mark(secret: Secret, points: Strings) -> Strings:
+def mark(engine: Engine, secret: bytes, points: Strings) -> Strings:
     """Validates the points, and gives a tag of secret·P for each."""
-    marks = np.empty(len(points), _MARK)
-    for block in _blocks(len(points)):
-        product = _curve.compress(
-            _curve.multiply(secret, _curve.decompress(points[block].tobytes()))
-        )
-        marks[block] = np.ndarray(len(marks[block]), _MARK, product, 1, (_POINT.itemsize,))
-    return marks
+    tasks = (
+        engine.submit(_mark, secret, points[rows].tobytes()) for rows in shards.cut(len(points))
+    )
+    return _join(engine.stream(tasks), _MARK)
 
 
 def _receive(peer: Peer, name: str, dtype: np.dtype[np.bytes_]) -> Strings:
@@ -70,14 +80,15 @@ def _find(wanted: Strings, among: Strings) -> Positions:
 
 def align_guest(party: Party, sets: list[Rows]) -> list[Positions]:
     """For training and validation rows, or for rows to score: those that every host has."""
-    secret = Secret()
-    points, order = blind_ids(secret, pa.concat_arrays([rows.ids for rows in sets]))
+    secret = Secret().to_bytes()
+    points, order = blind_ids(party.engine, secret, sets)
     for host in party.hosts:
-        host.send_bytes("ids", Type.POINTS, points.tobytes())
+        host.send_bytes("ids", Type.POINTS, points)
+    del points
     places = []
     for host in party.hosts:
         files = [
-            mark(secret, _receive(host, "ids", _POINT))
+            mark(party.engine, secret, _receive(host, "ids", _POINT))
             for _ in range(min(2, host.receive("files")))
         ]
         returned = _receive(host, "marks", _MARK)
@@ -109,13 +120,13 @@ def align_host(party: Party, files: list[Rows], sets: int) -> list[Rows]:
     """The rows of the guest's sets. The first comes from the first file, and any other from the
     last.
     """
-    secret, guest = Secret(), party.guest
-    blinded = [blind_ids(secret, rows.ids) for rows in files]
+    secret, guest = Secret().to_bytes(), party.guest
+    blinded = [blind_ids(party.engine, secret, [rows]) for rows in files]
     theirs = _receive(guest, "ids", _POINT)
     guest.send("files", len(files))
     for points, _ in blinded:
-        guest.send_bytes("ids", Type.POINTS, points.tobytes())
-    guest.send_bytes("marks", Type.POINTS, mark(secret, theirs).tobytes())
+        guest.send_bytes("ids", Type.POINTS, points)
+    guest.send_bytes("marks", Type.POINTS, mark(party.engine, secret, theirs).tobytes())
     aligned = []
     for file in (0, -1)[:sets]:
         positions = guest.receive_numbers("matches", np.uint32)

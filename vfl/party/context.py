@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vfl.engine.seam import Engine, LocalEngine
 from vfl.job.schema import Job
 from vfl.party.checkpoints import Checkpoints, State
 from vfl.party.task import Emit
@@ -31,6 +32,7 @@ class Party:
         # Warnings that go into the report, so they name no column and no value.
         self.flags: list[str] = []
         self.checkpoints: Checkpoints | None = None
+        self.engine: Engine = LocalEngine()
         self.rounds_done = 0
         self.restored: State | None = None
 
@@ -44,7 +46,9 @@ class Party:
 
     def alone(self) -> Party:
         """This party with no peers, no progress and no checkpoints."""
-        return Party(self.job, self.name, {}, self._board, lambda _: None, Meter())
+        party = Party(self.job, self.name, {}, self._board, lambda _: None, Meter())
+        party.engine = self.engine
+        return party
 
     def random(self, *purpose: int) -> np.random.Generator:
         """For splits and sampling only. The seed is public, so no secret may come from it."""

@@ -4,23 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
+from vfl.engine.seam import Engine
 from vfl.errors import InputError
 from vfl.job.schema import Job
-from vfl.party.rows import Column, Floats, Rows
+from vfl.party.columns import Reading, describe, hold_columns
+from vfl.party.rows import Floats, Rows
 from vfl.party.target import Target
 from vfl.party.task import Emit
 from vfl_datasets import cells
-from vfl_datasets.categories import Categories, read_categories
 from vfl_datasets.errors import DataError
 from vfl_datasets.ids import read_ids
 from vfl_datasets.reading import read_table
 from vfl_datasets.table import FileForm, Table, fold
 
-MAX_CATEGORIES = 1000
 MAX_WEIGHT_RATIO = 1000
-_STRAY = "Mend the cell, or list the column under `categorical`."
 
 
 @dataclass
@@ -31,7 +29,8 @@ class Inputs:
 
 
 class Reader:
-    def __init__(self, job: Job, name: str, emit: Emit) -> None:
+    def __init__(self, job: Job, name: str, emit: Emit, engine: Engine) -> None:
+        self._engine = engine
         self._job, self._name, self._spec, self._emit = job, name, job.parties[name], emit
 
     def _key(self, key: str) -> str:
@@ -86,7 +85,7 @@ class Reader:
         table = self._open(path)
         return self._rows(table, self._known_columns(table, kinds))
 
-    def _infer_columns(self, table: Table) -> dict[str, Column]:
+    def _infer_columns(self, table: Table) -> dict[str, tuple[str, Reading]]:
         reserved = {name for key in ("id", "label", "weight") for name in self._find(table, key)}
         listed = self._find(table, "features")
         if clash := reserved.intersection(listed):
@@ -96,36 +95,22 @@ class Reader:
             )
         unused = reserved.union(self._find(table, "drop"))
         categorical = set(self._find(table, "categorical"))
-        columns: dict[str, Column] = {}
-        for name in table.columns if self._spec.features is None else listed:
-            if name not in unused:
-                numbers = (
-                    None if name in categorical else cells.numbers_if_most(table, name, _STRAY)
-                )
-                columns[name] = self._categories(table, name) if numbers is None else numbers
+        columns = {
+            name: (name, Reading.LISTED_CATEGORY if name in categorical else Reading.GUESS)
+            for name in (table.columns if self._spec.features is None else listed)
+            if name not in unused
+        }
         if not columns and self._spec.role == "host":
             raise DataError(
                 f"{table.source} has no column to train on. Check `features` and `drop`."
             )
         return columns
 
-    def _categories(self, table: Table, name: str) -> Categories:
-        found = read_categories(table, name)
-        if len(found.names) > MAX_CATEGORIES:
-            raise DataError(
-                f"{table.source}, column {name!r} has {len(found.names)} different texts, and a "
-                f"category may have {MAX_CATEGORIES}. Group them, or list the column under `drop`."
-            )
-        return found
-
-    def _known_columns(self, table: Table, kinds: dict[str, str]) -> dict[str, Column]:
-        def read(name: str, kind: str) -> Column:
-            own = table.find(name, "the training data")
-            if kind == "category":
-                return read_categories(table, own)
-            return cells.numbers(table, own, "It was one in training, so mend the cell.")
-
-        return {name: read(name, kind) for name, kind in kinds.items()}
+    def _known_columns(self, table: Table, kinds: dict[str, str]) -> dict[str, tuple[str, Reading]]:
+        return {
+            name: (table.find(name, "the training data"), Reading[kind.upper()])
+            for name, kind in kinds.items()
+        }
 
     def _weights(self, table: Table) -> Floats | None:
         if self._spec.weight is None:
@@ -155,33 +140,18 @@ class Reader:
     def _rows(
         self,
         table: Table,
-        columns: dict[str, Column],
+        columns: dict[str, tuple[str, Reading]],
         labels: Floats | None = None,
         weights: Floats | None = None,
     ) -> Rows:
         ids, order = read_ids(
             table, self._find(table, "id"), lambda text: self._emit({"warning": text})
         )
+        held, summaries = hold_columns(self._engine, table, columns)
         summary = f"{Path(table.source).name}: {len(table):,} rows ({table.description})."
-        self._emit({"note": summary + _describe(columns)})
-        table.columns.clear()
-        pa.default_memory_pool().release_unused()
-        return Rows(ids, order, columns, labels, weights)
-
-
-def _describe(columns: dict[str, Column]) -> str:
-    """How each column was read. A long run of complete numeric columns is only counted."""
-    groups: dict[str, list[str]] = {"Numbers": [], "Numbers with gaps": [], "Categories": []}
-    for name, column in columns.items():
-        if isinstance(column, Categories):
-            gaps = int((column.codes < 0).sum())
-            groups["Categories"].append(
-                f"{name} ({len(column.names)}{f', {gaps:,} missing' if gaps else ''})"
-            )
-        elif gaps := int(np.isnan(column).sum()):
-            groups["Numbers with gaps"].append(f"{name} ({gaps:,} missing)")
-        else:
-            groups["Numbers"].append(name)
-    if len(complete := groups["Numbers"]) > 50:
-        groups["Numbers"] = [*complete[:5], f"and {len(complete) - 5} more"]
-    return "".join(f"\n  {title}: {', '.join(names)}" for title, names in groups.items() if names)
+        self._emit({"note": summary + describe(summaries)})
+        kinds = {
+            name: "number" if each.categories is None else "category"
+            for name, each in summaries.items()
+        }
+        return Rows(ids, kinds, self._engine, order, held, len(table), labels, weights)

@@ -1,17 +1,20 @@
 """The key's way from its holder to the others, and blind opening over a link."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 import fastahe
 from fastahe import EncryptedArray, PublicKey, SecretKey
-from fastahe._keys import option_names
-from fastahe._registry import find
+from fastahe._keys import loading_options
+from fastahe._opening import Unblinding
 from vfl.errors import InputError, PeerError
 from vfl.job.schema import Job
+from vfl.party import shards
 from vfl.party.context import Party
 from vfl.transport.frames import Type
 from vfl.transport.peer import Peer
@@ -43,20 +46,22 @@ def generate_key(party: Party) -> SecretKey:
 
 def receive_key(party: Party, holder: Peer) -> PublicKey:
     backend = party.job.backend
-    local = {
-        key: value
-        for key, value in backend.options.items()
-        if key in option_names(find(backend.name).load)
-    }
+    local = loading_options(backend.name, backend.options)
     key = fastahe.load_public_key(holder.receive_bytes("key", Type.KEY), **local)
     if (key.backend, key.max_bits) != (backend.name, backend.max_bits):
         raise PeerError(f"{holder.name} sent a key of another backend than the job's.")
     return key
 
 
-def prepare(key: PublicKey, *, encryptions: int = 0, decryptions: int = 0, bound: int = 0) -> None:
-    """Builds tables for the work ahead, so that the rounds need not. `bound` is on the integers."""
+def _prepare(key: PublicKey, encryptions: int, decryptions: int, bound: int) -> None:
     key._scheme.backend.prepare(encryptions, decryptions, bound)
+
+
+def prepare(
+    party: Party, key: PublicKey, *, encryptions: int = 0, decryptions: int = 0, bound: int = 0
+) -> None:
+    """Builds tables for the work ahead, so that the rounds need not. `bound` is on the integers."""
+    party.engine.everywhere(_prepare, key, encryptions, decryptions, bound)
 
 
 def require_room(job: Job, bound: float, cure: str) -> None:
@@ -70,10 +75,14 @@ def require_room(job: Job, bound: float, cure: str) -> None:
         )
 
 
-def open_blindly(array: EncryptedArray, bound: float, holder: Peer) -> NDArray[Any]:
+def open_blindly(party: Party, array: EncryptedArray, bound: float, holder: Peer) -> NDArray[Any]:
     request, blinding = array.blind(bound)
     holder.send_bytes("opening", Type.OPENING, request)
-    return blinding.unblind(holder.receive_bytes("opened", Type.OPENING))
+    whole, engine = blinding._whole(holder.receive_bytes("opened", Type.OPENING)), party.engine
+    count = math.prod(array.shape)
+    parts = map(whole.part, shards.cut(count, -(-count // engine.width)))
+    solved = engine.stream(engine.submit(Unblinding.solve, part) for part in parts)
+    return np.concatenate(list(solved)).reshape(array.shape)
 
 
 def receive_quota(peer: Peer) -> int:

@@ -17,7 +17,7 @@ def predict(party: Party, model: Path, out: Path) -> dict[str, Any]:
     party.enter("read")
     share = read_share(model, party.name)
     _require_one_model(party, share)
-    rows = Reader(party.job, party.name, party.emit).for_prediction(share.columns)
+    rows = Reader(party.job, party.name, party.emit, party.engine).for_prediction(share.columns)
     protocol = PROTOCOLS[share.protocol]
     party.enter("align")
     if share.target is None:

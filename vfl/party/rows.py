@@ -1,20 +1,48 @@
-"""A party's rows in memory, in the order of their ids."""
+"""A party's rows in the order of their ids. Its process holds ids and labels, and its engine the
+columns.
+"""
 
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from vfl.engine.seam import Engine, Held
+from vfl.party import shards
+from vfl_datasets import parquet
 from vfl_datasets.categories import Categories
 
+T = TypeVar("T")
 Floats: TypeAlias = NDArray[np.float64]
 Positions: TypeAlias = NDArray[np.int64]
 Column: TypeAlias = Floats | Categories
+Columns: TypeAlias = dict[str, Column]
+
+
+def bundle(items: Sequence[T], rows: int) -> list[Sequence[T]]:
+    """Groups of as many columns as one task should hold."""
+    size = max(1, parquet.CELLS_AT_ONCE // max(1, rows))
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _select(function: Callable[..., T], whole: Columns, positions: Positions, *more: Any) -> T:
+    return function({name: column[positions] for name, column in whole.items()}, *more)
+
+
+def _digest(columns: Columns) -> bytes:
+    def one(name: str, column: Column) -> bytes:
+        if isinstance(column, Categories):
+            return repr((name, column.names)).encode() + column.codes.tobytes()
+        return repr(name).encode() + np.where(np.isnan(column), np.inf, column).tobytes()
+
+    return b"".join(hashlib.sha256(one(*each)).digest() for each in columns.items())
 
 
 @dataclass(frozen=True)
@@ -22,8 +50,12 @@ class Rows:
     """A selection of a file's rows. The columns are shared between selections, not copied."""
 
     ids: pa.Array
+    # "number" or "category", by name.
+    kinds: dict[str, str]
+    engine: Engine
     _positions: Positions
-    _columns: dict[str, Column]
+    _columns: dict[str, Held[Column]]
+    _file_rows: int
     # The guest's alone: class numbers or targets, and row weights.
     _labels: Floats | None = None
     _weights: Floats | None = None
@@ -34,19 +66,29 @@ class Rows:
     def take(self, rows: NDArray[Any]) -> Rows:
         return replace(self, ids=self.ids.take(rows), _positions=self._positions[rows])
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._columns)
+    def id_shards(self) -> Iterator[pa.Array]:
+        """Copies, since the pickle of a slice would hold all the ids."""
+        return (pa.concat_arrays([self.ids[rows]]) for rows in shards.cut(len(self)))
 
-    @property
-    def kinds(self) -> dict[str, str]:
-        pairs = self._columns.items()
-        return {
-            name: "category" if isinstance(each, Categories) else "number" for name, each in pairs
-        }
+    def bundles(self, items: Sequence[T]) -> list[Sequence[T]]:
+        return bundle(items, self._file_rows)
 
-    def column(self, name: str, rows: Positions | slice = slice(None)) -> Column:
-        return self._columns[name][self._positions[rows]]
+    @cached_property
+    def _held_positions(self) -> Held[Positions]:
+        return self.engine.keep(self._positions)
+
+    def submit(self, function: Callable[..., T], names: Iterable[str], *more: Any) -> Held[T]:
+        """Runs `function` on these rows of the named columns."""
+        whole = {name: self._columns[name] for name in names}
+        return self.engine.submit(_select, function, whole, self._held_positions, *more)
+
+    def survey(self, function: Callable[..., T], *more: Any) -> Iterable[T]:
+        """The results for one bundle of columns after another.
+
+        A task sees all the rows of its columns, so no statistic depends on the engine.
+        """
+        bundles = self.bundles(list(self.kinds))
+        return self.engine.stream(self.submit(function, names, *more) for names in bundles)
 
     @property
     def labels(self) -> Floats:
@@ -59,16 +101,12 @@ class Rows:
 
     def digest(self) -> bytes:
         """Changes with any id or value, and not with the order or the form of the file."""
-        digest = hashlib.sha256(repr(self.ids.to_pylist()).encode())
-        extras = [
-            each[self._positions] for each in (self._labels, self._weights) if each is not None
-        ]
-        for values in extras:
-            digest.update(values.tobytes())
-        for name in self.names:
-            column = self.column(name)
-            if isinstance(column, Categories):
-                digest.update(repr((name, column.names)).encode() + column.codes.tobytes())
-            else:
-                digest.update(repr(name).encode() + np.nan_to_num(column, nan=np.inf).tobytes())
+        digest = hashlib.sha256()
+        for ids in self.id_shards():
+            digest.update("".join(f"{len(each)} {each}" for each in ids.to_pylist()).encode())
+        for values in (self._labels, self._weights):
+            if values is not None:
+                digest.update(values[self._positions].tobytes())
+        for part in self.survey(_digest):
+            digest.update(part)
         return digest.digest()

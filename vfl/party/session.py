@@ -7,9 +7,11 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any, NoReturn
 
 from fastahe import InsecureWarning
+from vfl.engine.choice import open_engine
 from vfl.errors import as_error
 from vfl.job.schema import Job
 from vfl.party.context import Party
@@ -68,6 +70,7 @@ class Session:
                 board.wait(lambda: False)
         except BaseException as cause:
             self.network.abort(as_error(cause))
+            self._party.engine.close()
             raise
         return results[0]
 
@@ -84,7 +87,8 @@ class Session:
 
         from vfl.report.views import own_view
 
-        with serial_algebra():
+        party.engine = open_engine(party.job, party.name, party.emit)
+        with serial_algebra(), closing(party.engine):
             if task.model is not None:
                 from vfl.party.prediction import predict
 

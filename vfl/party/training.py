@@ -5,6 +5,7 @@ import secrets
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from vfl.errors import InputError
 from vfl.job.schema import Job
@@ -25,7 +26,7 @@ from vfl.report.scores import write_scores
 def train(party: Party, task: Task) -> dict[str, Any]:
     """Returns this party's entries of the report."""
     party.enter("read")
-    inputs = Reader(party.job, party.name, party.emit).for_training()
+    inputs = Reader(party.job, party.name, party.emit, party.engine).for_training()
     party.enter("align")
     return (_lead if party.name == party.job.guest else _follow)(party, task, inputs)
 
@@ -79,11 +80,16 @@ def _follow(party: Party, task: Task, inputs: Inputs) -> dict[str, Any]:
     return {"rows": rows, "importance": outcome.importance}
 
 
+def _hash_ids(seed: int, ids: pa.Array) -> bytes:
+    texts = (f"{seed}/{each}".encode() for each in ids.to_pylist())
+    return b"".join(hashlib.sha256(text).digest()[:8] for text in texts)
+
+
 def hold_out(job: Job, rows: Rows) -> list[Rows]:
     """Splits by a seeded hash of the ids, whatever the order of the file."""
-    seed = f"{job.seed}/".encode()
+    engine = rows.engine
     hashes = b"".join(
-        hashlib.sha256(seed + each.encode()).digest()[:8] for each in rows.ids.to_pylist()
+        engine.stream(engine.submit(_hash_ids, job.seed, ids) for ids in rows.id_shards())
     )
     order = np.argsort(np.frombuffer(hashes, "<u8"), kind="stable")
     count = round(len(rows) * job.validation_fraction)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from vfl.party import shards
 from vfl.party.rows import Floats, Positions
 from vfl.party.target import Target
 from vfl.storage import atomic
@@ -47,11 +48,12 @@ def write_scores(
     predicted = classes[predictions(scores)] if target.classes else scores
     results = zip(scores.reshape(len(scores), len(names)), predicted.tolist(), strict=True)
     has_score = np.isin(np.arange(len(ids)), matched)
+    texts = (text for rows in shards.cut(len(ids)) for text in ids[rows].to_pylist())
     with atomic(path) as file:
         text = io.TextIOWrapper(file, "utf-8", newline="")
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(["id", "matched", *names, "prediction"])
-        for identifier, is_matched in zip(ids.to_pylist(), has_score.tolist(), strict=True):
+        for identifier, is_matched in zip(texts, has_score, strict=True):
             values, prediction = next(results) if is_matched else (np.full(len(names), ""), "")
             writer.writerow(
                 [

@@ -70,7 +70,13 @@ def own_view(party: Party, entries: dict[str, Any]) -> Report:
             "network": job.network.model_dump(),
         },
     }
-    own = {"role": role, "threads": threads(), "peak_memory": _peak_memory(), **measured}
+    own = {
+        "role": role,
+        "engine": job.engine_of(party.name).name,
+        "threads": threads(),
+        "peak_memory": _peak_memory(),
+        **measured,
+    }
     learns = LEARNS[report["protocol"]][role]
     return report | {"parties": {party.name: own | {"rows": entries.get("rows"), "learns": learns}}}
 

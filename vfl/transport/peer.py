@@ -88,12 +88,3 @@ class Peer:
         if array.shape != shape:
             raise self.malformed(name)
         return array
-
-
-def broadcast(
-    peers: list[Peer], name: str, array: EncryptedArray, bound: float | None = None
-) -> None:
-    """Exports once for all peers."""
-    payload = array.to_bytes(bound)
-    for peer in peers:
-        peer.send_bytes(name, Type.CIPHERTEXT, payload)

@@ -1,11 +1,12 @@
 """Sorts each column's values into bins."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.party.rows import Floats, Rows
+from vfl.party.rows import Column, Columns, Floats
 from vfl.trees.rules import Rule
 from vfl_datasets.categories import Categories
 
@@ -38,19 +39,48 @@ class Cut(NamedTuple):
     bin: int
 
 
-class BinnedColumn(NamedTuple):
-    categorical: bool
-    # Bin 0 holds the missing values.
-    bins: NDArray[Any]
-    size: int
+class Binning(NamedTuple):
+    """Bin 0 holds a column's missing values."""
+
+    column: str
+    # The edges of numbers, or the categories that have a bin of their own.
+    bins: Floats | list[str]
     # In the order that settles ties.
     cuts: list[Cut]
 
+    @property
+    def categorical(self) -> bool:
+        return isinstance(self.bins, list)
 
-def bin_column(rows: Rows, name: str, max_bin: int) -> BinnedColumn:
-    column = rows.column(name)
-    if isinstance(column, Categories):
-        return _bin_categories(name, column)
+    @property
+    def size(self) -> int:
+        return len(self.bins) + 2
+
+    def apply(self, column: Column) -> NDArray[Any]:
+        if isinstance(self.bins, list):
+            assert isinstance(column, Categories)
+            found: NDArray[Any] = column.recode(self.bins, other=len(self.bins), missing=-1) + 1
+        else:
+            assert not isinstance(column, Categories)
+            found = np.where(np.isnan(column), 0, self.bins.searchsorted(column, side="right") + 1)
+        return found.astype(np.min_scalar_type(self.size - 1))
+
+
+def fit_bins(columns: Columns, max_bin: int) -> list[Binning]:
+    return [
+        _fit_categories(name, column)
+        if isinstance(column, Categories)
+        else _fit_numbers(name, column, max_bin)
+        for name, column in columns.items()
+    ]
+
+
+def apply_bins(columns: Columns, binnings: Sequence[Binning]) -> NDArray[Any]:
+    """A line for each column."""
+    return np.stack([each.apply(columns[each.column]) for each in binnings])
+
+
+def _fit_numbers(name: str, column: Floats, max_bin: int) -> Binning:
     missing = np.isnan(column)
     edges = find_edges(column[~missing], max_bin)
     sides = (False, True) if missing.any() else (False,)
@@ -61,13 +91,10 @@ def bin_column(rows: Rows, name: str, max_bin: int) -> BinnedColumn:
     ]
     if missing.any() and not missing.all():
         cuts.append(Cut(Rule(name, None, None, False), len(edges) + 1))
-    bins = np.where(missing, 0, edges.searchsorted(column, side="right") + 1)
-    return BinnedColumn(
-        False, bins.astype(np.min_scalar_type(len(edges) + 1)), len(edges) + 2, cuts
-    )
+    return Binning(name, edges, cuts)
 
 
-def _bin_categories(name: str, column: Categories) -> BinnedColumn:
+def _fit_categories(name: str, column: Categories) -> Binning:
     counts = column.counts()
     common = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORY_BINS])
     known = [column.names[at] for at in common if counts[at]]
@@ -78,7 +105,4 @@ def _bin_categories(name: str, column: Categories) -> BinnedColumn:
     ]
     if missing:
         cuts.append(Cut(Rule(name, None, None, True), 0))
-    bins = column.recode(known, other=len(known), missing=-1) + 1
-    return BinnedColumn(
-        True, bins.astype(np.uint8), len(known) + 2, cuts if len(known) + missing > 1 else []
-    )
+    return Binning(name, known, cuts if len(known) + missing > 1 else [])

@@ -14,12 +14,12 @@ from vfl.party.rows import Floats
 from vfl.party.target import Target
 from vfl.transport.peer import Peer
 from vfl.trees import objectives, secureboost
-from vfl.trees.candidates import ONE, BinnedTable, params_of
+from vfl.trees.candidates import ONE, Sample, TreeColumns, params_of
 from vfl.trees.gradients import Gradients, sample_rows
 from vfl.trees.growth import Growth
 from vfl.trees.hosts import Hosts, as_bits
 from vfl.trees.schedule import Schedule, check
-from vfl.trees.scoring import Tree, add_leaves, splits_of
+from vfl.trees.scoring import Tree, splits_of
 
 _ROWS = 3
 
@@ -38,7 +38,7 @@ def guest(schedule: Schedule, party: Party, split: Split, target: Target) -> Out
     sums = 2 * sum(host.receive("size") for host in party.hosts)
     nodes = 2 ** (params.max_depth - 1) * objectives.outputs(target) * params.rounds
     keys.prepare(
-        secret.public_key, encryptions=rows, decryptions=sums * nodes, bound=rows * ONE // 4
+        party, secret.public_key, encryptions=rows, decryptions=sums * nodes, bound=rows * ONE // 4
     )
     return booster.run()
 
@@ -60,7 +60,7 @@ class _Booster:
     ) -> None:
         self._party, self._split, self._target = party, split, target
         self._schedule, self._secret, self._params = schedule, secret, params_of(party)
-        self._table, self._labels = BinnedTable(party, split.train), split.train.labels
+        self._columns, self._labels = TreeColumns(party, split), split.train.labels
         self._weights = (
             np.ones(len(split.train)) if split.train.weights is None else split.train.weights
         )
@@ -98,29 +98,17 @@ class _Booster:
         return self._conclude()
 
     def _grow(self, peers: list[Peer], g: Floats, h: Floats, output: int) -> Tree:
-        party, (train, validation) = self._party, (self._split.train, self._split.validation)
-        tree_number, margins = len(self._state["trees"]), self._state["margins"][:, output]
-        sample, factors = sample_rows(
-            self._params, party.random(_ROWS, tree_number), g * self._weights
-        )
-        gradients = Gradients(self._params, g[sample], h[sample], self._weights[sample] * factors)
-        sampled = as_bits(sample, len(train))
-        hosts = Hosts(party, peers, self._secret, len(margins) - len(sample))
-        hosts.begin(self._schedule, sampled, gradients.pairs)
-        own = self._table.candidates(tree_number)
-        growth = Growth(
-            train, sample, gradients, own, hosts, self._params.max_depth, self._state["counts"]
-        )
+        party, tree = self._party, len(self._state["trees"])
+        rows, factors = sample_rows(self._params, party.random(_ROWS, tree), g * self._weights)
+        gradients = Gradients(self._params, g[rows], h[rows], self._weights[rows] * factors)
+        sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
+        hosts = Hosts(party, peers, self._secret, sample)
+        hosts.begin(self._schedule, gradients.pairs)
+        own, depth = self._columns.candidates(tree), self._params.max_depth
+        growth = Growth(sample, gradients, own, hosts, depth, self._state["counts"])
         self._schedule.grow(growth)
         hosts.end()
-
-        tree, unsampled = growth.finish(margins), np.flatnonzero(~sampled)
-        left_out = margins[unsampled]
-        add_leaves(tree, train.take(unsampled), left_out, growth.outside)
-        margins[unsampled] = left_out
-        sides = {split: bits[len(unsampled) :] for split, bits in growth.outside.items()}
-        add_leaves(tree, validation, margins[len(train) :], sides)
-        return tree
+        return growth.finish(self._state["margins"][:, output])
 
     def _judge(self) -> bool:
         """Records the round's losses, and tells whether to stop early."""

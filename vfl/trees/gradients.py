@@ -47,6 +47,10 @@ class Gradients:
         # XGBoost's least gain, scaled down with small targets.
         self._least_gain = 1e-6 * min(1.0, g_scale**2)
 
+    def total(self, rows: Positions) -> Sums:
+        # numpy sums a long axis beside a short one slowly.
+        return np.array([lane.sum() for lane in self.pairs.take(rows, axis=0).T])
+
     def _ratio(self, sums: Sums) -> tuple[Floats, Floats]:
         """G, and G/(H + λ)."""
         g, h = sums[..., 0] * self._units[0], sums[..., 1] * self._units[1]

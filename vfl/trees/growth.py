@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vfl.party.rows import Floats, Positions, Rows
-from vfl.trees.candidates import Candidates, Sums
+from vfl.party.rows import Floats, Positions
+from vfl.trees.candidates import Candidates, Sample, Sums
 from vfl.trees.gradients import Gradients
-from vfl.trees.hosts import ROOT, Bits, Built, Divided, Hosts
+from vfl.trees.hosts import ROOT, Built, Divided, Hosts
+from vfl.trees.table import Bits
 
 
 class Choice(NamedTuple):
@@ -26,6 +27,8 @@ class Choice(NamedTuple):
 class Node:
     # Within the tree's sample.
     rows: Positions
+    # Within the rows outside the sample.
+    others: Positions
     depth: int
     total: Sums
     # Whether a split is possible at all.
@@ -41,30 +44,29 @@ class Node:
 class Growth:
     def __init__(
         self,
-        rows: Rows,
-        sample: Positions,
+        sample: Sample,
         gradients: Gradients,
         own: Candidates,
         hosts: Hosts,
         max_depth: int,
         counts: Counter[str],
     ) -> None:
-        self._rows, self._sample, self._gradients, self._own = rows, sample, gradients, own
+        self._sample, self._gradients, self._own = sample, gradients, own
+        self._pairs = [own.table.engine.keep(gradients.pairs[run]) for run in sample.runs]
         self.hosts, self.max_depth, self.counts = hosts, max_depth, counts
         self._versions = count(ROOT + 1)
         # By version: the node that the hosts sum, and unless it is the root, its parent.
         self._building: dict[int, tuple[Node, Node | None]] = {}
         self._asked: dict[int, tuple[Node, float, bool]] = {}
-        # By host and split, which of the rows outside the sample go left.
-        self.outside: dict[tuple[str, int], Bits] = {}
-        self.root = self._node(np.arange(len(sample)), 0)
+        self.root = self._node(np.arange(len(sample)), np.arange(len(sample.others)), 0)
         self._building[ROOT] = (self.root, None)
         self._sum_own(self.root, None)
 
-    def _node(self, rows: Positions, depth: int) -> Node:
-        total = self._gradients.pairs[rows].sum(axis=0)
+    def _node(self, rows: Positions, others: Positions, depth: int) -> Node:
+        total = self._gradients.total(rows)
         return Node(
             rows,
+            others,
             depth,
             total,
             depth < self.max_depth and len(rows) > 1 and self._gradients.may_split(total),
@@ -79,8 +81,7 @@ class Growth:
             sibling.sums[owner] = parent.sums[owner] - sums
 
     def _sum_own(self, node: Node, parent: Node | None) -> None:
-        sums = self._own.left_sums(self._gradients.pairs[node.rows], self._sample[node.rows])
-        self._record(node, parent, None, sums)
+        self._record(node, parent, None, self._sample.sums(self._own, self._pairs, node.rows))
 
     def is_complete(self, node: Node) -> bool:
         return len(node.sums) > len(self.hosts.names)
@@ -101,16 +102,22 @@ class Growth:
         """
         version = next(self._versions)
         if choice.host is None:
-            rule = self._own.rules[choice.tied[0]]
+            rule, left = self._own.split(choice.tied[0])
             node.split = {"rule": rule._asdict(), "gain": choice.gain}
-            self._divide(node, rule.goes_left(self._rows, self._sample[node.rows]), version, None)
+            sides = left[self._sample.rows[node.rows]], left[self._sample.others[node.others]]
+            self._divide(node, *sides, version, None)
         else:
             eager = eager and node.depth + 1 < self.max_depth
             self._asked[version] = (node, choice.gain, eager)
             self.hosts.split(choice.host, version, node.rows, choice.tied, eager)
 
-    def _divide(self, node: Node, left: Bits, version: int, started: str | None) -> None:
-        node.children = [self._node(node.rows[side], node.depth + 1) for side in (left, ~left)]
+    def _divide(
+        self, node: Node, left: Bits, others_left: Bits, version: int, started: str | None
+    ) -> None:
+        node.children = [
+            self._node(node.rows.compress(side), node.others.compress(others), node.depth + 1)
+            for side, others in ((left, others_left), (~left, ~others_left))
+        ]
         if any(child.is_open for child in node.children):
             smaller = min(node.children, key=lambda child: len(child.rows))
             node.version, self._building[version] = version, (smaller, node)
@@ -133,19 +140,25 @@ class Growth:
         elif isinstance(reply, Divided):
             node, gain, eager = self._asked.pop(reply.ticket)
             node.split = {"party": reply.host, "split": reply.split, "gain": gain}
-            self.outside[reply.host, reply.split] = reply.outside
-            self._divide(node, reply.left, reply.ticket, reply.host if eager else None)
+            self._divide(
+                node,
+                reply.left,
+                reply.outside[node.others],
+                reply.ticket,
+                reply.host if eager else None,
+            )
 
     def hear_all(self) -> None:
         while self.hosts.busy:
             self.hear_hosts()
 
     def finish(self, margins: Floats, node: Node | None = None) -> dict[str, Any]:
-        """The tree in JSON's types. Adds its leaves to the margins of the sampled rows."""
+        """The tree in JSON's types. Adds its leaves to the margins."""
         node = node or self.root
         if node.split is None:
             leaf = self._gradients.leaf(node.total)
-            margins[self._sample[node.rows]] += leaf
+            margins[self._sample.rows[node.rows]] += leaf
+            margins[self._sample.others[node.others]] += leaf
             return {"leaf": leaf}
         left, right = (self.finish(margins, child) for child in node.children)
         return {**node.split, "left": left, "right": right}

@@ -5,21 +5,25 @@ the versions, so a node's sums arrive before its children's.
 """
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastahe import SecretKey
+from vfl.errors import PeerError
+from vfl.party import encrypted, shards
 from vfl.party.context import Party
 from vfl.party.rows import Positions
 from vfl.transport.frames import Type
-from vfl.transport.peer import Peer, broadcast
-from vfl.trees.candidates import ONE, Sums
+from vfl.transport.peer import Peer
+from vfl.trees.candidates import ONE, Sample, Sums
 from vfl.trees.schedule import Schedule
+from vfl.trees.table import Bits
 
 ROOT = 0
-Bits = NDArray[np.bool_]
+# In a message, and so in a task that exports or decrypts them.
+CANDIDATES_AT_ONCE = 512
 
 
 class Built(NamedTuple):
@@ -44,36 +48,37 @@ def as_bits(rows: Positions, size: int) -> Bits:
     return bits
 
 
+def _decrypt(secret: SecretKey, data: bytes, shape: tuple[int, int], wrong: PeerError) -> Sums:
+    return secret.decrypt(encrypted.load(secret.public_key, data, shape, wrong))
+
+
 class Hosts:
     def __init__(
-        self, party: Party, peers: list[Peer], secret: SecretKey | None, outside: int
+        self, party: Party, peers: list[Peer], secret: SecretKey | None, sample: Sample
     ) -> None:
-        self._party, self._peers, self._secret, self._outside = party, peers, secret, outside
+        self._party, self._peers, self._secret, self._sample = party, peers, secret, sample
         self.names = [peer.name for peer in peers]
         self._owed = dict.fromkeys(peers, 0)
         self._dropped: set[int] = set()
         self._splitting: dict[int, int] = {}
-        self._sample = 0
 
-    def begin(self, schedule: Schedule, sampled: Bits, pairs: Sums) -> None:
+    def begin(self, schedule: Schedule, pairs: Sums) -> None:
         """Sends the gradients, which orders the root."""
-        self._sample = len(pairs)
         for peer in self._peers:
-            peer.send_bits("sample", sampled)
+            peer.send_bits("sample", self._sample.sampled)
             self._owed[peer] += 1
-        for chunk in schedule.chunks(len(pairs)) if self._peers else ():
+        if self._peers:
             assert self._secret is not None
-            broadcast(
-                self._peers,
-                "gradients",
-                self._secret.public_key.encrypt(pairs[chunk], bound=ONE, lanes=True),
-            )
+            engine, key = self._party.engine, self._secret.public_key
+            chunks = chain.from_iterable(schedule.chunks(self._sample))
+            exports = (engine.submit(encrypted.encrypt, key, pairs[rows], ONE) for rows in chunks)
+            encrypted.send_each(engine, self._peers, "gradients", exports)
 
     def build(self, version: int, rows: Positions, skip: str | None = None) -> None:
         for peer in self._peers:
             if peer.name != skip:
                 peer.send("order", {"build": version})
-                peer.send_bits("rows", as_bits(rows, self._sample))
+                peer.send_bits("rows", as_bits(rows, len(self._sample)))
                 self._owed[peer] += 1
 
     def drop(self, version: int) -> None:
@@ -89,7 +94,7 @@ class Hosts:
         peer.send(
             "order", {"split": ticket, "tied": [int(each) for each in tied], "then": then_build}
         )
-        peer.send_bits("rows", as_bits(rows, self._sample))
+        peer.send_bits("rows", as_bits(rows, len(self._sample)))
         self._owed[peer] += 1 + then_build
         self._splitting[ticket] = len(rows)
 
@@ -104,16 +109,19 @@ class Hosts:
         reply = peer.receive("reply")
         if "split" in reply:
             inside = self._splitting.pop(reply["ticket"])
-            left = peer.receive_bits("sides", inside + self._outside)
+            left = peer.receive_bits("sides", inside + len(self._sample.others))
             return Divided(peer.name, reply["ticket"], reply["split"], left[:inside], left[inside:])
         if "built" not in reply:
             return None
+        pieces = [
+            (peer.receive_bytes("candidates", Type.CIPHERTEXT), (run.stop - run.start, 2))
+            for run in shards.cut(reply["candidates"], CANDIDATES_AT_ONCE)
+        ]
         if reply["built"] in self._dropped:
-            peer.receive_bytes("candidates", Type.CIPHERTEXT)
             return None
-        assert self._secret is not None
-        sums = peer.receive_encrypted("candidates", self._secret.public_key, reply["candidates"], 2)
-        return Built(peer.name, reply["built"], self._secret.decrypt(sums))
+        engine, wrong = self._party.engine, peer.malformed("candidates")
+        sums = engine.stream(engine.submit(_decrypt, self._secret, *each, wrong) for each in pieces)
+        return Built(peer.name, reply["built"], np.concatenate(list(sums)))
 
     def end(self) -> None:
         while self.busy:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.party.rows import Positions, Rows
+from vfl.party.rows import Column
 from vfl_datasets.categories import Categories
 
 
@@ -17,8 +17,7 @@ class Rule(NamedTuple):
     category: str | None
     missing_left: bool
 
-    def goes_left(self, rows: Rows, among: Positions | slice = slice(None)) -> NDArray[np.bool_]:
-        column = rows.column(self.column, among)
+    def goes_left(self, column: Column) -> NDArray[np.bool_]:
         if isinstance(column, Categories):
             known = [] if self.category is None else [self.category]
             return np.asarray(

@@ -15,4 +15,4 @@ def grow(growth: Growth) -> None:
         level = [child for node in level for child in node.children]
 
 
-SCHEDULE = Schedule(grow, chunks=lambda rows: [slice(rows)], compact=False)
+SCHEDULE = Schedule(grow, chunk_rows=lambda rows: rows, compact=False)

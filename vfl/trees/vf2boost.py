@@ -9,11 +9,6 @@ from vfl.trees.growth import Growth, Node
 from vfl.trees.schedule import Schedule
 
 
-def _chunks(rows: int) -> list[slice]:
-    size = min(max(2048, -(-rows // 8)), 1 << 16)
-    return [slice(start, start + size) for start in range(0, rows, size)]
-
-
 def _settle(growth: Growth, node: Node) -> bool:
     """Gives a complete node its true split, and tells whether it has one."""
     choice = growth.choose(node)
@@ -51,4 +46,4 @@ def grow(growth: Growth) -> None:
             growth.hear_hosts()
 
 
-SCHEDULE = Schedule(grow, _chunks, compact=True)
+SCHEDULE = Schedule(grow, chunk_rows=lambda rows: max(2048, -(-rows // 8)), compact=True)

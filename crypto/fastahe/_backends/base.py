@@ -70,7 +70,8 @@ class Cipher(ABC):
         """For a value past the limit, either raises RangeError or returns one past the limit."""
 
     def blind(self, cells: Cells) -> tuple[bytes, Any]:
-        """A request that is independent of the cells, and the secrets that `unblind` needs.
+        """A request that is independent of the cells, and the secrets that `unblind` needs, as
+        a list or an array with an item for each cell, which can be pickled.
 
         This and the next two are needed if the backend `opens`.
         """

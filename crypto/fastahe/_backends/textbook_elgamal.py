@@ -136,15 +136,15 @@ class TextbookCipher(Cipher):
     def decrypt(self, secret: list[int], cells: Cells, search: Search) -> Integers:
         return self._solve(cells, self._shares(secret, [cell[0] for cell in cells]), search)
 
-    def blind(self, cells: Cells) -> tuple[bytes, Cells]:
+    def blind(self, cells: Cells) -> tuple[bytes, list[bytes]]:
         blinded = self.rerandomize(cells)
-        return _write([cell[0] for cell in blinded]), blinded
+        return _write([cell[0] for cell in blinded]), [_write(cell) for cell in blinded]
 
     def open(self, secret: list[int], request: memoryview) -> bytes:
         return _write(self._shares(secret, _read(request)))
 
-    def unblind(self, secrets: Cells, reply: memoryview, search: Search) -> Integers:
-        return self._solve(secrets, _read(reply), search)
+    def unblind(self, secrets: list[bytes], reply: memoryview, search: Search) -> Integers:
+        return self._solve(self.load(memoryview(b"".join(secrets))), _read(reply), search)
 
 
 class TextbookElGamal(Backend):

@@ -1,0 +1,354 @@
+"""Parties on Dask clusters that the tests start on loopback."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+
+import distributed
+import numpy as np
+import psutil
+import pytest
+
+import fastahe
+from tests.jobs import (
+    LOGISTIC,
+    PROTOCOLS,
+    backend,
+    customers,
+    holdout,
+    rounds,
+    split_job,
+    write_job,
+)
+from tests.running import command, finish, free_port, run, start, wait_until
+from vfl import InputError, RunError
+from vfl.engine.on_dask import DaskEngine
+from vfl.job.loading import load_job
+from vfl.party import encrypted, shards
+from vfl.transport.certificates import issue
+from vfl.transport.frames import Type
+from vfl_datasets import parquet
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+
+def local_cluster(**keys):
+    return distributed.LocalCluster(
+        **{"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"} | keys
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with local_cluster(n_workers=1) as made:
+        yield made
+
+
+def with_workers(cluster, count):
+    cluster.scale(count)
+    wait_until(lambda: len(cluster.scheduler.workers) == count)
+    return {"name": "dask", "address": cluster.scheduler_address}
+
+
+def cut_finely(monkeypatch):
+    """Several shards, and several bundles of columns."""
+    monkeypatch.setattr(shards, "ROWS", 100)
+    monkeypatch.setattr(parquet, "CELLS_AT_ONCE", 1200)
+
+
+def awkward_job(protocol, hosts=1):
+    """With weights, gaps, categories, and batches or samples."""
+    frame, random = customers(500, 6), np.random.default_rng(1)
+    frame["x1"] = frame.x1.mask(random.random(500) < 0.1)
+    frame["x5"] = np.where(frame.x5 > 0.5, "up", np.where(frame.x5 < -0.5, "down", None))
+    frame["w"] = random.integers(1, 4, 500)
+    train, validation = holdout(frame)
+    params = (
+        rounds(protocol, 3)
+        | {
+            "hetero_lr": {},
+            "vflwc": {"batch_size": 200},
+            "secureboost": {"max_depth": 2, "subsample": 0.8, "colsample_bytree": 0.7},
+            "vf2boost": {"max_depth": 3},
+        }[protocol]
+    )
+    return split_job(train, protocol, hosts, validation, params=params)
+
+
+def results(done):
+    shares = [done.share(name)["model"] for name in ("bank", "host1")]
+    return done.scores_file.read_bytes(), shares
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    """On the local engine, in one shard."""
+    return {
+        protocol: results(run(awkward_job(protocol), tmp_path_factory.mktemp(protocol)))
+        for protocol in PROTOCOLS
+    }
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("workers", [0, 1, 2, pytest.param(3, marks=pytest.mark.full)])
+def test_every_engine_gives_the_same_bytes(
+    expected, cluster, folder, monkeypatch, workers, protocol
+):
+    cut_finely(monkeypatch)
+    job = awkward_job(protocol) | {"engine": with_workers(cluster, workers) if workers else "local"}
+    trained = run(job, folder())
+    assert results(trained) == expected[protocol]
+    assert (f"Dask runs {workers} " in trained.said("note")) == bool(workers)
+    if workers in (0, 2):
+        assert (
+            run(job, folder(), model=trained.out).scores_file.read_bytes() == expected[protocol][0]
+        )
+
+
+@pytest.mark.parametrize(
+    "protocol",
+    ["hetero_lr", *(pytest.param(each, marks=pytest.mark.full) for each in PROTOCOLS[1:])],
+)
+def test_a_worker_killed_in_mid_round_costs_only_time(
+    expected, cluster, folder, monkeypatch, protocol
+):
+    cut_finely(monkeypatch)
+    job, receive, seen, killed = awkward_job(protocol), encrypted.receive_shard, [], []
+
+    def kill_on_the_way(engine, *arguments):
+        seen.append(held := receive(engine, *arguments))
+        if len(seen) == 7:
+            # The worker that holds the newest ciphertexts goes, with all else that it has.
+            engine.fetch(held)
+            [address, *_] = engine._client.who_has([held.content])[held.content.key]
+            killed.append(engine._client.run(os.getpid)[address])
+            os.kill(killed[0], signal.SIGKILL)
+        return held
+
+    monkeypatch.setattr(encrypted, "receive_shard", kill_on_the_way)
+    done = run(job | {"engine": with_workers(cluster, 2)}, folder())
+    assert (results(done), len(killed)) == (expected[protocol], 1)
+
+
+@pytest.mark.parametrize("name", ["paillier", "twisted-elgamal", "elgamal-bsgs", "plain"])
+@pytest.mark.full
+def test_other_backends_and_text_files(cluster, tmp_path, folder, monkeypatch, name):
+    monkeypatch.setattr(shards, "ROWS", 30)
+    for protocol in ("hetero_lr", "vf2boost"):
+        frame = customers(90).assign(x3=lambda frame: np.where(frame.x3 > 0, "a", "b"))
+        small = rounds(protocol, 2) | ({} if protocol in LOGISTIC else {"max_bin": 4})
+        job = split_job(frame, protocol, backend=backend(name), params=small)
+        found = [
+            results(run(write_job(job | {"engine": engine}, folder()), folder()))
+            for engine in ("local", with_workers(cluster, 2))
+        ]
+        assert found[0] == found[1]
+
+
+def test_peers_cannot_tell_and_no_randomness_repeats(cluster, folder, monkeypatch):
+    cut_finely(monkeypatch)
+    job = awkward_job("hetero_lr", hosts=2)
+    local, spread = (
+        run(job | {"engine": each}, folder()) for each in ("local", with_workers(cluster, 2))
+    )
+
+    def outline(done):
+        return sorted(
+            (*route, message.name, len(message.payload)) for *route, message in done.messages
+        )
+
+    assert outline(spread) == outline(local)
+    payloads = {each.payload for *_, each in spread.messages if each.type is Type.CIPHERTEXT}
+    points = [body[at : at + 33] for body in payloads for at in range(42, len(body) - 4, 66)]
+    assert len(set(points)) == len(points) == 3 * 3 * 400
+
+
+def engine_of(job):
+    return contextlib.closing(DaskEngine(load_job(job), "bank", lambda _: None))
+
+
+def bare_job(engine, **keys):
+    parties = {"bank": {"role": "guest", "engine": engine}, "telco": {"role": "host"}}
+    return {"protocol": "vflwc", "parties": parties, **keys}
+
+
+def test_equal_tasks_draw_their_own_randomness_and_nothing_is_left(cluster, tmp_path):
+    pk, sk = fastahe.generate_keys()
+    with engine_of(bare_job(with_workers(cluster, 2) | {"spool": tmp_path})) as engine:
+        held = engine.keep(np.arange(3))
+        exports = list(engine.stream(engine.submit(encrypted.encrypt, pk, held) for _ in range(8)))
+        assert len(list(tmp_path.rglob("*.npy"))) == 1
+        del held
+        assert not list(tmp_path.rglob("*.npy"))
+        array = engine.run(pk.from_bytes, exports[0])
+        assert engine.run(sk.decrypt, array).tolist() == [0, 1, 2]
+    assert (len(set(exports)), list(tmp_path.iterdir())) == (8, [])
+    with distributed.Client(cluster) as client:
+        kept = client.run(lambda: fastahe._travel._secret.cache_info().currsize)
+    assert set(kept.values()) == {0}
+
+
+def test_workers_read_the_parts_and_name_a_bad_cell(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "CELLS_AT_ONCE", 1)
+    job = split_job(customers(), "vflwc", params={"epochs": 1}, engine=with_workers(cluster, 2))
+    frame = job["parties"]["host1"]["data"].astype({"x3": str}).rename(columns={"x2": "a.b"})
+    job["parties"]["host1"]["data"] = parts = tmp_path / "parts"
+    parts.mkdir()
+    for part in range(3):
+        frame[100 * part : 100 * part + 100].to_parquet(parts / f"{part}.parquet", index=False)
+    here, read = set(), parquet.ParquetColumns.__getitem__
+    monkeypatch.setattr(
+        parquet.ParquetColumns, "__getitem__", lambda self, name: here.add(name) or read(self, name)
+    )
+    assert run(job, tmp_path / "good").share("host1")["columns"] == {
+        "a.b": "number",
+        "x3": "number",
+    }
+    assert here == {"id", "y"}
+
+    def spoil(name, event):
+        if (name, event.get("phase")) == ("host1", "align"):
+            frame[:100].assign(x3=["1"] * 99 + ["oops"]).to_parquet(
+                parts / "0.parquet", index=False
+            )
+
+    with pytest.raises(InputError, match="parts has changed during the run"):
+        run(job, tmp_path / "changed", watch=spoil)
+    with pytest.raises(InputError, match=r"row 100, column 'x3': 'oops' is not a number"):
+        run(job, tmp_path / "bad")
+
+
+def test_an_own_cluster_is_on_loopback_with_tls_and_no_pages():
+    before = set(psutil.Process().net_connections()), set(psutil.Process().children(recursive=True))
+    with engine_of(bare_job({"name": "dask", "workers": 2})) as engine:
+        workers = [psutil.Process(pid) for pid in engine._client.run(os.getpid).values()]
+        sockets = {
+            each for process in (psutil.Process(), *workers) for each in process.net_connections()
+        }
+        places = [each.laddr for each in sockets - before[0] if each.status == psutil.CONN_LISTEN]
+        assert {place.ip for place in places} == {"127.0.0.1"}
+        addresses = [engine._client.scheduler.address, *engine._client.nthreads()]
+        assert [address.split(":")[0] for address in addresses] == ["tls"] * 3
+        with pytest.raises((OSError, TypeError)):
+            distributed.Client(addresses[0].replace("tls:", "tcp:"), timeout=0.5)
+        for place in places:
+            with pytest.raises(OSError):  # noqa: PT011
+                urllib.request.urlopen(f"http://127.0.0.1:{place.port}/health", timeout=2)
+    assert not psutil.wait_procs(workers, timeout=10)[1]
+
+
+@pytest.mark.full
+def test_the_commands_start_workers_and_leave_none(expected, tmp_path):
+    job = awkward_job("vf2boost")
+    job["parties"]["host1"]["engine"] = {"name": "dask", "workers": 2}
+    path = write_job(job, tmp_path)
+    assert "Dask runs 2" in command("check", path)
+    text = command("train", path, "--out", tmp_path / "out")
+    assert (tmp_path / "out" / "bank" / "scores.csv").read_bytes() == expected["vf2boost"][0]
+    assert "distributed" not in text
+
+    (scratch := tmp_path / "scratch").mkdir()
+    endless = ("--set", "params.n_estimators=9999", "--out", tmp_path / "stopped")
+    process = start("train", path, *endless, TMPDIR=str(scratch))
+    wait_until(lambda: list(tmp_path.glob("stopped/host1/checkpoints/*.npz")))
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(signal.SIGINT)
+    assert "resource_tracker" not in finish(process, status=130)
+    wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in family))
+    assert (len(family) >= 4, list(scratch.iterdir())) == (True, [])
+
+
+def refusal(job, out, kind=InputError):
+    def watch(name, event):
+        assert name != "bank" or event.get("phase") in (None, "connect")
+
+    with pytest.raises(kind) as caught:
+        run(job, out, watch=watch)
+    return str(caught.value)
+
+
+def job_on(engine, **keys):
+    job = split_job(customers(), "vflwc", params={"epochs": 1}, **keys)
+    job["parties"]["bank"]["engine"] = engine
+    return job
+
+
+def test_an_unreachable_scheduler_and_a_missing_extra(tmp_path, monkeypatch):
+    job = job_on({"name": "dask", "address": f"127.0.0.1:{free_port()}"}, timeout=2)
+    assert "bank: No Dask scheduler answers at tcp://127.0.0.1" in refusal(job, tmp_path)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "pip install 'vfl[dask]'" in refusal(job, tmp_path)
+
+
+def test_no_worker_another_version_and_no_package(tmp_path):
+    with local_cluster(n_workers=0) as cluster, distributed.Client(cluster) as client:
+        job = job_on({"name": "dask", "address": cluster.scheduler_address})
+        assert "no worker for 2 s" in refusal(job | {"start_timeout": 2}, tmp_path, RunError)
+        with_workers(cluster, 1)
+        client.run(exec, "import vfl; vfl.__version__ = '0.0.1'", {})
+        assert "has vfl 0.0.1, and the party has vfl" in refusal(job, tmp_path)
+        client.run(exec, "import sys; sys.modules['vfl'] = None", {})
+        assert "cannot import vfl" in refusal(job, tmp_path)
+
+
+@pytest.mark.full
+def test_a_cluster_with_its_own_certificates(tmp_path):
+    files = {}
+    for name, credentials in (issue(["cluster"]) | issue(["stranger"])).items():
+        files[name] = {key: str(tmp_path / f"{name}.{key}") for key in ("ca", "cert", "key")}
+        for path, content in zip(files[name].values(), credentials, strict=True):
+            with open(path, "wb") as file:
+                file.write(content)
+    own = files["cluster"]
+    keys = {
+        f"tls_{role}_{key}": own[key]
+        for role in ("scheduler", "worker", "client")
+        for key in ("cert", "key")
+    }
+    security = distributed.Security(require_encryption=True, tls_ca_file=own["ca"], **keys)
+    with local_cluster(n_workers=1, protocol="tls", security=security) as cluster:
+        engine = {"name": "dask", "address": cluster.scheduler_address}
+        assert run(job_on(engine | {"tls": own}), tmp_path / "out").report["iterations"] == 1
+        for wrong in (engine, engine | {"tls": files["stranger"]}):
+            assert "`engine.tls`" in refusal(job_on(wrong, timeout=3), tmp_path / "refused")
+
+
+@pytest.mark.full
+def test_a_lost_scheduler_ends_the_run(tmp_path):
+    port = free_port()
+    options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = (["scheduler", "--port", str(port)], ["worker", f"127.0.0.1:{port}", "--no-nanny"])
+    servers = [
+        subprocess.Popen([sys.executable, "-m", "dask", *each, *options]) for each in commands
+    ]
+    try:
+        job = job_on({"name": "dask", "address": f"127.0.0.1:{port}"}, timeout=10)
+        with pytest.raises(RunError, match="bank: The Dask scheduler is lost"):
+            run(
+                job | {"params": {"epochs": 9}},
+                tmp_path,
+                watch=lambda _, event: event.get("round") and servers[0].kill(),
+            )
+    finally:
+        for server in servers:
+            server.kill()
+            server.wait()
+
+
+@pytest.mark.parametrize(
+    ("engine", "words"),
+    [
+        ("dask", "either `address`"),
+        ("ray", "'ray' is unknown"),
+        ({"workers": 2}, "Add `name: dask`"),
+        ({"name": "dask", "address": "scheduler"}, "like tls://"),
+        ({"name": "dask", "workers": 0}, "engine.workers"),
+    ],
+)
+def test_a_wrong_engine_key(engine, words):
+    with pytest.raises(InputError, match=words):
+        load_job(bare_job(engine))

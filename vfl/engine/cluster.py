@@ -1,0 +1,127 @@
+"""Starts or reaches a party's Dask cluster, and checks that it can do the work."""
+
+import logging
+import os
+import pkgutil
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask.config
+import distributed
+
+import vfl
+from fastahe._settings import threads
+from vfl.errors import InputError, RunError
+from vfl.job.schema import EngineSpec
+from vfl.party.task import Emit
+from vfl.transport.tls import is_loopback
+
+_LOOPBACK = "127.0.0.1"
+# Dask's servers open a port for HTTP even without a dashboard. With no routes it serves nothing.
+_NO_PAGES: dict[str, Any] = {
+    f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")
+}
+_CURE = "Install the same versions of Python, vfl and Dask throughout the cluster."
+
+
+@contextmanager
+def own_cluster(workers: int, each: int | None, scratch: Path) -> Iterator[Any]:
+    """A worker runs whatever it is sent, so only holders of a throwaway key may talk to it."""
+    with dask.config.set(_NO_PAGES | {"temporary-directory": str(scratch)}):
+        cluster = distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            env={"FASTAHE_THREADS": str(each or max(1, threads() // workers))},
+            host=_LOOPBACK,
+            protocol="tls",
+            security=distributed.Security.temporary(),
+            dashboard_address=None,
+            worker_dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
+            silence_logs=logging.CRITICAL,
+        )
+    with cluster, distributed.Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@contextmanager
+def given_cluster(spec: EngineSpec, patience: float, emit: Emit) -> Iterator[Any]:
+    assert spec.address is not None
+    security = None
+    if spec.tls is not None:
+        files = {
+            "tls_ca_file": spec.tls.ca,
+            "tls_client_cert": spec.tls.cert,
+            "tls_client_key": spec.tls.key,
+        }
+        for path in files.values():
+            if not os.access(path, os.R_OK):
+                raise InputError(f"Cannot read {path}, which `engine.tls` names. Check the path.")
+        security = distributed.Security(
+            require_encryption=True, **{key: str(path) for key, path in files.items()}
+        )
+    scheme, _, place = spec.address.rpartition("://")
+    address = f"{scheme or ('tls' if security else 'tcp')}://{place}"
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
+            client = distributed.Client(
+                address, timeout=patience, security=security, set_as_default=False
+            )
+    except (OSError, RuntimeError, TypeError, AssertionError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error.__cause__ or error}). Start it, or "
+            "check `engine.address` and `engine.tls`."
+        ) from None
+    if address.startswith("tcp:") and not is_loopback(place):
+        text = f"The party's data and keys go to {address} without TLS. Set `engine.tls`."
+        emit({"warning": text})
+    with client:
+        yield client
+
+
+def wait_for_workers(client: Any, patience: float) -> None:
+    try:
+        client.wait_for_workers(1, timeout=patience)
+    except TimeoutError:
+        raise RunError(
+            f"The Dask scheduler has had no worker for {patience:g} s. Start some, or raise "
+            "`start_timeout`."
+        ) from None
+
+
+def check_versions(client: Any) -> None:
+    """Asks through the standard library alone, which is all that is sure to be there."""
+    ours = {
+        "vfl:__version__": vfl.__version__,
+        "sys:version_info.minor": sys.version_info.minor,
+        "distributed:__version__": distributed.__version__,
+    }
+    for name, expected in ours.items():
+        answers = client.run(pkgutil.resolve_name, name, on_error="return")
+        found = {f"The Dask worker {address}": answer for address, answer in answers.items()}
+        try:
+            found["The Dask scheduler"] = client.run_on_scheduler(pkgutil.resolve_name, name)
+        except (ImportError, AttributeError) as error:
+            found["The Dask scheduler"] = error
+        package = name.partition(":")[0]
+        label = "Python 3." if package == "sys" else f"{package} "
+        for server, answer in found.items():
+            if isinstance(answer, BaseException):
+                raise InputError(f"{server} cannot import {package}: {answer}. {_CURE}")
+            if answer != expected:
+                raise InputError(
+                    f"{server} has {label}{answer}, and the party has {label}{expected}. {_CURE}"
+                )
+
+
+def check_sight(client: Any, paths: dict[Path, str]) -> None:
+    """`paths` come with the cure for a worker that cannot read them."""
+    for path, cure in paths.items():
+        for address, sees in client.run(os.access, str(path), os.R_OK).items():
+            if not sees:
+                raise InputError(f"The Dask worker {address} cannot read {path}. {cure}")

@@ -1,0 +1,56 @@
+"""Files that the party writes and its workers read. Dask can run a lost task again, but it cannot
+bring back a value that was only handed to a worker.
+"""
+
+import itertools
+import shutil
+import stat
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.errors import InputError
+
+
+class Spooled:
+    """A file that lasts as long as this object does in the party's process."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        weakref.finalize(self, path.unlink, missing_ok=True)
+
+
+def read(path: Path) -> bytes | NDArray[Any]:
+    return np.asarray(np.load(path, allow_pickle=False)) if path.suffix else path.read_bytes()
+
+
+class Spool:
+    def __init__(self, parent: Path | None) -> None:
+        try:
+            self.folder = Path(tempfile.mkdtemp(prefix="vfl-spool-", dir=parent))
+            if parent is not None:
+                # Workers may run as another user of the group that the parent folder admits.
+                self.folder.chmod(0o700 | parent.stat().st_mode & (stat.S_ISGID | 0o050))
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {parent or tempfile.gettempdir()}: {error.strerror}. Name "
+                "another folder in `engine.spool`."
+            ) from None
+        self._numbers = itertools.count()
+
+    def write(self, value: bytes | NDArray[Any]) -> Spooled:
+        is_array = isinstance(value, np.ndarray)
+        spooled = Spooled(self.folder / f"{next(self._numbers)}{'.npy' * is_array}")
+        with spooled.path.open("wb") as file:
+            if isinstance(value, np.ndarray):
+                np.save(file, value, allow_pickle=False)
+            else:
+                file.write(value)
+        return spooled
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
