@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import types
 from pathlib import Path
 
 import fastahe
@@ -27,7 +28,8 @@ def main() -> None:
     given = parser.parse_args()
     try:
         find(given.backend or "elgamal")
-    except fastahe.Error as error:
+        source = given.script.read_bytes()
+    except (fastahe.Error, OSError) as error:
         run.error(str(error))
 
     # In the environment, the choice reaches any Python process that the script starts.
@@ -37,8 +39,17 @@ def main() -> None:
         "FASTAHE_BACKEND": given.backend,
         "FASTAHE_FRAC_BITS": given.frac_bits,
     }
-    environment = os.environ | {name: str(value) for name, value in settings.items() if value}
-    os.execve(sys.executable, [sys.executable, str(given.script), *given.arguments], environment)
+    os.environ.update({name: str(value) for name, value in settings.items() if value})
+
+    # As `python script.py` would run it, but without importing numpy a second time.
+    script = types.ModuleType("__main__")
+    script.__file__ = str(given.script.absolute())
+    sys.modules["__main__"], sys.argv = script, [str(given.script), *given.arguments]
+    sys.path[: 0 if getattr(sys.flags, "safe_path", False) else 1] = [
+        str(given.script.resolve().parent),
+        shim,
+    ]
+    exec(compile(source, script.__file__, "exec", dont_inherit=True), vars(script))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,9 @@ POINT_BYTES = 33
 def empty(shape: tuple[int, ...], dtype: np.dtype[np.void] = POINT) -> Points:
     """Uninitialised, with each point in one cache line."""
     size = math.prod(shape) * dtype.itemsize
+    if size <= 1024:
+        # Finding the address would cost more than the alignment saves.
+        return np.empty(shape, dtype)
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)

@@ -14,7 +14,13 @@ import gmpy2
 from fastahe._backends.base import Cells, Integers, objects
 from fastahe._backends.paillier import Paillier, PaillierCipher, random_prime
 from fastahe._backends.powers import parallel, product
-from fastahe._backends.residues import DEFAULT_KEY_BITS, KEY_BITS, Primes, from_integer
+from fastahe._backends.residues import (
+    DEFAULT_KEY_BITS,
+    KEY_BITS,
+    Primes,
+    ResidueCipher,
+    from_integer,
+)
 from fastahe._errors import FormatError, secret_mismatch
 from fastahe._settings import whole_number
 
@@ -34,6 +40,8 @@ class OuCipher(PaillierCipher):
             product((gmpy2.powmod(base, m, n) for base, m in zip(bases, row, strict=True)), n)
             for row in values.tolist()
         )
+
+    decrypt = ResidueCipher.decrypt
 
     def _decrypt_residues(self, secret: Primes, cells: Cells) -> list[Any]:
         p, scale = secret.p, gmpy2.invert(_logarithm(self._key.g, secret.p), secret.p)

@@ -9,7 +9,7 @@ from typing import Any
 import gmpy2
 import numpy as np
 
-from fastahe._backends.base import Cells, Cipher, Integers, Packing, objects
+from fastahe._backends.base import Cells, Cipher, Integers, Packing, Search, objects
 from fastahe._backends.powers import FixedBase, parallel, product, product_of_powers
 from fastahe._backends.residues import (
     DEFAULT_KEY_BITS,
@@ -33,6 +33,11 @@ def random_prime(bits: int) -> Any:
         candidate = gmpy2.mpz(secrets.randbits(bits) | 3 << (bits - 2) | 3)
         if gmpy2.is_prime(candidate, 40):
             return candidate
+
+
+def _modulo(p: Any, over_q: Any, cell: Any) -> Any:
+    """The plaintext modulo one prime, since c^(p−1) = 1 − m·q·p modulo p²."""
+    return (1 - gmpy2.powmod(cell, p - 1, p * p)) // p * over_q % p
 
 
 class PaillierCipher(ResidueCipher):
@@ -107,14 +112,23 @@ class PaillierCipher(ResidueCipher):
 
         return objects(parallel(horner, range(0, len(cells), count)))
 
+    def decrypt(self, secret: Primes, cells: Cells, search: Search) -> Integers:
+        """A single value needs only one prime. One that is out of range passes for one within
+        with a chance below 2⁻²⁵⁶.
+        """
+        p, q = secret
+        if self.width > 1 or p.bit_length() < 256 + 66:
+            return super().decrypt(secret, cells, search)
+        half, over_q = p // 2, gmpy2.invert(q, p)
+        values = parallel(lambda cell: int((_modulo(p, over_q, cell) + half) % p - half), cells)
+        return objects(values).reshape(-1, 1)
+
     def _decrypt_residues(self, secret: Primes, cells: Cells) -> list[Any]:
         p, q = secret
         over_q, over_p = gmpy2.invert(q, p), gmpy2.invert(p, q)
 
         def decrypt(cell: Any) -> Any:
-            # c^(p−1) = 1 − m·q·p modulo p², and likewise for q.
-            low = (1 - gmpy2.powmod(cell, p - 1, p * p)) // p * over_q % p
-            high = (1 - gmpy2.powmod(cell, q - 1, q * q)) // q * over_p % q
+            low, high = _modulo(p, over_q, cell), _modulo(q, over_p, cell)
             return low + (high - low) * over_p % q * p
 
         return parallel(decrypt, cells)

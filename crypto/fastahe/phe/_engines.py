@@ -66,7 +66,7 @@ class Engine(ABC):
 
     @abstractmethod
     def export(self, atom: Atom, exponent: int) -> int:
-        """Re-randomises."""
+        """Re-randomises all but a new encryption."""
 
     @abstractmethod
     def load(self, ciphertext: int, exponent: int) -> Atom: ...
@@ -118,7 +118,7 @@ class Residues(Engine):
 
     def decrypt(self, secret: SecretKey, terms: Terms, constant: Number, exponent: int) -> Fraction:
         cells = objects([self.evaluate(terms, constant, exponent).cell])
-        mantissa = self._cipher.decrypt(secret._secret, cells, self.key._scheme.search(None))
+        mantissa = self._cipher._digits(self._cipher._decrypt_residues(secret._secret, cells))
         return int(mantissa[0, 0]) * Fraction(16) ** exponent
 
 
@@ -160,9 +160,13 @@ class Opaque(Engine):
     def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom:
         """A given nonce is ignored, since it could only weaken the ciphertext."""
         cell = self._hide(self._embed(value, frac_bits))
-        return Atom(cell, frac_bits, order_of(value) if frac_bits else 0)
+        atom = Atom(cell, frac_bits, order_of(value) if frac_bits else 0)
+        atom.fresh.append(os.getpid())
+        return atom
 
     def evaluate(self, terms: Terms, constant: Number, exponent: int) -> Atom:
+        if not constant and len(terms) == 1 and 1 in terms.values():
+            return next(iter(terms))
         atom, lost = self._sum(terms, constant)
         atom.blur = math.hypot(blur_of(lost), inherited_blur(terms))
         return atom
@@ -188,7 +192,7 @@ class Opaque(Engine):
             if (rest := weight - math.ldexp(kept, atom.frac_bits - bits))
         }
         cells = [atom.cell for atom in terms]
-        if len(cells) > 4 or any(weight != 1 for weight in weights):
+        if len(cells) > 8 or any(weight != 1 for weight in weights):
             cells = [self._cipher.matmul(np.array([weights]), np.concatenate(cells)[:, None])[0]]
         if constant or not cells:
             cells.append(self._embed(constant, bits))
@@ -198,7 +202,12 @@ class Opaque(Engine):
         return Atom(cells[0], bits, order), lost
 
     def export(self, atom: Atom, exponent: int) -> int:
-        array = EncryptedArray(self._scheme, self._hide(atom.cell), Layout(), (1,), 0, None)
+        try:
+            fresh = atom.fresh.pop() == os.getpid()
+        except IndexError:
+            fresh = False
+        cell = atom.cell if fresh else self._hide(atom.cell)
+        array = EncryptedArray(self._scheme, cell, Layout(), (1,), 0, None)
         array._fresh.append(os.getpid())
         # The scale of the mantissa, so that the program's exponent applies as it does in Paillier.
         scale, order = atom.frac_bits + 4 * exponent, atom.order - exponent
@@ -224,18 +233,20 @@ class Opaque(Engine):
         return Atom(array._cells, frac_bits, order, math.ldexp(1, blur))
 
     def decrypt(self, secret: SecretKey, terms: Terms, constant: Number, exponent: int) -> Fraction:
-        precision = precision_bits()
-        atom, lost = self._sum(terms, constant)
-        value = self._value(secret, atom)
-        # Terms that all lose the same share, as in a mean, lose it of their sum too.
-        even = not constant and len({lost.get(a, 0) / w for a, w in terms.items() if w}) == 1
-        # The constant may be a mask, which the program will take off again.
-        share = 2.0**-12
-        while not even and needs_correction(
-            lost, share * min(math.fabs(value), math.fabs(value - constant)), precision
-        ):
-            atom, lost = self._sum(lost, 0, correcting=True)
-            value, share = value + self._value(secret, atom), 2.0**-16
+        precision, factor = precision_bits(), next(iter(terms.values()))
+        if not constant and factor and -1 < factor < 1 and len(set(terms.values())) == 1:
+            # A mean needs no rounded weight, since the plain sum can be scaled.
+            ones: Terms = dict.fromkeys(terms, 1)
+            value = Fraction(factor) * self._value(secret, self._sum(ones, 0)[0])
+        else:
+            atom, lost = self._sum(terms, constant)
+            value, share = self._value(secret, atom), 2.0**-12
+            # The constant may be a mask, which the program will take off again.
+            while needs_correction(
+                lost, share * min(math.fabs(value), math.fabs(value - constant)), precision
+            ):
+                atom, lost = self._sum(lost, 0, correcting=True)
+                value, share = value + self._value(secret, atom), 2.0**-16
         require_sharp(value, inherited_blur(terms), precision)
         return value
 

@@ -19,10 +19,12 @@ class Atom:
     `blur` is about how far rounded weights have moved it.
     """
 
-    __slots__ = ("blur", "cell", "frac_bits", "order")
+    __slots__ = ("blur", "cell", "frac_bits", "fresh", "order")
 
     def __init__(self, cell: Any, frac_bits: int, order: int = 0, blur: float = 0.0) -> None:
         self.cell, self.frac_bits, self.order, self.blur = cell, frac_bits, order, blur
+        # As in an array, the id of the encrypting process until the first export.
+        self.fresh: list[int] = []
 
 
 class Node:

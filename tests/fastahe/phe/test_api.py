@@ -245,6 +245,16 @@ def test_forks_share_no_encryption_of_zero():
     assert (len(set(exports)), {sk.raw_decrypt(each) for each in exports}) == (9, {7})
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_new_encryption_leaves_as_it_is_only_once_and_from_its_own_process():
+    pk, _ = phe.generate_paillier_keypair()
+    x, queue = pk.encrypt(7), multiprocessing.get_context("fork").SimpleQueue()
+    child = multiprocessing.get_context("fork").Process(target=lambda: queue.put(x.ciphertext()))
+    child.start()
+    child.join()
+    assert len({queue.get(), copy.copy(x).ciphertext(), x.ciphertext()}) == 3
+
+
 def test_a_new_key_in_each_of_a_hundred_rounds():
     pairs = (phe.generate_paillier_keypair() for _ in range(100))
     assert [sk.decrypt(pk.encrypt(number) / 2) for number, (pk, sk) in enumerate(pairs)] == [
