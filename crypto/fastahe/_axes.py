@@ -59,8 +59,11 @@ def broadcast_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:
 
 def elementwise(operation: Callable[..., Cells], *arrays: NDArray[Any]) -> Cells:
     """Applies an operation on flat arrays."""
-    shape = broadcast_shape(*(array.shape for array in arrays))
-    return operation(*(np.broadcast_to(array, shape).ravel() for array in arrays)).reshape(shape)
+    shape = arrays[0].shape
+    if any(array.shape != shape for array in arrays):
+        shape = broadcast_shape(*(array.shape for array in arrays))
+        arrays = tuple(np.broadcast_to(array, shape) for array in arrays)
+    return operation(*(array.ravel() for array in arrays)).reshape(shape)
 
 
 def total(add: Add, cells: Cells) -> Cells:

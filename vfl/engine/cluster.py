@@ -21,9 +21,14 @@ from vfl.party.task import Emit
 from vfl.transport.tls import is_loopback
 
 _LOOPBACK = "127.0.0.1"
-# Dask's servers open a port for HTTP even without a dashboard. With no routes it serves nothing.
-_NO_PAGES: dict[str, Any] = {
-    f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")
+_SETTINGS = {
+    # Dask's servers open a port for HTTP even without a dashboard. Without routes it is mute.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    # Under Dask's own setting, the C library maps and faults in each of a task's buffers anew.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 16 << 20,
 }
 _CURE = "Install the same versions of Python, vfl and Dask throughout the cluster."
 
@@ -31,7 +36,7 @@ _CURE = "Install the same versions of Python, vfl and Dask throughout the cluste
 @contextmanager
 def own_cluster(workers: int, each: int | None, scratch: Path) -> Iterator[Any]:
     """A worker runs whatever it is sent, so only holders of a throwaway key may talk to it."""
-    with dask.config.set(_NO_PAGES | {"temporary-directory": str(scratch)}):
+    with dask.config.set(_SETTINGS | {"temporary-directory": str(scratch)}):
         cluster = distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

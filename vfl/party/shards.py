@@ -31,9 +31,12 @@ def by_rows(
     join: Callable[[list[Matrix], int], Matrix],
 ) -> list[Held[Matrix]]:
     """From bundles, which have some lines for all rows, to shards with all lines for some rows."""
-    return [
+    made = [
         engine.submit(
             join, [engine.submit(_part, bundle, rows) for bundle in bundles], rows.stop - rows.start
         )
         for rows in runs
     ]
+    # Waiting here keeps the set-up, and its errors, out of the first round.
+    engine.total(engine.submit(len, shard) for shard in made)
+    return made

@@ -2,30 +2,17 @@
 
 import json
 import os
-import re
-import shutil
 import signal
 import socket
-import subprocess
 
 import pytest
 
 from tests.jobs import PROTOCOLS, customers, rounds, split_job, write_job
-from tests.running import ROOT, command, finish, run, start, wait_until
+from tests.running import command, finish, run, start, wait_until
 from vfl import RunError
 from vfl.launch import image
 
 in_docker = pytest.mark.xdist_group("docker")
-
-
-@pytest.fixture(scope="module")
-def client():
-    try:
-        client = image.connect()
-    except RunError as error:
-        pytest.skip(str(error))
-    image.obtain_image(client, "", print)
-    return client
 
 
 def own_containers(client, folder):
@@ -177,38 +164,14 @@ def test_no_permission_is_one_clear_error(tmp_path, monkeypatch):
 
 @pytest.mark.full
 @in_docker
-def test_the_deployment_guide_with_the_compose_example(tmp_path, client):
-    frame, page = customers(), (ROOT / "docs" / "deployment.md").read_text()
-    frame = frame.rename(columns={"id": "customer", "y": "default"})
-    columns = {"bank": ["customer", "x0", "x1", "default"], "telco": ["customer", "x2", "x3"]}
-    jobs = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
-    for (name, own), job in zip(columns.items(), jobs, strict=True):
-        (tmp_path / name / "out").mkdir(parents=True)
-        frame[own].to_csv(tmp_path / name / f"{name}.csv", index=False)
-        (tmp_path / name / "job.yaml").write_text(job)
-    command("certs", "bank/job.yaml", cwd=tmp_path)
-    (tmp_path / "telco" / "certs").mkdir()
-    shutil.copy(tmp_path / "bank" / "certs" / "ca.pem", tmp_path / "telco" / "certs")
-    for file in ("telco.crt", "telco.key"):
-        (tmp_path / "bank" / "certs" / file).rename(tmp_path / "telco" / "certs" / file)
-    for name in columns:
-        command("check", f"{name}/job.yaml", "--name", name, cwd=tmp_path)
-
-    shutil.copy(ROOT / "docker" / "compose.yaml", tmp_path)
-    tool = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-    compose = [*tool, "--project-name", f"vfl-test-{os.getpid()}", "--file", "compose.yaml"]
-    settings = {
-        "VFL_IMAGE": image.obtain_image(client, "", print),
-        "VFL_USER": f"{os.getuid()}:{os.getgid()}",
-    }
-    try:
-        subprocess.run(
-            [*compose, "up"], cwd=tmp_path, env=os.environ | settings, check=True, timeout=200
-        )
-    finally:
-        subprocess.run([*compose, "down", "--volumes"], cwd=tmp_path, env=os.environ | settings)
-    assert (
-        json.loads((tmp_path / "bank/out/report.json").read_text())["metrics"]["validation"]["auc"]
-        > 0.75
+def test_a_simulated_party_starts_its_workers_in_its_container(tmp_path, client):
+    job = split_job(customers(), "vflwc", params={"epochs": 2})
+    expected = run(job, tmp_path / "local").scores_file.read_bytes()
+    job["parties"]["host1"]["engine"] = {"name": "dask", "workers": 2}
+    path = write_job(job, tmp_path)
+    assert "host1: Dask runs 2" in command("simulate", path, "--out", tmp_path / "out")
+    assert (tmp_path / "out/bank/scores.csv").read_bytes() == expected
+    remote = "parties.host1.engine={name: dask, address: '127.0.0.1:1'}"
+    assert "`engine.workers` instead" in command(
+        "simulate", path, "--set", remote, "--out", tmp_path / "no", status=2
     )
-    assert (tmp_path / "telco/out/telco/model.json").exists()

@@ -1,0 +1,233 @@
+"""Whole runs."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import coincurve
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+
+import vfl
+from fastahe import _native
+from tests.jobs import LOGISTIC, PROTOCOLS, features, public_frame, rounds, split_job, write_job
+from tests.running import ROOT, command, figures, run
+from vfl.bench.libraries import Heu
+from vfl_datasets import named
+
+pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore")]
+
+
+def seconds_a_round(job, out):
+    report = vfl.train(job, out)
+    return report["seconds"]["train"] / report["iterations"]
+
+
+def lasting(protocol, count):
+    return rounds(protocol, count) | ({} if protocol in LOGISTIC else {"guest_only_trees": 0})
+
+
+def credit_job(data_dir, protocol, count, **keys):
+    train, validation, hosts = public_frame(data_dir, "default_credit")
+    return split_job(train, protocol, hosts, validation, params=lasting(protocol, count), **keys)
+
+
+@pytest.mark.parametrize("protocol", LOGISTIC)
+def test_a_round_on_breast_cancer_against_phe(folder, ratios, protocol):
+    job = {"protocol": protocol, "dataset": "breast_cancer"}
+    ours, theirs = (
+        seconds_a_round(job | each, folder())
+        for each in ({}, {"backend": "phe", "params": {"epochs": 1}})
+    )
+    ratios(protocol, theirs / ours, 500, note=f"{ours * 1000:.1f} ms against {theirs:.1f} s")
+
+
+def heu_round(data_dir):
+    """OU's encryption of 24,000 residuals and its product with all 23 columns, timed alone."""
+    x = features(public_frame(data_dir, "default_credit")[0])
+    weights = np.rint(((x - x.mean()) / x.std()).clip(-8, 8) * 256).to_numpy(np.int64).T
+    # Shifted, since negative weights are HEU's worst case.
+    heu, weights = (
+        Heu("OU", 2048),
+        np.ascontiguousarray(weights - weights.min(axis=1, keepdims=True)),
+    )
+    started = time.process_time()
+    heu.matmul(weights, heu.encrypt(np.arange(len(x)) % 4096))()
+    return time.process_time() - started
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_default_credit_against_paillier_and_heu(tmp_path, folder, data_dir, ratios, protocol):
+    """The times of `phe` and `paillier` are those that `vfl compare` extrapolates."""
+    ours = seconds_a_round(credit_job(data_dir, protocol, 20), folder())
+    path = write_job(credit_job(data_dir, protocol, 1), tmp_path)
+    command("compare", path, "--backends", "phe,paillier", "--limit", 0, "--out", tmp_path / "slow")
+    cells = [json.loads(cell.read_text()) for cell in tmp_path.glob("slow/*/cell.json")]
+    theirs = {cell["backend"]: cell["seconds"] for cell in cells}
+    if protocol in LOGISTIC:
+        theirs["heu"], goals = heu_round(data_dir), {"phe": 3000, "paillier": 100, "heu": 50}
+    else:
+        plugin = shutil.copytree(ROOT / "examples" / "heu_ou", tmp_path / "plugin")
+        install = ["pip", "install", "-q", "--no-deps", "--target", tmp_path / "site", plugin]
+        subprocess.check_call([sys.executable, "-m", *install])
+        settings = ["--set", "backend=heu-ou", "--set", "params.n_estimators=3"]
+        command(
+            "train", path, *settings, "--out", tmp_path / "heu", PYTHONPATH=str(tmp_path / "site")
+        )
+        theirs["heu"] = (
+            json.loads((tmp_path / "heu/report.json").read_text())["seconds"]["train"] / 3
+        )
+        goals = {"phe": 1500, "paillier": 50, "heu": 10}
+    for peer, goal in goals.items():
+        note = f"{ours * 1000:.0f} ms against {theirs[peer]:.1f} s"
+        ratios(f"{protocol} against {peer}", theirs[peer] / ours, goal, note=note)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_the_native_share_of_training(tmp_path, data_dir, monkeypatch, ratios, protocol):
+    """On all 30,000 rows, with the parties as threads, so that one clock has all their time."""
+    spent, marks = Counter(), {}
+
+    def timed(name, function):
+        def call(*arguments):
+            started = time.thread_time()
+            result = function(*arguments)
+            if "train" in marks and "score" not in marks:
+                spent[name] += time.thread_time() - started
+            return result
+
+        return call
+
+    owners = {
+        _native: ("embed", "add", "scale", "matmul", "bucket_sum", "compress", "decompress"),
+        _native.PublicKey: ("rerandomize",),
+        _native.Secret: ("multiply",),
+        _native.Table: ("solve",),
+    }
+    for owner, names in owners.items():
+        for name in names:
+            monkeypatch.setattr(owner, name, timed(name, getattr(owner, name)))
+    *parts, hosts = public_frame(data_dir, "default_credit")
+    job = split_job(
+        pd.concat(parts), protocol, hosts, params=lasting(protocol, 10), validation_fraction=0
+    )
+    run(
+        job,
+        tmp_path,
+        watch=lambda _, event: marks.setdefault(event.get("phase"), time.process_time()),
+    )
+    total = marks["score"] - marks["train"]
+    profile = ", ".join(f"{name} {seconds / total:.0%}" for name, seconds in spent.most_common())
+    ratios(f"{protocol}, native share", spent.total() / total, 0.7, note=profile)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_million_rows(folder, ratios, protocol):
+    def train(rows, count):
+        dataset = {"name": "synthetic", "rows": rows, "features": 100, "validation_fraction": 0}
+        report = vfl.train(
+            {"protocol": protocol, "dataset": dataset, "params": lasting(protocol, count)}, folder()
+        )
+        memory = {
+            name: round(party["peak_memory"] / 2**20) for name, party in report["parties"].items()
+        }
+        return report["seconds"]["train"] / count, memory
+
+    count = 2 if protocol in LOGISTIC else 1
+    (small, _), (large, memory) = train(100_000, 2 * count), train(1_000_000, count)
+    note = f"{small:.2f} s and {large:.1f} s a round, in MiB {memory}"
+    ratios(
+        f"{protocol}, ten times the rows against 12 times the time",
+        12 * small / large,
+        1,
+        note=note,
+    )
+    assert max(memory.values()) < 2048
+
+
+def test_the_price_of_privacy(tmp_path, ratios):
+    data = named.synthetic(100_000, 330, 0)
+    frame = pd.DataFrame(data.features).add_prefix("x")
+    frame = frame.assign(id=np.arange(100_000), y=data.labels)
+    job = split_job(
+        frame,
+        "vf2boost",
+        [list(frame)[30:330]],
+        params=lasting("vf2boost", 2),
+        validation_fraction=0,
+    )
+    ours = seconds_a_round(job, tmp_path)
+    pooled = xgboost.QuantileDMatrix(data.features, data.labels, max_bin=32)
+    settings = {"objective": "binary:logistic", "max_depth": 4, "max_bin": 32, "nthread": 1}
+    started = time.perf_counter()
+    xgboost.train(settings, pooled, 20)
+    theirs = (time.perf_counter() - started) / 20
+    note = f"{ours:.1f} s a tree against {theirs * 1000:.0f} ms, {ours / theirs:.0f}×"
+    ratios("a hundred trees of XGBoost against one of ours", 100 * theirs / ours, 1, note=note)
+
+
+@pytest.mark.parametrize(
+    ("trees", "keys"),
+    [(1, {"backend": "paillier"}), (10, {"network": {"latency": "50ms"}})],
+    ids=["paillier", "50ms"],
+)
+def test_vf2boost_against_secureboost(folder, data_dir, trees, keys):
+    plain, tuned = (
+        seconds_a_round(credit_job(data_dir, protocol, trees, **keys), folder())
+        for protocol in ("secureboost", "vf2boost")
+    )
+    print(f"{keys}: {plain:.2f} s against {tuned:.2f} s a tree")
+    assert tuned < plain
+
+
+def test_aligning_a_million_ids_against_coincurve(tmp_path):
+    """Each side multiplies its own ids and the other's. Both sides' processor time counts."""
+    count, random = 1_000_000, np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"id": random.permutation(count) + 10**17, "x0": 1.0, "x1": 1.0, "y": np.arange(count) % 2}
+    )
+    report = vfl.train(
+        split_job(frame, "secureboost", backend="plain", params={"n_estimators": 1}), tmp_path
+    )
+    parties = report["parties"].values()
+    ours = sum(
+        phase["cpu"] for party in parties for phase in party["phases"] if phase["phase"] == "align"
+    )
+
+    points, scalar = [coincurve.PrivateKey().public_key for _ in range(20_000)], random.bytes(32)
+    started = time.process_time()
+    for point in points:
+        point.multiply(scalar)
+    theirs = (time.process_time() - started) / len(points) * 4 * count
+    memory = max(party["peak_memory"] for party in parties)
+    print(f"{ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f}×, in {memory / 2**20:.0f} MiB")
+    assert (theirs / ours >= 3, memory < 2**30) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "name", ["federated_averaging", "vertical_regression", "encrypted_scoring"]
+)
+def test_unchanged_programs_against_phe(name):
+    """Whole processes, with start-up. Ours runs once beforehand, to fill the table cache."""
+
+    def timed(*runner):
+        started = time.perf_counter()
+        return figures(
+            *runner, ROOT / "examples" / "phe" / f"{name}.py"
+        ), time.perf_counter() - started
+
+    timed("-m", "fastahe", "run")
+    (ours, our_seconds), (theirs, their_seconds) = timed("-m", "fastahe", "run"), timed()
+    print(
+        f"{name}: {our_seconds:.2f} s against {their_seconds:.0f} s, "
+        f"{their_seconds / our_seconds:.0f}×",
+        ours,
+        theirs,
+    )
+    assert ours == pytest.approx(theirs, rel=5e-4)
+    assert their_seconds / our_seconds >= 100

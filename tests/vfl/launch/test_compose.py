@@ -1,0 +1,119 @@
+"""The Compose examples, as the guides lead through them."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import textwrap
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.jobs import customers
+from tests.running import ROOT, command
+from vfl.launch import image
+
+pytestmark = pytest.mark.xdist_group("docker")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def follow_the_deployment_guide(folder, frame):
+    """The telco gets all columns from x2 on, as Parquet under the guide's file name."""
+    frame = frame.rename(columns={"id": "customer", "y": "default"})
+    for name, job in zip(("bank", "telco"), blocks("deployment.md", "yaml"), strict=True):
+        (folder / name / "out").mkdir(parents=True)
+        (folder / name / "job.yaml").write_text(job)
+    frame[["customer", "x0", "x1", "default"]].to_csv(folder / "bank/bank.csv", index=False)
+    frame.drop(columns=["x0", "x1", "default"]).to_parquet(folder / "telco/telco.csv", index=False)
+    command("certs", "bank/job.yaml", cwd=folder)
+    (folder / "telco" / "certs").mkdir()
+    shutil.copy(folder / "bank" / "certs" / "ca.pem", folder / "telco" / "certs")
+    for file in ("telco.crt", "telco.key"):
+        (folder / "bank" / "certs" / file).rename(folder / "telco" / "certs" / file)
+    for file in ("compose.yaml", "compose.dask.yaml"):
+        shutil.copy(ROOT / "docker" / file, folder)
+
+
+def follow_the_dask_guide(folder):
+    job = folder / "telco" / "job.yaml"
+    [engine] = blocks("dask.md", "yaml")
+    text, count = re.subn(
+        r"(    role: host\n)", rf"\1{textwrap.indent(engine, '    ')}", job.read_text()
+    )
+    assert count == 1
+    job.write_text(text)
+    *steps, _ = blocks("dask.md", "sh")[-1].splitlines()
+    subprocess.run(["sh", "-ec", "\n".join(steps)], cwd=folder, check=True, capture_output=True)
+
+
+def compose(folder, client, *files, **settings):
+    """Returns the exit status of the bank and of the telco."""
+    tool = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+    project = f"vfl-test-{os.getpid()}"
+    call = [*tool, "--project-name", project, *(f"--file={file}" for file in files)]
+    settings |= {
+        "VFL_IMAGE": image.obtain_image(client, "dask" * (len(files) > 1), print),
+        "VFL_USER": f"{os.getuid()}:{os.getgid()}",
+    }
+    with contextlib.ExitStack() as stack:
+        keys = {"cwd": folder, "env": os.environ | settings}
+        stack.callback(subprocess.run, [*call, "down", "--volumes", "--timeout", "1"], **keys)
+        stack.callback(subprocess.run, [*call, "logs", "--tail", "20"], **keys)
+        subprocess.run([*call, "up", "--detach"], check=True, **keys)
+        statuses = []
+        for name in ("bank", "telco"):
+            labels = [f"com.docker.compose.project={project}", f"com.docker.compose.service={name}"]
+            [container] = client.containers.list(all=True, filters={"label": labels})
+            statuses.append(container.wait(timeout=600)["StatusCode"])
+        return statuses
+
+
+@pytest.mark.full
+def test_two_organisations_and_then_one_with_a_cluster(tmp_path, client):
+    for folder in (plain := tmp_path / "plain", spread := tmp_path / "spread"):
+        follow_the_deployment_guide(folder, customers())
+    for name in ("bank", "telco"):
+        command("check", f"{name}/job.yaml", "--name", name, cwd=plain)
+    assert compose(plain, client, "compose.yaml") == [0, 0]
+    assert (
+        json.loads((plain / "bank/out/report.json").read_text())["metrics"]["validation"]["auc"]
+        > 0.75
+    )
+
+    follow_the_dask_guide(spread)
+    assert compose(spread, client, "compose.yaml", "compose.dask.yaml") == [0, 0]
+    assert (
+        json.loads((spread / "telco/out/report.json").read_text())["parties"]["telco"]["engine"]
+        == "dask"
+    )
+    assert (
+        len({(folder / "bank/out/bank/scores.csv").read_bytes() for folder in (plain, spread)}) == 1
+    )
+    assert not list((spread / "telco" / "spool").iterdir())
+
+
+@pytest.mark.long
+def test_a_cluster_runs_under_a_memory_limit_that_kills_the_local_engine(tmp_path, client):
+    """The telco's table alone takes 915 MiB as floats."""
+    frame = customers(300_000)
+    wide = np.random.default_rng(0).integers(0, 8, (len(frame), 400), np.int8)
+    follow_the_deployment_guide(tmp_path, frame.join(pd.DataFrame(wide).add_prefix("z")))
+    for job in tmp_path.glob("*/job.yaml"):
+        job.write_text(
+            re.sub("params: .*\n", "", job.read_text())
+            + "params: {n_estimators: 2, max_depth: 2}\ntimeout: 10\n"
+        )
+    files = ("compose.yaml", "compose.dask.yaml")
+    (tmp_path / "telco" / "spool").mkdir()
+    assert compose(tmp_path, client, *files, VFL_MEMORY="512m") == [1, 137]
+    (tmp_path / "telco" / "spool").rmdir()
+    follow_the_dask_guide(tmp_path)
+    assert compose(tmp_path, client, *files, VFL_MEMORY="512m") == [0, 0]
+    report = json.loads((tmp_path / "telco/out/report.json").read_text())
+    print(f"The party's own process took {report['parties']['telco']['peak_memory'] >> 20} MiB.")
