@@ -27,7 +27,7 @@ x-dask: &dask
 x-worker: &worker
   <<: *dask
   command: >-
-    worker tls://scheduler:8786 --nthreads 1 --no-nanny --no-dashboard
+    worker tls://scheduler:8786 --nthreads 1 --memory-limit 1.0 --no-nanny --no-dashboard
     --tls-ca-file /in/cluster.pem --tls-cert /in/cluster.pem --tls-key /in/cluster.key
 
 services:

@@ -1,6 +1,7 @@
 """What a release has stored must open in every later one. Add samples, and never change them."""
 
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 import fastahe
+from fastahe import phe
 from tests.jobs import rounds, split_job
 from tests.running import ROOT, run
 from vfl import InputError
@@ -40,6 +42,14 @@ def test_keys_and_ciphertexts(backend, layout):
         [0.25, -1.5],
         [2, 0],
     ]
+
+
+def test_pickles_and_the_integers_of_python_pailliers_api():
+    stored = pickle.loads((SAMPLES / "objects.pickle").read_bytes())
+    assert stored["secret"].decrypt(stored["array"]).tolist() == [0.25, -1.5]
+    n, ciphertext, exponent = stored["integers"]
+    rebuilt = phe.EncryptedNumber(phe.PaillierPublicKey(n), ciphertext, exponent)
+    assert [stored["private"].decrypt(each) for each in (stored["number"], rebuilt)] == [593.25] * 2
 
 
 @pytest.mark.parametrize("protocol", ["hetero_lr", "secureboost"])

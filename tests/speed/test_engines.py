@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fastahe
-from vfl.engine.choice import open_engine
+from vfl.engine.choice import choose_engine
 from vfl.job.loading import load_job
 from vfl.launch.staging import stage
 from vfl.logistic.learner import Learner, gradient_bound
@@ -99,9 +99,8 @@ def test_workers_against_one_and_against_the_local_engine(tmp_path, ratios, prot
             own = job.model_copy(update={"engine": type(job.engine)(**engine)})
             party = Party(own, "host1", {}, Switchboard(), lambda _: None, Meter())
             party.peers["guest"] = Mirror(secret)
-            party.engine = stack.enter_context(
-                contextlib.closing(open_engine(own, "host1", party.emit))
-            )
+            party.engine = stack.enter_context(contextlib.closing(choose_engine(own, "host1")))
+            party.engine.start(party.emit)
             works.append(
                 setup(
                     party, Reader(own, "host1", party.emit, party.engine).for_training().data, key

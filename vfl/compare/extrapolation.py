@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict, deque
 
-from vfl.job.schema import Backend, Job
+from vfl.job.schema import Backend, EngineSpec, Job, Network
 from vfl.report.views import Report
 
 RULE = (
@@ -15,7 +15,7 @@ RULE = (
 
 
 def rehearsal_of(job: Job) -> Job:
-    """On one thread for each party, which is what the charges measure."""
+    """On one thread for each party and on the local engine, which is what the charges measure."""
     real = job.backend
     backend = Backend.model_validate(
         {
@@ -25,7 +25,9 @@ def rehearsal_of(job: Job) -> Job:
             "options": json.dumps(real.options),
         }
     )
-    return job.model_copy(update={"backend": backend, "network": type(job.network)()})
+    parties = {name: each.model_copy(update={"engine": None}) for name, each in job.parties.items()}
+    plain = {"network": Network(), "engine": EngineSpec(), "parties": parties}
+    return job.model_copy(update={"backend": backend, **plain})
 
 
 def extrapolate(job: Job, rehearsal: Report) -> tuple[float, int]:

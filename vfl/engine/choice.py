@@ -5,14 +5,13 @@ import importlib.util
 from vfl.engine.seam import Engine, LocalEngine
 from vfl.errors import InputError
 from vfl.job.schema import Job
-from vfl.party.task import Emit
 
 
-def open_engine(job: Job, name: str, emit: Emit) -> Engine:
+def choose_engine(job: Job, name: str) -> Engine:
     if job.engine_of(name).name == "local":
         return LocalEngine()
     if importlib.util.find_spec("distributed") is None:
         raise InputError("The engine dask needs an extra. Run: pip install 'vfl[dask]'")
     from vfl.engine.on_dask import DaskEngine
 
-    return DaskEngine(job, name, emit)
+    return DaskEngine(job, name)

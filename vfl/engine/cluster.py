@@ -15,9 +15,9 @@ import distributed
 
 import vfl
 from fastahe._settings import threads
+from vfl.engine.seam import Emit
 from vfl.errors import InputError, RunError
 from vfl.job.schema import EngineSpec
-from vfl.party.task import Emit
 from vfl.transport.tls import is_loopback
 
 _LOOPBACK = "127.0.0.1"
@@ -89,14 +89,25 @@ def given_cluster(spec: EngineSpec, patience: float, emit: Emit) -> Iterator[Any
         yield client
 
 
-def wait_for_workers(client: Any, patience: float) -> None:
+def wait_for_workers(client: Any, patience: float, emit: Emit) -> None:
     try:
+        if not client.nthreads():
+            emit({"note": "Waiting for a Dask worker."})
         client.wait_for_workers(1, timeout=patience)
     except TimeoutError:
         raise RunError(
-            f"The Dask scheduler has had no worker for {patience:g} s. Start some, or raise "
-            "`start_timeout`."
+            f"The Dask scheduler has had no worker for {patience:g} s, or only ones that have "
+            "paused for lack of memory. Start some, give them more, or raise `start_timeout`."
         ) from None
+
+
+def _ask_workers(client: Any, *call: Any) -> dict[str, Any]:
+    """Their answers or errors, without those of workers that are lost meanwhile."""
+    return {
+        f"The Dask worker {address}": answer
+        for address, answer in client.run(*call, on_error="return").items()
+        if not isinstance(answer, OSError)
+    }
 
 
 def check_versions(client: Any) -> None:
@@ -107,8 +118,7 @@ def check_versions(client: Any) -> None:
         "distributed:__version__": distributed.__version__,
     }
     for name, expected in ours.items():
-        answers = client.run(pkgutil.resolve_name, name, on_error="return")
-        found = {f"The Dask worker {address}": answer for address, answer in answers.items()}
+        found = _ask_workers(client, pkgutil.resolve_name, name)
         try:
             found["The Dask scheduler"] = client.run_on_scheduler(pkgutil.resolve_name, name)
         except (ImportError, AttributeError) as error:
@@ -127,6 +137,6 @@ def check_versions(client: Any) -> None:
 def check_sight(client: Any, paths: dict[Path, str]) -> None:
     """`paths` come with the cure for a worker that cannot read them."""
     for path, cure in paths.items():
-        for address, sees in client.run(os.access, str(path), os.R_OK).items():
+        for worker, sees in _ask_workers(client, os.access, str(path), os.R_OK).items():
             if not sees:
-                raise InputError(f"The Dask worker {address} cannot read {path}. {cure}")
+                raise InputError(f"{worker} cannot read {path}. {cure}")

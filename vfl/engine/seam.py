@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 T = TypeVar("T")
 Plain = TypeVar("Plain", bound=bytes | NDArray[Any])
+# Takes a note or a warning for the user.
+Emit = Callable[[dict[str, str]], None]
 # Partial sums that one task adds.
 _FAN_IN = 4
 
@@ -54,8 +56,11 @@ class Engine(ABC):
     def everywhere(self, function: Callable[..., object], *arguments: Any) -> None:
         """Runs it in every process that runs tasks."""
 
+    def start(self, emit: Emit) -> None:  # noqa: B027
+        """Raises if the engine cannot do the party's work."""
+
     def close(self) -> None:  # noqa: B027
-        """Any thread may call it, and more than once."""
+        """Any thread may call it, at any time and more than once."""
 
     def run(self, function: Callable[..., T], *arguments: Any) -> T:
         return self.fetch(self.submit(function, *arguments))

@@ -32,9 +32,9 @@ class Spool:
     def __init__(self, parent: Path | None) -> None:
         try:
             self.folder = Path(tempfile.mkdtemp(prefix="vfl-spool-", dir=parent))
-            if parent is not None:
-                # Workers may run as another user of the group that the parent folder admits.
-                self.folder.chmod(0o700 | parent.stat().st_mode & (stat.S_ISGID | 0o050))
+            # Such a parent hands its group down, so that workers may run as another user in it.
+            if parent is not None and parent.stat().st_mode & stat.S_ISGID:
+                self.folder.chmod(stat.S_ISGID | 0o750)
         except OSError as error:
             raise InputError(
                 f"Cannot write to {parent or tempfile.gettempdir()}: {error.strerror}. Name "

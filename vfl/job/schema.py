@@ -268,6 +268,10 @@ class Job(Section):
     def hosts(self) -> list[str]:
         return self.named("host")
 
+    @property
+    def patience(self) -> float:
+        return self.start_timeout or 10 * self.timeout
+
     def engine_of(self, name: str) -> EngineSpec:
         """A coordinator has no rows, and keeps its key to its own process."""
         party = self.parties[name]

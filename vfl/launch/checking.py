@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vfl.engine.choice import open_engine
+from vfl.engine.choice import choose_engine
 from vfl.errors import InputError
 from vfl.job.schema import Job
 from vfl.launch import deployed
@@ -48,7 +48,8 @@ def check_job(job: Job, only: str | None, show: Show) -> list[str]:
             for name in names
         }
         for name, party in parties.items():
-            party.engine = engines.enter_context(closing(open_engine(job, name, party.emit)))
+            party.engine = engines.enter_context(closing(choose_engine(job, name)))
+            party.engine.start(party.emit)
         inputs = {name: found for name, party in parties.items() if (found := _read(party))}
         ids = _training_ids(job, inputs, show)
         for name, found in inputs.items():

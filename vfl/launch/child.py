@@ -1,9 +1,12 @@
 """A party that a launcher has started. It reads lines of JSON, and writes its events as such."""
 
 import json
+import math
 import os
+import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -12,6 +15,9 @@ from vfl.job.loading import load_job
 from vfl.party.session import Session, own_the_process
 from vfl.party.task import Emit, Event, Task
 from vfl.report.views import Report
+
+# What a party gets to clear its engine's spool and keys away, once it is told to stop.
+TIDYING_SECONDS = 5
 
 
 def event_writer() -> Emit:
@@ -45,6 +51,8 @@ def report_to(emit: Emit, run: Callable[[], Report]) -> int:
 
 def _leave_with_the_launcher() -> None:
     os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(TIDYING_SECONDS)
     os._exit(1)
 
 
@@ -57,9 +65,9 @@ def main() -> NoReturn:
     name = order["name"]
 
     def run() -> Report:
+        session = Session(load_job(order["job"]), name, Task(**order["task"]), emit)
         # The launcher sees a party that dies before it connects.
-        job = load_job(order["job"] | {"start_timeout": 86400})
-        session = Session(job, name, Task(**order["task"]), emit)
+        session.network.patience = math.inf
         port = session.network.listen("127.0.0.1:0") if session.network.callers else 0
         emit({"address": f"127.0.0.1:{port}"})
         addresses = json.loads(_read_line())

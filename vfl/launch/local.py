@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
+from vfl.launch.child import TIDYING_SECONDS
 from vfl.launch.runs import Launcher
 from vfl.party.task import Event, Task
 
@@ -82,7 +84,12 @@ class Processes(Launcher):
                     self._tell(child, self._addresses)
 
     def stop(self) -> None:
+        deadline = time.monotonic() + TIDYING_SECONDS
+        for name, child in self._children.items():
+            child.terminate() if self.job.engine_of(name).name == "dask" else child.kill()
         for child in self._children.values():
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(max(0, deadline - time.monotonic()))
             child.kill()
         for child in self._children.values():
             child.wait()

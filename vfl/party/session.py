@@ -11,7 +11,7 @@ from contextlib import closing
 from typing import Any, NoReturn
 
 from fastahe import InsecureWarning
-from vfl.engine.choice import open_engine
+from vfl.engine.choice import choose_engine
 from vfl.errors import as_error
 from vfl.job.schema import Job
 from vfl.party.context import Party
@@ -87,8 +87,9 @@ class Session:
 
         from vfl.report.views import own_view
 
-        party.engine = open_engine(party.job, party.name, party.emit)
+        party.engine = choose_engine(party.job, party.name)
         with serial_algebra(), closing(party.engine):
+            party.engine.start(party.emit)
             if task.model is not None:
                 from vfl.party.prediction import predict
 

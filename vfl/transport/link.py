@@ -64,6 +64,8 @@ class Link:
         self._acknowledged = self._unacknowledged_bytes = 0
         self._parts: list[memoryview] = []
         self._part_bytes = self._unread_bytes = 0
+        # A party that waits to send cannot read. If its peer does the same, one must give way.
+        self._stalled = False
         self._farewell: bytes | None = None
 
     def send(self, message: Message) -> None:
@@ -81,7 +83,10 @@ class Link:
 
     def _enqueue(self, frame: bytes) -> None:
         with self._changed:
+            self._stalled = self._unacknowledged_bytes >= WINDOW_BYTES
+            self._changed.notify_all()
             self._board.wait(lambda: self._unacknowledged_bytes < WINDOW_BYTES)
+            self._stalled = False
             self._outbox.append((self._shaper.arrival(len(frame)), frame))
             self._unacknowledged_bytes += len(frame)
             self._changed.notify_all()
@@ -101,7 +106,8 @@ class Link:
 
     def receive(self) -> Message:
         with self._changed:
-            self._unread_bytes -= len(self.peek().payload)
+            message = self.peek()
+            self._unread_bytes -= len(message.payload)
             self._changed.notify_all()
             return self.inbox.popleft()
 
@@ -148,7 +154,7 @@ class Link:
                 due, frame = (
                     self._outbox[waiting] if 0 <= waiting < len(self._outbox) else (math.inf, b"")
                 )
-                room = self._unread_bytes < WINDOW_BYTES or self.said_bye
+                room = self._unread_bytes < WINDOW_BYTES or self.said_bye or self._stalled
                 owed = self.received - told >= (1 if self.said_bye else _ACKNOWLEDGE_EVERY)
                 if now >= beat_due or (owed and room):
                     beat_due = now + self._beat

@@ -68,6 +68,8 @@ class Network:
     ) -> None:
         self._job, self._name, self._tls, self._warn = job, name, tls, warn
         self._agreed = {"protocol version": frames.PROTOCOL_VERSION, **agreed}
+        # How long a peer may take to start.
+        self.patience = job.patience
         self._session = secrets.token_hex(16)
         self.board = Switchboard()
         self.callers, self.callees = peers_of(job, name)
@@ -271,7 +273,7 @@ class Network:
 
     def _watch(self) -> None:
         timeout, started = self._job.timeout, time.monotonic()
-        patience = self._job.start_timeout or 10 * timeout
+        patience = self.patience
         while not self._closed.wait(min(0.1, timeout / 20)):
             for peer, link in self.links.items():
                 if link.session is None and time.monotonic() - started > patience:

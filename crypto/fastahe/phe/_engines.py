@@ -24,12 +24,11 @@ from fastahe._errors import FormatError, RangeError, UsageError
 from fastahe._keys import PublicKey, SecretKey, load_public_key
 from fastahe._scheme import Layout
 from fastahe._settings import from_environment
-from fastahe.phe._forms import Atom, Number, Terms
+from fastahe.phe._forms import SHARP, Atom, Blur, Number, Terms
 from fastahe.phe._scales import (
     blur_of,
     choose_scale,
     correction_scale,
-    inherited_blur,
     needs_correction,
     order_of,
     overflow,
@@ -37,10 +36,11 @@ from fastahe.phe._scales import (
     round_to,
     term_sizes,
     to_integer,
+    warn_if_masked,
 )
 
-# What follows an exported ciphertext: its scale, its order, and the exponent of its blur.
-_SCALES = struct.Struct(">iii")
+# What follows an exported ciphertext: its scale, order and vagueness, and its blur's exponents.
+_SCALES = struct.Struct(">ii?ii")
 _SHARP = -(2**31)
 
 
@@ -136,6 +136,8 @@ class Opaque(Engine):
         self.n = int.from_bytes(key.to_bytes(), "big")
         self._scheme, self._cipher = key._scheme, key._scheme.cipher(Layout())
         self._zeros: list[Cells] = []
+        # Of those encrypted here. The key's holder often made the inputs of what it decrypts.
+        self._largest_integer = 0
         self._owner, self._batch = os.getpid(), 4
 
     def _hide(self, cell: Cells) -> Cells:
@@ -160,7 +162,9 @@ class Opaque(Engine):
     def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom:
         """A given nonce is ignored, since it could only weaken the ciphertext."""
         cell = self._hide(self._embed(value, frac_bits))
-        atom = Atom(cell, frac_bits, order_of(value) if frac_bits else 0)
+        atom = Atom(cell, frac_bits, order_of(value) if frac_bits else 0, vague=not frac_bits)
+        if atom.vague:
+            self._largest_integer = max(self._largest_integer, math.ceil(math.fabs(value)))
         atom.fresh.append(os.getpid())
         return atom
 
@@ -168,7 +172,12 @@ class Opaque(Engine):
         if not constant and len(terms) == 1 and 1 in terms.values():
             return next(iter(terms))
         atom, lost = self._sum(terms, constant)
-        atom.blur = math.hypot(blur_of(lost), inherited_blur(terms))
+        # Weights of one size lose one share, and so does their sum, however it cancels.
+        even = not constant and len(terms) > 1 and len(set(map(math.fabs, terms.values()))) == 1
+        alike = even and len({each.frac_bits for each in terms}) == 1
+        atom.blur = blur_of(terms, {} if alike else lost)
+        if lost and len({weight > 0 for weight in terms.values()}) > 1:
+            warn_if_masked(constant, atom.blur, precision_bits())
         return atom
 
     def _sum(self, terms: Terms, constant: Number, correcting: bool = False) -> tuple[Atom, Terms]:
@@ -199,7 +208,9 @@ class Opaque(Engine):
         while len(cells) > 1:
             cells.append(self._cipher.add(cells.pop(), cells.pop()))
         order = order_of(max([math.fabs(constant), *term_sizes(terms)])) if bits else 0
-        return Atom(cells[0], bits, order), lost
+        return Atom(
+            cells[0], bits, order, vague=not bits or any(each.vague for each in terms)
+        ), lost
 
     def export(self, atom: Atom, exponent: int) -> int:
         try:
@@ -212,9 +223,13 @@ class Opaque(Engine):
         # The scale of the mantissa, so that the program's exponent applies as it does in Paillier.
         scale, order = atom.frac_bits + 4 * exponent, atom.order - exponent
         # A blur near the last fractional bits is not worth telling.
-        blurred = atom.blur > 2.0 ** (4 - precision_bits())
-        blur = round(math.log2(atom.blur)) - 4 * exponent if blurred else _SHARP
-        return int.from_bytes(array.to_bytes() + _SCALES.pack(scale, order, blur), "big")
+        known = atom.blur.known * (atom.blur.known > 2.0 ** (4 - precision_bits()))
+        blur = (
+            round(math.log2(part)) - 4 * exponent if part else _SHARP
+            for part in (known, atom.blur.per_integer)
+        )
+        scales = _SCALES.pack(scale, order, atom.vague, *blur)
+        return int.from_bytes(array.to_bytes() + scales, "big")
 
     def load(self, ciphertext: int, exponent: int) -> Atom:
         data = from_integer(max(ciphertext, 0))
@@ -225,12 +240,13 @@ class Opaque(Engine):
                 f"On {self.key.backend!r} a ciphertext is an opaque integer, and this one is "
                 "damaged or was computed on. Pass it on unchanged, or run with --backend paillier."
             ) from None
-        scale, order, blur = _SCALES.unpack(data[-_SCALES.size :])
+        scale, order, vague, *blur = _SCALES.unpack(data[-_SCALES.size :])
         frac_bits = scale - 4 * exponent
         if array.shape != (1,) or array._layout != Layout() or abs(frac_bits) > 1000:
             raise UsageError("The ciphertext and the exponent do not belong together.")
-        order, blur = min(max(0, order + exponent), 64), min(blur + 4 * exponent, 256)
-        return Atom(array._cells, frac_bits, order, math.ldexp(1, blur))
+        sizes = Blur(*(math.ldexp(1, min(part + 4 * exponent, 256)) for part in blur))
+        order = min(max(0, order + exponent), 64)
+        return Atom(array._cells, frac_bits, order, vague, sizes if any(sizes) else SHARP)
 
     def decrypt(self, secret: SecretKey, terms: Terms, constant: Number, exponent: int) -> Fraction:
         precision, factor = precision_bits(), next(iter(terms.values()))
@@ -240,14 +256,15 @@ class Opaque(Engine):
             value = Fraction(factor) * self._value(secret, self._sum(ones, 0)[0])
         else:
             atom, lost = self._sum(terms, constant)
-            value, share = self._value(secret, atom), 2.0**-12
-            # The constant may be a mask, which the program will take off again.
+            # The constant, or a term without a weight, may be a mask that the program takes off.
+            bare = 1 in terms.values() or -1 in terms.values()
+            value, share = self._value(secret, atom), 0 if bare else 2.0**-12
             while needs_correction(
                 lost, share * min(math.fabs(value), math.fabs(value - constant)), precision
             ):
                 atom, lost = self._sum(lost, 0, correcting=True)
-                value, share = value + self._value(secret, atom), 2.0**-16
-        require_sharp(value, inherited_blur(terms), precision)
+                value, share = value + self._value(secret, atom), min(share, 2.0**-16)
+        require_sharp(value, blur_of(terms, {}), self._largest_integer, precision)
         return value
 
     def _value(self, secret: SecretKey, atom: Atom) -> Fraction:

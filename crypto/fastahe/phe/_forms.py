@@ -7,22 +7,36 @@ factors out, so a whole dot product takes one native call, and each weight is ro
 from __future__ import annotations
 
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 Number: TypeAlias = int | float | Fraction
+
+
+class Blur(NamedTuple):
+    """About how far rounded weights have moved a value."""
+
+    known: float
+    # To be multiplied by the size of the integers in it.
+    per_integer: float
+
+
+SHARP = Blur(0.0, 0.0)
 
 
 class Atom:
     """A real ciphertext, of an integer times 2^−frac_bits.
 
-    The value is about 16^`order` in size, or smaller. That is public, as phe's exponent is.
-    `blur` is about how far rounded weights have moved it.
+    The value is about 16^`order` in size, or smaller. That is public, as phe's exponent is. An
+    integer's size is not, so one that holds integers is `vague`, and may be far larger.
     """
 
-    __slots__ = ("blur", "cell", "frac_bits", "fresh", "order")
+    __slots__ = ("blur", "cell", "frac_bits", "fresh", "order", "vague")
 
-    def __init__(self, cell: Any, frac_bits: int, order: int = 0, blur: float = 0.0) -> None:
-        self.cell, self.frac_bits, self.order, self.blur = cell, frac_bits, order, blur
+    def __init__(
+        self, cell: Any, frac_bits: int, order: int = 0, vague: bool = False, blur: Blur = SHARP
+    ) -> None:
+        self.cell, self.frac_bits, self.order = cell, frac_bits, order
+        self.vague, self.blur = vague, blur
         # As in an array, the id of the encrypting process until the first export.
         self.fresh: list[int] = []
 

@@ -169,6 +169,12 @@ class PaillierPrivateKey:
     def __hash__(self) -> int:
         return hash(self.public_key)
 
+    def __getstate__(self) -> tuple[PaillierPublicKey, SecretKey]:
+        return self.public_key, self._secret
+
+    def __setstate__(self, state: tuple[PaillierPublicKey, SecretKey]) -> None:
+        self.public_key, self._secret = state
+
     def __repr__(self) -> str:
         return f"<PaillierPrivateKey for {self.public_key!r}>"
 

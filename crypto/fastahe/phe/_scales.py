@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from fastahe._errors import PrecisionWarning, RangeError
-from fastahe.phe._forms import Atom, Number, Terms
+from fastahe.phe._forms import SHARP, Atom, Blur, Number, Terms
 
 # What the weights may lose to make room for a large mask.
 _SPARE_BITS = 3
@@ -78,10 +78,10 @@ def choose_scale(terms: Terms, constant: Number, precision: int, limit: int) -> 
 
 
 def _size(atom: Atom, integer_size: float) -> float:
-    return float(4 * 16**atom.order) if atom.frac_bits else integer_size
+    return float(max(4 * 16**atom.order, integer_size * atom.vague))
 
 
-def blur_of(lost: Terms, integer_size: float = 4.0) -> float:
+def _extent(lost: Terms, integer_size: float) -> float:
     """About the size of these terms' sum, from public sizes alone."""
     return math.hypot(*(weight * _size(atom, integer_size) for atom, weight in lost.items()))
 
@@ -92,24 +92,43 @@ def correction_scale(lost: Terms) -> int:
     return atom.frac_bits + _CORRECTION_BITS - math.frexp(lost[atom])[1]
 
 
-def inherited_blur(terms: Terms) -> float:
-    return math.hypot(*(weight * atom.blur for atom, weight in terms.items() if atom.blur))
-
-
 def needs_correction(lost: Terms, tolerance: float, precision: int) -> bool:
-    return blur_of(lost, _LARGE_INTEGER) > max(tolerance, 2.0**-precision)
+    return _extent(lost, _LARGE_INTEGER) > max(tolerance, 2.0**-precision)
 
 
-def require_sharp(value: Number, blur: float, precision: int) -> None:
-    """Warns of under three good digits, and refuses under two. Errors near the last fractional
-    bits pass, since every sum has those.
-    """
-    problem = (
-        "Terms that were rounded before an export have nearly cancelled, so the result is only "
-        f"good to about ±{blur:.1g}. Use more fractional bits (--frac-bits), scale the values "
-        "down, or run with --backend paillier."
+def blur_of(terms: Terms, lost: Terms) -> Blur:
+    """What the terms bring along, and what their weights have lost."""
+    blurred = [(weight, atom.blur) for atom, weight in terms.items() if atom.blur is not SHARP]
+    return Blur(
+        math.hypot(_extent(lost, 0), *(weight * blur.known for weight, blur in blurred)),
+        math.hypot(
+            *(weight for atom, weight in lost.items() if atom.vague),
+            *(weight * blur.per_integer for weight, blur in blurred),
+        ),
     )
-    if blur > max(math.fabs(value) / 64, 2.0 ** (12 - precision)):
-        raise RangeError(problem)
-    if blur > max(math.fabs(value) / 512, 2.0 ** (8 - precision)):
-        warnings.warn(problem, PrecisionWarning, stacklevel=1)
+
+
+def _only_good_to(error: float, cause: str) -> str:
+    return (
+        f"{cause}, and the result is only good to about ±{error:.1g}. Use more fractional bits "
+        "(--frac-bits), scale the values down, or run with --backend paillier."
+    )
+
+
+def require_sharp(value: Number, blur: Blur, integer_size: int, precision: int) -> None:
+    """Warns of under three good digits, and refuses under two. Errors near the last fractional
+    bits pass, since every sum has those. The integers' size is a guess, so it only ever warns.
+    """
+    cause = "Terms that were rounded for an export have nearly cancelled"
+    if blur.known > max(math.fabs(value) / 64, 2.0 ** (12 - precision)):
+        raise RangeError(_only_good_to(blur.known, cause))
+    error = math.hypot(blur.known, blur.per_integer * integer_size)
+    if error > max(math.fabs(value) / 512, 2.0 ** (8 - precision)):
+        warnings.warn(_only_good_to(error, cause), PrecisionWarning, stacklevel=1)
+
+
+def warn_if_masked(constant: Number, blur: Blur, precision: int) -> None:
+    """Under a mask, whoever decrypts cannot see that terms have cancelled."""
+    if math.fabs(constant) / 64 > blur.known > 2.0 ** (12 - precision):
+        message = _only_good_to(blur.known, "Large terms were rounded for an export")
+        warnings.warn(message, PrecisionWarning, stacklevel=1)

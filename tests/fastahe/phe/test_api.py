@@ -93,6 +93,13 @@ PROGRAMS = {
     ),
     "large weights that cancel": lambda m, pk: pk.encrypt(15.0) * 3000.1 - pk.encrypt(15.0) * 3000,
     "a constant that cancels": lambda m, pk: pk.encrypt(10_000.0) * 0.3001 - 3000,
+    "exported integers that cancel": lambda m, pk: (
+        over_json(m, pk, pk.encrypt(600_000) * 0.5) * 0.1
+        - over_json(m, pk, pk.encrypt(199_998) * 0.5) * 0.3
+    ),
+    "an exported difference": lambda m, pk: over_json(
+        m, pk, (pk.encrypt(5000.0) - pk.encrypt(4990.0)) / 3
+    ),
     "an assigned exponent": lambda m, pk: with_exponent(m, pk, pk.encrypt(1.75) * 0.3),
     "a short chain": lambda m, pk: chain(pk.encrypt(2.0), 0.37, 5),
 }
@@ -170,6 +177,16 @@ def test_terms_that_cancel_after_an_export_are_never_wrong_in_silence():
                 except (OverflowError, fastahe.PrecisionWarning) as complaint:
                     outcomes.add(type(complaint))
     assert outcomes == {float, fastahe.RangeError, fastahe.PrecisionWarning}
+
+
+def test_masks_and_integers_do_not_hide_that_terms_cancel():
+    pk, sk = phe.generate_paillier_keypair()
+    small = pk.encrypt(30_000.0) * 0.1 - pk.encrypt(9999.0) * 0.3
+    assert sk.decrypt(small + pk.encrypt(10_000.0)) - 10_000 == pytest.approx(0.3, abs=1e-4)
+    with pytest.warns(fastahe.PrecisionWarning, match="only good to"):
+        (small + 1000.0).ciphertext()
+    with pytest.warns(fastahe.PrecisionWarning, match="only good to"):
+        sk.decrypt(over_json(phe, pk, pk.encrypt(52_000) * 0.7 - pk.encrypt(121_330) * 0.3))
 
 
 def test_keyring_base64_and_wrong_keys(keys):

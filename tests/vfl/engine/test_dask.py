@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 import fastahe
+import vfl
 from tests.jobs import (
     LOGISTIC,
     PROTOCOLS,
@@ -167,8 +168,11 @@ def test_peers_cannot_tell_and_no_randomness_repeats(cluster, folder, monkeypatc
     assert len(set(points)) == len(points) == 3 * 3 * 400
 
 
+@contextlib.contextmanager
 def engine_of(job):
-    return contextlib.closing(DaskEngine(load_job(job), "bank", lambda _: None))
+    with contextlib.closing(DaskEngine(load_job(job), "bank")) as engine:
+        engine.start(lambda _: None)
+        yield engine
 
 
 def bare_job(engine, **keys):
@@ -262,11 +266,25 @@ def test_the_commands_start_workers_and_leave_none(expected, tmp_path):
     assert (len(family) >= 4, list(scratch.iterdir())) == (True, [])
 
 
-def refusal(job, out, kind=InputError):
+@pytest.mark.full
+def test_ctrl_c_leaves_no_spool_and_no_key_on_a_cluster(cluster, tmp_path):
+    (spool := tmp_path / "spool").mkdir()
+    job = job_on(with_workers(cluster, 1) | {"spool": str(spool)}) | {"params": {"epochs": 9999}}
+    process = start("train", write_job(job, tmp_path), "--out", tmp_path / "out")
+    wait_until(lambda: list(tmp_path.glob("out/bank/checkpoints/*.npz")))
+    assert list(spool.iterdir())
+    process.send_signal(signal.SIGINT)
+    finish(process, status=130)
+    with distributed.Client(cluster) as client:
+        kept = client.run(lambda: fastahe._travel._scheme.cache_info().currsize)
+    assert (set(kept.values()), list(spool.iterdir())) == ({0}, [])
+
+
+def refusal(job, out):
     def watch(name, event):
         assert name != "bank" or event.get("phase") in (None, "connect")
 
-    with pytest.raises(kind) as caught:
+    with pytest.raises(InputError) as caught:
         run(job, out, watch=watch)
     return str(caught.value)
 
@@ -287,7 +305,8 @@ def test_an_unreachable_scheduler_and_a_missing_extra(tmp_path, monkeypatch):
 def test_no_worker_another_version_and_no_package(tmp_path):
     with local_cluster(n_workers=0) as cluster, distributed.Client(cluster) as client:
         job = job_on({"name": "dask", "address": cluster.scheduler_address})
-        assert "no worker for 2 s" in refusal(job | {"start_timeout": 2}, tmp_path, RunError)
+        with pytest.raises(RunError, match="no worker for 2 s"):
+            vfl.train(job | {"start_timeout": 2}, tmp_path)
         with_workers(cluster, 1)
         client.run(exec, "import vfl; vfl.__version__ = '0.0.1'", {})
         assert "has vfl 0.0.1, and the party has vfl" in refusal(job, tmp_path)

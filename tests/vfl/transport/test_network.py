@@ -258,3 +258,41 @@ def test_a_shaped_links_rate_and_delay(make):
     rate = 8 * 25e6 / (seconds(25_000_000) - delay)
     print(f"delay {delay * 1000:.1f} ms, rate {rate / 1e6:.1f} Mbit/s")
     assert (delay, rate) == (pytest.approx(0.02, rel=0.15), pytest.approx(1e8, rel=0.15))
+
+
+def test_a_reader_that_has_waited_before_still_holds_its_sender_back(make, monkeypatch):
+    monkeypatch.setattr("vfl.transport.link.WINDOW_BYTES", 10_000)
+    guest, host = make("bank", timeout=2), make("telco", timeout=2)
+    connect(listen(guest), guest, host)
+    message, sent = Message("block", Type.NUMBERS, bytes(1000)), []
+
+    def send(count):
+        with suppress(RunError):
+            for _ in range(count):
+                host.links["bank"].send(message)
+                sent.append(None)
+
+    for _ in range(60):
+        threading.Timer(0.005, send, [1]).start()
+        guest.links["telco"].receive()
+    sender = threading.Thread(target=send, args=[70], daemon=True)
+    sender.start()
+    sender.join(1)
+    assert len(sent) < 60 + 35
+    for _ in range(70):
+        guest.links["telco"].receive()
+
+
+def test_two_parties_that_both_send_past_the_window_go_on(make, monkeypatch):
+    monkeypatch.setattr("vfl.transport.link.WINDOW_BYTES", 10_000)
+    guest, host = make("bank"), make("telco")
+    connect(listen(guest), guest, host)
+
+    def talk(own):
+        for _ in range(60):
+            own.send(Message("block", Type.NUMBERS, bytes(1000)))
+        return sum(len(own.receive().payload) for _ in range(60))
+
+    pool = ThreadPoolExecutor()
+    futures = [pool.submit(talk, own) for own in (guest.links["telco"], host.links["bank"])]
+    assert [future.result(60) for future in futures] == [60_000] * 2

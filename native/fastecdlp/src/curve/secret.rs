@@ -23,7 +23,7 @@ use zeroize::{Zeroize, Zeroizing};
 use super::batch::Batch;
 use super::{Affine, Point};
 use crate::error::require;
-use crate::field::power::{invert_all, invert_unless_zero};
+use crate::field::power::invert_all;
 use crate::field::{Field, Portable, Words, words};
 use crate::{Engine, Error, Result};
 
@@ -341,11 +341,14 @@ impl<F: Field> Ladder<F> {
                         let sum = Self::climb(&self.tables[vector], terms, &secret.halves);
                         let p = &mut self.batch.sums[vector];
                         (p.x, p.y) = (sum.x, sum.w);
-                        p.identity |= sum.z.zeros();
-                        inverses.push(sum.z.add(sum.z));
+                        // Only a key on trial can fail, and that is tried on one lane. There the
+                        // test for zero takes the same time for all values.
+                        let failed = if F::LANES == 1 { sum.z.zeros() } else { 0 };
+                        p.identity |= failed;
+                        inverses.push(sum.z.add(sum.z).blend(failed, F::small(1)));
                     }
                 }
-                invert_unless_zero(&mut inverses, &mut self.prefixes);
+                invert_all(&mut inverses, &mut self.prefixes);
                 for (p, &half) in self.batch.sums.iter_mut().zip(&inverses) {
                     let scale = half.add(half).square();
                     let (x, y) = (p.x.mul(scale), p.y.mul(scale).mul(half));
