@@ -79,7 +79,9 @@ def tree(party, rows, key):
         hosts.begin(secureboost.SCHEDULE, pairs)
         host = _Tree(party, secureboost.SCHEDULE, split, columns.all, [])
         held, node = host._build_root(key), np.flatnonzero(columns.all.split(10)[1])
-        host._send(ROOT + 1, sample.sums(columns.all, held, node), len(node))
+        host._send(
+            ROOT + 1, columns.all.left_sums(sample.histograms(columns.all, held, node)), len(node)
+        )
         hosts._owed[peer] += 1
         return np.sort([hosts.receive().left_sums for _ in range(2)], axis=1)
 

@@ -1,6 +1,6 @@
 """The sums of (g, h) to the left of each candidate split, on plain or encrypted pairs alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, compress, pairwise
 from typing import Any, TypeVar
 
@@ -154,16 +154,15 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def sums(self, candidates: Candidates, pairs: list[Held[Pairs]], node: Positions) -> Pairs:
-        """`pairs` are by shard, and `node` is sorted."""
+    def histograms(
+        self, candidates: Candidates, pairs: list[Held[Pairs]], node: Positions
+    ) -> Iterator[Held[Pairs]]:
+        """Each shard's, as it is asked for. `pairs` are by shard, and `node` is sorted."""
         parts = np.split(node, node.searchsorted([run.stop for run in self.runs[:-1]]))
-        return candidates.left_sums(
-            candidates.histograms(
-                shard, self.rows[part], pairs[shard], part - self.runs[shard].start
-            )
-            for shard, part in enumerate(parts)
-            if len(part) or shard == 0
-        )
+        for shard, part in enumerate(parts):
+            if len(part) or shard == 0:
+                among = part - self.runs[shard].start
+                yield candidates.histograms(shard, self.rows[part], pairs[shard], among)
 
 
 class TreeColumns:

@@ -81,7 +81,8 @@ class Growth:
             sibling.sums[owner] = parent.sums[owner] - sums
 
     def _sum_own(self, node: Node, parent: Node | None) -> None:
-        self._record(node, parent, None, self._sample.sums(self._own, self._pairs, node.rows))
+        histograms = self._sample.histograms(self._own, self._pairs, node.rows)
+        self._record(node, parent, None, self._own.left_sums(histograms))
 
     def is_complete(self, node: Node) -> bool:
         return len(node.sums) > len(self.hosts.names)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,6 +51,14 @@ def _export(sums: EncryptedArray, bound: int, compact: bool) -> bytes:
     return (sums.compact(bound) if compact else sums).to_bytes(bound)
 
 
+class _Build(NamedTuple):
+    """A node whose sums are owed."""
+
+    rows: int
+    shards: Iterator[Held[EncryptedArray]]
+    done: list[Held[EncryptedArray]]
+
+
 class _Tree:
     def __init__(
         self,
@@ -68,12 +77,20 @@ class _Tree:
 
     def serve(self, key: PublicKey) -> None:
         guest, pairs = self._guest, self._build_root(key)
-        waiting: dict[int, Positions] = {}
+        waiting: dict[int, _Build] = {}
+
+        def build(rows: Positions) -> _Build:
+            return _Build(len(rows), self._sample.histograms(self._candidates, pairs, rows), [])
+
         while True:
-            # All orders that have come are read first, since they may drop waiting work.
+            # Before each shard, all orders that have come are read, since they may drop the node.
             if waiting and not guest.has_message:
-                rows = waiting.pop(version := next(iter(waiting)))
-                self._send(version, self._sample.sums(self._candidates, pairs, rows), len(rows))
+                node = waiting[version := next(iter(waiting))]
+                if (histogram := next(node.shards, None)) is not None:
+                    node.done.append(histogram)
+                else:
+                    self._send(version, self._candidates.left_sums(node.done), node.rows)
+                    del waiting[version]
                 continue
             order = guest.receive("order")
             if "end" in order:
@@ -84,11 +101,11 @@ class _Tree:
                 continue
             rows = np.flatnonzero(guest.receive_bits("rows", len(self._sample)))
             if "build" in order:
-                waiting[order["build"]] = rows
+                waiting[order["build"]] = build(rows)
             else:
                 smaller = self._divide(order["split"], order["tied"], rows)
                 if order["then"]:
-                    waiting[order["split"]] = smaller
+                    waiting[order["split"]] = build(smaller)
 
     def _build_root(self, key: PublicKey) -> list[Held[EncryptedArray]]:
         """Sums each chunk as it comes, and returns them all by shard."""

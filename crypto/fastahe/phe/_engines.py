@@ -255,10 +255,13 @@ class Opaque(Engine):
             ones: Terms = dict.fromkeys(terms, 1)
             value = Fraction(factor) * self._value(secret, self._sum(ones, 0)[0])
         else:
-            atom, lost = self._sum(terms, constant)
+            # Beside small terms a mask would only lengthen the search, so it is added afterwards.
+            small = not any(each.order or each.vague for each in terms)
+            aside = constant if small and -(2**precision) < constant < 2**precision else 0
+            atom, lost = self._sum(terms, constant - aside)
             # The constant, or a term without a weight, may be a mask that the program takes off.
             bare = 1 in terms.values() or -1 in terms.values()
-            value, share = self._value(secret, atom), 0 if bare else 2.0**-12
+            value, share = self._value(secret, atom) + Fraction(aside), 0 if bare else 2.0**-12
             while needs_correction(
                 lost, share * min(math.fabs(value), math.fabs(value - constant)), precision
             ):
