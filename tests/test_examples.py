@@ -16,3 +16,10 @@ from tests.running import ROOT
 def test_the_uses_beyond_learning(name, expected):
     script = ROOT / "examples" / f"{name}.py"
     assert subprocess.check_output([sys.executable, script], text=True) == expected
+
+
+@pytest.mark.full
+def test_the_table_of_searches(tmp_path):
+    call = [sys.executable, "-m", "vfl.bench.searches", tmp_path / "plot.png", "20"]
+    assert subprocess.check_output(call, text=True).splitlines()[2].startswith("| 20 | 5 MiB |")
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

@@ -44,14 +44,25 @@ print(*tarfile.open(fileobj=io.BytesIO(image._context())).getnames())
 
 
 @pytest.mark.parametrize(
-    ("folder", "forbidden"), [("crypto", {"vfl", "vfl_datasets"}), ("datasets", {"vfl", "fastahe"})]
+    ("folder", "but", "forbidden"),
+    [
+        ("crypto", None, "vfl vfl_datasets torch dask distributed"),
+        ("datasets", None, "vfl fastahe"),
+        ("vfl", "engine", "dask distributed vfl.engine.on_dask"),
+        ("vfl", "nn", "torch"),
+        ("vfl/engine", None, "vfl.party vfl.logistic vfl.trees vfl.launch"),
+        ("vfl/transport", None, "vfl.engine vfl.party vfl.logistic vfl.trees vfl.launch"),
+        ("vfl/logistic", None, "vfl.trees vfl.launch vfl.report vfl.commands"),
+        ("vfl/trees", None, "vfl.logistic vfl.launch vfl.report vfl.commands"),
+    ],
 )
-def test_imports_run_one_way(folder, forbidden):
-    for path in (ROOT / folder).rglob("*.py"):
+def test_imports_run_one_way(folder, but, forbidden):
+    starts = tuple(f"{name}." for name in forbidden.split())
+    for path in (path for path in (ROOT / folder).rglob("*.py") if path.parent.name != but):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 names = [getattr(node, "module", None) or alias.name for alias in node.names]
-                assert not forbidden & {name.split(".")[0] for name in names}, path
+                assert not any(f"{name}.".startswith(starts) for name in names), path
 
 
 def test_set_up_names_a_missing_prerequisite(tmp_path):
