@@ -13,10 +13,7 @@ from numpy.typing import NDArray
 from vfl.logistic.features import ONE, Integers
 from vfl.logistic.safeguards import Batch
 from vfl.party.rows import Floats, Rows
-
-
-def sigmoid(z: Floats) -> Floats:
-    return np.asarray(np.exp(-np.logaddexp(0, -z)))
+from vfl.party.target import sigmoid
 
 
 def effective_curvature(h: Floats) -> float:

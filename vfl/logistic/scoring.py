@@ -7,13 +7,13 @@ import numpy as np
 from vfl.logistic import masked_sum
 from vfl.logistic.features import ONE, Feature, Integers
 from vfl.logistic.learner import Learner
-from vfl.logistic.losses import Loss, sigmoid
+from vfl.logistic.losses import Loss
 from vfl.logistic.matrix import score_rows
 from vfl.logistic.pilot import Pilot
 from vfl.party.context import Party
 from vfl.party.outcome import Outcome, Split
 from vfl.party.rows import Floats, Rows
-from vfl.party.target import Target
+from vfl.party.target import Target, sigmoid
 
 
 def _own_scores(model: dict[str, Any], rows: Rows) -> Integers:

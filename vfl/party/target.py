@@ -19,6 +19,11 @@ Objective = Literal["binary", "multiclass", "regression"]
 _YES = ("1", "true", "t", "yes", "y", "positive", "pos")
 
 
+def sigmoid(z: Floats) -> Floats:
+    """From the log-odds of the positive class to its probability."""
+    return np.asarray(np.exp(-np.logaddexp(0, -z)))
+
+
 def _rank(name: str) -> tuple[bool, float, str]:
     try:
         return False, float(name), name

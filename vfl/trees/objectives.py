@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from vfl.logistic.losses import sigmoid
 from vfl.party.rows import Floats
-from vfl.party.target import Target
+from vfl.party.target import Target, sigmoid
 
 
 def outputs(target: Target) -> int:
