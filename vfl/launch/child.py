@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 from vfl.errors import PeerError, as_error
@@ -26,7 +27,8 @@ def event_writer() -> Emit:
     os.dup2(2, 1)
 
     def emit(event: Event) -> None:
-        with lock:
+        # With the launcher gone, the party is about to end too.
+        with lock, suppress(BrokenPipeError):
             print(json.dumps(event), file=channel, flush=True)
 
     return emit
