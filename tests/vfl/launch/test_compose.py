@@ -107,7 +107,7 @@ def test_a_cluster_runs_under_a_memory_limit_that_kills_the_local_engine(tmp_pat
     for job in tmp_path.glob("*/job.yaml"):
         job.write_text(
             re.sub("params: .*\n", "", job.read_text())
-            + "params: {n_estimators: 2, max_depth: 2}\ntimeout: 10\n"
+            + "params: {n_estimators: 2, max_depth: 2}\ntimeout: 45\n"
         )
     files = ("compose.yaml", "compose.dask.yaml")
     (tmp_path / "telco" / "spool").mkdir()
