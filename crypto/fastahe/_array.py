@@ -189,10 +189,7 @@ class EncryptedArray:
         """Re-randomises and serialises. The receiver learns `bound`, and no derived one."""
         declared = self._declare(bound)
         cells = self._cells.ravel()
-        try:
-            fresh = self._fresh.pop() == os.getpid()
-        except IndexError:
-            fresh = False
+        fresh = claim_fresh(self._fresh)
         payload = self._cipher.dump(cells if fresh else self._cipher.rerandomize(cells))
         told = -1 if declared is None or declared > INT64_MAX else declared
         header = struct.pack(f"{_HEADER}{self.ndim}Q", self.frac_bits, told, self.ndim, *self.shape)
@@ -315,6 +312,14 @@ def concatenate(arrays: Iterable[EncryptedArray], axis: int = 0) -> EncryptedArr
         first._require_alike(part)
     axis = _axes.cell_axis(first._items, first._layout.lanes, axis, "join")
     return first._derive(np.concatenate([part._items for part in parts], axis), bound)
+
+
+def claim_fresh(owner: list[int]) -> bool:
+    """True at most once, and only in the process whose id the list holds."""
+    try:
+        return owner.pop() == os.getpid()
+    except IndexError:
+        return False
 
 
 def _as_matrix(array: Cells) -> Cells:

@@ -16,6 +16,10 @@ from vfl_datasets.table import FileForm, Table, name_columns
 CELLS_AT_ONCE = 1 << 22
 
 
+def columns_at_once(rows: int) -> int:
+    return max(1, CELLS_AT_ONCE // max(1, rows))
+
+
 def is_parquet(path: Path) -> bool:
     """By its first bytes. Any folder counts."""
     with suppress(OSError), path.open("rb") as file:
@@ -40,7 +44,7 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
     def _at(self, position: int) -> pa.ChunkedArray:
         if position not in self._recent:
             self._recent = {}
-            names = self._written[position : position + max(1, CELLS_AT_ONCE // max(1, self.rows))]
+            names = self._written[position : position + columns_at_once(self.rows)]
             with explaining(self._path):
                 dataset = pyarrow.parquet.ParquetDataset(self._path)
                 table = dataset.read(names, use_threads=False)

@@ -11,25 +11,17 @@ from numpy.typing import NDArray
 
 from fastahe import EncryptedArray, PublicKey
 from vfl.engine.seam import Engine, Held
-from vfl.errors import PeerError
 from vfl.party import shards
 from vfl.party.context import Party
 from vfl.transport.frames import Type
-from vfl.transport.peer import Peer
-
-
-def load(key: PublicKey, data: bytes, shape: tuple[int, ...], wrong: PeerError) -> EncryptedArray:
-    array = key.from_bytes(data)
-    if array.shape != shape:
-        raise wrong
-    return array
+from vfl.transport.peer import Peer, load_encrypted
 
 
 def receive_shard(
     engine: Engine, peer: Peer, name: str, key: PublicKey, *shape: int
 ) -> Held[EncryptedArray]:
     data = engine.keep(peer.receive_bytes(name, Type.CIPHERTEXT))
-    return engine.submit(load, key, data, shape, peer.malformed(name))
+    return engine.submit(load_encrypted, key, data, shape, peer.malformed(name))
 
 
 def send_each(engine: Engine, peers: list[Peer], name: str, exports: Iterable[Held[bytes]]) -> None:

@@ -28,7 +28,7 @@ Columns: TypeAlias = dict[str, Column]
 
 def bundle(items: Sequence[T], rows: int) -> list[Sequence[T]]:
     """Groups of as many columns as one task should hold."""
-    size = max(1, parquet.CELLS_AT_ONCE // max(1, rows))
+    size = parquet.columns_at_once(rows)
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 

@@ -84,7 +84,14 @@ class Peer:
         self.send_bytes(name, Type.CIPHERTEXT, array.to_bytes(bound))
 
     def receive_encrypted(self, name: str, key: PublicKey, *shape: int) -> EncryptedArray:
-        array = key.from_bytes(self.receive_bytes(name, Type.CIPHERTEXT))
-        if array.shape != shape:
-            raise self.malformed(name)
-        return array
+        data = self.receive_bytes(name, Type.CIPHERTEXT)
+        return load_encrypted(key, data, shape, self.malformed(name))
+
+
+def load_encrypted(
+    key: PublicKey, data: bytes, shape: tuple[int, ...], wrong: PeerError
+) -> EncryptedArray:
+    array = key.from_bytes(data)
+    if array.shape != shape:
+        raise wrong
+    return array

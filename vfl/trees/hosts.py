@@ -16,7 +16,7 @@ from vfl.party import encrypted, shards
 from vfl.party.context import Party
 from vfl.party.rows import Positions
 from vfl.transport.frames import Type
-from vfl.transport.peer import Peer
+from vfl.transport.peer import Peer, load_encrypted
 from vfl.trees.candidates import ONE, Sample, Sums
 from vfl.trees.schedule import Schedule
 from vfl.trees.table import Bits
@@ -49,7 +49,7 @@ def as_bits(rows: Positions, size: int) -> Bits:
 
 
 def _decrypt(secret: SecretKey, data: bytes, shape: tuple[int, int], wrong: PeerError) -> Sums:
-    return secret.decrypt(encrypted.load(secret.public_key, data, shape, wrong))
+    return secret.decrypt(load_encrypted(secret.public_key, data, shape, wrong))
 
 
 class Hosts:

@@ -14,7 +14,7 @@ import gmpy2
 import numpy as np
 
 from fastahe import raw_paillier
-from fastahe._array import EncryptedArray
+from fastahe._array import EncryptedArray, claim_fresh
 from fastahe._backends.base import Cells, objects
 from fastahe._backends.paillier import Paillier, PaillierCipher
 from fastahe._backends.powers import product_of_powers
@@ -213,11 +213,7 @@ class Opaque(Engine):
         ), lost
 
     def export(self, atom: Atom, exponent: int) -> int:
-        try:
-            fresh = atom.fresh.pop() == os.getpid()
-        except IndexError:
-            fresh = False
-        cell = atom.cell if fresh else self._hide(atom.cell)
+        cell = atom.cell if claim_fresh(atom.fresh) else self._hide(atom.cell)
         array = EncryptedArray(self._scheme, cell, Layout(), (1,), 0, None)
         array._fresh.append(os.getpid())
         # The scale of the mantissa, so that the program's exponent applies as it does in Paillier.
