@@ -1,0 +1,335 @@
+# Safeguards, and how to take each one out: in `file`, the text `old` becomes `new`.
+# `test` must then fail by an assertion. test_removals.py tries them all.
+
+# The set intersection
+
+sorting of the guest's blinded ids:
+  file: vfl/party/alignment.py
+  old: order = np.argsort(points)
+  new: order = np.arange(len(points))
+  test: tests/privacy/test_alignment.py::test_blinded_ids_travel_sorted[guest]
+sorting of a host's blinded ids:
+  file: vfl/party/alignment.py
+  old: order = np.argsort(points)
+  new: order = np.arange(len(points))
+  test: tests/privacy/test_alignment.py::test_blinded_ids_travel_sorted[host]
+sorting of matches:
+  file: vfl/party/alignment.py
+  old: np.sort(positions[kept])
+  new: positions[kept]
+  test: tests/privacy/test_alignment.py::test_matches_travel_sorted
+the guest's one-time secret:
+  file: vfl/party/alignment.py
+  old: secret = Secret().to_bytes()
+  new: secret = bytes([7] * 32)
+  test: tests/privacy/test_alignment.py::test_each_run_blinds_with_a_new_secret[guest]
+a host's one-time secret:
+  file: vfl/party/alignment.py
+  old: secret, guest = Secret().to_bytes(),
+  new: secret, guest = bytes([7] * 32),
+  test: tests/privacy/test_alignment.py::test_each_run_blinds_with_a_new_secret[host]
+
+# The masks between hosts
+
+masks between hosts:
+  file: vfl/logistic/masked_sum.py
+  old: scores = scores + mask if party.name < other else scores - mask
+  new: pass
+  test: tests/privacy/test_masks.py::test_only_the_sum_of_all_hosts_is_unmasked
+a mask for each row:
+  file: vfl/logistic/masked_sum.py
+  old: digest(8 * len(scores))
+  new: digest(8)
+  test: tests/privacy/test_masks.py::test_only_the_sum_of_all_hosts_is_unmasked
+new masks in each run:
+  file: vfl/logistic/masked_sum.py
+  old: X25519PrivateKey.generate()
+  new: X25519PrivateKey.from_private_bytes(hashlib.sha256(party.name.encode()).digest())
+  test: tests/privacy/test_masks.py::test_masks_are_new_in_each_run
+masks that the guest cannot compute:
+  file: vfl/logistic/masked_sum.py
+  old: b"vfl mask" + shared
+  new: '"".join(sorted([keys[party.name], keys[other]])).encode()'
+  test: tests/privacy/test_masks.py::test_a_mask_comes_from_the_secret_that_two_hosts_share
+
+# The linear protocols
+
+rounding of the curvature:
+  file: vfl/logistic/losses.py
+  old: 2.0 ** math.ceil(math.log2(max(mean, 2**-10)) - 1e-9)
+  new: max(mean, 2**-10)
+  test: tests/privacy/test_linear.py::test_hosts_learn_the_curvature_only_to_a_power_of_two
+no bound on residuals:
+  file: vfl/party/encrypted.py
+  old: bound=lanes_bound,
+  new: bound=lanes_bound or int(abs(values).max()),
+  test: tests/privacy/test_linear.py::test_residuals_tell_no_bound
+re-randomising of HeteroLR's residuals:
+  file: vfl/party/encrypted.py
+  old: EncryptedArray.to_bytes, shard
+  new: 'lambda d: d._fresh.append(__import__("os").getpid()) or d.to_bytes(), shard'
+  test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[hetero_lr]
+fixed mini-batches:
+  file: vfl/logistic/learner.py
+  old: "        if party.restored is not None:\n"
+  new: |2
+            fixed = self.steps
+
+            def reshuffled(state=None):
+                for number, step in enumerate(fixed(state), 1):
+                    yield step
+                    if number % len(self.batches) == 0:
+                        order = party.random(9, number).permutation(len(rows))
+                        self.batches = [*map(np.sort, np.array_split(order, len(self.batches)))]
+                        self.matrix = FeatureMatrix(rows, self.features, self.batches, self._intercept)
+
+            self.steps = reshuffled
+            if party.restored is not None:
+  test: tests/privacy/test_linear.py::test_mini_batches_are_the_same_in_every_epoch
+refusal of small batches:
+  file: vfl/logistic/safeguards.py
+  old: LEAST_RATIO = 8
+  new: LEAST_RATIO = 0
+  test: tests/vfl/logistic/test_training.py::test_small_batches_are_refused_or_flagged
+dropping of nearly constant columns:
+  file: vfl/logistic/safeguards.py
+  old: LEAST_EXCEPTIONS = 10
+  new: LEAST_EXCEPTIONS = 0
+  test: tests/vfl/logistic/test_training.py::test_a_host_drops_what_would_single_out_rows
+dropping of one more category:
+  file: vfl/logistic/safeguards.py
+  old: and own and singles_out(rest, batches)
+  new: and False
+  test: tests/vfl/logistic/test_training.py::test_a_host_drops_what_would_single_out_rows
+names of dropped columns stay at the host:
+  file: vfl/logistic/safeguards.py
+  old: "    if dropped:\n"
+  new: "    if dropped:\n        party.flag(str(dropped))\n"
+  test: tests/privacy/test_linear.py::test_the_report_does_not_name_a_column_that_a_host_dropped
+
+# The trees
+
+secret order of candidates:
+  file: vfl/trees/host.py
+  old: &order np.argsort(np.frombuffer(secrets.token_bytes(16 * len(candidates)), "S16"))
+  new: np.arange(len(candidates))
+  test: tests/privacy/test_trees.py::test_candidates_come_in_no_order_of_their_thresholds
+a new order for each tree:
+  file: vfl/trees/host.py
+  old: *order
+  new: vars(candidates).setdefault("order", np.random.default_rng().permutation(len(candidates)))
+  test: tests/privacy/test_trees.py::test_each_tree_has_a_new_order_of_candidates
+an order that is not from the seed:
+  file: vfl/trees/host.py
+  old: *order
+  new: party.random(9, party.rounds_done).permutation(len(candidates))
+  test: tests/privacy/test_trees.py::test_the_order_of_candidates_does_not_follow_from_the_seed
+re-randomising of candidates:
+  file: vfl/trees/host.py
+  old: return (sums.compact(bound) if compact else sums).to_bytes(bound)
+  new: return sums._fresh.append(__import__("os").getpid()) or sums.to_bytes(bound)
+  test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[secureboost]
+a constant bound on gradients:
+  file: vfl/trees/hosts.py
+  old: pairs[rows], ONE)
+  new: pairs[rows], int(abs(pairs).max()))
+  test: tests/privacy/test_trees.py::test_the_bound_on_gradients_does_not_depend_on_them
+the guest's private scale of g and h:
+  file: vfl/trees/gradients.py
+  old: np.array([g_scale, _largest(weights)])
+  new: np.ones(2)
+  test: tests/privacy/test_trees.py::test_the_scale_of_targets_and_weights_stays_with_the_guest
+rounding of importance shares:
+  file: vfl/trees/boosting.py
+  old: round(share, 6)
+  new: share
+  test: tests/privacy/test_trees.py::test_a_host_gets_its_shares_of_the_gain_rounded
+refusal of GOSS:
+  file: vfl/job/schema.py
+  old: and not self.accept_label_leakage
+  new: and False
+  test: tests/vfl/job/test_loading.py::test_a_wrong_key_is_named
+
+# Keys and openings
+
+a new key for each run:
+  file: vfl/party/keys.py
+  old: secret = new_secret(party.job, party.flag)
+  new: secret = globals().setdefault("kept", new_secret(party.job, party.flag))
+  test: tests/privacy/test_keys.py::test_each_run_has_a_new_key
+the secret key stays out of the report:
+  file: vfl/party/keys.py
+  old: secret = new_secret(party.job, party.flag)
+  new: secret = new_secret(party.job, party.flag); party.flag(secret.to_bytes().hex())
+  test: tests/privacy/test_keys.py::test_the_secret_key_is_neither_sent_nor_stored
+quota of openings:
+  file: vfl/party/keys.py
+  old: at_most=due
+  new: at_most=None
+  test: tests/privacy/test_keys.py::test_one_opening_more_than_is_due_is_refused
+limit on a quota:
+  file: vfl/party/keys.py
+  old: 0 <= columns <= MAX_OPENINGS
+  new: 0 <= columns
+  test: tests/privacy/test_keys.py::test_a_quota_past_the_limit_is_refused
+lanes count twice in a quota:
+  file: crypto/fastahe/_opening.py
+  old: count * (1 + layout.lanes)
+  new: count
+  test: &opening tests/fastahe/test_conformance.py::TestElGamal::test_blind_opening
+a blinding cannot be pickled:
+  file: crypto/fastahe/_opening.py
+  old: raise UsageError("A blinding is secret, and stays in the process that made it.")
+  new: return tuple, ((self._secrets,),)
+  test: *opening
+ElGamal's blinding:
+  file: crypto/fastahe/_backends/elgamal.py
+  old: self._split(self.rerandomize(cells))
+  new: self._split(cells)
+  test: *opening
+textbook ElGamal's blinding:
+  file: crypto/fastahe/_backends/textbook_elgamal.py
+  old: blinded = self.rerandomize(cells)
+  new: blinded = cells
+  test: tests/fastahe/test_conformance.py::TestTextbookElGamal::test_blind_opening
+mask of a Paillier opening:
+  file: crypto/fastahe/_backends/residues.py
+  old: secrets.randbelow(int(self._n))
+  new: "0"
+  test: tests/privacy/test_paillier.py::test_the_key_holder_opens_only_uniform_masks[paillier]
+full width of the mask of a phe opening:
+  file: crypto/fastahe/_backends/residues.py
+  old: secrets.randbelow(int(self._n))
+  new: secrets.randbits(128)
+  test: tests/privacy/test_paillier.py::test_the_key_holder_opens_only_uniform_masks[phe]
+noise of a Paillier opening:
+  file: crypto/fastahe/_backends/residues.py
+  old: self.dump(self.rerandomize(self.add(
+  new: self.dump((self.add(
+  test: tests/privacy/test_paillier.py::test_an_opening_has_uniform_noise
+no opening on Okamoto-Uchiyama:
+  file: crypto/fastahe/_backends/okamoto_uchiyama.py
+  old: opens = False
+  new: opens = True
+  test: tests/fastahe/test_conformance.py::TestOu::test_blind_opening
+
+# Exports
+
+re-randomising of exports, with empty and one-row bins:
+  file: crypto/fastahe/_array.py
+  old: cells if fresh else self._cipher.rerandomize(cells)
+  new: cells
+  test: &exports tests/fastahe/test_conformance.py::TestElGamal::test_every_export_but_the_first_is_new
+re-randomising of pickles:
+  file: crypto/fastahe/_array.py
+  old: (PublicKey(self._scheme), self.to_bytes())
+  new: (PublicKey(self._scheme), self._fresh.append(os.getpid()) or self.to_bytes())
+  test: *exports
+only the first export is fresh:
+  file: crypto/fastahe/_array.py
+  old: owner.pop() == os.getpid()
+  new: owner[0] == os.getpid()
+  test: *exports
+nothing is fresh in a fork:
+  file: crypto/fastahe/_array.py
+  old: owner.pop() == os.getpid()
+  new: bool(owner.pop())
+  test: tests/fastahe/test_elgamal.py::test_a_fork_has_working_threads_and_no_fresh_ciphertext_of_its_parent
+only a declared bound is exported:
+  file: crypto/fastahe/_array.py
+  old: told = -1 if declared is None or
+  new: told = (self._bound or -1) if declared is None or
+  test: tests/fastahe/test_conformance.py::TestElGamal::test_an_export_tells_no_derived_bound
+a key for each lane of ElGamal:
+  file: crypto/fastahe/_backends/textbook_elgamal.py
+  old: _times(r, key) for key in self._keys
+  new: _times(r, self._keys[0]) for key in self._keys
+  test: tests/fastahe/test_conformance.py::TestTextbookElGamal::test_every_export_but_the_first_is_new
+a nonce for each lane of twisted ElGamal:
+  file: crypto/fastahe/_backends/side_by_side.py
+  old: self._single.encrypt(values.reshape(-1, 1))
+  new: self._single.add(self._single.embed(values.reshape(-1, 1)), self._single.encrypt(0 * values[:, :1]).repeat(2))
+  test: &twisted tests/fastahe/test_conformance.py::TestTwistedElGamal::test_every_export_but_the_first_is_new
+a nonce for each lane when re-randomising:
+  file: crypto/fastahe/_backends/side_by_side.py
+  old: self._single.rerandomize(_split(cells).ravel())
+  new: self._single.add(_split(cells).ravel(), self._single.rerandomize(self._single.zeros(len(cells))).repeat(2))
+  test: *twisted
+table noise never re-randomises:
+  file: crypto/fastahe/_backends/paillier.py
+  old: self._key.uniform_noise(len(cells))
+  new: self._key.new_noise(len(cells))
+  test: tests/privacy/test_paillier.py::test_an_export_has_uniform_noise[paillier]
+full width of Paillier's nonces:
+  file: crypto/fastahe/_backends/paillier.py
+  old: secrets.randbelow(int(self.n))
+  new: secrets.randbits(256)
+  test: tests/privacy/test_paillier.py::test_an_export_has_uniform_noise[paillier]
+full length of the table's exponents:
+  file: crypto/fastahe/_backends/paillier.py
+  old: len(from_integer(self.n)) + 16
+  new: "32"
+  test: tests/privacy/test_paillier.py::test_table_noise_has_exponents_128_bits_longer_than_the_key
+re-randomising on phe:
+  file: crypto/fastahe/_backends/stock_phe.py
+  old: be_secure=True
+  new: be_secure=False
+  test: tests/privacy/test_paillier.py::test_an_export_has_uniform_noise[phe]
+re-randomising on Okamoto-Uchiyama:
+  file: crypto/fastahe/_backends/okamoto_uchiyama.py
+  old: secrets.randbelow(int(self.n) << 128)
+  new: "0"
+  test: tests/fastahe/test_conformance.py::TestOu::test_every_export_but_the_first_is_new
+re-randomising in raw_paillier.to_integers:
+  file: crypto/fastahe/raw_paillier.py
+  old: array._cipher.rerandomize(array._cells.ravel())
+  new: array._cells.ravel()
+  test: tests/fastahe/test_paillier.py::test_rerandomising_leaves_the_subgroup_of_the_table_noise
+re-randomising in fastahe.phe on Paillier:
+  file: crypto/fastahe/phe/_engines.py
+  old: self._cipher.rerandomize(objects([atom.cell]))[0]
+  new: atom.cell
+  test: &numbers tests/fastahe/phe/test_api.py::test_an_export_holds_no_weights_and_repeats_no_randomness
+re-randomising in fastahe.phe on other backends:
+  file: crypto/fastahe/phe/_engines.py
+  old: atom.cell if claim_fresh(atom.fresh) else self._hide(atom.cell)
+  new: atom.cell
+  test: *numbers
+forks of fastahe.phe share no noise:
+  file: crypto/fastahe/phe/_engines.py
+  old: if self._owner != os.getpid()
+  new: if False
+  test: tests/fastahe/phe/test_api.py::test_forks_share_no_encryption_of_zero
+
+# Errors and files
+
+errors are private by default:
+  file: vfl/errors.py
+  old: message if public else self._generic
+  new: message
+  test: tests/vfl/transport/test_network.py::test_a_failing_party_tells_why_but_not_its_data
+faults in the data are private:
+  file: vfl/errors.py
+  old: InputError(str(cause))
+  new: InputError(str(cause), public=True)
+  test: tests/privacy/test_errors.py::test_a_fault_in_the_data_is_quoted_only_to_its_owner
+internal errors are private:
+  file: vfl/errors.py
+  old: VFL_DEBUG=1 shows where."
+  new: VFL_DEBUG=1 shows where.", public=True
+  test: tests/privacy/test_errors.py::test_an_unforeseen_error_is_quoted_only_to_its_owner[bug]
+paths in errors are private:
+  file: vfl/errors.py
+  old: rights and free space."
+  new: rights and free space.", public=True
+  test: tests/privacy/test_errors.py::test_an_unforeseen_error_is_quoted_only_to_its_owner[file]
+mode 0600 of checkpoints:
+  file: vfl/party/checkpoints.py
+  old: private=True
+  new: private=False
+  test: tests/vfl/party/test_resume.py::test_a_resumed_run_ends_as_an_unbroken_one
+mode 0600 of TLS keys:
+  file: vfl/storage.py
+  old: atomic(path, private=private)
+  new: atomic(path)
+  test: tests/vfl/launch/test_deployed.py::test_parties_with_tls_start_in_any_order_and_read_only_their_own_files

@@ -1,0 +1,54 @@
+"""A run's key is new, is never stored, and opens no more than is due."""
+
+import pytest
+
+import fastahe
+from tests.jobs import LOGISTIC, customers, split_job
+from tests.privacy.wire import payloads
+from tests.running import run
+from vfl import RunError
+from vfl.transport.link import Link
+
+
+def job_of(protocol):
+    return split_job(customers(100), protocol, params={"epochs": 1})
+
+
+def test_each_run_has_a_new_key(folder):
+    first, second = (run(job_of("vflwc"), folder()) for _ in range(2))
+    assert payloads(first, "bank", "host1", "key") != payloads(second, "bank", "host1", "key")
+
+
+@pytest.mark.parametrize("protocol", LOGISTIC)
+def test_the_secret_key_is_neither_sent_nor_stored(tmp_path, secret_keys, protocol):
+    result = run(job_of(protocol), tmp_path)
+    # The scalar of the second lane, which stands before the checksum.
+    scalar = secret_keys[-1].to_bytes()[-36:-4]
+    written = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    for content in written + [message.payload for _, _, message in result.messages]:
+        assert scalar not in content
+        assert scalar.hex().encode() not in content
+
+
+@pytest.mark.parametrize("protocol", LOGISTIC)
+def test_one_opening_more_than_is_due_is_refused(tmp_path, monkeypatch, protocol):
+    blind = fastahe.EncryptedArray.blind
+
+    def one_more(array, bound=None):
+        return blind(fastahe.concatenate([array, array[:1]]), bound)
+
+    monkeypatch.setattr(fastahe.EncryptedArray, "blind", one_more)
+    with pytest.raises(RunError, match="refused an opening"):
+        run(job_of(protocol), tmp_path)
+
+
+@pytest.mark.parametrize("protocol", LOGISTIC)
+def test_a_quota_past_the_limit_is_refused(tmp_path, monkeypatch, protocol):
+    send = Link.send
+
+    def overstated(link, message):
+        send(link, message._replace(payload=b"20003") if message.name == "columns" else message)
+
+    monkeypatch.setattr(Link, "send", overstated)
+    with pytest.raises(RunError, match="more than 20002 openings"):
+        run(job_of(protocol), tmp_path)
