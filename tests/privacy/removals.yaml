@@ -150,6 +150,14 @@ refusal of GOSS:
   new: and False
   test: tests/vfl/job/test_loading.py::test_a_wrong_key_is_named
 
+# The split network
+
+rounding of the gradient's size:
+  file: vfl/nn/layer.py
+  old: math.ldexp(1, math.frexp(largest)[1])
+  new: largest
+  test: tests/privacy/test_nn.py
+
 # Keys and openings
 
 a new key for each run:

@@ -42,8 +42,9 @@ def test_its_test_fails_without_the_safeguard(copy, safeguard):
     source.write_text(source.read_text("utf-8").replace(removal["old"], removal["new"]), "utf-8")
 
     paths = os.pathsep.join(str(copy / name) for name in ("", "crypto", "datasets"))
+    options = ["-qx", "-m", "not long", "--tb=short", "--junitxml=results.xml"]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-qx", "--junitxml=results.xml", removal["test"]],
+        [sys.executable, "-m", "pytest", *options, removal["test"]],
         cwd=copy,
         env=os.environ | {"PYTHONPATH": paths},
         capture_output=True,

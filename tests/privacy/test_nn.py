@@ -1,0 +1,32 @@
+"""What the guest of a split network keeps from its host."""
+
+import json
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.running import free_port
+from vfl.transport.link import Link
+
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("torch")]
+
+
+def test_the_host_learns_the_gradients_size_only_to_a_power_of_two(monkeypatch):
+    torch = pytest.importorskip("torch")
+    from vfl.nn import RemoteLinear, serve
+
+    sent, send = {}, Link.send
+
+    def watched(link, message):
+        sent[message.name] = message.payload
+        send(link, message)
+
+    monkeypatch.setattr(Link, "send", watched)
+    address, features = f"127.0.0.1:{free_port()}", torch.arange(80.0).reshape(40, 2)
+    with ThreadPoolExecutor() as pool:
+        serving = pool.submit(serve, torch.nn.Linear(2, 2), features, None, address)
+        with RemoteLinear(address) as layer:
+            (0.3 * layer(range(40))).sum().backward()
+        serving.result()
+    assert math.log2(json.loads(sent["unit"])).is_integer()
