@@ -25,6 +25,7 @@ def test_the_secret_key_is_neither_sent_nor_stored(tmp_path, secret_keys, protoc
     # The scalar of the second lane, which stands before the checksum.
     scalar = secret_keys[-1].to_bytes()[-36:-4]
     written = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    written.append(repr((result.report, result.events)).encode())
     for content in written + [message.payload for _, _, message in result.messages]:
         assert scalar not in content
         assert scalar.hex().encode() not in content
