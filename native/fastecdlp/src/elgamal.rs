@@ -32,7 +32,7 @@ fn nonces(count: usize) -> Result<Zeroizing<Vec<u16>>> {
 }
 
 impl PublicKey {
-    pub fn new(points: &[Point]) -> Result<Self> {
+    pub fn new_vartime(points: &[Point]) -> Result<Self> {
         let distinct = |index: usize| !points[..index].contains(&points[index]);
         require(!points.contains(&Point::IDENTITY), "a key is the identity")?;
         require((0..points.len()).all(distinct), "two lanes share a key")?;
@@ -41,14 +41,19 @@ impl PublicKey {
     }
 
     /// Twisted ElGamal: a ciphertext is r·`key` and r·`blinder` + m·G.
-    pub fn twisted(key: Point, blinder: Point) -> Result<Self> {
-        let mut lanes = Self::new(&[blinder, key])?.lanes;
+    pub fn twisted_vartime(key: Point, blinder: Point) -> Result<Self> {
+        let mut lanes = Self::new_vartime(&[blinder, key])?.lanes;
         let first = lanes.pop();
         Ok(Self { first, lanes })
     }
 
     /// Adds a new encryption of zero to each ciphertext.
-    pub fn rerandomize(&self, engine: &Engine, lanes: usize, cells: &mut [Point]) -> Result<()> {
+    pub fn rerandomize_vartime(
+        &self,
+        engine: &Engine,
+        lanes: usize,
+        cells: &mut [Point],
+    ) -> Result<()> {
         require(
             (1..=self.lanes.len()).contains(&lanes),
             "the key lacks a lane",
@@ -60,11 +65,11 @@ impl PublicKey {
         )?;
         let size = engine.job_size(cells.len() / width, 128, BATCH);
         with_field!(engine, F => engine.for_each(cells.chunks_mut(size * width), |batch, cells| {
-            self.add_zeros::<F>(batch, width, cells)
+            self.add_zeros_vartime::<F>(batch, width, cells)
         }))
     }
 
-    fn add_zeros<F: Field>(
+    fn add_zeros_vartime<F: Field>(
         &self,
         batch: &mut Batch<F>,
         width: usize,
@@ -74,18 +79,23 @@ impl PublicKey {
         let nonces = nonces(count)?;
         let bases = std::iter::once(self.first.as_ref().unwrap_or(&GENERATOR)).chain(&self.lanes);
         for (part, base) in bases.take(width).enumerate() {
-            batch.start(count, |index| &cells[index * width + part]);
+            batch.start_vartime(count, |index| &cells[index * width + part]);
             for (window, codes) in nonces.chunks(count).enumerate() {
-                base.add_window(batch, window, codes.iter().copied());
+                base.add_window_vartime(batch, window, codes.iter().copied());
             }
-            batch.finish(|index, point| cells[index * width + part] = point);
+            batch.finish_vartime(|index, point| cells[index * width + part] = point);
         }
         Ok(())
     }
 }
 
 /// The ciphertexts with r = 0, which hide nothing until they are re-randomised.
-pub fn embed(engine: &Engine, values: &[i64], lanes: usize, out: &mut [Point]) -> Result<()> {
+pub fn embed_vartime(
+    engine: &Engine,
+    values: &[i64],
+    lanes: usize,
+    out: &mut [Point],
+) -> Result<()> {
     let width = lanes + 1;
     require(
         lanes > 0
@@ -98,10 +108,10 @@ pub fn embed(engine: &Engine, values: &[i64], lanes: usize, out: &mut [Point]) -
         .chunks(size * lanes)
         .zip(out.chunks_mut(size * width));
     with_field!(engine, F => engine.for_each(jobs, |batch: &mut Batch<F>, (values, out)| {
-        batch.start(values.len(), |_| &Point::IDENTITY);
-        GENERATOR.add_integers(batch, values.iter().map(|&value| value.into()));
+        batch.start_vartime(values.len(), |_| &Point::IDENTITY);
+        GENERATOR.add_integers_vartime(batch, values.iter().map(|&value| value.into()));
         out.iter_mut().step_by(width).for_each(|first| *first = Point::IDENTITY);
-        batch.finish(|index, point| out[index + index / lanes + 1] = point);
+        batch.finish_vartime(|index, point| out[index + index / lanes + 1] = point);
         Ok(())
     }))
 }
@@ -119,15 +129,15 @@ mod tests {
     #[test]
     fn ciphertexts_decrypt_under_k256_and_never_share_a_nonce() {
         let secrets = [Secret::random().unwrap(), Secret::random().unwrap()];
-        let key = PublicKey::new(&[secrets[0].public(), secrets[1].public()]).unwrap();
+        let key = PublicKey::new_vartime(&[secrets[0].public(), secrets[1].public()]).unwrap();
         let mut values = vec![0, 1, -1, 2047, 2048, -2048, -2049, i64::MAX, i64::MIN, 7];
         values.extend(0..290);
         let mut seen = HashSet::new();
         for engine in engines() {
             for lanes in [1, 2] {
                 let mut cells = vec![Point::GENERATOR; values.len() / lanes * (lanes + 1)];
-                embed(&engine, &values, lanes, &mut cells).unwrap();
-                key.rerandomize(&engine, lanes, &mut cells).unwrap();
+                embed_vartime(&engine, &values, lanes, &mut cells).unwrap();
+                key.rerandomize_vartime(&engine, lanes, &mut cells).unwrap();
                 for (cell, values) in cells.chunks(lanes + 1).zip(values.chunks(lanes)) {
                     assert!(seen.insert(cell[0].x));
                     for (lane, &value) in values.iter().enumerate() {
@@ -150,7 +160,7 @@ mod tests {
 
     #[test]
     fn degenerate_keys_are_refused() {
-        assert!(PublicKey::new(&[Point::IDENTITY]).is_err());
-        assert!(PublicKey::new(&[Point::GENERATOR; 2]).is_err());
+        assert!(PublicKey::new_vartime(&[Point::IDENTITY]).is_err());
+        assert!(PublicKey::new_vartime(&[Point::GENERATOR; 2]).is_err());
     }
 }

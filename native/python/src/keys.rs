@@ -15,7 +15,7 @@ pub struct PublicKey(elgamal::PublicKey);
 impl PublicKey {
     #[new]
     fn new(points: Points) -> PyResult<Self> {
-        elgamal::PublicKey::new(read(&points)?)
+        elgamal::PublicKey::new_vartime(read(&points)?)
             .map(Self)
             .map_err(to_python)
     }
@@ -24,7 +24,7 @@ impl PublicKey {
     #[staticmethod]
     fn twisted(points: Points) -> PyResult<Self> {
         let key = match *read(&points)? {
-            [key, blinder] => elgamal::PublicKey::twisted(key, blinder),
+            [key, blinder] => elgamal::PublicKey::twisted_vartime(key, blinder),
             _ => Err(fastecdlp::Error::InvalidArgument("expected two points")),
         };
         key.map(Self).map_err(to_python)
@@ -32,7 +32,9 @@ impl PublicKey {
 
     fn rerandomize(&self, runtime: &Runtime, lanes: usize, mut cells: PointsMut) -> PyResult<()> {
         let (py, cells) = (cells.py(), write(&mut cells)?);
-        runtime.run(py, |engine| self.0.rerandomize(engine, lanes, cells))
+        runtime.run(py, |engine| {
+            self.0.rerandomize_vartime(engine, lanes, cells)
+        })
     }
 }
 

@@ -1,4 +1,6 @@
 //! Thin bindings, imported as `fastahe._native`. Results go into arrays that the caller brings.
+//!
+//! Functions here bear their Python names. The call in each body tells whether it is variable-time.
 
 mod arrays;
 mod keys;

@@ -18,7 +18,9 @@ pub fn add(
     mut out: PointsMut,
 ) -> PyResult<()> {
     let (py, a, b, out) = (a.py(), read(&a)?, read(&b)?, write(&mut out)?);
-    runtime.run(py, |engine| linear::add(engine, a, b, subtract, out))
+    runtime.run(py, |engine| {
+        linear::add_vartime(engine, a, b, subtract, out)
+    })
 }
 
 #[pyfunction]
@@ -41,7 +43,7 @@ pub fn scale(
         write(&mut out)?,
     );
     runtime.run(py, |engine| {
-        linear::scale(engine, rows, width, factors, out)
+        linear::scale_vartime(engine, rows, width, factors, out)
     })
 }
 
@@ -64,13 +66,13 @@ pub fn matmul(
         Weights::Narrow(weights) => {
             let weights = weights.as_slice()?;
             runtime.run(py, |engine| {
-                linear::matmul(engine, weights, rows, width, out)
+                linear::matmul_vartime(engine, weights, rows, width, out)
             })
         }
         Weights::Wide(weights) => {
             let weights = weights.as_slice()?;
             runtime.run(py, |engine| {
-                linear::matmul(engine, weights, rows, width, out)
+                linear::matmul_vartime(engine, weights, rows, width, out)
             })
         }
     }
@@ -96,13 +98,13 @@ pub fn bucket_sum(
         Bins::Narrow(bins) => {
             let bins = bins.as_slice()?;
             runtime.run(py, |engine| {
-                linear::bucket_sum(engine, rows, width, bins, n_bins, out)
+                linear::bucket_sum_vartime(engine, rows, width, bins, n_bins, out)
             })
         }
         Bins::Wide(bins) => {
             let bins = bins.as_slice()?;
             runtime.run(py, |engine| {
-                linear::bucket_sum(engine, rows, width, bins, n_bins, out)
+                linear::bucket_sum_vartime(engine, rows, width, bins, n_bins, out)
             })
         }
     }
@@ -116,14 +118,16 @@ pub fn embed(
     mut out: PointsMut,
 ) -> PyResult<()> {
     let (py, values, out) = (values.py(), values.as_slice()?, write(&mut out)?);
-    runtime.run(py, |engine| elgamal::embed(engine, values, lanes, out))
+    runtime.run(py, |engine| {
+        elgamal::embed_vartime(engine, values, lanes, out)
+    })
 }
 
 #[pyfunction]
 pub fn compress(points: Points<'_>) -> PyResult<Bound<'_, PyBytes>> {
     let (py, points) = (points.py(), read(&points)?);
     PyBytes::new_with(py, points.len() * POINT_BYTES, |out| {
-        fastecdlp::compress(points, out).map_err(to_python)
+        fastecdlp::compress_vartime(points, out).map_err(to_python)
     })
 }
 
@@ -134,7 +138,9 @@ pub fn decompress(
     mut out: PointsMut,
 ) -> PyResult<()> {
     let (py, data, out) = (data.py(), data.as_slice()?, write(&mut out)?);
-    runtime.run(py, |engine| fastecdlp::decompress(engine, data, out))
+    runtime.run(py, |engine| {
+        fastecdlp::decompress_vartime(engine, data, out)
+    })
 }
 
 #[pyfunction]
@@ -147,6 +153,6 @@ pub fn hash_to_curve(
     let messages: Vec<&[u8]> = messages.iter().map(AsRef::as_ref).collect();
     let (py, out) = (out.py(), write(&mut out)?);
     runtime.run(py, |engine| {
-        fastecdlp::hash_to_curve(engine, tag, &messages, out)
+        fastecdlp::hash_to_curve_vartime(engine, tag, &messages, out)
     })
 }

@@ -50,8 +50,8 @@ impl Table {
     ) -> PyResult<Found<'py>> {
         let (py, points) = (points.py(), read(&points)?);
         let found = runtime.run(py, |engine| match budget {
-            Some(budget) => dlog::solve_outward(engine, &self.0, points, limit, budget),
-            None => dlog::solve_bounded(engine, &self.0, points, limit),
+            Some(budget) => dlog::solve_outward_vartime(engine, &self.0, points, limit, budget),
+            None => dlog::solve_bounded_vartime(engine, &self.0, points, limit),
         })?;
         let values = PyArray1::from_iter(py, found.values.iter().map(|value| value.unwrap_or(0)));
         let solved = PyArray1::from_iter(py, found.values.iter().map(Option::is_some));

@@ -44,7 +44,7 @@ impl Pick {
 
 /// Loads one vector of picks, and prefetches a later one.
 #[inline(always)]
-fn gather<F: Field>(points: &[Point], picks: &[Pick], vector: usize) -> Affine<F> {
+fn gather_vartime<F: Field>(points: &[Point], picks: &[Pick], vector: usize) -> Affine<F> {
     const AHEAD: usize = 24;
     let rest = &picks[vector * F::LANES..];
     if let Some(later) = rest.get(AHEAD..AHEAD + F::LANES) {
@@ -59,8 +59,8 @@ fn gather<F: Field>(points: &[Point], picks: &[Pick], vector: usize) -> Affine<F
     let negative = (0..F::LANES).fold(0, |mask, lane| {
         mask | Mask::from(pick(lane).is_negative()) << lane
     });
-    Affine::gather(|lane| points.get(pick(lane).index()).unwrap_or(&Point::IDENTITY))
-        .negate(negative)
+    Affine::gather_vartime(|lane| points.get(pick(lane).index()).unwrap_or(&Point::IDENTITY))
+        .negate_vartime(negative)
 }
 
 struct Slope<F> {
@@ -102,7 +102,7 @@ impl<F: Field> Batch<F> {
     }
 
     /// Starts `len` sums at the given points.
-    pub fn start<'a>(&mut self, len: usize, point: impl Fn(usize) -> &'a Point) {
+    pub fn start_vartime<'a>(&mut self, len: usize, point: impl Fn(usize) -> &'a Point) {
         F::enabled(
             #[inline(always)]
             || {
@@ -110,7 +110,7 @@ impl<F: Field> Batch<F> {
                     len,
                     #[inline(always)]
                     |vector| {
-                        Affine::gather(|lane| match vector * F::LANES + lane {
+                        Affine::gather_vartime(|lane| match vector * F::LANES + lane {
                             index if index < len => point(index),
                             _ => &Point::IDENTITY,
                         })
@@ -120,26 +120,26 @@ impl<F: Field> Batch<F> {
         );
     }
 
-    pub fn start_picks(&mut self, points: &[Point], picks: &[Pick]) {
+    pub fn start_picks_vartime(&mut self, points: &[Point], picks: &[Pick]) {
         F::enabled(
             #[inline(always)]
             || {
                 self.fill(
                     picks.len(),
                     #[inline(always)]
-                    |vector| gather(points, picks, vector),
+                    |vector| gather_vartime(points, picks, vector),
                 );
             },
         );
     }
 
     /// Hands every sum to `put`.
-    pub fn finish(&self, mut put: impl FnMut(usize, Point)) {
+    pub fn finish_vartime(&self, mut put: impl FnMut(usize, Point)) {
         F::enabled(
             #[inline(always)]
             || {
                 for (vector, sum) in self.sums.iter().enumerate() {
-                    sum.store(|lane, point| {
+                    sum.store_vartime(|lane, point| {
                         if vector * F::LANES + lane < self.len {
                             put(vector * F::LANES + lane, point);
                         }
@@ -154,39 +154,39 @@ impl<F: Field> Batch<F> {
     }
 
     /// Adds one pick to each of the first `picks.len()` sums.
-    pub fn add_picks(&mut self, points: &[Point], picks: &[Pick]) {
-        self.add(
+    pub fn add_picks_vartime(&mut self, points: &[Point], picks: &[Pick]) {
+        self.add_vartime(
             picks.len(),
             #[inline(always)]
-            |vector, _| gather(points, picks, vector),
+            |vector, _| gather_vartime(points, picks, vector),
         );
     }
 
     /// Adds or subtracts point by point.
-    pub fn add_points(&mut self, points: &[Point], subtract: bool) {
+    pub fn add_points_vartime(&mut self, points: &[Point], subtract: bool) {
         let negative = if subtract { F::ALL } else { 0 };
-        self.add(
+        self.add_vartime(
             points.len(),
             #[inline(always)]
-            |vector, _| Affine::load(points, vector).negate(negative),
+            |vector, _| Affine::load_vartime(points, vector).negate_vartime(negative),
         );
     }
 
     /// Adds the same point to every sum.
-    pub fn add_to_all(&mut self, point: &Point) {
+    pub fn add_to_all_vartime(&mut self, point: &Point) {
         let term = F::enabled(
             #[inline(always)]
-            || Affine::gather(|_| point),
+            || Affine::gather_vartime(|_| point),
         );
-        self.add(self.len, |_, _| term);
+        self.add_vartime(self.len, |_, _| term);
     }
 
-    pub fn double(&mut self) {
-        self.add(self.len, |_, sum| *sum);
+    pub fn double_vartime(&mut self) {
+        self.add_vartime(self.len, |_, sum| *sum);
     }
 
     /// Adds `term(vector, sum)` to the vectors that hold the first `len` sums.
-    fn add(&mut self, len: usize, mut term: impl FnMut(usize, &Affine<F>) -> Affine<F>) {
+    fn add_vartime(&mut self, len: usize, mut term: impl FnMut(usize, &Affine<F>) -> Affine<F>) {
         F::enabled(
             #[inline(always)]
             || {
@@ -202,8 +202,8 @@ impl<F: Field> Batch<F> {
                         settled: 0,
                         doubled: 0,
                     };
-                    if slope.run.zeros() | p.identity | q.identity != 0 {
-                        settle(p, &q, &mut slope);
+                    if slope.run.zeros_vartime() | p.identity | q.identity != 0 {
+                        settle_vartime(p, &q, &mut slope);
                         if slope.settled == F::ALL {
                             continue;
                         }
@@ -213,14 +213,14 @@ impl<F: Field> Batch<F> {
                     self.slopes.push(slope);
                 }
                 if !self.slopes.is_empty() {
-                    self.apply(invert(product));
+                    self.apply_vartime(invert(product));
                 }
             },
         );
     }
 
     /// The backward pass. Short loops let the processor overlap their rounds.
-    fn apply(&mut self, mut inverse: F) {
+    fn apply_vartime(&mut self, mut inverse: F) {
         F::enabled(
             #[inline(always)]
             || {
@@ -254,9 +254,9 @@ impl<F: Field> Batch<F> {
 
 /// Deals with the lanes where the chord is undefined.
 #[inline(always)]
-fn settle<F: Field>(p: &mut Affine<F>, q: &Affine<F>, slope: &mut Slope<F>) {
-    let same_x = slope.run.zeros() & !p.identity & !q.identity;
-    slope.doubled = same_x & slope.rise.zeros();
+fn settle_vartime<F: Field>(p: &mut Affine<F>, q: &Affine<F>, slope: &mut Slope<F>) {
+    let same_x = slope.run.zeros_vartime() & !p.identity & !q.identity;
+    slope.doubled = same_x & slope.rise.zeros_vartime();
     let opposite = same_x & !slope.doubled;
     slope.settled = p.identity | q.identity | opposite;
     if slope.doubled != 0 {

@@ -8,7 +8,7 @@ use crate::{Engine, Error, Result};
 pub const POINT_BYTES: usize = 33;
 type Encoded = [u8; POINT_BYTES];
 
-pub fn compress(points: &[Point], out: &mut [u8]) -> Result<()> {
+pub fn compress_vartime(points: &[Point], out: &mut [u8]) -> Result<()> {
     require(out.len() == points.len() * POINT_BYTES, "lengths differ")?;
     for (point, out) in points.iter().zip(out.as_chunks_mut::<POINT_BYTES>().0) {
         let finite = point.y != [0; 4];
@@ -19,12 +19,13 @@ pub fn compress(points: &[Point], out: &mut [u8]) -> Result<()> {
 }
 
 /// Accepts only the one encoding of each point on the curve.
-pub fn decompress(engine: &Engine, bytes: &[u8], out: &mut [Point]) -> Result<()> {
+pub fn decompress_vartime(engine: &Engine, bytes: &[u8], out: &mut [Point]) -> Result<()> {
     require(bytes.len() == out.len() * POINT_BYTES, "lengths differ")?;
     let size = engine.job_size(out.len(), 64, 512);
     let jobs = bytes.as_chunks().0.chunks(size).zip(out.chunks_mut(size));
     with_field!(engine, F => engine.for_each(jobs.enumerate(), |roots, (job, (encoded, out))| {
-        lift::<F>(roots, encoded, out).map_err(|index| Error::InvalidPoint(job * size + index))
+        lift_vartime::<F>(roots, encoded, out)
+            .map_err(|index| Error::InvalidPoint(job * size + index))
     }))
 }
 
@@ -34,7 +35,7 @@ fn y_squared<F: Field>(x: F) -> F {
 }
 
 /// Fails with the index of a bad point.
-fn lift<F: Field>(
+fn lift_vartime<F: Field>(
     roots: &mut Vec<F>,
     encoded: &[Encoded],
     out: &mut [Point],
@@ -56,17 +57,18 @@ fn lift<F: Field>(
         || {
             roots.clear();
             for points in out.chunks(F::LANES) {
-                roots.push(y_squared(Affine::<F>::load(points, 0).x));
+                roots.push(y_squared(Affine::<F>::load_vartime(points, 0).x));
             }
             root_all(roots);
             for (vector, (points, &y)) in out.chunks_mut(F::LANES).zip(roots.iter()).enumerate() {
-                let asked = Affine::<F>::load(points, 0);
-                let valid: Mask = y.square_minus([y_squared(asked.x)]).zeros() | asked.identity;
+                let asked = Affine::<F>::load_vartime(points, 0);
+                let valid: Mask =
+                    y.square_minus([y_squared(asked.x)]).zeros_vartime() | asked.identity;
                 if valid != F::ALL {
                     return Err(vector * F::LANES + valid.trailing_ones() as usize);
                 }
-                let lifted = Affine { y, ..asked }.negate(y.odd() ^ asked.y.odd());
-                lifted.store(|lane, point| {
+                let lifted = Affine { y, ..asked }.negate_vartime(y.odd() ^ asked.y.odd());
+                lifted.store_vartime(|lane, point| {
                     if let Some(out) = points.get_mut(lane) {
                         *out = point;
                     }

@@ -13,12 +13,12 @@ const HALF: usize = 1 << (WINDOW_BITS - 1);
 pub const WINDOWS: usize = 22;
 
 /// `base`, 2 · `base`, …, `count` · `base`, for a count that is a power of two.
-pub fn multiples<F: Field>(batch: &mut Batch<F>, base: Point, count: usize) -> Vec<Point> {
+pub fn multiples_vartime<F: Field>(batch: &mut Batch<F>, base: Point, count: usize) -> Vec<Point> {
     let mut out = vec![base];
     while out.len() < count {
-        batch.start(out.len(), |index| &out[index]);
-        batch.add_to_all(&out[out.len() - 1]);
-        batch.finish(|_, point| out.push(point));
+        batch.start_vartime(out.len(), |index| &out[index]);
+        batch.add_to_all_vartime(&out[out.len() - 1]);
+        batch.finish_vartime(|_, point| out.push(point));
     }
     out
 }
@@ -37,21 +37,21 @@ impl FixedBase {
         Self { base, table }
     }
 
-    fn table<F: Field>(&self) -> &[Point] {
+    fn table_vartime<F: Field>(&self) -> &[Point] {
         self.table.get_or_init(|| {
             let mut batch = Batch::<F>::default();
             let mut table = Vec::with_capacity(WINDOWS * HALF);
             let mut base = self.base;
             for _ in 0..WINDOWS {
-                table.extend(multiples(&mut batch, base, HALF));
-                base = multiples(&mut batch, table[table.len() - 1], 2)[1];
+                table.extend(multiples_vartime(&mut batch, base, HALF));
+                base = multiples_vartime(&mut batch, table[table.len() - 1], 2)[1];
             }
             Box::new(table)
         })
     }
 
     /// Adds d · 2^(12 · window) · base to each sum, where d is the code's low 12 bits less 2048.
-    pub fn add_window<F: Field>(
+    pub fn add_window_vartime<F: Field>(
         &self,
         batch: &mut Batch<F>,
         window: usize,
@@ -66,12 +66,12 @@ impl FixedBase {
             .collect();
         let picks = Zeroizing::new(picks);
         if picks.iter().any(|pick| pick.index() < HALF) {
-            batch.add_picks(&self.table::<F>()[window * HALF..][..HALF], &picks);
+            batch.add_picks_vartime(&self.table_vartime::<F>()[window * HALF..][..HALF], &picks);
         }
     }
 
     /// Adds m · base to each sum, for m within ±2⁷⁰.
-    pub fn add_integers<F: Field>(
+    pub fn add_integers_vartime<F: Field>(
         &self,
         batch: &mut Batch<F>,
         integers: impl Iterator<Item = i128> + Clone,
@@ -80,7 +80,7 @@ impl FixedBase {
         const OFFSET: i128 = 0x800_800_800_800_800_800;
         for window in 0..6 {
             let code = |m: i128| ((m + OFFSET) >> (WINDOW_BITS * window)) as u16;
-            self.add_window(batch, window, integers.clone().map(code));
+            self.add_window_vartime(batch, window, integers.clone().map(code));
         }
     }
 }

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use super::batch::Batch;
 use super::{Affine, Point};
 use crate::error::require;
-use crate::field::power::{invert, invert_unless_zero, root_all};
+use crate::field::power::{invert, invert_unless_zero_vartime, root_all};
 use crate::field::{Field, Words, words, words_from_bytes};
 use crate::{Engine, Result};
 
@@ -40,7 +40,7 @@ const Y_DENOMINATOR: [Words; 4] = [
 ];
 
 /// Hashes each message under the domain separation tag.
-pub fn hash_to_curve(
+pub fn hash_to_curve_vartime(
     engine: &Engine,
     tag: &[u8],
     messages: &[&[u8]],
@@ -53,11 +53,11 @@ pub fn hash_to_curve(
     with_field!(engine, F => engine.for_each(jobs, |batch: &mut Batch<F>, (messages, out)| {
         let (mut first, mut second): (Vec<_>, Vec<_>) =
             messages.iter().map(|message| expand(tag, message)).unzip();
-        map_to_curve::<F>(&mut first);
-        map_to_curve::<F>(&mut second);
-        batch.start(out.len(), |index| &first[index]);
-        batch.add_points(&second, false);
-        batch.finish(|index, point| out[index] = point);
+        map_to_curve_vartime::<F>(&mut first);
+        map_to_curve_vartime::<F>(&mut second);
+        batch.start_vartime(out.len(), |index| &first[index]);
+        batch.add_points_vartime(&second, false);
+        batch.finish_vartime(|index, point| out[index] = point);
         Ok(())
     }))
 }
@@ -97,7 +97,7 @@ fn polynomial<F: Field>(coefficients: &[Words], x: F) -> F {
 }
 
 /// Replaces each number from [`expand`] by its point: simplified SWU, then the isogeny.
-fn map_to_curve<F: Field>(numbers: &mut [Point]) {
+fn map_to_curve_vartime<F: Field>(numbers: &mut [Point]) {
     const G: [Words; 4] = [[1, 0, 0, 0], [0; 4], A, [B, 0, 0, 0]];
     F::enabled(
         #[inline(always)]
@@ -109,16 +109,16 @@ fn map_to_curve<F: Field>(numbers: &mut [Point]) {
             let [mut us, mut xs, mut ys, mut inverses, mut scratch] = [const { Vec::new() }; 5];
 
             for chunk in numbers.chunks(F::LANES) {
-                let parts = Affine::<F>::load(chunk, 0);
+                let parts = Affine::<F>::load_vartime(chunk, 0);
                 let u = parts.x.mul(F::splat(&[0, 0, 0, 1])).add(parts.y);
                 let zuu = z.mul(u.square());
                 us.push(u);
                 inverses.push(zuu.square().add(zuu));
             }
-            invert_unless_zero(&mut inverses, &mut scratch);
+            invert_unless_zero_vartime(&mut inverses, &mut scratch);
             for tv1 in &inverses {
                 let x1 = minus_b_over_a.mul(tv1.add(F::small(1)));
-                let x1 = x1.blend(tv1.zeros(), b_over_za);
+                let x1 = x1.blend(tv1.zeros_vartime(), b_over_za);
                 xs.push(x1);
                 ys.push(polynomial(&G, x1));
             }
@@ -126,7 +126,7 @@ fn map_to_curve<F: Field>(numbers: &mut [Point]) {
             for (index, &u) in us.iter().enumerate() {
                 // If y₁² = −g(x₁), then g(x₂) = Z³u⁶ · g(x₁) has the root y₁ · u³ · Z√−Z.
                 let (x1, y1, uu) = (xs[index], ys[index], u.square());
-                let square = y1.square_minus([polynomial(&G, x1)]).zeros();
+                let square = y1.square_minus([polynomial(&G, x1)]).zeros_vartime();
                 let x = z.mul(uu).mul(x1).blend(square, x1);
                 let y = y1.mul(uu).mul(u).mul(z_root).blend(square, y1);
                 let y = y.blend(y.odd() ^ u.odd(), y.neg());
@@ -136,7 +136,7 @@ fn map_to_curve<F: Field>(numbers: &mut [Point]) {
                 inverses[index] = x_den.mul(y_den);
             }
             // A zero denominator gives (0, 0), the identity, as the RFC asks.
-            invert_unless_zero(&mut inverses, &mut scratch);
+            invert_unless_zero_vartime(&mut inverses, &mut scratch);
             for (index, chunk) in numbers.chunks_mut(F::LANES).enumerate() {
                 let (x, y) = (
                     xs[index].mul(inverses[index]),

@@ -41,24 +41,24 @@ pub struct Affine<F> {
 
 impl<F: Field> Affine<F> {
     #[inline(always)]
-    pub fn gather<'a>(point: impl Fn(usize) -> &'a Point) -> Self {
+    pub fn gather_vartime<'a>(point: impl Fn(usize) -> &'a Point) -> Self {
         let (x, y) = F::load(point);
         // The group has odd order, so no point on the curve has y = 0.
-        let identity = y.zeros();
+        let identity = y.zeros_vartime();
         Self { x, y, identity }
     }
 
     /// The `vector`-th group of lanes of `points`, filled up with the identity.
     #[inline(always)]
-    pub fn load(points: &[Point], vector: usize) -> Self {
-        Self::gather(|lane| {
+    pub fn load_vartime(points: &[Point], vector: usize) -> Self {
+        Self::gather_vartime(|lane| {
             let point = points.get(vector * F::LANES + lane);
             point.unwrap_or(&Point::IDENTITY)
         })
     }
 
     #[inline(always)]
-    pub fn negate(mut self, lanes: Mask) -> Self {
+    pub fn negate_vartime(mut self, lanes: Mask) -> Self {
         if F::LANES == 1 || lanes != 0 {
             self.y = self.y.blend(lanes, self.y.neg());
         }
@@ -66,7 +66,7 @@ impl<F: Field> Affine<F> {
     }
 
     #[inline(always)]
-    pub fn store(mut self, put: impl FnMut(usize, Point)) {
+    pub fn store_vartime(mut self, put: impl FnMut(usize, Point)) {
         if self.identity != 0 {
             self.x = self.x.blend(self.identity, F::small(0));
             self.y = self.y.blend(self.identity, F::small(0));

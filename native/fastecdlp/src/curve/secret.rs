@@ -11,17 +11,21 @@
 //! from a pair of digits by a vector of the lattice a + bλ ≡ 0. Its shortest vector is near 2¹²⁸, so only
 //! the last window can fail, and only for a few thousand of the 2²⁵⁶ keys. [`Secret::from_bytes`]
 //! finds those by trying the generator, and refuses them.
+//!
+//! The only variable-time code here is [`Ladder::tabulate_vartime`], which sees the points and not
+//! the key. The only fact about a key that steers a branch is whether it is refused.
 
 use std::ops::Range;
 
+use k256::Scalar;
 use k256::elliptic_curve::bigint::{Limb, U256};
 use k256::elliptic_curve::{PrimeField, ops::Reduce, scalar::IsHigh};
-use k256::{NonZeroScalar, Scalar};
 use subtle::{Choice, ConditionallySelectable, ConstantTimeEq};
 use zeroize::{Zeroize, Zeroizing};
 
 use super::batch::Batch;
 use super::{Affine, Point};
+use crate::declassify::declassify;
 use crate::error::require;
 use crate::field::power::invert_all;
 use crate::field::{Field, Portable, Words, words};
@@ -103,7 +107,11 @@ impl Secret {
     /// Reads 32 big-endian bytes.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         const INVALID: Error = Error::InvalidArgument("not a usable secret scalar");
-        let scalar = *NonZeroScalar::try_from(bytes).map_err(|_| INVALID)?;
+        let bytes: &[u8; 32] = bytes.try_into().map_err(|_| INVALID)?;
+        let scalar = Scalar::from_repr((*bytes).into()).unwrap_or(Scalar::ZERO);
+        if declassify(scalar.is_zero().unwrap_u8()) == 1 {
+            return Err(INVALID);
+        }
         let rounded = |g: &U256| {
             let high = U256::from(&scalar).mul_wide(g).1 >> 127;
             Scalar::reduce(high.adc(&U256::ONE, Limb::ZERO).0 >> 1)
@@ -112,7 +120,8 @@ impl Secret {
         let k1 = scalar - k2 * Scalar::reduce(LAMBDA);
         let halves = [Half::new(k1), Half::new(k2)];
         let secret = Self { scalar, halves };
-        if secret.public() == Point::IDENTITY {
+        let failed = secret.public().y.ct_eq(&Point::IDENTITY.y);
+        if declassify(failed.unwrap_u8()) == 1 {
             return Err(INVALID);
         }
         Ok(secret)
@@ -250,16 +259,18 @@ impl<F> Default for Ladder<F> {
 }
 
 impl<F: Field> Ladder<F> {
-    /// Variable-time, in the public points alone. Uses `doubles` as scratch. Idle lanes get the
-    /// generator, so that no denominator is zero.
+    /// Uses `doubles` as scratch. Idle lanes get the generator, so that no denominator is zero.
     #[inline(always)]
-    fn tabulate(&mut self, points: &[Point], doubles: &mut [Point]) {
-        self.batch.start(points.len(), |index| &points[index]);
-        self.batch.double();
-        self.batch.finish(|index, point| doubles[index] = point);
-        self.batch.start(points.len(), |index| &points[index]);
+    fn tabulate_vartime(&mut self, points: &[Point], doubles: &mut [Point]) {
+        self.batch
+            .start_vartime(points.len(), |index| &points[index]);
+        self.batch.double_vartime();
+        self.batch
+            .finish_vartime(|index, point| doubles[index] = point);
+        self.batch
+            .start_vartime(points.len(), |index| &points[index]);
         let (zero, beta) = (F::small(0), F::splat(&BETA));
-        let idle = Affine::<F>::gather(|_| &Point::GENERATOR);
+        let idle = Affine::<F>::gather_vartime(|_| &Point::GENERATOR);
         let blank = Multiple {
             x: [zero; 2],
             y: zero,
@@ -267,7 +278,7 @@ impl<F: Field> Ladder<F> {
         self.tables.resize(self.batch.sums.len(), [blank; 8]);
         for position in 0..8 {
             if position > 0 {
-                self.batch.add_points(doubles, false);
+                self.batch.add_points_vartime(doubles, false);
             }
             for (table, p) in self.tables.iter_mut().zip(&self.batch.sums) {
                 let (x, y) = (p.x.blend(p.identity, idle.x), p.y.blend(p.identity, idle.y));
@@ -332,7 +343,7 @@ impl<F: Field> Ladder<F> {
         F::enabled(
             #[inline(always)]
             || {
-                self.tabulate(points, out);
+                self.tabulate_vartime(points, out);
                 let (vectors, group) = (self.tables.len(), GROUP / F::LANES);
                 let mut inverses = Vec::with_capacity(vectors);
                 for first in (0..vectors).step_by(group) {
@@ -341,20 +352,28 @@ impl<F: Field> Ladder<F> {
                         let sum = Self::climb(&self.tables[vector], terms, &secret.halves);
                         let p = &mut self.batch.sums[vector];
                         (p.x, p.y) = (sum.x, sum.w);
-                        // Only a key on trial can fail, and that is tried on one lane. There the
-                        // test for zero takes the same time for all values.
-                        let failed = if F::LANES == 1 { sum.z.zeros() } else { 0 };
+                        // Only a key on trial can fail, and that is tried on one lane.
+                        let failed = if F::LANES == 1 {
+                            declassify(sum.z.zeros())
+                        } else {
+                            0
+                        };
                         p.identity |= failed;
                         inverses.push(sum.z.add(sum.z).blend(failed, F::small(1)));
                     }
                 }
                 invert_all(&mut inverses, &mut self.prefixes);
-                for (p, &half) in self.batch.sums.iter_mut().zip(&inverses) {
+                let products = self.batch.sums.iter().zip(&inverses);
+                for ((p, &half), out) in products.zip(out.chunks_mut(F::LANES)) {
                     let scale = half.add(half).square();
-                    let (x, y) = (p.x.mul(scale), p.y.mul(scale).mul(half));
-                    *p = Affine { x, y, ..*p };
+                    let x = p.x.mul(scale).blend(p.identity, F::small(0));
+                    let y = p.y.mul(scale).mul(half).blend(p.identity, F::small(0));
+                    F::store(x, y, |lane, point| {
+                        if let Some(out) = out.get_mut(lane) {
+                            *out = point;
+                        }
+                    });
                 }
-                self.batch.finish(|index, point| out[index] = point);
             },
         );
     }

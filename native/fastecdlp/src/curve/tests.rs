@@ -7,7 +7,7 @@ use super::batch::Batch;
 use super::fixed_base::{FixedBase, WINDOWS};
 use crate::field::{P, words, words_to_bytes};
 use crate::oracle::{engines, point, projective, rng, scalar, secret_scalar, times_g};
-use crate::{Error, Point, Secret, compress, decompress, hash_to_curve};
+use crate::{Error, Point, Secret, compress_vartime, decompress_vartime, hash_to_curve_vartime};
 
 #[test]
 fn every_window_of_a_fixed_base_counts() {
@@ -18,11 +18,12 @@ fn every_window_of_a_fixed_base_counts() {
     for engine in engines() {
         with_field!(engine, F => {
             let (table, mut batch) = (FixedBase::new(base), Batch::<F>::default());
-            batch.start(codes.len(), |_| &Point::IDENTITY);
+            batch.start_vartime(codes.len(), |_| &Point::IDENTITY);
             for window in 0..WINDOWS {
-                table.add_window(&mut batch, window, codes.iter().map(|codes| codes[window]));
+                let codes = codes.iter().map(|codes| codes[window]);
+                table.add_window_vartime(&mut batch, window, codes);
             }
-            batch.finish(|index, sum| {
+            batch.finish_vartime(|index, sum| {
                 let digits = codes[index].iter().map(|&code| scalar(i128::from(code % 4096) - 2048));
                 let r = digits.rev().fold(Scalar::ZERO, |r, digit| r * scalar(4096) + digit);
                 assert_eq!(sum, point(projective(&base) * r));
@@ -73,7 +74,7 @@ fn an_extreme_secret_is_either_right_or_refused() {
 fn the_wire_form_is_sec1_and_round_trips() {
     let points = times_g(&(-70..70).collect::<Vec<i64>>());
     let mut bytes = vec![0; 33 * points.len()];
-    compress(&points, &mut bytes).unwrap();
+    compress_vartime(&points, &mut bytes).unwrap();
     for (point, bytes) in points.iter().zip(bytes.chunks(33)) {
         let mut expected = projective(point).to_encoded_point(true).as_bytes().to_vec();
         expected.resize(33, 0);
@@ -81,7 +82,7 @@ fn the_wire_form_is_sec1_and_round_trips() {
     }
     for engine in engines() {
         let mut out = vec![Point::GENERATOR; points.len()];
-        decompress(&engine, &bytes, &mut out).unwrap();
+        decompress_vartime(&engine, &bytes, &mut out).unwrap();
         assert_eq!(out, points);
     }
 }
@@ -102,10 +103,10 @@ fn bad_points_are_refused_by_position() {
         for (prefix, x) in bad {
             let mut points = vec![Point::GENERATOR; 100];
             let mut bytes = vec![0; 3300];
-            compress(&points, &mut bytes).unwrap();
+            compress_vartime(&points, &mut bytes).unwrap();
             bytes[77 * 33] = prefix;
             bytes[77 * 33 + 1..][..32].copy_from_slice(&words_to_bytes(&x));
-            let outcome = decompress(&engine, &bytes, &mut points);
+            let outcome = decompress_vartime(&engine, &bytes, &mut points);
             assert!(matches!(outcome, Err(Error::InvalidPoint(77))));
         }
     }
@@ -119,7 +120,7 @@ fn hashing_matches_rfc_9380_and_k256() {
     let messages: Vec<_> = texts.iter().map(String::as_bytes).collect();
     for engine in engines() {
         let mut out = vec![Point::IDENTITY; messages.len()];
-        hash_to_curve(&engine, tag, &messages, &mut out).unwrap();
+        hash_to_curve_vartime(&engine, tag, &messages, &mut out).unwrap();
         // Appendix J.8.1.
         assert_eq!(
             out[0].x,

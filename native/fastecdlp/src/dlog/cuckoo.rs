@@ -47,7 +47,7 @@ impl Shape {
 
     /// Safe beside other insertions. On failure some entry is lost, and the table is useless.
     #[must_use]
-    pub fn insert(self, slots: &[AtomicU64], key: u64, value: u32) -> bool {
+    pub fn insert_vartime(self, slots: &[AtomicU64], key: u64, value: u32) -> bool {
         let mut entry = u64::from(self.fingerprint(key)) << 32 | u64::from(value);
         let (mut bucket, mut dice) = (self.first(key), key);
         for attempt in 0..500 {
@@ -102,7 +102,7 @@ impl<'a> Lookups<'a> {
 
     /// Queues up to 64 keys, with tags that count up from `tag`.
     #[inline(always)]
-    pub fn ask(&mut self, keys: &[u64], tag: u32) {
+    pub fn ask_vartime(&mut self, keys: &[u64], tag: u32) {
         for (tag, &key) in (tag..).zip(keys) {
             let bucket = self.shape.first(key);
             prefetch(self.buckets.as_ptr().wrapping_add(bucket as usize));
@@ -114,11 +114,11 @@ impl<'a> Lookups<'a> {
             };
             self.tail += 1;
         }
-        self.answer_all_but(WAITING);
+        self.answer_all_but_vartime(WAITING);
     }
 
     #[inline(always)]
-    pub fn answer_all_but(&mut self, waiting: usize) {
+    pub fn answer_all_but_vartime(&mut self, waiting: usize) {
         let (mut head, mut tail) = (self.head, self.tail);
         while tail - head > waiting {
             let probe = self.ring[head % RING];

@@ -11,5 +11,5 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use search::{Partial, solve_bounded, solve_outward};
+pub use search::{Partial, solve_bounded_vartime, solve_outward_vartime};
 pub use table::Table;

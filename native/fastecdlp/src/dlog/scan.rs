@@ -10,7 +10,7 @@ use super::Table;
 use crate::Point;
 use crate::curve::batch::{BATCH, Batch};
 use crate::curve::fixed_base::GENERATOR;
-use crate::field::{Field, power::invert_unless_zero};
+use crate::field::{Field, power::invert_unless_zero_vartime};
 
 #[derive(Clone, Copy)]
 pub struct Tile {
@@ -38,7 +38,7 @@ impl<F> Default for Scanner<F> {
 
 impl<F: Field> Scanner<F> {
     /// The logarithms within ±`limit` that lie in the tiles, each with its target.
-    pub fn scan(
+    pub fn scan_vartime(
         &mut self,
         table: &Table,
         points: &[Point],
@@ -46,9 +46,9 @@ impl<F: Field> Scanner<F> {
         ring: RangeInclusive<usize>,
         limit: i64,
     ) -> Vec<(usize, i64)> {
-        self.subtract(points, tiles);
+        self.subtract_vartime(points, tiles);
         let (mut guesses, (inner, reach)) = (Vec::new(), ring.into_inner());
-        for (tag, i) in self.step(table, tiles.len(), inner, reach) {
+        for (tag, i) in self.step_vartime(table, tiles.len(), inner, reach) {
             let (j, index) = (tag as usize / tiles.len(), tag as usize % tiles.len());
             let Tile { target, centre } = tiles[index];
             let giant = centre + ((j as i128 - reach as i128) << table.bits());
@@ -58,7 +58,7 @@ impl<F: Field> Scanner<F> {
         }
         let mut found = Vec::new();
         for guesses in guesses.chunks(BATCH) {
-            self.subtract(points, guesses);
+            self.subtract_vartime(points, guesses);
             let right = (0..guesses.len()).filter(|&index| self.batch.is_identity(index));
             found.extend(right.map(|index| (guesses[index].target, guesses[index].centre as i64)));
         }
@@ -66,14 +66,20 @@ impl<F: Field> Scanner<F> {
     }
 
     /// Leaves each tile's Q in the batch.
-    fn subtract(&mut self, points: &[Point], tiles: &[Tile]) {
+    fn subtract_vartime(&mut self, points: &[Point], tiles: &[Tile]) {
         self.batch
-            .start(tiles.len(), |index| &points[tiles[index].target]);
-        GENERATOR.add_integers(&mut self.batch, tiles.iter().map(|tile| -tile.centre));
+            .start_vartime(tiles.len(), |index| &points[tiles[index].target]);
+        GENERATOR.add_integers_vartime(&mut self.batch, tiles.iter().map(|tile| -tile.centre));
     }
 
     /// Pairs of (reach + j) · `tiles` + tile and i, for which Q may be (j·2^ℓ₁ ± i)·G.
-    fn step(&mut self, table: &Table, tiles: usize, inner: usize, reach: usize) -> Vec<(u32, u32)> {
+    fn step_vartime(
+        &mut self,
+        table: &Table,
+        tiles: usize,
+        inner: usize,
+        reach: usize,
+    ) -> Vec<(u32, u32)> {
         F::enabled(
             #[inline(always)]
             || {
@@ -92,7 +98,7 @@ impl<F: Field> Scanner<F> {
                 };
                 for (vector, q) in centres.iter().enumerate().filter(|_| inner == 0) {
                     note_exact(q.identity, 0, vector);
-                    lookups.ask(&q.x.low_words()[..live(vector)], tag(0, vector));
+                    lookups.ask_vartime(&q.x.low_words()[..live(vector)], tag(0, vector));
                 }
 
                 let per_inversion = (BATCH / F::LANES).div_ceil(centres.len());
@@ -108,14 +114,14 @@ impl<F: Field> Scanner<F> {
                             self.inverses.push(q.x.sub(x));
                         }
                     }
-                    invert_unless_zero(&mut self.inverses, &mut self.prefixes);
+                    invert_unless_zero_vartime(&mut self.inverses, &mut self.prefixes);
                     let steps = giants.iter().zip(self.inverses.chunks(centres.len()));
                     for (j, (giant, inverses)) in
                         ((skipped + block * per_inversion + 1) as isize..).zip(steps)
                     {
                         let (x, y) = (F::splat(&giant.x), F::splat(&giant.y));
                         for (vector, (q, inverse)) in centres.iter().zip(inverses).enumerate() {
-                            let vertical = inverse.zeros();
+                            let vertical = inverse.zeros_vartime();
                             if vertical != 0 {
                                 note_exact(vertical, j, vector);
                                 note_exact(vertical, -j, vector);
@@ -124,12 +130,12 @@ impl<F: Field> Scanner<F> {
                             let both = q.x.add(x);
                             let down = down.square_minus([both]).low_words();
                             let up = up.square_minus([both]).low_words();
-                            lookups.ask(&down[..live(vector)], tag(j, vector));
-                            lookups.ask(&up[..live(vector)], tag(-j, vector));
+                            lookups.ask_vartime(&down[..live(vector)], tag(j, vector));
+                            lookups.ask_vartime(&up[..live(vector)], tag(-j, vector));
                         }
                     }
                 }
-                lookups.answer_all_but(0);
+                lookups.answer_all_but_vartime(0);
                 exact.append(&mut lookups.matches);
                 exact
             },

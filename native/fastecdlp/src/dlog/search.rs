@@ -62,7 +62,7 @@ impl<'a> Search<'a> {
     }
 
     /// Scans the ring around each of `count` pairs of a target and a j.
-    fn scan(
+    fn scan_vartime(
         &mut self,
         ring: RangeInclusive<u64>,
         count: u64,
@@ -83,7 +83,8 @@ impl<'a> Search<'a> {
         let jobs = (0..count).step_by(size);
         with_field!(self.engine, F => self.engine.for_each(jobs, |scanner: &mut Scanner<F>, first| {
             let tiles: Vec<_> = (first..count).take(size).map(&pair).map(tile).collect();
-            let found = scanner.scan(table, points, &tiles, inner as usize..=reach as usize, limit);
+            let ring = inner as usize..=reach as usize;
+            let found = scanner.scan_vartime(table, points, &tiles, ring, limit);
             let mut values = values.lock().expect("no job fails under the lock");
             found.into_iter().for_each(|(target, value)| values[target] = Some(value));
             Ok(())
@@ -94,13 +95,13 @@ impl<'a> Search<'a> {
 
     /// Widens a ring around zero for as long as the points that are left fill the lanes. That
     /// stops sooner than tiles do, and needs no new centre. Returns the |j| that it has covered.
-    fn widen(&mut self, left: &mut Vec<usize>, budget: u64) -> Result<u64> {
+    fn widen_vartime(&mut self, left: &mut Vec<usize>, budget: u64) -> Result<u64> {
         let lanes = with_field!(self.engine, F => F::LANES);
         let (mut covered, most) = (0, self.radius().min(GIANTS as u64));
         while covered < most && left.len() > 4 * (lanes - 1) && self.found.steps < budget {
             // Wide enough to pay for its inversion.
             let outer = most.min(covered + (128 * lanes / left.len()).max(16) as u64);
-            self.scan(covered + 1..=outer, left.len() as u64, |index| {
+            self.scan_vartime(covered + 1..=outer, left.len() as u64, |index| {
                 (left[index as usize], 0)
             })?;
             left.retain(|&target| self.is_open(target));
@@ -111,7 +112,7 @@ impl<'a> Search<'a> {
 
     /// Scans tiles beyond |j| = `covered`. The points at the front get ever more of them in a
     /// round, so one that is out of range is found out before much is spent on the rest.
-    fn wander(&mut self, left: &[usize], covered: u64, budget: u64) -> Result<()> {
+    fn wander_vartime(&mut self, left: &[usize], covered: u64, budget: u64) -> Result<()> {
         let reach = ((self.radius() - covered) / 2).min(if left.len() < 32 { 128 } else { 64 });
         let (tiles, threads) = (self.tiles(covered, reach), self.engine.threads());
         let mut waiting: VecDeque<(usize, u64)> = left.iter().map(|&target| (target, 0)).collect();
@@ -127,7 +128,7 @@ impl<'a> Search<'a> {
                 pairs.extend((done..end).map(|number| (target, centre(covered, reach, number))));
                 started.push((target, end));
             }
-            self.scan(0..=reach, pairs.len() as u64, |index| pairs[index as usize])?;
+            self.scan_vartime(0..=reach, pairs.len() as u64, |index| pairs[index as usize])?;
             started.retain(|&(target, _)| self.is_open(target));
             if let Some(&(target, _)) = started.iter().find(|&&(_, done)| done == tiles) {
                 return Err(Error::OutOfRange(target));
@@ -152,8 +153,9 @@ fn centre(covered: u64, reach: u64, number: u64) -> i128 {
     }
 }
 
-/// Scans all of ±`bound` for every point, so the work does not depend on the values.
-pub fn solve_bounded(
+/// Scans all of ±`bound` for every point, so the number of giant steps does not depend on the
+/// values. Which buckets of the table it reads still does.
+pub fn solve_bounded_vartime(
     engine: &Engine,
     table: &Table,
     points: &[Point],
@@ -166,7 +168,7 @@ pub fn solve_bounded(
     let count = count.ok_or(Error::InvalidArgument(
         "the table is too small for this bound",
     ))?;
-    search.scan(0..=reach, count, |index| {
+    search.scan_vartime(0..=reach, count, |index| {
         let outer = (index % tiles).checked_sub(1);
         (
             (index / tiles) as usize,
@@ -181,7 +183,7 @@ pub fn solve_bounded(
 
 /// Searches outward from zero. It fails at the first point that is not within ±`limit`, and gives
 /// up once it has used `budget` lookups, so that the caller can go on with a larger table.
-pub fn solve_outward(
+pub fn solve_outward_vartime(
     engine: &Engine,
     table: &Table,
     points: &[Point],
@@ -189,14 +191,14 @@ pub fn solve_outward(
     budget: u64,
 ) -> Result<Partial> {
     let mut search = Search::new(engine, table, points, limit)?;
-    search.scan(0..=0, points.len() as u64, |index| (index as usize, 0))?;
+    search.scan_vartime(0..=0, points.len() as u64, |index| (index as usize, 0))?;
     let open: Vec<_> = (0..points.len())
         .filter(|&target| search.is_open(target))
         .collect();
     for block in open.chunks(BATCH * engine.threads()) {
         let mut left = block.to_vec();
-        let covered = search.widen(&mut left, budget)?;
-        search.wander(&left, covered, budget)?;
+        let covered = search.widen_vartime(&mut left, budget)?;
+        search.wander_vartime(&left, covered, budget)?;
     }
     Ok(search.found)
 }

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::cuckoo::{Bucket, Lookups, SLOTS, Shape};
 use crate::curve::batch::{BATCH, Batch};
-use crate::curve::fixed_base::{GENERATOR, multiples};
+use crate::curve::fixed_base::{GENERATOR, multiples_vartime};
 use crate::error::require;
 use crate::field::{Field, Portable};
 use crate::prefetch::prefetch;
@@ -115,9 +115,9 @@ impl Table {
         let mut batch = Batch::<Portable>::default();
         let mut stride = Point::GENERATOR;
         for _ in 0..header.bits {
-            stride = multiples(&mut batch, stride, 2)[1];
+            stride = multiples_vartime(&mut batch, stride, 2)[1];
         }
-        let giants = multiples(&mut batch, stride, GIANTS);
+        let giants = multiples_vartime(&mut batch, stride, GIANTS);
         Self {
             map,
             header,
@@ -150,7 +150,7 @@ fn fill<F: Field>(
     shape: Shape,
     slots: &[AtomicU64],
 ) -> Result<bool> {
-    let first = multiples(
+    let first = multiples_vartime(
         &mut Batch::<F>::default(),
         Point::GENERATOR,
         entries.min(BATCH),
@@ -161,20 +161,20 @@ fn fill<F: Field>(
         (0..entries).step_by(per_job),
         |batch: &mut Batch<F>, start| {
             let mut keys = vec![0; first.len()];
-            batch.start(first.len(), |index| &first[index]);
-            GENERATOR.add_integers(batch, std::iter::repeat_n(start as i128, first.len()));
+            batch.start_vartime(first.len(), |index| &first[index]);
+            GENERATOR.add_integers_vartime(batch, std::iter::repeat_n(start as i128, first.len()));
             for done in (start..start + per_job).step_by(first.len()) {
-                batch.finish(|index, point| keys[index] = point.x[0]);
+                batch.finish_vartime(|index, point| keys[index] = point.x[0]);
                 for (index, &key) in keys.iter().enumerate() {
                     if let Some(&later) = keys.get(index + 16) {
                         prefetch(&slots[shape.first(later) as usize * SLOTS]);
                     }
-                    if !shape.insert(slots, key, (done + index + 1) as u32) {
+                    if !shape.insert_vartime(slots, key, (done + index + 1) as u32) {
                         complete.store(false, Relaxed);
                         return Ok(());
                     }
                 }
-                batch.add_to_all(&first[first.len() - 1]);
+                batch.add_to_all_vartime(&first[first.len() - 1]);
             }
             Ok(())
         },

@@ -1,18 +1,20 @@
 use std::sync::atomic::AtomicU64;
 
 use super::cuckoo::{Lookups, Shape};
-use super::{Table, solve_bounded, solve_outward};
+use super::{Table, solve_bounded_vartime, solve_outward_vartime};
 use crate::oracle::{engines, times_g};
 use crate::{Engine, Error, Point};
 
 fn assert_solves(engine: &Engine, table: &Table, values: &[i64], points: &[Point], limit: i64) {
     let expected: Vec<_> = values.iter().copied().map(Some).collect();
     assert_eq!(
-        solve_bounded(engine, table, points, limit).unwrap().values,
+        solve_bounded_vartime(engine, table, points, limit)
+            .unwrap()
+            .values,
         expected
     );
     assert_eq!(
-        solve_outward(engine, table, points, limit, u64::MAX)
+        solve_outward_vartime(engine, table, points, limit, u64::MAX)
             .unwrap()
             .values,
         expected
@@ -75,8 +77,8 @@ fn the_bound_is_found_and_one_past_it_is_not() {
             );
             for past in [bound + 1, -bound - 1] {
                 let points = times_g(&[0, past]);
-                let bounded = solve_bounded(&engine, &table, &points, bound);
-                let outward = solve_outward(&engine, &table, &points, bound, u64::MAX);
+                let bounded = solve_bounded_vartime(&engine, &table, &points, bound);
+                let outward = solve_outward_vartime(&engine, &table, &points, bound, u64::MAX);
                 assert!(matches!(bounded, Err(Error::OutOfRange(1))));
                 assert!(matches!(outward, Err(Error::OutOfRange(1))));
             }
@@ -89,12 +91,13 @@ fn a_bound_fixes_the_work_and_a_budget_limits_it() {
     let engine = &engines()[0];
     let table = Table::build(engine, 8).unwrap();
     let steps = |value: i64| {
-        solve_bounded(engine, &table, &times_g(&[value]), 1 << 20)
+        solve_bounded_vartime(engine, &table, &times_g(&[value]), 1 << 20)
             .unwrap()
             .steps
     };
     assert_eq!(steps(0), steps(-1 << 20));
-    let partial = solve_outward(engine, &table, &times_g(&[3, 1i64 << 50]), i64::MAX, 100).unwrap();
+    let partial =
+        solve_outward_vartime(engine, &table, &times_g(&[3, 1i64 << 50]), i64::MAX, 100).unwrap();
     assert_eq!(partial.values, [Some(3), None]);
 }
 
@@ -105,11 +108,11 @@ fn a_zero_fingerprint_matches_its_entry_and_no_empty_slot() {
         fingerprint_mask: u32::MAX,
     };
     let slots = [const { AtomicU64::new(0) }; 8];
-    assert!(shape.insert(&slots, 0, 7));
+    assert!(shape.insert_vartime(&slots, 0, 7));
     let buckets = [slots.map(AtomicU64::into_inner)];
     let mut lookups = Lookups::new(shape, &buckets);
-    lookups.ask(&[0, 1], 40);
-    lookups.answer_all_but(0);
+    lookups.ask_vartime(&[0, 1], 40);
+    lookups.answer_all_but_vartime(0);
     assert_eq!(lookups.matches, [(40, 7)]);
 }
 

@@ -408,6 +408,12 @@ impl Field for Avx2 {
 
     #[inline(always)]
     fn zeros(self) -> Mask {
+        let [a, b, c, d] = self.to_words();
+        a.or(b).or(c).or(d).equal(Limb::splat(0)).signs()
+    }
+
+    #[inline(always)]
+    fn zeros_vartime(self) -> Mask {
         // In every form, the low 29 bits are those of 0 or of p.
         let (zero, low) = (Limb::splat(0), self.0[0].low(LOW_29));
         if low.equal(zero).or(low.equal(Limb::splat(P[0]))).signs() == 0 {
@@ -415,10 +421,7 @@ impl Field for Avx2 {
         }
         Self::enabled(
             #[inline(always)]
-            || {
-                let [a, b, c, d] = self.to_words();
-                a.or(b).or(c).or(d).equal(zero).signs()
-            },
+            || self.zeros(),
         )
     }
 

@@ -241,14 +241,20 @@ impl Field for Ifma {
 
     #[inline(always)]
     fn zeros(self) -> Mask {
-        let (mut zero, mut p) = (self.0[0].equals(0), self.0[0].equals(P[0]));
-        if zero | p != 0 {
-            for (limb, of_p) in self.0.iter().zip(P) {
-                zero &= limb.equals(0);
-                p &= limb.equals(of_p);
-            }
+        let (mut zero, mut p) = (Self::ALL, Self::ALL);
+        for (limb, of_p) in self.0.iter().zip(P) {
+            zero &= limb.equals(0);
+            p &= limb.equals(of_p);
         }
         zero | p
+    }
+
+    #[inline(always)]
+    fn zeros_vartime(self) -> Mask {
+        if self.0[0].equals(0) | self.0[0].equals(P[0]) == 0 {
+            return 0;
+        }
+        self.zeros()
     }
 
     #[inline(always)]

@@ -27,7 +27,7 @@ pub const MAX_LANES: usize = 8;
 pub const C: u64 = 0x1_0000_03d1;
 pub const P: Words = [C.wrapping_neg(), u64::MAX, u64::MAX, u64::MAX];
 
-/// Reads 64 hexadecimal digits.
+/// Reads the 64 hexadecimal digits of a constant.
 pub const fn words(hex: &str) -> Words {
     let mut out = [0; 4];
     let mut index = 0;
@@ -82,8 +82,10 @@ pub trait Field: Copy + Send + Sync + 'static {
     /// self² − Σ terms, for up to three terms.
     fn square_minus<const N: usize>(self, terms: [Self; N]) -> Self;
 
-    /// The lanes that hold zero. Variable-time.
+    /// The lanes that hold zero.
     fn zeros(self) -> Mask;
+    /// Like [`Field::zeros`], but may stop as soon as it sees that there are none.
+    fn zeros_vartime(self) -> Mask;
     /// `chosen` in the lanes of a public mask, and `self` elsewhere.
     fn blend(self, mask: Mask, chosen: Self) -> Self;
     /// `chosen` if `mask` is all ones and `self` if it is zero, reading both either way.

@@ -135,6 +135,11 @@ impl Field for Portable {
     }
 
     #[inline(always)]
+    fn zeros_vartime(self) -> Mask {
+        self.zeros()
+    }
+
+    #[inline(always)]
     fn blend(self, mask: Mask, chosen: Self) -> Self {
         self.blend_secret(u64::from(mask & 1).wrapping_neg(), chosen)
     }

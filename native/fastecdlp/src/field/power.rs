@@ -88,14 +88,14 @@ pub fn invert_all<F: Field>(values: &mut [F], prefixes: &mut Vec<F>) {
     );
 }
 
-/// Like [`invert_all`], but zeros stay zero. Variable-time.
-pub fn invert_unless_zero<F: Field>(values: &mut [F], prefixes: &mut Vec<F>) {
+/// Like [`invert_all`], but zeros stay zero.
+pub fn invert_unless_zero_vartime<F: Field>(values: &mut [F], prefixes: &mut Vec<F>) {
     F::enabled(
         #[inline(always)]
         || {
             let mut zeros = Vec::new();
             for (index, value) in values.iter_mut().enumerate() {
-                let lanes = value.zeros();
+                let lanes = value.zeros_vartime();
                 if lanes != 0 {
                     *value = value.blend(lanes, F::small(1));
                     zeros.push((index, lanes));

@@ -1,7 +1,7 @@
 use num_bigint::BigUint;
 use rand_chacha::rand_core::RngCore;
 
-use super::power::{invert_unless_zero, root_all};
+use super::power::{invert_unless_zero_vartime, root_all};
 use super::{C, Field, P, Words, words_to_bytes};
 use crate::Point;
 use crate::oracle::{engines, rng};
@@ -14,6 +14,7 @@ fn assert_is<F: Field>(value: F, expected: BigUint) {
     let expected = expected % big(&P);
     F::store(value, value, |_, point| assert_eq!(big(&point.x), expected));
     assert_eq!(value.zeros() == F::ALL, expected == BigUint::ZERO);
+    assert_eq!(value.zeros_vartime(), value.zeros());
     assert_eq!(value.odd() == F::ALL, expected.bit(0));
 }
 
@@ -84,7 +85,7 @@ fn inverses_and_roots_match_big_integers() {
         with_field!(engine, F => {
             let (mut inverses, numbers): (Vec<F>, Vec<_>) = samples::<F>().into_iter().unzip();
             let mut roots = inverses.clone();
-            invert_unless_zero(&mut inverses, &mut Vec::new());
+            invert_unless_zero_vartime(&mut inverses, &mut Vec::new());
             root_all(&mut roots);
             for (index, number) in numbers.iter().enumerate() {
                 assert_is(inverses[index], number.modpow(&(&p - 2u8), &p));

@@ -1,7 +1,7 @@
 //! Histograms of rows.
 
-use super::segments::{Segments, total};
-use super::{accumulate, block_rows};
+use super::segments::{Segments, total_vartime};
+use super::{accumulate_vartime, block_rows};
 use crate::curve::batch::{Batch, Pick};
 use crate::error::require;
 use crate::field::Field;
@@ -9,7 +9,7 @@ use crate::{Engine, Point, Result};
 
 /// Sums the n rows by bin for each feature: `bins` is n × features, and `out` is
 /// features × `n_bins` rows.
-pub fn bucket_sum<Bin: Copy + Into<u32> + Sync>(
+pub fn bucket_sum_vartime<Bin: Copy + Into<u32> + Sync>(
     engine: &Engine,
     rows: &[Point],
     width: usize,
@@ -38,11 +38,11 @@ pub fn bucket_sum<Bin: Copy + Into<u32> + Sync>(
         .zip(bins.chunks(block * features))
     {
         with_field!(engine, F => {
-            let total = total(&mut Batch::<F>::default(), rows, width);
+            let total = total_vartime(&mut Batch::<F>::default(), rows, width);
             let block = Block { rows, total, bins, features, n_bins };
             let jobs = out.chunks_mut(group * n_bins * width).enumerate();
             engine.for_each(jobs, |(batch, segments), (job, out)| {
-                block.add_to::<F>(batch, segments, job * group, out);
+                block.add_to_vartime::<F>(batch, segments, job * group, out);
                 Ok(())
             })
         })?;
@@ -60,7 +60,7 @@ struct Block<'a, Bin> {
 
 impl<Bin: Copy + Into<u32>> Block<'_, Bin> {
     /// Each feature's fullest bin is the total less the others, which makes sparse data cheap.
-    fn add_to<F: Field>(
+    fn add_to_vartime<F: Field>(
         &self,
         batch: &mut Batch<F>,
         segments: &mut Segments,
@@ -81,18 +81,18 @@ impl<Bin: Copy + Into<u32>> Block<'_, Bin> {
                 fullest.push((feature - first) * n_bins + bin);
                 bin
             };
-            segments.push_sorted(n_bins, skip, entries);
+            segments.push_sorted_vartime(n_bins, skip, entries);
         }
-        let mut sums = segments.sum(batch, self.rows, width);
+        let mut sums = segments.sum_vartime(batch, self.rows, width);
 
         segments.clear();
         (0..count).for_each(|feature| segments.push(feature * n_bins..(feature + 1) * n_bins));
-        let others = segments.sum(batch, &sums, width);
+        let others = segments.sum_vartime(batch, &sums, width);
         let mut rest = self.total.repeat(count);
-        accumulate(batch, &mut rest, &others, true);
+        accumulate_vartime(batch, &mut rest, &others, true);
         for (bin, row) in fullest.iter().zip(rest.chunks(width)) {
             sums[bin * width..][..width].copy_from_slice(row);
         }
-        accumulate(batch, out, &sums, false);
+        accumulate_vartime(batch, out, &sums, false);
     }
 }

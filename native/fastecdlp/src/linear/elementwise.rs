@@ -6,7 +6,7 @@ use crate::field::{Field, Portable};
 use crate::{Engine, Point, Result};
 
 /// a + b, or a − b.
-pub fn add(
+pub fn add_vartime(
     engine: &Engine,
     a: &[Point],
     b: &[Point],
@@ -20,9 +20,9 @@ pub fn add(
     let size = engine.job_size(out.len(), BATCH / 2, BATCH);
     let jobs = a.chunks(size).zip(b.chunks(size)).zip(out.chunks_mut(size));
     with_field!(engine, F => engine.for_each(jobs, |batch: &mut Batch<F>, ((a, b), out)| {
-        batch.start(a.len(), |index| &a[index]);
-        batch.add_points(b, subtract);
-        batch.finish(|index, point| out[index] = point);
+        batch.start_vartime(a.len(), |index| &a[index]);
+        batch.add_points_vartime(b, subtract);
+        batch.finish_vartime(|index, point| out[index] = point);
         Ok(())
     }))
 }
@@ -34,7 +34,7 @@ pub fn negate(points: &mut [Point]) {
 }
 
 /// Each row times its own factor, by doubling and adding.
-pub fn scale(
+pub fn scale_vartime(
     engine: &Engine,
     rows: &[Point],
     width: usize,
@@ -50,19 +50,19 @@ pub fn scale(
     let jobs = jobs.zip(out.chunks_mut(size * width));
     with_field!(engine, F => engine.for_each(jobs, |batch: &mut Batch<F>, ((rows, factors), out)| {
         let all_bits = factors.iter().fold(0, |bits, factor| bits | factor.unsigned_abs());
-        batch.start(rows.len(), |_| &Point::IDENTITY);
+        batch.start_vartime(rows.len(), |_| &Point::IDENTITY);
         for bit in (0..u64::BITS - all_bits.leading_zeros()).rev() {
-            batch.double();
+            batch.double_vartime();
             if all_bits >> bit & 1 == 1 {
-                batch.add_picks(rows, &picks_with_bit(factors, width, bit));
+                batch.add_picks_vartime(rows, &picks_with_bit_vartime(factors, width, bit));
             }
         }
-        batch.finish(|index, point| out[index] = point);
+        batch.finish_vartime(|index, point| out[index] = point);
         Ok(())
     }))
 }
 
-fn picks_with_bit(factors: &[i64], width: usize, bit: u32) -> Vec<Pick> {
+fn picks_with_bit_vartime(factors: &[i64], width: usize, bit: u32) -> Vec<Pick> {
     let mut picks = vec![Pick::NONE; factors.len() * width];
     for (row, factor) in factors.iter().enumerate() {
         if factor.unsigned_abs() >> bit & 1 == 1 {

@@ -5,15 +5,15 @@
 //! Then it is Σ l·(column l) + 2^c · Σ h·(row h), for two additions per bucket. The few lines of the
 //! grid are summed by each bit of their index, and Horner's rule joins the bits.
 
-use super::segments::{Segments, total};
-use super::{accumulate, block_rows};
+use super::segments::{Segments, total_vartime};
+use super::{accumulate_vartime, block_rows};
 use crate::curve::batch::{Batch, Pick};
 use crate::error::require;
 use crate::field::Field;
 use crate::{Engine, Point, Result};
 
 /// `weights` is k × n, and `out` gets k rows.
-pub fn matmul<Weight: Copy + Into<i64> + Sync>(
+pub fn matmul_vartime<Weight: Copy + Into<i64> + Sync>(
     engine: &Engine,
     weights: &[Weight],
     rows: &[Point],
@@ -33,17 +33,17 @@ pub fn matmul<Weight: Copy + Into<i64> + Sync>(
         let columns = index * block..index * block + rows.len() / width;
         let lines: Vec<_> = weights
             .chunks(n)
-            .map(|line| Line::new(&line[columns.clone()]))
+            .map(|line| Line::new_vartime(&line[columns.clone()]))
             .collect();
         with_field!(engine, F => {
             let mut extended = Vec::new();
             if lines.iter().any(|line| line.usual != 0) {
-                extended = [rows, &total(&mut Batch::<F>::default(), rows, width)].concat();
+                extended = [rows, &total_vartime(&mut Batch::<F>::default(), rows, width)].concat();
             }
             let rows = if extended.is_empty() { rows } else { &extended };
             let jobs = lines.chunks(group).zip(out.chunks_mut(group * width));
             engine.for_each(jobs, |(batch, segments), (lines, out)| {
-                add_products::<F, _>(batch, segments, lines, rows, out);
+                add_products_vartime::<F, _>(batch, segments, lines, rows, out);
                 Ok(())
             })
         })?;
@@ -59,7 +59,7 @@ struct Line<'a, Weight> {
 }
 
 impl<'a, Weight: Copy + Into<i64>> Line<'a, Weight> {
-    fn new(weights: &'a [Weight]) -> Self {
+    fn new_vartime(weights: &'a [Weight]) -> Self {
         let step = weights.len() / 64 + 1;
         let mut sample: Vec<i64> = weights.iter().step_by(step).map(|&w| w.into()).collect();
         sample.sort_unstable();
@@ -72,7 +72,7 @@ impl<'a, Weight: Copy + Into<i64>> Line<'a, Weight> {
     }
 
     /// Each row's weight as a size and a signed pick.
-    fn terms(&self) -> impl Iterator<Item = (u64, Pick)> + Clone {
+    fn terms_vartime(&self) -> impl Iterator<Item = (u64, Pick)> + Clone {
         let (usual, rows) = (self.usual, self.weights.iter().enumerate());
         rows.map(move |(row, &weight)| {
             let weight: i64 = weight.into();
@@ -94,7 +94,7 @@ fn window_bits(bits: u32, rows: usize) -> u32 {
     (1..=bits.min(14)).min_by_key(cost).unwrap_or(1)
 }
 
-fn add_products<F: Field, Weight: Copy + Into<i64>>(
+fn add_products_vartime<F: Field, Weight: Copy + Into<i64>>(
     batch: &mut Batch<F>,
     segments: &mut Segments,
     lines: &[Line<Weight>],
@@ -104,7 +104,7 @@ fn add_products<F: Field, Weight: Copy + Into<i64>>(
     let width = out.len() / lines.len();
     let all_bits = lines
         .iter()
-        .flat_map(Line::terms)
+        .flat_map(Line::terms_vartime)
         .fold(0, |bits, (size, _)| bits | size);
     let bits = u64::BITS - all_bits.leading_zeros();
     let c = window_bits(bits, lines[0].weights.len());
@@ -113,22 +113,22 @@ fn add_products<F: Field, Weight: Copy + Into<i64>>(
         segments.clear();
         for line in lines {
             let digit = |(size, row)| ((size >> (window * c)) as usize & ((1 << c) - 1), row);
-            segments.push_sorted(1 << c, |_| 0, line.terms().map(digit));
+            segments.push_sorted_vartime(1 << c, |_| 0, line.terms_vartime().map(digit));
         }
-        let by_bit = sum_by_bit(batch, segments, c, rows, width);
-        batch.start(out.len(), |index| &products[index]);
+        let by_bit = sum_by_bit_vartime(batch, segments, c, rows, width);
+        batch.start_vartime(out.len(), |index| &products[index]);
         for sums in by_bit.chunks(out.len()).rev() {
-            batch.double();
-            batch.add_points(sums, false);
+            batch.double_vartime();
+            batch.add_points_vartime(sums, false);
         }
-        batch.finish(|index, point| products[index] = point);
+        batch.finish_vartime(|index, point| products[index] = point);
     }
-    accumulate(batch, out, &products, false);
+    accumulate_vartime(batch, out, &products, false);
 }
 
 /// Takes 2^c buckets for each output. Gives, for each bit and then each output, the sum of the
 /// buckets whose digit has that bit.
-fn sum_by_bit<F: Field>(
+fn sum_by_bit_vartime<F: Field>(
     batch: &mut Batch<F>,
     segments: &mut Segments,
     c: u32,
@@ -136,8 +136,8 @@ fn sum_by_bit<F: Field>(
     width: usize,
 ) -> Vec<Point> {
     let outputs = segments.ends.len() >> c;
-    let filled = segments.drop_empty();
-    let buckets = segments.sum(batch, rows, width);
+    let filled = segments.drop_empty_vartime();
+    let buckets = segments.sum_vartime(batch, rows, width);
 
     let low = c / 2;
     let sides = [(0, low), (low, c - low)];
@@ -152,9 +152,9 @@ fn sum_by_bit<F: Field>(
             };
             (key, Pick::new(bucket, false))
         });
-        segments.push_sorted(outputs << bits, |_| 0, entries);
+        segments.push_sorted_vartime(outputs << bits, |_| 0, entries);
     }
-    let grid = segments.sum(batch, &buckets, width);
+    let grid = segments.sum_vartime(batch, &buckets, width);
 
     segments.clear();
     for ((_, bits), first) in sides.into_iter().zip([0, outputs << low]) {
@@ -165,5 +165,5 @@ fn sum_by_bit<F: Field>(
             }
         }
     }
-    segments.sum(batch, &grid, width)
+    segments.sum_vartime(batch, &grid, width)
 }

@@ -7,20 +7,25 @@ mod segments;
 #[cfg(test)]
 mod tests;
 
-pub use bucket_sum::bucket_sum;
-pub use elementwise::{add, negate, scale};
-pub use matmul::matmul;
+pub use bucket_sum::bucket_sum_vartime;
+pub use elementwise::{add_vartime, negate, scale_vartime};
+pub use matmul::matmul_vartime;
 
 use crate::Point;
 use crate::curve::batch::{BATCH, Batch};
 use crate::field::Field;
 
 /// Adds `terms` to `sums` on this thread.
-fn accumulate<F: Field>(batch: &mut Batch<F>, sums: &mut [Point], terms: &[Point], subtract: bool) {
+fn accumulate_vartime<F: Field>(
+    batch: &mut Batch<F>,
+    sums: &mut [Point],
+    terms: &[Point],
+    subtract: bool,
+) {
     for (sums, terms) in sums.chunks_mut(BATCH).zip(terms.chunks(BATCH)) {
-        batch.start(sums.len(), |index| &sums[index]);
-        batch.add_points(terms, subtract);
-        batch.finish(|index, point| sums[index] = point);
+        batch.start_vartime(sums.len(), |index| &sums[index]);
+        batch.add_points_vartime(terms, subtract);
+        batch.finish_vartime(|index, point| sums[index] = point);
     }
 }
 

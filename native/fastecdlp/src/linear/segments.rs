@@ -36,7 +36,7 @@ impl Segments {
     }
 
     /// Appends `lists` lists by a counting sort. Entries with the key `skip` are left out.
-    pub fn push_sorted(
+    pub fn push_sorted_vartime(
         &mut self,
         lists: usize,
         skip: impl FnOnce(&[usize]) -> usize,
@@ -65,7 +65,7 @@ impl Segments {
     }
 
     /// Removes the empty lists, and returns the former positions of the others.
-    pub fn drop_empty(&mut self) -> Vec<usize> {
+    pub fn drop_empty_vartime(&mut self) -> Vec<usize> {
         let start = |list: usize| if list == 0 { 0 } else { self.ends[list - 1] };
         let lists = 0..self.ends.len();
         let kept: Vec<_> = lists
@@ -76,7 +76,7 @@ impl Segments {
     }
 
     /// One row for each list.
-    pub fn sum<F: Field>(
+    pub fn sum_vartime<F: Field>(
         &self,
         batch: &mut Batch<F>,
         points: &[Point],
@@ -109,10 +109,10 @@ impl Segments {
         let mut sums = vec![Point::IDENTITY; (lists + rejoin.rows.len()) * width];
         let groups = (pieces.len() * width).div_ceil(BATCH).max(1);
         for group in pieces.chunks(pieces.len().div_ceil(groups).max(1)) {
-            self.sum_pieces(batch, group, points, width, &mut sums);
+            self.sum_pieces_vartime(batch, group, points, width, &mut sums);
         }
         if !cut.is_empty() {
-            let joined = rejoin.sum(batch, &sums[lists * width..], width);
+            let joined = rejoin.sum_vartime(batch, &sums[lists * width..], width);
             for (target, row) in cut.iter().zip(joined.chunks(width)) {
                 sums[target * width..][..width].copy_from_slice(row);
             }
@@ -121,7 +121,7 @@ impl Segments {
         sums
     }
 
-    fn sum_pieces<F: Field>(
+    fn sum_pieces_vartime<F: Field>(
         &self,
         batch: &mut Batch<F>,
         pieces: &[Piece],
@@ -140,12 +140,12 @@ impl Segments {
                 }
             }
             match round {
-                0 => batch.start_picks(points, &picks),
-                _ => batch.add_picks(points, &picks),
+                0 => batch.start_picks_vartime(points, &picks),
+                _ => batch.add_picks_vartime(points, &picks),
             }
         }
         let (mut piece, mut part) = (0, 0);
-        batch.finish(|_, point| {
+        batch.finish_vartime(|_, point| {
             sums[pieces[piece].target * width + part] = point;
             part += 1;
             if part == width {
@@ -156,8 +156,8 @@ impl Segments {
 }
 
 /// The sum of all rows.
-pub fn total<F: Field>(batch: &mut Batch<F>, points: &[Point], width: usize) -> Vec<Point> {
+pub fn total_vartime<F: Field>(batch: &mut Batch<F>, points: &[Point], width: usize) -> Vec<Point> {
     let mut all = Segments::default();
     all.push(0..points.len() / width);
-    all.sum(batch, points, width)
+    all.sum_vartime(batch, points, width)
 }

@@ -3,7 +3,7 @@
 
 use rand_chacha::rand_core::RngCore;
 
-use super::{add, bucket_sum, matmul, negate, scale};
+use super::{add_vartime, bucket_sum_vartime, matmul_vartime, negate, scale_vartime};
 use crate::oracle::{engines, rng, times_g};
 use crate::{Engine, Error, Point};
 
@@ -33,7 +33,9 @@ fn sums_and_differences() {
             let expected: Vec<_> = (0..count)
                 .map(|i| logs[i] + sign * logs[count + i])
                 .collect();
-            check(&expected, |engine, out| add(engine, a, b, sign < 0, out));
+            check(&expected, |engine, out| {
+                add_vartime(engine, a, b, sign < 0, out)
+            });
         }
     }
     let mut points = times_g(&[0, 5]);
@@ -49,7 +51,7 @@ fn scaling() {
         .map(|i| logs[i] * i128::from(factors[i / 3]))
         .collect();
     check(&expected, |engine, out| {
-        scale(engine, &points, 3, &factors, out)
+        scale_vartime(engine, &points, 3, &factors, out)
     });
 }
 
@@ -83,7 +85,7 @@ fn matrix_products() {
             };
             let expected: Vec<i128> = (0..k * width).map(entry).collect();
             check(&expected, |engine, out| {
-                matmul(engine, &weights, &points, width, out)
+                matmul_vartime(engine, &weights, &points, width, out)
             });
         }
     }
@@ -118,7 +120,7 @@ fn histograms() {
             }
         }
         check(&expected, |engine, out| {
-            bucket_sum(engine, &points, width, &bins, n_bins, out)
+            bucket_sum_vartime(engine, &points, width, &bins, n_bins, out)
         });
     }
 }
@@ -127,13 +129,13 @@ fn histograms() {
 fn a_bad_bin_and_an_interruption_are_errors() {
     let (points, mut out) = ([Point::GENERATOR], [Point::IDENTITY]);
     for engine in engines() {
-        assert!(bucket_sum(&engine, &points, 1, &[1u8], 1, &mut out).is_err());
+        assert!(bucket_sum_vartime(&engine, &points, 1, &[1u8], 1, &mut out).is_err());
         let engine = Engine {
             interrupted: &|| true,
             ..engine
         };
         assert!(matches!(
-            add(&engine, &points, &points, false, &mut out),
+            add_vartime(&engine, &points, &points, false, &mut out),
             Err(Error::Interrupted)
         ));
     }
