@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import os
 import tempfile
-import urllib.request
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -18,16 +17,9 @@ from vfl_datasets.errors import DataError
 class Remote(NamedTuple):
     path: str
     url: str
-    # Of the content when unpacked and stripped of white space at its ends.
+    # Of the content when unpacked and stripped of white space at its ends, since copies of one
+    # data set are packed differently.
     sha256: str
-
-
-def _verified(remote: Remote, data: bytes) -> bytes | None:
-    with suppress(OSError, EOFError, zlib.error):
-        content = gzip.decompress(data) if remote.path.endswith(".gz") else data
-        if hashlib.sha256(content.strip()).hexdigest() == remote.sha256:
-            return content
-    return None
 
 
 def fetch(remote: Remote) -> bytes:
@@ -42,18 +34,43 @@ def fetch(remote: Remote) -> bytes:
     with suppress(OSError):
         if content := _verified(remote, cached.read_bytes()):
             return content
+    if _can_write_in(cached.parent):
+        return _download(remote, cached)
+    with tempfile.TemporaryDirectory() as scratch:
+        return _download(remote, Path(scratch, cached.name))
+
+
+def _verified(remote: Remote, data: bytes) -> bytes | None:
+    with suppress(OSError, EOFError, zlib.error):
+        content = gzip.decompress(data) if remote.path.endswith(".gz") else data
+        if hashlib.sha256(content.strip()).hexdigest() == remote.sha256:
+            return content
+    return None
+
+
+def _can_write_in(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
+
+
+def _download(remote: Remote, target: Path) -> bytes:
+    # Imported here, since it is slow to import and most runs download nothing.
+    import pooch
+
     cure = f"Put the file at {remote.path} in a folder, and name that folder in VFL_DATA_DIR."
+    # pooch would check the packed bytes, which have no one checksum.
+    store = pooch.create(
+        target.parent, base_url="", registry={target.name: None}, urls={target.name: remote.url}
+    )
     try:
-        with urllib.request.urlopen(remote.url, timeout=30) as response:
-            data = response.read(1 << 26)
+        # Without a checksum, pooch would keep a damaged copy.
+        target.unlink(missing_ok=True)
+        store.fetch(target.name, downloader=pooch.HTTPDownloader(timeout=30))
+        content = _verified(remote, target.read_bytes())
     except OSError as error:
         raise DataError(f"Cannot download {remote.url}: {error}. {cure}") from None
-    content = _verified(remote, data)
     if content is None:
+        target.unlink(missing_ok=True)
         raise DataError(f"{remote.url} is not the file that was expected. {cure}")
-    with suppress(OSError):
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as file:
-            file.write(data)
-        Path(file.name).replace(cached)
     return content
