@@ -1,13 +1,16 @@
-"""CSV and its relatives, as people really save them."""
+"""CSV and its relatives, as people really save them.
 
-import codecs
+Arrow makes the columns. It knows no line numbers and stops at rows of uneven length, so Python's
+`csv` reads the first rows for the header, finds a row's line, and evens out what Arrow refuses.
+Arrow's `invalid_row_handler` cannot do the last: it may drop a row, but not mend one.
+"""
+
 import csv
 import io
 import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -18,18 +21,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from vfl_datasets import header
+from vfl_datasets.decoding import UNCERTAIN_ENCODING, decode
 from vfl_datasets.errors import DataError
 from vfl_datasets.table import FileForm, Table, in_memory, require_width
 
 # A comma may be a decimal mark, so it is the last guess.
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 
 def read_delimited(
@@ -42,66 +39,61 @@ def read_delimited(
     """`content` is called again when it is needed, so that the bytes need not be kept. If they are
     those at `path`, they are not even held beside the cells.
     """
-    data, encoding = _as_utf8(source, content(), form.encoding)
+
+    def as_utf8() -> tuple[bytes, str]:
+        text, encoding = decode(source, content(), form.encoding)
+        return text.encode(), encoding
+
+    data, encoding = as_utf8()
     delimiter = form.delimiter or _find_delimiter(source, data, expected)
     sample = list(islice(_records(source, data, delimiter, strict=False), header.SAMPLE_ROWS))
-    names, start = header.locate(source, [row for _, row in sample], form, expected)
-    require_width(source, len(names))
+    names, start = header.locate(source, [cells for _, cells in sample], form, expected)
+    width = len(names)
+    require_width(source, width)
     lines_above = sample[start - 1][0] if start else 0
-    columns, quoted = None, b'"' in data
-    if not (quoted and (data.count(b'"') % 2 or f'{delimiter} "'.encode() in data)):
-        verbatim = path and (encoding, len(data)) == ("utf-8", path.stat().st_size)
-        offset = _end_of_line(data, lines_above)
-        with pa.OSFile(os.fsencode(path)) if path and verbatim else pa.BufferReader(data) as stream:
-            del data
-            stream.seek(offset)
-            columns = _parse_quickly(stream, delimiter, len(names), quoted)
-    if columns is None:
-        data = _as_utf8(source, content(), form.encoding)[0]
-        columns = _parse_carefully(source, data, delimiter, lines_above, len(names))
+
+    def rows_of_data(*, strict: bool) -> Iterator[tuple[int, list[str]]]:
+        # With a line after it, a quote that is open in the last row spans lines too.
+        data = as_utf8()[0] + b"\n"
+        for line, cells in _records(source, data, delimiter, strict=strict):
+            if line > lines_above and header.filled(cells):
+                yield line, cells
 
     def row_number(row: int) -> int:
-        again = _as_utf8(source, content(), form.encoding)[0]
-        records = _records(source, again, delimiter, strict=False)
-        lines = (line for line, cells in records if line > lines_above and header.filled(cells))
+        lines = (line for line, _ in rows_of_data(strict=False))
         return next(islice(lines, row, None), row + 1)
 
-    description = f"{encoding}, {_DELIMITERS.get(delimiter, repr(delimiter))}"
+    has_quotes = b'"' in data
+    stream = None
+    if not (has_quotes and _has_loose_quotes(data, delimiter)):
+        same_as_file = path and encoding == "utf-8" and len(data) == path.stat().st_size
+        stream = pa.OSFile(os.fsencode(path)) if path and same_as_file else pa.BufferReader(data)
+        stream.seek(_end_of_line(data, lines_above))
+    del data
+    columns = None if stream is None else _parse_if_regular(stream, delimiter, width, has_quotes)
+    if columns is None:
+        columns = _parse(_evened_out(source, rows_of_data(strict=True), width), ",", width)
+
     table = in_memory(source, names, _without_blank_rows(columns))
+    if form.encoding is None and encoding == UNCERTAIN_ENCODING:
+        table.warnings.append(
+            f"{source} is not UTF-8, so it was read as Windows-1252, which suits Western European "
+            "languages only. Name its `encoding` in the job: cp1252 if that is right, or else "
+            "one like cp1250, cp1251, gbk or shift_jis."
+        )
     return replace(
         table,
         row_number=row_number,
-        description=description,
+        description=f"{encoding}, {_DELIMITERS.get(delimiter, repr(delimiter))}",
         decimal=form.decimal,
         delimiter=delimiter,
-    )
-
-
-def _as_utf8(source: str, data: bytes, given: str | None) -> tuple[bytes, str]:
-    if given is None and data.isascii() and b"\0" not in data[:4096]:
-        return data.rstrip(b"\x1a\0"), "utf-8"
-    marked = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    if given or marked:
-        guesses = [given or marked or ""]
-    elif data[:4096].count(0) > len(data[:4096]) // 4:
-        guesses = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    else:
-        guesses = ["utf-8", "cp1252"]
-    for encoding in guesses:
-        with suppress(UnicodeError):
-            text = data.decode(encoding).lstrip("\ufeff").rstrip("\x1a\0")
-            if "\0" not in text:
-                return text.encode(), encoding
-    raise DataError(
-        f"{source} is not text in {' or '.join(guesses)}. Name its `encoding` in the job, "
-        "or export it as CSV, Parquet or xlsx."
     )
 
 
 def _records(
     source: str, data: bytes, delimiter: str, strict: bool
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each record, with the line on which it ends."""
+    """Each record, with the line on which it ends. `strict` refuses a quote that stays open."""
     record: list[str] = []
 
     def lines() -> Iterator[str]:
@@ -109,7 +101,8 @@ def _records(
             record.append(line)
             yield line
 
-    reader, start = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), 1
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
+    start = 1
     try:
         for cells in reader:
             # A stray quote takes in the rows below it, up to the next quote or the end of the file.
@@ -130,6 +123,7 @@ def _find_delimiter(source: str, data: bytes, expected: Sequence[str]) -> str:
         return stated[1].decode()
 
     def merit(delimiter: str) -> tuple[bool, float]:
+        """Whether it shows the header, and the share of rows that it gives the usual width."""
         try:
             records = islice(_records(source, data, delimiter, strict=False), header.SAMPLE_ROWS)
             rows = [row for _, row in records if header.filled(row)]
@@ -140,54 +134,66 @@ def _find_delimiter(source: str, data: bytes, expected: Sequence[str]) -> str:
         return header.names_row(rows, expected) is not None, round(steady, 1)
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
-    best = max(merits, key=merits.__getitem__)
-    return best if any(merits[best]) else ","
+    best = max(merits, key=lambda delimiter: merits[delimiter])
+    shows_header, steady = merits[best]
+    return best if shows_header or steady else ","
 
 
 def _end_of_line(data: bytes, line: int) -> int:
-    return max((end.end() for end in islice(re.finditer(rb"\r\n|\r|\n|\Z", data), line)), default=0)
+    """The offset after this line, which counts from 1."""
+    offset = 0
+    for line_end in islice(re.finditer(rb"\r\n|\r|\n|\Z", data), line):
+        offset = line_end.end()
+    return offset
 
 
-def _parse_quickly(
-    stream: pa.NativeFile, delimiter: str, width: int, quoted: bool
-) -> list[pa.ChunkedArray] | None:
-    """None if the file needs more care than Arrow's parser takes."""
+def _has_loose_quotes(data: bytes, delimiter: str) -> bool:
+    """Arrow would misread these in silence: a quote without a partner, or one after padding."""
+    return data.count(b'"') % 2 == 1 or f'{delimiter} "'.encode() in data
+
+
+def _parse(stream: pa.NativeFile, delimiter: str, width: int) -> list[pa.ChunkedArray]:
     names = [str(position) for position in range(width)]
-    try:
+    with stream:
         table = pyarrow.csv.read_csv(
             stream,
             pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
+    return list(table.columns)
+
+
+def _parse_if_regular(
+    stream: pa.NativeFile, delimiter: str, width: int, has_quotes: bool
+) -> list[pa.ChunkedArray] | None:
+    """None if a row has another width, or a cell spans lines, as it does after a stray quote."""
+    try:
+        columns = _parse(stream, delimiter, width)
     except ValueError:
         return None
-    spans_lines = quoted and any(
-        pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in table.columns
-    )
-    return None if spans_lines else list(table.columns)
+    if has_quotes:
+        for column in columns:
+            if pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py():
+                return None
+    return columns
 
 
-def _parse_carefully(
-    source: str, data: bytes, delimiter: str, lines_above: int, width: int
-) -> list[pa.ChunkedArray]:
-    def rows() -> Iterator[list[str]]:
-        for line, cells in _records(source, data + b"\n", delimiter, strict=True):
-            if line <= lines_above or not header.filled(cells):
-                continue
-            if len(cells) < width or header.filled(cells[width:]):
-                raise DataError(
-                    f"{source}, row {line}: {len(cells)} cells, where the header has {width}. "
-                    "Mend the row, or name the right `delimiter` in the job."
-                )
-            yield cells[:width]
-
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    remaining = rows()
-    while block := list(islice(remaining, 1 + 1_000_000 // width)):
-        for chunk, cells in zip(chunks, zip(*block, strict=True), strict=True):
-            chunk.append(pa.array(cells, pa.string()))
-    return [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
+def _evened_out(source: str, rows: Iterator[tuple[int, list[str]]], width: int) -> pa.NativeFile:
+    """The rows as standard CSV, without the empty cells past the last column."""
+    text = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
+    # Arrow refuses a stream without any line.
+    text.write("\n")
+    writer = csv.writer(text)
+    for line, cells in rows:
+        if len(cells) < width or header.filled(cells[width:]):
+            raise DataError(
+                f"{source}, row {line}: {len(cells)} cells, where the header has {width}. "
+                "Mend the row, or name the right `delimiter` in the job."
+            )
+        writer.writerow(cells[:width])
+    buffer = text.detach()
+    return pa.BufferReader(buffer.getvalue())
 
 
 def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:

@@ -29,5 +29,6 @@ def _read(path: Path, form: FileForm, expected: Sequence[str]) -> Table:
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return read_workbook(source, path.read_bytes(), form, expected)
     if start.startswith(b"\x1f\x8b"):
+        # Arrow's gzip stream refuses a file that is padded with zeros, which gzip itself allows.
         return read_delimited(source, lambda: gzip.decompress(path.read_bytes()), form, expected)
     return read_delimited(source, path.read_bytes, form, expected, path)

@@ -49,6 +49,8 @@ class Table:
     delimiter: str | None = None
     # Columns that say nothing about how the file writes numbers.
     not_numbers: set[str] = field(default_factory=set)
+    # What had to be guessed about the file, for the caller to show.
+    warnings: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return self.rows
@@ -61,13 +63,19 @@ class Table:
         if len(matches) == 1:
             return matches[0]
         near = matches or get_close_matches(name, self.columns, n=1)
-        shown = ", ".join(map(quote, list(self.columns)[:12])) + ", …" * (len(self.columns) > 12)
-        hint = f"Did you mean {near[0]!r}?" if near else f"Its columns are {shown}."
-        if not near and any(
-            column.lstrip("-").replace(".", "").isdigit() for column in self.columns
-        ):
-            hint += " If the file has no header, list the names under `header`."
-        raise DataError(f"{self.source} has no column {name!r}, which {key} names. {hint}")
+        hint = f"Did you mean {near[0]!r}?" if near else self._list_columns()
+        problem = f"{self.source} has no column {name!r}, which {key} names. {hint}"
+        # A wrong guess about the file may be the cause, and the error ends the run.
+        raise DataError(" ".join([problem, *self.warnings]))
+
+    def _list_columns(self) -> str:
+        shown = [quote(column) for column in list(self.columns)[:12]]
+        if len(self.columns) > len(shown):
+            shown.append("…")
+        listing = f"Its columns are {', '.join(shown)}."
+        if any(column.lstrip("-").replace(".", "").isdigit() for column in self.columns):
+            return f"{listing} If the file has no header, list the names under `header`."
+        return listing
 
     def release(self, name: str) -> None:
         """Frees a column that has been read, but for the start that tells the file's habits."""
@@ -109,7 +117,7 @@ def name_columns(
 
 
 def in_memory(source: str, names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> Table:
-    places = name_columns(source, names, columns.__getitem__)
+    places = name_columns(source, names, lambda position: columns[position])
     named = {name: columns[position] for name, position in places.items()}
     return Table(source, named, len(columns[0]) if named else 0)
 
