@@ -28,12 +28,14 @@ class Categories:
         return Categories(self.codes[rows], self.names)
 
     def counts(self) -> NDArray[np.int64]:
-        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
 
     def recode(self, known: list[str], other: int, missing: int) -> NDArray[np.int32]:
         """Positions in `known`, with the given codes for other and for missing values."""
         positions = {name: position for position, name in enumerate(known)}
-        lookup = np.array([*(positions.get(name, other) for name in self.names), missing], np.int32)
+        new_codes = [positions.get(name, other) for name in self.names]
+        # The code of a missing value, −1, picks the last entry.
+        lookup = np.array([*new_codes, missing], np.int32)
         return lookup[self.codes]
 
 
@@ -48,10 +50,10 @@ def canonical(name: str) -> str:
 def read_categories(table: Table, name: str, *, none_is_a_name: bool = False) -> Categories:
     encoded = cells.text(table, name).dictionary_encode()
     distinct: pa.Array = encoded.dictionary
-    spellings = [
-        None if missing and not (none_is_a_name and cell.lower() == "none") else canonical(cell)
-        for cell, missing in zip(distinct.to_pylist(), cells.is_missing(distinct), strict=True)
-    ]
+    spellings: list[str | None] = []
+    for cell, missing in zip(distinct.to_pylist(), cells.is_missing(distinct), strict=True):
+        is_name = not missing or (none_is_a_name and cell.lower() == "none")
+        spellings.append(canonical(cell) if is_name else None)
     names = sorted({spelling for spelling in spellings if spelling is not None})
     positions: dict[str | None, int] = {name: position for position, name in enumerate(names)}
     lookup = np.array([positions.get(spelling, -1) for spelling in spellings], np.int32)

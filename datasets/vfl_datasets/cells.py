@@ -33,10 +33,7 @@ def text(table: Table, name: str) -> pa.Array:
     """Trimmed and in one Unicode form. An empty cell is the empty text."""
     column = table.columns[name]
     try:
-        if (
-            pa.types.is_timestamp(column.type)
-            and pc.all(pc.equal(column, pc.floor_temporal(column, unit="day"))).as_py()
-        ):
+        if pa.types.is_timestamp(column.type) and _is_all_midnights(column):
             column = column.cast(pa.date32())
         cells = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("").combine_chunks()
     except pa.ArrowException:
@@ -45,6 +42,10 @@ def text(table: Table, name: str) -> pa.Array:
             "List it under `drop`."
         ) from None
     return cells if pc.all(pc.string_is_ascii(cells)).as_py() else _compose(cells)
+
+
+def _is_all_midnights(column: pa.ChunkedArray) -> bool:
+    return bool(pc.all(pc.equal(column, pc.floor_temporal(column, unit="day"))).as_py())
 
 
 def _compose(cells: pa.Array) -> pa.Array:
@@ -76,6 +77,9 @@ class Readings:
         self._bare = bare
         self.fits = {mark: _mask(pc.match_substring_regex(bare, _pattern(mark))) for mark in ".,"}
 
+    def fits_either(self) -> NDArray[np.bool_]:
+        return self.fits["."] | self.fits[","]
+
     def votes(self) -> dict[str, int]:
         """The cells that only one convention can read."""
         point, comma = self.fits["."], self.fits[","]
@@ -99,11 +103,11 @@ def _file_votes(table: Table) -> dict[str, int]:
     votes = {".": 0, ",": 0}
     for name, column in table.columns.items():
         if column.type == pa.string() and name not in table.not_numbers:
-            sample = Readings(
-                pc.utf8_trim_whitespace(column.slice(0, HABIT_ROWS)).fill_null("").combine_chunks()
-            )
-            if np.mean(sample.fits["."] | sample.fits[","] | sample.missing) > 0.9:
-                votes = {mark: votes[mark] + count for mark, count in sample.votes().items()}
+            start = pc.utf8_trim_whitespace(column.slice(0, HABIT_ROWS))
+            sample = Readings(start.fill_null("").combine_chunks())
+            if np.mean(sample.fits_either() | sample.missing) > 0.9:
+                for mark, count in sample.votes().items():
+                    votes[mark] += count
     return votes
 
 
@@ -121,10 +125,18 @@ def _decimal_mark(table: Table, name: str, readings: Readings) -> str:
                 f"{table.source}, column {name!r}: a number like 1,234 or 1.234 can be read in "
                 'two ways. Set `decimal` in the job to "." or ",".'
             )
-    mark = max(votes, key=votes.__getitem__)
+    mark = "," if votes[","] > votes["."] else "."
     if mark == "," and "decimal commas" not in table.description:
         table.description += ", decimal commas"
     return mark
+
+
+def _points_may_group(column: pa.ChunkedArray) -> bool:
+    """1.234 could be a thousand and more, unless another cell shows that the point is decimal."""
+    if not pc.any(pc.match_substring(column, ".")).as_py():
+        return False
+    surely_decimal = pc.match_substring_regex(column.slice(0, 1000), r"^-?0\.|\.(\d{1,2}|\d{4,})$")
+    return not pc.any(surely_decimal).as_py()
 
 
 def _read_directly(table: Table, name: str) -> NDArray[np.float64] | None:
@@ -133,13 +145,7 @@ def _read_directly(table: Table, name: str) -> NDArray[np.float64] | None:
     if not is_typed_number(column):
         if column.type != pa.string() or table.decimal == "," or table.delimiter not in (",", "\t"):
             return None
-        # 1.234 could be a thousand and more, unless another cell shows that the point is decimal.
-        head = column.slice(0, 1000)
-        dotted = table.delimiter != "," and pc.any(pc.match_substring(column, ".")).as_py()
-        if (
-            dotted
-            and not pc.any(pc.match_substring_regex(head, r"^-?0\.|\.(\d{1,2}|\d{4,})$")).as_py()
-        ):
+        if table.delimiter != "," and _points_may_group(column):
             return None
         column = pc.if_else(pc.equal(column, ""), None, column)
     try:
@@ -163,11 +169,15 @@ def numbers_if_most(
     if values is None:
         cells = text(table, name)
         readings = Readings(cells)
-        if np.sum(readings.fits["."] | readings.fits[","]) < share * np.sum(~readings.missing):
+        if np.sum(readings.fits_either()) < share * np.sum(~readings.missing):
             return None
         values = readings.values(_decimal_mark(table, name, readings))
-        for row in np.flatnonzero(np.isnan(values) & ~readings.missing)[:1].tolist():
+        words = np.isnan(values) & ~readings.missing
+        if words.any():
+            row = int(words.argmax())
             raise table.error(row, name, f"{quote(cells[row])} is not a number. {cure}")
-    for row in np.flatnonzero(np.abs(values) > 1e100)[:1].tolist():
+    huge = np.abs(values) > 1e100
+    if huge.any():
+        row = int(huge.argmax())
         raise table.error(row, name, "the number is infinite or nearly so. Mend or empty the cell.")
     return values

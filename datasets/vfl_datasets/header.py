@@ -17,7 +17,9 @@ def filled(row: Row) -> int:
 def names_row(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
     """The first row that holds the expected column names, and more."""
     wanted = {fold(name) for name in expected}
-    for index, row in enumerate(rows if wanted else ()):
+    if not wanted:
+        return None
+    for index, row in enumerate(rows):
         if wanted <= {fold(cell) for cell in row} and filled(row) > 1:
             return index
     return None
@@ -49,5 +51,6 @@ def locate(
             f"{source} has {width} columns, but `header` lists {len(form.header)} names. "
             "List one for each column."
         )
-    own_header = names_row(rows[first : first + 1], form.header) is not None
-    return [*form.header, *[""] * (width - len(form.header))], first + own_header
+    names = list(form.header) + [""] * (width - len(form.header))
+    has_own_header = names_row([rows[first]], form.header) is not None
+    return names, first + 1 if has_own_header else first

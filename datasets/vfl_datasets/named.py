@@ -47,12 +47,12 @@ def mnist_digits() -> Dataset:
     """The 60,000 training images, then the 10,000 test images."""
 
     def read(kind: str, header_bytes: int) -> NDArray[np.uint8]:
-        names = [f"{part}-{kind}" for part in ("train", "t10k")]
-        files = (
-            Remote(f"mnist/{name}-ubyte.gz", f"{_MNIST_HOME}{name}-ubyte.gz", _MNIST[name])
-            for name in names
-        )
-        return np.frombuffer(b"".join(fetch(file)[header_bytes:] for file in files), np.uint8)
+        parts = []
+        for name in (f"train-{kind}", f"t10k-{kind}"):
+            file = f"{name}-ubyte.gz"
+            content = fetch(Remote(f"mnist/{file}", _MNIST_HOME + file, _MNIST[name]))
+            parts.append(content[header_bytes:])
+        return np.frombuffer(b"".join(parts), np.uint8)
 
     return Dataset(read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8))
 
@@ -80,7 +80,8 @@ def load(
     if name == "synthetic":
         data = synthetic(rows or 1000, features or 20, seed)
     else:
-        data = {"breast_cancer": breast_cancer, "ionosphere": ionosphere, "mnist": mnist}[name]()
+        loaders = {"breast_cancer": breast_cancer, "ionosphere": ionosphere, "mnist": mnist}
+        data = loaders[name]()
     total = len(data.labels)
     if rows is None or rows == total:
         return data, np.arange(total)
@@ -98,9 +99,11 @@ def deal(data: Dataset, positions: NDArray[np.int64], parties: int) -> list[pa.T
             f"{count} columns are too few for {parties} parties. Lower `dataset.hosts`."
         )
     # Padded, so that they sort alike as text and as numbers.
-    ids = pa.array(np.char.zfill(positions.astype(str), len(str(positions[-1]))))
+    digits = len(str(positions[-1]))
+    ids = pa.array(np.char.zfill(positions.astype(str), digits))
     tables = [
         pa.table({"id": ids, **{f"x{column}": data.features[:, column] for column in share}})
         for share in np.array_split(np.arange(count), parties)
     ]
-    return [tables[0].append_column("y", pa.array(data.labels)), *tables[1:]]
+    tables[0] = tables[0].append_column("y", pa.array(data.labels))
+    return tables

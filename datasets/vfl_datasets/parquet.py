@@ -28,7 +28,8 @@ def is_parquet(path: Path) -> bool:
 
 
 def _stamps(dataset: Any) -> list[tuple[int, int]]:
-    return [((status := os.stat(file)).st_size, int(status.st_mtime)) for file in dataset.files]
+    statuses = [os.stat(file) for file in dataset.files]
+    return [(status.st_size, int(status.st_mtime)) for status in statuses]
 
 
 class ParquetColumns(Mapping[str, pa.ChunkedArray]):
@@ -36,7 +37,9 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
 
     def __init__(self, path: Path) -> None:
         dataset = pyarrow.parquet.ParquetDataset(path)
-        self._path, self._stamps, self._written = path, _stamps(dataset), dataset.schema.names
+        self._path = path
+        self._stamps = _stamps(dataset)
+        self._written = dataset.schema.names
         self.rows: int = sum(part.metadata.num_rows for part in dataset.fragments)
         self._recent: dict[int, pa.ChunkedArray] = {}
         self._places = name_columns(str(path), self._written, self._at)

@@ -14,18 +14,19 @@ from vfl_datasets.table import FileForm, Table, fold, in_memory
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, float):
+    if isinstance(cell, float) and cell.is_integer():
         # Past 15 digits a spreadsheet has lost some, which the exponent form lets the id check see.
-        return (
-            str(int(cell))
-            if cell.is_integer() and abs(cell) < 1e15
-            else f"{cell:.17e}"
-            if cell.is_integer()
-            else repr(cell)
-        )
+        return str(int(cell)) if abs(cell) < 1e15 else f"{cell:.17e}"
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
     return str(cell)
+
+
+def _leading_gaps(row: Sequence[str]) -> int:
+    for position, cell in enumerate(row):
+        if cell:
+            return position
+    return len(row)
 
 
 def read_workbook(source: str, data: bytes, form: FileForm, expected: Sequence[str]) -> Table:
@@ -50,14 +51,16 @@ def read_workbook(source: str, data: bytes, form: FileForm, expected: Sequence[s
         name
         for name, rows in grids.items()
         if header.names_row(rows[: header.SAMPLE_ROWS], expected) is not None
-    ] or list(grids)
+    ]
+    if not fitting:
+        fitting = list(grids)
     if len(fitting) != 1:
         raise DataError(
             f"{source} has the sheets {', '.join(map(repr, book.sheet_names))}. "
             "Name the one with the data under `sheet` in the job."
         )
     rows = grids[fitting[0]]
-    margin = min(next((at for at, cell in enumerate(row) if cell), len(row)) for row in rows)
+    margin = min(_leading_gaps(row) for row in rows)
     rows = [row[margin:] for row in rows]
     names, start = header.locate(source, rows[: header.SAMPLE_ROWS], form, expected)
     kept = [at for at in range(start, len(rows)) if header.filled(rows[at])]
