@@ -2,6 +2,9 @@
 
 import pytest
 
+import fastahe
+from tests.speed.goals import goal_for
+
 
 @pytest.fixture(autouse=True)
 def one_thread(monkeypatch):
@@ -12,14 +15,17 @@ def one_thread(monkeypatch):
 def ratios():
     """Prints each ratio beside its goal, and fails at the end if any falls short.
 
-    The goals are those of the IFMA kernel. docs/performance.md says which the portable one misses.
+    The goal is the entry of goals.py under the ratio's name, unless the caller gives one.
     """
     short = []
 
-    def check(name, ratio, goal, note=""):
-        print(f"\n{name}: {ratio:,.2f}× (goal {goal:,}×) {note}", end="")
+    def check(name, ratio, goal=None, note=""):
+        if goal is None:
+            goal = goal_for(name)
+        line = f"{name}: {ratio:,.2f}× (goal {goal:,}× on {fastahe.kernel()})"
+        print(f"\n{line} {note}", end="")
         if ratio < goal:
-            short.append(name)
+            short.append(line)
 
     yield check
     assert short == []

@@ -9,6 +9,7 @@ import pytest
 import fastahe
 from fastahe import _logarithms, _native, _settings
 from tests.running import start
+from tests.speed.goals import goal_for
 from vfl.bench.searches import seconds_each, spread_values
 
 pytestmark = pytest.mark.long
@@ -28,34 +29,35 @@ def test_primitives_against_their_peers(ratios):
     result = json.loads(start("bench", "--json", "--seconds", 1).communicate()[0])
     print(json.dumps(times := result["microseconds"]))
     for name, found in list(result["elgamal_against_fastest_peer"].items())[:-1]:
-        ratios(f"{name}, against the fastest peer", found["ratio"], 1)
-    goals = {
-        "encrypt": ("sf-heu OU 2048", 12),
-        "add": ("sf-heu ElGamal", 6),
-        "matrix term": ("sf-heu ElGamal", 50),
-        "histogram": ("sf-heu ElGamal", 4.5),
-        "skewed histogram": ("sf-heu ElGamal", 4.5),
-        "decrypt": ("sf-heu OU 2048", 25),
-        "serialise and load": ("sf-heu ElGamal", 6),
+        ratios(
+            f"{name}, against the fastest peer",
+            found["ratio"],
+            goal_for("against the fastest peer"),
+        )
+    peers = {
+        "encrypt": "sf-heu OU 2048",
+        "add": "sf-heu ElGamal",
+        "matrix term": "sf-heu ElGamal",
+        "histogram": "sf-heu ElGamal",
+        "skewed histogram": "sf-heu ElGamal",
+        "decrypt": "sf-heu OU 2048",
+        "serialise and load": "sf-heu ElGamal",
     }
-    for name, (peer, goal) in goals.items():
-        ratios(name, times[peer][name] / times["elgamal"][name], goal)
+    for name, peer in peers.items():
+        ratios(name, times[peer][name] / times["elgamal"][name])
     for name, theirs in times["fate-utils 3072"].items():
-        goal = 3 if name == "matrix term" else 1
-        ratios(f"paillier, {name}", theirs / times["paillier 3072"][name], goal)
+        ratios(f"paillier, {name}", theirs / times["paillier 3072"][name])
 
 
-@pytest.mark.parametrize(
-    ("bits", "table_bits", "count", "goal"), [(40, 24, 100, 10), (48, 28, 16, 0.3)]
-)
-def test_one_search_against_one_phe_decryption(ratios, bits, table_bits, count, goal):
+@pytest.mark.parametrize(("bits", "table_bits", "count"), [(40, 24, 100), (48, 28, 16)])
+def test_one_search_against_one_phe_decryption(ratios, bits, table_bits, count):
     public, private = phe.generate_paillier_keypair(n_length=3072)
     secret, number = fastahe.generate_keys(table_bits=table_bits)[1], public.encrypt(5)
     values = spread_values(bits, count)
     ours = min(seconds_each(secret, values) for _ in range(8))
     [theirs] = best_seconds([lambda: [private.decrypt(number) for _ in range(20)]], 8) / 20
     note = f"{ours * 1000:.2f} ms against {theirs * 1000:.1f} ms"
-    ratios(f"{bits} bits", theirs / ours, goal, note=note)
+    ratios(f"{bits} bits", theirs / ours, note=note)
 
 
 def test_two_threads_against_one(ratios, monkeypatch):
@@ -84,6 +86,7 @@ def test_two_threads_against_one(ratios, monkeypatch):
             operation()
 
         one, two = best_seconds([partial(on, "1"), partial(on, "2")], 40 if name[0] == "a" else 10)
-        ratios(f"two threads, {name}", one / two, 1.7, note=f"{one:.3f} s against {two:.3f} s")
-    ratios("the table on one thread, against the 44 s of XELIS's solver", 44 / one, 20)
+        note = f"{one:.3f} s against {two:.3f} s"
+        ratios(f"two threads, {name}", one / two, goal_for("two threads"), note=note)
+    ratios("the table on one thread, against the 44 s of XELIS's solver", 44 / one)
     _logarithms._solver.cache_clear()

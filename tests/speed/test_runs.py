@@ -17,6 +17,7 @@ import vfl
 from fastahe import _native
 from tests.jobs import LOGISTIC, PROTOCOLS, features, public_frame, rounds, split_job, write_job
 from tests.running import ROOT, command, figures, run
+from tests.speed.goals import goal_for
 from vfl.bench.libraries import Heu
 from vfl_datasets import named
 
@@ -44,7 +45,8 @@ def test_a_round_on_breast_cancer_against_phe(folder, ratios, protocol):
         seconds_a_round(job | each, folder())
         for each in ({}, {"backend": "phe", "params": {"epochs": 1}})
     )
-    ratios(protocol, theirs / ours, 500, note=f"{ours * 1000:.1f} ms against {theirs:.1f} s")
+    note = f"{ours * 1000:.1f} ms against {theirs:.1f} s"
+    ratios(protocol, theirs / ours, goal_for("a round on breast cancer against phe"), note=note)
 
 
 def heu_round(data_dir):
@@ -70,7 +72,7 @@ def test_default_credit_against_paillier_and_heu(tmp_path, folder, data_dir, rat
     cells = [json.loads(cell.read_text()) for cell in tmp_path.glob("slow/*/cell.json")]
     theirs = {cell["backend"]: cell["seconds"] for cell in cells}
     if protocol in LOGISTIC:
-        theirs["heu"], goals = heu_round(data_dir), {"phe": 3000, "paillier": 100, "heu": 50}
+        theirs["heu"] = heu_round(data_dir)
     else:
         plugin = shutil.copytree(ROOT / "examples" / "heu_ou", tmp_path / "plugin")
         install = ["pip", "install", "-q", "--no-deps", "--target", tmp_path / "site", plugin]
@@ -82,10 +84,9 @@ def test_default_credit_against_paillier_and_heu(tmp_path, folder, data_dir, rat
         theirs["heu"] = (
             json.loads((tmp_path / "heu/report.json").read_text())["seconds"]["train"] / 3
         )
-        goals = {"phe": 1500, "paillier": 50, "heu": 10}
-    for peer, goal in goals.items():
+    for peer in ("phe", "paillier", "heu"):
         note = f"{ours * 1000:.0f} ms against {theirs[peer]:.1f} s"
-        ratios(f"{protocol} against {peer}", theirs[peer] / ours, goal, note=note)
+        ratios(f"{protocol} against {peer}", theirs[peer] / ours, note=note)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -123,7 +124,9 @@ def test_the_native_share_of_training(tmp_path, data_dir, monkeypatch, ratios, p
     )
     total = marks["score"] - marks["train"]
     profile = ", ".join(f"{name} {seconds / total:.0%}" for name, seconds in spent.most_common())
-    ratios(f"{protocol}, native share", spent.total() / total, 0.7, note=profile)
+    ratios(
+        f"{protocol}, native share", spent.total() / total, goal_for("native share"), note=profile
+    )
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -141,13 +144,9 @@ def test_a_million_rows(folder, ratios, protocol):
     count = 2 if protocol in LOGISTIC else 1
     (small, _), (large, memory) = train(100_000, 2 * count), train(1_000_000, count)
     note = f"{small:.2f} s and {large:.1f} s a round, in MiB {memory}"
-    ratios(
-        f"{protocol}, ten times the rows against 12 times the time",
-        12 * small / large,
-        1,
-        note=note,
-    )
-    assert max(memory.values()) < 2048
+    growth = "ten times the rows against 12 times the time"
+    ratios(f"{protocol}, {growth}", 12 * small / large, goal_for(growth), note=note)
+    ratios("2 GiB against the largest party on a million rows", 2048 / max(memory.values()))
 
 
 def test_the_price_of_privacy(tmp_path, ratios):
@@ -168,7 +167,7 @@ def test_the_price_of_privacy(tmp_path, ratios):
     xgboost.train(settings, pooled, 20)
     theirs = (time.perf_counter() - started) / 20
     note = f"{ours:.1f} s a tree against {theirs * 1000:.0f} ms, {ours / theirs:.0f}×"
-    ratios("a hundred trees of XGBoost against one of ours", 100 * theirs / ours, 1, note=note)
+    ratios("a hundred trees of XGBoost against one of ours", 100 * theirs / ours, note=note)
 
 
 @pytest.mark.parametrize(
@@ -176,16 +175,16 @@ def test_the_price_of_privacy(tmp_path, ratios):
     [(1, {"backend": "paillier"}), (10, {"network": {"latency": "50ms"}})],
     ids=["paillier", "50ms"],
 )
-def test_vf2boost_against_secureboost(folder, data_dir, trees, keys):
+def test_vf2boost_against_secureboost(folder, data_dir, ratios, trees, keys):
     plain, tuned = (
         seconds_a_round(credit_job(data_dir, protocol, trees, **keys), folder())
         for protocol in ("secureboost", "vf2boost")
     )
-    print(f"{keys}: {plain:.2f} s against {tuned:.2f} s a tree")
-    assert tuned < plain
+    note = f"{tuned:.2f} s against {plain:.2f} s a tree, with {keys}"
+    ratios("vf2boost against secureboost", plain / tuned, note=note)
 
 
-def test_aligning_a_million_ids_against_coincurve(tmp_path):
+def test_aligning_a_million_ids_against_coincurve(tmp_path, ratios):
     """Each side multiplies its own ids and the other's. Both sides' processor time counts."""
     count, random = 1_000_000, np.random.default_rng(0)
     frame = pd.DataFrame(
@@ -205,14 +204,20 @@ def test_aligning_a_million_ids_against_coincurve(tmp_path):
         point.multiply(scalar)
     theirs = (time.process_time() - started) / len(points) * 4 * count
     memory = max(party["peak_memory"] for party in parties)
-    print(f"{ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f}×, in {memory / 2**20:.0f} MiB")
-    assert (theirs / ours >= 3, memory < 2**30) == (True, True)
+    ratios(
+        "alignment against coincurve", theirs / ours, note=f"{ours:.1f} s against {theirs:.1f} s"
+    )
+    ratios(
+        "1 GiB against the largest party in alignment",
+        2**30 / memory,
+        note=f"{memory / 2**20:.0f} MiB",
+    )
 
 
 @pytest.mark.parametrize(
     "name", ["federated_averaging", "vertical_regression", "encrypted_scoring"]
 )
-def test_unchanged_programs_against_phe(name):
+def test_unchanged_programs_against_phe(ratios, name):
     """Whole processes, with start-up. Ours runs once beforehand, to fill the table cache."""
 
     def timed(*runner):
@@ -223,11 +228,6 @@ def test_unchanged_programs_against_phe(name):
 
     timed("-m", "fastahe", "run")
     (ours, our_seconds), (theirs, their_seconds) = timed("-m", "fastahe", "run"), timed()
-    print(
-        f"{name}: {our_seconds:.2f} s against {their_seconds:.0f} s, "
-        f"{their_seconds / our_seconds:.0f}×",
-        ours,
-        theirs,
-    )
+    note = f"{our_seconds:.2f} s against {their_seconds:.0f} s, giving {ours} and {theirs}"
+    ratios(name, their_seconds / our_seconds, note=note)
     assert ours == pytest.approx(theirs, rel=5e-4)
-    assert their_seconds / our_seconds >= 100
