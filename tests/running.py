@@ -9,11 +9,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from vfl.job.loading import load_job
 from vfl.launch.runs import run_parties
 from vfl.launch.threads import Threads
-from vfl.party.task import Task
 from vfl.report.scores import read_scores
+from vfl.run.loading import load_job
+from vfl.run.task import Task
 
 ROOT = Path(__file__).parents[1]
 VFL = [sys.executable, "-m", "vfl"]
@@ -46,8 +46,11 @@ class Run:
         return "\n".join(event[kind] for event in self.events if kind in event)
 
 
-def run(job, out, model=None, resume=False, watch=lambda name, event: None):
-    """The parties talk gRPC on loopback, as they do in `vfl train`."""
+def run(job, out, model=None, resume=False, watch=lambda name, event: None, alter=None):
+    """The parties talk gRPC on loopback, as they do in `vfl train`.
+
+    `alter` takes the sender, the receiver and a packet, and returns the packet to deliver.
+    """
     messages, events = [], []
 
     class Watched(Threads):
@@ -57,7 +60,7 @@ def run(job, out, model=None, resume=False, watch=lambda name, event: None):
 
                 def send(message, link=link, deliver=link.send):
                     messages.append((name, link.peer, message))
-                    deliver(message)
+                    deliver(message if alter is None else alter(name, link.peer, message))
 
                 link.send = send
             return session

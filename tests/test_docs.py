@@ -10,9 +10,10 @@ import typer.main
 
 from tests.running import ROOT
 from vfl.commands import app
-from vfl.job.loading import load_job
-from vfl.job.params import LogisticParams, TreeParams
 from vfl.job.schema import Job, PartySpec
+from vfl.linear.params import LinearParams
+from vfl.run.loading import load_job
+from vfl.trees.params import TreeParams
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -62,7 +63,7 @@ def test_every_job_key_is_described():
     text = (ROOT / "docs" / "job-file.md").read_text()
     assert [
         key
-        for section in (Job, PartySpec, LogisticParams, TreeParams)
+        for section in (Job, PartySpec, LinearParams, TreeParams)
         for key in section.model_fields
         if f"`{key}`" not in text
     ] == []

@@ -1,6 +1,7 @@
 """The package as users install it, in a new environment outside the checkout."""
 
 import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -43,26 +44,14 @@ print(*tarfile.open(fileobj=io.BytesIO(image._context())).getnames())
     assert installed == checkout
 
 
-@pytest.mark.parametrize(
-    ("folder", "but", "forbidden"),
-    [
-        ("crypto", None, "vfl vfl_datasets torch dask distributed"),
-        ("datasets", None, "vfl fastahe"),
-        ("vfl", "engine", "dask distributed vfl.engine.on_dask"),
-        ("vfl", "nn", "torch"),
-        ("vfl/engine", None, "vfl.party vfl.logistic vfl.trees vfl.launch"),
-        ("vfl/transport", None, "vfl.engine vfl.party vfl.logistic vfl.trees vfl.launch"),
-        ("vfl/logistic", None, "vfl.trees vfl.launch vfl.report vfl.commands"),
-        ("vfl/trees", None, "vfl.logistic vfl.launch vfl.report vfl.commands"),
-    ],
-)
-def test_imports_run_one_way(folder, but, forbidden):
-    starts = tuple(f"{name}." for name in forbidden.split())
-    for path in (path for path in (ROOT / folder).rglob("*.py") if path.parent.name != but):
+def test_no_private_name_is_imported_from_another_package():
+    """import-linter sees modules, but not the names in them, nor the native one."""
+    for path in (path for folder in ("vfl", "datasets") for path in (ROOT / folder).rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                names = [getattr(node, "module", None) or alias.name for alias in node.names]
-                assert not any(f"{name}.".startswith(starts) for name in names), path
+                module = getattr(node, "module", "")
+                for alias in node.names:
+                    assert not re.search(r"\._[^_]", f".{module}.{alias.name}"), path
 
 
 def test_set_up_names_a_missing_prerequisite(tmp_path):

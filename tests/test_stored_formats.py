@@ -1,5 +1,6 @@
 """What a release has stored must open in every later one. Add samples, and never change them."""
 
+import hashlib
 import json
 import pickle
 import shutil
@@ -13,10 +14,13 @@ from fastahe import phe
 from tests.jobs import rounds, split_job
 from tests.running import ROOT, run
 from vfl import InputError
+from vfl.model.shares import read_share
 from vfl.report.files import write_report
 from vfl.report.scores import read_scores
+from vfl.run.prediction import model_type
 
 SAMPLES = ROOT / "tests" / "samples" / "format1"
+LATER = ROOT / "tests" / "samples" / "format2"
 
 
 def sample_job(protocol):
@@ -52,9 +56,20 @@ def test_pickles_and_the_integers_of_python_pailliers_api():
     assert [stored["private"].decrypt(each) for each in (stored["number"], rebuilt)] == [593.25] * 2
 
 
-@pytest.mark.parametrize("protocol", ["hetero_lr", "secureboost"])
-def test_models_checkpoints_and_reports(tmp_path, protocol):
-    stored, job = SAMPLES / protocol, sample_job(protocol)
+def test_pickles_of_arrays_and_of_encoded_numbers():
+    """The first of these names the module in which the first release had `Encoded`."""
+    weights = pickle.loads((LATER / "encoded-by-format1.pickle").read_bytes())
+    secret, array = pickle.loads((LATER / "array.pickle").read_bytes())
+    assert secret.decrypt(weights @ array) == 0.5 * 3 - 2 * 4
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [SAMPLES / "hetero_lr", SAMPLES / "secureboost", LATER / "secureboost"],
+    ids=lambda path: f"{path.parent.name}-{path.name}",
+)
+def test_models_checkpoints_and_reports(tmp_path, stored):
+    job = sample_job(stored.name)
     expected = read_scores(stored / "bank" / "scores.csv")
     pd.testing.assert_frame_equal(run(job, tmp_path / "predicted", model=stored).scores, expected)
     resumed = run(job, shutil.copytree(stored, tmp_path / "resumed"), resume=True)
@@ -69,7 +84,8 @@ def test_models_checkpoints_and_reports(tmp_path, protocol):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"format": 1', '"format": 2', "Upgrade vfl"),
+        ('"format": 1', '"format": 99', "Upgrade vfl"),
+        ('"format": 1', '"format": 2', "damaged or was edited"),
         ('"threshold": ', '"threshold": 1', "damaged or was edited"),
     ],
 )
@@ -78,3 +94,48 @@ def test_a_newer_or_an_edited_model_is_refused(tmp_path, old, new, words):
     path.write_text(path.read_text().replace(old, new, 1))
     with pytest.raises(InputError, match=words):
         run(sample_job("secureboost"), tmp_path / "out", model=tmp_path / "model")
+
+
+def lose_a_weight(share):
+    share["model"]["weights"].pop()
+
+
+def name_another_column(share):
+    share["model"]["features"][0]["column"] = "absent"
+
+
+def make_a_leaf_text(share):
+    share["model"]["trees"][0] = {"leaf": "high"}
+
+
+def name_another_host(share):
+    share["model"]["trees"][1] = {
+        "party": "other",
+        "split": 0,
+        "gain": 1,
+        "left": {"leaf": 0},
+        "right": {"leaf": 0},
+    }
+
+
+@pytest.mark.parametrize(
+    ("protocol", "edit"),
+    [
+        ("hetero_lr", lose_a_weight),
+        ("hetero_lr", name_another_column),
+        ("secureboost", make_a_leaf_text),
+        ("secureboost", name_another_host),
+    ],
+)
+def test_a_model_that_makes_no_sense_is_refused_despite_its_checksum(tmp_path, protocol, edit):
+    def read(edit):
+        share = json.loads((SAMPLES / protocol / "bank" / "model.json").read_text())
+        del share["format"], share["sha256"]
+        edit(share)
+        checksum = hashlib.sha256(json.dumps(share, sort_keys=True).encode()).hexdigest()
+        (tmp_path / "model.json").write_text(json.dumps(share | {"format": 1, "sha256": checksum}))
+        return read_share(tmp_path, "bank", model_type)
+
+    assert read(lambda _: None).protocol == protocol
+    with pytest.raises(InputError, match="damaged or was edited"):
+        read(edit)

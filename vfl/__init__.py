@@ -5,6 +5,7 @@ The names in `__all__` are public. All else is internal and may change.
 
 from vfl.api import predict, train
 from vfl.errors import Error, InputError, RunError
+from vfl.version import VERSION
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = ["Error", "InputError", "RunError", "predict", "train"]

@@ -41,10 +41,10 @@ def predict(
 
 
 def _run(job: PathLike | Mapping[str, Any], out: Path, model: Path | None) -> dict[str, Any]:
-    from vfl.job.loading import load_job
     from vfl.launch.local import Processes
     from vfl.launch.runs import run_all
-    from vfl.party.task import Task
+    from vfl.run.loading import load_job
+    from vfl.run.task import Task
 
     with _warnings() as found:
         return run_all(

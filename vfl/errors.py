@@ -1,5 +1,7 @@
 """Errors. A party shows its own message in full, and tells its peers only the public part."""
 
+import difflib
+from collections.abc import Iterable
 from typing import ClassVar
 
 
@@ -30,6 +32,22 @@ class PeerError(RunError):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, public=True)
+
+
+def public_part(error: Error) -> str:
+    """All that a party's peers hear of its error."""
+    return error._public
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest of the known words, or else all of them."""
+    nearest = difflib.get_close_matches(word, choices := list(known), n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {listing(choices, 20)}."
+
+
+def listing(names: list[str], most: int) -> str:
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown}, and {len(names) - most} more"
 
 
 def as_error(cause: BaseException) -> Error:

@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias, TypeVar
@@ -16,13 +15,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vfl.errors import InputError
-from vfl.job.loading import load_job
-from vfl.job.params import LogisticParams, TreeParams
+from vfl.events import raise_warning
+from vfl.job.params import Params
 from vfl.launch.runs import run_parties
 from vfl.launch.threads import Threads
-from vfl.party.task import Event, Task
+from vfl.linear.params import LinearParams
+from vfl.model.objectives import Multiclass, Regression
 from vfl.report.scores import read_scores
+from vfl.run.loading import load_job
+from vfl.run.task import Task
 from vfl.storage import write_json
+from vfl.trees.params import TreeParams
 
 __all__ = ["VerticalBoostingClassifier", "VerticalBoostingRegressor", "VerticalLogisticRegression"]
 
@@ -31,13 +34,8 @@ Backend: TypeAlias = str | dict[str, Any]
 Fitted = TypeVar("Fitted", bound="_Vertical")
 
 
-def _warn(_: str, event: Event) -> None:
-    if "warning" in event:
-        warnings.warn(event["warning"], stacklevel=1)
-
-
 class _Vertical(BaseEstimator):
-    _params: ClassVar[type[LogisticParams | TreeParams]]
+    _params: ClassVar[type[Params]]
     hosts: Hosts
     protocol: str
     backend: Backend
@@ -101,7 +99,7 @@ class _Vertical(BaseEstimator):
         for party in parties.values():
             party["categorical"] = list(party["data"].drop(columns="id").select_dtypes("category"))
         job = load_job({"protocol": self.protocol, "parties": parties, **keys})
-        return run_parties(job, task, Threads, _warn)
+        return run_parties(job, task, Threads, lambda _, event: raise_warning(event))
 
     def _fit(
         self: Fitted, frame: pd.DataFrame, y: NDArray[Any], weights: Any, **params: Any
@@ -167,12 +165,12 @@ class _Classifier(ClassifierMixin, _Vertical):
             raise InputError("y holds only one class. Training needs two.")
         if len(self.classes_) == 2:
             return self._fit(frame, codes, sample_weight)
-        if self._params is LogisticParams:
+        if self._params is LinearParams:
             raise InputError(
                 "Only binary classification is supported. For more classes, use "
                 "VerticalBoostingClassifier."
             )
-        return self._fit(frame, codes, sample_weight, objective="multiclass")
+        return self._fit(frame, codes, sample_weight, objective=Multiclass.name)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         scores = self._scores(X)
@@ -189,7 +187,7 @@ class VerticalLogisticRegression(_Classifier):
     The other arguments are the job keys and `params` of the same names.
     """
 
-    _params = LogisticParams
+    _params = LinearParams
 
     def __init__(
         self,
@@ -248,7 +246,10 @@ class VerticalBoostingRegressor(RegressorMixin, _Boosting):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "VerticalBoostingRegressor":
         return self._fit(
-            self._frame(X, reset=True), _labels(y, "float64"), sample_weight, objective="regression"
+            self._frame(X, reset=True),
+            _labels(y, "float64"),
+            sample_weight,
+            objective=Regression.name,
         )
 
     def predict(self, X: Any) -> NDArray[np.float64]:

@@ -3,8 +3,14 @@
 The names in `__all__` are public. All else is internal and may change.
 """
 
-from fastahe._array import EncryptedArray, concatenate
-from fastahe._encoding import Encoded, encode
+import sys
+
+from fastahe._core.array import EncryptedArray, _load_array, concatenate
+from fastahe._core.encoding import Encoded, encode
+from fastahe._core.keys import PublicKey, SecretKey, generate_keys, load_public_key, load_secret_key
+from fastahe._core.opening import Blinding
+from fastahe._core.registry import backends
+from fastahe._core.settings import kernel
 from fastahe._errors import (
     Error,
     FormatError,
@@ -14,10 +20,6 @@ from fastahe._errors import (
     RangeError,
     UsageError,
 )
-from fastahe._keys import PublicKey, SecretKey, generate_keys, load_public_key, load_secret_key
-from fastahe._opening import Blinding
-from fastahe._registry import backends
-from fastahe._settings import kernel
 
 __all__ = [
     "Blinding",
@@ -42,5 +44,7 @@ __all__ = [
 ]
 
 # Pickles then name this module, which is public and stays.
-for _named in (PublicKey.from_bytes, load_public_key, load_secret_key):
+for _named in (Encoded, _load_array, load_public_key, load_secret_key):
     _named.__module__ = __name__
+# The module that the first release's pickles of `Encoded` name.
+sys.modules["fastahe._encoding"] = sys.modules[__name__]

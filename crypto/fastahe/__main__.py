@@ -7,7 +7,7 @@ import types
 from pathlib import Path
 
 import fastahe
-from fastahe._registry import find
+from fastahe._core.registry import find
 
 
 def main() -> None:

@@ -1,5 +1,47 @@
-"""What a backend in another package builds on. `fastahe.conformance` has its tests."""
+"""What a backend in another package builds on. `fastahe.conformance` has its tests.
 
-from fastahe._backends.base import Backend, Cells, Cipher, Integers, Packing, Search
+The names outside `__all__` serve vfl, which checks a job against what its backend declares.
+"""
+
+import warnings
+from enum import Enum
+from typing import Any
+
+from fastahe._core import key_format, registry
+from fastahe._core.backend import Backend
+from fastahe._core.cipher import Cells, Cipher, Integers, Packing, Search
+from fastahe._errors import InsecureWarning
 
 __all__ = ["Backend", "Cells", "Cipher", "Integers", "Packing", "Search"]
+
+find = registry.find
+register = registry.register
+loading_options = key_format.loading_options
+
+
+class Capability(Enum):
+    """What only some backends can do, in the words of an error."""
+
+    OPENING = "blind opening"
+    LANES = "lanes"
+    INDEXING = "indexing"
+
+
+def check_options(backend: str, options: dict[str, Any]) -> None:
+    """Raises UsageError for an option that `generate_keys` would not know."""
+    key_format.check_options(backend, find(backend).generate, options)
+
+
+def offers(backend: str, capability: Capability, options: dict[str, Any]) -> bool:
+    kind = find(backend)
+    if capability is Capability.LANES:
+        return kind.has_lanes
+    if capability is Capability.INDEXING:
+        return kind.indexes
+    if not kind.opens or not registry.is_plugin(backend):
+        return kind.opens
+    # A plugin opens unless it says otherwise, and only a key shows whether it has the methods.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InsecureWarning)
+        key, _ = kind.generate(min(48, kind.plaintext_bits), **options)
+    return key.can_open()

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 
-from fastahe._array import EncryptedArray
-from fastahe._backends.paillier import Paillier
-from fastahe._backends.residues import Modulus, Primes, from_integer
-from fastahe._encoding import FRAC_BITS
+from fastahe._backends.residue.paillier import Paillier
+from fastahe._backends.residue.residues import Modulus, Primes, from_integer
+from fastahe._core.array import EncryptedArray
+from fastahe._core.encoding import FRAC_BITS
+from fastahe._core.key_format import MAX_BITS
+from fastahe._core.keys import PublicKey, SecretKey
+from fastahe._core.scheme import Layout, Scheme
+from fastahe._core.settings import whole_number
 from fastahe._errors import FormatError, UsageError
-from fastahe._keys import MAX_BITS, PublicKey, SecretKey
-from fastahe._scheme import Layout, Scheme
-from fastahe._settings import whole_number
 
 __all__ = ["from_integers", "modulus", "primes", "public_key", "secret_key", "to_integers"]
 

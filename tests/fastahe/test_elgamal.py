@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import fastahe
-from fastahe import _curve
-from fastahe._backends.textbook_elgamal import ORDER
+from fastahe._backends.curve import points as curve
+from fastahe._backends.curve.textbook_elgamal import ORDER
 from fastahe._native import Secret
 
 pytestmark = pytest.mark.usefixtures("kernel")
@@ -77,16 +77,16 @@ def test_points_with_extreme_limbs():
     xs = [x for x in near if 0 < x < P and pow(x**3 + 7, (P - 1) // 2, P) == 1]
     encoded = [bytes([2 + x % 2]) + x.to_bytes(32, "big") for x in xs]
     points, keys = (
-        _curve.decompress(b"".join(encoded)),
+        curve.decompress(b"".join(encoded)),
         [coincurve.PublicKey(each) for each in encoded],
     )
     sums = [
         coincurve.PublicKey.combine_keys(pair).format()
         for pair in zip(keys, keys[::-1], strict=True)
     ]
-    assert _curve.compress(_curve.add(points, points[::-1])) == b"".join(sums)
+    assert curve.compress(curve.add(points, points[::-1])) == b"".join(sums)
     scalar = (ORDER // 7).to_bytes(32, "big")
-    assert _curve.compress(_curve.multiply(Secret(scalar), points)) == b"".join(
+    assert curve.compress(curve.multiply(Secret(scalar), points)) == b"".join(
         key.multiply(scalar).format() for key in keys
     )
 

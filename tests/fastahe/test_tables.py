@@ -1,19 +1,19 @@
 import pytest
 
 import fastahe
-from fastahe import _logarithms, _table_cache
+from fastahe._backends.curve import logarithms, table_cache
 
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FASTAHE_CACHE", str(tmp_path / "cache"))
     yield tmp_path / "cache"
-    _logarithms._solver.cache_clear()
+    logarithms._solver.cache_clear()
 
 
 def decrypts(values, bound=None, **options):
     """As a new process would."""
-    _logarithms._solver.cache_clear()
+    logarithms._solver.cache_clear()
     pk, sk = fastahe.generate_keys(**options)
     return sk.decrypt(pk.encrypt(values, bound=bound)).tolist() == values
 
@@ -26,9 +26,9 @@ def test_a_damaged_table_is_rebuilt(cache, damage):
     assert decrypts([-123_456], table_bits=12)
     [path] = cache.glob("*.table")
     path.write_bytes(damage(path.read_bytes()))
-    assert _table_cache.open_stored(12) is None
+    assert table_cache.open_stored(12) is None
     assert decrypts([-123_456], table_bits=12)
-    assert _table_cache.open_stored(12) is not None
+    assert table_cache.open_stored(12) is not None
 
 
 def test_a_cache_that_cannot_be_written_only_costs_time(cache):

@@ -12,12 +12,15 @@ import numpy as np
 import xxhash
 
 import fastahe
-from fastahe import _curve, _native
-from fastahe._settings import runtime
+from fastahe import _native
+from fastahe._backends.curve import points as curve
+from fastahe._core.settings import runtime
 from vfl import InputError
-from vfl.engine.seam import LocalEngine
-from vfl.job.loading import load_job
-from vfl.party.inputs import Reader
+from vfl.engine.local import LocalEngine
+from vfl.events import Log
+from vfl.role.context import Site
+from vfl.run.loading import load_job
+from vfl.run.reading import read_for_training
 from vfl.transport import frames
 from vfl.transport.greeting import Greeting
 from vfl.transport.link import Link, Shaper, Switchboard
@@ -72,7 +75,7 @@ def messages(_):
         with suppress(frames.MalformedError):
             Greeting.from_frame(data)
         link = Link("peer", Switchboard(), Shaper(None, 0))
-        link.send(frames.Message("own", frames.Type.JSON, b"1"))
+        link.send(frames.Packet("own", frames.Type.JSON, b"1"))
         link.incoming(link.attach("session", 0, 30), iter(data.split(b"|")))
         for message in link.inbox:
             assert len(message.payload) < len(data)
@@ -101,7 +104,7 @@ def data_tables(folder):
     def check(data):
         (folder / "data").write_bytes(data)
         with suppress(DataError, InputError):
-            rows = Reader(job, "bank", lambda _: None, LocalEngine()).for_training().data
+            rows = read_for_training(Site(job, "bank", LocalEngine(), Log(lambda _: None))).data
             assert all(
                 len(each) == len(rows) for some in rows.survey(dict) for each in some.values()
             )
@@ -116,15 +119,15 @@ def data_tables(folder):
 
 def baby_step_tables(folder):
     path, values = folder / "table", np.array([0, 5, -37, 100])
-    points = _curve.empty((4, 2))
-    _native.embed(runtime(), values, 1, _curve.words(points))
+    points = curve.empty((4, 2))
+    _native.embed(runtime(), values, 1, curve.words(points))
     _native.Table.build(runtime(), 5).write(path)
 
     def check(data):
         path.write_bytes(xxhash.xxh3_64_intdigest(data).to_bytes(8, "little") + data)
         with suppress(fastahe.FormatError, fastahe.RangeError):
             found, *_ = _native.Table.open(path).solve(
-                runtime(), _curve.words(points[:, 1]), 100, None
+                runtime(), curve.words(points[:, 1]), 100, None
             )
             assert np.array_equal(found, values)
 

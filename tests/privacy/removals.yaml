@@ -4,114 +4,107 @@
 # The set intersection
 
 sorting of the guest's blinded ids:
-  file: vfl/party/alignment.py
+  file: vfl/role/alignment.py
   old: order = np.argsort(points)
   new: order = np.arange(len(points))
   test: tests/privacy/test_alignment.py::test_blinded_ids_travel_sorted[guest]
 sorting of a host's blinded ids:
-  file: vfl/party/alignment.py
+  file: vfl/role/alignment.py
   old: order = np.argsort(points)
   new: order = np.arange(len(points))
   test: tests/privacy/test_alignment.py::test_blinded_ids_travel_sorted[host]
 sorting of matches:
-  file: vfl/party/alignment.py
+  file: vfl/role/alignment.py
   old: np.sort(positions[kept])
   new: positions[kept]
   test: tests/privacy/test_alignment.py::test_matches_travel_sorted
 the guest's one-time secret:
-  file: vfl/party/alignment.py
-  old: secret = Secret().to_bytes()
+  file: vfl/role/alignment.py
+  old: secret = curve.new_scalar()
   new: secret = bytes([7] * 32)
   test: tests/privacy/test_alignment.py::test_each_run_blinds_with_a_new_secret[guest]
 a host's one-time secret:
-  file: vfl/party/alignment.py
-  old: secret, guest = Secret().to_bytes(),
+  file: vfl/role/alignment.py
+  old: secret, guest = curve.new_scalar(),
   new: secret, guest = bytes([7] * 32),
   test: tests/privacy/test_alignment.py::test_each_run_blinds_with_a_new_secret[host]
 
 # The masks between hosts
 
 masks between hosts:
-  file: vfl/logistic/masked_sum.py
+  file: vfl/role/masked_sum.py
   old: scores = scores + mask if party.name < other else scores - mask
   new: pass
   test: tests/privacy/test_masks.py::test_only_the_sum_of_all_hosts_is_unmasked
 a mask for each row:
-  file: vfl/logistic/masked_sum.py
-  old: digest(8 * len(scores))
+  file: vfl/role/masked_sum.py
+  old: digest(8 * rows)
   new: digest(8)
   test: tests/privacy/test_masks.py::test_only_the_sum_of_all_hosts_is_unmasked
 new masks in each run:
-  file: vfl/logistic/masked_sum.py
+  file: vfl/role/masked_sum.py
   old: X25519PrivateKey.generate()
   new: X25519PrivateKey.from_private_bytes(hashlib.sha256(party.name.encode()).digest())
   test: tests/privacy/test_masks.py::test_masks_are_new_in_each_run
 masks that the guest cannot compute:
-  file: vfl/logistic/masked_sum.py
-  old: b"vfl mask" + shared
+  file: vfl/role/masked_sum.py
+  old: secret.exchange(theirs)
   new: '"".join(sorted([keys[party.name], keys[other]])).encode()'
   test: tests/privacy/test_masks.py::test_a_mask_comes_from_the_secret_that_two_hosts_share
 
 # The linear protocols
 
 rounding of the curvature:
-  file: vfl/logistic/losses.py
+  file: vfl/linear/losses.py
   old: 2.0 ** math.ceil(math.log2(max(mean, 2**-10)) - 1e-9)
   new: max(mean, 2**-10)
   test: tests/privacy/test_linear.py::test_hosts_learn_the_curvature_only_to_a_power_of_two
 no bound on residuals:
-  file: vfl/party/encrypted.py
+  file: vfl/role/encrypted.py
   old: bound=lanes_bound,
   new: bound=lanes_bound or int(abs(values).max()),
   test: tests/privacy/test_linear.py::test_residuals_tell_no_bound
 re-randomising of HeteroLR's residuals:
-  file: vfl/party/encrypted.py
+  file: vfl/role/encrypted.py
   old: EncryptedArray.to_bytes, shard
   new: 'lambda d: d._fresh.append(__import__("os").getpid()) or d.to_bytes(), shard'
   test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[hetero_lr]
 fixed mini-batches:
-  file: vfl/logistic/learner.py
-  old: "        if party.restored is not None:\n"
+  file: vfl/linear/learner.py
+  old: "        return zip(self._batches, self._matrix.batches, strict=True)\n"
   new: |2
-            fixed = self.steps
-
-            def reshuffled(state=None):
-                for number, step in enumerate(fixed(state), 1):
-                    yield step
-                    if number % len(self.batches) == 0:
-                        order = party.random(9, number).permutation(len(rows))
-                        self.batches = [*map(np.sort, np.array_split(order, len(self.batches)))]
-                        self.matrix = FeatureMatrix(rows, self.features, self.batches, self._intercept)
-
-            self.steps = reshuffled
-            if party.restored is not None:
+            self._epoch = getattr(self, "_epoch", 0) + 1
+            order = self._site.random(9, self._epoch).permutation(len(self._split.train))
+            batches = [*map(np.sort, np.array_split(order, self.steps))]
+            matrix = FeatureMatrix(self._split.train, self._features, batches, self._site.is_guest)
+            return zip(batches, matrix.batches, strict=True)
   test: tests/privacy/test_linear.py::test_mini_batches_are_the_same_in_every_epoch
 refusal of small batches:
-  file: vfl/logistic/safeguards.py
+  file: vfl/linear/safeguards.py
   old: LEAST_RATIO = 8
   new: LEAST_RATIO = 0
-  test: tests/vfl/logistic/test_training.py::test_small_batches_are_refused_or_flagged
+  test: tests/vfl/linear/test_training.py::test_small_batches_are_refused_or_flagged
 dropping of nearly constant columns:
-  file: vfl/logistic/safeguards.py
+  file: vfl/linear/safeguards.py
   old: LEAST_EXCEPTIONS = 10
   new: LEAST_EXCEPTIONS = 0
-  test: tests/vfl/logistic/test_training.py::test_a_host_drops_what_would_single_out_rows
+  test: tests/vfl/linear/test_training.py::test_a_host_drops_what_would_single_out_rows
 dropping of one more category:
-  file: vfl/logistic/safeguards.py
+  file: vfl/linear/safeguards.py
   old: and own and singles_out(rest, batches)
   new: and False
-  test: tests/vfl/logistic/test_training.py::test_a_host_drops_what_would_single_out_rows
+  test: tests/vfl/linear/test_training.py::test_a_host_drops_what_would_single_out_rows
 names of dropped columns stay at the host:
-  file: vfl/logistic/safeguards.py
+  file: vfl/linear/safeguards.py
   old: "    if dropped:\n"
-  new: "    if dropped:\n        party.flag(str(dropped))\n"
+  new: "    if dropped:\n        site.log.flag(str(dropped))\n"
   test: tests/privacy/test_linear.py::test_the_report_does_not_name_a_column_that_a_host_dropped
 
 # The trees
 
 secret order of candidates:
   file: vfl/trees/host.py
-  old: &order np.argsort(np.frombuffer(secrets.token_bytes(16 * len(candidates)), "S16"))
+  old: &order _secret_order(len(candidates))
   new: np.arange(len(candidates))
   test: tests/privacy/test_trees.py::test_candidates_come_in_no_order_of_their_thresholds
 a new order for each tree:
@@ -122,7 +115,7 @@ a new order for each tree:
 an order that is not from the seed:
   file: vfl/trees/host.py
   old: *order
-  new: party.random(9, party.rounds_done).permutation(len(candidates))
+  new: party.random(9, party.meter.round).permutation(len(candidates))
   test: tests/privacy/test_trees.py::test_the_order_of_candidates_does_not_follow_from_the_seed
 re-randomising of candidates:
   file: vfl/trees/host.py
@@ -130,8 +123,8 @@ re-randomising of candidates:
   new: return sums._fresh.append(__import__("os").getpid()) or sums.to_bytes(bound)
   test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[secureboost]
 a constant bound on gradients:
-  file: vfl/trees/hosts.py
-  old: pairs[rows], ONE)
+  file: vfl/trees/guest.py
+  old: pairs[rows], SCALE)
   new: pairs[rows], int(abs(pairs).max()))
   test: tests/privacy/test_trees.py::test_the_bound_on_gradients_does_not_depend_on_them
 the guest's private scale of g and h:
@@ -140,7 +133,7 @@ the guest's private scale of g and h:
   new: np.ones(2)
   test: tests/privacy/test_trees.py::test_the_scale_of_targets_and_weights_stays_with_the_guest
 rounding of importance shares:
-  file: vfl/trees/boosting.py
+  file: vfl/trees/guest.py
   old: round(share, 6)
   new: share
   test: tests/privacy/test_trees.py::test_a_host_gets_its_shares_of_the_gain_rounded
@@ -161,62 +154,62 @@ rounding of the gradient's size:
 # Keys and openings
 
 a new key for each run:
-  file: vfl/party/keys.py
-  old: secret = new_secret(party.job, party.flag)
-  new: secret = globals().setdefault("kept", new_secret(party.job, party.flag))
+  file: vfl/role/keys.py
+  old: return secret
+  new: return globals().setdefault("kept", secret)
   test: tests/privacy/test_keys.py::test_each_run_has_a_new_key
 the secret key stays out of the report:
-  file: vfl/party/keys.py
-  old: secret = new_secret(party.job, party.flag)
-  new: secret = new_secret(party.job, party.flag); party.flag(secret.to_bytes().hex())
+  file: vfl/role/keys.py
+  old: return secret
+  new: return warn(secret.to_bytes().hex()) or secret
   test: tests/privacy/test_keys.py::test_the_secret_key_is_neither_sent_nor_stored
 quota of openings:
-  file: vfl/party/keys.py
-  old: at_most=due
+  file: vfl/role/opening.py
+  old: at_most=quota
   new: at_most=None
   test: tests/privacy/test_keys.py::test_one_opening_more_than_is_due_is_refused
 limit on a quota:
-  file: vfl/party/keys.py
-  old: 0 <= columns <= MAX_OPENINGS
-  new: 0 <= columns
+  file: vfl/role/opening.py
+  old: quota > MAX_OPENINGS
+  new: "False"
   test: tests/privacy/test_keys.py::test_a_quota_past_the_limit_is_refused
 lanes count twice in a quota:
-  file: crypto/fastahe/_opening.py
+  file: crypto/fastahe/_core/opening.py
   old: count * (1 + layout.lanes)
   new: count
   test: &opening tests/fastahe/test_conformance.py::TestElGamal::test_blind_opening
 a blinding cannot be pickled:
-  file: crypto/fastahe/_opening.py
+  file: crypto/fastahe/_core/opening.py
   old: raise UsageError("A blinding is secret, and stays in the process that made it.")
   new: return tuple, ((self._secrets,),)
   test: *opening
 ElGamal's blinding:
-  file: crypto/fastahe/_backends/elgamal.py
+  file: crypto/fastahe/_backends/curve/elgamal.py
   old: self._split(self.rerandomize(cells))
   new: self._split(cells)
   test: *opening
 textbook ElGamal's blinding:
-  file: crypto/fastahe/_backends/textbook_elgamal.py
+  file: crypto/fastahe/_backends/curve/textbook_elgamal.py
   old: blinded = self.rerandomize(cells)
   new: blinded = cells
   test: tests/fastahe/test_conformance.py::TestTextbookElGamal::test_blind_opening
 mask of a Paillier opening:
-  file: crypto/fastahe/_backends/residues.py
+  file: crypto/fastahe/_backends/residue/residues.py
   old: secrets.randbelow(int(self._n))
   new: "0"
   test: tests/privacy/test_paillier.py::test_the_key_holder_opens_only_uniform_masks[paillier]
 full width of the mask of a phe opening:
-  file: crypto/fastahe/_backends/residues.py
+  file: crypto/fastahe/_backends/residue/residues.py
   old: secrets.randbelow(int(self._n))
   new: secrets.randbits(128)
   test: tests/privacy/test_paillier.py::test_the_key_holder_opens_only_uniform_masks[phe]
 noise of a Paillier opening:
-  file: crypto/fastahe/_backends/residues.py
+  file: crypto/fastahe/_backends/residue/residues.py
   old: self.dump(self.rerandomize(self.add(
   new: self.dump((self.add(
   test: tests/privacy/test_paillier.py::test_an_opening_has_uniform_noise
 no opening on Okamoto-Uchiyama:
-  file: crypto/fastahe/_backends/okamoto_uchiyama.py
+  file: crypto/fastahe/_backends/residue/okamoto_uchiyama.py
   old: opens = False
   new: opens = True
   test: tests/fastahe/test_conformance.py::TestOu::test_blind_opening
@@ -224,67 +217,67 @@ no opening on Okamoto-Uchiyama:
 # Exports
 
 re-randomising of exports, with empty and one-row bins:
-  file: crypto/fastahe/_array.py
+  file: crypto/fastahe/_core/array.py
   old: cells if fresh else self._cipher.rerandomize(cells)
   new: cells
   test: &exports tests/fastahe/test_conformance.py::TestElGamal::test_every_export_but_the_first_is_new
 re-randomising of pickles:
-  file: crypto/fastahe/_array.py
-  old: (PublicKey(self._scheme), self.to_bytes())
-  new: (PublicKey(self._scheme), self._fresh.append(os.getpid()) or self.to_bytes())
+  file: crypto/fastahe/_core/array.py
+  old: (dump_public(self._scheme), self.to_bytes())
+  new: (dump_public(self._scheme), self._fresh.append(os.getpid()) or self.to_bytes())
   test: *exports
 only the first export is fresh:
-  file: crypto/fastahe/_array.py
+  file: crypto/fastahe/_core/array.py
   old: owner.pop() == os.getpid()
   new: owner[0] == os.getpid()
   test: *exports
 nothing is fresh in a fork:
-  file: crypto/fastahe/_array.py
+  file: crypto/fastahe/_core/array.py
   old: owner.pop() == os.getpid()
   new: bool(owner.pop())
   test: tests/fastahe/test_elgamal.py::test_a_fork_has_working_threads_and_no_fresh_ciphertext_of_its_parent
 only a declared bound is exported:
-  file: crypto/fastahe/_array.py
+  file: crypto/fastahe/_core/array.py
   old: told = -1 if declared is None or
   new: told = (self._bound or -1) if declared is None or
   test: tests/fastahe/test_conformance.py::TestElGamal::test_an_export_tells_no_derived_bound
 a key for each lane of ElGamal:
-  file: crypto/fastahe/_backends/textbook_elgamal.py
+  file: crypto/fastahe/_backends/curve/textbook_elgamal.py
   old: _times(r, key) for key in self._keys
   new: _times(r, self._keys[0]) for key in self._keys
   test: tests/fastahe/test_conformance.py::TestTextbookElGamal::test_every_export_but_the_first_is_new
 a nonce for each lane of twisted ElGamal:
-  file: crypto/fastahe/_backends/side_by_side.py
+  file: crypto/fastahe/_core/side_by_side.py
   old: self._single.encrypt(values.reshape(-1, 1))
   new: self._single.add(self._single.embed(values.reshape(-1, 1)), self._single.encrypt(0 * values[:, :1]).repeat(2))
   test: &twisted tests/fastahe/test_conformance.py::TestTwistedElGamal::test_every_export_but_the_first_is_new
 a nonce for each lane when re-randomising:
-  file: crypto/fastahe/_backends/side_by_side.py
+  file: crypto/fastahe/_core/side_by_side.py
   old: self._single.rerandomize(_split(cells).ravel())
   new: self._single.add(_split(cells).ravel(), self._single.rerandomize(self._single.zeros(len(cells))).repeat(2))
   test: *twisted
 table noise never re-randomises:
-  file: crypto/fastahe/_backends/paillier.py
+  file: crypto/fastahe/_backends/residue/paillier.py
   old: self._key.uniform_noise(len(cells))
   new: self._key.new_noise(len(cells))
   test: tests/privacy/test_paillier.py::test_an_export_has_uniform_noise[paillier]
 full width of Paillier's nonces:
-  file: crypto/fastahe/_backends/paillier.py
+  file: crypto/fastahe/_backends/residue/paillier.py
   old: secrets.randbelow(int(self.n))
   new: secrets.randbits(256)
   test: tests/privacy/test_paillier.py::test_an_export_has_uniform_noise[paillier]
 full length of the table's exponents:
-  file: crypto/fastahe/_backends/paillier.py
+  file: crypto/fastahe/_backends/residue/paillier.py
   old: len(from_integer(self.n)) + 16
   new: "32"
   test: tests/privacy/test_paillier.py::test_table_noise_has_exponents_128_bits_longer_than_the_key
 re-randomising on phe:
-  file: crypto/fastahe/_backends/stock_phe.py
+  file: crypto/fastahe/_backends/residue/stock_phe.py
   old: be_secure=True
   new: be_secure=False
   test: tests/privacy/test_paillier.py::test_an_export_has_uniform_noise[phe]
 re-randomising on Okamoto-Uchiyama:
-  file: crypto/fastahe/_backends/okamoto_uchiyama.py
+  file: crypto/fastahe/_backends/residue/okamoto_uchiyama.py
   old: secrets.randbelow(int(self.n) << 128)
   new: "0"
   test: tests/fastahe/test_conformance.py::TestOu::test_every_export_but_the_first_is_new
@@ -332,10 +325,10 @@ paths in errors are private:
   new: rights and free space.", public=True
   test: tests/privacy/test_errors.py::test_an_unforeseen_error_is_quoted_only_to_its_owner[file]
 mode 0600 of checkpoints:
-  file: vfl/party/checkpoints.py
+  file: vfl/model/checkpoints.py
   old: private=True
   new: private=False
-  test: tests/vfl/party/test_resume.py::test_a_resumed_run_ends_as_an_unbroken_one
+  test: tests/vfl/run/test_resume.py::test_a_resumed_run_ends_as_an_unbroken_one
 mode 0600 of TLS keys:
   file: vfl/storage.py
   old: atomic(path, private=private)

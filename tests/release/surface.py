@@ -10,7 +10,7 @@ from pydantic import BaseModel
 import fastahe
 import fastahe.phe
 from vfl.commands import app
-from vfl.job.loading import load_job
+from vfl.run.loading import load_job
 
 MODULES = (
     "fastahe",

@@ -66,6 +66,8 @@ GOALS = {
     "vf2boost against secureboost": Goal(1, 1),
     "two threads": Goal(1.7, 1.7),
     "the table on one thread, against the 44 s of XELIS's solver": Goal(20, 20),
+    "two workers against one": Goal(1.6, 1.6),
+    "one worker against the local engine": Goal(0.8, 0.8),
     "native share": Goal(0.7, 0.7),
     "ten times the rows against 12 times the time": Goal(1, 1),
     "2 GiB against the largest party on a million rows": Goal(1, 1),

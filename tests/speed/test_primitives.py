@@ -7,7 +7,8 @@ import phe
 import pytest
 
 import fastahe
-from fastahe import _logarithms, _native, _settings
+from fastahe import _native, curve
+from fastahe._core import settings
 from tests.running import start
 from tests.speed.goals import goal_for
 from vfl.bench.searches import seconds_each, spread_values
@@ -77,7 +78,7 @@ def test_two_threads_against_one(ratios, monkeypatch):
         "export": x.to_bytes,
         "load": partial(pk.from_bytes, data),
         "a 48-bit search": partial(far_secret.decrypt, far_key.encrypt(2**46 + 12345)),
-        "the table of 24 bits": lambda: _native.Table.build(_settings.runtime(), 24),
+        "the table of 24 bits": lambda: _native.Table.build(settings.runtime(), 24),
     }
     for name, operation in operations.items():
 
@@ -89,4 +90,4 @@ def test_two_threads_against_one(ratios, monkeypatch):
         note = f"{one:.3f} s against {two:.3f} s"
         ratios(f"two threads, {name}", one / two, goal_for("two threads"), note=note)
     ratios("the table on one thread, against the 44 s of XELIS's solver", 44 / one)
-    _logarithms._solver.cache_clear()
+    curve.forget_tables()

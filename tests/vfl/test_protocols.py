@@ -7,11 +7,11 @@ import struct
 import numpy as np
 import pytest
 
-from fastahe import _curve
-from fastahe._backends.elgamal import ElGamalCipher
+from fastahe._backends.curve import points as curve
+from fastahe._backends.curve.elgamal import ElGamalCipher
 from fastahe._native import Runtime
 from tests.jobs import LOGISTIC, PROTOCOLS, backend, customers, rounds, split_job
-from tests.running import ROOT, run
+from tests.running import run
 from vfl import InputError
 from vfl.transport.frames import Type
 
@@ -49,25 +49,6 @@ def test_sums_that_could_pass_max_bits_are_refused_before_training(folder, proto
     assert run(job | {"backend": {"max_bits": enough}}, folder()).report["iterations"] == 2
 
 
-def listed_messages(protocol):
-    """From the security page: (sender's role, receiver's role, name, form)."""
-    listed = set()
-    for line in (ROOT / "docs" / "security.md").read_text().splitlines():
-        row = re.fullmatch(r"\| (.+?) \| (.+?) → (.+?) \| (`.+`) \| (\w+) \| .*", line)
-        if row and {"all", protocol, "logistic" if protocol in LOGISTIC else "trees"} & set(
-            row[1].split(", ")
-        ):
-            routes = [
-                (sender, receiver)
-                for sender in row[2].split(", ")
-                for receiver in row[3].split(", ")
-            ]
-            listed |= {
-                (*route, name, row[5]) for route in routes for name in re.findall("`(.+?)`", row[4])
-            }
-    return listed
-
-
 @pytest.fixture
 def recorded(tmp_path, monkeypatch, protocol):
     """A run with two hosts, and the first point of every ciphertext that got new randomness."""
@@ -75,7 +56,7 @@ def recorded(tmp_path, monkeypatch, protocol):
 
     def watched(self, cells):
         cells = add_noise(self, cells)
-        data = _curve.compress(cells)
+        data = curve.compress(cells)
         noisy.extend(data[at : at + 33] for at in range(0, len(data), self.cell_bytes))
         return cells
 
@@ -84,25 +65,6 @@ def recorded(tmp_path, monkeypatch, protocol):
     frame["id"] = "customer-" + frame["id"]
     result = run(split_job(frame, protocol, 2, params=rounds(protocol, 3)), tmp_path)
     return frame, result, noisy
-
-
-def test_each_party_receives_only_what_the_security_page_lists(recorded, protocol):
-    _, result, _ = recorded
-    roles = {name: party["role"] for name, party in result.report["parties"].items()}
-    forms = {
-        Type.JSON: "clear",
-        Type.NUMBERS: "clear",
-        Type.KEY: "clear",
-        Type.CIPHERTEXT: "encrypted",
-        Type.OPENING: "blinded",
-        Type.POINTS: "blinded",
-    }
-    seen = {
-        (roles[sender], roles[receiver], message.name.rpartition("/")[2], forms[message.type])
-        for sender, receiver, message in result.messages
-    }
-    listed = {entry for entry in listed_messages(protocol) if set(entry[:2]) <= set(roles.values())}
-    assert seen == listed
 
 
 def test_no_ciphertext_leaves_without_randomness_of_its_own(recorded, protocol):
@@ -134,8 +96,8 @@ def test_no_name_id_label_threshold_or_weight_crosses_in_the_clear(recorded, pro
     wire = b"".join(message.payload for _, _, message in result.messages)
     assert b"secret_column" not in wire
     for identifier in map(str.encode, frame.id):
-        plain_point = _curve.compress(
-            _curve.hash_to_curve(
+        plain_point = curve.compress(
+            curve.hash_to_curve(
                 b"vfl-alignment-V01-CS01-with-secp256k1_XMD:SHA-256_SSWU_RO_", [identifier]
             )
         )

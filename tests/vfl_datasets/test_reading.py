@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 
 from vfl import InputError
-from vfl.engine.seam import LocalEngine
-from vfl.job.loading import load_job
-from vfl.party.inputs import Reader
+from vfl.engine.local import LocalEngine
+from vfl.events import Log
+from vfl.role.context import Site
+from vfl.run.loading import load_job
+from vfl.run.reading import read_for_training
 from vfl_datasets.errors import DataError
 
 CLEAN = pd.DataFrame(
@@ -37,9 +39,8 @@ def read(tmp_path, content, events=None, **keys):
     job = load_job(
         {"protocol": "secureboost", "parties": {"bank": guest, "host": {"role": "host"}}}
     )
-    return Reader(
-        job, "bank", (events if events is not None else []).append, LocalEngine()
-    ).for_training()
+    log = Log((events if events is not None else []).append)
+    return read_for_training(Site(job, "bank", LocalEngine(), log))
 
 
 def contents(inputs):

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import fastahe
-from fastahe._errors import suggest
 from vfl.bench.libraries import LIBRARIES
-from vfl.errors import InputError, RunError
+from vfl.errors import InputError, RunError, suggest
 
 FORMAT = 1
 OPERATIONS = (

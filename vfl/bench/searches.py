@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 import fastahe
-from fastahe import _logarithms
+from fastahe import curve
 
 BITS = (32, 40, 48, 54)
 _TABLES = (20, 22, 24, 26, 28, 30, 31)
@@ -33,7 +33,7 @@ def seconds_each(secret: fastahe.SecretKey, values: list[int]) -> float:
 
 def _row(table_bits: int) -> dict[int, float]:
     """Builds the table on all threads, and searches on one."""
-    _logarithms._solver.cache_clear()
+    curve.forget_tables()
     os.environ.pop("FASTAHE_THREADS", None)
     _, secret = fastahe.generate_keys(max_bits=max(BITS), table_bits=table_bits)
     seconds_each(secret, [0])

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-import vfl
 from vfl.commands import bench, compare, preparing, running, table
 from vfl.commands.console import print_error
 from vfl.errors import as_error
+from vfl.version import VERSION
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -36,7 +36,7 @@ app.add_typer(table.app, name="table")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"vfl {vfl.__version__}")
+        print(f"vfl {VERSION}")
         raise typer.Exit
 
 

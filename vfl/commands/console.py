@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vfl.errors import Error
-from vfl.party.task import Event
+from vfl.events import Event
 from vfl.report import wording
 
 if TYPE_CHECKING:

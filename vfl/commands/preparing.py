@@ -1,5 +1,6 @@
 """The commands that come before a run: `vfl init`, `vfl check` and `vfl certs`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 from vfl.commands import console
 from vfl.commands.options import JobFile, Settings
 from vfl.errors import InputError
+from vfl.events import Log
 
 
 def init(
@@ -19,19 +21,20 @@ def init(
     ] = None,
     label: Annotated[str | None, typer.Option(help="The guest's label column.")] = None,
     protocol: Annotated[
-        str, typer.Option(help="hetero_lr, vflwc, secureboost or vf2boost.")
+        str, typer.Option(help="The protocol. The job that is written lists them all.")
     ] = "secureboost",
     out: Annotated[Path, typer.Option(metavar="FILE", help="The job file to write.")] = Path(
         "job.yaml"
     ),
 ) -> None:
     """Write a commented job from data files."""
-    from vfl.job.drafting import draft
+    from vfl.commands.drafting import draft
     from vfl.storage import write_text
 
     if out.exists():
         raise InputError(f"{out} exists. Remove it, or name another file with --out.")
-    write_text(out, draft(files, identifier or [], label, protocol, out.parent))
+    log = Log(partial(console.print_event, "init"))
+    write_text(out, draft(files, identifier or [], label, protocol, out.parent, log))
     console.results.print(f"Wrote {out}. Read it, then run: vfl check {out}")
 
 
@@ -43,8 +46,8 @@ def check(
     settings: Settings = None,
 ) -> None:
     """Validate a job and its data, as far as that goes without the peers."""
-    from vfl.job.loading import load_job
-    from vfl.launch.checking import check_job
+    from vfl.commands.checking import check_job
+    from vfl.run.loading import load_job
 
     checked = check_job(load_job(job, settings or ()), name, console.print_event)
     console.results.print(f"No problem found for {', '.join(checked)}.")
@@ -60,7 +63,7 @@ def certs(
     """Make trial certificates for all parties of a job."""
     import os
 
-    from vfl.job.loading import load_job
+    from vfl.run.loading import load_job
     from vfl.storage import write_text
     from vfl.transport.certificates import DAYS, issue
 

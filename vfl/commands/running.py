@@ -14,15 +14,15 @@ from vfl.errors import InputError, as_error
 if TYPE_CHECKING:
     from vfl.job.schema import Job
     from vfl.launch.runs import Launcher
-    from vfl.party.task import Task
+    from vfl.run.task import Task
 
 
 def _prepare(
     path: Path, settings: Settings, out: Out, model: Path | None = None, resume: bool = False
 ) -> tuple[Job, Task]:
-    from vfl.job.loading import load_job
     from vfl.launch.runs import new_folder
-    from vfl.party.task import Task
+    from vfl.run.loading import load_job
+    from vfl.run.task import Task
 
     job = load_job(path, settings or ())
     if resume and out is None:
@@ -50,9 +50,9 @@ def _run_one(
 ) -> NoReturn:
     from vfl.launch.child import event_writer, report_to
     from vfl.launch.deployed import run_party, spec_of
-    from vfl.party.session import own_the_process
     from vfl.report.files import write_report
     from vfl.report.views import Report, wire_bytes
+    from vfl.run.session import own_the_process
 
     def in_a_container() -> int:
         def run() -> Report:

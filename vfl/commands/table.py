@@ -5,18 +5,17 @@ from typing import Annotated
 
 import typer
 
-from fastahe import _settings, _table_cache
-from fastahe._logarithms import AUTOMATIC_SIZES
+from fastahe import curve
 from vfl.commands import console
 from vfl.errors import InputError, RunError
 from vfl.report import wording
 
 app = typer.Typer(help="Build, list and remove decryption tables.", rich_markup_mode=None)
-_BITS = _settings.TABLE_BITS
+_BITS = curve.TABLE_BITS
 
 
 def _stored() -> list[int]:
-    return [bits for bits in _BITS if _table_cache.is_stored(bits)]
+    return [bits for bits in _BITS if curve.is_table_stored(bits)]
 
 
 @app.callback(invoke_without_command=True)
@@ -32,17 +31,17 @@ def build(
         typer.Argument(
             min=_BITS[0], max=_BITS[-1], help="ℓ₁. One more doubles the size and the speed."
         ),
-    ] = AUTOMATIC_SIZES[-1],
+    ] = curve.LARGEST_AUTOMATIC_TABLE,
 ) -> None:
     """Build a table ahead of its first use."""
     started = time.perf_counter()
-    _table_cache.obtain(bits)
-    if not _table_cache.is_stored(bits):
+    curve.obtain_table(bits)
+    if not curve.is_table_stored(bits):
         raise RunError(
-            f"Cannot write to {_settings.cache_folder()}. Name another folder in FASTAHE_CACHE."
+            f"Cannot write to {curve.cache_folder()}. Name another folder in FASTAHE_CACHE."
         )
     console.results.print(
-        f"{_table_cache.path(bits)} is ready after "
+        f"{curve.table_path(bits)} is ready after "
         f"{wording.duration(time.perf_counter() - started)}."
     )
 
@@ -53,12 +52,12 @@ def list_tables() -> None:
     rows = [
         [
             str(bits),
-            "sound" if _table_cache.open_stored(bits) else "damaged",
-            wording.size(_table_cache.path(bits).stat().st_size),
+            "sound" if curve.open_table(bits) else "damaged",
+            wording.size(curve.table_path(bits).stat().st_size),
         ]
         for bits in _stored()
     ]
-    console.results.print(f"{len(rows)} tables in {_settings.cache_folder()}")
+    console.results.print(f"{len(rows)} tables in {curve.cache_folder()}")
     if rows:
         console.print_table(["bits", "state", "size"], rows, labels=2)
 
@@ -71,5 +70,5 @@ def remove(
     if bits is not None and bits not in _stored():
         raise InputError(f"There is no table of {bits} bits. See vfl table list.")
     for each in _stored() if bits is None else [bits]:
-        _table_cache.path(each).unlink()
-        console.results.print(f"Removed {_table_cache.path(each)}")
+        curve.table_path(each).unlink()
+        console.results.print(f"Removed {curve.table_path(each)}")

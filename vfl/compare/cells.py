@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import vfl
 from vfl.compare.extrapolation import extrapolate, rehearsal_of
+from vfl.compare.rehearsing import RehearsingProcesses
 from vfl.errors import InputError
-from vfl.job.loading import dump_job, load_job
+from vfl.job.loading import dump_job
 from vfl.job.schema import Job
-from vfl.launch.local import Processes
 from vfl.launch.runs import Launcher, Show, run_all
-from vfl.party.task import Task
 from vfl.report.views import Report
+from vfl.run.loading import load_job
+from vfl.run.task import Task
 from vfl.storage import write_json
+from vfl.version import VERSION
 
 Cell: TypeAlias = dict[str, Any]
 _SLOW = ("paillier", "phe", "ou")
@@ -77,7 +78,7 @@ class Runner:
             "extrapolated": False,
         }
         if job.backend.name in _SLOW:
-            report = self._run(rehearsal_of(job), folder / "rehearsal", Processes)
+            report = self._run(rehearsal_of(job), folder / "rehearsal", RehearsingProcesses)
             shutil.rmtree(folder / "rehearsal")
             seconds, size = extrapolate(job, report)
             cell |= {
@@ -113,7 +114,7 @@ class Runner:
             if path and path.exists()
         ]
         parts = [
-            vfl.__version__,
+            VERSION,
             self.launcher.__name__,
             dump_job(job),
             [(each.st_size, each.st_mtime_ns) for each in files],

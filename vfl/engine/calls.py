@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from dask.sizeof import sizeof
 
-import vfl
-from fastahe import EncryptedArray, InsecureWarning, _travel
-from vfl.engine.seam import Held
+from fastahe import EncryptedArray, InsecureWarning, workers
+from vfl.engine.base import Held
 from vfl.errors import InputError
+from vfl.version import VERSION
 
 
 class Recipe(NamedTuple):
@@ -29,13 +29,12 @@ class Result:
         self.value = value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        _travel.Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(self.value)
+        workers.Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(self.value)
         return _load_result, (file.getvalue(),)
 
     def __sizeof__(self) -> int:
         if isinstance(self.value, EncryptedArray):
-            cells = self.value._cells
-            return cells.nbytes + cells.size * self.value._cipher.cell_bytes * cells.dtype.hasobject
+            return workers.memory_size(self.value)
         return int(sizeof(self.value))
 
 
@@ -47,10 +46,10 @@ class Call:
     """Opaque, so that Dask neither looks for keys in it nor logs the secrets that it may hold."""
 
     def __init__(self, data: bytes) -> None:
-        self.version, self.data = vfl.__version__, data
+        self.version, self.data = VERSION, data
 
 
-class Packer(_travel.Pickler):
+class Packer(workers.Pickler):
     def __init__(self) -> None:
         self._file = io.BytesIO()
         super().__init__(self._file, pickle.HIGHEST_PROTOCOL)
@@ -85,9 +84,9 @@ class _Unpacker(pickle.Unpickler):
 
 
 def perform(call: Call, *results: Result) -> Result:
-    if call.version != vfl.__version__:
+    if call.version != VERSION:
         raise InputError(
-            f"A worker that joined during the run has vfl {vfl.__version__}, and the party has "
+            f"A worker that joined during the run has vfl {VERSION}, and the party has "
             f"{call.version}. Install the same version on it."
         )
     # The key's holder reports a weak key, once for all.

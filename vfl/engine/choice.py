@@ -2,7 +2,8 @@
 
 import importlib.util
 
-from vfl.engine.seam import Engine, LocalEngine
+from vfl.engine.base import Engine
+from vfl.engine.local import LocalEngine
 from vfl.errors import InputError
 from vfl.job.schema import Job
 

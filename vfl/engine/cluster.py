@@ -13,12 +13,12 @@ from typing import Any
 import dask.config
 import distributed
 
-import vfl
-from fastahe._settings import threads
-from vfl.engine.seam import Emit
+from fastahe.workers import threads
 from vfl.errors import InputError, RunError
+from vfl.events import Log
 from vfl.job.schema import EngineSpec
 from vfl.transport.tls import is_loopback
+from vfl.version import VERSION
 
 _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
@@ -54,7 +54,7 @@ def own_cluster(workers: int, each: int | None, scratch: Path) -> Iterator[Any]:
 
 
 @contextmanager
-def given_cluster(spec: EngineSpec, patience: float, emit: Emit) -> Iterator[Any]:
+def given_cluster(spec: EngineSpec, patience: float, log: Log) -> Iterator[Any]:
     assert spec.address is not None
     security = None
     if spec.tls is not None:
@@ -84,15 +84,15 @@ def given_cluster(spec: EngineSpec, patience: float, emit: Emit) -> Iterator[Any
         ) from None
     if address.startswith("tcp:") and not is_loopback(place):
         text = f"The party's data and keys go to {address} without TLS. Set `engine.tls`."
-        emit({"warning": text})
+        log.warn(text)
     with client:
         yield client
 
 
-def wait_for_workers(client: Any, patience: float, emit: Emit) -> None:
+def wait_for_workers(client: Any, patience: float, log: Log) -> None:
     try:
         if not client.nthreads():
-            emit({"note": "Waiting for a Dask worker."})
+            log.note("Waiting for a Dask worker.")
         client.wait_for_workers(1, timeout=patience)
     except TimeoutError:
         raise RunError(
@@ -113,7 +113,7 @@ def _ask_workers(client: Any, *call: Any) -> dict[str, Any]:
 def check_versions(client: Any) -> None:
     """Asks through the standard library alone, which is all that is sure to be there."""
     ours = {
-        "vfl:__version__": vfl.__version__,
+        "vfl:__version__": VERSION,
         "sys:version_info.minor": sys.version_info.minor,
         "distributed:__version__": distributed.__version__,
     }

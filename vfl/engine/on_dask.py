@@ -9,11 +9,12 @@ from typing import Any
 
 import distributed
 
-from fastahe import _travel
+from fastahe import workers
 from vfl.engine import cluster, spool
+from vfl.engine.base import Engine, Held, Plain, T
 from vfl.engine.calls import Packer, Recipe, perform, perform_aside
-from vfl.engine.seam import Emit, Engine, Held, Plain, T
 from vfl.errors import RunError
+from vfl.events import Log
 from vfl.job.schema import Job
 from vfl_datasets.parquet import is_parquet
 
@@ -43,17 +44,17 @@ class DaskEngine(Engine):
         self._job, self._name = job, name
         self._stack, self._closing, self._closed = ExitStack(), threading.Lock(), False
 
-    def start(self, emit: Emit) -> None:
+    def start(self, log: Log) -> None:
         spec, party = self._job.engine_of(self._name), self._job.parties[self._name]
         with self._closing:
             if self._closed:
                 raise RunError("The run is over.")
-            self._emit, self._spool = emit, spool.Spool(spec.spool)
+            self._log, self._spool = log, spool.Spool(spec.spool)
             self._stack.callback(self._spool.remove)
         self._client = self._stack.enter_context(
             cluster.own_cluster(spec.workers, party.threads, self._spool.folder)
             if spec.workers
-            else cluster.given_cluster(spec, self._job.timeout, emit)
+            else cluster.given_cluster(spec, self._job.timeout, log)
         )
         probe = self._spool.write(b"")
         needed = {probe.path: "Name a folder that it shares with the party in `engine.spool`."}
@@ -65,13 +66,13 @@ class DaskEngine(Engine):
             cluster.check_versions(self._client)
             cluster.check_sight(self._client, needed)
         self._stack.callback(self._forget_keys)
-        emit({"note": f"Dask runs {self.width} tasks at once."})
+        log.note(f"Dask runs {self.width} tasks at once.")
 
     def _look_for_workers(self) -> None:
         with _minding_the_scheduler():
             if self._client.status != "running":
                 raise CancelledError
-            cluster.wait_for_workers(self._client, self._job.patience, self._emit)
+            cluster.wait_for_workers(self._client, self._job.patience, self._log)
             self.width = max(1, sum(self._client.nthreads().values()))
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Held[T]:
@@ -115,9 +116,9 @@ class DaskEngine(Engine):
             self._client.run(perform_aside, Packer().pack(function, arguments), on_error="ignore")
 
     def _forget_keys(self) -> None:
-        _travel.forget_keys()
+        workers.forget_keys()
         with suppress(Exception):
-            self._client.run(_travel.forget_keys, on_error="ignore", callback_timeout=2)
+            self._client.run(workers.forget_keys, on_error="ignore", callback_timeout=2)
 
     def close(self) -> None:
         with self._closing, suppress(OSError):

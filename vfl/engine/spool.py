@@ -43,8 +43,8 @@ class Spool:
         self._numbers = itertools.count()
 
     def write(self, value: bytes | NDArray[Any]) -> Spooled:
-        is_array = isinstance(value, np.ndarray)
-        spooled = Spooled(self.folder / f"{next(self._numbers)}{'.npy' * is_array}")
+        suffix = ".npy" if isinstance(value, np.ndarray) else ""
+        spooled = Spooled(self.folder / f"{next(self._numbers)}{suffix}")
         with spooled.path.open("wb") as file:
             if isinstance(value, np.ndarray):
                 np.save(file, value, allow_pickle=False)

@@ -1,1 +1,1 @@
-"""The job file."""
+"""The job file's schema. It knows no protocol."""

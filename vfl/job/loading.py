@@ -4,29 +4,35 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from fastahe._errors import UsageError, suggest
-from fastahe._keys import check_options
-from fastahe._registry import find
-from vfl.errors import InputError
+from vfl.errors import InputError, suggest
 from vfl.job import yaml_text
-from vfl.job.params import LogisticParams
-from vfl.job.schema import Job
+from vfl.job.schema import Job, ProtocolKeys
+from vfl.job.section import Section
+
+S = TypeVar("S", bound=Section)
+JobSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def load_job(
-    source: str | os.PathLike[str] | Mapping[str, Any], settings: Sequence[str] = ()
+def source_name(source: JobSource) -> str:
+    """What an error calls the job."""
+    return "The job" if isinstance(source, Mapping) else str(source)
+
+
+def parse_job(
+    source: JobSource, settings: Sequence[str], protocols: Mapping[str, ProtocolKeys]
 ) -> Job:
     """`settings` are like `params.epochs=5`."""
+    name = source_name(source)
     content: Any
     if isinstance(source, Mapping):
-        name, folder, content = "The job", Path(), dict(source)
+        folder, content = Path(), dict(source)
     else:
-        name, folder, content = str(source), Path(source).parent, _read(Path(source))
+        folder, content = Path(source).parent, _read(Path(source))
     if not isinstance(content, dict):
         raise InputError(f"{name} is no job file. One starts like `protocol: vflwc`; see vfl init.")
     for setting in settings:
@@ -34,24 +40,20 @@ def load_job(
         if not equals:
             raise InputError(f"--set {setting} has no value. Write it as dotted.key=value.")
         content = _set(content, key.strip().split("."), yaml_text.parse(value, f"--set {key}"))
+    return validate(Job, content, name, folder=folder, protocols=protocols)
+
+
+def validate(kind: type[S], content: Any, name: str, **context: Any) -> S:
+    """Any part of a job, or an error that names the wrong keys."""
     try:
-        job = Job.model_validate(content, context={"folder": folder})
-        check_options(job.backend.name, find(job.backend.name).generate, job.backend.options)
+        return kind.model_validate(content, context=context)
     except ValidationError as error:
         problems = dict.fromkeys(_describe(problem) for problem in error.errors()[:5])
         raise InputError(f"{name}: " + "\n  ".join(problems)) from None
-    except UsageError as error:
-        raise InputError(f"{name}: backend: {error}") from None
-    if isinstance(job.params, LogisticParams) and not find(job.backend.name).opens:
-        raise InputError(
-            f"{name}: {job.protocol} needs blind opening, which the backend {job.backend.name!r} "
-            "does not offer. Use 'elgamal', or train trees."
-        )
-    return job
 
 
 def dump_job(job: Job) -> dict[str, Any]:
-    """What `load_job` reads back as the same job, in JSON's types."""
+    """What `parse_job` reads back as the same job, in JSON's types."""
     content = job.model_dump(mode="json", exclude_none=True, exclude={"params"})
     units = {"bandwidth": "bit", "latency": "s"}
     content["network"] = {key: f"{value}{units[key]}" for key, value in content["network"].items()}

@@ -5,8 +5,9 @@ from __future__ import annotations
 import codecs
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import (
     AfterValidator,
@@ -20,12 +21,26 @@ from pydantic import (
     model_validator,
 )
 
-from vfl.job.params import LogisticParams, TreeParams
+from vfl.errors import suggest
+from vfl.job.params import Params
 from vfl.job.section import Section
 from vfl.job.units import BitsPerSecond, Bytes, Delay, Seconds
 
 MAX_PARTIES = 64
 Role: TypeAlias = Literal["guest", "host", "coordinator"]
+
+
+class ProtocolKeys(NamedTuple):
+    """All that the schema needs to know of a protocol."""
+
+    params: type[Params]
+    has_coordinator: bool
+
+
+def _protocols(info: ValidationInfo) -> Mapping[str, ProtocolKeys]:
+    assert info.context is not None, "jobs are made by load_job"
+    protocols: Mapping[str, ProtocolKeys] = info.context["protocols"]
+    return protocols
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:
@@ -64,6 +79,15 @@ def _is_place(text: str) -> bool:
     return match is not None and 0 < int(match[2]) < 65536
 
 
+def _host_and_port(text: str) -> str:
+    if not _is_place(text):
+        raise ValueError("write it as host:port, like bank.example:7000.")
+    return text
+
+
+Address = Annotated[str, AfterValidator(_host_and_port)]
+
+
 class EngineSpec(Section):
     name: Literal["local", "dask"] = "local"
     address: str | None = None
@@ -89,7 +113,8 @@ class EngineSpec(Section):
         return self
 
 
-def _by_name(value: Any) -> Any:
+def by_name(value: Any) -> Any:
+    """`backend: paillier` is short for `backend: {name: paillier}`."""
     return {"name": value} if isinstance(value, str) else value
 
 
@@ -110,12 +135,12 @@ class PartySpec(Section):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
-    address: str | None = None
-    listen: str | None = None
+    address: Address | None = None
+    listen: Address | None = None
     tls: Tls | None = None
     tls_name: str | None = None
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
-    engine: Annotated[EngineSpec | None, BeforeValidator(_by_name)] = None
+    engine: Annotated[EngineSpec | None, BeforeValidator(by_name)] = None
     cpus: Annotated[float, Field(ge=0.01)] | None = None
     memory: Bytes | None = None
 
@@ -139,13 +164,6 @@ class PartySpec(Section):
             "".encode(codecs.lookup(value).name)
         except LookupError:
             raise ValueError("no such encoding. Try utf-8, utf-16 or cp1252.") from None
-        return value
-
-    @field_validator("address", "listen")
-    @classmethod
-    def _host_and_port(cls, value: str) -> str:
-        if not _is_place(value):
-            raise ValueError("write it as host:port, like bank.example:7000.")
         return value
 
     @model_validator(mode="after")
@@ -199,44 +217,51 @@ class Network(Section):
 
 
 class Job(Section):
-    protocol: Literal["hetero_lr", "vflwc", "secureboost", "vf2boost"]
-    backend: Annotated[Backend, BeforeValidator(_by_name)] = Backend()
-    engine: Annotated[EngineSpec, BeforeValidator(_by_name)] = EngineSpec()
+    protocol: str
+    backend: Annotated[Backend, BeforeValidator(by_name)] = Backend()
+    engine: Annotated[EngineSpec, BeforeValidator(by_name)] = EngineSpec()
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     parties: dict[str, PartySpec] = {}
-    dataset: Annotated[DatasetSpec | None, BeforeValidator(_by_name)] = None
+    dataset: Annotated[DatasetSpec | None, BeforeValidator(by_name)] = None
     validation_fraction: Fraction = 0.2
-    params: LogisticParams | TreeParams = Field(default={}, validate_default=True)
+    params: Params = Field(default={}, validate_default=True)
     accept_label_leakage: bool = False
     network: Network = Network()
     timeout: Seconds = 30.0
     start_timeout: Seconds | None = None
     run: str = ""
 
+    @field_validator("protocol")
+    @classmethod
+    def _known_protocol(cls, name: str, info: ValidationInfo) -> str:
+        if name not in _protocols(info):
+            raise ValueError(f"{name!r} is unknown. {suggest(name, _protocols(info))}")
+        return name
+
     @field_validator("params", mode="plain")
     @classmethod
-    def _of_the_family(cls, value: Any, info: ValidationInfo) -> LogisticParams | TreeParams:
+    def _of_the_protocol(cls, value: Any, info: ValidationInfo) -> Params | None:
         if "protocol" not in info.data:
-            return LogisticParams()
-        family = TreeParams if info.data["protocol"].endswith("boost") else LogisticParams
-        return family.model_validate(value)
+            # The job is refused for its protocol, so nothing can be said of these.
+            return None
+        return _protocols(info)[info.data["protocol"]].params.model_validate(value)
 
     @model_validator(mode="after")
-    def _check(self) -> Job:
+    def _check(self, info: ValidationInfo) -> Job:
         if bool(self.parties) == (self.dataset is not None):
             raise ValueError("give either `parties` or `dataset`.")
-        if (
-            isinstance(self.params, TreeParams)
-            and self.params.goss
-            and not self.accept_label_leakage
-        ):
-            raise ValueError(
-                "the rows that `params.goss` picks show hosts the labels. Remove it, or set "
-                "`accept_label_leakage: true`."
-            )
+        if (leak := self.params.label_leak()) and not self.accept_label_leakage:
+            raise ValueError(f"{leak} Remove it, or set `accept_label_leakage: true`.")
         if self.parties:
             self._check_parties()
+            self._check_coordinator(_protocols(info))
         return self
+
+    def _check_coordinator(self, protocols: Mapping[str, ProtocolKeys]) -> None:
+        allowed = 1 if protocols[self.protocol].has_coordinator else 0
+        if len(self.named("coordinator")) > allowed:
+            names = " or ".join(name for name, keys in protocols.items() if keys.has_coordinator)
+            raise ValueError(f"only {names} has a coordinator, and just one. Remove the other.")
 
     def _check_parties(self) -> None:
         for name in self.parties:
@@ -246,8 +271,6 @@ class Job(Section):
             raise ValueError("two parties' names differ only in case. Rename one.")
         if len(self.named("guest")) != 1 or not self.hosts or len(self.parties) > MAX_PARTIES:
             raise ValueError(f"`parties` needs one guest, and from 1 to {MAX_PARTIES - 2} hosts.")
-        if len(self.named("coordinator")) > (self.protocol == "hetero_lr"):
-            raise ValueError("only hetero_lr has a coordinator, and just one. Remove the other.")
         guest = self.parties[self.guest]
         for host in self.hosts:
             if (

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from fastahe._errors import suggest
+from vfl.errors import suggest
 
 
 class Section(BaseModel):

@@ -9,13 +9,17 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import NoReturn
 
 from vfl.errors import PeerError, as_error
-from vfl.job.loading import load_job
-from vfl.party.session import Session, own_the_process
-from vfl.party.task import Emit, Event, Task
+from vfl.events import Emit, Event
 from vfl.report.views import Report
+from vfl.run.loading import load_job
+from vfl.run.session import Session, own_the_process
+from vfl.run.task import Task
+from vfl.transport.meter import Meter
+from vfl.transport.topology import endpoint_of
 
 # What a party gets to clear its engine's spool and keys away, once it is told to stop.
 TIDYING_SECONDS = 5
@@ -62,14 +66,15 @@ def _read_line() -> str:
     return sys.stdin.readline() or os._exit(1)
 
 
-def main() -> NoReturn:
+def main(meter: type[Meter] = Meter) -> NoReturn:
     emit, order = event_writer(), json.loads(_read_line())
     name = order["name"]
 
     def run() -> Report:
-        session = Session(load_job(order["job"]), name, Task(**order["task"]), emit)
+        job = load_job(order["job"])
         # The launcher sees a party that dies before it connects.
-        session.network.patience = math.inf
+        endpoint = replace(endpoint_of(job, name), patience=math.inf)
+        session = Session(job, name, Task(**order["task"]), emit, endpoint=endpoint, meter=meter())
         port = session.network.listen("127.0.0.1:0") if session.network.callers else 0
         emit({"address": f"127.0.0.1:{port}"})
         addresses = json.loads(_read_line())

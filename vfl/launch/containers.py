@@ -14,12 +14,13 @@ from typing import Any
 
 import docker
 from vfl.errors import InputError, RunError
+from vfl.events import Event
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
 from vfl.launch import archives, image
 from vfl.launch.local import describe_exit
 from vfl.launch.runs import Launcher, Show
-from vfl.party.task import Event, Task
+from vfl.run.task import Task
 from vfl.storage import atomic
 from vfl.transport.certificates import issue
 from vfl.transport.tls import Credentials

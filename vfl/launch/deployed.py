@@ -1,14 +1,16 @@
 """One party of a real deployment, at the addresses in its job."""
 
-from fastahe._errors import suggest
-from vfl.errors import InputError
+from fastahe import plugin
+from vfl.errors import InputError, suggest
+from vfl.events import Emit
 from vfl.job.schema import Job, PartySpec
 from vfl.launch.runs import make_out_folder
-from vfl.party.session import Session
-from vfl.party.task import Emit, Task
+from vfl.launch.staging import lacks_coordinator
 from vfl.report.views import Report
-from vfl.transport.network import peers_of
-from vfl.transport.tls import Credentials, is_loopback, load_credentials
+from vfl.run.session import Session
+from vfl.run.task import Task
+from vfl.transport.tls import Credentials, load_credentials, require_loopback
+from vfl.transport.topology import endpoint_of
 
 
 def spec_of(job: Job, name: str) -> PartySpec:
@@ -23,9 +25,9 @@ def spec_of(job: Job, name: str) -> PartySpec:
 
 def addresses_of(job: Job, name: str) -> dict[str, str]:
     """Where `name` dials, and under its own name where it listens."""
-    callers, callees = peers_of(job, name)
+    endpoint = endpoint_of(job, name)
     found = {}
-    for party in [*callees, name] if callers else callees:
+    for party in [*endpoint.callees, name] if endpoint.callers else endpoint.callees:
         spec = job.parties[party]
         address = (spec.listen if party == name else None) or spec.address
         if address is None:
@@ -41,11 +43,11 @@ def credentials_of(job: Job, name: str, insecure: bool) -> Credentials | None:
     if spec.tls is not None:
         return load_credentials(spec.tls, spec.tls_name or name)
     for address in addresses_of(job, name).values():
-        if not is_loopback(address):
-            raise InputError(
-                f"{address} is not on loopback, so `parties.{name}.tls` is needed. Make trial "
-                "certificates with vfl certs, or pass --insecure on a network that you trust."
-            )
+        require_loopback(
+            address,
+            f"`parties.{name}.tls` is needed. Make trial certificates with vfl certs, or pass "
+            "--insecure on a network that you trust.",
+        )
     return None
 
 
@@ -57,13 +59,13 @@ def run_party(
     insecure: bool,
     allow_plain: bool,
 ) -> Report:
-    if job.backend.name in ("plain", "rehearsal") and not allow_plain:
+    if not plugin.find(job.backend.name).encrypts and not allow_plain:
         raise InputError(
             f"The backend {job.backend.name!r} does not encrypt. Choose another, or pass "
             f"--allow-plain."
         )
-    if job.protocol == "hetero_lr" and task.model is None and not job.named("coordinator"):
-        raise InputError("hetero_lr needs a party with `role: coordinator`. Add one, or use vflwc.")
+    if task.model is None and lacks_coordinator(job):
+        raise InputError(f"{job.protocol} needs a party with `role: coordinator`. Add one.")
     addresses, credentials = addresses_of(job, name), credentials_of(job, name, insecure)
     make_out_folder(task, [name])
     session = Session(job, name, task, emit, credentials)

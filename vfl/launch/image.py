@@ -11,14 +11,17 @@ from typing import Any
 
 import docker
 import fastahe
-import vfl
 import vfl_datasets
 from vfl.errors import RunError
 from vfl.launch.archives import pack
 
 _OFFICIAL = {"PYTHON_IMAGE": "python:3.11-slim-bookworm", "RUST_IMAGE": "rust:1-slim-bookworm"}
 _STAND_INS = {"PYTHON_IMAGE": "vfl-stand-in:python", "RUST_IMAGE": "vfl-stand-in:rust"}
-_PACKAGES = {"crypto/fastahe": fastahe, "datasets/vfl_datasets": vfl_datasets, "vfl": vfl}
+_PACKAGES = {
+    "crypto/fastahe": Path(fastahe.__file__).parent,
+    "datasets/vfl_datasets": Path(vfl_datasets.__file__).parent,
+    "vfl": Path(__file__).parents[1],
+}
 _SKIPPED = {"target", "__pycache__", "image_sources"}
 
 
@@ -41,13 +44,13 @@ def connect() -> Any:
 def _build_files() -> Path:
     """A wheel carries a copy of what a checkout has at its root."""
     bundled = Path(__file__).with_name("image_sources")
-    return bundled if bundled.is_dir() else Path(vfl.__file__).parents[1]
+    return bundled if bundled.is_dir() else _PACKAGES["vfl"].parent
 
 
 def _context() -> bytes:
     root = _build_files()
     folders = {name: root / name for name in ("docker", "native")}
-    folders |= {name: Path(package.__path__[0]) for name, package in _PACKAGES.items()}
+    folders |= _PACKAGES
     files = {"pyproject.toml": (root / "pyproject.toml").read_bytes()}
     for prefix, folder in folders.items():
         for parent, children, names in os.walk(folder):

@@ -11,14 +11,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from vfl.events import Event
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
 from vfl.launch.child import TIDYING_SECONDS
 from vfl.launch.runs import Launcher
-from vfl.party.task import Event, Task
+from vfl.run.task import Task
 
 # A child finds its modules where this process does, and not in whatever folder it starts in.
-_ENTRY = "import sys; sys.path[:] = sys.argv[2:]; from vfl.launch.child import main; main()"
+_ENTRY = "import sys; sys.path[:] = sys.argv[2:]; from {module} import main; main()"
 
 
 def describe_exit(status: int) -> str:
@@ -29,6 +30,9 @@ def describe_exit(status: int) -> str:
 
 
 class Processes(Launcher):
+    # The module whose `main` each child runs.
+    child_module = "vfl.launch.child"
+
     def __init__(self, job: Job, task: Task, scratch: Path) -> None:
         super().__init__(job, task, scratch)
         self._children: dict[str, subprocess.Popen[str]] = {}
@@ -39,10 +43,11 @@ class Processes(Launcher):
         # A child that is killed leaves no file, and Python frees its workers' locks in silence.
         quiet = filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"])
         environment = os.environ | {"TMPDIR": str(self.scratch), "PYTHONWARNINGS": ",".join(quiet)}
+        entry = _ENTRY.format(module=self.child_module)
         for name in self.job.parties:
             # In a session of its own, a child does not see Ctrl-C, and is stopped from here.
             self._children[name] = subprocess.Popen(
-                [sys.executable, "-c", _ENTRY, f"vfl-party={name}", *filter(None, sys.path)],
+                [sys.executable, "-c", entry, f"vfl-party={name}", *filter(None, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
@@ -86,7 +91,11 @@ class Processes(Launcher):
     def stop(self) -> None:
         deadline = time.monotonic() + TIDYING_SECONDS
         for name, child in self._children.items():
-            child.terminate() if self.job.engine_of(name).name == "dask" else child.kill()
+            # A party on Dask has a spool and its workers' keys to clear away.
+            if self.job.engine_of(name).name == "dask":
+                child.terminate()
+            else:
+                child.kill()
         for child in self._children.values():
             with suppress(subprocess.TimeoutExpired):
                 child.wait(max(0, deadline - time.monotonic()))

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from vfl.errors import Error, InputError, RunError, as_error
+from vfl.events import Event
 from vfl.job.schema import Job
 from vfl.launch.staging import stage
-from vfl.party.task import Event, Task
 from vfl.report.files import write_report
 from vfl.report.views import Report, join_views
+from vfl.run.task import Task
 from vfl_datasets.errors import DataError
 
 # Takes a party's name and one of its events.

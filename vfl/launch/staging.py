@@ -10,6 +10,7 @@ import pyarrow.parquet
 
 from vfl.errors import InputError
 from vfl.job.schema import Job, PartySpec
+from vfl.protocols import PROTOCOLS
 from vfl_datasets import named
 
 FILE_KEYS = ("data", "validation", "predict")
@@ -19,13 +20,17 @@ def stage(job: Job, folder: Path, training: bool) -> Job:
     """Named data sets and data frames are written to `folder`."""
     job = _deal_dataset(job, folder) if job.dataset else job
     parties = {name: _write_frames(name, party, folder) for name, party in job.parties.items()}
-    if training and job.protocol == "hetero_lr" and not job.named("coordinator"):
+    if training and lacks_coordinator(job):
         if "coordinator" in map(str.lower, parties):
             raise InputError("A party is called coordinator, but has another role. Rename it.")
         parties["coordinator"] = PartySpec(role="coordinator")
     # The random `run` turns away any other process on this machine.
     job = job.with_parties(parties).model_copy(update={"run": secrets.token_hex(16)})
     return job if training else without_coordinator(job)
+
+
+def lacks_coordinator(job: Job) -> bool:
+    return PROTOCOLS[job.protocol].coordinator is not None and not job.named("coordinator")
 
 
 def without_coordinator(job: Job) -> Job:

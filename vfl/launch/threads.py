@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from vfl.errors import RunError
+from vfl.events import Emit, Event
 from vfl.job.schema import Job
 from vfl.launch.child import report_to
 from vfl.launch.runs import Launcher
-from vfl.party.session import Session
-from vfl.party.task import Emit, Event, Task
+from vfl.run.session import Session
+from vfl.run.task import Task
 
 
 class Threads(Launcher):

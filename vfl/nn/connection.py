@@ -1,52 +1,71 @@
 """A link between a guest and a host that run their own code."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from pydantic import BeforeValidator
+
+from fastahe.plugin import Capability
 from vfl.errors import as_error
-from vfl.job.loading import load_job
-from vfl.launch.deployed import credentials_of
-from vfl.party.context import Party
-from vfl.party.task import Event
+from vfl.events import Log, raise_warning
+from vfl.job.loading import validate
+from vfl.job.schema import Address, Backend, Tls, by_name
+from vfl.job.section import Section
+from vfl.role.backends import check_backend
+from vfl.role.peer import Peer
 from vfl.transport.meter import Meter
 from vfl.transport.network import Network
+from vfl.transport.tls import Credentials, load_credentials, require_loopback
+from vfl.transport.topology import Endpoint
+
+# The parties are called by their roles, also in their certificates.
+_ENDPOINTS = {
+    "guest": Endpoint("guest", callers=["host"], callees=[]),
+    "host": Endpoint("host", callers=[], callees=["guest"]),
+}
+LOG = Log(raise_warning)
 
 
-def _warn(event: Event) -> None:
-    if "warning" in event:
-        warnings.warn(event["warning"], stacklevel=1)
+class Settings(Section):
+    """The arguments that both ends take."""
+
+    address: Address
+    backend: Annotated[Backend, BeforeValidator(by_name)] = Backend()
+    tls: Tls | None = None
+    insecure: bool = False
+
+
+def read_settings(
+    address: str, backend: str | Mapping[str, Any], tls: Mapping[str, str] | None, insecure: bool
+) -> Settings:
+    given = {"address": address, "backend": backend, "tls": tls, "insecure": bool(insecure)}
+    settings = validate(Settings, given, "vfl.nn")
+    check_backend(settings.backend, "vfl.nn", "a remote layer", [Capability.OPENING])
+    return settings
+
+
+def _credentials(settings: Settings, name: str) -> Credentials | None:
+    if settings.insecure:
+        return None
+    if settings.tls is not None:
+        return load_credentials(settings.tls, name)
+    cure = "`tls` is needed. Give it, or pass insecure=True on a network that you trust."
+    require_loopback(settings.address, cure)
+    return None
 
 
 @contextmanager
-def connect(
-    role: str,
-    address: str,
-    backend: str | Mapping[str, Any],
-    tls: Mapping[str, str] | None,
-    insecure: bool,
-) -> Iterator[Party]:
-    """The parties are called guest and host, also in their certificates."""
-    parties: dict[str, dict[str, Any]] = {
-        "guest": {"role": "guest", "address": address},
-        "host": {"role": "host"},
-    }
-    parties[role]["tls"] = tls
-    job = load_job({"protocol": "vflwc", "backend": backend, "parties": parties})
-    agreed = {"command": "vfl.nn", "backend": job.backend.name}
-    network = Network(
-        job,
-        role,
-        agreed,
-        credentials_of(job, role, insecure),
-        lambda text: _warn({"warning": text}),
-    )
+def connect(role: Literal["guest", "host"], settings: Settings) -> Iterator[Peer]:
+    """Gives the other party."""
+    agreed = {"command": "vfl.nn", "backend": settings.backend.name}
+    network = Network(_ENDPOINTS[role], agreed, _credentials(settings, role), LOG.warn)
+    other: Literal["guest", "host"] = "host" if role == "guest" else "guest"
     try:
         if network.callers:
-            network.listen(address)
-        network.connect({"guest": address})
-        yield Party(job, role, network.links, network.board, _warn, Meter())
+            network.listen(settings.address)
+        network.connect({"guest": settings.address})
+        yield Peer(network.links[other], other, role, Meter())
         network.finish()
     except BaseException as cause:
         network.abort(as_error(cause))

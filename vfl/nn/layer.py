@@ -17,11 +17,13 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import fastahe
 from fastahe import PublicKey
+from vfl.engine.local import LocalEngine
 from vfl.errors import InputError, RunError
-from vfl.logistic.safeguards import LEAST_RATIO, singles_out
-from vfl.nn.connection import connect
-from vfl.party import keys
-from vfl.party.context import Party
+from vfl.linear.safeguards import LEAST_RATIO, singles_out
+from vfl.nn import messages
+from vfl.nn.connection import LOG, connect, read_settings
+from vfl.role import encrypted, keys
+from vfl.role.peer import Peer
 
 # The largest integers that stand for a feature and for a gradient.
 FEATURE_MAX = 255
@@ -35,7 +37,7 @@ class _Remote(torch.autograd.Function):
         context: Any, anchor: torch.Tensor, layer: "RemoteLinear", rows: Rows
     ) -> torch.Tensor:
         context.layer, context.rows = layer, rows
-        return layer._activations(rows).to(anchor)
+        return layer._request_activations(rows).to(anchor)
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
@@ -65,12 +67,14 @@ class RemoteLinear(torch.nn.Module):
         self.anchor = torch.nn.Parameter(torch.zeros(1))
         self.anchor.register_post_accumulate_grad_hook(self._note_accumulation)
         self._accumulated = False
+        settings = read_settings(address, backend, tls, insecure)
         with ExitStack() as stack:
-            party = stack.enter_context(connect("guest", address, backend, tls, insecure))
-            self._host, self._secret = party.hosts[0], keys.generate_key(party)
-            self._rows, self.out_features = self._host.receive("shape")
-            self._columns = keys.receive_quota(self._host)
-            stack.callback(register_optimizer_step_post_hook(self._after_step).remove)
+            self._host = stack.enter_context(connect("guest", settings))
+            self._secret = keys.new_key(settings.backend, LOG.warn)
+            keys.send_key([self._host], messages.KEY, self._secret.public_key)
+            self._rows, self.out_features = self._host.receive(messages.SHAPE)
+            self._columns = messages.OPENINGS.receive_quota(self._host)
+            stack.callback(register_optimizer_step_post_hook(self._send_step).remove)
             self._open = stack.pop_all()
         self._guarded, self._closed = not accept_label_leakage, False
         self._batch_of, self._batch_sizes = np.full(self._rows, -1), list[int]()
@@ -85,18 +89,16 @@ class RemoteLinear(torch.nn.Module):
             raise InputError(f"The layer takes a vector of row numbers from 0 to {self._rows - 1}.")
         return _Remote.apply(self.anchor, self, numbers.astype(np.int64))
 
-    def _order(self, order: str, rows: Rows | None = None) -> None:
+    def _send_order(self, order: messages.Order, rows: Rows | None = None) -> None:
         if self._closed:
             raise InputError("The layer is closed. Use it within its `with`.")
-        self._host.send("order", order)
+        self._host.send(messages.ORDER, order)
         if rows is not None:
-            self._host.send_numbers("rows", rows, np.uint32)
+            self._host.send(messages.ROWS, rows)
 
-    def _activations(self, rows: Rows) -> torch.Tensor:
-        self._order("forward", rows)
-        values = self._host.receive_numbers(
-            "activations", np.float32, len(rows) * self.out_features
-        )
+    def _request_activations(self, rows: Rows) -> torch.Tensor:
+        self._send_order("forward", rows)
+        values = self._host.receive(messages.ACTIVATIONS, len(rows) * self.out_features)
         return torch.tensor(values.reshape(len(rows), self.out_features))
 
     def _check_batch(self, rows: Rows) -> None:
@@ -124,22 +126,22 @@ class RemoteLinear(torch.nn.Module):
             raise RunError("The gradient is NaN or infinite. Lower the learning rate.")
         # A mean loss has tiny gradients, which would round to zero unless they fill the bound.
         unit = math.ldexp(1, math.frexp(largest)[1]) / GRADIENT_MAX
-        self._follow_zero_grad()
-        self._order("backward", rows)
-        self._host.send("unit", unit)
-        self._host.send_encrypted(
-            "gradient", self._secret.public_key.encrypt(gradient / unit, frac_bits=0)
-        )
-        keys.answer_opening(self._secret, self._host, (self._columns + 1) * self.out_features)
+        self._send_pending_clear()
+        self._send_order("backward", rows)
+        self._host.send(messages.UNIT, unit)
+        hidden = self._secret.public_key.encrypt(gradient / unit, frac_bits=0)
+        self._host.send(messages.GRADIENT, hidden.to_bytes())
+        quota = (self._columns + 1) * self.out_features
+        messages.OPENINGS.answer_opening(self._host, self._secret, quota)
 
-    def _after_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
+    def _send_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
         if any(each is self.anchor for group in optimizer.param_groups for each in group["params"]):
-            self._follow_zero_grad()
-            self._order("step")
+            self._send_pending_clear()
+            self._send_order("step")
 
-    def _follow_zero_grad(self) -> None:
+    def _send_pending_clear(self) -> None:
         if self._accumulated and (self.anchor.grad is None or not self.anchor.grad.any()):
-            self._order("clear")
+            self._send_order("clear")
             self._accumulated = False
 
     def _note_accumulation(self, _: torch.Tensor) -> None:
@@ -148,7 +150,7 @@ class RemoteLinear(torch.nn.Module):
     def close(self) -> None:
         if not self._closed:
             with self._open:
-                self._order("end")
+                self._send_order("end")
             self._closed = True
 
     def __enter__(self) -> "RemoteLinear":
@@ -184,50 +186,53 @@ def serve(
         raise InputError(
             f"features must be finite, and have the layer's {layer.in_features} columns."
         )
-    with connect("host", address, backend, tls, insecure) as party:
-        guest, key = party.guest, keys.receive_key(party, party.guest)
-        guest.send("shape", [len(features), layer.out_features])
-        guest.send("columns", layer.in_features)
-        while (order := guest.receive("order")) != "end":
-            if order == "clear":
-                layer.zero_grad()
-            if order == "step" and optimizer is not None:
-                optimizer.step()
-            if order in ("clear", "step"):
-                continue
-            batch = features[
-                torch.tensor(guest.receive_numbers("rows", np.uint32).astype(np.int64))
-            ]
-            if order == "forward":
-                with torch.no_grad():
-                    guest.send_numbers(
-                        "activations", layer(batch).cpu().float().numpy(), np.float32
-                    )
-            else:
-                _take_gradient(party, key, layer, batch.detach().cpu().double().numpy())
+    settings = read_settings(address, backend, tls, insecure)
+    with connect("host", settings) as guest:
+        key = keys.receive_key(guest, messages.KEY, settings.backend)
+        guest.send(messages.SHAPE, messages.Shape(len(features), layer.out_features))
+        guest.send(messages.OPENINGS.quota, layer.in_features)
+        while True:
+            match guest.receive(messages.ORDER):
+                case "end":
+                    return
+                case "clear":
+                    layer.zero_grad()
+                case "step" if optimizer is not None:
+                    optimizer.step()
+                case "forward":
+                    with torch.no_grad():
+                        activations = layer(_receive_batch(guest, features))
+                    guest.send(messages.ACTIVATIONS, activations.cpu().float().numpy())
+                case "backward":
+                    batch = _receive_batch(guest, features).detach().cpu().double().numpy()
+                    _receive_and_open_gradient(guest, key, layer, batch)
 
 
-def _take_gradient(
-    party: Party, key: PublicKey, layer: torch.nn.Linear, batch: NDArray[np.float64]
+def _receive_batch(guest: Peer, features: torch.Tensor) -> torch.Tensor:
+    rows = guest.receive(messages.ROWS)
+    guest.require(np.all(rows < len(features)), messages.ROWS)
+    return features[torch.tensor(rows.astype(np.int64))]
+
+
+def _receive_and_open_gradient(
+    guest: Peer, key: PublicKey, layer: torch.nn.Linear, batch: NDArray[np.float64]
 ) -> None:
     columns = np.vstack([batch.T, np.ones(len(batch))])
     units = np.maximum(np.abs(columns).max(axis=1, keepdims=True), 1e-300) / FEATURE_MAX
-    lines = np.rint(columns / units).astype(np.int16)
+    integers = np.rint(columns / units).astype(np.int16)
     # A nearly constant column would give away the gradients of its exceptional rows.
-    if any(rare := [singles_out(line, [slice(None)]) for line in lines]):
+    if any(rare := [singles_out(column, [slice(None)]) for column in integers]):
         warnings.warn(
             "Columns that are nearly constant in a batch get no gradient from it.", stacklevel=1
         )
-        lines[rare] = 0
-    guest = party.guest
-    unit = guest.receive("unit")
-    gradient = guest.receive_encrypted("gradient", key, len(batch), layer.out_features)
-    product = fastahe.encode(lines, bound=FEATURE_MAX) @ gradient
-    opened = torch.tensor(
-        keys.open_blindly(party, product, len(batch) * FEATURE_MAX * GRADIENT_MAX, guest)
-        * units
-        * unit
-    )
+        integers[rare] = 0
+    unit, shape = guest.receive(messages.UNIT), (len(batch), layer.out_features)
+    data = guest.receive(messages.GRADIENT)
+    gradient = encrypted.load(key, data, shape, guest.malformed(messages.GRADIENT))
+    product = fastahe.encode(integers, bound=FEATURE_MAX) @ gradient
+    bound = len(batch) * FEATURE_MAX * GRADIENT_MAX
+    sums = messages.OPENINGS.request_opening(guest, product, bound, LocalEngine())
+    opened = torch.tensor(sums * units * unit)
     for parameter, found in ((layer.weight, opened[:-1].T), (layer.bias, opened[-1])):
         if parameter is not None and parameter.requires_grad:
             found = found.to(parameter).contiguous()

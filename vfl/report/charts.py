@@ -44,15 +44,7 @@ def _loss(axes: Axes, report: Report) -> None:
                 label=name,
                 marker="." if len(losses) < 10 else "",
             )
-    regression = report["label"]["objective"] == "regression"
-    axes.set(
-        xlabel="round",
-        ylabel="RMSE"
-        if regression
-        else "Taylor loss"
-        if report["protocol"] == "hetero_lr"
-        else "log loss",
-    )
+    axes.set(xlabel="round", ylabel=report.get("loss", "loss"))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.legend()
 
@@ -81,10 +73,8 @@ def _ks(axes: Axes, report: Report) -> None:
 def _deciles(axes: Axes, report: Report) -> None:
     for name, means in report["curves"]["deciles"].items():
         axes.plot(range(1, len(means) + 1), means, "o-", label=name, markersize=4)
-    regression = report["label"]["objective"] == "regression"
-    axes.set(
-        xlabel="decile of the score", ylabel="mean" if regression else "rate", xticks=range(1, 11)
-    )
+    measure = "rate" if report["label"]["classes"] else "mean"
+    axes.set(xlabel="decile of the score", ylabel=measure, xticks=range(1, 11))
     axes.legend()
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from vfl.model.objectives import OBJECTIVES
 from vfl.report.views import Report
 from vfl.storage import write_json, write_text
 
@@ -16,4 +17,6 @@ def write_report(folder: Path, report: Report) -> None:
         from vfl.report.charts import charts
 
         pictures = list(charts(report))
-    write_text(folder / "report.html", page.render("run.html", report=report, charts=pictures))
+    headline = OBJECTIVES[report["label"]["objective"]].headline if "label" in report else None
+    text = page.render("run.html", report=report, charts=pictures, headline=headline)
+    write_text(folder / "report.html", text)

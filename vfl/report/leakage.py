@@ -1,44 +1,42 @@
-"""What each role learns in each protocol. The security page has the details."""
+"""What leaks, from the messages' declarations: for a report, and for the security page."""
 
-_ALIGNMENT = "Which ids are shared, and how many rows the other side has."
-_FINAL = "After training, the hosts' summed score for each row."
-_HOST_GRADIENT = (
-    "The gradient of its own columns in each step, which correlates them with the labels."
-)
-_TREE_GUEST = [
-    _ALIGNMENT,
-    "The sums of gradients for each of a host's candidate splits, under opaque ids.",
-    "Which rows go left at each host split, but not its column or threshold.",
-]
-_TREE_HOST = [
-    _ALIGNMENT,
-    "Which rows share a node. That shows the labels approximately, most of all in the first trees.",
-    "Its own splits, and their shares of the gain.",
-]
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-LEARNS = {
-    "hetero_lr": {
-        "guest": [_ALIGNMENT, "Its own gradient and the loss in each step.", _FINAL],
-        "host": [_ALIGNMENT, _HOST_GRADIENT],
-        "coordinator": [
-            "The numbers of columns, batches and rounds. All that it decrypts is masked."
-        ],
-    },
-    "vflwc": {
-        "guest": [
-            _ALIGNMENT,
-            "Each host's score for each row in each round: one linear mix of its columns a round.",
-            _FINAL,
-        ],
-        "host": [
-            _ALIGNMENT,
-            _HOST_GRADIENT,
-            "The rounded curvature, which hints at the rate of positives.",
-        ],
-    },
-    "secureboost": {"guest": _TREE_GUEST, "host": _TREE_HOST},
-    "vf2boost": {
-        "guest": _TREE_GUEST,
-        "host": [*_TREE_HOST, "The partitions of the guest's splits that were rolled back, too."],
-    },
-}
+from vfl.job.schema import Role
+from vfl.role.messages import Message
+
+Messages = Iterable[Message[Any]]
+
+
+def learnt_by(role: Role, messages: Messages, hosts: int) -> list[str]:
+    """What a party of this role learns from those that it receives."""
+    facts = (
+        message.reveals
+        for message in messages
+        if role in message.route.receivers and hosts >= message.least_hosts
+    )
+    return [fact for fact in dict.fromkeys(facts) if fact is not None]
+
+
+def message_table(uses: Mapping[str, Messages]) -> str:
+    """In Markdown, with each message once. `uses` has the messages of each protocol."""
+    users: dict[Message[Any], list[str]] = {}
+    for name, messages in uses.items():
+        for message in messages:
+            users.setdefault(message, []).append(name)
+    lines = [
+        "| In | Message | From → to | Form | It holds | Its receiver learns |",
+        "|---|---|---|---|---|---|",
+    ]
+    for message, names in users.items():
+        cells = (
+            "all" if len(names) == len(uses) else ", ".join(names),
+            f"`{message.name}`",
+            " → ".join(", ".join(roles) for roles in message.route),
+            message.content.form,
+            message.holds,
+            message.reveals or "Nothing.",
+        )
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)

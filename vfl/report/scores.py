@@ -6,16 +6,15 @@ import csv
 import io
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
-from vfl.party import shards
-from vfl.party.rows import Floats, Positions
-from vfl.party.target import Target
+from vfl.data import shards
+from vfl.data.rows import Floats, Positions
+from vfl.model.objectives import Objective
 from vfl.storage import atomic
 from vfl_datasets.ids import display
 
@@ -35,17 +34,15 @@ def _as_written(cell: str) -> str:
     return cell[1:] if re.match(f"'+{_FORMULA}", cell) else cell
 
 
-def predictions(scores: Floats) -> NDArray[Any]:
-    return np.asarray(scores.argmax(axis=1) if scores.ndim == 2 else scores >= 0.5, int)
-
-
 def write_scores(
-    path: Path, ids: pa.Array, matched: Positions, scores: Floats, target: Target
+    path: Path, ids: pa.Array, matched: Positions, scores: Floats, objective: Objective
 ) -> None:
     """`ids` are sorted, and `scores` belong to the `matched` ones."""
-    names = [f"score_{name}" for name in target.classes] if scores.ndim == 2 else ["score"]
-    classes = np.array([as_text(name) for name in target.classes], object)
-    predicted = classes[predictions(scores)] if target.classes else scores
+    names = [f"score_{name}" for name in objective.classes] if scores.ndim == 2 else ["score"]
+    classes = np.array([as_text(name) for name in objective.classes], object)
+    predicted = objective.predictions(scores)
+    if objective.classes:
+        predicted = classes[predicted]
     results = zip(scores.reshape(len(scores), len(names)), predicted.tolist(), strict=True)
     has_score = np.isin(np.arange(len(ids)), matched)
     texts = (text for rows in shards.cut(len(ids)) for text in ids[rows].to_pylist())

@@ -22,10 +22,6 @@ def number(value: float) -> str:
 
 
 def metric(value: float | None) -> str:
-    return (
-        "–"
-        if value is None
-        else f"{value:.4f}"
-        if 1e-3 <= value < 1e4 or value == 0
-        else f"{value:.4g}"
-    )
+    if value is None:
+        return "–"
+    return f"{value:.4f}" if 1e-3 <= value < 1e4 or value == 0 else f"{value:.4g}"

@@ -43,7 +43,9 @@ class Type(IntEnum):
     POINTS = 6
 
 
-class Message(NamedTuple):
+class Packet(NamedTuple):
+    """One message as it travels: its name and its content in bytes."""
+
     name: str
     type: Type
     payload: bytes
@@ -61,7 +63,7 @@ class Message(NamedTuple):
             yield kind.wrap(b"" if start else head, view[start : start + PART_BYTES])
 
     @classmethod
-    def join(cls, parts: list[memoryview]) -> "Message":
+    def join(cls, parts: list[memoryview]) -> "Packet":
         first = parts[0]
         try:
             end = 2 + first[1]

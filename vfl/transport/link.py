@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from vfl.errors import Error, InputError, PeerError
 from vfl.transport import frames
-from vfl.transport.frames import Frame, MalformedError, Message
+from vfl.transport.frames import Frame, MalformedError, Packet
 
 # A sender waits while this much is unacknowledged, and a receiver stops acknowledging while this
 # much lies unread.
@@ -56,7 +56,7 @@ class Link:
         self.said_bye = False
         self.streaming = False
         self.received = 0
-        self.inbox: deque[Message] = deque()
+        self.inbox: deque[Packet] = deque()
         self._stream = 0
         self._beat = 1.0
         # Frames with the times when they are due, from the first that is unacknowledged.
@@ -68,7 +68,7 @@ class Link:
         self._stalled = False
         self._farewell: bytes | None = None
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Packet) -> None:
         if len(message.payload) > frames.MAX_MESSAGE_BYTES:
             raise InputError(
                 f"The message {message.name!r} would pass {frames.MAX_MESSAGE_BYTES >> 30} GiB. "
@@ -95,7 +95,7 @@ class Link:
     def delivered(self) -> bool:
         return not self._outbox
 
-    def peek(self) -> Message:
+    def peek(self) -> Packet:
         """Waits for the next message."""
         self._board.wait(lambda: self.inbox or self.said_bye)
         if not self.inbox:
@@ -104,7 +104,7 @@ class Link:
             )
         return self.inbox[0]
 
-    def receive(self) -> Message:
+    def receive(self) -> Packet:
         with self._changed:
             message = self.peek()
             self._unread_bytes -= len(message.payload)
@@ -158,9 +158,11 @@ class Link:
                 owed = self.received - told >= (1 if self.said_bye else _ACKNOWLEDGE_EVERY)
                 if now >= beat_due or (owed and room):
                     beat_due = now + self._beat
-                    told, frame = (
-                        (self.received, self._beat_frame()) if room else (told, Frame.BEAT.wrap())
-                    )
+                    if room:
+                        told, frame = self.received, self._beat_frame()
+                    else:
+                        # It shows life, and holds the sender back by acknowledging nothing.
+                        frame = Frame.BEAT.wrap()
                 elif now >= due:
                     sent += 1
                 else:
@@ -207,6 +209,6 @@ class Link:
             if self._part_bytes > frames.MAX_MESSAGE_BYTES + frames.PART_BYTES:
                 raise MalformedError("a message is over the size limit")
             if kind is Frame.LAST:
-                self.inbox.append(Message.join(self._parts))
+                self.inbox.append(Packet.join(self._parts))
                 self._unread_bytes += len(self.inbox[-1].payload)
                 self._parts, self._part_bytes = [], 0

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from vfl.transport.frames import Message
+from vfl.transport.frames import Packet
 
 
 class Meter:
-    def __init__(self, rehearsal: bool = False) -> None:
+    def __init__(self) -> None:
         self.round: int | None = None
         self._origin = time.perf_counter()
         self._started_at = time.time()
@@ -24,16 +24,18 @@ class Meter:
                 "waiting": Counter(),
             }
         )
-        # In a rehearsal, the real backend's seconds and extra bytes before each message.
-        self._trace: list[tuple[str, float, int]] | None = [] if rehearsal else None
         self.enter("connect")
 
     def _now(self) -> float:
         return time.perf_counter() - self._origin
 
+    @property
+    def phase(self) -> str | None:
+        return self._phases[-1]["phase"] if self._phases else None
+
     def enter(self, phase: str) -> None:
         """Ends the phase before."""
-        self._charge("")
+        self.round = None
         self._phases.append(
             {"phase": phase, "start": self._now(), "waiting": 0.0, "cpu": time.process_time()}
         )
@@ -48,20 +50,11 @@ class Meter:
             if link is not None:
                 self._links[link]["waiting"][message] += self._now() - start
 
-    def _charge(self, link: str) -> None:
-        if self._trace is not None:
-            from fastahe._backends.rehearsal import take_charges
-
-            charges = take_charges()
-            if self._phases and self._phases[-1]["phase"] == "train":
-                self._trace.append((link, *charges))
-
-    def count(self, link: str, message: Message) -> None:
-        self._charge(link)
+    def count(self, link: str, message: Packet) -> None:
         counts = self._links[link]
         counts["total"] += message.size
         counts["messages"][message.name.rpartition("/")[2]] += message.size
-        if self._phases[-1]["phase"] == "train":
+        if self.phase == "train":
             counts["train"] += message.size
             counts["rounds"][str(self.round)] += message.size
 
@@ -78,5 +71,4 @@ class Meter:
             }
             for phase, end in zip(self._phases, ends, strict=True)
         ]
-        traced = {} if self._trace is None else {"trace": self._trace}
-        return {"phases": phases, "links": dict(self._links), **traced}
+        return {"phases": phases, "links": dict(self._links)}

@@ -1,6 +1,4 @@
-"""A party's links, and the gRPC streams under them. Hosts only dial, and a coordinator only
-listens.
-"""
+"""A party's links, and the gRPC streams under them."""
 
 import os
 import queue
@@ -12,13 +10,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from vfl.errors import Error, InputError, PeerError
-from vfl.job.schema import Job
+from vfl.errors import Error, InputError, PeerError, public_part
 from vfl.transport import frames
 from vfl.transport.frames import MalformedError
 from vfl.transport.greeting import Greeting
 from vfl.transport.link import Link, Shaper, Switchboard
 from vfl.transport.tls import Credentials
+from vfl.transport.topology import Endpoint
 
 # gRPC reads these as it loads. Its log would only repeat, at length, what vfl says itself.
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
@@ -34,7 +32,6 @@ _OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.so_reuseport", 0),
 ]
-_RANK = {"host": 0, "guest": 1, "coordinator": 2}
 
 
 def _background(target: Callable[..., object], *arguments: object) -> None:
@@ -50,31 +47,21 @@ class _DaemonThreads(ThreadPoolExecutor):
         return future
 
 
-def peers_of(job: Job, name: str) -> tuple[list[str], list[str]]:
-    """The parties that dial `name`, and those that it dials."""
-    own = _RANK[job.parties[name].role]
-    ranks = {peer: _RANK[party.role] for peer, party in job.parties.items()}
-    return [p for p in ranks if ranks[p] < own], [p for p in ranks if ranks[p] > own]
-
-
 class Network:
     def __init__(
         self,
-        job: Job,
-        name: str,
+        endpoint: Endpoint,
         agreed: dict[str, Any],
         tls: Credentials | None,
         warn: Callable[[str], None],
     ) -> None:
-        self._job, self._name, self._tls, self._warn = job, name, tls, warn
+        self._endpoint, self._name, self._tls, self._warn = endpoint, endpoint.name, tls, warn
         self._agreed = {"protocol version": frames.PROTOCOL_VERSION, **agreed}
-        # How long a peer may take to start.
-        self.patience = job.patience
         self._session = secrets.token_hex(16)
         self.board = Switchboard()
-        self.callers, self.callees = peers_of(job, name)
+        self.callers, self.callees = endpoint.callers, endpoint.callees
         self.links = {
-            peer: Link(peer, self.board, Shaper(job.network.bandwidth, job.network.latency))
+            peer: Link(peer, self.board, Shaper(endpoint.bandwidth, endpoint.latency))
             for peer in self.callers + self.callees
         }
         self._server: Any = None
@@ -121,16 +108,14 @@ class Network:
         for link in self.links.values():
             link.say_bye()
         self.board.wait(lambda: all(link.said_bye for link in self.links.values()))
-        self._linger(lambda link: link.delivered, self._job.timeout)
+        self._linger(lambda link: link.delivered, self._endpoint.timeout)
         self._close(None)
 
     def abort(self, error: Error) -> None:
         self.board.fail(error)
-        reason = (
-            error._public
-            if isinstance(error, PeerError)
-            else f"{self._name} stopped: {error._public}"
-        )
+        reason = public_part(error)
+        if not isinstance(error, PeerError):
+            reason = f"{self._name} stopped: {reason}"
         self._close(reason)
 
     def _linger(self, done: Callable[[Link], bool], seconds: float) -> None:
@@ -154,17 +139,17 @@ class Network:
         return Greeting(
             name=self._name,
             to=link.peer,
-            run=self._job.run,
+            run=self._endpoint.run,
             session=self._session,
             peer_session=link.session,
             received=link.received,
-            timeout=self._job.timeout,
+            timeout=self._endpoint.timeout,
             agreed=self._agreed,
         )
 
     def _attach(self, link: Link, theirs: Greeting) -> int:
         stream = link.attach(
-            theirs.session, theirs.received, min(theirs.timeout, self._job.timeout)
+            theirs.session, theirs.received, min(theirs.timeout, self._endpoint.timeout)
         )
         if error := self._greeting(link).disagreement(theirs):
             self.board.fail(error)
@@ -175,7 +160,7 @@ class Network:
         theirs = Greeting.from_frame(first)
         if theirs.name not in self.callers:
             raise MalformedError("this job has no such party")
-        certified = self._job.parties[theirs.name].tls_name or theirs.name
+        certified = self._endpoint.certified_name(theirs.name)
         names = {name.decode(errors="replace").lower() for name in context.peer_identities() or ()}
         if self._tls is not None and certified.lower() not in names:
             raise MalformedError(f"its certificate is not for {certified}")
@@ -187,7 +172,7 @@ class Network:
 
     def _answer(self, requests: Iterator[bytes], context: Any) -> Iterator[bytes]:
         # A caller that stays silent must not hold a thread.
-        impatience = threading.Timer(min(10.0, self._job.timeout), context.cancel)
+        impatience = threading.Timer(min(10.0, self._endpoint.timeout), context.cancel)
         impatience.daemon = True
         impatience.start()
         try:
@@ -225,7 +210,7 @@ class Network:
             except MalformedError as error:
                 self._last_errors[link.peer] = str(error)
             self._closed.wait(pause)
-            pause = min(2 * pause, 0.5, self._job.timeout / 10)
+            pause = min(2 * pause, 0.5, self._endpoint.timeout / 10)
         return None
 
     def _channel(self, peer: str, address: str) -> Any:
@@ -235,7 +220,7 @@ class Network:
         credentials = grpc.ssl_channel_credentials(
             self._tls.authorities, self._tls.key, self._tls.certificate
         )
-        certified = self._job.parties[peer].tls_name or peer
+        certified = self._endpoint.certified_name(peer)
         return grpc.secure_channel(
             target, credentials, [*_OPTIONS, ("grpc.ssl_target_name_override", certified)]
         )
@@ -262,7 +247,7 @@ class Network:
 
     def _cut_when_silent(self, link: Link, call: Any) -> None:
         """A connection can die without a sign, and only a new one shows whether the peer has."""
-        started, patience = time.monotonic(), self._job.timeout / 3
+        started, patience = time.monotonic(), self._endpoint.timeout / 3
         ended = threading.Event()
         call.add_done_callback(lambda _: ended.set())
         while not ended.wait(patience / 10):
@@ -272,8 +257,8 @@ class Network:
                 call.cancel()
 
     def _watch(self) -> None:
-        timeout, started = self._job.timeout, time.monotonic()
-        patience = self.patience
+        timeout, started = self._endpoint.timeout, time.monotonic()
+        patience = self._endpoint.patience
         while not self._closed.wait(min(0.1, timeout / 20)):
             for peer, link in self.links.items():
                 if link.session is None and time.monotonic() - started > patience:

@@ -35,6 +35,12 @@ def is_loopback(address: str) -> bool:
         return False
 
 
+def require_loopback(address: str, cure: str) -> None:
+    """For a party without TLS."""
+    if not is_loopback(address):
+        raise InputError(f"{address} is not on loopback, so {cure}")
+
+
 def _read(key: str, path: Path, parse: Callable[[bytes], T], expected: str) -> tuple[bytes, T]:
     try:
         data = path.read_bytes()

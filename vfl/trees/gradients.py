@@ -1,32 +1,21 @@
-"""One tree's sample of rows, their (g, h) in fixed point, and the gains that follow from sums of
-them.
-"""
-
-import math
+"""One tree's (g, h) in fixed point, and the gains that follow from sums of them."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.job.params import TreeParams
-from vfl.party.rows import Floats, Positions
-from vfl.trees.candidates import ONE, Sums
+from vfl.data.histograms import Sums
+from vfl.data.rows import Floats, Positions
+from vfl.role import keys
+from vfl.role.context import Site
+from vfl.trees.params import TreeParams
+
+# (g, h) have 16 fractional bits, and are at most 1 in size.
+SCALE = 2**16
 
 
-def sample_rows(
-    params: TreeParams, random: np.random.Generator, g: Floats
-) -> tuple[Positions, Floats]:
-    """The rows, and the factor that makes up for those left out."""
-    factors = np.ones(len(g))
-    if params.goss is not None:
-        top, other = (
-            math.ceil(rate * len(g)) for rate in (params.goss.top_rate, params.goss.other_rate)
-        )
-        rest = random.permutation(np.argsort(-np.abs(g), kind="stable")[top:])
-        factors[rest[:other]], factors[rest[other:]] = max(1, len(rest) / other), 0
-    elif params.subsample < 1:
-        factors[random.permutation(len(g))[math.ceil(params.subsample * len(g)) :]] = 0
-    rows = np.flatnonzero(factors)
-    return rows, factors[rows]
+def require_room(site: Site, rows: int) -> None:
+    """Refuses a job whose key has no room for the sums of so many rows."""
+    keys.require_room(site.job.backend, rows * SCALE, "use fewer rows")
 
 
 def _largest(values: Floats) -> float:
@@ -37,13 +26,15 @@ def _largest(values: Floats) -> float:
 class Gradients:
     """The scales that bring g and h within the public bound are the guest's secret."""
 
-    def __init__(self, params: TreeParams, g: Floats, h: Floats, weights: Floats) -> None:
+    def __init__(
+        self, params: TreeParams, g: Floats, h: Floats, weights: Floats, bounded: bool
+    ) -> None:
+        """`bounded` says that g is at most 1 in size, before the weights."""
         self._params = params
-        g_scale = _largest(g * weights if params.objective == "regression" else weights)
-        self._units = np.array([g_scale, _largest(weights)]) / ONE
-        self.pairs: Sums = np.rint(np.stack([g * weights, h * weights], 1) / self._units).astype(
-            np.int64
-        )
+        g_scale = _largest(weights if bounded else g * weights)
+        self._units = np.array([g_scale, _largest(weights)]) / SCALE
+        weighted = np.stack([g * weights, h * weights], axis=1)
+        self.pairs: Sums = np.rint(weighted / self._units).astype(np.int64)
         # XGBoost's least gain, scaled down with small targets.
         self._least_gain = 1e-6 * min(1.0, g_scale**2)
 
@@ -61,6 +52,10 @@ class Gradients:
 
     def may_split(self, total: Sums) -> bool:
         return bool(self._heavy_enough(total[1] // 2))
+
+    def cover(self, total: Sums) -> float:
+        """H, as XGBoost has it."""
+        return float(total[1] * self._units[1])
 
     def leaf(self, total: Sums) -> float:
         return 0.0 - self._params.learning_rate * float(self._ratio(total)[1])

@@ -1,26 +1,35 @@
-"""A tree while it grows at the guest. A schedule decides when each step is taken."""
+"""A tree while it grows at the guest. It sends nothing, and is told the hosts' sums and splits."""
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, field
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from vfl.party.rows import Floats, Positions
-from vfl.trees.candidates import Candidates, Sample, Sums
+from vfl.data.histograms import Candidates, Sums
+from vfl.data.rows import Bits, Floats, Positions
+from vfl.data.rules import Rule
 from vfl.trees.gradients import Gradients
-from vfl.trees.hosts import ROOT, Built, Divided, Hosts
-from vfl.trees.table import Bits
+from vfl.trees.model import GuestSplit, HostSplit, Leaf, Tree
+from vfl.trees.sampling import Sample
 
 
 class Choice(NamedTuple):
+    """The best split of a node."""
+
     gain: float
     # None is the guest.
     host: str | None
+    # The owner's candidates that have this gain.
     tied: Positions
+
+
+class HostRule(NamedTuple):
+    """All that the guest knows of a host's rule."""
+
+    host: str
+    number: int
 
 
 @dataclass(eq=False)
@@ -33,133 +42,115 @@ class Node:
     total: Sums
     # Whether a split is possible at all.
     is_open: bool
-    # For each party whose sums are in, the left sums of its candidates.
+    # The hosts that compete with the guest for its split, in the job's order.
+    hosts: list[str]
+    # The left sums of the candidates of each party whose sums are in. None is the guest.
     sums: dict[str | None, Sums] = field(default_factory=dict)
-    split: dict[str, Any] | None = None
+    rule: Rule | HostRule | None = None
+    gain: float = 0.0
     children: list[Node] = field(default_factory=list)
-    # The version under which the hosts build the smaller child.
-    version: int | None = None
+
+    @property
+    def has_all_sums(self) -> bool:
+        return all(host in self.sums for host in self.hosts)
+
+    @property
+    def has_open_child(self) -> bool:
+        return any(child.is_open for child in self.children)
+
+    def smaller_child(self) -> Node:
+        return min(self.children, key=lambda child: len(child.rows))
+
+    def set_child_sums(self, owner: str | None, child: Node, sums: Sums) -> None:
+        """The other child's are this node's less these."""
+        for each in self.children:
+            each.sums[owner] = sums if each is child else self.sums[owner] - sums
+
+    def undo_split(self) -> None:
+        self.rule, self.children = None, []
 
 
-class Growth:
+class GrowingTree:
     def __init__(
         self,
         sample: Sample,
         gradients: Gradients,
         own: Candidates,
-        hosts: Hosts,
+        hosts: list[str],
         max_depth: int,
-        counts: Counter[str],
     ) -> None:
-        self._sample, self._gradients, self._own = sample, gradients, own
+        self.sample, self.gradients, self.max_depth = sample, gradients, max_depth
+        self._own = own
         self._pairs = [own.table.engine.keep(gradients.pairs[run]) for run in sample.runs]
-        self.hosts, self.max_depth, self.counts = hosts, max_depth, counts
-        self._versions = count(ROOT + 1)
-        # By version: the node that the hosts sum, and unless it is the root, its parent.
-        self._building: dict[int, tuple[Node, Node | None]] = {}
-        self._asked: dict[int, tuple[Node, float, bool]] = {}
-        self.root = self._node(np.arange(len(sample)), np.arange(len(sample.others)), 0)
-        self._building[ROOT] = (self.root, None)
-        self._sum_own(self.root, None)
+        self.root = self._node(np.arange(len(sample)), np.arange(len(sample.others)), 0, hosts)
 
-    def _node(self, rows: Positions, others: Positions, depth: int) -> Node:
-        total = self._gradients.total(rows)
-        return Node(
-            rows,
-            others,
-            depth,
-            total,
-            depth < self.max_depth and len(rows) > 1 and self._gradients.may_split(total),
-        )
+    def _node(self, rows: Positions, others: Positions, depth: int, hosts: list[str]) -> Node:
+        total = self.gradients.total(rows)
+        is_open = depth < self.max_depth and len(rows) > 1 and self.gradients.may_split(total)
+        return Node(rows, others, depth, total, is_open, hosts)
 
-    @staticmethod
-    def _record(node: Node, parent: Node | None, owner: str | None, sums: Sums) -> None:
-        """The sibling's sums are the parent's less this node's."""
-        node.sums[owner] = sums
-        if parent is not None:
-            sibling = parent.children[parent.children[0] is node]
-            sibling.sums[owner] = parent.sums[owner] - sums
+    def _own_sums(self, node: Node) -> Sums:
+        return self._own.left_sums(self.sample.histograms(self._own, self._pairs, node.rows))
 
-    def _sum_own(self, node: Node, parent: Node | None) -> None:
-        histograms = self._sample.histograms(self._own, self._pairs, node.rows)
-        self._record(node, parent, None, self._own.left_sums(histograms))
+    def sum_root(self) -> None:
+        """Takes the guest's own sums."""
+        self.root.sums[None] = self._own_sums(self.root)
 
-    def is_complete(self, node: Node) -> bool:
-        return len(node.sums) > len(self.hosts.names)
+    def sum_children(self, node: Node) -> None:
+        """Takes the guest's own sums, if either child needs them."""
+        if node.has_open_child:
+            smaller = node.smaller_child()
+            node.set_child_sums(None, smaller, self._own_sums(smaller))
 
-    def choose(self, node: Node, own_only: bool = False) -> Choice | None:
-        """The best split. Equal gains go to the guest, and then to the hosts in the job's order."""
+    def best_split(self, node: Node, hosts: list[str]) -> Choice | None:
+        """Among the guest's and these hosts' candidates. Equal gains go to the earlier party."""
         best = None
-        for owner in [None] if own_only else [None, *self.hosts.names]:
-            gain, tied = self._gradients.best(node.sums[owner], node.total)
+        for owner in (None, *hosts):
+            gain, tied = self.gradients.best(node.sums[owner], node.total)
             if gain > (best.gain if best else 0):
                 best = Choice(gain, owner, tied)
         return best
 
-    def split(self, node: Node, choice: Choice, eager: bool = False) -> None:
-        """The guest's own split gives children at once, and a host's once it has replied.
+    def split_on_own_column(self, node: Node, choice: Choice) -> None:
+        rule, left = self._own.split(choice.tied[0])
+        rows, others = self.sample.rows[node.rows], self.sample.others[node.others]
+        self.split(node, rule, choice.gain, left[rows], left[others])
 
-        An `eager` host starts on the smaller child without waiting for an order.
-        """
-        version = next(self._versions)
-        if choice.host is None:
-            rule, left = self._own.split(choice.tied[0])
-            node.split = {"rule": rule._asdict(), "gain": choice.gain}
-            sides = left[self._sample.rows[node.rows]], left[self._sample.others[node.others]]
-            self._divide(node, *sides, version, None)
-        else:
-            eager = eager and node.depth + 1 < self.max_depth
-            self._asked[version] = (node, choice.gain, eager)
-            self.hosts.split(choice.host, version, node.rows, choice.tied, eager)
-
-    def _divide(
-        self, node: Node, left: Bits, others_left: Bits, version: int, started: str | None
+    def split(
+        self, node: Node, rule: Rule | HostRule, gain: float, left: Bits, others_left: Bits
     ) -> None:
+        """`left` is for the node's `rows`, and `others_left` for its `others`."""
+        node.rule, node.gain = rule, gain
         node.children = [
-            self._node(node.rows.compress(side), node.others.compress(others), node.depth + 1)
-            for side, others in ((left, others_left), (~left, ~others_left))
-        ]
-        if any(child.is_open for child in node.children):
-            smaller = min(node.children, key=lambda child: len(child.rows))
-            node.version, self._building[version] = version, (smaller, node)
-            self.hosts.build(version, smaller.rows, skip=started)
-            self._sum_own(smaller, node)
-        elif started is not None:
-            self.hosts.drop(version)
-
-    def roll_back(self, node: Node) -> None:
-        if node.version is not None:
-            self.hosts.drop(node.version)
-            del self._building[node.version]
-        node.split, node.children, node.version = None, [], None
-
-    def hear_hosts(self) -> None:
-        """Waits for one reply, and takes it in."""
-        reply = self.hosts.receive()
-        if isinstance(reply, Built):
-            self._record(*self._building[reply.version], reply.host, reply.left_sums)
-        elif isinstance(reply, Divided):
-            node, gain, eager = self._asked.pop(reply.ticket)
-            node.split = {"party": reply.host, "split": reply.split, "gain": gain}
-            self._divide(
-                node,
-                reply.left,
-                reply.outside[node.others],
-                reply.ticket,
-                reply.host if eager else None,
+            self._node(
+                node.rows.compress(rows), node.others.compress(others), node.depth + 1, node.hosts
             )
+            for rows, others in ((left, others_left), (~left, ~others_left))
+        ]
 
-    def hear_all(self) -> None:
-        while self.hosts.busy:
-            self.hear_hosts()
+    def grow_alone(self, node: Node) -> None:
+        """Grows all that lies below the node from the guest's own columns."""
+        if node.is_open and (choice := self.best_split(node, [])):
+            self.split_on_own_column(node, choice)
+            self.sum_children(node)
+            for child in node.children:
+                self.grow_alone(child)
 
-    def finish(self, margins: Floats, node: Node | None = None) -> dict[str, Any]:
-        """The tree in JSON's types. Adds its leaves to the margins."""
-        node = node or self.root
-        if node.split is None:
-            leaf = self._gradients.leaf(node.total)
-            margins[self._sample.rows[node.rows]] += leaf
-            margins[self._sample.others[node.others]] += leaf
-            return {"leaf": leaf}
-        left, right = (self.finish(margins, child) for child in node.children)
-        return {**node.split, "left": left, "right": right}
+    def finish(self, margins: Floats) -> Tree:
+        """Adds the leaves to the margins of the training and the validation rows."""
+        return self._finish(self.root, margins)
+
+    def _finish(self, node: Node, margins: Floats) -> Tree:
+        cover = self.gradients.cover(node.total)
+        if node.rule is None:
+            leaf = self.gradients.leaf(node.total)
+            margins[self.sample.rows[node.rows]] += leaf
+            margins[self.sample.others[node.others]] += leaf
+            return Leaf(cover=cover, leaf=leaf)
+        left, right = (self._finish(child, margins) for child in node.children)
+        if isinstance(node.rule, Rule):
+            return GuestSplit(cover=cover, gain=node.gain, left=left, right=right, rule=node.rule)
+        host, number = node.rule
+        return HostSplit(
+            cover=cover, gain=node.gain, left=left, right=right, party=host, split=number
+        )

@@ -1,18 +1,23 @@
 """SecureBoost (Cheng et al., 2019): a level at a time, each waiting for all hosts."""
 
-from vfl.trees.growth import Growth
-from vfl.trees.schedule import Schedule
+from vfl.trees import messages
+from vfl.trees.declaration import tree_protocol
+from vfl.trees.guest import Schedule, TreeExchange
+from vfl.trees.packing import Packing
 
 
-def grow(growth: Growth) -> None:
-    level = [growth.root]
-    growth.hear_all()
+def grow(exchange: TreeExchange) -> None:
+    level = [exchange.tree.root]
+    exchange.receive_all_replies()
     while level:
         for node in level:
-            if node.is_open and (choice := growth.choose(node)):
-                growth.split(node, choice)
-        growth.hear_all()
+            if node.is_open and (choice := exchange.tree.best_split(node, node.hosts)):
+                exchange.order_split(node, choice)
+        exchange.receive_all_replies()
         level = [child for node in level for child in node.children]
 
 
-SCHEDULE = Schedule(grow, chunk_rows=lambda rows: rows, compact=False)
+PACKING = Packing(chunk_rows=lambda rows: rows, compact=False)
+PROTOCOL = tree_protocol(
+    "secureboost", Schedule(grow, report=lambda counts: {}), PACKING, messages.TRAINING
+)

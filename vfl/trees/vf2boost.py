@@ -5,45 +5,80 @@ a node, the guest splits it on its own best candidate and orders the children. I
 the node, the guess is rolled back. Guesses go one level ahead, since deeper ones are mostly wasted.
 """
 
-from vfl.trees.growth import Growth, Node
-from vfl.trees.schedule import Schedule
+import math
+from collections import Counter
+from dataclasses import replace
+
+from vfl.trees import messages
+from vfl.trees.declaration import tree_protocol
+from vfl.trees.growth import Node
+from vfl.trees.guest import Schedule, TreeExchange
+from vfl.trees.packing import Packing
 
 
-def _settle(growth: Growth, node: Node) -> bool:
-    """Gives a complete node its true split, and tells whether it has one."""
-    choice = growth.choose(node)
+def grow(exchange: TreeExchange) -> None:
+    root = exchange.tree.root
+    # Nodes that are sure to exist. Some wait for sums, and the others for their children.
+    undecided = [root] if root.is_open else []
+    decided: list[Node] = []
+    guessed: set[Node] = set()
+    while undecided or decided:
+        complete = [node for node in undecided if node.has_all_sums]
+        divided = [node for node in decided if node.children]
+        unguessed = [node for node in undecided if node not in guessed]
+        if complete:
+            for node in complete:
+                undecided.remove(node)
+                if _order_true_split(exchange, node):
+                    decided.append(node)
+        elif divided:
+            for node in divided:
+                decided.remove(node)
+                undecided += [child for child in node.children if child.is_open]
+        elif unguessed:
+            for node in unguessed:
+                guessed.add(node)
+                _order_guess(exchange, node)
+        else:
+            exchange.receive_reply()
+
+
+def _order_guess(exchange: TreeExchange, node: Node) -> None:
+    """On the last level a guess would give the hosts nothing to start on."""
+    if node.depth + 1 < exchange.tree.max_depth:
+        guess = exchange.tree.best_split(node, hosts=[])
+        if guess is not None:
+            exchange.order_split(node, guess)
+
+
+def _order_true_split(exchange: TreeExchange, node: Node) -> bool:
+    """For a node that has all its sums. Tells whether it has a split at all."""
+    choice = exchange.tree.best_split(node, node.hosts)
     if node.children:
-        kept = choice is not None and choice.host is None
-        growth.counts["kept" if kept else "rolled_back"] += 1
-        if kept:
+        if choice is not None and choice.host is None:
+            exchange.counts["kept"] += 1
             return True
-        growth.roll_back(node)
+        exchange.counts["rolled_back"] += 1
+        exchange.order_roll_back(node)
     if choice is not None:
-        growth.split(node, choice, eager=True)
+        exchange.order_split(node, choice, eager=True)
     return choice is not None
 
 
-def grow(growth: Growth) -> None:
-    # Nodes that are sure to exist: those that wait for sums, and those that wait for their
-    # children.
-    undecided, decided = [growth.root] if growth.root.is_open else [], list[Node]()
-    guessed: set[Node] = set()
-    while undecided or decided:
-        if complete := [node for node in undecided if growth.is_complete(node)]:
-            undecided = [node for node in undecided if node not in complete]
-            decided += [node for node in complete if _settle(growth, node)]
-        elif divided := [node for node in decided if node.children]:
-            decided = [node for node in decided if not node.children]
-            undecided += [child for node in divided for child in node.children if child.is_open]
-        elif fresh := [node for node in undecided if node not in guessed]:
-            guessed.update(fresh)
-            for node in fresh:
-                if node.depth + 1 < growth.max_depth and (
-                    guess := growth.choose(node, own_only=True)
-                ):
-                    growth.split(node, guess)
-        else:
-            growth.hear_hosts()
+def _report(counts: Counter[str]) -> dict[str, object]:
+    return {"optimistic_splits": {name: counts[name] for name in ("kept", "rolled_back")}}
 
 
-SCHEDULE = Schedule(grow, chunk_rows=lambda rows: max(2048, -(-rows // 8)), compact=True)
+# A guess is ordered like any split, so these two show more than they do in SecureBoost.
+_WITH_GUESSES = {
+    messages.ROWS: "It also sees the nodes of the guest's guesses that are then rolled back.",
+    messages.CANDIDATES: "It also gets the sums of nodes that it then rolls back.",
+}
+_MESSAGES = tuple(
+    replace(each, reveals=f"{each.reveals} {_WITH_GUESSES[each]}")
+    if each in _WITH_GUESSES
+    else each
+    for each in messages.TRAINING
+)
+PACKING = Packing(chunk_rows=lambda rows: max(2048, math.ceil(rows / 8)), compact=True)
+PROTOCOL = tree_protocol("vf2boost", Schedule(grow, _report), PACKING, _MESSAGES)

@@ -8,8 +8,9 @@ import warnings
 
 import numpy as np
 
-from fastahe._backends.base import Backend, Cells, Cipher, Integers, Search, objects
-from fastahe._encoding import INT64_MAX, magnitude
+from fastahe._core.backend import Backend
+from fastahe._core.cipher import Cells, Cipher, Integers, Search, objects
+from fastahe._core.encoding import INT64_MAX, magnitude
 from fastahe._errors import FormatError, InsecureWarning, RangeError
 
 _SIZE = 32
@@ -73,6 +74,7 @@ class PlainCipher(Cipher):
 
 class Plain(Backend):
     name = wire_name = "plain"
+    encrypts = False
 
     def __init__(self, max_bits: int, label: bytes) -> None:
         message = "The backend 'plain' does not encrypt. Use it for debugging only."

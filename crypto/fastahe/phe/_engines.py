@@ -14,16 +14,16 @@ import gmpy2
 import numpy as np
 
 from fastahe import raw_paillier
-from fastahe._array import EncryptedArray, claim_fresh
-from fastahe._backends.base import Cells, objects
-from fastahe._backends.paillier import Paillier, PaillierCipher
-from fastahe._backends.powers import product_of_powers
-from fastahe._backends.residues import from_integer
-from fastahe._encoding import INT64_MAX
+from fastahe._backends.residue.paillier import Paillier, PaillierCipher
+from fastahe._backends.residue.powers import product_of_powers
+from fastahe._backends.residue.residues import from_integer
+from fastahe._core.array import EncryptedArray, claim_fresh
+from fastahe._core.cipher import Cells, objects
+from fastahe._core.encoding import INT64_MAX
+from fastahe._core.keys import PublicKey, SecretKey, load_public_key
+from fastahe._core.scheme import Layout
+from fastahe._core.settings import from_environment
 from fastahe._errors import FormatError, RangeError, UsageError
-from fastahe._keys import PublicKey, SecretKey, load_public_key
-from fastahe._scheme import Layout
-from fastahe._settings import from_environment
 from fastahe.phe._forms import SHARP, Atom, Blur, Number, Terms
 from fastahe.phe._scales import (
     blur_of,

@@ -11,8 +11,8 @@ from fractions import Fraction
 from typing import Any
 
 from fastahe import raw_paillier
+from fastahe._core.keys import SecretKey, generate_keys
 from fastahe._errors import Error, UsageError
-from fastahe._keys import SecretKey, generate_keys
 from fastahe.phe._engines import engine_for, precision_bits
 from fastahe.phe._number import EncryptedNumber, operand, require_same
 from fastahe.phe.encoding import EncodedNumber, require_scalar

@@ -4,8 +4,8 @@ import base64
 
 import gmpy2
 
-from fastahe._backends.paillier import random_prime
-from fastahe._backends.residues import from_integer
+from fastahe._backends.residue.paillier import random_prime
+from fastahe._backends.residue.residues import from_integer
 
 __all__ = [
     "base64_to_int",

@@ -6,7 +6,7 @@ from tests.jobs import customers, split_job, write_job
 from tests.running import command
 from vfl.compare.cells import split_backends
 from vfl.compare.extrapolation import extrapolate
-from vfl.job.loading import load_job
+from vfl.run.loading import load_job
 
 
 def test_backends_take_several_options():

@@ -27,9 +27,11 @@ from tests.jobs import (
 )
 from tests.running import command, finish, free_port, run, start, wait_until
 from vfl import InputError, RunError
+from vfl.data import shards
 from vfl.engine.on_dask import DaskEngine
-from vfl.job.loading import load_job
-from vfl.party import encrypted, shards
+from vfl.events import Log
+from vfl.role import encrypted
+from vfl.run.loading import load_job
 from vfl.transport.certificates import issue
 from vfl.transport.frames import Type
 from vfl_datasets import parquet
@@ -171,7 +173,7 @@ def test_peers_cannot_tell_and_no_randomness_repeats(cluster, folder, monkeypatc
 @contextlib.contextmanager
 def engine_of(job):
     with contextlib.closing(DaskEngine(load_job(job), "bank")) as engine:
-        engine.start(lambda _: None)
+        engine.start(Log(lambda _: None))
         yield engine
 
 
@@ -192,7 +194,7 @@ def test_equal_tasks_draw_their_own_randomness_and_nothing_is_left(cluster, tmp_
         assert engine.run(sk.decrypt, array).tolist() == [0, 1, 2]
     assert (len(set(exports)), list(tmp_path.iterdir())) == (8, [])
     with distributed.Client(cluster) as client:
-        kept = client.run(lambda: fastahe._travel._secret.cache_info().currsize)
+        kept = client.run(lambda: fastahe.workers._secret.cache_info().currsize)
     assert set(kept.values()) == {0}
 
 
@@ -276,7 +278,7 @@ def test_ctrl_c_leaves_no_spool_and_no_key_on_a_cluster(cluster, tmp_path):
     process.send_signal(signal.SIGINT)
     finish(process, status=130)
     with distributed.Client(cluster) as client:
-        kept = client.run(lambda: fastahe._travel._scheme.cache_info().currsize)
+        kept = client.run(lambda: fastahe.workers._scheme.cache_info().currsize)
     assert (set(kept.values()), list(spool.iterdir())) == ({0}, [])
 
 

@@ -1,7 +1,8 @@
 import pytest
 
 from vfl import InputError
-from vfl.job.loading import dump_job, load_job
+from vfl.job.loading import dump_job
+from vfl.run.loading import load_job
 
 JOB = """
 protocol: secureboost

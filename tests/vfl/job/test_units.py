@@ -1,8 +1,9 @@
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from vfl.job.loading import dump_job, load_job
+from vfl.job.loading import dump_job
 from vfl.job.units import BitsPerSecond, Bytes, Delay, Seconds
+from vfl.run.loading import load_job
 
 
 @pytest.mark.parametrize(

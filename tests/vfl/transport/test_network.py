@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 from vfl import InputError, RunError
-from vfl.job.loading import load_job
+from vfl.run.loading import load_job
 from vfl.transport import frames
 from vfl.transport.certificates import issue
-from vfl.transport.frames import Message, Type
+from vfl.transport.frames import Packet, Type
 from vfl.transport.link import Shaper
 from vfl.transport.network import Network
+from vfl.transport.topology import endpoint_of
 
 ROLES = {"bank": {"role": "guest"}, "telco": {"role": "host"}}
 
@@ -26,7 +27,7 @@ def make():
 
     def network(name, tls=None, parties=ROLES, **keys):
         job = load_job({"protocol": "vflwc", "parties": parties, **keys})
-        made.append(Network(job, name, job.agreed(), tls, lambda _: None))
+        made.append(Network(endpoint_of(job, name), job.agreed(), tls, lambda _: None))
         return made[-1]
 
     yield network
@@ -45,7 +46,7 @@ def connect(addresses, *networks):
 
 
 def exchange(guest, host, payload=b"hello"):
-    host.links["bank"].send(Message("greeting", Type.NUMBERS, payload))
+    host.links["bank"].send(Packet("greeting", Type.NUMBERS, payload))
     return guest.links["telco"].receive().payload == payload
 
 
@@ -100,8 +101,8 @@ def test_nothing_is_lost_or_repeated_when_connections_break(make):
     connect({"bank": cable.address}, guest, host)
     payloads = [bytes([number]) * (number * 40_000) for number in range(40)]
     for number, payload in enumerate(payloads):
-        host.links["bank"].send(Message("up", Type.NUMBERS, payload))
-        guest.links["telco"].send(Message("down", Type.NUMBERS, payload))
+        host.links["bank"].send(Packet("up", Type.NUMBERS, payload))
+        guest.links["telco"].send(Packet("down", Type.NUMBERS, payload))
         if number % 7 == 3:
             time.sleep(0.05)
             cable.snap()
@@ -219,7 +220,7 @@ def test_a_message_over_the_limit_is_refused_at_both_ends(make, monkeypatch):
     guest, host = make("bank"), make("telco")
     connect(listen(guest), guest, host)
     monkeypatch.setattr(frames, "MAX_MESSAGE_BYTES", 1 << 20)
-    large = Message("large", Type.NUMBERS, bytes(2 << 20))
+    large = Packet("large", Type.NUMBERS, bytes(2 << 20))
     with pytest.raises(InputError, match="would pass"):
         host.links["bank"].send(large)
     for frame in large.frames():
@@ -231,9 +232,9 @@ def test_a_message_over_the_limit_is_refused_at_both_ends(make, monkeypatch):
 def test_messages_survive_framing_and_are_counted_exactly():
     random = np.random.default_rng(0)
     for size in (0, 1, frames.PART_BYTES, frames.PART_BYTES + 1, *random.integers(0, 1 << 20, 10)):
-        message = Message("3/name", Type.OPENING, random.bytes(int(size)))
+        message = Packet("3/name", Type.OPENING, random.bytes(int(size)))
         pieces = list(message.frames())
-        assert Message.join([frames.split(piece)[1] for piece in pieces]) == message
+        assert Packet.join([frames.split(piece)[1] for piece in pieces]) == message
         assert sum(map(len, pieces)) == message.size
 
 
@@ -264,7 +265,7 @@ def test_a_reader_that_has_waited_before_still_holds_its_sender_back(make, monke
     monkeypatch.setattr("vfl.transport.link.WINDOW_BYTES", 10_000)
     guest, host = make("bank", timeout=2), make("telco", timeout=2)
     connect(listen(guest), guest, host)
-    message, sent = Message("block", Type.NUMBERS, bytes(1000)), []
+    message, sent = Packet("block", Type.NUMBERS, bytes(1000)), []
 
     def send(count):
         with suppress(RunError):
@@ -290,7 +291,7 @@ def test_two_parties_that_both_send_past_the_window_go_on(make, monkeypatch):
 
     def talk(own):
         for _ in range(60):
-            own.send(Message("block", Type.NUMBERS, bytes(1000)))
+            own.send(Packet("block", Type.NUMBERS, bytes(1000)))
         return sum(len(own.receive().payload) for _ in range(60))
 
     pool = ThreadPoolExecutor()

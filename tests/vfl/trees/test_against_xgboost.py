@@ -168,6 +168,7 @@ def test_the_trees_are_xgboosts_split_for_split(tmp_path, protocol, gaps):
 
     def compare(ours, theirs, rows):
         """Thresholds between which no row lies are tied, so splits are compared by their rows."""
+        assert ours["cover"] == pytest.approx(theirs["cover"], rel=1e-5)
         if "leaf" in theirs:
             assert ours["leaf"] == pytest.approx(theirs["leaf"], abs=1e-5)
             return 0

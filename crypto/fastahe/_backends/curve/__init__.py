@@ -1,0 +1,1 @@
+"""Exponential ElGamal and its relatives, on the curve secp256k1."""

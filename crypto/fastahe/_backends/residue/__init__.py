@@ -1,0 +1,1 @@
+"""Paillier and its relatives, on residues modulo a product of primes."""

@@ -1,0 +1,1 @@
+"""Arrays, encoding, keys and the wire format, once for all backends."""

@@ -1,0 +1,356 @@
+"""Encrypted arrays: shapes, scales, bounds and freshness, once for all backends."""
+
+from __future__ import annotations
+
+import math
+import os
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastahe._core import axes
+from fastahe._core.cipher import Cells, Cipher, Packing
+from fastahe._core.encoding import (
+    FLOAT_FRAC_BITS,
+    FRAC_BITS,
+    INT64_MAX,
+    Encoded,
+    as_numbers,
+    encode,
+    magnitude,
+    scale_bound,
+)
+from fastahe._core.key_format import dump_public, load_public
+from fastahe._core.opening import Blinding
+from fastahe._core.scheme import Layout, Output, Scheme
+from fastahe._core.settings import whole_number
+from fastahe._core.wire import Kind, Reader, seal
+from fastahe._errors import UsageError
+
+Plain: TypeAlias = Encoded | ArrayLike
+# frac_bits, the declared bound or −1, and the number of axes.
+_HEADER = "<HqB"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EncryptedArray:
+    """An immutable array of encrypted fixed-point numbers. `PublicKey.encrypt` makes one."""
+
+    _scheme: Scheme
+    # One item for each value or pair. Once packed, a flat array of fewer items.
+    _cells: Cells
+    _layout: Layout
+    shape: tuple[int, ...]
+    frac_bits: int
+    # On the integers. It follows from declarations alone, so it may set the work of decryption.
+    _bound: int | None
+    # The bound that the caller gave for this very array. No other may be exported.
+    _declared: int | None = None
+    # Holds the id of the encrypting process until the first export. A fork must not export it too.
+    _fresh: list[int] = field(default_factory=list, init=False)
+
+    # Makes numpy leave `ndarray + self` and the like to this class.
+    __array_ufunc__ = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("An encrypted scalar has no length.")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[EncryptedArray]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        name = self._scheme.backend.name
+        return f"<EncryptedArray {name} shape={self.shape} frac_bits={self.frac_bits}>"
+
+    def __bool__(self) -> NoReturn:
+        raise UsageError("An encrypted array has no truth value. Decrypt it first.")
+
+    def __array__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise UsageError("An encrypted array is no numpy array. Use its operators, or decrypt it.")
+
+    def __getitem__(self, index: Any) -> EncryptedArray:
+        self._require_indexing()
+        return self._derive(axes.index_cells(self._items, self._layout.lanes, index), self._bound)
+
+    def reshape(self, *shape: Any) -> EncryptedArray:
+        wanted = np.broadcast_to(False, self.shape).reshape(*shape).shape
+        if self._layout.lanes and wanted[-1:] != (2,):
+            raise axes.lanes_error("reshape")
+        return self._derive(
+            self._items.reshape(wanted[: len(wanted) - self._layout.lanes]), self._bound
+        )
+
+    @property
+    def T(self) -> EncryptedArray:
+        if self._layout.lanes:
+            raise axes.lanes_error("transpose")
+        return self._derive(self._items.T, self._bound)
+
+    def __neg__(self) -> EncryptedArray:
+        return self._derive(axes.elementwise(self._cipher.negate, self._items), self._bound)
+
+    def __add__(self, other: EncryptedArray | Plain) -> EncryptedArray:
+        return self._combine(self._cipher.add, other)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: EncryptedArray | Plain) -> EncryptedArray:
+        return self._combine(self._cipher.subtract, other)
+
+    def __rsub__(self, other: Plain) -> EncryptedArray:
+        return -self + other
+
+    def __mul__(self, other: Plain) -> EncryptedArray:
+        plain = _factor(other)
+        factors = plain._integers.astype(np.int64)
+        axes.broadcast_shape(self.shape, factors.shape)
+        if self._layout.lanes and factors.ndim:
+            if np.any(factors != factors[..., :1]):
+                raise axes.lanes_error("unevenly scale")
+            factors = factors[..., 0]
+        cells = axes.elementwise(self._cipher.multiply, self._items, factors)
+        return self._derive(cells, _joint(math.prod, self._bound, plain._bound), plain.frac_bits)
+
+    __rmul__ = __mul__
+
+    def __rmatmul__(self, other: Plain) -> EncryptedArray:
+        plain, cells = _factor(other), self._items
+        weights = plain._integers
+        if weights.ndim not in (1, 2) or self.ndim not in (1, 2) or weights.shape[-1] != len(self):
+            raise UsageError(
+                f"Cannot multiply the shapes {weights.shape} and {self.shape}. "
+                "@ takes vectors and matrices whose inner lengths agree."
+            )
+        axes.cell_axis(cells, self._layout.lanes, 0, "sum")
+        product = self._cipher.matmul(np.atleast_2d(weights), _as_matrix(cells))
+        bound = _joint(math.prod, self._bound, plain._bound, len(self))
+        shape = weights.shape[:-1] + cells.shape[1:]
+        return self._derive(product.reshape(shape), bound, plain.frac_bits)
+
+    def __matmul__(self, other: Plain) -> EncryptedArray:
+        if self._layout.lanes:
+            raise axes.lanes_error("sum")
+        return self.T.__rmatmul__(_factor(other).T).T
+
+    def sum(self, axis: int | None = None) -> EncryptedArray:
+        cells, _ = self._along(axis)
+        if len(cells) == 0:
+            zeros = self._cipher.zeros(math.prod(cells.shape[1:]))
+            return self._derive(zeros.reshape(cells.shape[1:]), 0)
+        return self._derive(
+            axes.total(self._cipher.add, cells), _joint(math.prod, self._bound, len(cells))
+        )
+
+    def cumsum(self, axis: int | None = None) -> EncryptedArray:
+        cells, axis = self._along(axis)
+        sums = np.moveaxis(axes.running_totals(self._cipher.add, cells), 0, axis)
+        return self._derive(sums, _joint(math.prod, self._bound, len(cells)))
+
+    def bucket_sum(self, bins: ArrayLike, n_bins: int) -> EncryptedArray:
+        """Sums the n rows by bin. `bins` of shape (n, f) gives (f, n_bins, …), (n,) (n_bins, …)."""
+        self._require_indexing()
+        cells, _ = self._along(0)
+        n_bins = whole_number("n_bins", n_bins, range(1, 2**31))
+        labels = np.asarray(bins)
+        if labels.ndim not in (1, 2) or len(labels) != len(cells):
+            raise UsageError(f"bins needs one row for each of the {len(cells)} encrypted rows.")
+        if labels.size and (
+            labels.dtype.kind not in "biu" or labels.min() < 0 or labels.max() >= n_bins
+        ):
+            raise UsageError(f"bins must be whole numbers from 0 to {n_bins - 1}.")
+        narrow = labels.astype(np.uint8 if n_bins <= 256 else np.uint32, copy=False)
+        sums = self._cipher.bucket_sum(_as_matrix(cells), _as_matrix(narrow), n_bins)
+        shape = (*labels.shape[1:], n_bins, *cells.shape[1:])
+        return self._derive(sums.reshape(shape), _joint(math.prod, self._bound, len(cells)))
+
+    def compact(self, bound: float | None = None) -> EncryptedArray:
+        """Packs values together where the backend can. The result takes no more arithmetic."""
+        declared = self._declare(bound)
+        if declared is None and self._bound is None:
+            raise UsageError("Compaction needs a bound. Pass bound=, the largest magnitude.")
+        tight = self._bound is not None and self._bound <= self._scheme.limit
+        packing = Packing.TIGHT if tight else Packing.WIDE
+        return replace(
+            self,
+            _cells=self._cipher.pack(self._items.ravel(), packing),
+            _layout=Layout(self._layout.lanes, packing),
+            _bound=self._bound if declared is None else declared,
+            _declared=declared,
+        )
+
+    def to_bytes(self, bound: float | None = None) -> bytes:
+        """Re-randomises and serialises. The receiver learns `bound`, and no derived one."""
+        declared = self._declare(bound)
+        cells = self._cells.ravel()
+        fresh = claim_fresh(self._fresh)
+        payload = self._cipher.dump(cells if fresh else self._cipher.rerandomize(cells))
+        told = -1 if declared is None or declared > INT64_MAX else declared
+        header = struct.pack(f"{_HEADER}{self.ndim}Q", self.frac_bits, told, self.ndim, *self.shape)
+        return seal(Kind.CIPHERTEXT, self._scheme.prefix(self._layout), header, payload)
+
+    def blind(self, bound: float | None = None) -> tuple[bytes, Blinding]:
+        """A request for `SecretKey.open`, and what unblinds its reply. `bound` stays here."""
+        blinding = Blinding(self._cells.ravel(), self._layout, self._output(self._declare(bound)))
+        return blinding._request, blinding
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_array, (dump_public(self._scheme), self.to_bytes())
+
+    def __copy__(self) -> EncryptedArray:
+        return self
+
+    def __deepcopy__(self, memo: object) -> EncryptedArray:
+        return self
+
+    @classmethod
+    def _from_bytes(cls, scheme: Scheme, data: bytes) -> EncryptedArray:
+        reader = Reader(Kind.CIPHERTEXT, data)
+        layout = scheme.read_prefix(reader)
+        frac_bits, told, ndim = reader.unpack(_HEADER)
+        shape = reader.unpack(f"<{ndim}Q")
+        plausible = ndim <= 32 and math.prod(max(size, 1) for size in shape) < 2**40
+        if not plausible or frac_bits not in FRAC_BITS or (layout.lanes and shape[-1:] != (2,)):
+            raise reader.damaged()
+        cipher = scheme.cipher(layout)
+        count = -(-math.prod(shape) // cipher.width)
+        cells = cipher.load(reader.rest(count * cipher.cell_bytes))
+        if not layout.packing:
+            cells = cells.reshape(shape[: ndim - layout.lanes])
+        bound = None if told < 0 else told
+        return cls(scheme, cells, layout, shape, frac_bits, bound, bound)
+
+    @property
+    def _cipher(self) -> Cipher:
+        return self._scheme.cipher(self._layout)
+
+    @property
+    def _items(self) -> Cells:
+        if self._layout.packing:
+            raise UsageError("A compacted array can only be sent or decrypted. Compact it last.")
+        return self._cells
+
+    def _derive(self, cells: Cells, bound: int | None, bits: int = 0) -> EncryptedArray:
+        frac_bits = whole_number("The frac_bits of a product", self.frac_bits + bits, FRAC_BITS)
+        shape = cells.shape + (2,) * self._layout.lanes
+        return EncryptedArray(self._scheme, cells, self._layout, shape, frac_bits, bound)
+
+    def _along(self, axis: int | None) -> tuple[Cells, int]:
+        """The cells with the axis in front, and where it came from."""
+        if axis is None:
+            if self._layout.lanes:
+                raise axes.lanes_error("sum")
+            return self._items.ravel(), 0
+        axis = axes.cell_axis(self._items, self._layout.lanes, axis, "sum")
+        return np.moveaxis(self._items, axis, 0), axis
+
+    def _declare(self, bound: float | None) -> int | None:
+        return self._declared if bound is None else scale_bound(bound, self.frac_bits)
+
+    def _output(self, declared: int | None) -> Output:
+        search = self._scheme.search(self._bound if declared is None else declared)
+        return Output(self._scheme, search, self.shape, self.frac_bits)
+
+    def _rescale(self, frac_bits: int) -> EncryptedArray:
+        array = self
+        while (step := min(frac_bits - array.frac_bits, 62)) > 0:
+            array = array * Encoded(np.asarray(1 << step), step, 1 << step)
+        return array
+
+    def _embed(self, other: Plain) -> EncryptedArray:
+        """Plain numbers as ciphertexts without noise, which any export then hides."""
+        if not isinstance(other, Encoded):
+            numbers = as_numbers(other)
+            least = FLOAT_FRAC_BITS if numbers.dtype.kind == "f" else 0
+            # Past 62 bits, it is the ciphertext that gets scaled.
+            room = 62 - magnitude(numbers).bit_length()
+            other = _constant(encode(numbers, max(least, min(self.frac_bits, room))))
+        axes.broadcast_shape(self.shape, other.shape)
+        integers, cipher = (
+            other._integers.astype(np.int64),
+            self._scheme.cipher(Layout(self._layout.lanes)),
+        )
+        if self._layout.lanes:
+            integers = np.broadcast_to(integers, (*integers.shape[:-1], 2))
+        cells = cipher.embed(integers.reshape(-1, cipher.width))
+        cells = cells.reshape(integers.shape[: integers.ndim - self._layout.lanes])
+        return replace(self._derive(cells, other._bound), frac_bits=other.frac_bits)
+
+    def _require_indexing(self) -> None:
+        if not self._scheme.backend.indexes:
+            raise UsageError(
+                f"The backend {self._scheme.backend.name!r} cannot pick values out of an array. "
+                "Use 'elgamal'."
+            )
+
+    def _require_alike(self, other: EncryptedArray) -> None:
+        self._scheme.require(other._scheme.fingerprint)
+        if type(self._scheme.backend) is not type(other._scheme.backend):
+            raise UsageError("The arrays are on different backends. Move one with to_bytes.")
+        if self._layout.lanes != other._layout.lanes:
+            raise axes.lanes_error("mix other ciphertexts with")
+
+    def _combine(self, operation: axes.Add, other: EncryptedArray | Plain) -> EncryptedArray:
+        other = other if isinstance(other, EncryptedArray) else self._embed(other)
+        self._require_alike(other)
+        a, b = self._rescale(other.frac_bits), other._rescale(self.frac_bits)
+        return a._derive(
+            axes.elementwise(operation, a._items, b._items), _joint(sum, a._bound, b._bound)
+        )
+
+
+def _load_array(key: bytes, data: bytes) -> EncryptedArray:
+    """Stored pickles name this function."""
+    return EncryptedArray._from_bytes(load_public(key, None, {}), data)
+
+
+def concatenate(arrays: Iterable[EncryptedArray], axis: int = 0) -> EncryptedArray:
+    """Joins encrypted arrays along an axis."""
+    parts = list(arrays)
+    if not parts or not all(isinstance(part, EncryptedArray) for part in parts):
+        raise UsageError("concatenate takes one or more encrypted arrays.")
+    finest = max(part.frac_bits for part in parts)
+    parts = [part._rescale(finest) for part in parts]
+    first, bound = parts[0], _joint(max, *(part._bound for part in parts))
+    for part in parts:
+        first._require_alike(part)
+    axis = axes.cell_axis(first._items, first._layout.lanes, axis, "join")
+    return first._derive(np.concatenate([part._items for part in parts], axis), bound)
+
+
+def claim_fresh(owner: list[int]) -> bool:
+    """True at most once, and only in the process whose id the list holds."""
+    try:
+        return owner.pop() == os.getpid()
+    except IndexError:
+        return False
+
+
+def _as_matrix(array: Cells) -> Cells:
+    return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+def _constant(plain: Encoded) -> Encoded:
+    """A single number counts as its own bound."""
+    return plain if plain.shape else replace(plain, _bound=magnitude(plain._integers))
+
+
+def _factor(other: Plain) -> Encoded:
+    if isinstance(other, EncryptedArray):
+        raise UsageError("Two encrypted arrays cannot be multiplied. One side must be plain.")
+    return other if isinstance(other, Encoded) else _constant(encode(other))
+
+
+def _joint(rule: Callable[[list[int]], int], *bounds: int | None) -> int | None:
+    """Unknown if any of the bounds is."""
+    known = [bound for bound in bounds if bound is not None]
+    return rule(known) if len(known) == len(bounds) else None

@@ -1,0 +1,64 @@
+"""A backend: one public key of a scheme, and the declaration of what the scheme can do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from fastahe._core.cipher import Cipher
+from fastahe._core.side_by_side import SideBySide
+
+
+class Backend(ABC):
+    """One public key. Keyword-only parameters of `generate` and `load` are the options."""
+
+    name: ClassVar[str]
+    # Backends that share it can read each other's keys and ciphertexts.
+    wire_name: ClassVar[str]
+    # False if decrypting a chosen ciphertext would endanger the key.
+    opens: ClassVar[bool] = True
+    # False if it cannot hold pairs of values that move side by side.
+    has_lanes: ClassVar[bool] = True
+    # False if it cannot pick single values out of an array, or sum them by bin.
+    indexes: ClassVar[bool] = True
+    # False if anyone can read its ciphertexts.
+    encrypts: ClassVar[bool] = True
+    # The largest `max_bits` that its plaintext modulus has room for.
+    plaintext_bits: ClassVar[int] = 64
+    max_bits: int
+
+    @classmethod
+    @abstractmethod
+    def generate(cls, max_bits: int) -> tuple[Backend, Any]:
+        """A new public key, and its secret."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, max_bits: int, data: bytes) -> Backend: ...
+
+    @abstractmethod
+    def dump(self) -> bytes: ...
+
+    @abstractmethod
+    def load_secret(self, data: bytes) -> Any:
+        """Raises FormatError unless the secret belongs to this key."""
+
+    @abstractmethod
+    def dump_secret(self, secret: Any) -> bytes: ...
+
+    @abstractmethod
+    def singles(self) -> Cipher: ...
+
+    def pairs(self) -> Cipher:
+        return SideBySide(self.singles())
+
+    def prepare(self, encryptions: int, decryptions: int, bound: int) -> None:  # noqa: B027
+        """Builds ahead of time any tables that this much work would call for."""
+
+    def can_open(self) -> bool:
+        """Whether it declares blind opening, and its cipher has the three methods for it."""
+        cipher = type(self.singles())
+        steps = ("blind", "open", "unblind")
+        return self.opens and all(
+            getattr(cipher, step) is not getattr(Cipher, step) for step in steps
+        )

@@ -1,0 +1,70 @@
+"""Backends by name: ours, and those of the entry-point group `fastahe.backends`."""
+
+import importlib
+from functools import cache
+from typing import Any
+
+from fastahe._core.backend import Backend
+from fastahe._errors import UsageError, suggest
+
+# Module and class. A plugin cannot replace any of these.
+_BUILT_IN = {
+    "elgamal": ("curve.elgamal", "ElGamal"),
+    "paillier": ("residue.paillier", "Paillier"),
+    "phe": ("residue.stock_phe", "StockPhe"),
+    "elgamal-bsgs": ("curve.textbook_elgamal", "TextbookElGamal"),
+    "plain": ("plain", "Plain"),
+    "twisted-elgamal": ("curve.twisted_elgamal", "TwistedElGamal"),
+    "ou": ("residue.okamoto_uchiyama", "OkamotoUchiyama"),
+}
+_registered: dict[str, type[Backend]] = {}
+
+
+@cache
+def _plugins() -> dict[str, Any]:
+    from importlib.metadata import entry_points
+
+    return {
+        each.name: each
+        for each in entry_points(group="fastahe.backends")
+        if each.name not in _BUILT_IN
+    }
+
+
+def backends() -> list[str]:
+    """The names that `generate_keys` takes."""
+    return [*_BUILT_IN, *sorted(_plugins())]
+
+
+def register(backend: type[Backend]) -> None:
+    """Adds a backend of vfl's own to this process alone. `backends` does not list it."""
+    _registered[backend.name] = backend
+
+
+def is_plugin(name: str) -> bool:
+    return name not in _BUILT_IN and name not in _registered
+
+
+def is_known(name: str) -> bool:
+    return name in _BUILT_IN or name in _registered or name in _plugins()
+
+
+def find(name: str) -> type[Backend]:
+    """Imports the backend on first use."""
+    if not isinstance(name, str) or not is_known(name):
+        raise UsageError(f"There is no backend {name!r}. {suggest(str(name), backends())}")
+    try:
+        if name in _BUILT_IN:
+            module, attribute = _BUILT_IN[name]
+            found = getattr(importlib.import_module(f"fastahe._backends.{module}"), attribute)
+        elif name in _registered:
+            found = _registered[name]
+        else:
+            found = _plugins()[name].load()
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"The backend {name!r} needs another package. Run: pip install {error.name}"
+        ) from None
+    if isinstance(found, type) and issubclass(found, Backend) and found.name == name:
+        return found
+    raise UsageError(f"The plugin {name!r} is no fastahe.plugin.Backend of that name. Update it.")

@@ -1,0 +1,73 @@
+"""A job is held against what its backend declares, before anything starts."""
+
+from types import SimpleNamespace
+
+import pytest
+
+import fastahe
+from fastahe._backends.plain import Plain, PlainCipher
+from fastahe._core import registry
+from fastahe.plugin import Cipher
+from tests.jobs import customers, split_job
+from tests.running import run
+from vfl import InputError
+
+
+class CipherThatCannotOpen(PlainCipher):
+    blind, open, unblind = Cipher.blind, Cipher.open, Cipher.unblind
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Makes `plain`, with some changes, a plugin of the name "mine"."""
+
+    def plugin(**changes):
+        kind = type("Mine", (Plain,), {"name": "mine", "wire_name": "mine", **changes})
+        entry = SimpleNamespace(load=lambda: kind)
+        monkeypatch.setattr(registry, "_plugins", lambda: {"mine": entry})
+
+    return plugin
+
+
+def train(protocol, out, watch=lambda name, event: None):
+    params = {"epochs": 1} if protocol == "vflwc" else {"n_estimators": 2}
+    return run(split_job(customers(), protocol, backend="mine", params=params), out, watch=watch)
+
+
+@pytest.mark.parametrize(
+    ("changes", "refused", "words", "allowed"),
+    [
+        ({"singles": lambda _: CipherThatCannotOpen()}, "vflwc", "blind opening", "secureboost"),
+        ({"opens": False}, "vflwc", "blind opening", "secureboost"),
+        ({"has_lanes": False}, "secureboost", "needs lanes", "vflwc"),
+        ({"indexes": False}, "vf2boost", "needs indexing", "vflwc"),
+        ({"plaintext_bits": 40}, "vflwc", "up to 40 bits", None),
+    ],
+)
+def test_a_plugin_is_refused_at_the_start_for_what_it_lacks(
+    install, folder, changes, refused, words, allowed
+):
+    install(**changes)
+    with pytest.raises(InputError, match=words):
+        train(refused, folder(), watch=lambda *_: pytest.fail("a party has started"))
+    if allowed:
+        assert train(allowed, folder()).validation["auc"] > 0.7
+
+
+def test_arrays_refuse_what_their_backend_lacks(install):
+    install(has_lanes=False, indexes=False, plaintext_bits=40)
+    with pytest.raises(fastahe.UsageError, match="from 2 to 40"):
+        fastahe.generate_keys("mine")
+    key, _ = fastahe.generate_keys("mine", max_bits=40)
+    for refused in (
+        lambda: key.encrypt([[1, 2]], bound=2, lanes=True),
+        lambda: key.encrypt([1, 2])[0],
+        lambda: key.encrypt([1, 2]).bucket_sum([0, 0], 1),
+    ):
+        with pytest.raises(fastahe.UsageError, match="'mine'"):
+            refused()
+
+
+def test_the_rehearsal_is_no_backend_of_a_job(tmp_path):
+    with pytest.raises(InputError, match="no backend 'rehearsal'"):
+        run(split_job(customers(), "vflwc", backend="rehearsal"), tmp_path)

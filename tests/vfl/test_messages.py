@@ -1,0 +1,155 @@
+"""Recorded runs against the declarations of their messages."""
+
+import json
+
+import pytest
+
+from tests.jobs import PROTOCOLS, customers, holdout, rounds, split_job
+from tests.message_tables import PAGE, with_current_tables
+from tests.running import run
+from vfl import RunError, protocols
+from vfl.run.messages import prediction_messages, training_messages
+from vfl.transport.frames import Type
+
+COMMANDS = {"train": training_messages, "predict": prediction_messages}
+
+
+def small_job(protocol, hosts):
+    train, validation = holdout(customers(200, 6))
+    return split_job(train, protocol, hosts, validation, params=rounds(protocol, 3))
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """Each run is made once."""
+    runs = {}
+
+    def record(protocol, hosts, command):
+        if (protocol, hosts, command) not in runs:
+            model = record(protocol, hosts, "train").out if command == "predict" else None
+            out = tmp_path_factory.mktemp(command)
+            runs[protocol, hosts, command] = run(small_job(protocol, hosts), out, model=model)
+        return runs[protocol, hosts, command]
+
+    return record
+
+
+def bare_name(packet):
+    return packet.name.rpartition("/")[2]
+
+
+def test_the_security_page_has_the_declared_messages():
+    page = PAGE.read_text()
+    assert page == with_current_tables(page), "Run scripts/message-tables."
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("hosts", [1, 2])
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
+    recorded, protocol, hosts, command
+):
+    done = recorded(protocol, hosts, command)
+    roles = {name: party["role"] for name, party in done.report["parties"].items()}
+    declared = {
+        (sender, receiver, message.name, message.content.wire_type): message
+        for message in COMMANDS[command](protocols.PROTOCOLS[protocol])
+        for sender in message.route.senders
+        for receiver in message.route.receivers
+        if {sender, receiver} <= set(roles.values()) and hosts >= message.least_hosts
+    }
+    seen = {
+        (roles[sender], roles[receiver], bare_name(packet), packet.type)
+        for sender, receiver, packet in done.messages
+    }
+    assert seen == set(declared)
+    for name, party in done.report["parties"].items():
+        received = {declared[each].reveals for each in seen if each[1] == roles[name]}
+        assert set(party["learns"]) == received - {None}
+
+
+def test_a_predictions_report_lists_its_own_leaks_and_not_those_of_training(recorded):
+    trained, predicted = (
+        " ".join(recorded("secureboost", 1, command).report["parties"]["host1"]["learns"])
+        for command in COMMANDS
+    )
+    assert ("share a node" in trained, "share a node" in predicted) == (True, False)
+    assert ("number of splits" in trained, "number of splits" in predicted) == (False, True)
+
+
+def misshapen(packet):
+    """The frame around it stays well-formed, and so does JSON."""
+    if packet.type is Type.JSON:
+        return b'{"unheard of":[1]}'
+    if packet.type is Type.NUMBERS:
+        return packet.payload + b"\xff" * 8
+    if packet.type is Type.POINTS:
+        return packet.payload + b"\xff" * 33 * 16
+    return packet.payload[:-33]
+
+
+def error_after(job, out, model, sender, name, change):
+    """The first such message of the sender is changed on its way."""
+    changed = []
+
+    def alter(source, _, packet):
+        if (source, bare_name(packet)) != (sender, name) or changed:
+            return packet
+        payload = change(packet)
+        if payload is None:
+            return packet
+        changed.append(packet)
+        return packet._replace(payload=payload)
+
+    with pytest.raises(RunError) as caught:
+        run(job, out, model=model, alter=alter)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "command"),
+    [
+        ("secureboost", "predict"),
+        *(pytest.param(each, "train", marks=pytest.mark.full) for each in PROTOCOLS),
+        pytest.param("vflwc", "predict", marks=pytest.mark.full),
+    ],
+)
+def test_every_message_of_a_wrong_shape_names_its_sender(recorded, folder, protocol, command):
+    done = recorded(protocol, 2, command)
+    model = recorded(protocol, 2, "train").out if command == "predict" else None
+    sent = {(sender, bare_name(packet)) for sender, _, packet in done.messages if sender != "host2"}
+    for sender, name in sorted(sent):
+        error = error_after(small_job(protocol, 2), folder(), model, sender, name, misshapen)
+        assert f"{sender} sent {name!r}" in error or f"{sender} was refused" in error, error
+
+
+def with_keys(kind, **changes):
+    def change(packet):
+        content = json.loads(packet.payload)
+        return json.dumps(content | changes).encode() if kind in content else None
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("protocol", "sender", "name", "change"),
+    [
+        ("secureboost", "bank", "order", with_keys("tied", tied=[10**6])),
+        ("secureboost", "bank", "order", with_keys("tied", tied=[])),
+        ("secureboost", "host1", "reply", with_keys("built", built=99)),
+        ("secureboost", "host1", "reply", with_keys("built", candidates=10**9)),
+        ("vf2boost", "host1", "reply", with_keys("ticket", ticket=99)),
+        ("vf2boost", "host1", "reply", lambda _: b'{"dropped":0}'),
+        ("vf2boost", "bank", "importance", lambda _: json.dumps([0.001] * 999).encode()),
+        ("vflwc", "bank", "resume", lambda _: b'["abc",2]'),
+        ("vflwc", "bank", "directive", lambda _: b"[NaN,false,false]"),
+        ("vflwc", "bank", "directive", lambda _: b"[Infinity,false,false]"),
+        ("vflwc", "bank", "mask keys", lambda _: b"{}"),
+        ("hetero_lr", "host1", "product", lambda _: b'"1.5"'),
+    ],
+)
+def test_a_message_of_the_right_type_that_makes_no_sense_names_its_sender(
+    tmp_path, protocol, sender, name, change
+):
+    error = error_after(small_job(protocol, 2), tmp_path, None, sender, name, change)
+    assert f"{sender} sent {name!r}" in error

@@ -1,0 +1,84 @@
+"""Finds what is wrong with a job and its data, without running it."""
+
+import tempfile
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vfl.data.inputs import Inputs
+from vfl.data.rows import Rows
+from vfl.engine.choice import choose_engine
+from vfl.errors import InputError
+from vfl.events import Log
+from vfl.job.schema import Job
+from vfl.launch import deployed
+from vfl.launch.runs import Show
+from vfl.launch.staging import stage
+from vfl.model.objectives import objective_of
+from vfl.protocols import PROTOCOLS
+from vfl.role.alignment import no_match
+from vfl.role.context import Site
+from vfl.role.keys import new_key
+from vfl.run.reading import guest_sets, read_for_prediction, read_for_training
+from vfl.transport.tls import load_credentials
+
+
+def check_job(job: Job, only: str | None, show: Show) -> list[str]:
+    """Checks one party, or every party that names its data. Returns their names."""
+    if only is not None:
+        deployed.spec_of(job, only)
+        if any(party.address for party in job.parties.values()):
+            deployed.credentials_of(job, only, insecure=False)
+    new_key(job.backend, lambda text: show("backend", {"warning": text}))
+
+    with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as engines:
+        job = stage(job, Path(scratch), training=True)
+        at_hand = [name for name, party in job.parties.items() if party.data or party.tls]
+        names = [only] if only else at_hand
+        if not names:
+            raise InputError("No party of the job has `data`. Name your own party's file.")
+        sites = {}
+        for name in names:
+            engine = engines.enter_context(closing(choose_engine(job, name)))
+            sites[name] = Site(job, name, engine, Log(partial(show, name)))
+            engine.start(sites[name].log)
+        inputs = {name: found for name, site in sites.items() if (found := _read(site))}
+        ids = _training_ids(sites, inputs) if job.guest in inputs else None
+        for name, found in inputs.items():
+            rows = found.data if ids is None else _among(found.data, ids)
+            objective = None if found.target is None else objective_of(found.target)
+            PROTOCOLS[job.protocol].check(sites[name], rows, objective)
+    return names
+
+
+def _read(site: Site) -> Inputs | None:
+    spec = site.job.parties[site.name]
+    if spec.tls is not None:
+        load_credentials(spec.tls, spec.tls_name or site.name)
+    if spec.role == "coordinator":
+        return None
+    inputs = read_for_training(site)
+    if spec.predict is not None and spec.predict != spec.data:
+        read_for_prediction(site, inputs.data.kinds)
+    return inputs
+
+
+def _among(rows: Rows, ids: pa.Array) -> Rows:
+    return rows.take(pc.indices_nonzero(pc.is_in(rows.ids, ids)).to_numpy())
+
+
+def _training_ids(sites: dict[str, Site], inputs: dict[str, Inputs]) -> pa.Array:
+    """Those that the files at hand share. Only the guest's file tells which rows train."""
+    [guest] = (site for site in sites.values() if site.is_guest)
+    own = inputs[guest.name].data
+    rows, _ = guest_sets(guest, inputs[guest.name])
+    for host in (host for host in guest.job.hosts if host in inputs):
+        rows = _among(rows, inputs[host].data.ids)
+        if not len(rows):
+            raise no_match(guest.name, [host], "ids")
+        shared = len(_among(own, inputs[host].data.ids))
+        sites[host].log.note(f"{shared:,} of the guest's {len(own):,} ids are here too.")
+    return rows.ids

@@ -1,0 +1,43 @@
+"""A party's process in a rehearsal. Only here is the rehearsal backend known."""
+
+from typing import Any, NoReturn
+
+from fastahe import plugin
+from vfl.compare.rehearsal import Rehearsal, take_charges
+from vfl.launch import child
+from vfl.launch.local import Processes
+from vfl.transport.frames import Packet
+from vfl.transport.meter import Meter
+
+
+class RehearsingProcesses(Processes):
+    child_module = __name__
+
+
+class _TracingMeter(Meter):
+    """Notes the real backend's seconds and extra bytes before each message of the rounds."""
+
+    def __init__(self) -> None:
+        self._trace: list[tuple[str, float, int]] = []
+        super().__init__()
+
+    def _charge(self, link: str) -> None:
+        charges = take_charges()
+        if self.phase == "train":
+            self._trace.append((link, *charges))
+
+    def enter(self, phase: str) -> None:
+        self._charge("")
+        super().enter(phase)
+
+    def count(self, link: str, message: Packet) -> None:
+        self._charge(link)
+        super().count(link, message)
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"trace": self._trace}
+
+
+def main() -> NoReturn:
+    plugin.register(Rehearsal)
+    child.main(_TracingMeter)

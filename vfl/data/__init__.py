@@ -1,0 +1,1 @@
+"""A party's own data: rows, columns, the target, bins and histograms."""

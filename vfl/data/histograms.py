@@ -1,0 +1,135 @@
+"""The sums of (g, h) to the left of each candidate split, on plain or encrypted pairs alike."""
+
+from collections.abc import Iterable
+from itertools import accumulate, compress
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+import fastahe
+from fastahe import EncryptedArray
+from vfl.data import shards
+from vfl.data.binned_table import BinnedTable, Bins
+from vfl.data.rows import Bits, Positions
+from vfl.data.rules import Rule
+from vfl.engine.base import Held
+
+Sums = NDArray[np.int64]
+Pairs = TypeVar("Pairs", Sums, EncryptedArray)
+# For each group, its columns and their number of bins.
+_Plan = tuple[tuple[list[int], int], ...]
+
+
+def _bucket_sum(pairs: Pairs, bins: NDArray[Any], size: int) -> Pairs:
+    if isinstance(pairs, EncryptedArray):
+        return pairs.bucket_sum(bins, size)
+    # Floats hold these sums exactly.
+    lanes = np.ascontiguousarray(pairs.T, np.float64)
+    sums = np.empty((bins.shape[1], size, 2), np.int64)
+    for feature, column in enumerate(bins.T):
+        keys = column.astype(np.intp)
+        for lane, values in enumerate(lanes):
+            sums[feature, :, lane] = np.bincount(keys, values, size)
+    return sums
+
+
+def _join(parts: list[Pairs]) -> Pairs:
+    join: Any = fastahe.concatenate if isinstance(parts[0], EncryptedArray) else np.concatenate
+    joined: Pairs = join(parts)
+    return joined
+
+
+def _histograms(
+    pairs: Pairs, among: Positions | None, shard: Bins, rows: Positions, groups: _Plan
+) -> Pairs:
+    """The sums of all groups' bins, one after another. `among` picks the pairs of the rows."""
+    pairs, bins = pairs if among is None else pairs[among], shard.take(rows, axis=0)
+    sums = [
+        _bucket_sum(pairs, bins if len(columns) == bins.shape[1] else bins[:, columns], size)
+        for columns, size in groups
+    ]
+    return _join([each.reshape(-1, 2) for each in sums]) if sums else pairs[:0]
+
+
+class _Group:
+    """Columns of one kind, summed in one call."""
+
+    def __init__(self, table: BinnedTable, columns: list[int], firsts: dict[int, int]) -> None:
+        own = [table.columns[at] for at in columns]
+        self.columns, self.size = columns, max(each.size for each in own)
+        self._categorical = own[0].categorical
+        # A row for each candidate: its number, its column within the group, and its bin.
+        plain, with_missing = [], []
+        for place, at in enumerate(columns):
+            for number, cut in enumerate(table.columns[at].cuts, firsts[at]):
+                if cut.rule.missing_left and cut.bin > 0:
+                    with_missing.append((number, place, cut.bin))
+                else:
+                    plain.append((number, place, cut.bin))
+        self._plain = np.array(plain, np.int64).reshape(-1, 3)
+        self._with_missing = np.array(with_missing, np.int64).reshape(-1, 3)
+        self.numbers = np.concatenate([self._plain[:, 0], self._with_missing[:, 0]])
+
+    def left_sums(self, sums: Pairs) -> list[Pairs]:
+        """In the order of `numbers`."""
+        histogram = sums.reshape(len(self.columns), self.size, 2)
+        if self._categorical:
+            source, first_bin = histogram, 0
+        else:
+            # Running sums leave out bin 0, which holds the missing values.
+            source, first_bin = histogram[:, 1:].cumsum(axis=1), 1
+        _, column, at = self._plain.T
+        parts = [source[column, at - first_bin]]
+        if len(self._with_missing):
+            _, column, at = self._with_missing.T
+            parts.append(source[column, at - first_bin] + histogram[column, 0])
+        return parts
+
+
+class Candidates:
+    """Numbered by column, then threshold, then missing side."""
+
+    def __init__(self, table: BinnedTable, columns: list[int]) -> None:
+        self.table = table
+        self._cuts = [(at, cut) for at in columns for cut in table.columns[at].cuts]
+        sizes = [len(table.columns[at].cuts) for at in columns]
+        firsts = dict(zip(columns, accumulate(sizes, initial=0), strict=False))
+        kinds = (
+            [at for at in compress(columns, sizes) if table.columns[at].categorical == kind]
+            for kind in (False, True)
+        )
+        self._groups = [_Group(table, kind, firsts) for kind in kinds if kind]
+        self._order = np.argsort(
+            np.concatenate([np.empty(0, np.int64), *(each.numbers for each in self._groups)])
+        )
+
+    def __len__(self) -> int:
+        return len(self._cuts)
+
+    def split(self, number: int) -> tuple[Rule, Bits]:
+        """With the training and validation rows that go left."""
+        column, cut = self._cuts[number]
+        return cut.rule, self.table.goes_left(column, cut)
+
+    def histograms(
+        self, shard: int, rows: Positions, pairs: Held[Pairs], among: Positions | None = None
+    ) -> Held[Pairs]:
+        """For training rows of one shard. Positions within a shard travel in few bits."""
+        table, narrow = self.table, np.min_scalar_type(shards.ROWS - 1)
+        return table.engine.submit(
+            _histograms,
+            pairs,
+            None if among is None else among.astype(narrow),
+            table.shards[shard],
+            (rows - table.runs[shard].start).astype(narrow),
+            tuple((group.columns, group.size) for group in self._groups),
+        )
+
+    def left_sums(self, histograms: Iterable[Held[Pairs]]) -> Pairs:
+        total, parts, start = self.table.engine.total(histograms), [], 0
+        for group in self._groups:
+            end = start + len(group.columns) * group.size
+            parts += group.left_sums(total[start:end])
+            start = end
+        return _join(parts)[self._order] if parts else total

@@ -1,0 +1,130 @@
+"""A party's rows in the order of their ids. Its process holds ids and labels, and its engine the
+columns.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from vfl.data import shards
+from vfl.engine.base import Engine, Held
+from vfl_datasets import parquet
+from vfl_datasets.categories import Categories
+
+T = TypeVar("T")
+Floats: TypeAlias = NDArray[np.float64]
+Positions: TypeAlias = NDArray[np.int64]
+Column: TypeAlias = Floats | Categories
+Columns: TypeAlias = dict[str, Column]
+Bits: TypeAlias = NDArray[np.bool_]
+Kind: TypeAlias = Literal["number", "category"]
+
+
+def bundle(items: Sequence[T], rows: int) -> list[Sequence[T]]:
+    """Groups of as many columns as one task should hold."""
+    size = parquet.columns_at_once(rows)
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _select(function: Callable[..., T], whole: Columns, positions: Positions, *more: Any) -> T:
+    return function({name: column[positions] for name, column in whole.items()}, *more)
+
+
+def _digest(columns: Columns) -> bytes:
+    def one(name: str, column: Column) -> bytes:
+        if isinstance(column, Categories):
+            return repr((name, column.names)).encode() + column.codes.tobytes()
+        return repr(name).encode() + np.where(np.isnan(column), np.inf, column).tobytes()
+
+    return b"".join(hashlib.sha256(one(*each)).digest() for each in columns.items())
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A selection of a file's rows. The columns are shared between selections, not copied."""
+
+    ids: pa.Array
+    kinds: dict[str, Kind]
+    engine: Engine
+    _positions: Positions
+    _columns: dict[str, Held[Column]]
+    _file_rows: int
+    # The guest's alone: class numbers or targets, and row weights.
+    _labels: Floats | None = None
+    _weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def take(self, rows: NDArray[Any]) -> Rows:
+        return replace(self, ids=self.ids.take(rows), _positions=self._positions[rows])
+
+    def id_shards(self) -> Iterator[pa.Array]:
+        """Copies, since the pickle of a slice would hold all the ids."""
+        return (pa.concat_arrays([self.ids[rows]]) for rows in shards.cut(len(self)))
+
+    def bundles(self, items: Sequence[T]) -> list[Sequence[T]]:
+        return bundle(items, self._file_rows)
+
+    @cached_property
+    def _held_positions(self) -> Held[Positions]:
+        return self.engine.keep(self._positions)
+
+    def submit(self, function: Callable[..., T], names: Iterable[str], *more: Any) -> Held[T]:
+        """Runs `function` on these rows of the named columns."""
+        whole = {name: self._columns[name] for name in names}
+        return self.engine.submit(_select, function, whole, self._held_positions, *more)
+
+    def survey(self, function: Callable[..., T], *more: Any) -> Iterable[T]:
+        """The results for one bundle of columns after another.
+
+        A task sees all the rows of its columns, so no statistic depends on the engine.
+        """
+        bundles = self.bundles(list(self.kinds))
+        return self.engine.stream(self.submit(function, names, *more) for names in bundles)
+
+    @property
+    def labels(self) -> Floats:
+        assert self._labels is not None
+        return self._labels[self._positions]
+
+    @property
+    def weights(self) -> Floats | None:
+        return None if self._weights is None else self._weights[self._positions]
+
+    def digest(self) -> bytes:
+        """Changes with any id or value, and not with the order or the form of the file."""
+        digest = hashlib.sha256()
+        for ids in self.id_shards():
+            digest.update("".join(f"{len(each)} {each}" for each in ids.to_pylist()).encode())
+        for values in (self._labels, self._weights):
+            if values is not None:
+                digest.update(values[self._positions].tobytes())
+        for part in self.survey(_digest):
+            digest.update(part)
+        return digest.digest()
+
+
+@dataclass(frozen=True)
+class Split:
+    """Aligned rows: the same customers in the same order at every party."""
+
+    train: Rows
+    validation: Rows
+
+    def __len__(self) -> int:
+        return len(self.train) + len(self.validation)
+
+
+def as_bits(rows: Positions, size: int) -> Bits:
+    bits = np.zeros(size, bool)
+    bits[rows] = True
+    return bits

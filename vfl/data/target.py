@@ -1,0 +1,95 @@
+"""What the guest's label column means."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from vfl.data.rows import Floats
+from vfl.errors import listing
+from vfl_datasets import cells
+from vfl_datasets.categories import Categories, canonical, read_categories
+from vfl_datasets.errors import DataError, quote
+from vfl_datasets.table import Table
+
+_YES = ("1", "true", "t", "yes", "y", "positive", "pos")
+
+
+def _rank(name: str) -> tuple[bool, float, str]:
+    try:
+        return False, float(name), name
+    except ValueError:
+        return True, 0, name
+
+
+def _show(names: list[str]) -> str:
+    return listing([quote(name) for name in names], 10)
+
+
+def _require_all(table: Table, column: str, missing: NDArray[np.bool_]) -> None:
+    if missing.any():
+        more = f", as in {missing.sum() - 1} more rows" if missing.sum() > 1 else ""
+        problem = f"the label is missing{more}. Fill it in, or remove the row."
+        raise table.error(int(missing.argmax()), column, problem)
+
+
+def _read_classes(table: Table, column: str) -> Categories:
+    found = read_categories(table, column, none_is_a_name=True)
+    _require_all(table, column, found.codes < 0)
+    return found
+
+
+class Target(BaseModel, frozen=True):
+    objective: str
+    # Empty if the labels are numbers. With two classes, the positive one is the second.
+    classes: list[str] = []
+
+    @classmethod
+    def fit(
+        cls, table: Table, column: str, objective: str, most_classes: int, positive: str | None
+    ) -> Target:
+        """An objective without classes takes numbers."""
+        if not most_classes:
+            return cls(objective=objective)
+        found, place = _read_classes(table, column), f"{table.source}, column {column!r}"
+        classes = sorted(found.names, key=_rank)
+        if len(classes) < 2:
+            raise DataError(
+                f"{place}: every label is {_show(classes)}. Training needs two classes."
+            )
+        if len(classes) > most_classes:
+            rarest = int(found.counts().argmin())
+            row = table.row_number(int(np.argmax(found.codes == rarest)))
+            raise DataError(
+                f"{place} has {len(classes)} labels, too many for the objective {objective}: "
+                f"{_show(classes)}. The rarest, {quote(found.names[rarest])}, is in row {row}. "
+                "Mend the labels, or train trees with another `params.objective`."
+            )
+        if most_classes == 2:
+            if positive is not None and canonical(positive) not in classes:
+                raise DataError(
+                    f"`positive_label` is {positive!r}, but {place} has {_show(classes)}."
+                )
+            if positive is not None:
+                classes.sort(key=lambda name: name == canonical(positive))
+            elif any(_rank(name)[0] for name in classes):
+                classes.sort(key=lambda name: name.lower() in _YES)
+        return cls(objective=objective, classes=classes)
+
+    def read(self, table: Table, column: str) -> Floats:
+        """Class numbers, or the targets themselves."""
+        if not self.classes:
+            values = cells.numbers(table, column, "Mend the cell.")
+            _require_all(table, column, np.isnan(values))
+            return values
+        found = _read_classes(table, column)
+        codes = found.recode(self.classes, other=-1, missing=-1)
+        if (codes < 0).any():
+            row = int(np.argmax(codes < 0))
+            unknown = quote(found.names[found.codes[row]])
+            problem = (
+                f"the label {unknown} is not one of {_show(self.classes)}. Spell it as in training."
+            )
+            raise table.error(row, column, problem)
+        return codes.astype(np.float64)

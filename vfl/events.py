@@ -1,0 +1,34 @@
+"""What a party tells the person or the launcher that runs it."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+# One of: phase; round and rounds; note; warning. Between processes also address, report and error.
+Event: TypeAlias = dict[str, Any]
+Emit: TypeAlias = Callable[[Event], None]
+
+
+class Log:
+    """A party's notes and warnings. They stay within its walls, so they may name its columns."""
+
+    def __init__(self, emit: Emit) -> None:
+        self.emit = emit
+        self.flags: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.emit({"note": text})
+
+    def warn(self, text: str) -> None:
+        self.emit({"warning": text})
+
+    def flag(self, text: str) -> None:
+        """A warning that goes into the report too, so it names no column and no value."""
+        self.flags.append(text)
+        self.warn(text)
+
+
+def raise_warning(event: Event) -> None:
+    """For callers in Python, who get warnings and no progress."""
+    if "warning" in event:
+        warnings.warn(event["warning"], stacklevel=1)

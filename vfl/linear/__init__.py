@@ -1,0 +1,1 @@
+"""Linear models: HeteroLR and VFLwC."""

@@ -1,0 +1,89 @@
+"""A party's columns as standardised fixed-point features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.data.rows import Column, Columns, Floats, Rows
+from vfl.errors import InputError
+from vfl.role.opening import MAX_OPENINGS
+from vfl_datasets.categories import Categories
+
+# Features and scores have 8 fractional bits.
+SCALE = 256
+CLIP = 8 * SCALE
+# The guest also opens its intercept and the loss.
+MAX_FEATURES = MAX_OPENINGS - 2
+Integers = NDArray[np.int64]
+Matrix = NDArray[np.int16]
+
+
+@dataclass(frozen=True)
+class Feature:
+    column: str
+    # For one-hot features. The empty text stands for a missing value.
+    category: str | None
+    mean: float
+    deviation: float
+
+    def encode(self, column: Column) -> Matrix:
+        """A missing number becomes the mean, and an unknown category is none of the known ones."""
+        with np.errstate(over="ignore"):
+            standard = (_values(column, self.category) - self.mean) / self.deviation * SCALE
+        return np.rint(np.clip(np.nan_to_num(standard), -CLIP, CLIP)).astype(np.int16)
+
+
+def _values(column: Column, category: str | None) -> Floats:
+    if not isinstance(column, Categories):
+        return column
+    codes = column.recode([category or ""], other=-1, missing=-1 if category else 0)
+    return np.asarray(codes == 0, np.float64)
+
+
+def _categories(column: Column) -> list[str | None]:
+    if not isinstance(column, Categories):
+        return [None]
+    return [*(name for name, count in zip(column.names, column.counts(), strict=True) if count), ""]
+
+
+def fit_features(columns: Columns) -> list[Feature]:
+    """Those that vary."""
+    features = []
+    for name, column in columns.items():
+        for category in _categories(column):
+            values = _values(column, category)
+            known = values[~np.isnan(values)]
+            if len(known) and known.min() < known.max():
+                deviation = float(known.std() * (len(known) / len(values)) ** 0.5)
+                feature = Feature(name, category, float(known.mean()), deviation)
+                if deviation > 0:
+                    features.append(feature)
+    return features
+
+
+def require_few(features: int) -> None:
+    if features > MAX_FEATURES:
+        raise InputError(f"The columns make over {MAX_FEATURES} features. List some under `drop`.")
+
+
+def guest_features(rows: Rows) -> list[Feature]:
+    features: list[Feature] = []
+    for more in rows.survey(fit_features):
+        features += more
+        require_few(len(features))
+    return features
+
+
+def encode(columns: Columns, features: Sequence[Feature]) -> Matrix:
+    """Of the shape (features, rows)."""
+    return np.stack([feature.encode(columns[feature.column]) for feature in features])
+
+
+def gradient_bound(rows: int, residual: float) -> int:
+    """Bounds Xᵀd by Cauchy–Schwarz, given a bound on the root mean square of d.
+
+    That of a standardised feature is at most 1, plus its rounding.
+    """
+    return int(rows * (SCALE + 1) * residual) + 1

@@ -1,0 +1,196 @@
+"""HeteroLR: logistic regression with a coordinator that holds the key (Hardy et al., 2017).
+
+With labels y = ±1 and the parties' summed scores z = Σ Xw, the Taylor residual is d = z/4 − y/2.
+Hosts send their scores encrypted, the guest returns [[d]], and each party opens its gradient
+G = Xᵀ[[d]] blindly. During the rounds, nothing about a single row is in the clear.
+"""
+
+from functools import partial
+from typing import Annotated, NamedTuple
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+import fastahe
+from fastahe.plugin import Capability
+from vfl.data.rows import Rows, Split
+from vfl.linear import guest_only
+from vfl.linear.features import SCALE, gradient_bound
+from vfl.linear.fixed_point import FixedPoint
+from vfl.linear.learner import GuestLearner, HostLearner, check_features
+from vfl.linear.losses import Taylor
+from vfl.linear.messages import DIRECTIVE, OWN_GRADIENT, RESIDUALS
+from vfl.linear.params import LinearParams
+from vfl.linear.prediction import PREDICTION
+from vfl.model.objectives import Objective
+from vfl.role import keys, masked_sum
+from vfl.role.contents import Ciphertexts, Json
+from vfl.role.context import Party, Site
+from vfl.role.encrypted import receive_encrypted, send_encrypted
+from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Route
+from vfl.role.opening import Openings
+from vfl.role.outcome import GuestOutcome, Outcome
+from vfl.role.protocol import Protocol
+from vfl.role.rounds import Rounds
+
+SCORE_BOUND = 64 * SCALE
+
+
+class Scales(NamedTuple):
+    penalty: NonNegativeFloat
+    # The residuals are integers over this.
+    unit: Annotated[int, Field(ge=Taylor.PLAIN_UNIT, le=Taylor.WEIGHTED_UNIT)]
+
+
+_TO_COORDINATOR = Route(("guest", "host"), ("coordinator",))
+KEY = keys.key_message(_TO_COORDINATOR.back())
+OPENINGS = Openings(_TO_COORDINATOR, reveals=OWN_GRADIENT)
+SCALES = Message[Scales](
+    "scales",
+    TO_HOST,
+    Json(Scales),
+    "`l2` over the rows' weight, and the residuals' scale.",
+    reveals="Whether rows have weights, and their root mean square.",
+)
+BATCHES = Message[int](
+    "batches",
+    TO_COORDINATOR,
+    Json(PositiveInt),
+    "The number of steps in an epoch.",
+    reveals="The number of batches.",
+)
+SCORES = Message("scores", TO_GUEST, Ciphertexts(), "Its score for each row.", reveals=None)
+PRODUCT = Message[float](
+    "product",
+    TO_GUEST,
+    Json(float),
+    "w·G, for the loss.",
+    reveals="The loss in each step, and from each host one number: its weights times its gradient.",
+)
+STOP = Message[bool](
+    "stop", TO_COORDINATOR, Json(bool), "Whether to stop.", reveals="The number of rounds."
+)
+
+
+def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
+    engine, hosts, coordinator = party.engine, party.hosts, party.coordinator
+    loss = Taylor(objective, split.train, party.params(LinearParams).l2)
+    bound = opening_bound(party, len(split.train), loss.unit)
+    for host in hosts:
+        host.send(SCALES, Scales(loss.penalty, loss.unit))
+    learner = GuestLearner(party, split, loss, len(hosts), rounds.restored)
+    key = keys.receive_key(coordinator, KEY, party.job.backend)
+    coordinator.send(BATCHES, learner.steps)
+    # It opens its gradient, and yᵀd for the loss.
+    coordinator.send(OPENINGS.quota, learner.width + 1)
+    keys.prepare(party, key, decryptions=learner.gradient_entries, bound=bound)
+    rounds.exchange_start_signal()
+
+    for _ in rounds:
+        for batch, x in learner.batches():
+            y, own_z = loss.signs[batch], learner.scores(x, SCORE_BOUND) / SCALE
+            z = FixedPoint(receive_encrypted(engine, hosts, SCORES, key, x.rows), SCALE) + own_z
+            d = (z / 4 - y / 2).integers()
+            if loss.factors is not None:
+                d = d * loss.factors[batch]
+            d.send(hosts, RESIDUALS)
+
+            sums = fastahe.concatenate([x.encrypted_product(d), d.dot(y)])
+            opened = OPENINGS.request_opening(coordinator, sums, bound, engine) / loss.unit
+            gradient, y_dot_d = opened[:-1] / SCALE, float(opened[-1])
+            w_dot_g = sum(host.receive(PRODUCT) for host in hosts) + learner.weights @ gradient
+            batch_loss = loss.loss(batch, w_dot_g, y_dot_d)
+
+            directive = learner.monitor.directive(batch_loss, loss.curvature(batch))
+            for host in hosts:
+                host.send(DIRECTIVE, directive)
+            coordinator.send(STOP, directive.stop)
+            learner.step(gradient / x.rows, directive)
+        rounds.end(learner.state(), stop=directive.stop)
+
+    party.enter("score")
+    return learner.outcome(masked_sum.receive_summed_scores(party, len(split)))
+
+
+def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
+    engine, guest, coordinator = party.engine, party.guest, party.coordinator
+    penalty, unit = guest.receive(SCALES)
+    bound = opening_bound(party, len(split.train), unit)
+    learner = HostLearner(party, split, penalty, rounds.restored)
+    key = keys.receive_key(coordinator, KEY, party.job.backend)
+    coordinator.send(OPENINGS.quota, learner.width)
+    keys.prepare(
+        party, key, encryptions=len(split.train), decryptions=learner.gradient_entries, bound=bound
+    )
+    rounds.exchange_start_signal()
+
+    for _ in rounds:
+        for _, x in learner.batches():
+            send_encrypted(engine, [guest], SCORES, key, learner.scores(x, SCORE_BOUND))
+            d = receive_encrypted(engine, [guest], RESIDUALS, key, x.rows)
+            opened = OPENINGS.request_opening(coordinator, x.encrypted_product(d), bound, engine)
+            gradient = opened / (unit * SCALE)
+            guest.send(PRODUCT, float(learner.weights @ gradient))
+            directive = guest.receive(DIRECTIVE)
+            learner.step(gradient / x.rows, directive)
+        rounds.end(learner.state(), stop=directive.stop)
+
+    party.enter("score")
+    masked_sum.send_masked_scores(party, learner.final_scores())
+    return learner.outcome()
+
+
+def coordinator(party: Party, rounds: Rounds) -> None:
+    guest, secret = party.guest, keys.new_key(party.job.backend, party.log.flag)
+    keys.send_key(party.peers.values(), KEY, secret.public_key)
+    steps = guest.receive(BATCHES)
+    quotas = {peer: OPENINGS.receive_quota(peer) for peer in (guest, *party.hosts)}
+    rounds.exchange_start_signal()
+
+    for _ in rounds:
+        for _ in range(steps):
+            for peer, quota in quotas.items():
+                OPENINGS.answer_opening(peer, secret, quota)
+            stop = guest.receive(STOP)
+        rounds.end({}, stop=stop)
+
+
+def opening_bound(site: Site, rows: int, unit: int) -> int:
+    """On all that is opened. It refuses a job whose key has no room for that."""
+    residual = (1 + len(site.job.hosts)) * SCORE_BOUND + 2 * SCALE
+    weight = 1 if unit == Taylor.PLAIN_UNIT else Taylor.WEIGHT_SCALE + 1
+    bound = gradient_bound(rows, residual * weight)
+    keys.require_room(site.job.backend, bound, "use fewer rows or the protocol vflwc")
+    return bound
+
+
+def check(site: Site, rows: Rows, objective: Objective | None) -> None:
+    unit = Taylor.PLAIN_UNIT if objective is None else Taylor(objective, rows, l2=0).unit
+    opening_bound(site, len(rows), unit)
+    check_features(site, rows)
+
+
+PROTOCOL = Protocol(
+    name="hetero_lr",
+    params=LinearParams,
+    needs=(Capability.OPENING,),
+    guest=guest,
+    host=host,
+    coordinator=coordinator,
+    messages=(
+        KEY,
+        SCALES,
+        BATCHES,
+        SCORES,
+        RESIDUALS,
+        *OPENINGS.messages,
+        PRODUCT,
+        DIRECTIVE,
+        STOP,
+        *masked_sum.MESSAGES,
+    ),
+    prediction=PREDICTION,
+    check=check,
+    guest_only=partial(guest_only.train, Taylor),
+    importance="weight",
+    loss_name="Taylor loss",
+)

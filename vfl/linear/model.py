@@ -1,0 +1,48 @@
+"""A party's share of a linear model."""
+
+import numpy as np
+
+from vfl.data.rows import Floats, Rows
+from vfl.linear.features import SCALE, Feature, Integers
+from vfl.linear.matrix import score_rows
+from vfl.model.shares import Model, Share
+
+
+class HostWeights(Model):
+    features: list[Feature]
+    # One for each feature.
+    weights: list[float]
+
+    def _has_own_columns(self, share: Share) -> bool:
+        return all(
+            share.columns.get(each.column) == ("number" if each.category is None else "category")
+            and each.deviation > 0
+            for each in self.features
+        )
+
+    def fits(self, share: Share) -> bool:
+        return self._has_own_columns(share) and len(self.weights) == len(self.features)
+
+    def scores(self, rows: Rows) -> Integers:
+        """This party's part of each row's score, in fixed point."""
+        return score_rows(rows, self.features, np.array(self.weights))
+
+    def importance(self) -> dict[str, float]:
+        sizes: dict[str, float] = {}
+        for feature, weight in zip(self.features, self.weights, strict=False):
+            sizes[feature.column] = sizes.get(feature.column, 0) + abs(weight)
+        return sizes
+
+
+class GuestWeights(HostWeights):
+    """Its last weight is the intercept."""
+
+    # They turn the parties' summed score into the margin.
+    slope: float
+    shift: float
+
+    def fits(self, share: Share) -> bool:
+        return self._has_own_columns(share) and len(self.weights) == len(self.features) + 1
+
+    def margins(self, summed_scores: Integers) -> Floats:
+        return (self.slope * (summed_scores / SCALE) + self.shift)[:, None]

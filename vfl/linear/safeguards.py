@@ -1,0 +1,99 @@
+"""Keeps a host from solving its gradients for the labels."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from vfl.data.rows import Columns, Positions, Rows
+from vfl.errors import InputError, listing
+from vfl.linear.batches import Batch
+from vfl.linear.features import CLIP, Feature, Matrix, fit_features, require_few
+from vfl.role.context import Site
+from vfl_datasets.categories import Categories
+
+LEAST_EXCEPTIONS = 10
+LEAST_RATIO = 8
+SAFE_RATIO = 32
+
+
+def _exceptions(values: Matrix) -> int:
+    """The rows that do not hold the most common value."""
+    return len(values) - int(np.bincount(values + CLIP).max())
+
+
+def singles_out(values: Matrix, batches: Sequence[Batch]) -> bool:
+    return any(0 < _exceptions(values[batch]) < LEAST_EXCEPTIONS for batch in batches)
+
+
+def _safe(features: list[Feature], columns: Columns, batches: Sequence[Batch]) -> list[Feature]:
+    kept: list[Feature] = []
+    for name, group in groupby(features, lambda feature: feature.column):
+        column, own = columns[name], []
+        # The categories that are kept add up to all rows but the rest, so the rest must not be few.
+        rest = np.ones(len(column), np.int16)
+        for feature in group:
+            values = feature.encode(column)
+            if _exceptions(values) and not singles_out(values, batches):
+                own.append(feature)
+                rest[values == values.max()] = 0
+        while isinstance(column, Categories) and own and singles_out(rest, batches):
+            rarest = min(own, key=lambda feature: feature.mean)
+            own.remove(rarest)
+            values = rarest.encode(column)
+            rest[values == values.max()] = 1
+        kept += own
+    return kept
+
+
+def _screen(columns: Columns, batch_of_row: Positions | None) -> list[list[Feature]]:
+    """The features that vary, those that are safe as a whole, and those safe in every batch."""
+    candidates = fit_features(columns)
+    safe = _safe(candidates, columns, [slice(None)])
+    if batch_of_row is None:
+        return [candidates, safe, safe]
+    order, ends = np.argsort(batch_of_row), np.cumsum(np.bincount(batch_of_row))
+    return [candidates, safe, _safe(safe, columns, np.split(order, ends[:-1]))]
+
+
+def host_features(site: Site, rows: Rows, batches: Sequence[Batch]) -> list[Feature]:
+    """Drops nearly constant features, and refuses batches with too few rows for the rest."""
+    batch_of_row = None
+    if len(batches) > 1 and not site.job.accept_label_leakage:
+        numbers = np.empty(len(rows), np.int64)
+        for number, batch in enumerate(batches):
+            numbers[batch] = number
+        batch_of_row = site.engine.keep(numbers)
+    candidates, safe, features = list[Feature](), list[Feature](), list[Feature]()
+    for screened in rows.survey(_screen, batch_of_row):
+        for found, more in zip((candidates, safe, features), screened, strict=True):
+            found += more
+        require_few(len(candidates))
+    _check_ratio(site, len(rows) // len(batches), len(safe))
+    kept = set(features)
+    dropped = [
+        each.column if each.category is None else f"{each.column}={each.category}"
+        for each in candidates
+        if each not in kept
+    ]
+    if dropped:
+        site.log.note(
+            "Dropped, since their few exceptional rows would give labels away: "
+            + listing(dropped, 12)
+        )
+    return features
+
+
+def _check_ratio(site: Site, rows: int, columns: int) -> None:
+    ratio = f"A batch has {rows} rows for the {columns} columns of {site.name}"
+    if rows < LEAST_RATIO * columns and not site.job.accept_label_leakage:
+        raise InputError(
+            f"{ratio}. Under {LEAST_RATIO} rows a column, it could solve its gradient for the "
+            "labels. Use a larger `params.batch_size`, more rows or fewer columns, or set "
+            "`accept_label_leakage: true`.",
+            public=True,
+        )
+    if rows < SAFE_RATIO * columns:
+        site.log.flag(
+            f"{ratio}. Under {SAFE_RATIO} rows a column, its gradients say much about the labels."
+        )

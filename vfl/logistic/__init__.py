@@ -1,1 +1,0 @@
-"""Logistic regression: HeteroLR and VFLwC."""

@@ -1,0 +1,234 @@
+"""What a model is fitted to. To add an objective, subclass `Objective` and list it in `OBJECTIVES`.
+
+Margins have a column for each output. Labels are class numbers, or the targets themselves. The
+gradients and base scores are XGBoost's.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.data.rows import Floats
+from vfl.data.target import Target
+
+Metrics: TypeAlias = dict[str, float | None]
+_LEAST_RATE = 1e-12
+_LEAST_PROBABILITY = 1e-300
+
+
+def sigmoid(z: Floats) -> Floats:
+    """From the log-odds of the positive class to its probability."""
+    return np.asarray(np.exp(-np.logaddexp(0, -z)))
+
+
+class Objective(ABC):
+    name: ClassVar[str]
+    # 0 if the labels are numbers.
+    most_classes: ClassVar[int]
+    # Whether |g| and h are at most 1, whatever the labels.
+    bounded: ClassVar[bool]
+    # What `loss` gives, and the metric by which the report judges a model.
+    loss_name: ClassVar[str]
+    headline: ClassVar[str]
+
+    def __init__(self, target: Target) -> None:
+        self.classes = target.classes
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    @abstractmethod
+    def link(self, margins: Floats) -> Floats:
+        """The expected label, in the margins' shape."""
+
+    @abstractmethod
+    def base_margins(self, labels: Floats, weights: Floats) -> Floats:
+        """The best constant for each output."""
+
+    @abstractmethod
+    def gradients(self, margins: Floats, labels: Floats) -> tuple[Floats, Floats]:
+        """g and h, in the margins' shape."""
+
+    @abstractmethod
+    def row_losses(self, margins: Floats, labels: Floats) -> Floats:
+        """What the gradients descend on."""
+
+    @abstractmethod
+    def predictions(self, scores: Floats) -> NDArray[Any]:
+        """In the form of the labels."""
+
+    @abstractmethod
+    def metrics(self, labels: Floats, scores: Floats) -> Metrics:
+        """Every row counts once, whatever its weight."""
+
+    def loss(self, margins: Floats, labels: Floats) -> float:
+        """The figure that the report plots, and that stops boosting early."""
+        return float(np.mean(self.row_losses(margins, labels)))
+
+    def scores(self, margins: Floats) -> Floats:
+        """A vector, unless there is a score for each class."""
+        return self.link(margins)[:, 0]
+
+    def calibration(self, labels: Floats, scores: Floats) -> tuple[Floats, Floats]:
+        """An observed and a predicted number for each row, whose means should agree."""
+        return labels, scores
+
+
+def _means(values: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.sum(values * weights[:, None], axis=0) / weights.sum())
+
+
+def _log_rates(rates: Floats) -> Floats:
+    return np.asarray(np.log(np.maximum(rates, _LEAST_RATE)))
+
+
+def _surprise(probabilities: Floats) -> Floats:
+    return np.asarray(-np.log(np.maximum(probabilities, _LEAST_PROBABILITY)))
+
+
+class _Classification(Objective):
+    bounded = True
+    loss_name = "log loss"
+
+    @abstractmethod
+    def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
+        """They are None unless the labels hold every class."""
+
+    def _has_every_class(self, labels: Floats) -> bool:
+        return len(np.unique(labels)) == len(self.classes)
+
+    def metrics(self, labels: Floats, scores: Floats) -> Metrics:
+        from sklearn.metrics import log_loss
+
+        ranking = self._ranking_metrics(labels, scores)
+        return {
+            "auc": ranking.pop("auc"),
+            "accuracy": float(np.mean(self.predictions(scores) == labels)),
+            **ranking,
+            "logloss": float(log_loss(labels, scores, labels=range(len(self.classes)))),
+        }
+
+
+class Binary(_Classification):
+    name = "binary"
+    most_classes = 2
+    headline = "auc"
+
+    def link(self, margins: Floats) -> Floats:
+        return sigmoid(margins)
+
+    def base_margins(self, labels: Floats, weights: Floats) -> Floats:
+        rate = _means(labels[:, None], weights)
+        return _log_rates(rate) - _log_rates(1 - rate)
+
+    def gradients(self, margins: Floats, labels: Floats) -> tuple[Floats, Floats]:
+        p = self.link(margins)
+        return p - labels[:, None], p * (1 - p)
+
+    def row_losses(self, margins: Floats, labels: Floats) -> Floats:
+        return np.asarray(np.logaddexp(0, margins[:, 0]) - labels * margins[:, 0])
+
+    def loss(self, margins: Floats, labels: Floats) -> float:
+        """Of the scores as they are written, so one that has rounded to 1 counts as certain."""
+        p = self.scores(margins)
+        return float(np.mean(_surprise(np.where(labels, p, 1 - p))))
+
+    def predictions(self, scores: Floats) -> NDArray[Any]:
+        return np.asarray(scores >= 0.5, int)
+
+    def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
+        from sklearn.metrics import auc, roc_curve
+
+        if not self._has_every_class(labels):
+            return {"auc": None, "ks": None}
+        false, true, _ = roc_curve(labels, scores)
+        return {"auc": float(auc(false, true)), "ks": float(np.abs(true - false).max())}
+
+
+class Multiclass(_Classification):
+    name = "multiclass"
+    most_classes = 100
+    headline = "accuracy"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    def _indicators(self, labels: Floats) -> Floats:
+        return np.asarray(labels[:, None] == np.arange(self.outputs), np.float64)
+
+    def link(self, margins: Floats) -> Floats:
+        powers = np.exp(margins - margins.max(axis=1, keepdims=True))
+        return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+    def scores(self, margins: Floats) -> Floats:
+        return self.link(margins)
+
+    def base_margins(self, labels: Floats, weights: Floats) -> Floats:
+        logs = _log_rates(_means(self._indicators(labels), weights))
+        return np.asarray(logs - logs.mean())
+
+    def gradients(self, margins: Floats, labels: Floats) -> tuple[Floats, Floats]:
+        p = self.link(margins)
+        return p - self._indicators(labels), 2 * (p * (1 - p))
+
+    def row_losses(self, margins: Floats, labels: Floats) -> Floats:
+        return _surprise(self.link(margins)[np.arange(len(labels)), labels.astype(int)])
+
+    def predictions(self, scores: Floats) -> NDArray[Any]:
+        return np.asarray(scores.argmax(axis=1), int)
+
+    def calibration(self, labels: Floats, scores: Floats) -> tuple[Floats, Floats]:
+        """The top score stands against being right."""
+        return np.asarray(self.predictions(scores) == labels, float), scores.max(axis=1)
+
+    def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
+        from sklearn.metrics import roc_auc_score
+
+        if not self._has_every_class(labels):
+            return {"auc": None}
+        each_class = [roc_auc_score(labels == at, own) for at, own in enumerate(scores.T)]
+        return {"auc": float(np.mean(each_class))}
+
+
+class Regression(Objective):
+    name = "regression"
+    most_classes = 0
+    bounded = False
+    loss_name = "RMSE"
+    headline = "rmse"
+
+    def link(self, margins: Floats) -> Floats:
+        return margins
+
+    def base_margins(self, labels: Floats, weights: Floats) -> Floats:
+        return _means(labels[:, None], weights)
+
+    def gradients(self, margins: Floats, labels: Floats) -> tuple[Floats, Floats]:
+        return margins - labels[:, None], np.ones_like(margins)
+
+    def row_losses(self, margins: Floats, labels: Floats) -> Floats:
+        return np.asarray((margins[:, 0] - labels) ** 2 / 2)
+
+    def loss(self, margins: Floats, labels: Floats) -> float:
+        return float(np.sqrt(2 * super().loss(margins, labels)))
+
+    def predictions(self, scores: Floats) -> NDArray[Any]:
+        return scores
+
+    def metrics(self, labels: Floats, scores: Floats) -> Metrics:
+        return {"rmse": self.loss(scores[:, None], labels)}
+
+
+OBJECTIVES: dict[str, type[Objective]] = {
+    Binary.name: Binary,
+    Multiclass.name: Multiclass,
+    Regression.name: Regression,
+}
+
+
+def objective_of(target: Target) -> Objective:
+    return OBJECTIVES[target.objective](target)

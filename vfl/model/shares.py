@@ -1,0 +1,100 @@
+"""model.json: one party's share of a model.
+
+Format 2 adds each tree node's cover to format 1, and its checksum takes in the format.
+"""
+
+import hashlib
+import json
+from abc import abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, SerializeAsAny, ValidationError
+
+from vfl.data.rows import Kind
+from vfl.data.target import Target
+from vfl.errors import InputError
+from vfl.model.objectives import OBJECTIVES
+from vfl.storage import write_json
+
+FORMAT = 2
+
+
+class Stored(BaseModel):
+    """A part of a model."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Model(Stored):
+    """What a family of protocols keeps at one party. Each family has a subclass for each role."""
+
+    @abstractmethod
+    def fits(self, share: "Share") -> bool:
+        """Whether it uses only the columns, parties and classes that the rest of its share has."""
+
+
+class Share(BaseModel, frozen=True):
+    # Random, and the same in all shares that were trained together.
+    run: str
+    protocol: str
+    party: str
+    # The guest, then the hosts.
+    parties: list[str]
+    columns: dict[str, Kind]
+    # The guest's alone.
+    target: Target | None
+    importance: dict[str, float]
+    model: SerializeAsAny[Model]
+
+    def write(self, folder: Path) -> None:
+        content = {"format": FORMAT, **self.model_dump()}
+        write_json(folder / self.party / "model.json", content | {"sha256": _checksum(content)})
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    if content["format"] == 1:
+        content = {key: value for key, value in content.items() if key != "format"}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _find(folder: Path, party: str) -> Path:
+    for path in (folder / party / "model.json", folder / "model.json"):
+        if path.is_file():
+            return path
+    raise InputError(f"{folder} has no {party}/model.json. Name the folder that training wrote.")
+
+
+def read_share(folder: Path, party: str, model_type: Callable[[str, bool], type[Model]]) -> Share:
+    """`folder` is a run's, or the party's own within it.
+
+    `model_type` takes the share's protocol, and whether the share is the guest's.
+    """
+    path = _find(folder, party)
+    damaged = InputError(
+        f"{path} is damaged or was edited. Restore it from a copy, or train again."
+    )
+    try:
+        content = json.loads(path.read_bytes())
+        version, checksum = content["format"], content.pop("sha256", None)
+    except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
+        raise damaged from None
+    if version not in range(1, FORMAT + 1):
+        raise InputError(f"{path} has format {version!r}. Upgrade vfl to read it.")
+    if checksum != _checksum(content):
+        raise damaged
+    try:
+        kind = model_type(content["protocol"], content["target"] is not None)
+        share = Share.model_validate(content | {"model": kind.model_validate(content["model"])})
+    except (ValidationError, KeyError, TypeError):
+        raise damaged from None
+    if share.target is not None and share.target.objective not in OBJECTIVES:
+        raise InputError(f"{path} has an objective that this version lacks. Upgrade vfl.")
+    if not share.model.fits(share):
+        raise damaged
+    if share.party != party:
+        raise InputError(
+            f"{path} is the share of {share.party}, not of {party}. Use this party's own."
+        )
+    return share

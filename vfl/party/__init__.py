@@ -1,1 +1,0 @@
-"""One party: its inputs, its part in a run, and its outputs."""

@@ -1,0 +1,71 @@
+"""All that a role sees of its surroundings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from vfl.engine.base import Engine
+from vfl.events import Log
+from vfl.job.params import Params
+from vfl.job.schema import Job
+from vfl.role.peer import Peer
+from vfl.transport.link import Switchboard
+from vfl.transport.meter import Meter
+
+P = TypeVar("P", bound=Params)
+
+
+@dataclass(frozen=True)
+class Site:
+    """A party within its own walls. Whatever takes one of these cannot send anything."""
+
+    job: Job
+    name: str
+    engine: Engine
+    log: Log
+
+    @property
+    def is_guest(self) -> bool:
+        return self.name == self.job.guest
+
+    def params(self, family: type[P]) -> P:
+        assert isinstance(self.job.params, family)
+        return self.job.params
+
+    def random(self, *purpose: int) -> np.random.Generator:
+        """For splits and sampling only. The seed is public, so no secret may come from it."""
+        return np.random.default_rng([self.job.seed, *purpose])
+
+
+@dataclass(frozen=True)
+class Party(Site):
+    """A party with its peers."""
+
+    peers: Mapping[str, Peer]
+    meter: Meter
+    board: Switchboard
+
+    @property
+    def guest(self) -> Peer:
+        return self.peers[self.job.guest]
+
+    @property
+    def hosts(self) -> list[Peer]:
+        """In the job's order. Hosts have no links to each other."""
+        return [peer for peer in self.peers.values() if peer.role == "host"]
+
+    @property
+    def coordinator(self) -> Peer:
+        return self.peers[self.job.named("coordinator")[0]]
+
+    def enter(self, phase: str) -> None:
+        self.meter.enter(phase)
+        self.log.emit({"phase": phase})
+
+    def wait_for_any(self, peers: list[Peer]) -> Peer:
+        """The first of them that has sent something."""
+        with self.meter.waiting():
+            self.board.wait(lambda: any(peer.has_message for peer in peers))
+        return next(peer for peer in peers if peer.has_message)

@@ -1,0 +1,64 @@
+"""The run's key, and its way from its holder to the others."""
+
+import warnings
+from collections.abc import Callable, Iterable
+
+import fastahe
+from fastahe import PublicKey, SecretKey, plugin, workers
+from vfl.errors import InputError, PeerError
+from vfl.job.schema import Backend
+from vfl.role.contents import Key
+from vfl.role.context import Site
+from vfl.role.messages import Message, Route
+from vfl.role.peer import Peer
+
+
+def key_message(route: Route) -> Message[bytes]:
+    return Message("key", route, Key(), "The public key of this run.", reveals=None)
+
+
+def new_key(backend: Backend, warn: Callable[[str], None]) -> SecretKey:
+    """`warn` hears if it is weak."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", fastahe.InsecureWarning)
+        _, secret = fastahe.generate_keys(
+            backend.name, max_bits=backend.max_bits, **backend.options
+        )
+    for warning in caught:
+        if warning.category is fastahe.InsecureWarning:
+            warn(str(warning.message))
+    return secret
+
+
+def send_key(peers: Iterable[Peer], message: Message[bytes], key: PublicKey) -> None:
+    for peer in peers:
+        peer.send(message, key.to_bytes())
+
+
+def receive_key(holder: Peer, message: Message[bytes], backend: Backend) -> PublicKey:
+    local = plugin.loading_options(backend.name, backend.options)
+    try:
+        key = fastahe.load_public_key(holder.receive(message), **local)
+    except fastahe.FormatError:
+        raise holder.malformed(message) from None
+    if (key.backend, key.max_bits) != (backend.name, backend.max_bits):
+        raise PeerError(f"{holder.name} sent a key of another backend than the job's.")
+    return key
+
+
+def prepare(
+    site: Site, key: PublicKey, *, encryptions: int = 0, decryptions: int = 0, bound: int = 0
+) -> None:
+    """Builds tables for the work ahead, so that the rounds need not. `bound` is on the integers."""
+    site.engine.everywhere(workers.prepare, key, encryptions, decryptions, bound)
+
+
+def require_room(backend: Backend, bound: float, cure: str) -> None:
+    """Refuses a job whose encrypted integers could reach `bound` and so pass `max_bits`."""
+    needed = (int(bound) - 1).bit_length() + 1
+    if needed > backend.max_bits:
+        raise InputError(
+            f"This job's sums could need {needed} bits, and `backend.max_bits` is "
+            f"{backend.max_bits}. Raise it to {needed}, or {cure}.",
+            public=True,
+        )

@@ -1,0 +1,59 @@
+"""The rounds of training: where they start, and what is kept after each."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from vfl.model.checkpoints import State
+from vfl.role.contents import Json
+from vfl.role.context import Party
+from vfl.role.messages import Message, Route
+
+_TO_OTHERS = Route(("guest",), ("host", "coordinator"))
+READY = Message[None]("ready", _TO_OTHERS.back(), Json(None), "That it is set up.", reveals=None)
+START = Message[None]("start", _TO_OTHERS, Json(None), "That the rounds begin.", reveals=None)
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """Where a party takes up a run. A new run starts with no round done, and no state."""
+
+    rounds_done: int = 0
+    # Whether the last round that was done ended the training.
+    finished: bool = False
+    state: State | None = None
+
+
+class Rounds:
+    """Iterates over the numbers of the rounds that are left. A role ends each with `end`."""
+
+    def __init__(
+        self, party: Party, start: Resumption, save: Callable[[int, State], None] | None
+    ) -> None:
+        self._party, self._save, self._finished = party, save, start.finished
+        self.done, self.restored = start.rounds_done, start.state
+
+    def exchange_start_signal(self) -> None:
+        """The rounds begin together, once every party is set up."""
+        party = self._party
+        if party.is_guest:
+            for peer in party.peers.values():
+                peer.receive(READY)
+            for peer in party.peers.values():
+                peer.send(START, None)
+        else:
+            party.guest.send(READY, None)
+            party.guest.receive(START)
+        party.enter("train")
+
+    def __iter__(self) -> Iterator[int]:
+        while not self._finished and self.done < self._party.job.params.rounds:
+            self._party.meter.round = self.done
+            yield self.done
+
+    def end(self, state: State, *, stop: bool) -> None:
+        """Saves what the role needs in order to go on from here."""
+        self.done += 1
+        self._finished = stop
+        if self._save is not None:
+            self._save(self.done, {**state, "finished": stop})
+        self._party.log.emit({"round": self.done, "rounds": self._party.job.params.rounds})

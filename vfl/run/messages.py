@@ -1,0 +1,45 @@
+"""The messages around a protocol's own, and so all that a whole run can send."""
+
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from vfl.role import alignment, rounds
+from vfl.role.contents import Json
+from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Natural
+from vfl.role.protocol import Protocol
+
+
+class Position(NamedTuple):
+    """A point in a run."""
+
+    run: Annotated[str, Field(max_length=64)]
+    rounds_done: Natural
+
+
+class Progress(NamedTuple):
+    rounds_done: Natural
+    finished: bool
+
+
+CHECKPOINTS = Message[list[Position]](
+    "checkpoints", TO_GUEST, Json(list[Position]), "Where it can resume from.", reveals=None
+)
+RESUME = Message[Position](
+    "resume", TO_HOST, Json(Position), "The run's random id, and its first round.", reveals=None
+)
+RESUME_COORDINATOR = Message[Progress](
+    "resume", TO_COORDINATOR, Json(Progress), "The first round.", reveals=None
+)
+RUN = Message[str](
+    "run", TO_GUEST, Json(str), "The random id of the run that trained its share.", reveals=None
+)
+
+
+def training_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
+    resuming = (CHECKPOINTS, RESUME, RESUME_COORDINATOR)
+    return (*alignment.MESSAGES, *resuming, rounds.READY, rounds.START, *protocol.messages)
+
+
+def prediction_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
+    return (RUN, *alignment.MESSAGES, *protocol.prediction.messages)

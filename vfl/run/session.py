@@ -1,0 +1,137 @@
+"""A party's process: connects, works, and tells its peers if it fails."""
+
+import os
+import signal
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, NoReturn
+
+from fastahe import InsecureWarning
+from vfl.engine.base import Engine
+from vfl.engine.choice import choose_engine
+from vfl.errors import as_error
+from vfl.events import Emit, Log
+from vfl.job.schema import Job
+from vfl.role.context import Party
+from vfl.role.peer import Peer
+from vfl.run.prediction import predict
+from vfl.run.serial_algebra import serial_algebra
+from vfl.run.task import Task
+from vfl.run.training import train
+from vfl.run.view import own_view
+from vfl.transport.meter import Meter
+from vfl.transport.network import Network
+from vfl.transport.tls import Credentials
+from vfl.transport.topology import Endpoint, endpoint_of
+
+
+def _agreed(job: Job, task: Task) -> dict[str, Any]:
+    """What the parties compare as they meet."""
+    if task.model is None:
+        return {"command": "train", **job.agreed()}
+    return {"command": "predict", "parties": [job.guest, *sorted(job.hosts)]}
+
+
+class Session:
+    def __init__(
+        self,
+        job: Job,
+        name: str,
+        task: Task,
+        emit: Emit,
+        tls: Credentials | None = None,
+        *,
+        endpoint: Endpoint | None = None,
+        meter: Meter | None = None,
+    ) -> None:
+        """By default, the endpoint is the job's."""
+        self._job, self._name, self._task = job, name, task
+        self._log, self._meter = Log(emit), meter or Meter()
+        endpoint = endpoint or endpoint_of(job, name)
+        self.network = Network(endpoint, _agreed(job, task), tls, self._log.warn)
+        self._worker: threading.Thread | None = None
+        self._engine: Engine | None = None
+
+    def run(self, addresses: dict[str, str]) -> dict[str, Any]:
+        """Returns this party's report.
+
+        The work has a thread of its own, so that a failure ends the call even in a long step.
+        """
+        board, results = self.network.board, []
+
+        def work() -> None:
+            try:
+                report = self._work(addresses)
+                with board.changed:
+                    results.append(report)
+                    board.changed.notify_all()
+            except BaseException as cause:
+                if os.environ.get("VFL_DEBUG"):
+                    traceback.print_exc()
+                board.fail(as_error(cause))
+
+        try:
+            self._worker = threading.Thread(target=work, daemon=True)
+            self._worker.start()
+            with board.changed:
+                while not (results or board.failure):
+                    board.changed.wait(0.2)
+            if not results:
+                board.wait(lambda: False)
+        except BaseException as cause:
+            self.network.abort(as_error(cause))
+            if self._engine is not None:
+                self._engine.close()
+            raise
+        return results[0]
+
+    def wait_for_work(self) -> None:
+        """After a failure, the work goes on up to its next message."""
+        if self._worker is not None:
+            self._worker.join()
+
+    def _work(self, addresses: dict[str, str]) -> dict[str, Any]:
+        job, task, meter = self._job, self._task, self._meter
+        self._log.emit({"phase": "connect"})
+        with meter.waiting():
+            self.network.connect(addresses)
+        peers = {
+            name: Peer(link, job.parties[name].role, self._name, meter)
+            for name, link in self.network.links.items()
+        }
+        self._engine = engine = choose_engine(job, self._name)
+        party = Party(job, self._name, engine, self._log, peers, meter, self.network.board)
+        with serial_algebra(), closing(engine):
+            engine.start(self._log)
+            if task.model is None:
+                entries = train(party, task)
+            else:
+                entries = predict(party, task.model, task.out)
+        party.enter("finish")
+        with meter.waiting():
+            self.network.finish()
+        return own_view(party, task, entries)
+
+
+def own_the_process(threads: int | None, main: Callable[[], int]) -> NoReturn:
+    """Runs a party as the whole process, which ends without waiting for a step in progress."""
+    if threads is not None:
+        os.environ["FASTAHE_THREADS"] = str(threads)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The key's holder reports a weak key, once for all.
+    warnings.simplefilter("ignore", InsecureWarning)
+    status = 1
+    try:
+        status = main()
+    except Exception:
+        traceback.print_exc()
+    finally:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            os._exit(status)

@@ -1,0 +1,66 @@
+"""One party's own view of a run, as its report."""
+
+import resource
+import sys
+from pathlib import Path
+from typing import Any
+
+import fastahe
+from fastahe.workers import threads
+from vfl.protocols import PROTOCOLS
+from vfl.report import leakage
+from vfl.report.views import FORMAT, Report, count_bytes
+from vfl.role.context import Party
+from vfl.run.messages import prediction_messages, training_messages
+from vfl.run.task import Task
+from vfl.version import VERSION
+
+
+def _peak_memory() -> int:
+    """In bytes. Linux's rusage would count the process that started this one."""
+    status = Path("/proc/self/status")
+    for line in status.read_text().splitlines() if status.exists() else ():
+        if line.startswith("VmHWM:"):
+            return int(line.split()[1]) * 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+def own_view(party: Party, task: Task, entries: dict[str, Any]) -> Report:
+    job, measured = party.job, party.meter.summary()
+    role, phases = job.parties[party.name].role, measured["phases"]
+    report: Report = {
+        "format": FORMAT,
+        "protocol": job.protocol,
+        "backend": job.backend.name,
+        "kernel": fastahe.kernel(),
+        "iterations": 0,
+        "guest": job.guest,
+        **entries,
+        "seconds": {
+            "total": sum(phase["seconds"] for phase in phases),
+            "train": sum(phase["seconds"] for phase in phases if phase["phase"] == "train"),
+        },
+        "bytes": count_bytes(measured["links"]),
+        "warnings": party.log.flags,
+        "settings": {
+            "version": VERSION,
+            "threads": threads(),
+            "seed": job.seed,
+            "params": job.params.model_dump(),
+            "backend": job.backend.model_dump() | job.backend.options,
+            "network": job.network.model_dump(),
+        },
+    }
+    own = {
+        "role": role,
+        "engine": job.engine_of(party.name).name,
+        "threads": threads(),
+        "peak_memory": _peak_memory(),
+        **measured,
+    }
+    protocol = PROTOCOLS[report["protocol"]]
+    messages = training_messages(protocol) if task.model is None else prediction_messages(protocol)
+    learns = leakage.learnt_by(role, messages, hosts=len(job.hosts))
+    return report | {"parties": {party.name: own | {"rows": entries.get("rows"), "learns": learns}}}

@@ -1,0 +1,142 @@
+"""The guest's margins, trees and losses from round to round. It sends nothing."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from vfl.data.rows import Floats, Split, as_bits
+from vfl.model.checkpoints import State
+from vfl.model.objectives import Objective
+from vfl.role.context import Site
+from vfl.role.outcome import GuestOutcome
+from vfl.trees.gradients import Gradients
+from vfl.trees.growth import GrowingTree
+from vfl.trees.model import GuestTrees, Tree, splits_of
+from vfl.trees.params import TreeParams
+from vfl.trees.sampling import Sample, TreeColumns, sample_rows
+
+
+class Booster:
+    def __init__(
+        self, site: Site, split: Split, objective: Objective, restored: State | None
+    ) -> None:
+        self._site, self._split, self._objective = site, split, objective
+        self._params, self._columns = site.params(TreeParams), TreeColumns(site, split)
+        self._labels, weights = split.train.labels, split.train.weights
+        self._weights = np.ones(len(split.train)) if weights is None else weights
+        self._base = objective.base_margins(self._labels, self._weights).tolist()
+
+        state = restored or {}
+        # Of the training rows, and then of the validation rows.
+        self._margins: Floats = state.get("margins", np.tile(self._base, (len(split), 1)))
+        # Those of the best round, if training may stop early.
+        self._best_margins: Floats | None = state.get("best_margins")
+        self._losses: dict[str, list[float]] = {
+            part: state.get(part, []) for part in ("train", "validation")
+        }
+        # The trees as a checkpoint holds them, and as they are.
+        self._stored_trees: list[dict[str, Any]] = state.get("trees", [])
+        self._trees = GuestTrees.model_validate(
+            {"base_margins": self._base, "trees": self._stored_trees}
+        ).trees
+        # What a protocol counts for the report.
+        self.counts = Counter[str](state.get("counts", {}))
+
+    def state(self) -> State:
+        best = {} if self._best_margins is None else {"best_margins": self._best_margins}
+        return {
+            "margins": self._margins,
+            "trees": self._stored_trees,
+            "counts": self.counts,
+            **self._losses,
+            **best,
+        }
+
+    def new_trees(self, hosts: list[str]) -> Iterator[GrowingTree]:
+        """The roots of a round's trees. Each must be grown and added before the next."""
+        g, h = self._objective.gradients(self._margins[: len(self._labels)], self._labels)
+        for output in range(self._objective.outputs):
+            yield self._new_tree(g[:, output], h[:, output], hosts)
+
+    def _new_tree(self, g: Floats, h: Floats, hosts: list[str]) -> GrowingTree:
+        number, params = len(self._trees), self._params
+        rows, factors = sample_rows(self._site, number, g * self._weights)
+        weights = self._weights[rows] * factors
+        gradients = Gradients(params, g[rows], h[rows], weights, self._objective.bounded)
+        sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
+        own = self._columns.candidates(number)
+        return GrowingTree(sample, gradients, own, hosts, params.max_depth)
+
+    def add(self, grown: GrowingTree) -> None:
+        output = len(self._trees) % self._objective.outputs
+        tree: Tree = grown.finish(self._margins[:, output])
+        self._trees.append(tree)
+        self._stored_trees.append(tree.model_dump())
+
+    def grow_round_alone(self) -> None:
+        for tree in self.new_trees(hosts=[]):
+            tree.sum_root()
+            tree.grow_alone(tree.root)
+            self.add(tree)
+
+    def end_round(self) -> bool:
+        """Records the round's losses, and tells whether to stop early."""
+        train, validation = np.split(self._margins, [len(self._labels)])
+        self._losses["train"].append(self._objective.loss(train, self._labels))
+        if len(validation):
+            labels = self._split.validation.labels
+            self._losses["validation"].append(self._objective.loss(validation, labels))
+        patience = self._params.early_stopping_rounds
+        if patience is None:
+            return False
+        since_best = len(self._losses["validation"]) - self._best_round()
+        if since_best == 0:
+            self._best_margins = self._margins.copy()
+        return since_best >= patience
+
+    def _best_round(self) -> int:
+        """Counted from 1."""
+        return int(np.argmin(self._losses["validation"])) + 1
+
+    def _rounds_kept(self) -> int:
+        return len(self._losses["train"]) if self._best_margins is None else self._best_round()
+
+    def model(self) -> GuestTrees:
+        kept = self._trees[: self._rounds_kept() * self._objective.outputs]
+        return GuestTrees(base_margins=self._base, trees=kept)
+
+    def gain_shares(self, hosts: list[str]) -> tuple[dict[str, float], dict[str, list[float]]]:
+        """The shares of all gain: of each of the guest's columns, and of each host's splits."""
+        model = self.model()
+        total = sum(split.gain for tree in model.trees for split in splits_of(tree))
+        own: dict[str, float] = {}
+        for split in model.own_splits():
+            own[split.rule.column] = own.get(split.rule.column, 0) + split.gain / total
+        return own, {
+            host: [split.gain / total for split in model.host_splits(host)] for host in hosts
+        }
+
+    def outcome(self, hosts: list[str], **details: Any) -> GuestOutcome:
+        own, theirs = self.gain_shares(hosts)
+        by_party = {self._site.name: sum(own.values())}
+        by_party |= {host: sum(shares) for host, shares in theirs.items()}
+        margins = self._margins if self._best_margins is None else self._best_margins
+        train, validation = np.split(self._objective.scores(margins), [len(self._labels)])
+        details |= {
+            "history": self._losses,
+            "rounds_kept": self._rounds_kept(),
+            "importance_by_party": by_party,
+        }
+        return GuestOutcome(self.model(), own, train, validation, details)
+
+
+def train_guest_only(site: Site, split: Split, objective: Objective) -> Floats:
+    """The validation scores of the same model on the guest's columns alone."""
+    booster = Booster(site, split, objective, restored=None)
+    for _ in range(site.params(TreeParams).n_estimators):
+        booster.grow_round_alone()
+        if booster.end_round():
+            break
+    return booster.outcome(hosts=[]).validation

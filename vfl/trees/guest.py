@@ -1,0 +1,247 @@
+"""The guest's role in both tree protocols.
+
+For each tree it sends the hosts [[g]] and [[h]]. For each node, every host returns the sums [[G]]
+and [[H]] to the left of its candidate splits, and the guest decrypts them and picks the best gain.
+If that is a host's, the host tells which rows go left. A protocol's schedule decides only when each
+of these steps is taken, which never changes the tree.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import chain, count
+from typing import NamedTuple
+
+import numpy as np
+
+import fastahe
+from fastahe import SecretKey
+from vfl.data.histograms import Sums
+from vfl.data.rows import Positions, Split, as_bits
+from vfl.errors import InputError, PeerError
+from vfl.model.objectives import Objective
+from vfl.role import encrypted, keys
+from vfl.role.context import Party
+from vfl.role.outcome import GuestOutcome
+from vfl.role.peer import Peer
+from vfl.role.rounds import Rounds
+from vfl.trees import messages
+from vfl.trees.booster import Booster
+from vfl.trees.gradients import SCALE, require_room
+from vfl.trees.growth import Choice, GrowingTree, HostRule, Node
+from vfl.trees.messages import ROOT, Build, Built, Divide, Divided, Drop, End
+from vfl.trees.packing import Packing, candidate_pieces
+from vfl.trees.params import TreeParams
+
+
+class Schedule(NamedTuple):
+    # It returns once the tree is whole.
+    grow: Callable[["TreeExchange"], None]
+    # The report's entries, from what `grow` has counted.
+    report: Callable[[Counter[str]], dict[str, object]]
+
+
+def guest(
+    schedule: Schedule,
+    packing: Packing,
+    party: Party,
+    split: Split,
+    objective: Objective,
+    rounds: Rounds,
+) -> GuestOutcome:
+    params, hosts, rows = party.params(TreeParams), party.hosts, len(split.train)
+    require_room(party, rows)
+    if params.early_stopping_rounds and not len(split.validation):
+        raise InputError(
+            "`params.early_stopping_rounds` needs validation rows. Bring some, or remove it."
+        )
+    secret = keys.new_key(party.job.backend, party.log.flag)
+    keys.send_key(hosts, messages.KEY, secret.public_key)
+    for host in hosts:
+        host.send(messages.OUTPUTS, objective.outputs)
+    booster = Booster(party, split, objective, rounds.restored)
+    sizes = {host: host.receive(messages.SIZE) for host in hosts}
+    nodes = 2 ** (params.max_depth - 1) * objective.outputs * params.rounds
+    sums = 2 * sum(sizes.values()) * nodes
+    keys.prepare(
+        party, secret.public_key, encryptions=rows, decryptions=sums, bound=rows * SCALE // 4
+    )
+    rounds.exchange_start_signal()
+
+    for number in rounds:
+        if number < params.guest_only_trees:
+            booster.grow_round_alone()
+            for host in hosts:
+                host.receive(messages.IDLE)
+        else:
+            for tree in booster.new_trees(party.job.hosts):
+                exchange = TreeExchange(party, secret, packing, sizes, tree, booster.counts)
+                exchange.send_gradients()
+                tree.sum_root()
+                schedule.grow(exchange)
+                exchange.send_end()
+                booster.add(tree)
+        stop = booster.end_round()
+        for host in hosts:
+            host.send(messages.STOP, stop)
+        rounds.end(booster.state(), stop=stop)
+
+    party.enter("score")
+    _, shares = booster.gain_shares(party.job.hosts)
+    for host in hosts:
+        host.send(messages.IMPORTANCE, [round(share, 6) for share in shares[host.name]])
+    return booster.outcome(party.job.hosts, **schedule.report(booster.counts))
+
+
+class _Division(NamedTuple):
+    """A split that a host has been asked for."""
+
+    node: Node
+    gain: float
+    then_build: bool
+
+
+class TreeExchange:
+    """The guest's orders to the hosts while one tree grows, and their replies."""
+
+    def __init__(
+        self,
+        party: Party,
+        secret: SecretKey,
+        packing: Packing,
+        sizes: dict[Peer, int],
+        tree: GrowingTree,
+        counts: Counter[str],
+    ) -> None:
+        """`sizes` has the most candidates that each host may have."""
+        self._party, self._secret, self._packing, self._sizes = party, secret, packing, sizes
+        self.tree, self.counts = tree, counts
+        self._tickets = count(ROOT + 1)
+        # For each host, the tickets under which it owes sums, and those of the splits that it owes.
+        self._owed_sums: dict[Peer, set[int]] = {host: set() for host in party.hosts}
+        self._owed_splits: dict[Peer, dict[int, _Division]] = {host: {} for host in party.hosts}
+        # By ticket, the node whose smaller child the hosts sum. A roll-back removes it.
+        self._parents: dict[int, Node] = {}
+
+    def send_gradients(self) -> None:
+        """That also orders the sums of the root."""
+        engine, hosts, key = self._party.engine, self._party.hosts, self._secret.public_key
+        for host in hosts:
+            host.send(messages.SAMPLE, self.tree.sample.sampled)
+            self._owed_sums[host].add(ROOT)
+        pairs = self.tree.gradients.pairs
+        chunks = chain.from_iterable(self._packing.chunks(self.tree.sample))
+        exports = (engine.submit(encrypted.encrypt, key, pairs[rows], SCALE) for rows in chunks)
+        encrypted.send_shards(engine, hosts, messages.GRADIENTS, exports)
+
+    def order_split(self, node: Node, choice: Choice, eager: bool = False) -> None:
+        """The guest's own split gives children at once, and a host's once it has replied.
+
+        An `eager` host starts on the smaller child without waiting for an order.
+        """
+        ticket = next(self._tickets)
+        if choice.host is None:
+            self.tree.split_on_own_column(node, choice)
+            self._order_child_sums(node, ticket, started=None)
+            return
+        host = self._party.peers[choice.host]
+        then_build = eager and node.depth + 1 < self.tree.max_depth
+        order = Divide(ticket=ticket, tied=choice.tied.tolist(), then_build=then_build)
+        self._send_order(host, order, node.rows)
+        self._owed_splits[host][ticket] = _Division(node, choice.gain, then_build)
+        if then_build:
+            self._owed_sums[host].add(ticket)
+
+    def _order_child_sums(self, node: Node, ticket: int, started: Peer | None) -> None:
+        """`started` is a host that is already at work on them."""
+        if node.has_open_child:
+            self._parents[ticket] = node
+            for host in self._party.hosts:
+                if host is not started:
+                    self._send_order(host, Build(ticket=ticket), node.smaller_child().rows)
+                    self._owed_sums[host].add(ticket)
+            self.tree.sum_children(node)
+        elif started is not None:
+            self._send_drop(ticket)
+
+    def _send_order(self, host: Peer, order: Build | Divide, rows: Positions) -> None:
+        host.send(messages.ORDER, order)
+        host.send(messages.ROWS, as_bits(rows, len(self.tree.sample)))
+
+    def order_roll_back(self, node: Node) -> None:
+        """Undoes a split of the guest's, and has the hosts drop their work below it."""
+        for ticket in [ticket for ticket, parent in self._parents.items() if parent is node]:
+            del self._parents[ticket]
+            self._send_drop(ticket)
+        node.undo_split()
+
+    def _send_drop(self, ticket: int) -> None:
+        for host in self._party.hosts:
+            host.send(messages.ORDER, Drop(ticket=ticket))
+
+    def send_end(self) -> None:
+        self.receive_all_replies()
+        for host in self._party.hosts:
+            host.send(messages.ORDER, End(end=True))
+
+    def _busy_hosts(self) -> list[Peer]:
+        hosts = self._party.hosts
+        return [host for host in hosts if self._owed_sums[host] or self._owed_splits[host]]
+
+    def receive_all_replies(self) -> None:
+        while self._busy_hosts():
+            self.receive_reply()
+
+    def receive_reply(self) -> None:
+        """Waits for the next reply of any host. A split leads to orders for its children."""
+        host = self._party.wait_for_any(self._busy_hosts())
+        reply = host.receive(messages.REPLY)
+        if isinstance(reply, Divided):
+            host.require(reply.ticket in self._owed_splits[host], messages.REPLY)
+            self._receive_sides(host, reply)
+            return
+        host.require(reply.ticket in self._owed_sums[host], messages.REPLY)
+        host.require(reply.ticket not in self._owed_splits[host], messages.REPLY)
+        self._owed_sums[host].remove(reply.ticket)
+        if isinstance(reply, Built):
+            self._receive_sums(host, reply)
+        else:
+            host.require(not self._is_wanted(reply.ticket), messages.REPLY)
+
+    def _is_wanted(self, ticket: int) -> bool:
+        return ticket == ROOT or ticket in self._parents
+
+    def _receive_sides(self, host: Peer, reply: Divided) -> None:
+        node, gain, then_build = self._owed_splits[host].pop(reply.ticket)
+        sides = host.receive(messages.SIDES, len(node.rows) + len(self.tree.sample.others))
+        left, others_left = np.split(sides, [len(node.rows)])
+        rule = HostRule(host.name, reply.split)
+        self.tree.split(node, rule, gain, left, others_left[node.others])
+        self._order_child_sums(node, reply.ticket, started=host if then_build else None)
+
+    def _receive_sums(self, host: Peer, reply: Built) -> None:
+        host.require(reply.candidates <= self._sizes[host], messages.REPLY)
+        pieces = [
+            (host.receive(messages.CANDIDATES), run.stop - run.start)
+            for run in candidate_pieces(reply.candidates)
+        ]
+        if not self._is_wanted(reply.ticket):
+            return
+        engine, wrong = self._party.engine, host.malformed(messages.CANDIDATES)
+        tasks = (
+            engine.submit(_decrypt, self._secret, data, size, self._packing.compact, wrong)
+            for data, size in pieces
+        )
+        sums = np.concatenate(list(engine.stream(tasks)))
+        if reply.ticket == ROOT:
+            self.tree.root.sums[host.name] = sums
+        else:
+            parent = self._parents[reply.ticket]
+            host.require(len(parent.sums.get(host.name, ())) == len(sums), messages.REPLY)
+            parent.set_child_sums(host.name, parent.smaller_child(), sums)
+
+
+def _decrypt(secret: SecretKey, data: bytes, size: int, compacted: bool, wrong: PeerError) -> Sums:
+    try:
+        return secret.decrypt(encrypted.load(secret.public_key, data, (size, 2), wrong, compacted))
+    except fastahe.RangeError:
+        raise wrong from None

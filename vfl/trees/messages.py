@@ -1,0 +1,156 @@
+"""The messages of the tree protocols.
+
+While a tree grows, the guest sends orders, each under a ticket of its own. A host answers every
+order once, and builds in the order of the tickets, so a node's sums arrive before its children's.
+"""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+
+from vfl.role import keys
+from vfl.role.contents import Ciphertexts, Json, PackedBits
+from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
+
+# The ticket of the root, which the gradients order.
+ROOT = 0
+
+
+class _Content(BaseModel):
+    """On the wire, its first key tells its kind."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
+
+
+class Build(_Content):
+    """Sum (g, h) to the left of each candidate, over the rows of a node."""
+
+    ticket: Annotated[Natural, Field(alias="build")]
+
+
+class Divide(_Content):
+    """Split the rows of a node on the lowest of these candidates."""
+
+    ticket: Annotated[Natural, Field(alias="split")]
+    tied: Annotated[list[Natural], Field(min_length=1)]
+    # Go on to build the smaller child, under the same ticket.
+    then_build: Annotated[bool, Field(alias="then")]
+
+
+class Drop(_Content):
+    """The node of an earlier order has been rolled back."""
+
+    ticket: Annotated[Natural, Field(alias="drop")]
+
+
+class End(_Content):
+    end: Literal[True]
+
+
+class Built(_Content):
+    """So many candidates follow."""
+
+    ticket: Annotated[Natural, Field(alias="built")]
+    candidates: Natural
+
+
+class Divided(_Content):
+    """The sides follow."""
+
+    ticket: Natural
+    # The split's place in the host's share.
+    split: Natural
+
+
+class Dropped(_Content):
+    ticket: Annotated[Natural, Field(alias="dropped")]
+
+
+Order: TypeAlias = Build | Divide | Drop | End
+Reply: TypeAlias = Built | Divided | Dropped
+
+KEY = keys.key_message(TO_HOST)
+OUTPUTS = Message[int](
+    "outputs",
+    TO_HOST,
+    Json(PositiveInt),
+    "The number of trees in a round.",
+    reveals="The number of classes, if there are more than two.",
+)
+SIZE = Message[int](
+    "size",
+    TO_GUEST,
+    Json(Natural),
+    "The number of its candidate splits.",
+    reveals="How many candidate splits each host has.",
+)
+IDLE = Message[None](
+    "idle", TO_GUEST, Json(None), "That it has reached a round of the guest's own.", reveals=None
+)
+SAMPLE = Message(
+    "sample",
+    TO_HOST,
+    PackedBits(),
+    "The rows that a tree is grown on.",
+    reveals="The rows of each tree. They follow from the public seed, but with `goss` they are "
+    "mostly those of the rare class.",
+)
+GRADIENTS = Message("gradients", TO_HOST, Ciphertexts(), "(g, h) for each row.", reveals=None)
+ORDER = Message[Order](
+    "order",
+    TO_HOST,
+    Json(Order),
+    "To sum a node, to split it on one of some opaque ids, to drop it, or to end the tree.",
+    reveals="Which of its candidate splits were chosen, and so which of its columns and thresholds "
+    "tell the labels apart.",
+)
+ROWS = Message(
+    "rows",
+    TO_HOST,
+    PackedBits(),
+    "The rows of the node that an order is about.",
+    reveals="Which rows share a node, also below other parties' splits. That shows the labels "
+    "approximately, most of all in the first trees.",
+)
+REPLY = Message[Reply](
+    "reply", TO_GUEST, Json(Reply), "Which order it answers, and a split's number.", reveals=None
+)
+CANDIDATES = Message(
+    "candidates",
+    TO_GUEST,
+    Ciphertexts(),
+    "(G, H) to the left of each candidate, in a secret order.",
+    reveals="The sums of the gradients for each of a host's candidate splits in each node, under "
+    "opaque ids. From them it can infer counts, and much of a column's histogram.",
+)
+SIDES = Message(
+    "sides",
+    TO_GUEST,
+    PackedBits(),
+    "Which rows go left at its split.",
+    reveals="Each row's side of each host split, but not its column or threshold: within the node "
+    "for the rows of the tree's sample, and whatever the node for all other rows.",
+)
+STOP = Message[bool]("stop", TO_HOST, Json(bool), "Whether to stop.", reveals="When training ends.")
+IMPORTANCE = Message[list[float]](
+    "importance",
+    TO_HOST,
+    Json(list[float]),
+    "The share of the gain of each of the host's splits.",
+    reveals="Its own splits' shares of the gain, to six digits.",
+)
+TRAINING = (
+    KEY,
+    OUTPUTS,
+    SIZE,
+    IDLE,
+    SAMPLE,
+    GRADIENTS,
+    ORDER,
+    ROWS,
+    REPLY,
+    CANDIDATES,
+    SIDES,
+    STOP,
+    IMPORTANCE,
+)

@@ -1,0 +1,119 @@
+"""A party's share of boosted trees. The guest has the trees, and a host the rules of its splits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from pydantic import Discriminator, NonNegativeInt, Tag
+
+from vfl.data.rows import Bits, Floats, Positions
+from vfl.data.rules import Rule
+from vfl.model.objectives import objective_of
+from vfl.model.shares import Model, Share, Stored
+
+
+class _Node(Stored):
+    # The sum of h over the node's training rows. Format 1 did not keep it.
+    cover: float | None = None
+
+
+class Leaf(_Node):
+    leaf: float
+
+
+class _Branch(_Node):
+    gain: float
+    left: Tree
+    right: Tree
+
+
+class GuestSplit(_Branch):
+    rule: Rule
+
+
+class HostSplit(_Branch):
+    party: str
+    # Its place among that host's `splits`.
+    split: NonNegativeInt
+
+
+def _kind_of(node: Any) -> str | None:
+    fields = node if isinstance(node, dict) else getattr(node, "__dict__", ())
+    return next((key for key in ("leaf", "rule", "party") if key in fields), None)
+
+
+Branch: TypeAlias = GuestSplit | HostSplit
+Tree: TypeAlias = Annotated[
+    Annotated[Leaf, Tag("leaf")]
+    | Annotated[GuestSplit, Tag("rule")]
+    | Annotated[HostSplit, Tag("party")],
+    Discriminator(_kind_of),
+]
+
+
+def splits_of(tree: Tree) -> Iterator[Branch]:
+    if not isinstance(tree, Leaf):
+        yield tree
+        yield from splits_of(tree.left)
+        yield from splits_of(tree.right)
+
+
+def _reads_own_column(rule: Rule, share: Share) -> bool:
+    kind = share.columns.get(rule.column)
+    if kind == "number":
+        return rule.category is None
+    return kind == "category" and rule.threshold is None
+
+
+class GuestTrees(Model):
+    base_margins: list[float]
+    # In each round, one for each output.
+    trees: list[Tree]
+
+    def own_splits(self) -> list[GuestSplit]:
+        splits = (split for tree in self.trees for split in splits_of(tree))
+        return [split for split in splits if isinstance(split, GuestSplit)]
+
+    def host_splits(self, host: str) -> list[HostSplit]:
+        """In the order of that host's share."""
+        splits = (split for tree in self.trees for split in splits_of(tree))
+        own = [split for split in splits if isinstance(split, HostSplit) and split.party == host]
+        return sorted(own, key=lambda split: split.split)
+
+    def count_splits(self) -> int:
+        return sum(1 for tree in self.trees for _ in splits_of(tree))
+
+    def fits(self, share: Share) -> bool:
+        assert share.target is not None
+        own = self.own_splits()
+        numbers = [[each.split for each in self.host_splits(host)] for host in share.parties[1:]]
+        return (
+            len(self.base_margins) == objective_of(share.target).outputs
+            and all(_reads_own_column(split.rule, share) for split in own)
+            and all(each == list(range(len(each))) for each in numbers)
+            and len(own) + sum(map(len, numbers)) == self.count_splits()
+        )
+
+    def margins(self, rows: int, goes_left: Callable[[Branch, Positions], Bits]) -> Floats:
+        """`goes_left` tells which of the rows that reach a split go left."""
+        margins = np.tile(self.base_margins, (rows, 1))
+        for number, tree in enumerate(self.trees):
+            output = margins[:, number % len(self.base_margins)]
+            waiting = [(tree, np.arange(rows))]
+            while waiting:
+                node, here = waiting.pop()
+                if isinstance(node, Leaf):
+                    output[here] += node.leaf
+                elif len(here):
+                    left = goes_left(node, here)
+                    waiting += [(node.left, here[left]), (node.right, here[~left])]
+        return margins
+
+
+class HostSplits(Model):
+    splits: list[Rule]
+
+    def fits(self, share: Share) -> bool:
+        return all(_reads_own_column(rule, share) for rule in self.splits)

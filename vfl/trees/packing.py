@@ -1,0 +1,32 @@
+"""How a protocol cuts and packs its ciphertexts, which the guest and the hosts must agree on."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from vfl.data import shards
+from vfl.trees.sampling import Sample
+
+# In a message, and so in a task that exports or decrypts them.
+_CANDIDATES_AT_ONCE = 512
+
+
+class Packing(NamedTuple):
+    # The most rows of a message, for the gradients of so many rows.
+    chunk_rows: Callable[[int], int]
+    # Whether the candidates' sums are compacted.
+    compact: bool
+
+    def chunks(self, sample: Sample) -> list[list[slice]]:
+        """For each shard, the parts of the sample in which its gradients travel."""
+        most = self.chunk_rows(len(sample))
+        return [
+            [
+                slice(run.start + part.start, run.start + part.stop)
+                for part in shards.cut(run.stop - run.start, most)
+            ]
+            for run in sample.runs
+        ]
+
+
+def candidate_pieces(count: int) -> list[slice]:
+    return shards.cut(count, _CANDIDATES_AT_ONCE)

@@ -1,0 +1,64 @@
+"""The `params` of the trees."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator, model_validator
+
+from vfl.errors import suggest
+from vfl.job.params import Count, NotNegative, Params, Proportion
+from vfl.job.section import Section
+from vfl.model.objectives import OBJECTIVES, Binary
+
+
+class Goss(Section):
+    top_rate: Proportion = 0.2
+    other_rate: Proportion = 0.1
+
+    @model_validator(mode="after")
+    def _fit(self) -> "Goss":
+        if self.top_rate + self.other_rate > 1:
+            raise ValueError("top_rate and other_rate must add up to at most 1.")
+        return self
+
+
+class TreeParams(Params):
+    drafted = ("objective", "n_estimators", "max_depth", "learning_rate")
+
+    objective: str = Binary.name
+    n_estimators: Count = 30
+    max_depth: Annotated[int, Field(ge=1, le=16)] = 4
+    learning_rate: Annotated[float, Field(gt=0, le=2)] = 0.3
+    max_bin: Annotated[int, Field(ge=2, le=1024)] = 32
+    reg_lambda: NotNegative = 1.0
+    gamma: NotNegative = 0.0
+    min_child_weight: NotNegative = 1.0
+    subsample: Proportion = 1.0
+    colsample_bytree: Proportion = 1.0
+    early_stopping_rounds: Count | None = None
+    goss: Goss | None = None
+    guest_only_trees: Annotated[int, Field(ge=0)] = 1
+
+    @field_validator("objective")
+    @classmethod
+    def _known_objective(cls, name: str) -> str:
+        if name not in OBJECTIVES:
+            raise ValueError(f"{name!r} is unknown. {suggest(name, OBJECTIVES)}")
+        return name
+
+    @field_validator("goss", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        return {"true": {}, "false": None}.get(str(value).lower(), value)
+
+    @model_validator(mode="after")
+    def _one_sampler(self) -> "TreeParams":
+        if self.goss and self.subsample < 1:
+            raise ValueError("goss and subsample both sample rows. Keep one of them.")
+        return self
+
+    @property
+    def rounds(self) -> int:
+        return self.n_estimators
+
+    def label_leak(self) -> str | None:
+        return "the rows that `params.goss` picks show hosts the labels." if self.goss else None

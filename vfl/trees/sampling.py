@@ -1,0 +1,75 @@
+"""The rows and the columns that a tree is grown on."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from vfl.data.binned_table import BinnedTable
+from vfl.data.histograms import Candidates, Pairs
+from vfl.data.rows import Bits, Floats, Positions, Split
+from vfl.engine.base import Held
+from vfl.role.context import Site
+from vfl.trees.params import TreeParams
+
+# They set these uses of the seed apart from others.
+_COLUMNS, _ROWS = 2, 3
+
+
+def sample_rows(site: Site, tree: int, g: Floats) -> tuple[Positions, Floats]:
+    """The rows, and the factor that makes up for those left out."""
+    params, random = site.params(TreeParams), site.random(_ROWS, tree)
+    factors = np.ones(len(g))
+    if params.goss is not None:
+        top = math.ceil(params.goss.top_rate * len(g))
+        other = math.ceil(params.goss.other_rate * len(g))
+        rest = random.permutation(np.argsort(-np.abs(g), kind="stable")[top:])
+        factors[rest[:other]] = max(1, len(rest) / other)
+        factors[rest[other:]] = 0
+    elif params.subsample < 1:
+        factors[random.permutation(len(g))[math.ceil(params.subsample * len(g)) :]] = 0
+    rows = np.flatnonzero(factors)
+    return rows, factors[rows]
+
+
+class Sample:
+    """The training rows of one tree. Nodes name their rows by position in it."""
+
+    def __init__(self, table: BinnedTable, sampled: Bits, validation: int) -> None:
+        self.sampled, self.rows = sampled, np.flatnonzero(sampled)
+        # The rows that only follow the splits: the other training rows, and the validation rows.
+        self.others = np.flatnonzero(np.concatenate([~sampled, np.ones(validation, bool)]))
+        ends = self.rows.searchsorted([0, *(run.stop for run in table.runs)]).tolist()
+        # For each shard, its part of the sample.
+        self.runs = [slice(*each) for each in pairwise(ends)]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def histograms(
+        self, candidates: Candidates, pairs: list[Held[Pairs]], node: Positions
+    ) -> Iterator[Held[Pairs]]:
+        """Each shard's, as it is asked for. `pairs` are by shard, and `node` is sorted."""
+        parts = np.split(node, node.searchsorted([run.stop for run in self.runs[:-1]]))
+        for shard, part in enumerate(parts):
+            if len(part) or shard == 0:
+                among = part - self.runs[shard].start
+                yield candidates.histograms(shard, self.rows[part], pairs[shard], among)
+
+
+class TreeColumns:
+    """A party's binned columns. It samples them for each tree."""
+
+    def __init__(self, site: Site, split: Split) -> None:
+        self._site, self.table = site, BinnedTable(split, site.params(TreeParams).max_bin)
+        self.all = Candidates(self.table, list(range(len(self.table.columns))))
+
+    def candidates(self, tree: int) -> Candidates:
+        site, count = self._site, len(self.table.columns)
+        share = site.params(TreeParams).colsample_bytree
+        if share == 1:
+            return self.all
+        place = [site.job.guest, *site.job.hosts].index(site.name)
+        chosen = site.random(_COLUMNS, tree, place).permutation(count)
+        return Candidates(self.table, np.sort(chosen[: max(1, int(share * count))]).tolist())
