@@ -17,6 +17,10 @@ KEPT = 3
 State: TypeAlias = dict[str, Any]
 
 
+class History(list[Any]):
+    """A value of a state that is only ever appended to, such as the trees so far."""
+
+
 def read_checkpoint(path: Path) -> tuple[dict[str, Any], State] | None:
     """The header and the state, or None if the file is damaged."""
     try:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vfl.data.rows import Floats, Split, as_bits
-from vfl.model.checkpoints import State
+from vfl.model.checkpoints import History, State
 from vfl.model.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
@@ -34,10 +34,10 @@ class Booster:
         # Those of the best round, if training may stop early.
         self._best_margins: Floats | None = state.get("best_margins")
         self._losses: dict[str, list[float]] = {
-            part: state.get(part, []) for part in ("train", "validation")
+            part: History(state.get(part, [])) for part in ("train", "validation")
         }
         # The trees as a checkpoint holds them, and as they are.
-        self._stored_trees: list[dict[str, Any]] = state.get("trees", [])
+        self._stored_trees = History(state.get("trees", []))
         self._trees = GuestTrees.model_validate(
             {"base_margins": self._base, "trees": self._stored_trees}
         ).trees

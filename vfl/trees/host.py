@@ -13,6 +13,7 @@ from vfl.data.histograms import Candidates
 from vfl.data.rows import Positions, Split
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
+from vfl.model.checkpoints import History
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.outcome import Outcome
@@ -32,7 +33,7 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
     key = keys.receive_key(guest, messages.KEY, party.job.backend)
     outputs = guest.receive(messages.OUTPUTS)
     guest.send(messages.SIZE, len(columns.all))
-    stored = rounds.restored["rules"] if rounds.restored else []
+    stored = History(rounds.restored["rules"] if rounds.restored else [])
     rules = [Rule(*rule) for rule in stored]
     keys.prepare(party, key)
     rounds.exchange_start_signal()
