@@ -7,6 +7,9 @@ import yaml
 LOGISTIC = ("hetero_lr", "vflwc")
 TREES = ("secureboost", "vf2boost")
 PROTOCOLS = LOGISTIC + TREES
+# Protocols with the key that chooses a variant. `split_job` takes these names too.
+PAIR = "hetero_lr/no coordinator"
+HIDDEN = ("secureboost/hidden partitions", "vf2boost/hidden partitions")
 SHORT_KEYS = {"paillier": {"key_bits": 512}, "phe": {"key_bits": 256}, "ou": {"key_bits": 1536}}
 
 
@@ -15,7 +18,7 @@ def backend(name):
 
 
 def rounds(protocol, count):
-    return {"epochs" if protocol in LOGISTIC else "n_estimators": count}
+    return {"epochs" if protocol in (*LOGISTIC, PAIR) else "n_estimators": count}
 
 
 def customers(rows=300, columns=4, seed=0, intercept=0.0):
@@ -44,7 +47,11 @@ def split_job(frame, protocol, hosts=1, validation=None, **keys):
     for number, share in enumerate(hosts, 1):
         shuffled = frame[["id", *share]].sample(frac=1, random_state=number)
         parties[f"host{number}"] = {"role": "host", "data": shuffled, "id": "id"}
-    return {"protocol": protocol, "parties": parties, **keys}
+    if protocol == PAIR:
+        keys["coordinator"] = False
+    if protocol in HIDDEN:
+        keys["params"] = keys.get("params", {}) | {"partitions": "hidden"}
+    return {"protocol": protocol.partition("/")[0], "parties": parties, **keys}
 
 
 def holdout(frame):
@@ -81,3 +88,16 @@ def public_frame(data_dir, name, hosts=("host",), identifier="id", label="y"):
 
 def features(frame):
     return frame.drop(columns=["id", "y", "w"], errors="ignore")
+
+
+def adult_frame(data_dir, hosts=1):
+    """As `public_frame`. The hosts have age, workclass, race, sex and hours."""
+    options = {"header": None, "skipinitialspace": True, "na_values": "?"}
+    parts = [
+        pd.read_csv(data_dir / f"uci/adult-{each}.csv", **options) for each in ("train", "test")
+    ]
+    pooled = pd.concat(parts, ignore_index=True)
+    y = pooled.pop(14).str.startswith(">").astype(int)
+    pooled = pooled.add_prefix("x").assign(id=np.arange(len(pooled)), y=y)
+    columns = [list(each) for each in np.array_split(["x0", "x1", "x8", "x9", "x12"], hosts)]
+    return pooled[: len(parts[0])], pooled[len(parts[0]) :], columns

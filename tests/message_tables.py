@@ -4,7 +4,7 @@ import importlib.util
 import re
 
 from tests.running import ROOT
-from vfl.protocols import PROTOCOLS
+from vfl.protocols import ALL
 from vfl.report.leakage import message_table
 from vfl.run.messages import prediction_messages, training_messages
 
@@ -20,9 +20,12 @@ def remote_layer_messages():
 
 
 def with_current_tables(page):
+    named = {
+        f"{each.name} ({each.variant_name})" if each.variant else each.name: each for each in ALL
+    }
     tables = {
-        "training": {name: training_messages(each) for name, each in PROTOCOLS.items()},
-        "prediction": {name: prediction_messages(each) for name, each in PROTOCOLS.items()},
+        "training": {name: training_messages(each) for name, each in named.items()},
+        "prediction": {name: prediction_messages(each) for name, each in named.items()},
         "vfl.nn": {"vfl.nn": remote_layer_messages()},
     }
     for name, uses in tables.items():

@@ -122,6 +122,7 @@ class _Vertical(BaseEstimator):
         }
         keys = {
             "backend": self.backend,
+            "coordinator": self.get_params().get("coordinator"),
             "seed": self.random_state,
             "params": params,
             "validation_fraction": 0,
@@ -188,6 +189,8 @@ class VerticalLogisticRegression(_Classifier):
     """
 
     _params = LinearParams
+    # An estimator that was pickled by the first release lacks it.
+    coordinator = True
 
     def __init__(
         self,
@@ -201,6 +204,7 @@ class VerticalLogisticRegression(_Classifier):
         tol: float = 0.0,
         learning_rate: float | None = None,
         batch_size: int | None = None,
+        coordinator: bool = True,
         accept_label_leakage: bool = False,
         random_state: int | None = 0,
     ) -> None:
@@ -214,6 +218,8 @@ class VerticalLogisticRegression(_Classifier):
 
 class _Boosting(_Vertical):
     _params = TreeParams
+    # An estimator that was pickled by the first release lacks it.
+    partitions = "shown"
 
     def __init__(
         self,
@@ -231,6 +237,7 @@ class _Boosting(_Vertical):
         subsample: float = 1.0,
         colsample_bytree: float = 1.0,
         guest_only_trees: int = 1,
+        partitions: str = "shown",
         accept_label_leakage: bool = False,
         random_state: int | None = 0,
     ) -> None:

@@ -1,12 +1,29 @@
 """The protocols that a job can name. To add one, declare a `Protocol` and list it here."""
 
-from vfl.linear import hetero_lr, vflwc
+from vfl.job.schema import Job
+from vfl.linear import hetero_lr, hetero_lr_pair, vflwc
+from vfl.role.protocol import Protocol
 from vfl.trees import secureboost, vf2boost
 
-_ALL = (
+ALL = (
     hetero_lr.PROTOCOL,
+    hetero_lr_pair.PROTOCOL,
     vflwc.PROTOCOL,
     secureboost.PROTOCOL,
+    secureboost.HIDDEN,
     vf2boost.PROTOCOL,
+    vf2boost.HIDDEN,
 )
-PROTOCOLS = {protocol.name: protocol for protocol in _ALL}
+# Without their variants.
+PROTOCOLS = {protocol.name: protocol for protocol in ALL if protocol.variant is None}
+
+
+def protocol_of(job: Job) -> Protocol:
+    for protocol in ALL:
+        if protocol.name == job.protocol and protocol.variant and protocol.variant.is_chosen(job):
+            return protocol
+    return PROTOCOLS[job.protocol]
+
+
+def protocol_named(name: str, variant: str | None) -> Protocol | None:
+    return next((each for each in ALL if (each.name, each.variant_name) == (name, variant)), None)

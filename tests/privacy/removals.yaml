@@ -129,7 +129,7 @@ a constant bound on gradients:
   test: tests/privacy/test_trees.py::test_the_bound_on_gradients_does_not_depend_on_them
 the guest's private scale of g and h:
   file: vfl/trees/gradients.py
-  old: np.array([g_scale, _largest(weights)])
+  old: np.array([g_scale, h_scale])
   new: np.ones(2)
   test: tests/privacy/test_trees.py::test_the_scale_of_targets_and_weights_stays_with_the_guest
 rounding of importance shares:
@@ -334,3 +334,21 @@ mode 0600 of TLS keys:
   old: atomic(path, private=private)
   new: atomic(path)
   test: tests/vfl/launch/test_deployed.py::test_parties_with_tls_start_in_any_order_and_read_only_their_own_files
+
+# Hidden partitions, and HeteroLR without a coordinator
+
+the sample of GOSS stays with the guest:
+  file: vfl/trees/sampling.py
+  old: "if params.hides_partitions:"
+  new: "if False:"
+  test: tests/vfl/trees/test_hidden.py::test_nothing_in_the_clear_to_a_host_grows_with_the_rows
+a new order beside a small node:
+  file: vfl/trees/host.py
+  old: order=_secret_order(len(child.order))
+  new: order=child.order
+  test: tests/vfl/trees/test_hidden.py::test_the_sums_of_a_small_node_do_not_follow_from_its_parents_and_its_siblings
+a drop goes to its own host alone:
+  file: vfl/trees/guest.py
+  old: "[started] if self.tree.is_hidden else self._party.hosts"
+  new: self._party.hosts
+  test: tests/vfl/trees/test_hidden.py::test_a_host_hears_only_of_nodes_below_its_own_splits

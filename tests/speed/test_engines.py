@@ -24,7 +24,7 @@ from vfl.transport.link import Switchboard
 from vfl.transport.meter import Meter
 from vfl.trees import guest, messages, secureboost
 from vfl.trees.gradients import SCALE
-from vfl.trees.host import TreeWork
+from vfl.trees.host import KeptSplits, TreeWork
 from vfl.trees.packing import candidate_pieces
 from vfl.trees.sampling import Sample, TreeColumns
 
@@ -83,9 +83,9 @@ def tree(party, split, key):
     def work():
         exports = (engine.submit(encrypted.encrypt, key, pairs[run], SCALE) for run in sample.runs)
         encrypted.send_shards(engine, [peer], messages.GRADIENTS, exports)
-        host = TreeWork(party, secureboost.PACKING, sample, columns.all, [])
+        host = TreeWork(party, secureboost.PACKING, 0, sample, columns.all, KeptSplits(split, None))
         host.receive_gradients_and_send_root(key)
-        host._owe(1, np.flatnonzero(columns.all.split(10)[1]))
+        host._owe_smaller(1, [host._part(host._root, columns.all.split(10)[1])])
         while host._owed:
             host._sum_a_shard_or_send()
         return [receive_sums(), receive_sums()]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.jobs import PROTOCOLS, customers, holdout, rounds, split_job
+from tests.jobs import HIDDEN, PAIR, customers, holdout, rounds, split_job
 from tests.message_tables import PAGE, with_current_tables
 from tests.running import run
 from vfl import RunError, protocols
@@ -12,10 +12,15 @@ from vfl.run.messages import prediction_messages, training_messages
 from vfl.transport.frames import Type
 
 COMMANDS = {"train": training_messages, "predict": prediction_messages}
+DECLARED = {"/".join(filter(None, [each.name, each.variant_name])): each for each in protocols.ALL}
 
 
 def small_job(protocol, hosts):
-    train, validation = holdout(customers(200, 6))
+    """With row weights, and a first host that wins roots, so that every message is needed."""
+    frame = customers(300, 6)
+    frame = frame.assign(w=1 + frame.index % 2, y=frame.y | (frame.x3 > 0.5))
+    train, validation = holdout(frame)
+    hosts = 1 if protocol == PAIR else hosts
     return split_job(train, protocol, hosts, validation, params=rounds(protocol, 3))
 
 
@@ -43,8 +48,10 @@ def test_the_security_page_has_the_declared_messages():
     assert page == with_current_tables(page), "Run scripts/message-tables."
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.parametrize("hosts", [1, 2])
+@pytest.mark.parametrize(
+    ("protocol", "hosts"),
+    [*((each, 2) for each in DECLARED if each != PAIR), (PAIR, 1), ("vflwc", 1)],
+)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
     recorded, protocol, hosts, command
@@ -53,7 +60,7 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
     roles = {name: party["role"] for name, party in done.report["parties"].items()}
     declared = {
         (sender, receiver, message.name, message.content.wire_type): message
-        for message in COMMANDS[command](protocols.PROTOCOLS[protocol])
+        for message in COMMANDS[command](DECLARED[protocol])
         for sender in message.route.senders
         for receiver in message.route.receivers
         if {sender, receiver} <= set(roles.values()) and hosts >= message.least_hosts
@@ -66,6 +73,7 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
     for name, party in done.report["parties"].items():
         received = {declared[each].reveals for each in seen if each[1] == roles[name]}
         assert set(party["learns"]) == received - {None}
+        assert done.report["learns"][name] == party["learns"]
 
 
 def test_a_predictions_report_lists_its_own_leaks_and_not_those_of_training(recorded):
@@ -110,7 +118,8 @@ def error_after(job, out, model, sender, name, change):
     ("protocol", "command"),
     [
         ("secureboost", "predict"),
-        *(pytest.param(each, "train", marks=pytest.mark.full) for each in PROTOCOLS),
+        *(pytest.param(each, "train", marks=pytest.mark.full) for each in DECLARED),
+        (HIDDEN[0], "predict"),
         pytest.param("vflwc", "predict", marks=pytest.mark.full),
     ],
 )
@@ -141,6 +150,10 @@ def with_keys(kind, **changes):
         ("vf2boost", "host1", "reply", with_keys("ticket", ticket=99)),
         ("vf2boost", "host1", "reply", lambda _: b'{"dropped":0}'),
         ("vf2boost", "bank", "importance", lambda _: json.dumps([0.001] * 999).encode()),
+        ("secureboost", "host1", "reply", with_keys("ticket", split=999)),
+        ("secureboost", "bank", "importance", lambda _: b"[]"),
+        (HIDDEN[0], "bank", "order", with_keys("tied", split=77)),
+        (HIDDEN[0], "bank", "order", with_keys("build", build=77)),
         ("vflwc", "bank", "resume", lambda _: b'["abc",2]'),
         ("vflwc", "bank", "directive", lambda _: b"[NaN,false,false]"),
         ("vflwc", "bank", "directive", lambda _: b"[Infinity,false,false]"),

@@ -1,4 +1,4 @@
-"""What holds for all four protocols."""
+"""What holds for every protocol."""
 
 import hashlib
 import re
@@ -10,25 +10,31 @@ import pytest
 from fastahe._backends.curve import points as curve
 from fastahe._backends.curve.elgamal import ElGamalCipher
 from fastahe._native import Runtime
-from tests.jobs import LOGISTIC, PROTOCOLS, backend, customers, rounds, split_job
+from tests.jobs import HIDDEN, LOGISTIC, PAIR, PROTOCOLS, backend, customers, rounds, split_job
 from tests.running import run
 from vfl import InputError
 from vfl.transport.frames import Type
 
-pytestmark = pytest.mark.parametrize("protocol", PROTOCOLS)
+pytestmark = pytest.mark.parametrize("protocol", [*PROTOCOLS, PAIR, HIDDEN[1]])
+LINEAR = (*LOGISTIC, PAIR)
 
 
 def small(protocol):
-    return rounds(protocol, 2) | ({} if protocol in LOGISTIC else {"max_depth": 2, "max_bin": 6})
+    return rounds(protocol, 2) | ({} if protocol in LINEAR else {"max_depth": 2, "max_bin": 6})
 
 
 def test_every_backend_kernel_and_thread_count_gives_the_same_bytes(folder, monkeypatch, protocol):
     def scores(name):
-        job = split_job(customers(64), protocol, backend=backend(name), params=small(protocol))
+        job = split_job(
+            customers(90 if protocol in HIDDEN else 64),
+            protocol,
+            backend=backend(name),
+            params=small(protocol),
+        )
         return run(job, folder()).scores_file.read_bytes()
 
     names = ["paillier", "phe", "elgamal-bsgs", "plain", "twisted-elgamal"]
-    found = {scores(name) for name in names + ([] if protocol in LOGISTIC else ["ou"])}
+    found = {scores(name) for name in names + ([] if protocol in LINEAR else ["ou"])}
     for kernel in Runtime.kernels():
         for threads in "1", "3":
             monkeypatch.setenv("FASTAHE_KERNEL", kernel)
@@ -63,7 +69,8 @@ def recorded(tmp_path, monkeypatch, protocol):
     monkeypatch.setattr(ElGamalCipher, "_add_noise", watched)
     frame = customers(200, 6).rename(columns=lambda name: name.replace("x", "secret_column_"))
     frame["id"] = "customer-" + frame["id"]
-    result = run(split_job(frame, protocol, 2, params=rounds(protocol, 3)), tmp_path)
+    hosts = 1 if protocol == PAIR else 2
+    result = run(split_job(frame, protocol, hosts, params=rounds(protocol, 3)), tmp_path)
     return frame, result, noisy
 
 
@@ -114,18 +121,18 @@ def test_no_name_id_label_threshold_or_weight_crosses_in_the_clear(recorded, pro
     ):
         assert form.tobytes() not in wire
 
-    files = {
-        name: (result.out / name / "model.json").read_bytes() for name in ("bank", "host1", "host2")
-    }
+    files = {path.parent.name: path.read_bytes() for path in result.out.glob("*/model.json")}
     for name in files:
         share = result.share(name)
         elsewhere = wire + b"".join(content for other, content in files.items() if other != name)
         private = numbers_in(share["model"])
-        assert private
+        # With hidden partitions, a host that wins no root has no split.
+        assert private or (protocol in HIDDEN and name != "bank")
         for number in private:
             assert not re.search(
                 rb"(?<![\d.])" + re.escape(repr(number).encode()) + rb"(?!\d)", elsewhere
             )
             assert struct.pack("<d", number) not in elsewhere
         assert not any(column.encode() in elsewhere for column in share["columns"])
-    assert "secret_column_5" not in str(result.report)
+    # Only a host's own measurement names its columns, and the guest's view lacks that.
+    assert "secret_column_5" not in str(result.report | {"exposure": None})

@@ -18,7 +18,7 @@ from vfl.launch import deployed
 from vfl.launch.runs import Show
 from vfl.launch.staging import stage
 from vfl.model.objectives import objective_of
-from vfl.protocols import PROTOCOLS
+from vfl.protocols import protocol_of
 from vfl.role.alignment import no_match
 from vfl.role.context import Site
 from vfl.role.keys import new_key
@@ -50,7 +50,7 @@ def check_job(job: Job, only: str | None, show: Show) -> list[str]:
         for name, found in inputs.items():
             rows = found.data if ids is None else _among(found.data, ids)
             objective = None if found.target is None else objective_of(found.target)
-            PROTOCOLS[job.protocol].check(sites[name], rows, objective)
+            protocol_of(job).check(sites[name], rows, objective)
     return names
 
 

@@ -96,6 +96,10 @@ def print_summary(report: Report) -> None:
             for name, found in metrics.items()
         )
         print_table(["", *metrics["train"]], lines)
+    for entries in report.get("exposure", {}).values():
+        for entry in entries.values():
+            results.print(f"Exposure: {entry['finding']}")
+        results.print(f"  {entry['attack']} {entry['cure']}")
     if "wire" in sizes:
         results.print(f"The containers' interfaces sent {wording.size(sizes['wire'])}.")
     results.print(f"Results are in {report['out']}")

@@ -19,6 +19,11 @@ HEADER = (
 )
 
 
+def _quality(metrics: dict[str, float | None]) -> float | None:
+    """Accuracy, or for numeric targets the first metric."""
+    return metrics.get("accuracy", next(iter(metrics.values())))
+
+
 def rows(cells: list[Cell]) -> list[list[str]]:
     lines = []
     for cell in cells:
@@ -34,7 +39,7 @@ def rows(cells: list[Cell]) -> list[list[str]]:
                 wording.number(cell["seconds"] / fastest) if fastest else "–",
                 wording.size(cell["bytes_per_round"]),
                 wording.number(cell["bytes_per_round"] / fewest),
-                wording.metric(cell["metrics"].get("accuracy", cell["metrics"].get("rmse"))),
+                wording.metric(_quality(cell["metrics"])),
             ]
         )
     return lines

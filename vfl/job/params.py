@@ -1,7 +1,7 @@
 """What the `params` of every family of models have in common."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -16,6 +16,8 @@ Proportion = Annotated[float, Field(gt=0, le=1)]
 class Params(Section):
     # The keys that `vfl init` writes out.
     drafted: ClassVar[tuple[str, ...]]
+    # Keys that the first release lacks.
+    later_keys: ClassVar[tuple[str, ...]] = ()
 
     if TYPE_CHECKING:
 
@@ -26,6 +28,12 @@ class Params(Section):
     @property
     @abstractmethod
     def rounds(self) -> int: ...
+
+    def agreed(self) -> dict[str, Any]:
+        """A later key counts only away from its default, so older checkpoints still agree."""
+        changed = self.model_dump(exclude_defaults=True)
+        values = self.model_dump().items()
+        return {key: value for key, value in values if key in changed or key not in self.later_keys}
 
     def label_leak(self) -> str | None:
         """Why these values need `accept_label_leakage`, whatever the data."""

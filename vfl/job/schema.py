@@ -226,6 +226,7 @@ class Job(Section):
     validation_fraction: Fraction = 0.2
     params: Params = Field(default={}, validate_default=True)
     accept_label_leakage: bool = False
+    coordinator: bool = True
     network: Network = Network()
     timeout: Seconds = 30.0
     start_timeout: Seconds | None = None
@@ -258,6 +259,9 @@ class Job(Section):
         return self
 
     def _check_coordinator(self, protocols: Mapping[str, ProtocolKeys]) -> None:
+        if self.named("coordinator") and not self.coordinator:
+            name = self.named("coordinator")[0]
+            raise ValueError(f"{name} is a coordinator, but `coordinator` is false. Remove one.")
         allowed = 1 if protocols[self.protocol].has_coordinator else 0
         if len(self.named("coordinator")) > allowed:
             names = " or ".join(name for name, keys in protocols.items() if keys.has_coordinator)
@@ -317,5 +321,6 @@ class Job(Section):
             "accept_label_leakage": self.accept_label_leakage,
             "parties": [self.guest, *self.hosts],
             **{f"backend.{key}": value for key, value in backend.items()},
-            **{f"params.{key}": value for key, value in self.params.model_dump().items()},
+            **{f"params.{key}": value for key, value in self.params.agreed().items()},
+            **({} if self.coordinator else {"coordinator": False}),
         }

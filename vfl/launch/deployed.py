@@ -65,7 +65,10 @@ def run_party(
             f"--allow-plain."
         )
     if task.model is None and lacks_coordinator(job):
-        raise InputError(f"{job.protocol} needs a party with `role: coordinator`. Add one.")
+        raise InputError(
+            f"{job.protocol} needs a party with `role: coordinator`. Add one, or with one host "
+            "set `coordinator: false`."
+        )
     addresses, credentials = addresses_of(job, name), credentials_of(job, name, insecure)
     make_out_folder(task, [name])
     session = Session(job, name, task, emit, credentials)

@@ -10,7 +10,7 @@ import pyarrow.parquet
 
 from vfl.errors import InputError
 from vfl.job.schema import Job, PartySpec
-from vfl.protocols import PROTOCOLS
+from vfl.protocols import protocol_of
 from vfl_datasets import named
 
 FILE_KEYS = ("data", "validation", "predict")
@@ -30,7 +30,7 @@ def stage(job: Job, folder: Path, training: bool) -> Job:
 
 
 def lacks_coordinator(job: Job) -> bool:
-    return PROTOCOLS[job.protocol].coordinator is not None and not job.named("coordinator")
+    return protocol_of(job).coordinator is not None and not job.named("coordinator")
 
 
 def without_coordinator(job: Job) -> Job:

@@ -5,6 +5,7 @@ Hosts send their scores encrypted, the guest returns [[d]], and each party opens
 G = Xᵀ[[d]] blindly. During the rounds, nothing about a single row is in the clear.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, NamedTuple
 
@@ -13,7 +14,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 import fastahe
 from fastahe.plugin import Capability
 from vfl.data.rows import Rows, Split
-from vfl.linear import guest_only
+from vfl.linear import exposure, guest_only, safeguards
 from vfl.linear.features import SCALE, gradient_bound
 from vfl.linear.fixed_point import FixedPoint
 from vfl.linear.learner import GuestLearner, HostLearner, check_features
@@ -58,6 +59,13 @@ BATCHES = Message[int](
     "The number of steps in an epoch.",
     reveals="The number of batches.",
 )
+FEW_ROWS = Message[bool](
+    "few rows",
+    TO_GUEST,
+    Json(bool),
+    "Whether a batch has under 32 rows for each of its columns.",
+    reveals="Whether a host has so many columns that its gradients say much about the labels.",
+)
 SCORES = Message("scores", TO_GUEST, Ciphertexts(), "Its score for each row.", reveals=None)
 PRODUCT = Message[float](
     "product",
@@ -78,10 +86,13 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     for host in hosts:
         host.send(SCALES, Scales(loss.penalty, loss.unit))
     learner = GuestLearner(party, split, loss, len(hosts), rounds.restored)
-    key = keys.receive_key(coordinator, KEY, party.job.backend)
+    key = keys.receive_key(coordinator, KEY, party.job.backend, party.log.flag)
     coordinator.send(BATCHES, learner.steps)
     # It opens its gradient, and yᵀd for the loss.
     coordinator.send(OPENINGS.quota, learner.width + 1)
+    for host in hosts:
+        if host.receive(FEW_ROWS):
+            safeguards.warn_of_few_rows(party, host.name, len(split.train) // learner.steps)
     keys.prepare(party, key, decryptions=learner.gradient_entries, bound=bound)
     rounds.exchange_start_signal()
 
@@ -107,8 +118,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
             learner.step(gradient / x.rows, directive)
         rounds.end(learner.state(), stop=directive.stop)
 
-    party.enter("score")
-    return learner.outcome(masked_sum.receive_summed_scores(party, len(split)))
+    return receive_final_scores(party, split, objective, learner)
 
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
@@ -116,8 +126,9 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     penalty, unit = guest.receive(SCALES)
     bound = opening_bound(party, len(split.train), unit)
     learner = HostLearner(party, split, penalty, rounds.restored)
-    key = keys.receive_key(coordinator, KEY, party.job.backend)
+    key = keys.receive_key(coordinator, KEY, party.job.backend, party.log.flag)
     coordinator.send(OPENINGS.quota, learner.width)
+    guest.send(FEW_ROWS, safeguards.has_few_rows(len(split.train) // learner.steps, learner.width))
     keys.prepare(
         party, key, encryptions=len(split.train), decryptions=learner.gradient_entries, bound=bound
     )
@@ -134,9 +145,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
             learner.step(gradient / x.rows, directive)
         rounds.end(learner.state(), stop=directive.stop)
 
-    party.enter("score")
-    masked_sum.send_masked_scores(party, learner.final_scores())
-    return learner.outcome()
+    return send_final_scores(party, split, learner)
 
 
 def coordinator(party: Party, rounds: Rounds) -> None:
@@ -152,6 +161,22 @@ def coordinator(party: Party, rounds: Rounds) -> None:
                 OPENINGS.answer_opening(peer, secret, quota)
             stop = guest.receive(STOP)
         rounds.end({}, stop=stop)
+
+
+def send_final_scores(party: Party, split: Split, learner: HostLearner) -> Outcome:
+    party.enter("score")
+    scores = learner.final_scores()
+    masked_sum.send_masked_scores(party, scores)
+    return replace(learner.outcome(), exposure=exposure.of_columns(split, scores))
+
+
+def receive_final_scores(
+    party: Party, split: Split, objective: Objective, learner: GuestLearner
+) -> GuestOutcome:
+    party.enter("score")
+    summed = masked_sum.relay_keys_and_receive_sum(party, len(split))
+    figures = exposure.of_labels(objective, split, party.job.hosts, summed)
+    return replace(learner.outcome(summed), exposure=figures)
 
 
 def opening_bound(site: Site, rows: int, unit: int) -> int:
@@ -180,6 +205,7 @@ PROTOCOL = Protocol(
         KEY,
         SCALES,
         BATCHES,
+        FEW_ROWS,
         SCORES,
         RESIDUALS,
         *OPENINGS.messages,
@@ -189,6 +215,8 @@ PROTOCOL = Protocol(
         *masked_sum.MESSAGES,
     ),
     prediction=PREDICTION,
+    label_risk=exposure.LABELS_FROM_SUMMED_SCORES,
+    column_risk=exposure.COLUMNS_FROM_FINAL_SCORES,
     check=check,
     guest_only=partial(guest_only.train, Taylor),
     importance="weight",

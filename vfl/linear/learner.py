@@ -145,4 +145,7 @@ class GuestLearner(Learner):
 
 def check_features(site: Site, rows: Rows) -> None:
     if not site.is_guest:
-        safeguards.host_features(site, rows, make_batches(site, len(rows)))
+        batches = make_batches(site, len(rows))
+        columns = len(safeguards.host_features(site, rows, batches))
+        if safeguards.has_few_rows(len(rows) // len(batches), columns):
+            safeguards.warn_of_few_rows(site, site.name, len(rows) // len(batches))

@@ -14,6 +14,5 @@ DIRECTIVE = Message[Directive](
     "at the rate of positives and at the row weights.",
 )
 OWN_GRADIENT = (
-    "The gradient of its own columns in each step. That tells a host how its columns correlate "
-    "with the labels."
+    "The gradient of its own columns in each step: how they correlate with the residuals."
 )

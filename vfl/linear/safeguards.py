@@ -93,7 +93,16 @@ def _check_ratio(site: Site, rows: int, columns: int) -> None:
             "`accept_label_leakage: true`.",
             public=True,
         )
-    if rows < SAFE_RATIO * columns:
-        site.log.flag(
-            f"{ratio}. Under {SAFE_RATIO} rows a column, its gradients say much about the labels."
-        )
+
+
+def has_few_rows(batch_rows: int, columns: int) -> bool:
+    """Whether a host's gradients say much about the labels, though it may train."""
+    return batch_rows < SAFE_RATIO * columns
+
+
+def warn_of_few_rows(site: Site, host: str, batch_rows: int) -> None:
+    site.log.flag(
+        f"A batch has only {batch_rows} rows for the columns of {host}. Under {SAFE_RATIO} rows a "
+        "column, its gradients say much about the labels. Use a larger `params.batch_size`, more "
+        "rows, or fewer of its columns."
+    )

@@ -4,6 +4,7 @@ The guest holds the key. Hosts send their scores Xw in the clear, the guest encr
 d = σ(z) − y of the summed scores z, and each host opens its gradient Xᵀ[[d]] blindly.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from pydantic import NonNegativeFloat
 
 from fastahe.plugin import Capability
 from vfl.data.rows import Rows, Split
-from vfl.linear import guest_only
+from vfl.linear import exposure, guest_only, safeguards
 from vfl.linear.features import SCALE, gradient_bound
 from vfl.linear.learner import GuestLearner, HostLearner, check_features
 from vfl.linear.losses import Exact
@@ -60,14 +61,21 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
         host.send(PENALTY, loss.penalty)
     learner = GuestLearner(party, split, loss, len(hosts), rounds.restored)
     quotas = {host: OPENINGS.receive_quota(host) for host in hosts}
+    batch_rows = len(split.train) // learner.steps
+    for host, quota in quotas.items():
+        if safeguards.has_few_rows(batch_rows, quota):
+            safeguards.warn_of_few_rows(party, host.name, batch_rows)
+    received = exposure.ReceivedScores(objective, split, party.job.hosts, rounds.restored)
     keys.prepare(party, secret.public_key, encryptions=len(split.train))
     rounds.exchange_start_signal()
 
-    for _ in rounds:
+    for number in rounds:
         for batch, x in learner.batches():
             z = learner.scores(x, _SCORE_BOUND)
             for host in hosts:
-                z += host.receive(SCORES, x.rows)
+                scores = host.receive(SCORES, x.rows)
+                received.note(host.name, batch, scores)
+                z += scores
             d, curvature, batch_loss = loss.evaluate(z, batch)
             send_encrypted(party.engine, hosts, RESIDUALS, secret.public_key, d)
 
@@ -77,10 +85,12 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
             learner.step(x.plain_product(d) / (SCALE * Exact.unit * x.rows), directive)
             for host, quota in quotas.items():
                 OPENINGS.answer_opening(host, secret, quota)
-        rounds.end(learner.state(), stop=directive.stop)
+        is_last = directive.stop or number + 1 == party.job.params.rounds
+        rounds.end(learner.state() | received.end_round(number + 1, is_last), stop=directive.stop)
 
     party.enter("score")
-    return learner.outcome(masked_sum.receive_summed_scores(party, len(split)))
+    outcome = learner.outcome(masked_sum.relay_keys_and_receive_sum(party, len(split)))
+    return replace(outcome, exposure=received.exposure())
 
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
@@ -89,17 +99,20 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     key = keys.receive_key(guest, KEY, party.job.backend)
     learner = HostLearner(party, split, guest.receive(PENALTY), rounds.restored)
     guest.send(OPENINGS.quota, learner.width)
+    sent = exposure.SentScores(split, rounds.restored)
     keys.prepare(party, key, decryptions=learner.gradient_entries, bound=bound)
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for _, x in learner.batches():
-            guest.send(SCORES, learner.scores(x, _SCORE_BOUND))
+        for batch, x in learner.batches():
+            scores = learner.scores(x, _SCORE_BOUND)
+            guest.send(SCORES, scores)
+            sent.note(batch, scores)
             d = receive_encrypted(engine, [guest], RESIDUALS, key, x.rows)
             directive = guest.receive(DIRECTIVE)
             gradient = OPENINGS.request_opening(guest, x.encrypted_product(d), bound, engine)
             learner.step(gradient / (SCALE * Exact.unit * x.rows), directive)
-        rounds.end(learner.state(), stop=directive.stop)
+        rounds.end(learner.state() | sent.end_round(), stop=directive.stop)
 
     if 0 < learner.width <= rounds.done:
         party.log.flag(
@@ -108,8 +121,9 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
             "that."
         )
     party.enter("score")
-    masked_sum.send_masked_scores(party, learner.final_scores())
-    return learner.outcome()
+    final_scores = learner.final_scores()
+    masked_sum.send_masked_scores(party, final_scores)
+    return replace(learner.outcome(), exposure=sent.exposure(final_scores))
 
 
 def _opening_bound(site: Site, rows: int) -> int:
@@ -140,6 +154,8 @@ PROTOCOL = Protocol(
         *masked_sum.MESSAGES,
     ),
     prediction=PREDICTION,
+    label_risk=exposure.LABELS_FROM_OWN_SCORES,
+    column_risk=exposure.COLUMNS_FROM_ALL_SCORES,
     check=check,
     guest_only=partial(guest_only.train, Exact),
     importance="weight",

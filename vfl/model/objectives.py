@@ -32,6 +32,9 @@ class Objective(ABC):
     # What `loss` gives, and the metric by which the report judges a model.
     loss_name: ClassVar[str]
     headline: ClassVar[str]
+    higher_is_better: ClassVar[bool]
+    # What the report calls each of the `metrics`.
+    metric_titles: ClassVar[dict[str, str]]
 
     def __init__(self, target: Target) -> None:
         self.classes = target.classes
@@ -92,6 +95,13 @@ def _surprise(probabilities: Floats) -> Floats:
 class _Classification(Objective):
     bounded = True
     loss_name = "log loss"
+    higher_is_better = True
+    metric_titles: ClassVar = {
+        "auc": "AUC",
+        "accuracy": "accuracy",
+        "ks": "KS",
+        "logloss": "log loss",
+    }
 
     @abstractmethod
     def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
@@ -200,6 +210,8 @@ class Regression(Objective):
     bounded = False
     loss_name = "RMSE"
     headline = "rmse"
+    higher_is_better = False
+    metric_titles: ClassVar = {"rmse": "RMSE"}
 
     def link(self, margins: Floats) -> Floats:
         return margins

@@ -1,6 +1,7 @@
 """model.json: one party's share of a model.
 
-Format 2 adds each tree node's cover to format 1, and its checksum takes in the format.
+Format 2 adds each tree node's cover and the protocol's variant to format 1. Its checksum takes in
+the format.
 """
 
 import hashlib
@@ -39,6 +40,7 @@ class Share(BaseModel, frozen=True):
     # Random, and the same in all shares that were trained together.
     run: str
     protocol: str
+    variant: str | None = None
     party: str
     # The guest, then the hosts.
     parties: list[str]

@@ -17,6 +17,6 @@ def write_report(folder: Path, report: Report) -> None:
         from vfl.report.charts import charts
 
         pictures = list(charts(report))
-    headline = OBJECTIVES[report["label"]["objective"]].headline if "label" in report else None
-    text = page.render("run.html", report=report, charts=pictures, headline=headline)
+    objective = OBJECTIVES[report["label"]["objective"]] if "label" in report else None
+    text = page.render("run.html", report=report, charts=pictures, objective=objective)
     write_text(folder / "report.html", text)

@@ -25,8 +25,17 @@ def count_bytes(links: dict[str, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
+def _merged(parts: list[dict[str, dict[str, Any]]]) -> dict[str, Any]:
+    """Each party has its own entries in the same sections."""
+    merged: dict[str, dict[str, Any]] = {}
+    for part in parts:
+        for section, entries in part.items():
+            merged[section] = merged.get(section, {}) | entries
+    return merged
+
+
 def join_views(views: dict[str, Report], guest: str, seconds: float) -> Report:
-    """The guest's view with the others' measurements. No host's column is named in it."""
+    """For whoever ran all parties: the guest's view, with what the others measured."""
     parties = {name: view["parties"][name] for name, view in views.items()}
     sent = {
         link: counts
@@ -35,9 +44,11 @@ def join_views(views: dict[str, Report], guest: str, seconds: float) -> Report:
         if link.startswith(f"{name}->")
     }
     wire = [party["wire"] for party in parties.values() if "wire" in party]
+    warnings = (warning for view in views.values() for warning in view["warnings"])
     return views[guest] | {
         "seconds": views[guest]["seconds"] | {"total": seconds},
         "bytes": count_bytes(sent) | ({"wire": sum(wire)} if wire else {}),
-        "warnings": [warning for view in views.values() for warning in view["warnings"]],
+        "warnings": list(dict.fromkeys(warnings)),
+        "exposure": _merged([view.get("exposure", {}) for view in views.values()]),
         "parties": parties,
     }

@@ -54,7 +54,7 @@ class Json(Content[T]):
 
 
 class Numbers(Content[NDArray[Any]]):
-    """A vector."""
+    """An array, which travels without its shape."""
 
     wire_type = Type.NUMBERS
 

@@ -65,7 +65,7 @@ class Party(Site):
         self.log.emit({"phase": phase})
 
     def wait_for_any(self, peers: list[Peer]) -> Peer:
-        """The first of them that has sent something."""
+        """The first of them that has sent something, or has ended."""
         with self.meter.waiting():
-            self.board.wait(lambda: any(peer.has_message for peer in peers))
-        return next(peer for peer in peers if peer.has_message)
+            self.board.wait(lambda: any(peer.is_ready for peer in peers))
+        return next(peer for peer in peers if peer.is_ready)

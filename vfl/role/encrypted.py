@@ -92,8 +92,11 @@ class EncryptedRows:
         results = [self._engine.submit(operation, shard, plain[rows]) for shard, rows in pairs]
         return replace(self, shards=results)
 
-    def __add__(self, plain: NDArray[Any]) -> EncryptedRows:
-        return self._with(operator.add, plain)
+    def __add__(self, other: NDArray[Any] | EncryptedRows) -> EncryptedRows:
+        if not isinstance(other, EncryptedRows):
+            return self._with(operator.add, other)
+        pairs = zip(self.shards, other.shards, strict=True)
+        return replace(self, shards=[self._engine.submit(operator.add, *pair) for pair in pairs])
 
     def __mul__(self, plain: NDArray[Any]) -> EncryptedRows:
         return self._with(operator.mul, plain)

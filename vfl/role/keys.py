@@ -1,7 +1,9 @@
 """The run's key, and its way from its holder to the others."""
 
+import threading
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import fastahe
 from fastahe import PublicKey, SecretKey, plugin, workers
@@ -12,21 +14,30 @@ from vfl.role.context import Site
 from vfl.role.messages import Message, Route
 from vfl.role.peer import Peer
 
+# Python's warning filters are the whole process's, and parties may be its threads.
+_WARNINGS_LOCK = threading.Lock()
+
 
 def key_message(route: Route) -> Message[bytes]:
     return Message("key", route, Key(), "The public key of this run.", reveals=None)
 
 
+@contextmanager
+def _telling_weakness(warn: Callable[[str], None]) -> Iterator[None]:
+    with _WARNINGS_LOCK, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", fastahe.InsecureWarning)
+        yield
+    weak = (each for each in caught if each.category is fastahe.InsecureWarning)
+    for text in dict.fromkeys(str(each.message) for each in weak):
+        warn(text)
+
+
 def new_key(backend: Backend, warn: Callable[[str], None]) -> SecretKey:
     """`warn` hears if it is weak."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", fastahe.InsecureWarning)
+    with _telling_weakness(warn):
         _, secret = fastahe.generate_keys(
             backend.name, max_bits=backend.max_bits, **backend.options
         )
-    for warning in caught:
-        if warning.category is fastahe.InsecureWarning:
-            warn(str(warning.message))
     return secret
 
 
@@ -35,10 +46,17 @@ def send_key(peers: Iterable[Peer], message: Message[bytes], key: PublicKey) -> 
         peer.send(message, key.to_bytes())
 
 
-def receive_key(holder: Peer, message: Message[bytes], backend: Backend) -> PublicKey:
-    local = plugin.loading_options(backend.name, backend.options)
+def receive_key(
+    holder: Peer,
+    message: Message[bytes],
+    backend: Backend,
+    warn: Callable[[str], None] = lambda _: None,
+) -> PublicKey:
+    """A party whose own data will travel under the key passes `warn`, to hear if it is weak."""
+    data, local = holder.receive(message), plugin.loading_options(backend.name, backend.options)
     try:
-        key = fastahe.load_public_key(holder.receive(message), **local)
+        with _telling_weakness(warn):
+            key = fastahe.load_public_key(data, **local)
     except fastahe.FormatError:
         raise holder.malformed(message) from None
     if (key.backend, key.max_bits) != (backend.name, backend.max_bits):

@@ -39,7 +39,7 @@ FINAL_SCORES = Message(
 MESSAGES = (MASK_KEY, MASK_KEYS, FINAL_SCORES)
 
 
-def receive_summed_scores(party: Party, rows: int) -> NDArray[np.int64]:
+def relay_keys_and_receive_sum(party: Party, rows: int) -> NDArray[np.int64]:
     """The guest passes the hosts' keys on, and adds up what they send."""
     if len(party.hosts) > 1:
         keys = {host.name: host.receive(MASK_KEY) for host in party.hosts}

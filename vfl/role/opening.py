@@ -1,7 +1,7 @@
 """Blind opening over a link: a party decrypts its own result, and the key's holder sees nothing."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,13 @@ from vfl.role.messages import Message, Natural, Route
 from vfl.role.peer import Peer
 
 MAX_OPENINGS = 20_002
+
+
+class Asked(NamedTuple):
+    """An opening whose answer is still to come."""
+
+    blinding: fastahe.Blinding
+    shape: tuple[int, ...]
 
 
 class Openings:
@@ -51,16 +58,28 @@ class Openings:
         self, holder: Peer, array: EncryptedArray, bound: float, engine: Engine
     ) -> NDArray[Any]:
         """Sends the array blinded, and returns its values once the holder has answered."""
+        return self.receive_opened(holder, self.send_blinded(holder, array, bound), engine)
+
+    def send_blinded(self, holder: Peer, array: EncryptedArray, bound: float) -> Asked:
         request, blinding = array.blind(bound)
         holder.send(self.request, request)
-        reply, count = holder.receive(self.reply), math.prod(array.shape)
+        return Asked(blinding, array.shape)
+
+    def receive_opened(self, holder: Peer, asked: Asked, engine: Engine) -> NDArray[Any]:
+        reply, count = holder.receive(self.reply), math.prod(asked.shape)
         try:
-            whole = workers.begin_unblinding(blinding, reply)
+            whole = workers.begin_unblinding(asked.blinding, reply)
             parts = map(whole.part, shards.cut(count, math.ceil(count / engine.width)))
             tasks = (engine.submit(workers.Unblinding.solve, part) for part in parts)
-            return np.concatenate(list(engine.stream(tasks))).reshape(array.shape)
+            return np.concatenate(list(engine.stream(tasks))).reshape(asked.shape)
         except fastahe.FormatError:
             raise holder.malformed(self.reply) from None
+        except fastahe.RangeError:
+            raise PeerError(
+                f"What {holder.name} has opened is past the protocol's bound, so it, or a party "
+                "whose ciphertexts went into the sum, sent wrong numbers. Check that all parties "
+                "run the same version."
+            ) from None
 
     def answer_opening(self, peer: Peer, secret: SecretKey, quota: int) -> None:
         try:

@@ -1,10 +1,11 @@
 """What a role has when training ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from vfl.data.rows import Floats
 from vfl.model.shares import Model
+from vfl.role.exposure import Figures
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,9 @@ class Outcome:
     model: Model
     # By this party's own column names, in the measure that its protocol declares.
     importance: dict[str, float]
+    # By host, how well it could rank the guest's labels. At a host, by column, how well the guest
+    # could estimate it. None is a figure that could not be measured.
+    exposure: Figures = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,11 @@ class Peer:
     def has_message(self) -> bool:
         return bool(self._link.inbox)
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether `receive` would return or raise without waiting."""
+        return self.has_message or self._link.said_bye
+
     def malformed(self, message: Message[Any]) -> PeerError:
         return PeerError(
             f"{self.name} sent {message.name!r} out of turn or in a wrong form. Check that all "

@@ -7,15 +7,27 @@ from typing import Any, Generic, Literal, TypeVar
 from fastahe.plugin import Capability
 from vfl.data.rows import Floats, Rows, Split
 from vfl.job.params import Params
+from vfl.job.schema import Job
 from vfl.model.objectives import Objective
 from vfl.model.shares import Model
 from vfl.role.context import Party, Site
+from vfl.role.exposure import Risk
 from vfl.role.messages import Message
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.rounds import Rounds
 
 G = TypeVar("G", bound=Model)
 H = TypeVar("H", bound=Model)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Another form of a protocol, which a further key of the job chooses."""
+
+    # As shares and reports name it.
+    name: str
+    # It raises if the job chooses it and cannot have it.
+    is_chosen: Callable[[Job], bool]
 
 
 @dataclass(frozen=True)
@@ -26,15 +38,18 @@ class Prediction(Generic[G, H]):
     host_model: type[H]
     # It returns the margins.
     guest: Callable[[Party, G, Rows], Floats]
-    host: Callable[[Party, H, Rows], None]
+    # It returns all that it told about each of the `watched` rows, a column for each number.
+    host: Callable[[Party, H, Rows], Floats]
     # All that the two send.
     messages: tuple[Message[Any], ...]
+    column_risk: Risk
 
 
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
     # As a job file spells it.
     name: str
+    variant: Variant | None = None
     params: type[Params]
     needs: tuple[Capability, ...]
 
@@ -44,6 +59,9 @@ class Protocol:
     # All that the roles send. `vfl.run.messages` adds those that every protocol has.
     messages: tuple[Message[Any], ...]
     prediction: Prediction[Any, Any]
+    # What the roles' `exposure` measures: of the guest's labels, and of a host's columns.
+    label_risk: Risk
+    column_risk: Risk
 
     # Raises what these training rows would be refused for. A host knows no objective.
     check: Callable[[Site, Rows, Objective | None], None]
@@ -54,3 +72,7 @@ class Protocol:
     importance: Literal["gain", "weight"]
     # What the report plots, if that is not the objective's own loss.
     loss_name: str | None = None
+
+    @property
+    def variant_name(self) -> str | None:
+        return None if self.variant is None else self.variant.name

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from vfl.job.loading import JobSource, parse_job, source_name
 from vfl.job.schema import Job, ProtocolKeys
-from vfl.protocols import PROTOCOLS
+from vfl.protocols import PROTOCOLS, protocol_of
 from vfl.role.backends import check_backend
 
 
@@ -15,5 +15,5 @@ def load_job(source: JobSource, settings: Sequence[str] = ()) -> Job:
         for name, protocol in PROTOCOLS.items()
     }
     job = parse_job(source, settings, keys)
-    check_backend(job.backend, source_name(source), job.protocol, PROTOCOLS[job.protocol].needs)
+    check_backend(job.backend, source_name(source), job.protocol, protocol_of(job).needs)
     return job

@@ -9,21 +9,21 @@ from vfl.data.target import Target
 from vfl.errors import InputError
 from vfl.model.objectives import Objective, objective_of
 from vfl.model.shares import Share
-from vfl.protocols import PROTOCOLS
+from vfl.protocols import protocol_of
 from vfl.report.curves import curves
 from vfl.report.scores import write_scores
 from vfl.role import alignment
 from vfl.role.context import Party
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Protocol
-from vfl.run import resuming
+from vfl.run import exposure, resuming
 from vfl.run.reading import guest_sets, read_for_training
 from vfl.run.task import Task
 
 
 def train(party: Party, task: Task) -> dict[str, Any]:
     """Returns this party's entries of the report."""
-    protocol = PROTOCOLS[party.job.protocol]
+    protocol = protocol_of(party.job)
     match party.job.parties[party.name].role:
         case "guest":
             return _train_guest(party, protocol, task)
@@ -63,6 +63,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]
         "label": label,
         "loss": protocol.loss_name or objective.loss_name,
         **_importance(protocol, outcome),
+        "exposure": exposure.of_labels(party, protocol.label_risk, objective, outcome.exposure),
         **outcome.details,
         **_evaluate(party, protocol, split, objective, outcome),
     }
@@ -83,7 +84,12 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
 
     party.enter("report")
     _share(party, run, split, outcome, None).write(task.out)
-    return {"iterations": rounds.done, "rows": rows, **_importance(protocol, outcome)}
+    return {
+        "iterations": rounds.done,
+        "rows": rows,
+        **_importance(protocol, outcome),
+        "exposure": exposure.of_columns(party, protocol.column_risk, outcome.exposure),
+    }
 
 
 def _coordinate(party: Party, protocol: Protocol) -> dict[str, Any]:
@@ -133,6 +139,7 @@ def _share(party: Party, run: str, split: Split, outcome: Outcome, target: Targe
     return Share(
         run=run,
         protocol=party.job.protocol,
+        variant=protocol_of(party.job).variant_name,
         party=party.name,
         parties=[party.job.guest, *party.job.hosts],
         columns=split.train.kinds,

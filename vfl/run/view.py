@@ -7,7 +7,7 @@ from typing import Any
 
 import fastahe
 from fastahe.workers import threads
-from vfl.protocols import PROTOCOLS
+from vfl.protocols import protocol_named, protocol_of
 from vfl.report import leakage
 from vfl.report.views import FORMAT, Report, count_bytes
 from vfl.role.context import Party
@@ -33,6 +33,7 @@ def own_view(party: Party, task: Task, entries: dict[str, Any]) -> Report:
     report: Report = {
         "format": FORMAT,
         "protocol": job.protocol,
+        "variant": protocol_of(job).variant_name,
         "backend": job.backend.name,
         "kernel": fastahe.kernel(),
         "iterations": 0,
@@ -60,7 +61,12 @@ def own_view(party: Party, task: Task, entries: dict[str, Any]) -> Report:
         "peak_memory": _peak_memory(),
         **measured,
     }
-    protocol = PROTOCOLS[report["protocol"]]
+    protocol = protocol_named(report["protocol"], report["variant"])
+    assert protocol is not None
     messages = training_messages(protocol) if task.model is None else prediction_messages(protocol)
-    learns = leakage.learnt_by(role, messages, hosts=len(job.hosts))
-    return report | {"parties": {party.name: own | {"rows": entries.get("rows"), "learns": learns}}}
+    learns = {
+        name: leakage.learnt_by(spec.role, messages, hosts=len(job.hosts))
+        for name, spec in job.parties.items()
+    }
+    own |= {"rows": entries.get("rows"), "learns": learns[party.name]}
+    return report | {"learns": learns, "parties": {party.name: own}}

@@ -67,13 +67,16 @@ class Booster:
         gradients = Gradients(params, g[rows], h[rows], weights, self._objective.bounded)
         sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
         own = self._columns.candidates(number)
-        return GrowingTree(sample, gradients, own, hosts, params.max_depth)
+        return GrowingTree(sample, gradients, own, hosts, params)
 
     def add(self, grown: GrowingTree) -> None:
         output = len(self._trees) % self._objective.outputs
         tree: Tree = grown.finish(self._margins[:, output])
         self._trees.append(tree)
         self._stored_trees.append(tree.model_dump())
+
+    def count_splits_of(self, host: str) -> int:
+        return len(GuestTrees(base_margins=self._base, trees=self._trees).host_splits(host))
 
     def grow_round_alone(self) -> None:
         for tree in self.new_trees(hosts=[]):

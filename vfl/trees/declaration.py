@@ -1,21 +1,24 @@
 """All that the two tree protocols declare alike."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from fastahe.plugin import Capability
 from vfl.data.rows import Rows
+from vfl.job.schema import Job
 from vfl.model.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.messages import Message
-from vfl.role.protocol import Protocol
+from vfl.role.protocol import Protocol, Variant
+from vfl.trees import exposure, prediction, tops
 from vfl.trees.booster import train_guest_only
 from vfl.trees.gradients import require_room
 from vfl.trees.guest import Schedule, guest
 from vfl.trees.host import host
+from vfl.trees.messages import WITH_HIDDEN_PARTITIONS
 from vfl.trees.packing import Packing
 from vfl.trees.params import TreeParams
-from vfl.trees.prediction import PREDICTION
 
 
 def _check(site: Site, rows: Rows, objective: Objective | None) -> None:
@@ -32,8 +35,25 @@ def tree_protocol(
         guest=partial(guest, schedule, packing),
         host=partial(host, packing),
         messages=messages,
-        prediction=PREDICTION,
+        prediction=prediction.SHOWN,
+        label_risk=exposure.LABELS_SHOWN,
+        column_risk=exposure.COLUMNS_SHOWN,
         check=_check,
         guest_only=train_guest_only,
         importance="gain",
+    )
+
+
+def _hides_partitions(job: Job) -> bool:
+    return isinstance(job.params, TreeParams) and job.params.hides_partitions
+
+
+def with_hidden_partitions(protocol: Protocol) -> Protocol:
+    return replace(
+        protocol,
+        variant=Variant(tops.HIDDEN, _hides_partitions),
+        messages=WITH_HIDDEN_PARTITIONS,
+        prediction=prediction.HIDDEN,
+        label_risk=exposure.LABELS_HIDDEN,
+        column_risk=exposure.COLUMNS_HIDDEN,
     )

@@ -29,10 +29,11 @@ class Gradients:
     def __init__(
         self, params: TreeParams, g: Floats, h: Floats, weights: Floats, bounded: bool
     ) -> None:
-        """`bounded` says that g is at most 1 in size, before the weights."""
+        """`bounded` says that g and h are at most 1 in size, before the weights."""
         self._params = params
         g_scale = _largest(weights if bounded else g * weights)
-        self._units = np.array([g_scale, _largest(weights)]) / SCALE
+        h_scale = _largest(weights if bounded else h * weights)
+        self._units = np.array([g_scale, h_scale]) / SCALE
         weighted = np.stack([g * weights, h * weights], axis=1)
         self.pairs: Sums = np.rint(weighted / self._units).astype(np.int64)
         # XGBoost's least gain, scaled down with small targets.

@@ -10,8 +10,10 @@ import numpy as np
 from vfl.data.histograms import Candidates, Sums
 from vfl.data.rows import Bits, Floats, Positions
 from vfl.data.rules import Rule
+from vfl.trees import tops
 from vfl.trees.gradients import Gradients
 from vfl.trees.model import GuestSplit, HostSplit, Leaf, Tree
+from vfl.trees.params import TreeParams
 from vfl.trees.sampling import Sample
 
 
@@ -38,7 +40,8 @@ class Node:
     rows: Positions
     # Within the rows outside the sample.
     others: Positions
-    depth: int
+    # As `vfl.trees.tops` numbers the nodes.
+    path: int
     total: Sums
     # Whether a split is possible at all.
     is_open: bool
@@ -51,20 +54,29 @@ class Node:
     children: list[Node] = field(default_factory=list)
 
     @property
+    def depth(self) -> int:
+        return self.path.bit_length() - 1
+
+    @property
     def has_all_sums(self) -> bool:
         return all(host in self.sums for host in self.hosts)
 
-    @property
-    def has_open_child(self) -> bool:
-        return any(child.is_open for child in self.children)
+    def children_for(self, owner: str | None) -> list[Node]:
+        """Those in which this party competes."""
+        return [child for child in self.children if owner is None or owner in child.hosts]
 
-    def smaller_child(self) -> Node:
-        return min(self.children, key=lambda child: len(child.rows))
+    def child_to_sum(self, owner: str | None) -> Node | None:
+        """The smaller of those, unless none of them can be split."""
+        children = self.children_for(owner)
+        if not any(child.is_open for child in children):
+            return None
+        return min(children, key=lambda child: len(child.rows))
 
-    def set_child_sums(self, owner: str | None, child: Node, sums: Sums) -> None:
-        """The other child's are this node's less these."""
-        for each in self.children:
-            each.sums[owner] = sums if each is child else self.sums[owner] - sums
+    def set_child_sums(self, owner: str | None, sums: Sums) -> None:
+        """Takes those of `child_to_sum`. The other child's are this node's less these."""
+        summed = self.child_to_sum(owner)
+        for child in self.children_for(owner):
+            child.sums[owner] = sums if child is summed else self.sums[owner] - sums
 
     def undo_split(self) -> None:
         self.rule, self.children = None, []
@@ -77,17 +89,20 @@ class GrowingTree:
         gradients: Gradients,
         own: Candidates,
         hosts: list[str],
-        max_depth: int,
+        params: TreeParams,
     ) -> None:
-        self.sample, self.gradients, self.max_depth = sample, gradients, max_depth
-        self._own = own
+        self.sample, self.gradients, self._own = sample, gradients, own
+        self.max_depth, self.is_hidden = params.max_depth, params.hides_partitions
         self._pairs = [own.table.engine.keep(gradients.pairs[run]) for run in sample.runs]
-        self.root = self._node(np.arange(len(sample)), np.arange(len(sample.others)), 0, hosts)
+        rows, others = np.arange(len(sample)), np.arange(len(sample.others))
+        self.root = self._node(rows, others, tops.ROOT_PATH, hosts)
 
-    def _node(self, rows: Positions, others: Positions, depth: int, hosts: list[str]) -> Node:
-        total = self.gradients.total(rows)
+    def _node(self, rows: Positions, others: Positions, path: int, hosts: list[str]) -> Node:
+        total, depth = self.gradients.total(rows), path.bit_length() - 1
         is_open = depth < self.max_depth and len(rows) > 1 and self.gradients.may_split(total)
-        return Node(rows, others, depth, total, is_open, hosts)
+        if self.is_hidden and len(rows) < tops.LEAST_ROWS:
+            hosts = []
+        return Node(rows, others, path, total, is_open, hosts)
 
     def _own_sums(self, node: Node) -> Sums:
         return self._own.left_sums(self.sample.histograms(self._own, self._pairs, node.rows))
@@ -98,9 +113,9 @@ class GrowingTree:
 
     def sum_children(self, node: Node) -> None:
         """Takes the guest's own sums, if either child needs them."""
-        if node.has_open_child:
-            smaller = node.smaller_child()
-            node.set_child_sums(None, smaller, self._own_sums(smaller))
+        child = node.child_to_sum(None)
+        if child is not None:
+            node.set_child_sums(None, self._own_sums(child))
 
     def best_split(self, node: Node, hosts: list[str]) -> Choice | None:
         """Among the guest's and these hosts' candidates. Equal gains go to the earlier party."""
@@ -121,11 +136,13 @@ class GrowingTree:
     ) -> None:
         """`left` is for the node's `rows`, and `others_left` for its `others`."""
         node.rule, node.gain = rule, gain
+        hosts = node.hosts
+        if self.is_hidden:
+            hosts = [rule.host] if isinstance(rule, HostRule) else []
+        left_path, right_path = tops.children_of(node.path)
         node.children = [
-            self._node(
-                node.rows.compress(rows), node.others.compress(others), node.depth + 1, node.hosts
-            )
-            for rows, others in ((left, others_left), (~left, ~others_left))
+            self._node(node.rows.compress(left), node.others[others_left], left_path, hosts),
+            self._node(node.rows.compress(~left), node.others[~others_left], right_path, hosts),
         ]
 
     def grow_alone(self, node: Node) -> None:

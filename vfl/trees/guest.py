@@ -3,11 +3,13 @@
 For each tree it sends the hosts [[g]] and [[h]]. For each node, every host returns the sums [[G]]
 and [[H]] to the left of its candidate splits, and the guest decrypts them and picks the best gain.
 If that is a host's, the host tells which rows go left. A protocol's schedule decides only when each
-of these steps is taken, which never changes the tree.
+of these steps is taken, which never changes the tree. `vfl.trees.tops` says which hosts take part
+in a node where partitions are hidden.
 """
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import NamedTuple
 
@@ -16,7 +18,7 @@ import numpy as np
 import fastahe
 from fastahe import SecretKey
 from vfl.data.histograms import Sums
-from vfl.data.rows import Positions, Split, as_bits
+from vfl.data.rows import Split, as_bits
 from vfl.errors import InputError, PeerError
 from vfl.model.objectives import Objective
 from vfl.role import encrypted, keys
@@ -26,6 +28,7 @@ from vfl.role.peer import Peer
 from vfl.role.rounds import Rounds
 from vfl.trees import messages
 from vfl.trees.booster import Booster
+from vfl.trees.exposure import SetsAtHosts
 from vfl.trees.gradients import SCALE, require_room
 from vfl.trees.growth import Choice, GrowingTree, HostRule, Node
 from vfl.trees.messages import ROOT, Build, Built, Divide, Divided, Drop, End
@@ -38,6 +41,16 @@ class Schedule(NamedTuple):
     grow: Callable[["TreeExchange"], None]
     # The report's entries, from what `grow` has counted.
     report: Callable[[Counter[str]], dict[str, object]]
+
+
+@dataclass
+class HostCounts:
+    """What a host's replies are held against."""
+
+    # The most that it has in any tree.
+    candidates: int
+    # In all trees so far.
+    splits: int
 
 
 def guest(
@@ -59,9 +72,13 @@ def guest(
     for host in hosts:
         host.send(messages.OUTPUTS, objective.outputs)
     booster = Booster(party, split, objective, rounds.restored)
-    sizes = {host: host.receive(messages.SIZE) for host in hosts}
+    seen = SetsAtHosts(split, party.job.hosts, rounds.restored)
+    counts = {
+        host: HostCounts(host.receive(messages.SIZE), booster.count_splits_of(host.name))
+        for host in hosts
+    }
     nodes = 2 ** (params.max_depth - 1) * objective.outputs * params.rounds
-    sums = 2 * sum(sizes.values()) * nodes
+    sums = 2 * sum(each.candidates for each in counts.values()) * nodes
     keys.prepare(
         party, secret.public_key, encryptions=rows, decryptions=sums, bound=rows * SCALE // 4
     )
@@ -74,7 +91,7 @@ def guest(
                 host.receive(messages.IDLE)
         else:
             for tree in booster.new_trees(party.job.hosts):
-                exchange = TreeExchange(party, secret, packing, sizes, tree, booster.counts)
+                exchange = TreeExchange(party, secret, packing, counts, tree, seen, booster.counts)
                 exchange.send_gradients()
                 tree.sum_root()
                 schedule.grow(exchange)
@@ -83,13 +100,14 @@ def guest(
         stop = booster.end_round()
         for host in hosts:
             host.send(messages.STOP, stop)
-        rounds.end(booster.state(), stop=stop)
+        rounds.end(booster.state() | seen.state(), stop=stop)
 
     party.enter("score")
     _, shares = booster.gain_shares(party.job.hosts)
     for host in hosts:
         host.send(messages.IMPORTANCE, [round(share, 6) for share in shares[host.name]])
-    return booster.outcome(party.job.hosts, **schedule.report(booster.counts))
+    outcome = booster.outcome(party.job.hosts, **schedule.report(booster.counts))
+    return replace(outcome, exposure=seen.exposure(objective))
 
 
 class _Division(NamedTuple):
@@ -108,37 +126,41 @@ class TreeExchange:
         party: Party,
         secret: SecretKey,
         packing: Packing,
-        sizes: dict[Peer, int],
+        hosts: dict[Peer, HostCounts],
         tree: GrowingTree,
+        seen: SetsAtHosts,
         counts: Counter[str],
     ) -> None:
-        """`sizes` has the most candidates that each host may have."""
-        self._party, self._secret, self._packing, self._sizes = party, secret, packing, sizes
-        self.tree, self.counts = tree, counts
+        self._party, self._secret, self._packing, self._hosts = party, secret, packing, hosts
+        self.tree, self._seen, self.counts = tree, seen, counts
         self._tickets = count(ROOT + 1)
         # For each host, the tickets under which it owes sums, and those of the splits that it owes.
         self._owed_sums: dict[Peer, set[int]] = {host: set() for host in party.hosts}
         self._owed_splits: dict[Peer, dict[int, _Division]] = {host: {} for host in party.hosts}
-        # By ticket, the node whose smaller child the hosts sum. A roll-back removes it.
+        # By ticket, the node of which the hosts sum a child. A roll-back removes it.
         self._parents: dict[int, Node] = {}
 
     def send_gradients(self) -> None:
         """That also orders the sums of the root."""
         engine, hosts, key = self._party.engine, self._party.hosts, self._secret.public_key
+        sample, pairs = self.tree.sample, self.tree.gradients.pairs
         for host in hosts:
-            host.send(messages.SAMPLE, self.tree.sample.sampled)
-            self._owed_sums[host].add(ROOT)
-        pairs = self.tree.gradients.pairs
-        chunks = chain.from_iterable(self._packing.chunks(self.tree.sample))
-        exports = (engine.submit(encrypted.encrypt, key, pairs[rows], SCALE) for rows in chunks)
-        encrypted.send_shards(engine, hosts, messages.GRADIENTS, exports)
+            host.send(messages.SAMPLE, sample.sampled)
+        self._seen.note_sample(sample.rows)
+        if self.tree.root.hosts:
+            chunks = chain.from_iterable(self._packing.chunks(sample))
+            exports = (engine.submit(encrypted.encrypt, key, pairs[rows], SCALE) for rows in chunks)
+            encrypted.send_shards(engine, hosts, messages.GRADIENTS, exports)
+            for host in hosts:
+                self._owed_sums[host].add(ROOT)
 
     def order_split(self, node: Node, choice: Choice, eager: bool = False) -> None:
         """The guest's own split gives children at once, and a host's once it has replied.
 
         An `eager` host starts on the smaller child without waiting for an order.
         """
-        ticket = next(self._tickets)
+        # A running number would tell a host how many splits the others have made.
+        ticket = node.path if self.tree.is_hidden else next(self._tickets)
         if choice.host is None:
             self.tree.split_on_own_column(node, choice)
             self._order_child_sums(node, ticket, started=None)
@@ -146,40 +168,50 @@ class TreeExchange:
         host = self._party.peers[choice.host]
         then_build = eager and node.depth + 1 < self.tree.max_depth
         order = Divide(ticket=ticket, tied=choice.tied.tolist(), then_build=then_build)
-        self._send_order(host, order, node.rows)
+        self._send_order([host], order, node)
         self._owed_splits[host][ticket] = _Division(node, choice.gain, then_build)
-        if then_build:
-            self._owed_sums[host].add(ticket)
 
     def _order_child_sums(self, node: Node, ticket: int, started: Peer | None) -> None:
         """`started` is a host that is already at work on them."""
-        if node.has_open_child:
+        hosts = [host for host in self._party.hosts if node.child_to_sum(host.name) is not None]
+        if hosts:
+            child = node.child_to_sum(hosts[0].name)
+            assert child is not None
             self._parents[ticket] = node
-            for host in self._party.hosts:
-                if host is not started:
-                    self._send_order(host, Build(ticket=ticket), node.smaller_child().rows)
-                    self._owed_sums[host].add(ticket)
-            self.tree.sum_children(node)
+            idle = [host for host in hosts if host is not started]
+            self._send_order(idle, Build(ticket=ticket), child, known_to_all=True)
+            for host in idle:
+                self._owed_sums[host].add(ticket)
         elif started is not None:
-            self._send_drop(ticket)
+            self._send_drop([started] if self.tree.is_hidden else self._party.hosts, ticket)
+        self.tree.sum_children(node)
 
-    def _send_order(self, host: Peer, order: Build | Divide, rows: Positions) -> None:
-        host.send(messages.ORDER, order)
-        host.send(messages.ROWS, as_bits(rows, len(self.tree.sample)))
+    def _send_order(
+        self, hosts: list[Peer], order: Build | Divide, node: Node, known_to_all: bool = False
+    ) -> None:
+        """With shown partitions, the node's rows follow it."""
+        for host in hosts:
+            host.send(messages.ORDER, order)
+        if not self.tree.is_hidden:
+            sample = self.tree.sample
+            for host in hosts:
+                host.send(messages.ROWS, as_bits(node.rows, len(sample)))
+            self._seen.note_sent(None if known_to_all else hosts[0].name, sample.rows[node.rows])
 
     def order_roll_back(self, node: Node) -> None:
         """Undoes a split of the guest's, and has the hosts drop their work below it."""
         for ticket in [ticket for ticket, parent in self._parents.items() if parent is node]:
             del self._parents[ticket]
-            self._send_drop(ticket)
+            self._send_drop(self._party.hosts, ticket)
         node.undo_split()
 
-    def _send_drop(self, ticket: int) -> None:
-        for host in self._party.hosts:
+    def _send_drop(self, hosts: list[Peer], ticket: int) -> None:
+        for host in hosts:
             host.send(messages.ORDER, Drop(ticket=ticket))
 
     def send_end(self) -> None:
-        self.receive_all_replies()
+        # Only the sums of dropped nodes are still to come.
+        self.receive_all_and_order_children()
         for host in self._party.hosts:
             host.send(messages.ORDER, End(end=True))
 
@@ -187,20 +219,21 @@ class TreeExchange:
         hosts = self._party.hosts
         return [host for host in hosts if self._owed_sums[host] or self._owed_splits[host]]
 
-    def receive_all_replies(self) -> None:
+    def receive_all_and_order_children(self) -> None:
         while self._busy_hosts():
-            self.receive_reply()
+            self.receive_reply_and_order_children()
 
-    def receive_reply(self) -> None:
+    def receive_reply_and_order_children(self) -> None:
         """Waits for the next reply of any host. A split leads to orders for its children."""
         host = self._party.wait_for_any(self._busy_hosts())
         reply = host.receive(messages.REPLY)
         if isinstance(reply, Divided):
             host.require(reply.ticket in self._owed_splits[host], messages.REPLY)
-            self._receive_sides(host, reply)
+            host.require(reply.split == self._hosts[host].splits, messages.REPLY)
+            self._hosts[host].splits += 1
+            self._receive_sides_and_order_children(host, reply)
             return
         host.require(reply.ticket in self._owed_sums[host], messages.REPLY)
-        host.require(reply.ticket not in self._owed_splits[host], messages.REPLY)
         self._owed_sums[host].remove(reply.ticket)
         if isinstance(reply, Built):
             self._receive_sums(host, reply)
@@ -210,16 +243,26 @@ class TreeExchange:
     def _is_wanted(self, ticket: int) -> bool:
         return ticket == ROOT or ticket in self._parents
 
-    def _receive_sides(self, host: Peer, reply: Divided) -> None:
+    def _receive_sides_and_order_children(self, host: Peer, reply: Divided) -> None:
         node, gain, then_build = self._owed_splits[host].pop(reply.ticket)
-        sides = host.receive(messages.SIDES, len(node.rows) + len(self.tree.sample.others))
+        sample, is_hidden = self.tree.sample, self.tree.is_hidden
+        others = len(node.others) if is_hidden else len(sample.others)
+        sides = host.receive(messages.SIDES, len(node.rows) + others)
         left, others_left = np.split(sides, [len(node.rows)])
         rule = HostRule(host.name, reply.split)
-        self.tree.split(node, rule, gain, left, others_left[node.others])
-        self._order_child_sums(node, reply.ticket, started=host if then_build else None)
+        self.tree.split(
+            node, rule, gain, left, others_left if is_hidden else others_left[node.others]
+        )
+        # With shown partitions, the node's rows are noted already.
+        for child in node.children if is_hidden else node.children[:1]:
+            self._seen.note_chosen(host.name, sample.rows[child.rows])
+        has_started = then_build and bool(node.children_for(host.name))
+        if has_started:
+            self._owed_sums[host].add(reply.ticket)
+        self._order_child_sums(node, reply.ticket, started=host if has_started else None)
 
     def _receive_sums(self, host: Peer, reply: Built) -> None:
-        host.require(reply.candidates <= self._sizes[host], messages.REPLY)
+        host.require(reply.candidates <= self._hosts[host].candidates, messages.REPLY)
         pieces = [
             (host.receive(messages.CANDIDATES), run.stop - run.start)
             for run in candidate_pieces(reply.candidates)
@@ -237,7 +280,7 @@ class TreeExchange:
         else:
             parent = self._parents[reply.ticket]
             host.require(len(parent.sums.get(host.name, ())) == len(sums), messages.REPLY)
-            parent.set_child_sums(host.name, parent.smaller_child(), sums)
+            parent.set_child_sums(host.name, sums)
 
 
 def _decrypt(secret: SecretKey, data: bytes, size: int, compacted: bool, wrong: PeerError) -> Sums:

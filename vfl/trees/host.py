@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +10,16 @@ import numpy as np
 import fastahe
 from fastahe import EncryptedArray, PublicKey
 from vfl.data.histograms import Candidates
-from vfl.data.rows import Positions, Split
+from vfl.data.rows import Bits, Positions, Split
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
-from vfl.model.checkpoints import History
+from vfl.model.checkpoints import History, State
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.outcome import Outcome
 from vfl.role.rounds import Rounds
-from vfl.trees import messages
+from vfl.trees import messages, tops
+from vfl.trees.exposure import SidesAtGuest
 from vfl.trees.gradients import SCALE, require_room
 from vfl.trees.messages import ROOT, Build, Built, Divide, Divided, Drop, Dropped, End
 from vfl.trees.model import HostSplits
@@ -33,66 +34,107 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
     key = keys.receive_key(guest, messages.KEY, party.job.backend)
     outputs = guest.receive(messages.OUTPUTS)
     guest.send(messages.SIZE, len(columns.all))
-    stored = History(rounds.restored["rules"] if rounds.restored else [])
-    rules = [Rule(*rule) for rule in stored]
+    params, kept = party.params(TreeParams), KeptSplits(split, rounds.restored)
     keys.prepare(party, key)
     rounds.exchange_start_signal()
 
     for number in rounds:
-        if number < party.params(TreeParams).guest_only_trees:
+        if number < params.guest_only_trees:
             guest.send(messages.IDLE, None)
         else:
             for tree in range(number * outputs, (number + 1) * outputs):
                 sampled = guest.receive(messages.SAMPLE, len(split.train))
                 sample = Sample(columns.table, sampled, len(split.validation))
-                work = TreeWork(party, packing, sample, columns.candidates(tree), rules)
+                work = TreeWork(party, packing, tree, sample, columns.candidates(tree), kept)
                 work.receive_gradients_and_send_root(key)
                 work.answer_orders()
-        stored += [astuple(rule) for rule in rules[len(stored) :]]
-        rounds.end({"rules": stored}, stop=guest.receive(messages.STOP))
+        rounds.end(kept.state(), stop=guest.receive(messages.STOP))
 
     party.enter("score")
     # Early stopping keeps the first splits only.
     shares = guest.receive(messages.IMPORTANCE)
-    guest.require(len(shares) <= len(rules), messages.IMPORTANCE)
-    model = HostSplits(splits=rules[: len(shares)])
+    least = 0 if params.early_stopping_rounds else len(kept)
+    guest.require(least <= len(shares) <= len(kept), messages.IMPORTANCE)
+    model = kept.model(len(shares), params.hides_partitions)
     importance: dict[str, float] = {}
     for rule, share in zip(model.splits, shares, strict=True):
         importance[rule.column] = importance.get(rule.column, 0) + share
-    return Outcome(model, importance)
+    return Outcome(model, importance, exposure=kept.told.exposure())
 
 
-class _OwedNode(NamedTuple):
-    """A node whose sums are owed."""
+class KeptSplits:
+    """A host's splits in all trees so far, and what it has told the guest about them."""
 
-    rows: int
+    def __init__(self, split: Split, restored: State | None) -> None:
+        self._rules = History((restored or {}).get("rules", []))
+        self._places = History((restored or {}).get("places", []))
+        self.told = SidesAtGuest(split, restored)
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    def add(self, rule: Rule, place: tuple[int, int] | None) -> None:
+        """`place` is its tree and its path, which a host knows only with hidden partitions."""
+        self._rules.append(astuple(rule))
+        if place is not None:
+            self._places.append(place)
+
+    def state(self) -> State:
+        return {"rules": self._rules, "places": self._places, **self.told.state()}
+
+    def model(self, count: int, is_hidden: bool) -> HostSplits:
+        rules = [Rule(*rule) for rule in self._rules[:count]]
+        return HostSplits(splits=rules, places=self._places[:count] if is_hidden else None)
+
+
+@dataclass(frozen=True)
+class _Node:
+    # Within the tree's sample.
+    rows: Positions
+    # The rows outside the sample whose sides the guest is told, among training and validation rows.
+    others: Positions
+    # The candidate behind each opaque id.
+    order: Positions
+
+
+class _OwedSums(NamedTuple):
+    node: _Node
     # The histograms of the shards that are left, and of those that are done.
     left: Iterator[Held[EncryptedArray]]
     done: list[Held[EncryptedArray]]
 
 
 class TreeWork:
-    """A host's work on one tree. It adds the rules of its splits to `rules`."""
+    """A host's work on one tree."""
 
     def __init__(
         self,
         party: Party,
         packing: Packing,
+        tree: int,
         sample: Sample,
         candidates: Candidates,
-        rules: list[Rule],
+        kept: KeptSplits,
     ) -> None:
         self._guest, self._engine, self._packing = party.guest, party.engine, packing
-        self._sample, self._candidates, self._rules = sample, candidates, rules
-        # The candidate behind each opaque id. It is new for every tree.
-        self._order = _secret_order(len(candidates))
+        self._tree, self._sample, self._candidates, self._kept = tree, sample, candidates, kept
+        self._is_hidden = party.params(TreeParams).hides_partitions
+        # The order is new for every tree.
+        self._root = _Node(np.arange(len(sample)), sample.others, _secret_order(len(candidates)))
+        # With hidden partitions, by path: the nodes that it may split, and for those that it has
+        # split, the children in which it goes on.
+        self._whole: dict[int, _Node] = {}
+        self._children: dict[int, list[_Node]] = {}
         # [[g]] and [[h]], by shard.
         self._pairs: list[Held[EncryptedArray]] = []
-        self._owed: dict[int, _OwedNode] = {}
+        self._owed: dict[int, _OwedSums] = {}
 
     def receive_gradients_and_send_root(self, key: PublicKey) -> None:
+        if self._is_hidden and len(self._sample) < tops.LEAST_ROWS:
+            return
+        self._whole[tops.ROOT_PATH] = self._root
         sums = self._candidates.left_sums(self._receive_and_sum_chunks(key))
-        self._send_sums(ROOT, sums, len(self._sample))
+        self._send_sums(ROOT, self._root, sums)
 
     def _receive_and_sum_chunks(self, key: PublicKey) -> Iterator[Held[EncryptedArray]]:
         """The histograms of each chunk, as it comes."""
@@ -106,10 +148,9 @@ class TreeWork:
                 )
                 received.append(pairs)
                 yield self._candidates.histograms(shard, rows, pairs)
-            whole = (
-                received[0] if len(received) == 1 else engine.submit(fastahe.concatenate, received)
-            )
-            self._pairs.append(whole)
+            if len(received) > 1:
+                received = [engine.submit(fastahe.concatenate, received)]
+            self._pairs += received
 
     def answer_orders(self) -> None:
         """Returns when the guest ends the tree."""
@@ -125,49 +166,80 @@ class TreeWork:
                 case Drop(ticket=ticket):
                     if self._owed.pop(ticket, None) is not None:
                         guest.send(messages.REPLY, Dropped(ticket=ticket))
+                case Build(ticket=ticket) if self._is_hidden:
+                    guest.require(self._children.get(ticket), messages.ORDER)
+                    self._owe_smaller(ticket, self._children[ticket])
                 case Build(ticket=ticket):
-                    self._owe(ticket, self._receive_rows())
+                    self._owe_smaller(ticket, [self._receive_node()])
+                case Divide() as order if self._is_hidden:
+                    guest.require(order.ticket in self._whole, messages.ORDER)
+                    self._split_and_send_sides(order, self._whole.pop(order.ticket))
                 case Divide() as order:
-                    self._split_and_send_sides(order, self._receive_rows())
+                    self._split_and_send_sides(order, self._receive_node())
 
-    def _receive_rows(self) -> Positions:
-        return np.flatnonzero(self._guest.receive(messages.ROWS, len(self._sample)))
+    def _receive_node(self) -> _Node:
+        rows = np.flatnonzero(self._guest.receive(messages.ROWS, len(self._sample)))
+        return _Node(rows, self._sample.others, self._root.order)
 
-    def _owe(self, ticket: int, rows: Positions) -> None:
-        histograms = self._sample.histograms(self._candidates, self._pairs, rows)
-        self._owed[ticket] = _OwedNode(len(rows), histograms, [])
+    def _owe_smaller(self, ticket: int, nodes: list[_Node]) -> None:
+        node = min(nodes, key=lambda each: len(each.rows))
+        histograms = self._sample.histograms(self._candidates, self._pairs, node.rows)
+        self._owed[ticket] = _OwedSums(node, histograms, [])
 
     def _sum_a_shard_or_send(self) -> None:
         """Takes one step on the node that has waited longest."""
-        ticket, node = next(iter(self._owed.items()))
-        histogram = next(node.left, None)
+        ticket, owed = next(iter(self._owed.items()))
+        histogram = next(owed.left, None)
         if histogram is not None:
-            node.done.append(histogram)
+            owed.done.append(histogram)
         else:
-            self._send_sums(ticket, self._candidates.left_sums(node.done), node.rows)
+            self._send_sums(ticket, owed.node, self._candidates.left_sums(owed.done))
             del self._owed[ticket]
 
-    def _send_sums(self, ticket: int, sums: EncryptedArray, rows: int) -> None:
-        engine, compact = self._engine, self._packing.compact
+    def _send_sums(self, ticket: int, node: _Node, sums: EncryptedArray) -> None:
+        engine, bound = self._engine, len(node.rows) * SCALE
         self._guest.send(messages.REPLY, Built(ticket=ticket, candidates=len(sums)))
         exports = (
-            engine.submit(_export, sums[self._order[piece]], rows * SCALE, compact)
+            engine.submit(_export, sums[node.order[piece]], bound, self._packing.compact)
             for piece in candidate_pieces(len(sums))
         )
         encrypted.send_shards(engine, [self._guest], messages.CANDIDATES, exports)
 
-    def _split_and_send_sides(self, order: Divide, rows: Positions) -> None:
-        guest, sample = self._guest, self._sample
-        guest.require(max(order.tied) < len(self._order), messages.ORDER)
+    def _split_and_send_sides(self, order: Divide, node: _Node) -> None:
+        guest = self._guest
+        guest.require(max(order.tied) < len(node.order), messages.ORDER)
         # It takes the lowest of the tied candidates, so the secret order has no effect.
-        rule, sides = self._candidates.split(self._order[order.tied].min())
-        left = sides[sample.rows[rows]]
-        guest.send(messages.REPLY, Divided(ticket=order.ticket, split=len(self._rules)))
-        guest.send(messages.SIDES, np.concatenate([left, sides[sample.others]]))
-        self._rules.append(rule)
-        if order.then_build:
-            smaller = left if 2 * left.sum() <= len(rows) else ~left
-            self._owe(order.ticket, rows.compress(smaller))
+        rule, goes_left = self._candidates.split(node.order[order.tied].min())
+        told = np.concatenate([self._sample.rows[node.rows], node.others])
+        guest.send(messages.REPLY, Divided(ticket=order.ticket, split=len(self._kept)))
+        guest.send(messages.SIDES, goes_left[told])
+        self._kept.told.note(told, goes_left)
+        self._kept.add(rule, (self._tree, order.ticket) if self._is_hidden else None)
+
+        children = [self._part(node, goes_left), self._part(node, ~goes_left)]
+        if self._is_hidden:
+            children = self._extend_top(order.ticket, children)
+        if order.then_build and children:
+            self._owe_smaller(order.ticket, children)
+
+    def _part(self, node: _Node, members: Bits) -> _Node:
+        rows = node.rows.compress(members[self._sample.rows[node.rows]])
+        return _Node(rows, node.others.compress(members[node.others]), node.order)
+
+    def _extend_top(self, path: int, children: list[_Node]) -> list[_Node]:
+        """Returns the children that are large enough for this host to go on in."""
+        large = {
+            child_path: child
+            for child_path, child in zip(tops.children_of(path), children, strict=True)
+            if len(child.rows) >= tops.LEAST_ROWS
+        }
+        if len(large) == 1:
+            # In its parent's order, the guest could subtract its way to the small child's sums.
+            [(child_path, child)] = large.items()
+            large[child_path] = replace(child, order=_secret_order(len(child.order)))
+        self._whole |= large
+        self._children[path] = list(large.values())
+        return self._children[path]
 
 
 def _secret_order(count: int) -> Positions:

@@ -1,10 +1,15 @@
 """The messages of the tree protocols.
 
-While a tree grows, the guest sends orders, each under a ticket of its own. A host answers every
-order once, and builds in the order of the tickets, so a node's sums arrive before its children's.
+While a tree grows, the guest sends orders under tickets. A host answers Divide with Divided, and
+Build with Built, or with Dropped if a Drop has come first. It builds in the order in which it was
+asked, so a node's sums arrive before its children's.
+
+With shown partitions, the node's rows follow an order. With hidden ones nothing follows: the ticket
+is the path of the node that is to be split, or whose child is to be summed.
 """
 
-from typing import Annotated, Literal, TypeAlias
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
@@ -139,7 +144,7 @@ IMPORTANCE = Message[list[float]](
     "The share of the gain of each of the host's splits.",
     reveals="Its own splits' shares of the gain, to six digits.",
 )
-TRAINING = (
+WITH_SHOWN_PARTITIONS: tuple[Message[Any], ...] = (
     KEY,
     OUTPUTS,
     SIZE,
@@ -153,4 +158,25 @@ TRAINING = (
     SIDES,
     STOP,
     IMPORTANCE,
+)
+
+_WHEN_HIDDEN: dict[Message[Any], Message[Any]] = {
+    SAMPLE: replace(SAMPLE, reveals=None, holds="The rows of a tree, which follow from the seed."),
+    ORDER: replace(
+        ORDER, holds="To sum or to split a node below its own splits alone, or to end the tree."
+    ),
+    CANDIDATES: replace(
+        CANDIDATES,
+        reveals="The sums of the gradients for each of a host's candidate splits, under opaque "
+        "ids, at the root and in nodes of 64 rows or more below that host's own splits. From them "
+        "it can infer counts, and much of a column's histogram.",
+    ),
+    SIDES: replace(
+        SIDES,
+        reveals="Each row's side of the host splits that it reaches, but not their columns or "
+        "thresholds.",
+    ),
+}
+WITH_HIDDEN_PARTITIONS = tuple(
+    _WHEN_HIDDEN.get(each, each) for each in WITH_SHOWN_PARTITIONS if each is not ROWS
 )

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from pydantic import Discriminator, NonNegativeInt, Tag
+from pydantic import Discriminator, NonNegativeInt, PositiveInt, Tag
 
 from vfl.data.rows import Bits, Floats, Positions
 from vfl.data.rules import Rule
 from vfl.model.objectives import objective_of
 from vfl.model.shares import Model, Share, Stored
+from vfl.trees.tops import HIDDEN, ROOT_PATH, children_of
 
 
 class _Node(Stored):
@@ -60,6 +61,14 @@ def splits_of(tree: Tree) -> Iterator[Branch]:
         yield from splits_of(tree.right)
 
 
+def top_of(tree: Tree, host: str, path: int = ROOT_PATH) -> dict[int, HostSplit]:
+    """By path, the host's splits that have only its own above them."""
+    if not isinstance(tree, HostSplit) or tree.party != host:
+        return {}
+    left, right = children_of(path)
+    return {path: tree} | top_of(tree.left, host, left) | top_of(tree.right, host, right)
+
+
 def _reads_own_column(rule: Rule, share: Share) -> bool:
     kind = share.columns.get(rule.column)
     if kind == "number":
@@ -82,6 +91,10 @@ class GuestTrees(Model):
         own = [split for split in splits if isinstance(split, HostSplit) and split.party == host]
         return sorted(own, key=lambda split: split.split)
 
+    def tops(self, host: str) -> list[dict[int, HostSplit]]:
+        """Of the trees whose root is that host's."""
+        return [top for tree in self.trees if (top := top_of(tree, host))]
+
     def count_splits(self) -> int:
         return sum(1 for tree in self.trees for _ in splits_of(tree))
 
@@ -89,6 +102,9 @@ class GuestTrees(Model):
         assert share.target is not None
         own = self.own_splits()
         numbers = [[each.split for each in self.host_splits(host)] for host in share.parties[1:]]
+        in_tops = sum(len(top) for host in share.parties[1:] for top in self.tops(host))
+        if share.variant == HIDDEN and in_tops != sum(map(len, numbers)):
+            return False
         return (
             len(self.base_margins) == objective_of(share.target).outputs
             and all(_reads_own_column(split.rule, share) for split in own)
@@ -114,6 +130,20 @@ class GuestTrees(Model):
 
 class HostSplits(Model):
     splits: list[Rule]
+    # With hidden partitions, each split's tree and its path in that tree.
+    places: list[tuple[NonNegativeInt, PositiveInt]] | None = None
+
+    def tops(self) -> list[dict[int, int]]:
+        """For each tree that has any, the numbers of its splits by their paths."""
+        tops: dict[int, dict[int, int]] = {}
+        for number, (tree, path) in enumerate(self.places or ()):
+            tops.setdefault(tree, {})[path] = number
+        return [tops[tree] for tree in sorted(tops)]
 
     def fits(self, share: Share) -> bool:
-        return all(_reads_own_column(rule, share) for rule in self.splits)
+        tops = self.tops()
+        if share.variant == HIDDEN and sum(map(len, tops)) != len(self.splits):
+            return False
+        return all(_reads_own_column(rule, share) for rule in self.splits) and all(
+            path == ROOT_PATH or path // 2 in top for top in tops for path in top
+        )

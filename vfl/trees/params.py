@@ -1,6 +1,6 @@
 """The `params` of the trees."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -23,6 +23,7 @@ class Goss(Section):
 
 class TreeParams(Params):
     drafted = ("objective", "n_estimators", "max_depth", "learning_rate")
+    later_keys = ("partitions",)
 
     objective: str = Binary.name
     n_estimators: Count = 30
@@ -37,6 +38,7 @@ class TreeParams(Params):
     early_stopping_rounds: Count | None = None
     goss: Goss | None = None
     guest_only_trees: Annotated[int, Field(ge=0)] = 1
+    partitions: Literal["shown", "hidden"] = "shown"
 
     @field_validator("objective")
     @classmethod
@@ -60,5 +62,14 @@ class TreeParams(Params):
     def rounds(self) -> int:
         return self.n_estimators
 
+    @property
+    def hides_partitions(self) -> bool:
+        return self.partitions == "hidden"
+
     def label_leak(self) -> str | None:
-        return "the rows that `params.goss` picks show hosts the labels." if self.goss else None
+        if self.goss and not self.hides_partitions:
+            return (
+                "unless `params.partitions` is hidden, the rows that `params.goss` picks show "
+                "hosts the labels."
+            )
+        return None

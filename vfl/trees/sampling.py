@@ -27,6 +27,9 @@ def sample_rows(site: Site, tree: int, g: Floats) -> tuple[Positions, Floats]:
         rest = random.permutation(np.argsort(-np.abs(g), kind="stable")[top:])
         factors[rest[:other]] = max(1, len(rest) / other)
         factors[rest[other:]] = 0
+        if params.hides_partitions:
+            # The choice follows from the labels, so the rows that are left out travel as zeros.
+            return np.arange(len(g)), factors
     elif params.subsample < 1:
         factors[random.permutation(len(g))[math.ceil(params.subsample * len(g)) :]] = 0
     rows = np.flatnonzero(factors)

@@ -3,6 +3,7 @@
 Gradients travel in chunks, so that encrypting, sending and summing overlap. While the hosts work on
 a node, the guest splits it on its own best candidate and orders the children. If a host then wins
 the node, the guess is rolled back. Guesses go one level ahead, since deeper ones are mostly wasted.
+With hidden partitions a guess orders nothing, so it stays with the guest.
 """
 
 import math
@@ -10,7 +11,7 @@ from collections import Counter
 from dataclasses import replace
 
 from vfl.trees import messages
-from vfl.trees.declaration import tree_protocol
+from vfl.trees.declaration import tree_protocol, with_hidden_partitions
 from vfl.trees.growth import Node
 from vfl.trees.guest import Schedule, TreeExchange
 from vfl.trees.packing import Packing
@@ -40,7 +41,7 @@ def grow(exchange: TreeExchange) -> None:
                 guessed.add(node)
                 _order_guess(exchange, node)
         else:
-            exchange.receive_reply()
+            exchange.receive_reply_and_order_children()
 
 
 def _order_guess(exchange: TreeExchange, node: Node) -> None:
@@ -78,7 +79,8 @@ _MESSAGES = tuple(
     replace(each, reveals=f"{each.reveals} {_WITH_GUESSES[each]}")
     if each in _WITH_GUESSES
     else each
-    for each in messages.TRAINING
+    for each in messages.WITH_SHOWN_PARTITIONS
 )
 PACKING = Packing(chunk_rows=lambda rows: max(2048, math.ceil(rows / 8)), compact=True)
 PROTOCOL = tree_protocol("vf2boost", Schedule(grow, _report), PACKING, _MESSAGES)
+HIDDEN = with_hidden_partitions(PROTOCOL)

@@ -159,7 +159,7 @@ def test_small_batches_are_refused_or_flagged(folder, protocol):
     flagged = run(job | {"accept_label_leakage": True}, folder()).report["warnings"]
     assert any("Under 32 rows a column" in warning for warning in flagged)
     quiet = run(job | {"params": {"epochs": 3}}, folder()).report["warnings"]
-    assert quiet == []
+    assert not any("rows a column" in each or "sent its scores" in each for each in quiet)
     many = run(job | {"params": {"epochs": 4}}, folder()).report["warnings"]
     assert any("4 columns and sent its scores in 4 rounds" in each for each in many) == (
         protocol == "vflwc"

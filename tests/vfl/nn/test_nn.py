@@ -79,6 +79,19 @@ def test_small_and_changing_batches_are_refused_and_a_rare_column_gets_no_gradie
     assert layer.weight.grad.bool().tolist() == [[False, True, True]] * 2
 
 
+def test_a_remote_layer_sends_what_is_declared(torch, monkeypatch):
+    from vfl.nn.messages import MESSAGES
+    from vfl.transport.link import Link
+
+    seen, send = set(), Link.send
+    monkeypatch.setattr(
+        Link, "send", lambda link, each: seen.add((link.peer, *each[:2])) or send(link, each)
+    )
+    with remote(torch.nn.Linear(3, 2), torch.randn(100, 3)) as module:
+        module(range(50)).sum().backward()
+    assert seen == {(*each.route.receivers, each.name, each.content.wire_type) for each in MESSAGES}
+
+
 def test_tensors_and_state_dicts(torch):
     from vfl.nn import decrypt_state_dict, encrypt_state_dict, sum_state_dicts
 

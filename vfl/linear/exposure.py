@@ -1,0 +1,106 @@
+"""What the scores of a linear model give away. Nothing here sends anything."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vfl.data.rows import Floats, Split
+from vfl.linear.batches import Batch
+from vfl.linear.features import Integers
+from vfl.model.checkpoints import State
+from vfl.model.objectives import Objective
+from vfl.role.column_attack import recoverable
+from vfl.role.exposure import COLUMN_ROWS, LABEL_ROWS, Figures, Risk, Transcript, watched
+from vfl.role.label_attacks import best_ranking
+
+# Later rounds repeat these, since the weights have settled.
+_MOST_ROUNDS = 300
+
+LABELS_FROM_OWN_SCORES = Risk(
+    attack="A host ranks the rows by its own part of the score.",
+    cure="No key lowers this, since a host that keeps its part of the model can always score its "
+    "own columns with it.",
+)
+LABELS_FROM_SUMMED_SCORES = replace(
+    LABELS_FROM_OWN_SCORES,
+    attack="A host ranks the rows by its own part of the final score. Where there are several, the "
+    "guest knows only their sum, and gives the figure of that sum for each.",
+)
+COLUMNS_FROM_FINAL_SCORES = Risk(
+    attack="The guest regresses each column on the host's part of each row's final score. Where "
+    "there are several hosts, it sees only their sum, and would get less than this.",
+    cure="No key lowers this, since the guest needs that score. A column under `drop` stays out of "
+    "it.",
+)
+COLUMNS_FROM_ALL_SCORES = Risk(
+    attack="The guest regresses each column on the scores that the host sent in each round.",
+    cure="`protocol: hetero_lr` lowers this, since its scores are encrypted in every round. With "
+    "one host and `coordinator: false`, it needs no third party.",
+    warns=True,
+)
+
+
+def _ranking(objective: Objective, split: Split, scores: Integers) -> float | None:
+    rows = watched(len(split.train), LABEL_ROWS)
+    return best_ranking(objective, split.train.labels[rows], [scores[rows]])
+
+
+def of_labels(objective: Objective, split: Split, hosts: list[str], summed: Integers) -> Figures:
+    """From the sum of the hosts' final scores."""
+    return dict.fromkeys(hosts, _ranking(objective, split, summed))
+
+
+def told_by(scores: Integers) -> Floats:
+    return scores[watched(len(scores), COLUMN_ROWS), None].astype(np.float64)
+
+
+def of_columns(split: Split, final_scores: Integers) -> Figures:
+    return recoverable(split.train, told_by(final_scores[: len(split.train)]))
+
+
+class ReceivedScores:
+    """At a guest that sees each host's scores in each round: the best that any of them ranked."""
+
+    def __init__(
+        self, objective: Objective, split: Split, hosts: list[str], restored: State | None
+    ) -> None:
+        self._objective, self._split = objective, split
+        self._scores = {host: np.zeros(len(split.train), np.int64) for host in hosts}
+        # None after a checkpoint of the first release, which does not say.
+        self._best: Figures | None = {} if restored is None else restored.get("exposure")
+
+    def note(self, host: str, batch: Batch, scores: Integers) -> None:
+        self._scores[host][batch] = scores
+
+    def end_round(self, number: int, is_last: bool) -> State:
+        """Scores change most at first, so it looks at rounds 1, 2, 4, 8 and so on, and the last."""
+        if self._best is not None and (is_last or number.bit_count() == 1):
+            for host, scores in self._scores.items():
+                figure = _ranking(self._objective, self._split, scores)
+                self._best[host] = figure and max(figure, self._best.get(host) or 0)
+        return {"exposure": self._best}
+
+    def exposure(self) -> Figures:
+        return self._best or dict.fromkeys(self._scores)
+
+
+class SentScores:
+    """At a host that sends its scores in each round."""
+
+    def __init__(self, split: Split, restored: State | None) -> None:
+        self._train, self._scores = split.train, np.zeros(len(split.train), np.int32)
+        self._watched = watched(len(split.train), COLUMN_ROWS)
+        self._transcript = Transcript("<i4", _MOST_ROUNDS, restored)
+
+    def note(self, batch: Batch, scores: Integers) -> None:
+        self._scores[batch] = scores
+
+    def end_round(self) -> State:
+        self._transcript.add("scores", self._scores[self._watched])
+        return self._transcript.state()
+
+    def exposure(self, final_scores: Integers) -> Figures:
+        if not self._transcript.is_whole:
+            return dict.fromkeys(self._train.kinds)
+        rounds = [scores for _, scores in self._transcript.entries()]
+        return recoverable(self._train, np.stack([*rounds, final_scores[self._watched]], axis=1))

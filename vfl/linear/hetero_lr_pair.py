@@ -1,0 +1,167 @@
+"""HeteroLR between the guest and one host, with no coordinator.
+
+Each party has a key, and forms the residual d = s·(z/4 − y/2) under the other's, for the row
+weights s. It opens its gradient Xᵀ[[d]] blindly at the other, which never sees that [[d]]. The
+integers are those of `hetero_lr`, and so is the model. During the rounds, nothing about a single
+row is in the clear.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+import fastahe
+from vfl.data.rows import Split
+from vfl.errors import InputError
+from vfl.job.schema import Job
+from vfl.linear import hetero_lr, safeguards
+from vfl.linear.features import SCALE
+from vfl.linear.fixed_point import FixedPoint
+from vfl.linear.hetero_lr import PRODUCT, SCALES, SCORE_BOUND, SCORES, Scales, opening_bound
+from vfl.linear.learner import GuestLearner, HostLearner
+from vfl.linear.losses import Taylor
+from vfl.linear.messages import DIRECTIVE, OWN_GRADIENT
+from vfl.linear.params import LinearParams
+from vfl.model.objectives import Objective
+from vfl.role import keys, masked_sum
+from vfl.role.contents import Ciphertexts
+from vfl.role.context import Party
+from vfl.role.encrypted import receive_encrypted, send_encrypted
+from vfl.role.messages import TO_GUEST, TO_HOST, Message
+from vfl.role.opening import Openings
+from vfl.role.outcome import GuestOutcome, Outcome
+from vfl.role.protocol import Variant
+from vfl.role.rounds import Rounds
+
+GUEST_KEY, HOST_KEY = keys.key_message(TO_HOST), keys.key_message(TO_GUEST)
+AT_GUEST, AT_HOST = Openings(TO_GUEST, OWN_GRADIENT), Openings(TO_HOST, OWN_GRADIENT)
+WEIGHTS = Message(
+    "weights", TO_HOST, Ciphertexts(), "Each row's weight, if they differ.", reveals=None
+)
+GUEST_PART = Message(
+    "residuals", TO_HOST, Ciphertexts(), "The guest's part of d for each row.", reveals=None
+)
+
+
+def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
+    engine, [host], rows = party.engine, party.hosts, len(split.train)
+    loss = Taylor(objective, split.train, party.params(LinearParams).l2)
+    bound = opening_bound(party, rows, loss.unit)
+    host.send(SCALES, Scales(loss.penalty, loss.unit))
+    secret = keys.new_key(party.job.backend, party.log.flag)
+    own_key = secret.public_key
+    keys.send_key([host], GUEST_KEY, own_key)
+    learner = GuestLearner(party, split, loss, 1, rounds.restored)
+    # It opens its gradient, and yᵀd for the loss.
+    host.send(AT_HOST.quota, learner.width + 1)
+    host_key = keys.receive_key(host, HOST_KEY, party.job.backend)
+    quota = AT_GUEST.receive_quota(host)
+    if safeguards.has_few_rows(rows // learner.steps, quota):
+        safeguards.warn_of_few_rows(party, host.name, rows // learner.steps)
+    keys.prepare(party, own_key, encryptions=rows)
+    keys.prepare(party, host_key, decryptions=learner.gradient_entries, bound=bound)
+    if loss.factors is not None:
+        for batch, _ in learner.batches():
+            send_encrypted(engine, [host], WEIGHTS, own_key, loss.factors[batch])
+    rounds.exchange_start_signal()
+
+    for _ in rounds:
+        for batch, x in learner.batches():
+            y, own_z = loss.signs[batch], learner.scores(x, SCORE_BOUND) / SCALE
+            own_part = loss.weights[batch] * (own_z / 4 - y / 2)
+            in_units = np.rint(own_part * loss.unit).astype(np.int64)
+            send_encrypted(engine, [host], GUEST_PART, own_key, in_units)
+
+            z = FixedPoint(receive_encrypted(engine, [host], SCORES, host_key, x.rows), SCALE)
+            d = ((z + own_z) / 4 - y / 2).integers()
+            if loss.factors is not None:
+                d = d * loss.factors[batch]
+            sums = fastahe.concatenate([x.encrypted_product(d), d.dot(y)])
+            asked = AT_HOST.send_blinded(host, sums, bound)
+            AT_GUEST.answer_opening(host, secret, quota)
+            opened = AT_HOST.receive_opened(host, asked, engine) / loss.unit
+
+            gradient, y_dot_d = opened[:-1] / SCALE, float(opened[-1])
+            w_dot_g = host.receive(PRODUCT) + learner.weights @ gradient
+            batch_loss = loss.loss(batch, w_dot_g, y_dot_d)
+            directive = learner.monitor.directive(batch_loss, loss.curvature(batch))
+            host.send(DIRECTIVE, directive)
+            learner.step(gradient / x.rows, directive)
+        rounds.end(learner.state(), stop=directive.stop)
+
+    return hetero_lr.receive_final_scores(party, split, objective, learner)
+
+
+def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
+    engine, guest, rows = party.engine, party.guest, len(split.train)
+    penalty, unit = guest.receive(SCALES)
+    bound = opening_bound(party, rows, unit)
+    secret = keys.new_key(party.job.backend, party.log.flag)
+    own_key = secret.public_key
+    keys.send_key([guest], HOST_KEY, own_key)
+    learner = HostLearner(party, split, penalty, rounds.restored)
+    guest.send(AT_GUEST.quota, learner.width)
+    guest_key = keys.receive_key(guest, GUEST_KEY, party.job.backend)
+    quota = AT_HOST.receive_quota(guest)
+    keys.prepare(party, own_key, encryptions=rows)
+    keys.prepare(party, guest_key, decryptions=learner.gradient_entries, bound=bound)
+    # [[s]] for each batch, if rows have weights.
+    weights = [
+        receive_encrypted(engine, [guest], WEIGHTS, guest_key, x.rows)
+        for _, x in learner.batches()
+        if unit != Taylor.PLAIN_UNIT
+    ]
+    rounds.exchange_start_signal()
+
+    for _ in rounds:
+        for step, (_, x) in enumerate(learner.batches()):
+            own_z = learner.scores(x, SCORE_BOUND)
+            send_encrypted(engine, [guest], SCORES, own_key, own_z)
+
+            # In the residuals' unit, these integers stand for s·z/4.
+            own_part = weights[step] * own_z if weights else own_z
+            d = receive_encrypted(engine, [guest], GUEST_PART, guest_key, x.rows) + own_part
+            asked = AT_GUEST.send_blinded(guest, x.encrypted_product(d), bound)
+            AT_HOST.answer_opening(guest, secret, quota)
+            gradient = AT_GUEST.receive_opened(guest, asked, engine) / (unit * SCALE)
+
+            guest.send(PRODUCT, float(learner.weights @ gradient))
+            directive = guest.receive(DIRECTIVE)
+            learner.step(gradient / x.rows, directive)
+        rounds.end(learner.state(), stop=directive.stop)
+
+    return hetero_lr.send_final_scores(party, split, learner)
+
+
+def _is_chosen(job: Job) -> bool:
+    hosts = len(job.hosts) if job.dataset is None else job.dataset.hosts
+    if not job.coordinator and hosts > 1:
+        raise InputError(
+            f"`coordinator: false` works with one host only, and the job has {hosts}. One host's "
+            "scores would have to pass the guest under the guest's key, and it could read them. "
+            "Remove the key and add a party with `role: coordinator`, or train trees with "
+            "`params.partitions: hidden`."
+        )
+    return not job.coordinator
+
+
+PROTOCOL = replace(
+    hetero_lr.PROTOCOL,
+    variant=Variant("no coordinator", _is_chosen),
+    guest=guest,
+    host=host,
+    coordinator=None,
+    messages=(
+        SCALES,
+        GUEST_KEY,
+        HOST_KEY,
+        WEIGHTS,
+        SCORES,
+        GUEST_PART,
+        *AT_GUEST.messages,
+        *AT_HOST.messages,
+        PRODUCT,
+        DIRECTIVE,
+        masked_sum.FINAL_SCORES,
+    ),
+)

@@ -1,0 +1,86 @@
+"""How well a guest that knows 100 of a host's rows could estimate its columns for all others.
+
+It fits a ridge regression from all that the host told about each row. Which rows it knows is luck,
+and it may tune the penalty, so the best of several draws and penalties counts.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.data.rows import Bits, Column, Columns, Floats, Rows
+from vfl.role.exposure import COLUMN_ROWS, LEAST_ROWS, Figures, watched
+from vfl_datasets.categories import Categories
+
+KNOWN_ROWS = 100
+_DRAWS = 5
+# As shares of the largest squared singular value. Successive scores differ very little.
+_PENALTIES = 10.0 ** np.array([-12, -9, -7, -5, -4, -3, -2, -1.5, -1, -0.5, 0])
+_COMMON_CATEGORIES = 10
+
+
+class _Ridge:
+    """The regressions of one draw of known rows, for any targets."""
+
+    def __init__(self, told: Floats, known: Bits) -> None:
+        self._known, mean = known, told[known].mean(axis=0)
+        self._left, self._values, right = np.linalg.svd(told[known] - mean, full_matrices=False)
+        self._others = (told @ right.T - mean @ right.T)[~known]
+        self._gram = self._others.T @ self._others
+
+    def best_r2(self, targets: Floats) -> Floats:
+        """For each column of targets, on the other rows."""
+        mean, others = targets[self._known].mean(axis=0), targets[~self._known]
+        fitted = self._left.T @ (targets[self._known] - mean)
+        moments, squares = self._others.T @ (others - mean), np.sum((others - mean) ** 2, axis=0)
+        errors = []
+        for penalty in _PENALTIES * max(self._values[0] ** 2, 1e-300):
+            weights = (self._values / (self._values**2 + penalty))[:, None] * fitted
+            errors.append(squares + np.sum(weights * (self._gram @ weights - 2 * moments), axis=0))
+        spread = len(others) * others.var(axis=0)
+        unexplained = np.divide(
+            np.min(errors, axis=0), spread, np.ones_like(spread), where=spread > 0
+        )
+        return np.asarray(np.clip(1 - unexplained, 0, 1))
+
+
+def _targets(column: Column) -> Floats:
+    """Those that vary, of the shape (rows, targets). A category is a target of its own."""
+    if isinstance(column, Categories):
+        common = np.argsort(-column.counts(), kind="stable")[:_COMMON_CATEGORIES]
+        targets = (column.codes[:, None] == np.append(common, -1)).astype(np.float64)
+    else:
+        gaps = np.isnan(column)
+        filled = np.where(gaps, 0 if gaps.all() else column[~gaps].mean(), column)
+        targets = np.stack([filled, gaps], axis=1)
+    return np.asarray(targets[:, np.ptp(targets, axis=0) > 0])
+
+
+def recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
+    """R² for each column. `told` has a row for each of the `watched` rows.
+
+    A column of categories has that of its most exposed category, and gaps count as one.
+    """
+    figures: Figures = dict.fromkeys(rows.kinds)
+    if len(rows) < LEAST_ROWS:
+        return figures
+    told = np.asarray(told, np.float64) if told.size else np.zeros((len(told), 1))
+    random = np.random.default_rng(0)
+    ridges = [_Ridge(told, random.permutation(len(told)) < KNOWN_ROWS) for _ in range(_DRAWS)]
+    bundles: Iterable[Columns] = rows.take(watched(len(rows), COLUMN_ROWS)).survey(dict)
+    for columns in bundles:
+        for name, column in columns.items():
+            targets = _targets(column)
+            if targets.size:
+                figures[name] = float(np.max([ridge.best_r2(targets) for ridge in ridges]))
+    return figures
+
+
+def worse_of(first: Figures, second: Figures) -> Figures:
+    known = {name: [each[name] for each in (first, second)] for name in first}
+    return {
+        name: max((figure for figure in figures if figure is not None), default=None)
+        for name, figures in known.items()
+    }

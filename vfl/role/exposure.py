@@ -1,0 +1,69 @@
+"""What a party needs in order to measure its own exposure, with no message.
+
+It knows its secrets and what it sent, so it can run its partner's attack on itself. The attacks are
+in `label_attacks` and `column_attack`. They give a lower bound, and no proof.
+"""
+
+import base64
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vfl.data.rows import Positions
+from vfl.model.checkpoints import History, State
+
+Figures: TypeAlias = dict[str, float | None]
+# Fewer rows give a figure that is mostly chance.
+LEAST_ROWS = 200
+# The most rows that an attack on the labels looks at, and one on the columns.
+LABEL_ROWS = 20_000
+COLUMN_ROWS = 8_000
+
+
+@dataclass(frozen=True)
+class Risk:
+    """What a protocol's figure means, in sentences for a privacy officer."""
+
+    attack: str
+    # Which key lowers it, or why none does.
+    cure: str
+    # Whether a high figure is a warning, as it is where a safer choice exists.
+    warns: bool = False
+
+
+def watched(rows: int, most: int) -> Positions:
+    """The rows that an attack looks at, spread evenly over all."""
+    count = min(rows, most)
+    return np.arange(count) * rows // max(count, 1)
+
+
+class Transcript:
+    """The first vectors that a partner has seen, each under a tag. Checkpoints keep them."""
+
+    _KEY = "transcript"
+
+    def __init__(self, dtype: DTypeLike, most: int, restored: State | None) -> None:
+        self._dtype, self._most = dtype, most
+        entries = [] if restored is None else restored.get(self._KEY)
+        # A checkpoint of the first release does not say what was sent before it.
+        self.is_whole = entries is not None
+        self._entries = History(entries or [])
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._entries) >= self._most
+
+    def add(self, tag: str, vector: NDArray[Any]) -> None:
+        if not self.is_full:
+            data = vector.astype(self._dtype).tobytes()
+            self._entries.append([tag, base64.b64encode(data).decode()])
+
+    def entries(self) -> list[tuple[str, NDArray[Any]]]:
+        return [
+            (tag, np.frombuffer(base64.b64decode(text), self._dtype)) for tag, text in self._entries
+        ]
+
+    def state(self) -> State:
+        return {self._KEY: self._entries} if self.is_whole else {}

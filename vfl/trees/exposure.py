@@ -1,0 +1,119 @@
+"""What the row sets of a tree give away. Nothing here sends anything."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.data.rows import Bits, Positions, Split, as_bits
+from vfl.model.checkpoints import State
+from vfl.model.objectives import Objective
+from vfl.role.column_attack import recoverable, worse_of
+from vfl.role.exposure import COLUMN_ROWS, LABEL_ROWS, Figures, Risk, Transcript, watched
+from vfl.role.label_attacks import best_ranking, rankings_from_row_sets
+
+# An attack looks at the first so many sets. The early trees follow the labels most closely.
+MOST_SETS = 2048
+_SAMPLE, _SENT, _CHOSEN = "sample", "sent", "chosen"
+
+LABELS_SHOWN = Risk(
+    attack="A host takes the sets of rows that it was sent or chose, and ranks the rows by their "
+    "principal components and by a clustering of the rows that share nodes.",
+    cure="`params.partitions: hidden` lowers this to what the host's own columns show.",
+    warns=True,
+)
+LABELS_HIDDEN = Risk(
+    attack="A host takes the sets of rows at its own splits that were chosen, and ranks the rows "
+    "by their principal components and by a clustering of the rows that share nodes.",
+    cure="`params.partitions` is hidden already. What is left comes from the host's own columns, "
+    "and every protocol in which a host keeps its part of the model shows about that much.",
+)
+COLUMNS_SHOWN = Risk(
+    attack="The guest regresses each column on the rows' sides of the host's splits.",
+    cure="Training with `params.partitions: hidden` lowers this, since a host then tells a row's "
+    "side only at the splits that the row reaches. So do fewer `params.n_estimators`.",
+)
+COLUMNS_HIDDEN = Risk(
+    attack="The guest regresses each column on the rows' ways through the host's splits.",
+    cure="Fewer `params.n_estimators` or a smaller `params.max_depth` lower this.",
+)
+
+
+def _unpack(packed: list[NDArray[np.uint8]], rows: int) -> Bits:
+    if not packed:
+        return np.zeros((0, rows), bool)
+    return np.unpackbits(np.stack(packed), axis=1, count=rows).view(bool)
+
+
+class SetsAtHosts:
+    """At the guest: the sets of training rows that each host has been sent, or has chosen."""
+
+    def __init__(self, split: Split, hosts: list[str], restored: State | None) -> None:
+        self._train, self._hosts = split.train, hosts
+        self._watched = watched(len(split.train), LABEL_ROWS)
+        # Most sets go to all hosts, so twice the number leaves room for those that do not.
+        self._transcript = Transcript(np.uint8, 2 * MOST_SETS, restored)
+
+    def _note(self, kind: str, host: str | None, rows: Positions) -> None:
+        if not self._transcript.is_full:
+            members = as_bits(rows, len(self._train))[self._watched]
+            self._transcript.add(f"{kind} {host or ''}", np.packbits(members))
+
+    def note_sample(self, rows: Positions) -> None:
+        if len(rows) < len(self._train):
+            self._note(_SAMPLE, None, rows)
+
+    def note_sent(self, host: str | None, rows: Positions) -> None:
+        """None is every host."""
+        self._note(_SENT, host, rows)
+
+    def note_chosen(self, host: str, rows: Positions) -> None:
+        self._note(_CHOSEN, host, rows)
+
+    def state(self) -> State:
+        return self._transcript.state()
+
+    def exposure(self, objective: Objective) -> Figures:
+        if not self._transcript.is_whole:
+            return dict.fromkeys(self._hosts)
+        labels, entries = self._train.labels[self._watched], self._transcript.entries()
+        figures = {}
+        for host in self._hosts:
+            own = [each for each in entries if each[0].partition(" ")[2] in ("", host)][:MOST_SETS]
+            kinds = np.array([tag.partition(" ")[0] for tag, _ in own], str)
+            sets = _unpack([packed for _, packed in own], len(labels))
+            groups = [kinds == kind for kind in np.unique(kinds)]
+            if len(groups) > 1:
+                groups.append(np.ones(len(sets), bool))
+            rankings = rankings_from_row_sets(sets, groups, len(objective.classes)) if own else ()
+            figures[host] = best_ranking(objective, labels, rankings)
+        return figures
+
+
+class SidesAtGuest:
+    """At a host: the rows that it has told the guest go left or right at each of its splits."""
+
+    def __init__(self, split: Split, restored: State | None) -> None:
+        self._split = split
+        train, validation = len(split.train), len(split.validation)
+        self._watched = np.concatenate(
+            [watched(train, COLUMN_ROWS), train + watched(validation, COLUMN_ROWS)]
+        )
+        self._transcript = Transcript(np.uint8, MOST_SETS, restored)
+
+    def note(self, told: Positions, goes_left: Bits) -> None:
+        """`goes_left` is for all training and validation rows, and `told` picks among them."""
+        if not self._transcript.is_full:
+            is_told, left = as_bits(told, len(goes_left))[self._watched], goes_left[self._watched]
+            self._transcript.add("left", np.packbits(is_told & left))
+            self._transcript.add("right", np.packbits(is_told & ~left))
+
+    def state(self) -> State:
+        return self._transcript.state()
+
+    def exposure(self) -> Figures:
+        """The guest may hear more about validation rows than about training rows, or less."""
+        split = self._split
+        if not self._transcript.is_whole:
+            return dict.fromkeys(split.train.kinds)
+        told = _unpack([packed for _, packed in self._transcript.entries()], len(self._watched)).T
+        train, validation = np.split(told, [min(len(split.train), COLUMN_ROWS)])
+        return worse_of(recoverable(split.train, train), recoverable(split.validation, validation))
