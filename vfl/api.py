@@ -31,6 +31,8 @@ def predict(
 ) -> pd.DataFrame:
     """Scores the guest's `predict` rows with the shares under `model`. Files are kept only in
     `out`.
+
+    It warns if a party's data has changed since training, or if no row matches.
     """
     from vfl.report.scores import read_scores
 
@@ -62,6 +64,5 @@ def _warnings() -> Iterator[list[dict[str, Any]]]:
     try:
         yield events
     finally:
-        for event in events:
-            if "warning" in event:
-                warnings.warn(event["warning"], stacklevel=5)
+        for text in dict.fromkeys(event["warning"] for event in events if "warning" in event):
+            warnings.warn(text, stacklevel=5)

@@ -36,5 +36,9 @@ def test_a_job_gives_the_results_of_the_release(folder, name):
         assert set(REPORTS[name]["training"]) - report_keys(trained.report) == set()
         predicted = run(job, folder(), model=trained.out)
         require_the_scores(predicted, name)
-        assert traffic_of(predicted) == expected["bytes of prediction"]
+        traffic = traffic_of(predicted)
+        # Since the release, each host also says whether its data has changed.
+        for host in job["parties"].keys() - {"bank"}:
+            assert traffic[f"{host}->bank"].pop("changed") == len("false")
+        assert traffic == expected["bytes of prediction"]
         assert set(REPORTS[name]["prediction"]) - report_keys(predicted.report) == set()

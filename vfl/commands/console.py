@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from vfl.errors import Error
+from vfl.errors import Error, listing
 from vfl.events import Event
 from vfl.report import wording
 
@@ -78,10 +78,24 @@ def live_progress(quiet: bool = False) -> Iterator[Show]:
         yield show
 
 
+def _print_drift(report: Report) -> None:
+    changes = report["changes"]
+    for party in changes["parties"]:
+        verdicts = changes["columns"].get(party, {})
+        names = [repr(name) for name, each in verdicts.items() if each["used"] and each["change"]]
+        columns = f": {listing(names, 10)}" if names else ""
+        results.print(f"The data of {party} has changed since training{columns}.")
+    if changes.get("scores"):
+        results.print(f"The scores have {changes['scores']}.")
+    elif (psi := report["drift"].get("scores", {}).get("psi")) is not None:
+        results.print(f"No shift was found in the scores (PSI {psi:.2f}).")
+
+
 def print_summary(report: Report) -> None:
     rows, seconds, sizes = report.get("rows", {}), report["seconds"], report["bytes"]
     if "predict" in rows:
         results.print(f"Scored {rows['predict']:,} of {rows['own']:,} rows.")
+        _print_drift(report)
     else:
         trained = f" on {rows['train']:,} rows" if rows else ""
         results.print(
@@ -95,7 +109,7 @@ def print_summary(report: Report) -> None:
             [name.replace("_", " "), *map(wording.metric, found.values())]
             for name, found in metrics.items()
         )
-        print_table(["", *metrics["train"]], lines)
+        print_table(["", *next(iter(metrics.values()))], lines)
     for entries in report.get("exposure", {}).values():
         for entry in entries.values():
             results.print(f"Exposure: {entry['finding']}")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from vfl.data.columns import Reading, describe, hold_columns
+from vfl.data.known_labels import read_known_labels
 from vfl.data.rows import Floats, Kind, Rows
 from vfl.data.target import Target
 from vfl.engine.base import Engine
@@ -75,7 +76,8 @@ class Reader:
             data, self._rows(table, self._known_columns(table, data.kinds), labels), target
         )
 
-    def for_prediction(self, kinds: dict[str, Kind]) -> Rows:
+    def for_prediction(self, kinds: dict[str, Kind], target: Target | None = None) -> Rows:
+        """With a target the rows have labels, which are NaN where the file gives none."""
         spec = self._spec
         path = spec.predict or (spec.data if spec.role == "host" else None)
         if path is None:
@@ -83,7 +85,8 @@ class Reader:
                 f"{self._key('predict')} is missing. Name the file with the rows to score."
             )
         table = self._open(path)
-        return self._rows(table, self._known_columns(table, kinds))
+        labels = read_known_labels(table, spec.label, target, self._log) if target else None
+        return self._rows(table, self._known_columns(table, kinds), labels)
 
     def _infer_columns(self, table: Table) -> dict[str, tuple[str, Reading]]:
         reserved = {name for key in ("id", "label", "weight") for name in self._find(table, key)}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vfl.data.clues import Clue, Frequencies, Moments
 from vfl.data.rows import Floats, Rows
 from vfl.linear.features import SCALE, Feature, Integers
 from vfl.linear.matrix import score_rows
@@ -32,6 +33,17 @@ class HostWeights(Model):
         for feature, weight in zip(self.features, self.weights, strict=False):
             sizes[feature.column] = sizes.get(feature.column, 0) + abs(weight)
         return sizes
+
+    def clues(self) -> dict[str, Clue]:
+        clues: dict[str, Clue] = {}
+        shares: dict[str, dict[str, float]] = {}
+        for each in self.features:
+            if each.category is None:
+                clues[each.column] = Moments(each.mean, each.deviation)
+            else:
+                shares.setdefault(each.column, {})[each.category] = each.mean
+        clues |= {name: Frequencies(own) for name, own in shares.items()}
+        return {name: clues[name] for name, size in self.importance().items() if size}
 
 
 class GuestWeights(HostWeights):

@@ -1,7 +1,7 @@
 """model.json: one party's share of a model.
 
-Format 2 adds each tree node's cover and the protocol's variant to format 1. Its checksum takes in
-the format.
+Format 2 adds to format 1 each tree node's cover, the protocol's variant and the profile. Its
+checksum takes in the format.
 """
 
 import hashlib
@@ -13,6 +13,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, SerializeAsAny, ValidationError
 
+from vfl.data.clues import Clue
+from vfl.data.profiles import Profile
 from vfl.data.rows import Kind
 from vfl.data.target import Target
 from vfl.errors import InputError
@@ -35,6 +37,10 @@ class Model(Stored):
     def fits(self, share: "Share") -> bool:
         """Whether it uses only the columns, parties and classes that the rest of its share has."""
 
+    @abstractmethod
+    def clues(self) -> dict[str, Clue]:
+        """One for each of this party's columns that the scores depend on."""
+
 
 class Share(BaseModel, frozen=True):
     # Random, and the same in all shares that were trained together.
@@ -49,6 +55,7 @@ class Share(BaseModel, frozen=True):
     target: Target | None
     importance: dict[str, float]
     model: SerializeAsAny[Model]
+    profile: Profile | None = None
 
     def write(self, folder: Path) -> None:
         content = {"format": FORMAT, **self.model_dump()}

@@ -77,7 +77,9 @@ def read_scores(path: Path) -> pd.DataFrame:
         parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
         convert_options=options,
     )
-    frame = table.to_pandas()
+    # Where no row matched, the columns are empty and tell no type.
+    types = [pa.float64() if kind == pa.null() else kind for kind in table.schema.types]
+    frame = table.cast(pa.schema(zip(table.column_names, types, strict=True))).to_pandas()
     for name in (name for name in ("id", "prediction") if table[name].type == pa.string()):
         frame[name] = frame[name].map(_as_written).mask(frame[name] == "")
     return frame

@@ -64,6 +64,12 @@ MATCHES = Message(
 )
 MESSAGES = (GUEST_IDS, FILES, HOST_IDS, TAGS, MATCHES)
 
+NO_MATCH_CAUSES = (
+    "Ids match only as the same text. Likely causes: `id` names another column, or lists columns "
+    "in another order; one export lost leading zeros, added .0 or changed the case; the files "
+    "cover different customers."
+)
+
 
 def _blind(secret: bytes, ids: pa.Array) -> bytes:
     return curve.hash_and_multiply(secret, DOMAIN, ids.cast(pa.binary()).to_pylist())
@@ -107,8 +113,11 @@ def _find(wanted: Strings, among: Strings) -> Positions:
     return np.where(among[nearest] == wanted, nearest, -1)
 
 
-def intersect_as_guest(party: Party, sets: list[Rows]) -> list[Positions]:
-    """For training and validation rows, or for rows to score: those that every host has."""
+def intersect_as_guest(party: Party, sets: list[Rows], required: bool = True) -> list[Positions]:
+    """For training and validation rows, or for rows to score: those that every host has.
+
+    A set without any is an error if matches are `required`, and else a warning.
+    """
     secret = curve.new_scalar()
     points, order = _blind_ids(party.engine, secret, sets)
     for host in party.hosts:
@@ -133,7 +142,10 @@ def intersect_as_guest(party: Party, sets: list[Rows]) -> list[Positions]:
         shared.append(np.flatnonzero(np.min(list(found.values()), axis=0) >= 0))
         if len(rows) and not len(shared[-1]):
             strangers = [name for name, positions in found.items() if positions.max() < 0]
-            raise no_match(party.name, strangers, "validation ids" if index else "ids")
+            error = no_match(party.name, strangers, "validation ids" if index else "ids")
+            if required:
+                raise error
+            party.log.flag(str(error))
     for host, own in zip(party.hosts, places, strict=True):
         for kept, positions in zip(shared, own, strict=True):
             host.send(MATCHES, np.sort(positions[kept]))
@@ -163,8 +175,5 @@ def intersect_as_host(party: Party, files: list[Rows], sets: int) -> list[Rows]:
 def no_match(guest: str, strangers: list[str], what: str) -> InputError:
     where = f"at {' or '.join(strangers)}" if strangers else "at all hosts together"
     return InputError(
-        f"None of the {what} of {guest} is found {where}. Ids match only as the same text. "
-        "Likely causes: `id` names another column, or lists columns in another order; one export "
-        "lost leading zeros, added .0 or changed the case; the files cover different customers.",
-        public=True,
+        f"None of the {what} of {guest} is found {where}. {NO_MATCH_CAUSES}", public=True
     )

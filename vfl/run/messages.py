@@ -34,6 +34,14 @@ RESUME_COORDINATOR = Message[Progress](
 RUN = Message[str](
     "run", TO_GUEST, Json(str), "The random id of the run that trained its share.", reveals=None
 )
+CHANGED = Message[bool](
+    "changed",
+    TO_GUEST,
+    Json(bool),
+    "Whether its data has changed since training.",
+    reveals="Whether a host's data for the scored rows is unlike that of training, but not in "
+    "which column or how. If very few rows are scored, that is a fact about those customers.",
+)
 
 
 def training_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
@@ -42,4 +50,4 @@ def training_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
 
 
 def prediction_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
-    return (RUN, *alignment.MESSAGES, *protocol.prediction.messages)
+    return (RUN, *alignment.MESSAGES, *protocol.prediction.messages, CHANGED)

@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from vfl.data.rows import Rows
 from vfl.errors import InputError
 from vfl.model.objectives import objective_of
 from vfl.model.shares import Model, Share, read_share
@@ -11,8 +14,8 @@ from vfl.report.scores import write_scores
 from vfl.role import alignment
 from vfl.role.column_attack import recoverable
 from vfl.role.context import Party
-from vfl.role.protocol import Protocol
-from vfl.run import exposure
+from vfl.role.protocol import Prediction, Protocol
+from vfl.run import drift, exposure
 from vfl.run.messages import RUN
 from vfl.run.reading import read_for_prediction
 
@@ -23,24 +26,60 @@ def predict(party: Party, model: Path, out: Path) -> dict[str, Any]:
     share = read_share(model, party.name, model_type)
     _require_same_parties(party, share)
     _exchange_run_ids(party, share)
-    rows = read_for_prediction(party, share.columns)
+    rows = read_for_prediction(party, share.columns, share.target)
     prediction = _protocol(share.protocol, share.variant).prediction
-    entries: dict[str, Any] = {"protocol": share.protocol, "variant": share.variant}
 
     party.enter("align")
     if share.target is None:
-        [shared] = alignment.intersect_as_host(party, [rows], sets=1)
-        party.enter("score")
-        figures = recoverable(shared, prediction.host(party, share.model, shared))
-        entries["exposure"] = exposure.of_columns(party, prediction.column_risk, figures)
+        entries = _predict_as_host(party, prediction, share, rows)
     else:
-        [matched] = alignment.intersect_as_guest(party, [rows])
-        shared, objective = rows.take(matched), objective_of(share.target)
-        party.enter("score")
-        scores = objective.scores(prediction.guest(party, share.model, shared))
-        write_scores(out / party.name / "scores.csv", rows.ids, matched, scores, objective)
-    party.log.note(f"{len(shared):,} of {len(rows):,} rows matched.")
-    return entries | {"rows": {"predict": len(shared), "own": len(rows)}}
+        entries = _predict_as_guest(party, prediction, share, rows, out)
+    party.log.note(f"{entries['rows']['predict']:,} of {len(rows):,} rows matched.")
+    return {"protocol": share.protocol, "variant": share.variant, **entries}
+
+
+def _predict_as_host(
+    party: Party, prediction: Prediction[Any, Any], share: Share, rows: Rows
+) -> dict[str, Any]:
+    [shared] = alignment.intersect_as_host(party, [rows], sets=1)
+    party.enter("score")
+    told = np.empty((0, 0))
+    if len(shared):
+        told = prediction.host(party, share.model, shared)
+    else:
+        party.log.flag(
+            f"No row of {party.name} matched at all parties, so nothing was scored. "
+            f"{alignment.NO_MATCH_CAUSES}"
+        )
+    return {
+        "rows": {"predict": len(shared), "own": len(rows)},
+        **drift.send_review_as_host(party, share, shared),
+        "exposure": exposure.of_columns(party, prediction.column_risk, recoverable(shared, told)),
+    }
+
+
+def _predict_as_guest(
+    party: Party, prediction: Prediction[Any, Any], share: Share, rows: Rows, out: Path
+) -> dict[str, Any]:
+    assert share.target is not None
+    objective = objective_of(share.target)
+    [matched] = alignment.intersect_as_guest(party, [rows], required=False)
+    shared = rows.take(matched)
+    party.enter("score")
+    margins = np.empty((0, objective.outputs))
+    if len(shared):
+        margins = prediction.guest(party, share.model, shared)
+    scores = objective.scores(margins)
+    # A run that fails here must leave no scores that lack their warnings.
+    entries = drift.receive_reviews_as_guest(party, share, shared, scores)
+    write_scores(out / party.name / "scores.csv", rows.ids, matched, scores, objective)
+
+    counts, labelled = {"predict": len(shared), "own": len(rows)}, ~np.isnan(shared.labels)
+    if labelled.any():
+        counts["labelled"] = int(labelled.sum())
+        metrics = objective.metrics(shared.labels[labelled], scores[labelled])
+        entries["metrics"] = {"predict": metrics}
+    return {"rows": counts, **entries}
 
 
 def _protocol(name: str, variant: str | None) -> Protocol:

@@ -3,6 +3,7 @@
 from vfl.data.holdout import hold_out
 from vfl.data.inputs import Inputs, Reader
 from vfl.data.rows import Kind, Rows
+from vfl.data.target import Target
 from vfl.model.objectives import OBJECTIVES
 from vfl.role.context import Site
 
@@ -16,8 +17,8 @@ def read_for_training(site: Site) -> Inputs:
     return _reader(site).for_training(objective.name, objective.most_classes)
 
 
-def read_for_prediction(site: Site, kinds: dict[str, Kind]) -> Rows:
-    return _reader(site).for_prediction(kinds)
+def read_for_prediction(site: Site, kinds: dict[str, Kind], target: Target | None = None) -> Rows:
+    return _reader(site).for_prediction(kinds, target)
 
 
 def guest_sets(site: Site, inputs: Inputs) -> list[Rows]:

@@ -16,7 +16,7 @@ from vfl.role import alignment
 from vfl.role.context import Party
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Protocol
-from vfl.run import exposure, resuming
+from vfl.run import drift, exposure, resuming
 from vfl.run.reading import guest_sets, read_for_training
 from vfl.run.task import Task
 
@@ -146,4 +146,5 @@ def _share(party: Party, run: str, split: Split, outcome: Outcome, target: Targe
         target=target,
         importance=outcome.importance,
         model=outcome.model,
+        profile=drift.profile_of(split.train, outcome),
     )

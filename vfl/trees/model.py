@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import Discriminator, NonNegativeInt, PositiveInt, Tag
 
+from vfl.data.clues import Clue, clues_of_rules
 from vfl.data.rows import Bits, Floats, Positions
 from vfl.data.rules import Rule
 from vfl.model.objectives import objective_of
@@ -95,6 +96,9 @@ class GuestTrees(Model):
         """Of the trees whose root is that host's."""
         return [top for tree in self.trees if (top := top_of(tree, host))]
 
+    def clues(self) -> dict[str, Clue]:
+        return clues_of_rules([split.rule for split in self.own_splits()])
+
     def count_splits(self) -> int:
         return sum(1 for tree in self.trees for _ in splits_of(tree))
 
@@ -147,3 +151,6 @@ class HostSplits(Model):
         return all(_reads_own_column(rule, share) for rule in self.splits) and all(
             path == ROOT_PATH or path // 2 in top for top in tops for path in top
         )
+
+    def clues(self) -> dict[str, Clue]:
+        return clues_of_rules(self.splits)

@@ -1,0 +1,209 @@
+"""Holds the rows to score against what is known of training.
+
+A change must be large enough to matter, and also too large for chance at `level`, which is the
+greatest chance of a false alarm for one column.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from vfl.data.clues import Clue, Cuts, Frequencies, Moments
+from vfl.data.profiles import (
+    CategoryProfile,
+    ColumnProfile,
+    NumberProfile,
+    ScoreProfile,
+    score_columns,
+    tally,
+)
+from vfl.data.rows import Column, Columns, Floats, Rows
+from vfl.data.stability import LARGE_PSI, MODERATE_PSI, chance_of_rise, chance_of_shift, psi
+from vfl_datasets.categories import Categories
+
+# The chance that a party whose data has not changed gets any warning.
+FALSE_ALARMS = 0.001
+# Gaps, unknown categories and values out of range must double, and rise by this share of the rows.
+_LEAST_RISE = 0.02
+# A column is tested for gaps, for strange values, and for a shift.
+_TESTS = 3
+# A model without a profile does not tell how many rows trained it. So many are assumed.
+_ASSUMED_ROWS = 100
+
+
+class Finding(NamedTuple):
+    # What has changed, as a clause, or None.
+    change: str | None
+    # Shares of the rows, and the index. None where the model cannot tell.
+    psi: float | None = None
+    unknown: float | None = None
+    new_gaps: float | None = None
+    # The most frequent unknown category.
+    example: str | None = None
+
+
+@dataclass(frozen=True)
+class _Share:
+    """Some of a sample's rows."""
+
+    rows: int
+    of: int
+
+    @property
+    def value(self) -> float:
+        return self.rows / self.of
+
+    def __str__(self) -> str:
+        return f"{self.value:.0%}"
+
+    def exceeds(self, usual: "_Share", level: float) -> bool:
+        return (
+            self.value >= usual.value + _LEAST_RISE
+            and chance_of_rise(usual.rows, usual.of, self.rows, self.of) < level
+        )
+
+    def doubles(self, usual: "_Share", level: float) -> bool:
+        return self.value >= 2 * usual.value and self.exceeds(usual, level)
+
+
+def _shifted(index: float) -> str:
+    return f"shifted {'far' if index >= LARGE_PSI else 'moderately'} (PSI {index:.2f})"
+
+
+def _compare(
+    before: list[int], now: list[int], strange: str | None, ordered: bool, level: float
+) -> Finding:
+    """Names the most telling change. `strange` is one that the caller has found."""
+    gaps, usual_gaps = _Share(now[-1], sum(now)), _Share(before[-1], sum(before))
+    index, change = psi(before, now), strange
+    if gaps.doubles(usual_gaps, level):
+        change = f"{gaps} of the rows have no value, against {usual_gaps} in training"
+    if not change and index >= MODERATE_PSI and chance_of_shift([before], now, ordered) < level:
+        change = f"its values have {_shifted(index)}"
+    return Finding(change, index, 0.0, max(0.0, gaps.value - usual_gaps.value))
+
+
+def _judge_numbers(profile: NumberProfile, column: Floats, level: float) -> Finding:
+    now, strange = profile.count(column), None
+    outside = _Share(now[0] + now[-2], len(column))
+    # One more row allows for the range having two ends.
+    if profile.edges and outside.doubles(_Share(1, sum(profile.counts) + 1), level):
+        strange = f"{outside} of the rows lie outside the range that it had in training"
+    return _compare(profile.counts, now, strange, True, level)
+
+
+def _judge_categories(profile: CategoryProfile, column: Categories, level: float) -> Finding:
+    found, gaps = tally(column)
+    known, trained = {*profile.common, *profile.rare}, sum(profile.counts)
+    others = {name: rows for name, rows in found.items() if name not in known}
+    unknown, strange, example = _Share(sum(others.values()), len(column)), None, None
+    # Scarce rows come in pairs too, so their number varies more than that of independent rows.
+    usual = _Share(min(trained, ceil(profile.scarce + 2 * sqrt(profile.scarce))), trained)
+    if unknown.exceeds(usual, level):
+        strange = f"{unknown} of the rows have a category that is not known from training"
+        example = max(others, key=others.__getitem__)
+    finding = _compare(profile.counts, profile.count(found, gaps), strange, False, level)
+    return finding._replace(unknown=unknown.value, example=example)
+
+
+def _profile_of(clue: Frequencies) -> CategoryProfile:
+    """The rarest category had at least one row."""
+    trained = max(_ASSUMED_ROWS, 1 / min(clue.shares.values()))
+    found = {name: round(share * trained) for name, share in clue.shares.items()}
+    gaps = found.pop("", 0)
+    return CategoryProfile.fit(found, gaps, known_from=1)
+
+
+def _far_from_mean(clue: Moments, column: Floats, level: float) -> str | None:
+    """By Cantelli's inequality, at most 1 / (1 + k²) of training lay k deviations to one side."""
+    distances = (8, 4, 2, 1)
+    for k in distances:
+        usual = _Share(ceil(_ASSUMED_ROWS / (1 + k**2)), _ASSUMED_ROWS)
+        for side, sign in (("above", 1), ("below", -1)):
+            far = sign * (column - clue.mean) > k * clue.deviation
+            share = _Share(int(far.sum()), len(column))
+            if share.exceeds(usual, level / (2 * len(distances))):
+                return f"{share} of the rows lie far {side} its mean in training"
+    return None
+
+
+def _past_all_cuts(clue: Cuts, column: Column, level: float) -> str | None:
+    """Each cut is assumed to have set 1% of the rows apart, and all together at most 10%."""
+    missed = 1 - min(0.1, 0.01 * (len(clue.thresholds) + len(clue.categories)))
+    if isinstance(column, Categories):
+        found, _ = tally(column)
+        if clue.categories.isdisjoint(found) and missed ** sum(found.values()) < level:
+            return "no row has any of the categories that the model asks for"
+        return None
+    # Repeats do not count, since most rows of a column may well be 0.
+    distinct = np.unique(column[~np.isnan(column)])
+    if missed ** len(distinct) >= level:
+        return None
+    if distinct[0] >= max(clue.thresholds):
+        return "all its values lie above all the model's thresholds"
+    if distinct[-1] < min(clue.thresholds):
+        return "all its values lie below all the model's thresholds"
+    return None
+
+
+def _emptied(clue: Moments | Cuts, column: Column, level: float) -> str | None:
+    """A tenth of training is assumed to have had a value, or less where gaps are known of."""
+    gaps = column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
+    filled = 0.02 if isinstance(clue, Cuts) and clue.had_gaps else 0.1
+    return "no row has a value" if gaps.all() and (1 - filled) ** len(gaps) < level else None
+
+
+def judge_column(known: ColumnProfile | Clue, column: Column, level: float) -> Finding:
+    level /= _TESTS
+    if isinstance(known, Frequencies):
+        known = _profile_of(known)
+    if isinstance(known, Cuts):
+        return Finding(_emptied(known, column, level) or _past_all_cuts(known, column, level))
+    if isinstance(known, CategoryProfile):
+        assert isinstance(column, Categories)
+        return _judge_categories(known, column, level)
+    assert not isinstance(column, Categories)
+    if isinstance(known, Moments):
+        change = _emptied(known, column, level) or _far_from_mean(known, column, level)
+        return Finding(change, unknown=0.0)
+    return _judge_numbers(known, column, level)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    known: Mapping[str, ColumnProfile | Clue]
+    level: float
+
+    def __call__(self, columns: Columns) -> dict[str, Finding]:
+        return {
+            name: judge_column(self.known[name], column, self.level)
+            for name, column in columns.items()
+            if name in self.known
+        }
+
+
+def judge_columns(
+    known: Mapping[str, ColumnProfile | Clue], rows: Rows, level: float
+) -> dict[str, Finding]:
+    return {name: each for part in rows.survey(_Judge(known, level)) for name, each in part.items()}
+
+
+def judge_scores(profiles: list[ScoreProfile], scores: Floats, level: float) -> Finding:
+    """The index is against the nearer of the two earlier samples, and that of the worst class.
+
+    Without validation rows nothing tells how new rows should score, so no change is found.
+    """
+    indexes, shifts = [], []
+    for profile, column in zip(profiles, score_columns(scores), strict=True):
+        samples, now = (
+            (profile.train.counts, profile.validation.counts),
+            profile.train.count(column),
+        )
+        index = min(psi(counts, now) for counts in samples if any(counts))
+        indexes.append(index)
+        if index >= MODERATE_PSI and chance_of_shift(samples, now, True) < level / len(profiles):
+            shifts.append(index)
+    return Finding(_shifted(max(shifts)) if shifts else None, max(indexes))

@@ -1,0 +1,166 @@
+"""How a party's columns, and the guest's scores, were distributed in training.
+
+A profile holds counts in a few bins. No edge is a row's value, and no category of a single row is
+named. The last count is that of the gaps.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping
+from math import floor, log10
+from typing import TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
+
+from vfl.data.bins import find_edges
+from vfl.data.rows import Column, Columns, Floats, Rows
+from vfl_datasets.categories import Categories
+
+_BINS = 10
+# A category with this share of the rows, and at least this many, has a bin of its own.
+_COMMON_SHARE, _COMMON_ROWS = 0.02, 10
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _between(low: float, high: float) -> float:
+    """A round number in the middle half of a gap, where storing as float32 moves no row past it."""
+    middle, leeway = (low + high) / 2, (high - low) / 4
+    if not leeway > 0:
+        return high
+    return round(middle, -floor(log10(2 * leeway))) + 0.0
+
+
+def _edges(values: Floats) -> list[float]:
+    """The deciles, within a fence on either side of all the values."""
+    distinct = np.unique(values)
+    if not len(distinct):
+        return []
+    starts = distinct.searchsorted(find_edges(values, _BINS))
+    least, most = float(distinct[0]), float(distinct[-1])
+    margin = (most - least) / 10 or 1
+    # A fence stays on its side of 0, so that it also sees values that have shrunk.
+    below, above = (min(margin, abs(end) / 2) or margin for end in (least, most))
+    return [
+        _between(least - below, least),
+        *(_between(float(distinct[at - 1]), float(distinct[at])) for at in starts),
+        _between(most, most + above),
+    ]
+
+
+def _count_numbers(edges: list[float], column: Floats) -> list[int]:
+    gaps = np.isnan(column)
+    bins = np.searchsorted(edges, column[~gaps], side="right")
+    return [*np.bincount(bins, minlength=len(edges) + 1).tolist(), int(gaps.sum())]
+
+
+class NumberProfile(_Part):
+    edges: list[float]
+    counts: list[NonNegativeInt]
+
+    @model_validator(mode="after")
+    def _has_all_counts(self) -> NumberProfile:
+        if len(self.counts) != len(self.edges) + 2:
+            raise ValueError("Each bin needs a count.")
+        return self
+
+    @classmethod
+    def fit(cls, column: Floats) -> NumberProfile:
+        edges = _edges(column[~np.isnan(column)])
+        return cls(edges=edges, counts=_count_numbers(edges, column))
+
+    def count(self, column: Floats) -> list[int]:
+        return _count_numbers(self.edges, column)
+
+
+def tally(column: Categories) -> tuple[dict[str, int], int]:
+    """The rows of each category that occurs, and the gaps."""
+    counts = zip(column.names, column.counts().tolist(), strict=True)
+    return {name: rows for name, rows in counts if rows}, int((column.codes < 0).sum())
+
+
+def _count_categories(common: list[str], found: Mapping[str, int], gaps: int) -> list[int]:
+    """All but the common ones share bins by a hash, which is the same whatever the sample."""
+    places = {name: at for at, name in enumerate(common)}
+    counts = [0] * (len(common) + _BINS)
+    for name, rows in found.items():
+        counts[places.get(name, len(common) + zlib.crc32(name.encode()) % _BINS)] += rows
+    return [*counts, gaps]
+
+
+class CategoryProfile(_Part):
+    common: list[str]
+    # The other known categories.
+    rare: list[str]
+    counts: list[NonNegativeInt]
+    # The rows whose category would be unknown had they been left out. As large a share of new rows
+    # is expected to be unknown (Good and Turing's estimate).
+    scarce: NonNegativeInt
+
+    @model_validator(mode="after")
+    def _has_all_counts(self) -> CategoryProfile:
+        if len(self.counts) != len(self.common) + _BINS + 1:
+            raise ValueError("Each bin needs a count.")
+        return self
+
+    @classmethod
+    def fit(cls, found: Mapping[str, int], gaps: int, known_from: int = 2) -> CategoryProfile:
+        """A category is known if it has `known_from` rows."""
+        common_from = max(_COMMON_ROWS, _COMMON_SHARE * (sum(found.values()) + gaps))
+        common = [name for name, rows in found.items() if rows >= common_from]
+        return cls(
+            common=common,
+            rare=[name for name, rows in found.items() if known_from <= rows < common_from],
+            counts=_count_categories(common, found, gaps),
+            scarce=sum(rows for rows in found.values() if rows <= known_from),
+        )
+
+    def count(self, found: Mapping[str, int], gaps: int) -> list[int]:
+        return _count_categories(self.common, found, gaps)
+
+
+ColumnProfile: TypeAlias = NumberProfile | CategoryProfile
+
+
+class ScoreProfile(_Part):
+    """Both in the same bins. A model is surer of the rows that trained it, so the two differ."""
+
+    train: NumberProfile
+    validation: NumberProfile
+
+
+class Profile(_Part):
+    columns: dict[str, ColumnProfile]
+    # The guest's alone: one for each column of scores.
+    scores: list[ScoreProfile]
+
+
+def _fit_column(column: Column) -> ColumnProfile:
+    if isinstance(column, Categories):
+        return CategoryProfile.fit(*tally(column))
+    return NumberProfile.fit(column)
+
+
+def _fit_columns(columns: Columns) -> dict[str, ColumnProfile]:
+    return {name: _fit_column(column) for name, column in columns.items()}
+
+
+def profile_columns(rows: Rows) -> dict[str, ColumnProfile]:
+    return {name: each for part in rows.survey(_fit_columns) for name, each in part.items()}
+
+
+def score_columns(scores: Floats) -> list[Floats]:
+    return list(scores.T) if scores.ndim == 2 else [scores]
+
+
+def profile_scores(train: Floats, validation: Floats) -> list[ScoreProfile]:
+    profiles = []
+    for parts in zip(score_columns(train), score_columns(validation), strict=True):
+        edges = _edges(np.concatenate(parts))
+        seen, unseen = (NumberProfile(edges=edges, counts=_count_numbers(edges, x)) for x in parts)
+        profiles.append(ScoreProfile(train=seen, validation=unseen))
+    return profiles

@@ -1,0 +1,133 @@
+"""Tells a party whether the rows that it scores are still like those of training.
+
+Every party judges its matched rows, as its profile was made from matched rows too. The rest of its
+file may be other kinds of customers, and gets no score.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from vfl.data.changes import FALSE_ALARMS, Finding, judge_columns, judge_scores
+from vfl.data.clues import Clue
+from vfl.data.profiles import ColumnProfile, Profile, profile_columns, profile_scores
+from vfl.data.rows import Floats, Rows
+from vfl.errors import listing
+from vfl.model.shares import Share
+from vfl.role.context import Party, Site
+from vfl.role.outcome import GuestOutcome, Outcome
+from vfl.run.messages import CHANGED
+from vfl_datasets.errors import quote
+
+# Further changed columns are only listed.
+_MOST_WARNINGS = 5
+
+
+def profile_of(train: Rows, outcome: Outcome) -> Profile:
+    scores = []
+    if isinstance(outcome, GuestOutcome):
+        scores = profile_scores(outcome.train, outcome.validation)
+    return Profile(columns=profile_columns(train), scores=scores)
+
+
+@dataclass(frozen=True)
+class _Review:
+    findings: dict[str, Finding]
+    # The columns that the model reads.
+    used: set[str]
+    # The chance of a false alarm, for each column and for the scores.
+    level: float
+
+    def changed(self, used: bool = True) -> list[str]:
+        return [
+            name
+            for name, finding in self.findings.items()
+            if finding.change and (name in self.used) == used
+        ]
+
+
+def send_review_as_host(party: Party, share: Share, rows: Rows) -> dict[str, Any]:
+    """Returns the host's entries of the report."""
+    review = _review(party, share, rows)
+    party.guest.send(CHANGED, bool(review.changed()))
+    return _entries(party, review, [])
+
+
+def receive_reviews_as_guest(
+    party: Party, share: Share, rows: Rows, scores: Floats
+) -> dict[str, Any]:
+    """Returns the guest's entries of the report."""
+    review = _review(party, share, rows)
+    hosts = [host.name for host in party.hosts if host.receive(CHANGED)]
+    for host in hosts:
+        _flag(party, host)
+    finding = Finding(None)
+    if share.profile is not None and len(rows):
+        finding = judge_scores(share.profile.scores, scores, review.level)
+    if finding.change:
+        party.log.flag(
+            f"The scores have {finding.change} since training. Check the parties' files, or train "
+            "again if the customers have changed."
+        )
+    entries = _entries(party, review, hosts)
+    entries["drift"]["scores"] = {"psi": finding.psi}
+    entries["changes"]["scores"] = finding.change
+    return entries
+
+
+def _review(site: Site, share: Share, rows: Rows) -> _Review:
+    clues = share.model.clues()
+    known: Mapping[str, ColumnProfile | Clue] = share.profile.columns if share.profile else clues
+    if share.profile is None:
+        site.log.note(
+            "This model has no profile of its training data, so only gross changes are noticed. "
+            "Train again to get one."
+        )
+    level = FALSE_ALARMS / (len(clues) + 1)
+    review = _Review(judge_columns(known, rows, level) if len(rows) else {}, set(clues), level)
+    _tell_owner(site, review)
+    return review
+
+
+def _tell_owner(site: Site, review: _Review) -> None:
+    changed = review.changed()
+    for name in changed[:_MOST_WARNINGS]:
+        finding = review.findings[name]
+        example = f" One unknown category is {quote(finding.example)}." if finding.example else ""
+        site.log.warn(
+            f"The column {name!r} of {site.name} has changed: {finding.change}.{example} Check "
+            "that it has the units and spellings of training, or train again."
+        )
+    if more := changed[_MOST_WARNINGS:]:
+        site.log.warn(f"More columns of {site.name} have changed: {_names(more)}.")
+    if unused := review.changed(used=False):
+        site.log.note(f"Columns that the model does not use have changed: {_names(unused)}.")
+    if changed:
+        _flag(site, site.name)
+
+
+def _names(columns: list[str]) -> str:
+    return listing([repr(name) for name in columns], 20)
+
+
+def _flag(site: Site, owner: str) -> None:
+    site.log.flag(
+        f"The data of {owner} has changed since training, so the scores may be wrong. The log and "
+        f"the report of {owner} name the columns."
+    )
+
+
+def _entries(site: Site, review: _Review, changed_hosts: list[str]) -> dict[str, Any]:
+    findings = review.findings.items()
+    figures = {name: {"psi": each.psi, "unknown": each.unknown} for name, each in findings}
+    verdicts = {
+        name: {"new_gaps": each.new_gaps, "used": name in review.used, "change": each.change}
+        for name, each in findings
+    }
+    return {
+        "drift": {"columns": {site.name: figures}},
+        "changes": {
+            "parties": [site.name, *changed_hosts] if review.changed() else changed_hosts,
+            "columns": {site.name: verdicts},
+        },
+    }
