@@ -88,7 +88,7 @@ def _print_drift(report: Report) -> None:
     if changes.get("scores"):
         results.print(f"The scores have {changes['scores']}.")
     elif (psi := report["drift"].get("scores", {}).get("psi")) is not None:
-        results.print(f"No shift was found in the scores (PSI {psi:.2f}).")
+        results.print(f"The scores have a PSI of {psi:.2f}, and no shift could be shown.")
 
 
 def print_summary(report: Report) -> None:

@@ -4,10 +4,11 @@ A change must be large enough to matter, and also too large for chance at `level
 greatest chance of a false alarm for one column.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import ceil, sqrt
-from typing import NamedTuple
+from fractions import Fraction
+from math import ceil, lcm, sqrt
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from vfl.data.profiles import (
 from vfl.data.rows import Column, Columns, Floats, Rows
 from vfl.data.stability import LARGE_PSI, MODERATE_PSI, chance_of_rise, chance_of_shift, psi
 from vfl_datasets.categories import Categories
+from vfl_datasets.table import fold
 
 # The chance that a party whose data has not changed gets any warning.
 FALSE_ALARMS = 0.001
@@ -30,8 +32,12 @@ FALSE_ALARMS = 0.001
 _LEAST_RISE = 0.02
 # A column is tested for gaps, for strange values, and for a shift.
 _TESTS = 3
-# A model without a profile does not tell how many rows trained it. So many are assumed.
-_ASSUMED_ROWS = 100
+# A model without a profile does not tell how many rows trained it. These are assumed.
+_FEWEST_ROWS, _ASSUMED_ROWS, _MOST_ROWS = 30, 100, 5 * 10**7
+# Nor does it tell how many rows lay beyond a split.
+_CUT_SHARE = 0.01
+
+Known: TypeAlias = Mapping[str, ColumnProfile | Clue]
 
 
 class Finding(NamedTuple):
@@ -95,6 +101,12 @@ def _judge_numbers(profile: NumberProfile, column: Floats, level: float) -> Find
     return _compare(profile.counts, now, strange, True, level)
 
 
+def _respelt(others: Mapping[str, int], known: Iterable[str]) -> int:
+    """The rows that differ from a known category only in case or spacing."""
+    folded = set(map(fold, known))
+    return sum(rows for name, rows in others.items() if fold(name) in folded)
+
+
 def _judge_categories(profile: CategoryProfile, column: Categories, level: float) -> Finding:
     found, gaps = tally(column)
     known, trained = {*profile.common, *profile.rare}, sum(profile.counts)
@@ -102,7 +114,9 @@ def _judge_categories(profile: CategoryProfile, column: Categories, level: float
     unknown, strange, example = _Share(sum(others.values()), len(column)), None, None
     # Scarce rows come in pairs too, so their number varies more than that of independent rows.
     usual = _Share(min(trained, ceil(profile.scarce + 2 * sqrt(profile.scarce))), trained)
-    if unknown.exceeds(usual, level):
+    # Where training had no stray spelling, one row is proof enough.
+    respelt = not profile.scarce and _respelt(others, known) >= _LEAST_RISE * len(column)
+    if respelt or unknown.exceeds(usual, level):
         strange = f"{unknown} of the rows have a category that is not known from training"
         example = max(others, key=others.__getitem__)
     finding = _compare(profile.counts, profile.count(found, gaps), strange, False, level)
@@ -110,8 +124,10 @@ def _judge_categories(profile: CategoryProfile, column: Categories, level: float
 
 
 def _profile_of(clue: Frequencies) -> CategoryProfile:
-    """The rarest category had at least one row."""
-    trained = max(_ASSUMED_ROWS, 1 / min(clue.shares.values()))
+    """The shares are counts over the number of rows, so their denominators divide it."""
+    fractions = (Fraction(share).limit_denominator(_MOST_ROWS) for share in clue.shares.values())
+    trained = min(_MOST_ROWS, lcm(*(each.denominator for each in fractions)))
+    trained *= ceil(_FEWEST_ROWS / trained)
     found = {name: round(share * trained) for name, share in clue.shares.items()}
     gaps = found.pop("", 0)
     return CategoryProfile.fit(found, gaps, known_from=1)
@@ -130,17 +146,26 @@ def _far_from_mean(clue: Moments, column: Floats, level: float) -> str | None:
     return None
 
 
-def _past_all_cuts(clue: Cuts, column: Column, level: float) -> str | None:
-    """Each cut is assumed to have set 1% of the rows apart, and all together at most 10%."""
-    missed = 1 - min(0.1, 0.01 * (len(clue.thresholds) + len(clue.categories)))
-    if isinstance(column, Categories):
-        found, _ = tally(column)
-        if clue.categories.isdisjoint(found) and missed ** sum(found.values()) < level:
-            return "no row has any of the categories that the model asks for"
+def _lacks_all_categories(clue: Cuts, column: Categories, level: float) -> str | None:
+    found, _ = tally(column)
+    if not found or not clue.categories.isdisjoint(found):
         return None
+    # Among many categories, each is rarer.
+    missed = _chance_to_miss(len(clue.categories), min(_CUT_SHARE, 0.1 / len(found)))
+    if _respelt(found, clue.categories) or missed ** sum(found.values()) < level:
+        return "no row has any of the categories that the model asks for"
+    return None
+
+
+def _chance_to_miss(cuts: int, share: float) -> float:
+    """That a row is in none of the parts that the cuts set apart, which add up to at most 10%."""
+    return 1 - min(0.1, cuts * share)
+
+
+def _past_all_thresholds(clue: Cuts, column: Floats, level: float) -> str | None:
     # Repeats do not count, since most rows of a column may well be 0.
     distinct = np.unique(column[~np.isnan(column)])
-    if missed ** len(distinct) >= level:
+    if _chance_to_miss(len(clue.thresholds), _CUT_SHARE) ** len(distinct) >= level:
         return None
     if distinct[0] >= max(clue.thresholds):
         return "all its values lie above all the model's thresholds"
@@ -161,7 +186,11 @@ def judge_column(known: ColumnProfile | Clue, column: Column, level: float) -> F
     if isinstance(known, Frequencies):
         known = _profile_of(known)
     if isinstance(known, Cuts):
-        return Finding(_emptied(known, column, level) or _past_all_cuts(known, column, level))
+        if isinstance(column, Categories):
+            change = _lacks_all_categories(known, column, level)
+        else:
+            change = _past_all_thresholds(known, column, level)
+        return Finding(_emptied(known, column, level) or change)
     if isinstance(known, CategoryProfile):
         assert isinstance(column, Categories)
         return _judge_categories(known, column, level)
@@ -172,23 +201,17 @@ def judge_column(known: ColumnProfile | Clue, column: Column, level: float) -> F
     return _judge_numbers(known, column, level)
 
 
-@dataclass(frozen=True)
-class _Judge:
-    known: Mapping[str, ColumnProfile | Clue]
-    level: float
-
-    def __call__(self, columns: Columns) -> dict[str, Finding]:
-        return {
-            name: judge_column(self.known[name], column, self.level)
-            for name, column in columns.items()
-            if name in self.known
-        }
+def _judge_bundle(columns: Columns, known: Known, level: float) -> dict[str, Finding]:
+    return {
+        name: judge_column(known[name], column, level)
+        for name, column in columns.items()
+        if name in known
+    }
 
 
-def judge_columns(
-    known: Mapping[str, ColumnProfile | Clue], rows: Rows, level: float
-) -> dict[str, Finding]:
-    return {name: each for part in rows.survey(_Judge(known, level)) for name, each in part.items()}
+def judge_columns(known: Known, rows: Rows, level: float) -> dict[str, Finding]:
+    parts = rows.survey(_judge_bundle, known, level)
+    return {name: each for part in parts for name, each in part.items()}
 
 
 def judge_scores(profiles: list[ScoreProfile], scores: Floats, level: float) -> Finding:

@@ -42,7 +42,7 @@ def _edges(values: Floats) -> list[float]:
         return []
     starts = distinct.searchsorted(find_edges(values, _BINS))
     least, most = float(distinct[0]), float(distinct[-1])
-    margin = (most - least) / 10 or 1
+    margin = max((most - least) / 10, abs(most) / 10**5) or 1
     # A fence stays on its side of 0, so that it also sees values that have shrunk.
     below, above = (min(margin, abs(end) / 2) or margin for end in (least, most))
     return [

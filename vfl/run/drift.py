@@ -4,13 +4,11 @@ Every party judges its matched rows, as its profile was made from matched rows t
 file may be other kinds of customers, and gets no score.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from vfl.data.changes import FALSE_ALARMS, Finding, judge_columns, judge_scores
-from vfl.data.clues import Clue
-from vfl.data.profiles import ColumnProfile, Profile, profile_columns, profile_scores
+from vfl.data.changes import FALSE_ALARMS, Finding, Known, judge_columns, judge_scores
+from vfl.data.profiles import Profile, profile_columns, profile_scores
 from vfl.data.rows import Floats, Rows
 from vfl.errors import listing
 from vfl.model.shares import Share
@@ -77,7 +75,7 @@ def receive_reviews_as_guest(
 
 def _review(site: Site, share: Share, rows: Rows) -> _Review:
     clues = share.model.clues()
-    known: Mapping[str, ColumnProfile | Clue] = share.profile.columns if share.profile else clues
+    known: Known = share.profile.columns if share.profile else clues
     if share.profile is None:
         site.log.note(
             "This model has no profile of its training data, so only gross changes are noticed. "

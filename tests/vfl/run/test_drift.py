@@ -55,7 +55,9 @@ def model(tmp_path_factory):
 
     def train(protocol="secureboost", objective="binary"):
         if (protocol, objective) not in made:
-            params = rounds(protocol, 5) | {"objective": objective}
+            params = rounds(protocol, 5) | (
+                {} if objective == "binary" else {"objective": objective}
+            )
             job = split_job(people(0, objective), protocol, HOSTS, params=params, backend="plain")
             made[protocol, objective] = run(job, tmp_path_factory.mktemp("model")).out
         return made[protocol, objective]
@@ -259,7 +261,7 @@ def test_each_command_reports_the_columns_to_their_owner(model, tmp_path):
 
 
 @pytest.mark.full
-def test_dask_gives_the_same_profile_and_findings(model, folder):
+def test_dask_gives_the_same_findings(model, folder):
     distributed = pytest.importorskip("distributed")
     local = run(scoring(changed("thousands")), folder(), model=model())
     keys = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
