@@ -26,6 +26,8 @@ class Run:
     # Of (sender, receiver, message).
     messages: list
     events: list
+    # Each party's own report.
+    views: dict
 
     @property
     def scores_file(self):
@@ -51,9 +53,13 @@ def run(job, out, model=None, resume=False, watch=lambda name, event: None, alte
 
     `alter` takes the sender, the receiver and a packet, and returns the packet to deliver.
     """
-    messages, events = [], []
+    messages, events, views = [], [], {}
 
     class Watched(Threads):
+        def handle(self, name, event):
+            if "report" in event:
+                views[name] = event["report"]
+
         def session(self, name, emit):
             session = super().session(name, lambda event: (watch(name, event), emit(event)))
             for link in session.network.links.values():
@@ -67,7 +73,7 @@ def run(job, out, model=None, resume=False, watch=lambda name, event: None, alte
 
     task = Task(out=out, model=model, resume=resume)
     report = run_parties(load_job(job), task, Watched, lambda _, event: events.append(event))
-    return Run(out, report, messages, events)
+    return Run(out, report, messages, events, views)
 
 
 def start(*arguments, cwd=None, **environment):

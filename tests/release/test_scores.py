@@ -31,7 +31,11 @@ def test_a_job_gives_the_results_of_the_release(folder, name):
     trained = run(job, folder())
     assert trained.report["iterations"] == expected["rounds"]
     require_the_scores(trained, name)
-    assert traffic_of(trained) == expected["bytes"]
+    traffic = traffic_of(trained)
+    # Since the release, a HeteroLR host also says whether the guest is to be warned of few rows.
+    for host in job["parties"].keys() - {"bank"} if job["protocol"] == "hetero_lr" else ():
+        assert traffic[f"{host}->bank"].pop("few rows") in (len("true"), len("false"))
+    assert traffic == expected["bytes"]
     if name in PREDICTED:
         assert set(REPORTS[name]["training"]) - report_keys(trained.report) == set()
         predicted = run(job, folder(), model=trained.out)

@@ -154,6 +154,7 @@ def with_keys(kind, **changes):
         ("secureboost", "bank", "importance", lambda _: b"[]"),
         (HIDDEN[0], "bank", "order", with_keys("tied", split=77)),
         (HIDDEN[0], "bank", "order", with_keys("build", build=77)),
+        ("vflwc", "bank", "matches", lambda _: b""),
         ("vflwc", "bank", "resume", lambda _: b'["abc",2]'),
         ("vflwc", "bank", "directive", lambda _: b"[NaN,false,false]"),
         ("vflwc", "bank", "directive", lambda _: b"[Infinity,false,false]"),

@@ -134,5 +134,4 @@ def test_no_name_id_label_threshold_or_weight_crosses_in_the_clear(recorded, pro
             )
             assert struct.pack("<d", number) not in elsewhere
         assert not any(column.encode() in elsewhere for column in share["columns"])
-    # Only a host's own measurement names its columns, and the guest's view lacks that.
-    assert "secret_column_5" not in str(result.report | {"exposure": None})
+    assert "secret_column_5" not in str(result.views["bank"])

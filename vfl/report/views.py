@@ -25,13 +25,14 @@ def count_bytes(links: dict[str, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _merged(parts: list[dict[str, dict[str, Any]]]) -> dict[str, Any]:
-    """Each party has its own entries in the same sections."""
-    merged: dict[str, dict[str, Any]] = {}
-    for part in parts:
-        for section, entries in part.items():
-            merged[section] = merged.get(section, {}) | entries
-    return merged
+def _with_all_columns(section: str, views: dict[str, Report], guest: str) -> dict[str, Any]:
+    """The guest's section, with what each host has found about its own columns."""
+    columns = {
+        party: entry
+        for view in views.values()
+        for party, entry in view.get(section, {}).get("columns", {}).items()
+    }
+    return {section: views[guest].get(section, {}) | {"columns": columns}} if columns else {}
 
 
 def join_views(views: dict[str, Report], guest: str, seconds: float) -> Report:
@@ -49,6 +50,8 @@ def join_views(views: dict[str, Report], guest: str, seconds: float) -> Report:
         "seconds": views[guest]["seconds"] | {"total": seconds},
         "bytes": count_bytes(sent) | ({"wire": sum(wire)} if wire else {}),
         "warnings": list(dict.fromkeys(warnings)),
-        "exposure": _merged([view.get("exposure", {}) for view in views.values()]),
+        **_with_all_columns("exposure", views, guest),
+        **_with_all_columns("drift", views, guest),
+        **_with_all_columns("changes", views, guest),
         "parties": parties,
     }

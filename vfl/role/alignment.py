@@ -152,8 +152,8 @@ def intersect_as_guest(party: Party, sets: list[Rows], required: bool = True) ->
     return shared
 
 
-def intersect_as_host(party: Party, files: list[Rows], sets: int) -> list[Rows]:
-    """The rows of the guest's sets. The first comes from the first file, and any other from the
+def intersect_as_host(party: Party, files: list[Rows], training: bool) -> list[Rows]:
+    """The rows to score, or the training rows from the first file and the validation rows from the
     last.
     """
     secret, guest = curve.new_scalar(), party.guest
@@ -164,12 +164,16 @@ def intersect_as_host(party: Party, files: list[Rows], sets: int) -> list[Rows]:
         guest.send(HOST_IDS, points)
     guest.send(TAGS, _tag_all(party.engine, secret, theirs, guest.malformed(GUEST_IDS)))
 
-    aligned = []
-    for file in (0, -1)[:sets]:
+    def receive_matches(file: int, least: int) -> Rows:
         positions, (_, order) = guest.receive(MATCHES), blinded[file]
-        guest.require(np.all(positions < len(order)), MATCHES)
-        aligned.append(files[file].take(np.unique(order[positions])))
-    return aligned
+        is_rising = np.all(positions[1:] > positions[:-1])
+        is_valid = is_rising and len(positions) >= least and np.all(positions < len(order))
+        guest.require(is_valid, MATCHES)
+        return files[file].take(np.sort(order[positions]))
+
+    if training:
+        return [receive_matches(0, least=1), receive_matches(len(files) - 1, least=0)]
+    return [receive_matches(0, least=0)]
 
 
 def no_match(guest: str, strangers: list[str], what: str) -> InputError:

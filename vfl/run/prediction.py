@@ -41,7 +41,7 @@ def predict(party: Party, model: Path, out: Path) -> dict[str, Any]:
 def _predict_as_host(
     party: Party, prediction: Prediction[Any, Any], share: Share, rows: Rows
 ) -> dict[str, Any]:
-    [shared] = alignment.intersect_as_host(party, [rows], sets=1)
+    [shared] = alignment.intersect_as_host(party, [rows], training=False)
     party.enter("score")
     told = np.empty((0, 0))
     if len(shared):

@@ -75,7 +75,7 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
 
     party.enter("align")
     files = [inputs.data] if inputs.validation is None else [inputs.data, inputs.validation]
-    split = Split(*alignment.intersect_as_host(party, files, sets=2))
+    split = Split(*alignment.intersect_as_host(party, files, training=True))
     rows = _count_rows(party, split, sum(map(len, files)))
 
     party.enter("setup")

@@ -93,7 +93,8 @@ def test_new_rows_of_the_same_kind_give_no_warning(model, tmp_path, protocol):
     done = run(scoring(people(1), protocol), tmp_path, model=model(protocol))
     assert (done.said("warning"), done.report["warnings"]) == ("", [])
     small = pytest.approx(0.05, abs=0.05)
-    assert done.report["drift"] == {
+    assert set(done.report["drift"]["columns"]) == {"bank", "host1", "host2"}
+    assert done.views["bank"]["drift"] == {
         "scores": {"psi": small},
         "columns": {"bank": {"income": {"psi": small, "unknown": 0}}},
     }
@@ -113,7 +114,7 @@ def test_the_owner_hears_the_column_and_the_guest_the_owner(model, tmp_path, pro
 
 def test_the_guest_learns_one_bit_of_a_hosts_change(model, tmp_path):
     done, heard = run_and_listen(scoring(changed("capitals")), tmp_path, model())
-    write_report(tmp_path, done.report)
+    write_report(tmp_path, done.views["bank"])
     at_the_guest = [heard["bank"], *(path.read_text() for path in tmp_path.glob("report.*"))]
     at_the_guest.append((model() / "bank" / "model.json").read_text())
     for secret in ("tier", "usage", "BASIC", "PLUS", "basic"):
