@@ -65,7 +65,7 @@ def test_pickles_of_arrays_and_of_encoded_numbers():
 
 @pytest.mark.parametrize(
     "stored",
-    [SAMPLES / "hetero_lr", SAMPLES / "secureboost", LATER / "secureboost"],
+    [SAMPLES / "hetero_lr", SAMPLES / "secureboost", LATER / "secureboost", LATER / "vf2boost"],
     ids=lambda path: f"{path.parent.name}-{path.name}",
 )
 def test_models_checkpoints_and_reports(tmp_path, stored):

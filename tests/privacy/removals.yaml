@@ -329,6 +329,11 @@ mode 0600 of checkpoints:
   old: private=True
   new: private=False
   test: tests/vfl/run/test_resume.py::test_a_resumed_run_ends_as_an_unbroken_one
+mode 0600 of the checkpoints' journals:
+  file: vfl/model/journal.py
+  old: private=True
+  new: private=False
+  test: tests/vfl/run/test_checkpoints.py::test_damage_anywhere_costs_one_checkpoint_and_no_more
 mode 0600 of TLS keys:
   file: vfl/storage.py
   old: atomic(path, private=private)

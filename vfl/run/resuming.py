@@ -21,7 +21,7 @@ def agree_on_start(party: Party, task: Task, split: Split) -> tuple[str, Rounds]
     folder = task.out / party.name
     digest = hashlib.sha256(split.train.digest() + split.validation.digest()).hexdigest()
     checkpoints = Checkpoints(folder / "checkpoints", party.job.agreed(), digest)
-    stored = checkpoints.stored() if task.resume else {}
+    stored = checkpoints.stored(party.log.warn) if task.resume else {}
 
     if party.is_guest:
         common = {Position(*each) for each in stored}
