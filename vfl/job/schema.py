@@ -85,6 +85,18 @@ def _host_and_port(text: str) -> str:
     return text
 
 
+def _proxy_url(text: str) -> str:
+    """gRPC dials directly where it cannot read the URL, as with a second @, even an escaped one."""
+    login = r"(?:[\w.~!$&'()*+,;=:-]|%(?!40)[\da-fA-F]{2})+@"
+    match = re.fullmatch(rf"(?:http://)?({login})?([^/]+)/?", text, re.ASCII)
+    if match is None or not _is_place(match[2]):
+        raise ValueError(
+            "write it like http://proxy.example:3128, or with user:password@ before the host. "
+            "Escape other signs in those as in a URL. They cannot hold an @."
+        )
+    return f"http://{match[1] or ''}{match[2]}"
+
+
 Address = Annotated[str, AfterValidator(_host_and_port)]
 
 
@@ -137,6 +149,7 @@ class PartySpec(Section):
     sheet: str | None = None
     address: Address | None = None
     listen: Address | None = None
+    proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
     tls: Tls | None = None
     tls_name: str | None = None
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
@@ -273,7 +286,7 @@ class Job(Section):
                 raise ValueError(f"the party name {name!r} may hold only letters, digits, - and _.")
         if len({name.lower() for name in self.parties}) < len(self.parties):
             raise ValueError("two parties' names differ only in case. Rename one.")
-        if len(self.named("guest")) != 1 or not self.hosts or len(self.parties) > MAX_PARTIES:
+        if len(self.named("guest")) != 1 or not 1 <= len(self.hosts) <= MAX_PARTIES - 2:
             raise ValueError(f"`parties` needs one guest, and from 1 to {MAX_PARTIES - 2} hosts.")
         guest = self.parties[self.guest]
         for host in self.hosts:

@@ -2,7 +2,8 @@
 
 Frames of the kinds PART, LAST and BYE are counted, kept until acknowledged, and sent again over a
 new stream. The parts of a message join into its type, the length of its name, the name, and the
-payload.
+payload. A position counts the bytes of their bodies, and one more for each LAST and BYE, so it does
+not depend on how a message is cut.
 """
 
 import json
@@ -11,7 +12,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 # Raised when parties of different versions can no longer work together.
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 PART_BYTES = 1 << 18
 MAX_FRAME_BYTES = 1 << 20
 MAX_MESSAGE_BYTES = 1 << 32
@@ -23,7 +24,7 @@ class MalformedError(ValueError):
 
 class Frame(IntEnum):
     HELLO = 1
-    # Shows life, and acknowledges a number of counted frames.
+    # Shows life. Its body has the positions up to which its sender has received and written.
     BEAT = 2
     ABORT = 3
     PART = 4
@@ -32,6 +33,10 @@ class Frame(IntEnum):
 
     def wrap(self, *body: bytes | memoryview) -> bytes:
         return b"".join([bytes([self]), *body])
+
+    def span(self, body: memoryview) -> int:
+        """By how much a counted frame moves the position."""
+        return len(body) + (self is not Frame.PART)
 
 
 class Type(IntEnum):
@@ -52,7 +57,7 @@ class Packet(NamedTuple):
 
     @property
     def size(self) -> int:
-        """On the stream, with a byte for each frame's kind."""
+        """On the stream, with a byte for the kind of each frame of full size."""
         return 2 + len(self.name) + len(self.payload) + max(1, -(-len(self.payload) // PART_BYTES))
 
     def frames(self) -> Iterator[bytes]:

@@ -8,6 +8,10 @@ from vfl.errors import InputError
 from vfl.transport import frames
 from vfl.transport.frames import Frame, MalformedError
 
+VERSION_KEY = "protocol version"
+# Enough for every key of a job, and a limit to what a peer can have printed.
+_MOST_LETTERS = 10_000
+
 
 class Greeting(BaseModel):
     name: str
@@ -44,12 +48,19 @@ class Greeting(BaseModel):
         return None
 
     def disagreement(self, theirs: "Greeting") -> InputError | None:
-        for key in {**self.agreed, **theirs.agreed}:
-            mine, other = self.agreed.get(key), theirs.agreed.get(key)
-            if mine != other:
-                message = (
-                    f"{self.name} and {self.to} disagree on `{key}`: {mine!r} against {other!r}. "
-                    "Make it the same on both sides."
-                )
-                return InputError(frames.printable(message), public=True)
-        return None
+        def spell(value: Any) -> str:
+            return "not set" if value is None else frames.printable(repr(value))
+
+        differences = [
+            f"`{frames.printable(key)}`: {spell(mine)} against {spell(other)}"
+            for key in self.agreed | theirs.agreed
+            if (mine := self.agreed.get(key)) != (other := theirs.agreed.get(key))
+        ]
+        if not differences:
+            return None
+        them = "it" if len(differences) == 1 else "them"
+        cure = f"Make {them} the same on both sides."
+        if self.agreed.get(VERSION_KEY) != theirs.agreed.get(VERSION_KEY):
+            cure += " For the protocol version, install the same release of vfl."
+        listed = "; ".join(differences)[:_MOST_LETTERS]
+        return InputError(f"{self.name} and {self.to} disagree on {listed}. {cure}", public=True)

@@ -3,12 +3,15 @@
 import math
 import threading
 import time
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from vfl.errors import Error, InputError, PeerError
 from vfl.transport import frames
 from vfl.transport.frames import Frame, MalformedError, Packet
+from vfl.transport.pace import SMALLEST_BODY_BYTES, Pace
 
 # A sender waits while this much is unacknowledged, and a receiver stops acknowledging while this
 # much lies unread.
@@ -46,6 +49,15 @@ class Shaper:
         return self._free + self._latency
 
 
+class _Queued(NamedTuple):
+    """A counted frame, the positions that it lies between, and when it may be written."""
+
+    frame: bytes
+    start: int
+    end: int
+    due: float
+
+
 class Link:
     def __init__(self, peer: str, board: Switchboard, shaper: Shaper) -> None:
         self.peer, self._board, self._shaper = peer, board, shaper
@@ -53,15 +65,18 @@ class Link:
         # The peer's process, once it has been met.
         self.session: str | None = None
         self.last_heard = 0.0
+        # Since when bytes have been on their way, in either direction, and none has arrived.
+        self.stuck_since = math.inf
+        self.streams_while_stuck = 0
         self.said_bye = False
         self.streaming = False
-        self.received = 0
+        self.received = self._frames_received = 0
         self.inbox: deque[Packet] = deque()
         self._stream = 0
-        self._beat = 1.0
-        # Frames with the times when they are due, from the first that is unacknowledged.
-        self._outbox: deque[tuple[float, bytes]] = deque()
-        self._acknowledged = self._unacknowledged_bytes = 0
+        self._beat, self._pace = 1.0, Pace(1.0)
+        # From the first frame that is not wholly acknowledged.
+        self._outbox: deque[_Queued] = deque()
+        self._acknowledged = self._written = self._queued = 0
         self._parts: list[memoryview] = []
         self._part_bytes = self._unread_bytes = 0
         # A party that waits to send cannot read. If its peer does the same, one must give way.
@@ -83,12 +98,14 @@ class Link:
 
     def _enqueue(self, frame: bytes) -> None:
         with self._changed:
-            self._stalled = self._unacknowledged_bytes >= WINDOW_BYTES
+            self._stalled = self._queued - self._acknowledged >= WINDOW_BYTES
             self._changed.notify_all()
-            self._board.wait(lambda: self._unacknowledged_bytes < WINDOW_BYTES)
+            self._board.wait(lambda: self._queued - self._acknowledged < WINDOW_BYTES)
             self._stalled = False
-            self._outbox.append((self._shaper.arrival(len(frame)), frame))
-            self._unacknowledged_bytes += len(frame)
+            kind, body = frames.split(frame)
+            start, self._queued = self._queued, self._queued + kind.span(body)
+            due = self._shaper.arrival(len(frame))
+            self._outbox.append(_Queued(frame, start, self._queued, due))
             self._changed.notify_all()
 
     @property
@@ -122,15 +139,16 @@ class Link:
     def attach(self, session: str, peer_received: int, timeout: float) -> int:
         """Starts to use a new stream in place of any other, and returns its number."""
         with self._changed:
+            self.streams_while_stuck += self.stuck_since < math.inf
             self._acknowledge(peer_received)
             self.session, self.last_heard, self.streaming = session, time.monotonic(), True
-            self._beat = min(1.0, timeout / 10)
+            self._beat, self._pace = min(1.0, timeout / 10), Pace(timeout / 10)
             self._stream += 1
             self._changed.notify_all()
             return self._stream
 
     def detach(self, stream: int | None = None) -> int:
-        """Gives up a stream, by default the current one. Returns the frames received so far."""
+        """Gives up a stream, by default the current one. Returns the position received."""
         with self._changed:
             if stream in (None, self._stream):
                 self._stream, self.streaming = self._stream + 1, False
@@ -138,7 +156,7 @@ class Link:
             return self.received
 
     def _beat_frame(self) -> bytes:
-        return Frame.BEAT.wrap(self.received.to_bytes(8, "little"))
+        return Frame.BEAT.wrap(*(at.to_bytes(8, "little") for at in (self.received, self._written)))
 
     def outgoing(self, stream: int) -> Iterator[bytes]:
         """What to write to the stream, as it becomes due."""
@@ -150,26 +168,36 @@ class Link:
                     return
                 if self._farewell is not None:
                     break
-                waiting = sent - self._acknowledged
-                due, frame = (
-                    self._outbox[waiting] if 0 <= waiting < len(self._outbox) else (math.inf, b"")
-                )
+                sent = max(sent, self._acknowledged)
+                index = bisect_right(self._outbox, sent, key=lambda queued: queued.end)
+                due = self._outbox[index].due if index < len(self._outbox) else math.inf
                 room = self._unread_bytes < WINDOW_BYTES or self.said_bye or self._stalled
-                owed = self.received - told >= (1 if self.said_bye else _ACKNOWLEDGE_EVERY)
+                owed = self._frames_received - told >= (1 if self.said_bye else _ACKNOWLEDGE_EVERY)
                 if now >= beat_due or (owed and room):
                     beat_due = now + self._beat
                     if room:
-                        told, frame = self.received, self._beat_frame()
+                        told, frame = self._frames_received, self._beat_frame()
                     else:
                         # It shows life, and holds the sender back by acknowledging nothing.
                         frame = Frame.BEAT.wrap()
                 elif now >= due:
-                    sent += 1
+                    frame, sent = self._cut(self._outbox[index], sent)
+                    self._written = max(self._written, sent)
+                    self.stuck_since = min(self.stuck_since, now)
                 else:
                     self._changed.wait(min(due, beat_due) - now)
                     continue
             yield frame
         yield self._farewell
+
+    def _cut(self, queued: _Queued, position: int) -> tuple[bytes, int]:
+        """The frame to write at this position, and the position after it."""
+        kind, body = frames.split(queued.frame)
+        rest = body[position - queued.start :]
+        size = self._pace.take(position, len(rest))
+        if size < len(rest):
+            return Frame.PART.wrap(rest[:size]), position + size
+        return queued.frame if position == queued.start else kind.wrap(rest), queued.end
 
     def incoming(self, stream: int, source: Iterator[bytes]) -> None:
         """Reads the stream to its end."""
@@ -185,30 +213,52 @@ class Link:
         finally:
             self.detach(stream)
 
-    def _acknowledge(self, count: int) -> None:
-        if count > self._acknowledged + len(self._outbox):
+    def _note_progress(self) -> None:
+        self.stuck_since = time.monotonic() if self._written > self._acknowledged else math.inf
+        self.streams_while_stuck = 0
+
+    def _acknowledge(self, position: int) -> None:
+        if position > self._written:
             raise MalformedError("it acknowledges frames that were never sent")
-        while self._acknowledged < count:
-            self._unacknowledged_bytes -= len(self._outbox.popleft()[1])
-            self._acknowledged += 1
+        if position > self._acknowledged:
+            self._acknowledged = position
+            while self._outbox and self._outbox[0].end <= position:
+                self._outbox.popleft()
+            self._pace.acknowledge(position)
+            self._note_progress()
 
     def _accept(self, kind: Frame, body: memoryview) -> None:
         self.last_heard = time.monotonic()
         if kind is Frame.BEAT:
-            self._acknowledge(int.from_bytes(body[:8], "little"))
+            self._accept_beat(body)
         elif kind is Frame.ABORT:
             self._board.fail(PeerError(frames.printable(bytes(body).decode(errors="replace"))))
         elif kind is Frame.HELLO or self.said_bye:
             raise MalformedError("a frame came out of turn")
-        elif kind is Frame.BYE:
-            self.received, self.said_bye = self.received + 1, True
         else:
-            self.received += 1
-            self._parts.append(body)
-            self._part_bytes += max(len(body), frames.PART_BYTES)
-            if self._part_bytes > frames.MAX_MESSAGE_BYTES + frames.PART_BYTES:
-                raise MalformedError("a message is over the size limit")
-            if kind is Frame.LAST:
-                self.inbox.append(Packet.join(self._parts))
-                self._unread_bytes += len(self.inbox[-1].payload)
-                self._parts, self._part_bytes = [], 0
+            self.received += kind.span(body)
+            self._frames_received += 1
+            self._note_progress()
+            if kind is Frame.BYE:
+                self.said_bye = True
+            else:
+                self._accept_part(kind, body)
+
+    def _accept_beat(self, body: memoryview) -> None:
+        if not body:
+            # The peer holds this party back, which is no fault of the link.
+            return self._note_progress()
+        self._acknowledge(int.from_bytes(body[:8], "little"))
+        if int.from_bytes(body[8:16], "little") > self.received:
+            self.stuck_since = min(self.stuck_since, self.last_heard)
+        return None
+
+    def _accept_part(self, kind: Frame, body: memoryview) -> None:
+        self._parts.append(body)
+        self._part_bytes += max(len(body), SMALLEST_BODY_BYTES)
+        if self._part_bytes > frames.MAX_MESSAGE_BYTES + frames.PART_BYTES:
+            raise MalformedError("a message is over the size limit")
+        if kind is Frame.LAST:
+            self.inbox.append(Packet.join(self._parts))
+            self._unread_bytes += len(self.inbox[-1].payload)
+            self._parts, self._part_bytes = [], 0

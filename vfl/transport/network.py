@@ -13,9 +13,9 @@ from typing import Any
 from vfl.errors import Error, InputError, PeerError, public_part
 from vfl.transport import frames
 from vfl.transport.frames import MalformedError
-from vfl.transport.greeting import Greeting
+from vfl.transport.greeting import VERSION_KEY, Greeting
 from vfl.transport.link import Link, Shaper, Switchboard
-from vfl.transport.tls import Credentials
+from vfl.transport.tls import Credentials, check_for_endpoint
 from vfl.transport.topology import Endpoint
 
 # gRPC reads these as it loads. Its log would only repeat, at length, what vfl says itself.
@@ -27,7 +27,6 @@ import grpc
 _SERVICE, _METHOD = "vfl.Link", "Talk"
 _OPTIONS = [
     ("grpc.max_receive_message_length", frames.MAX_FRAME_BYTES),
-    ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.so_reuseport", 0),
@@ -47,6 +46,29 @@ class _DaemonThreads(ThreadPoolExecutor):
         return future
 
 
+def _bind(server: Any, address: str, tls: Credentials | None) -> int:
+    try:
+        if tls is None:
+            return int(server.add_insecure_port(address))
+        credentials = grpc.ssl_server_credentials(
+            [(tls.key, tls.certificate)], tls.authorities, require_client_auth=True
+        )
+        return int(server.add_secure_port(address, credentials))
+    except RuntimeError:
+        raise InputError(
+            f"Cannot listen on {address}: the port is in use, or the address is not this "
+            "machine's. Change `address`, or set `listen` to one like 0.0.0.0:7000."
+        ) from None
+
+
+def try_listening(address: str, tls: Credentials | None) -> None:
+    """Raises what `Network.listen` would. It answers nobody, so a waiting peer just dials again."""
+    server = grpc.server(_DaemonThreads(), options=_OPTIONS)
+    _bind(server, address, tls)
+    server.start()
+    server.stop(0).wait()
+
+
 class Network:
     def __init__(
         self,
@@ -56,7 +78,12 @@ class Network:
         warn: Callable[[str], None],
     ) -> None:
         self._endpoint, self._name, self._tls, self._warn = endpoint, endpoint.name, tls, warn
-        self._agreed = {"protocol version": frames.PROTOCOL_VERSION, **agreed}
+        self._agreed = {VERSION_KEY: frames.PROTOCOL_VERSION, **agreed}
+        if tls is not None:
+            check_for_endpoint(tls, endpoint, warn)
+        if endpoint.proxy:
+            # gRPC would else go round the job's proxy for the names in `no_proxy`.
+            os.environ["no_grpc_proxy"] = ""  # noqa: SIM112
         self._session = secrets.token_hex(16)
         self.board = Switchboard()
         self.callers, self.callees = endpoint.callers, endpoint.callees
@@ -79,20 +106,7 @@ class Network:
             options=_OPTIONS,
             maximum_concurrent_rpcs=workers,
         )
-        try:
-            if self._tls is None:
-                port: int = self._server.add_insecure_port(address)
-            else:
-                pair = [(self._tls.key, self._tls.certificate)]
-                credentials = grpc.ssl_server_credentials(
-                    pair, self._tls.authorities, require_client_auth=True
-                )
-                port = self._server.add_secure_port(address, credentials)
-        except RuntimeError:
-            raise InputError(
-                f"Cannot listen on {address}: the port is in use, or the address is not this "
-                "machine's. Change `address`, or set `listen` to one like 0.0.0.0:7000."
-            ) from None
+        port = _bind(self._server, address, self._tls)
         self._server.start()
         return port
 
@@ -214,15 +228,19 @@ class Network:
         return None
 
     def _channel(self, peer: str, address: str) -> Any:
-        target = f"dns:///{address}"
+        target, proxy = f"dns:///{address}", self._endpoint.proxy
+        options = [
+            *_OPTIONS,
+            ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0),
+        ]
         if self._tls is None:
-            return grpc.insecure_channel(target, _OPTIONS)
+            return grpc.insecure_channel(target, options)
         credentials = grpc.ssl_channel_credentials(
             self._tls.authorities, self._tls.key, self._tls.certificate
         )
         certified = self._endpoint.certified_name(peer)
         return grpc.secure_channel(
-            target, credentials, [*_OPTIONS, ("grpc.ssl_target_name_override", certified)]
+            target, credentials, [*options, ("grpc.ssl_target_name_override", certified)]
         )
 
     def _converse(self, link: Link, channel: Any) -> None:
@@ -251,37 +269,40 @@ class Network:
         ended = threading.Event()
         call.add_done_callback(lambda _: ended.set())
         while not ended.wait(patience / 10):
-            if time.monotonic() - max(started, link.last_heard) > (
-                patience if link.session else 20
-            ):
+            last_sign = max(started, min(link.last_heard, link.stuck_since))
+            if time.monotonic() - last_sign > (patience if link.session else 20):
                 call.cancel()
 
     def _watch(self) -> None:
-        timeout, started = self._endpoint.timeout, time.monotonic()
-        patience = self._endpoint.patience
-        while not self._closed.wait(min(0.1, timeout / 20)):
-            for peer, link in self.links.items():
-                if link.session is None and time.monotonic() - started > patience:
-                    last = (
-                        f" The last try ended with: {self._last_errors[peer]}"
-                        if peer in self._last_errors
-                        else ""
-                    )
-                    self.board.fail(
-                        PeerError(
-                            f"{peer} was not reached within {patience:g} s. Check that it "
-                            f"runs, its "
-                            f"address and the certificates, or raise `start_timeout`.{last}"
-                        )
-                    )
-                elif (
-                    link.session
-                    and not link.said_bye
-                    and time.monotonic() - link.last_heard > timeout
-                ):
-                    self.board.fail(
-                        PeerError(
-                            f"{peer} has been silent for {timeout:g} s, so it or its link is down. "
-                            "Once it is back, start all parties again with --resume."
-                        )
-                    )
+        started = time.monotonic()
+        while not self._closed.wait(min(0.1, self._endpoint.timeout / 20)):
+            for link in self.links.values():
+                if link.session is None and time.monotonic() - started > self._endpoint.patience:
+                    self.board.fail(self._not_reached(link.peer))
+                elif link.session and not link.said_bye and (error := self._breakdown(link)):
+                    self.board.fail(error)
+
+    def _not_reached(self, peer: str) -> PeerError:
+        proxy = ", `proxy`" if self._endpoint.proxy and peer in self.callees else ""
+        last = self._last_errors.get(peer)
+        return PeerError(
+            f"{peer} was not reached within {self._endpoint.patience:g} s. Check that it runs, its "
+            f"address{proxy} and the certificates, or raise `start_timeout`."
+            + (f" The last try ended with: {last}" if last else "")
+        )
+
+    def _breakdown(self, link: Link) -> PeerError | None:
+        timeout, now = self._endpoint.timeout, time.monotonic()
+        if now - link.last_heard > timeout:
+            return PeerError(
+                f"{link.peer} has been silent for {timeout:g} s, so it or its link is down. "
+                "Once it is back, start all parties again with --resume."
+            )
+        # Greetings and heartbeats may pass where nothing larger does.
+        if now - link.stuck_since > timeout and link.streams_while_stuck > 1:
+            return PeerError(
+                f"The link between {self._name} and {link.peer} has carried no data for "
+                f"{timeout:g} s, though both run. Check the proxies and firewalls on the way, or "
+                "raise `timeout`. Then start all parties again with --resume."
+            )
+        return None

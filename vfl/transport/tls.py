@@ -1,6 +1,5 @@
 """A party's certificate, key and trusted authorities, checked before anything is dialled."""
 
-import datetime
 import ipaddress
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from vfl.errors import InputError
 from vfl.job.schema import Tls
+from vfl.transport import fitness
+from vfl.transport.topology import Endpoint
 
 T = TypeVar("T")
 
@@ -64,8 +65,10 @@ def _names(certificate: x509.Certificate) -> list[str]:
 
 
 def load_credentials(tls: Tls, name: str) -> Credentials:
-    authorities, _ = _read("ca", tls.ca, x509.load_pem_x509_certificates, "certificates")
-    chain, (own, *_) = _read("cert", tls.cert, x509.load_pem_x509_certificates, "a certificate")
+    authorities, trusted = _read("ca", tls.ca, x509.load_pem_x509_certificates, "certificates")
+    pem, chain = _read("cert", tls.cert, x509.load_pem_x509_certificates, "a certificate")
+    fitness.require_sound(chain, trusted, str(tls.cert))
+    own = chain[0]
     key, secret = _read(
         "key", tls.key, lambda data: load_pem_private_key(data, None), "a key without a password"
     )
@@ -76,13 +79,15 @@ def load_credentials(tls: Tls, name: str) -> Credentials:
             f"{tls.cert} is for {', '.join(_names(own)) or 'no DNS name'}, not for {name}. Use "
             "this party's own certificate, or set its `tls_name` in every party's job."
         )
-    if (
-        not own.not_valid_before_utc
-        <= datetime.datetime.now(datetime.timezone.utc)
-        <= own.not_valid_after_utc
-    ):
-        raise InputError(
-            f"{tls.cert} is valid from {own.not_valid_before_utc:%F} to "
-            f"{own.not_valid_after_utc:%F}. Renew it, or set this machine's clock."
-        )
-    return Credentials(authorities, chain, key)
+    return Credentials(authorities, pem, key)
+
+
+def check_for_endpoint(tls: Credentials, endpoint: Endpoint, warn: Callable[[str], None]) -> None:
+    """Requires the uses that the party makes of its certificate, and warns of dead authorities."""
+    chain, trusted = map(x509.load_pem_x509_certificates, (tls.certificate, tls.authorities))
+    if endpoint.callees:
+        fitness.require_use(chain, trusted, "client")
+    if endpoint.callers:
+        fitness.require_use(chain, trusted, "server")
+    for text in fitness.unsound_authorities(trusted)[:3]:
+        warn(f"{text} Until then, a peer that it vouches for cannot connect.")

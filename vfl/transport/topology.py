@@ -18,6 +18,8 @@ class Endpoint:
     callees: list[str]
     # The names in peers' certificates, where they are not the parties' own.
     tls_names: dict[str, str] = field(default_factory=dict)
+    # The URL of the HTTP CONNECT proxy that it dials through, which may hold a password.
+    proxy: str | None = field(default=None, repr=False)
     run: str = ""
     # Seconds of silence after which a peer counts as dead, and how long one may take to start.
     timeout: float = 30.0
@@ -37,6 +39,7 @@ def endpoint_of(job: Job, name: str) -> Endpoint:
         callers=[peer for peer, rank in ranks.items() if rank < ranks[name]],
         callees=[peer for peer, rank in ranks.items() if rank > ranks[name]],
         tls_names={peer: party.tls_name for peer, party in job.parties.items() if party.tls_name},
+        proxy=job.parties[name].proxy,
         run=job.run,
         timeout=job.timeout,
         patience=job.patience,

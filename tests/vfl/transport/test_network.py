@@ -1,4 +1,3 @@
-import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,76 +7,13 @@ import grpc
 import numpy as np
 import pytest
 
+from tests.links import ROLES, Cable, connect, exchange, listen
 from vfl import InputError, RunError
-from vfl.run.loading import load_job
 from vfl.transport import frames
 from vfl.transport.certificates import issue
 from vfl.transport.frames import Packet, Type
+from vfl.transport.greeting import Greeting
 from vfl.transport.link import Shaper
-from vfl.transport.network import Network
-from vfl.transport.topology import endpoint_of
-
-ROLES = {"bank": {"role": "guest"}, "telco": {"role": "host"}}
-
-
-@pytest.fixture
-def make():
-    """Makes networks, and closes them after the test."""
-    made = []
-
-    def network(name, tls=None, parties=ROLES, **keys):
-        job = load_job({"protocol": "vflwc", "parties": parties, **keys})
-        made.append(Network(endpoint_of(job, name), job.agreed(), tls, lambda _: None))
-        return made[-1]
-
-    yield network
-    for each in made:
-        each.abort(RunError("the test is over"))
-
-
-def listen(guest):
-    return {"bank": f"127.0.0.1:{guest.listen('127.0.0.1:0')}"}
-
-
-def connect(addresses, *networks):
-    with ThreadPoolExecutor() as pool:
-        for future in [pool.submit(each.connect, addresses) for each in networks]:
-            future.result()
-
-
-def exchange(guest, host, payload=b"hello"):
-    host.links["bank"].send(Packet("greeting", Type.NUMBERS, payload))
-    return guest.links["telco"].receive().payload == payload
-
-
-class Cable:
-    """A TCP relay that can go dead without a sign, or break its connections."""
-
-    def __init__(self, target):
-        self.server, self.alive, self.sockets = socket.create_server(("127.0.0.1", 0)), True, []
-        self.address, self.port = (
-            f"127.0.0.1:{self.server.getsockname()[1]}",
-            int(target.split(":")[1]),
-        )
-        threading.Thread(target=self.accept, daemon=True).start()
-
-    def accept(self):
-        with suppress(OSError):
-            while True:
-                pair = [self.server.accept()[0], socket.create_connection(("127.0.0.1", self.port))]
-                self.sockets += pair
-                for ends in (pair, pair[::-1]):
-                    threading.Thread(target=self.carry, args=ends, daemon=True).start()
-
-    def carry(self, source, sink):
-        with suppress(OSError):
-            while (data := source.recv(1 << 16)) and self.alive:
-                sink.sendall(data)
-
-    def snap(self):
-        while self.sockets:
-            with self.sockets.pop() as end, suppress(OSError):
-                end.shutdown(socket.SHUT_RDWR)
 
 
 def test_a_message_of_300_megabytes_passes_despite_a_proxy_variable(make, monkeypatch):
@@ -147,6 +83,19 @@ def test_parties_that_disagree_both_name_the_key(make, monkeypatch, change, key)
     for network in (host, guest):
         with pytest.raises(InputError, match=f"disagree on `{key}`"):
             network.connect(addresses)
+
+
+def test_a_disagreement_names_every_key_and_those_that_are_not_set():
+    def greeting(name, to, agreed):
+        keys = {"run": "", "session": name, "peer_session": None, "received": 0, "timeout": 1}
+        return Greeting(name=name, to=to, agreed=agreed, **keys)
+
+    mine = greeting("bank", "telco", {"protocol version": 2, "seed": 0, "cv": 5})
+    theirs = greeting("telco", "bank", {"protocol version": 1, "seed": 0, "new\x1b": "x"})
+    assert str(mine.disagreement(theirs)).startswith(
+        "bank and telco disagree on `protocol version`: 2 against 1; `cv`: 5 against not set; "
+        "`new `: not set against 'x'. "
+    )
 
 
 def test_callers_that_do_not_belong_are_turned_away_and_the_run_goes_on(make):

@@ -1,0 +1,149 @@
+"""A certificate is refused, with the cause, exactly where a handshake of gRPC's fails."""
+
+import datetime
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+
+import grpc
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID as Use
+
+from vfl import InputError
+from vfl.job.schema import Tls
+from vfl.transport.certificates import issue
+from vfl.transport.tls import Credentials, check_for_endpoint, load_credentials
+from vfl.transport.topology import Endpoint
+
+KEYS = {
+    "RSA": cache(partial(rsa.generate_private_key, 65537, 2048)),
+    "P-224": partial(ec.generate_private_key, ec.SECP224R1()),
+    "P-256": partial(ec.generate_private_key, ec.SECP256R1()),
+    "P-384": partial(ec.generate_private_key, ec.SECP384R1()),
+    "P-521": partial(ec.generate_private_key, ec.SECP521R1()),
+    "secp256k1": partial(ec.generate_private_key, ec.SECP256K1()),
+    "brainpoolP256r1": partial(ec.generate_private_key, ec.BrainpoolP256R1()),
+    "Ed25519": ed25519.Ed25519PrivateKey.generate,
+    "Ed448": ed448.Ed448PrivateKey.generate,
+}
+ENDPOINTS = {"client": Endpoint("own", [], ["peer"]), "server": Endpoint("own", ["peer"], [])}
+PAST, FUTURE = (-9, -2), (2, 9)
+
+
+class Issued:
+    def __init__(self, name, by=None, key="P-256", days=(-1, 1), uses=None, signs=True):
+        self.key = KEYS[key]() if isinstance(key, str) else key
+        self.subject = x509.Name.from_rfc4514_string(f"CN={name}")
+        by, now = by or self, datetime.datetime.now(datetime.timezone.utc)
+        start, end = (now + datetime.timedelta(days=each) for each in days)
+        builder = x509.CertificateBuilder(
+            by.subject, self.subject, self.key.public_key(), x509.random_serial_number(), start, end
+        ).add_extension(x509.BasicConstraints(name != "own", None), True)
+        if uses:
+            builder = builder.add_extension(x509.ExtendedKeyUsage(uses), False)
+        if not signs:
+            builder = builder.add_extension(x509.KeyUsage(False, False, True, *[False] * 6), True)
+        edwards = isinstance(by.key, ed25519.Ed25519PrivateKey | ed448.Ed448PrivateKey)
+        signed = builder.sign(by.key, None if edwards else hashes.SHA256())
+        self.pem = signed.public_bytes(Encoding.PEM)
+
+    def credentials(self, authorities, chain=b""):
+        key = self.key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        return Credentials(authorities, self.pem + chain, key)
+
+
+def shakes_hands(own, peer, use):
+    client, server = (own, peer) if use == "client" else (peer, own)
+    echo = {"Echo": grpc.unary_unary_rpc_method_handler(lambda request, _: request)}
+    listener = grpc.server(ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler("t", echo)])
+    options = [
+        ("grpc.ssl_target_name_override", "peer" if use == "client" else "own"),
+        ("grpc.enable_http_proxy", 0),
+    ]
+    pair = [(server.key, server.certificate)]
+    try:
+        port = listener.add_secure_port(
+            "127.0.0.1:0", grpc.ssl_server_credentials(pair, server.authorities, True)
+        )
+        listener.start()
+        credentials = grpc.ssl_channel_credentials(
+            client.authorities, client.key, client.certificate
+        )
+        with grpc.secure_channel(f"127.0.0.1:{port}", credentials, options) as channel:
+            return channel.unary_unary("/t/Echo")(b"hello", timeout=30) == b"hello"
+    except (RuntimeError, grpc.RpcError):
+        return False
+    finally:
+        listener.stop(0)
+
+
+def check(own, folder, use):
+    """Returns the warnings."""
+    paths = {key: folder / f"{key}.pem" for key in ("ca", "cert", "key")}
+    for path, content in zip(paths.values(), own, strict=True):
+        path.write_bytes(content)
+    warnings = []
+    check_for_endpoint(load_credentials(Tls(**paths), "own"), ENDPOINTS[use], warnings.append)
+    return warnings
+
+
+def only(use, words):
+    return {use: words}
+
+
+def both(words):
+    return dict.fromkeys(ENDPOINTS, words)
+
+
+def keys_except(level, usable):
+    return [(level, {"key": key}, {} if key in usable else both(f"type {key}")) for key in KEYS]
+
+
+CASES = [
+    *keys_except("own", ["RSA", "P-256", "P-384"]),
+    *keys_except("root", ["RSA", "P-224", "P-256", "P-384", "P-521", "Ed25519"]),
+    ("own", {"uses": [Use.SERVER_AUTH]}, only("client", "does not allow client use")),
+    ("own", {"uses": [Use.CLIENT_AUTH]}, only("server", "does not allow server use")),
+    ("own", {"uses": [Use.ANY_EXTENDED_KEY_USAGE]}, both("does not allow")),
+    ("middle", {"uses": [Use.SERVER_AUTH]}, only("client", "CN=middle does not allow client")),
+    ("own", {"signs": False}, both("digitalSignature")),
+    ("own", {"days": PAST}, both("cert.pem has expired")),
+    ("middle", {"days": PAST}, both("CN=middle, .* has expired")),
+    ("root", {"days": PAST}, both("CN=root, .* has expired")),
+    ("root", {"days": FUTURE}, both("CN=root, .* is not valid yet")),
+]
+
+
+@pytest.mark.parametrize("use", ENDPOINTS)
+@pytest.mark.parametrize(("level", "keys", "refusals"), CASES, ids=lambda value: str(value)[:30])
+def test_the_check_agrees_with_a_handshake(tmp_path, use, level, keys, refusals):
+    root = Issued("root", **keys if level == "root" else {})
+    middle = Issued("middle", root, **keys if level == "middle" else {})
+    leaf = Issued("own", middle, **keys if level == "own" else {})
+    peer = issue(["peer"])["peer"]
+    bundle = peer.authorities + root.pem
+    own = leaf.credentials(bundle, middle.pem)
+    assert shakes_hands(own, peer._replace(authorities=bundle), use) == (use not in refusals)
+    if use in refusals:
+        with pytest.raises(InputError, match=refusals[use]):
+            check(own, tmp_path, use)
+    else:
+        assert check(own, tmp_path, use) == []
+
+
+def test_an_expired_authority_is_refused_alone_and_named_beside_a_sound_one(tmp_path):
+    old = Issued("root", days=PAST)
+    renewed = Issued("root", key=old.key)
+    with pytest.raises(InputError, match=r"CN=root in `tls\.ca` has expired"):
+        check(Issued("own", Issued("other")).credentials(old.pem), tmp_path, "client")
+    [warning] = check(Issued("own", old).credentials(old.pem + renewed.pem), tmp_path, "client")
+    assert "CN=root in `tls.ca` has expired" in warning
+
+
+def test_every_network_refuses_a_certificate_without_the_use_that_it_needs(make):
+    root = Issued("root")
+    with pytest.raises(InputError, match="client use"):
+        make("telco", Issued("own", root, uses=[Use.SERVER_AUTH]).credentials(root.pem))
