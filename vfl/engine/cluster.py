@@ -1,5 +1,6 @@
 """Starts or reaches a party's Dask cluster, and checks that it can do the work."""
 
+import asyncio
 import logging
 import os
 import pkgutil
@@ -30,6 +31,8 @@ _SETTINGS = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64 << 20,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 16 << 20,
 }
+# Before Python 3.11, these are two classes.
+_TIMEOUTS = (TimeoutError, asyncio.TimeoutError)
 _CURE = "Install the same versions of Python, vfl and Dask throughout the cluster."
 
 
@@ -77,7 +80,7 @@ def given_cluster(spec: EngineSpec, patience: float, log: Log) -> Iterator[Any]:
             client = distributed.Client(
                 address, timeout=patience, security=security, set_as_default=False
             )
-    except (OSError, RuntimeError, TypeError, AssertionError) as error:
+    except (*_TIMEOUTS, OSError, RuntimeError, TypeError, AssertionError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address} ({error.__cause__ or error}). Start it, or "
             "check `engine.address` and `engine.tls`."
@@ -94,7 +97,7 @@ def wait_for_workers(client: Any, patience: float, log: Log) -> None:
         if not client.nthreads():
             log.note("Waiting for a Dask worker.")
         client.wait_for_workers(1, timeout=patience)
-    except TimeoutError:
+    except _TIMEOUTS:
         raise RunError(
             f"The Dask scheduler has had no worker for {patience:g} s, or only ones that have "
             "paused for lack of memory. Start some, give them more, or raise `start_timeout`."

@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -18,13 +18,22 @@ from vfl.events import Log
 from vfl.job.schema import Job
 from vfl_datasets.parquet import is_parquet
 
+# How often a party that waits for a result makes sure that the cluster can still give it.
+_LOOK_SECONDS = 2
 
-@contextmanager
-def _minding_the_scheduler() -> Iterator[None]:
-    try:
-        yield
-    except (CancelledError, distributed.client.ClosedClientError, distributed.comm.CommClosedError):
-        raise RunError("The Dask scheduler is lost. Start it again, and pass --resume.") from None
+
+def _start_transfer(future: Any) -> Future[Any]:
+    """Dask's own timeout would cancel a transfer in progress, so a thread waits without one."""
+    transfer = Future[Any]()
+
+    def wait_for_it() -> None:
+        try:
+            transfer.set_result(future.result())
+        except BaseException as error:
+            transfer.set_exception(error)
+
+    threading.Thread(target=wait_for_it, daemon=True).start()
+    return transfer
 
 
 class _OnDask(Held[T]):
@@ -62,14 +71,27 @@ class DaskEngine(Engine):
             if path and is_parquet(path):
                 needed[path] = "Give the party and its workers this file at the same path."
         self._look_for_workers()
-        with _minding_the_scheduler():
+        with self._minding_the_scheduler():
             cluster.check_versions(self._client)
             cluster.check_sight(self._client, needed)
         self._stack.callback(self._forget_keys)
         log.note(f"Dask runs {self.width} tasks at once.")
 
+    @contextmanager
+    def _minding_the_scheduler(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # What a closed client raises depends on the version of Dask.
+            cut_off = isinstance(error, CancelledError | distributed.comm.CommClosedError)
+            if cut_off or self._client.status != "running":
+                raise RunError(
+                    "The Dask scheduler is lost. Start it again, and pass --resume."
+                ) from None
+            raise
+
     def _look_for_workers(self) -> None:
-        with _minding_the_scheduler():
+        with self._minding_the_scheduler():
             if self._client.status != "running":
                 raise CancelledError
             cluster.wait_for_workers(self._client, self._job.patience, self._log)
@@ -80,27 +102,23 @@ class DaskEngine(Engine):
         # Dask learns how long tasks take by the start of their keys.
         kind = next((each for each in arguments if callable(each)), function).__name__.strip("_")
         key = f"{kind}-{secrets.token_hex(16)}"
-        with _minding_the_scheduler():
+        with self._minding_the_scheduler():
             future = self._client.submit(perform, call, *packer.futures, key=key, pure=False)
         return _OnDask(future, _files(packer.held))
 
     def fetch(self, held: Held[T]) -> T:
-        future = held.content
-        while True:
-            try:
-                with _minding_the_scheduler():
-                    value: T = future.result(timeout=2).value
-            except TimeoutError:
-                if future.status == "error":
-                    raise
-                self._look_for_workers()
-            except distributed.KilledWorker:
-                raise RunError(
-                    "One task has ended several Dask workers, most likely for lack of memory. Give "
-                    "each of them more."
-                ) from None
-            else:
-                return value
+        transfer = _start_transfer(held.content)
+        while not wait([transfer], _LOOK_SECONDS).done:
+            self._look_for_workers()
+        try:
+            with self._minding_the_scheduler():
+                value: T = transfer.result().value
+        except distributed.KilledWorker:
+            raise RunError(
+                "One task has ended several Dask workers, most likely for lack of memory. Give "
+                "each of them more."
+            ) from None
+        return value
 
     def keep(self, value: Plain) -> Held[Plain]:
         file = self._spool.write(value)
@@ -112,7 +130,7 @@ class DaskEngine(Engine):
 
     def everywhere(self, function: Callable[..., object], *arguments: Any) -> None:
         # A worker that is lost or fails here does the same later, within its first task.
-        with _minding_the_scheduler():
+        with self._minding_the_scheduler():
             self._client.run(perform_aside, Packer().pack(function, arguments), on_error="ignore")
 
     def _forget_keys(self) -> None:

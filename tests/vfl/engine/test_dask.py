@@ -1,10 +1,12 @@
 """Parties on Dask clusters that the tests start on loopback."""
 
+import asyncio
 import contextlib
 import os
 import signal
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
 
@@ -28,6 +30,7 @@ from tests.jobs import (
 from tests.running import command, finish, free_port, run, start, wait_until
 from vfl import InputError, RunError
 from vfl.data import shards
+from vfl.engine import on_dask
 from vfl.engine.on_dask import DaskEngine
 from vfl.events import Log
 from vfl.role import encrypted
@@ -295,6 +298,40 @@ def job_on(engine, **keys):
     job = split_job(customers(), "vflwc", params={"epochs": 1}, **keys)
     job["parties"]["bank"]["engine"] = engine
     return job
+
+
+@contextlib.contextmanager
+def started(spec, **keys):
+    parties = {"bank": {"role": "guest"}, "telco": {"role": "host"}}
+    job = load_job({"protocol": "vflwc", "parties": parties, "engine": spec, **keys})
+    with contextlib.closing(DaskEngine(job, "bank")) as engine:
+        engine.start(Log(lambda _: None))
+        yield engine
+
+
+def test_a_slow_task_and_a_slow_transfer_are_waited_for(cluster, monkeypatch):
+    monkeypatch.setattr(on_dask, "_LOOK_SECONDS", 0.1)
+    transfers, gather = [], distributed.Client._gather
+
+    async def slowly(*arguments, **keys):
+        transfers.append(None)
+        assert len(transfers) == 1, "the transfer began anew"
+        await asyncio.sleep(2.5)
+        return await gather(*arguments, **keys)
+
+    with started(with_workers(cluster, 1)) as engine:
+        assert engine.run(time.sleep, 0.5) is None
+        monkeypatch.setattr(distributed.Client, "_gather", slowly)
+        assert engine.run(abs, -7) == 7
+
+
+def test_a_tasks_own_timeout_and_a_closed_client_are_told_apart(cluster):
+    with started(with_workers(cluster, 1)) as engine:
+        with pytest.raises(TimeoutError, match="its own"):
+            engine.run(exec, "raise TimeoutError('its own')")
+        engine._client.close()
+        with pytest.raises(RunError, match="scheduler is lost"):
+            engine.run(abs, -7)
 
 
 def test_an_unreachable_scheduler_and_a_missing_extra(tmp_path, monkeypatch):
