@@ -23,15 +23,16 @@ from vfl.role.alignment import no_match
 from vfl.role.context import Site
 from vfl.role.keys import new_key
 from vfl.run.reading import guest_sets, read_for_prediction, read_for_training
-from vfl.transport.tls import load_credentials
+from vfl.transport.tls import check_for_endpoint, load_credentials
+from vfl.transport.topology import endpoint_of
 
 
-def check_job(job: Job, only: str | None, show: Show) -> list[str]:
+def check_job(
+    job: Job, only: str | None, show: Show, insecure: bool = False, allow_plain: bool = False
+) -> list[str]:
     """Checks one party, or every party that names its data. Returns their names."""
     if only is not None:
-        deployed.spec_of(job, only)
-        if any(party.address for party in job.parties.values()):
-            deployed.credentials_of(job, only, insecure=False)
+        deployed.check_party(job, only, Log(partial(show, only)).warn, insecure, allow_plain)
     new_key(job.backend, lambda text: show("backend", {"warning": text}))
 
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as engines:
@@ -44,6 +45,8 @@ def check_job(job: Job, only: str | None, show: Show) -> list[str]:
         for name in names:
             engine = engines.enter_context(closing(choose_engine(job, name)))
             sites[name] = Site(job, name, engine, Log(partial(show, name)))
+            if only is None and not insecure:
+                _check_certificates(sites[name])
             engine.start(sites[name].log)
         inputs = {name: found for name, site in sites.items() if (found := _read(site))}
         ids = _training_ids(sites, inputs) if job.guest in inputs else None
@@ -54,10 +57,15 @@ def check_job(job: Job, only: str | None, show: Show) -> list[str]:
     return names
 
 
-def _read(site: Site) -> Inputs | None:
+def _check_certificates(site: Site) -> None:
     spec = site.job.parties[site.name]
     if spec.tls is not None:
-        load_credentials(spec.tls, spec.tls_name or site.name)
+        credentials = load_credentials(spec.tls, spec.tls_name or site.name)
+        check_for_endpoint(credentials, endpoint_of(site.job, site.name), site.log.warn)
+
+
+def _read(site: Site) -> Inputs | None:
+    spec = site.job.parties[site.name]
     if spec.role == "coordinator":
         return None
     inputs = read_for_training(site)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vfl.commands import console
-from vfl.commands.options import JobFile, Settings
+from vfl.commands.options import Insecure, JobFile, Settings
 from vfl.errors import InputError
 from vfl.events import Log
 
@@ -44,12 +44,15 @@ def check(
         str | None, typer.Option(help="Check only this party, as for vfl party.")
     ] = None,
     settings: Settings = None,
+    insecure: Insecure = False,
+    allow_plain: Annotated[bool, typer.Option("--allow-plain", help="As for vfl party.")] = False,
 ) -> None:
     """Validate a job and its data, as far as that goes without the peers."""
     from vfl.commands.checking import check_job
     from vfl.run.loading import load_job
 
-    checked = check_job(load_job(job, settings or ()), name, console.print_event)
+    loaded = load_job(job, settings or ())
+    checked = check_job(loaded, name, console.print_event, insecure, allow_plain)
     console.results.print(f"No problem found for {', '.join(checked)}.")
 
 

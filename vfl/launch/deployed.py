@@ -1,15 +1,18 @@
 """One party of a real deployment, at the addresses in its job."""
 
+from collections.abc import Callable
+
 from fastahe import plugin
 from vfl.errors import InputError, suggest
 from vfl.events import Emit
 from vfl.job.schema import Job, PartySpec
-from vfl.launch.runs import make_out_folder
+from vfl.launch.runs import claim_out_folder
 from vfl.launch.staging import lacks_coordinator
 from vfl.report.views import Report
 from vfl.run.session import Session
 from vfl.run.task import Task
-from vfl.transport.tls import Credentials, load_credentials, require_loopback
+from vfl.transport.network import try_listening
+from vfl.transport.tls import Credentials, check_for_endpoint, load_credentials, require_loopback
 from vfl.transport.topology import endpoint_of
 
 
@@ -42,13 +45,42 @@ def credentials_of(job: Job, name: str, insecure: bool) -> Credentials | None:
         return None
     if spec.tls is not None:
         return load_credentials(spec.tls, spec.tls_name or name)
-    for address in addresses_of(job, name).values():
+    places = list(addresses_of(job, name).values())
+    if spec.proxy and endpoint_of(job, name).callees:
+        places.append(spec.proxy.removeprefix("http://").rpartition("@")[2])
+    for address in places:
         require_loopback(
             address,
             f"`parties.{name}.tls` is needed. Make trial certificates with vfl certs, or pass "
             "--insecure on a network that you trust.",
         )
     return None
+
+
+def _admit(
+    job: Job, name: str, training: bool, insecure: bool, allow_plain: bool
+) -> tuple[dict[str, str], Credentials | None]:
+    """The party's addresses and credentials, if the job is fit for a deployment."""
+    spec_of(job, name)
+    if not plugin.find(job.backend.name).encrypts and not allow_plain:
+        raise InputError(
+            f"The backend {job.backend.name!r} does not encrypt. Choose another, or pass "
+            f"--allow-plain."
+        )
+    if training and lacks_coordinator(job):
+        raise InputError(f"{job.protocol} needs a party with `role: coordinator`. Add one.")
+    return addresses_of(job, name), credentials_of(job, name, insecure)
+
+
+def check_party(
+    job: Job, name: str, warn: Callable[[str], None], insecure: bool, allow_plain: bool
+) -> None:
+    """Raises what `run_party` would before it meets a peer, except about its output folder."""
+    addresses, credentials = _admit(job, name, True, insecure, allow_plain)
+    if credentials is not None:
+        check_for_endpoint(credentials, endpoint_of(job, name), warn)
+    if name in addresses:
+        try_listening(addresses[name], credentials)
 
 
 def run_party(
@@ -59,19 +91,9 @@ def run_party(
     insecure: bool,
     allow_plain: bool,
 ) -> Report:
-    if not plugin.find(job.backend.name).encrypts and not allow_plain:
-        raise InputError(
-            f"The backend {job.backend.name!r} does not encrypt. Choose another, or pass "
-            f"--allow-plain."
-        )
-    if task.model is None and lacks_coordinator(job):
-        raise InputError(
-            f"{job.protocol} needs a party with `role: coordinator`. Add one, or with one host "
-            "set `coordinator: false`."
-        )
-    addresses, credentials = addresses_of(job, name), credentials_of(job, name, insecure)
-    make_out_folder(task, [name])
-    session = Session(job, name, task, emit, credentials)
-    if name in addresses:
-        session.network.listen(addresses[name])
-    return session.run(addresses) | {"out": str(task.out)}
+    addresses, credentials = _admit(job, name, task.model is None, insecure, allow_plain)
+    with claim_out_folder(task, [name]):
+        session = Session(job, name, task, emit, credentials)
+        if name in addresses:
+            session.network.listen(addresses[name])
+        return session.run(addresses) | {"out": str(task.out)}

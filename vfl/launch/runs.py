@@ -4,7 +4,8 @@ import queue
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias
@@ -16,6 +17,7 @@ from vfl.launch.staging import stage
 from vfl.report.files import write_report
 from vfl.report.views import Report, join_views
 from vfl.run.task import Task
+from vfl.storage import locked
 from vfl_datasets.errors import DataError
 
 # Takes a party's name and one of its events.
@@ -28,7 +30,11 @@ class Launcher(ABC):
     """Puts each party's events on the queue, and last of all {"exit": how it ended}."""
 
     def __init__(self, job: Job, task: Task, scratch: Path) -> None:
-        self.job, self.task, self.scratch = job, task, scratch
+        # On one machine, no proxy lies between the parties.
+        direct = {
+            name: spec.model_copy(update={"proxy": None}) for name, spec in job.parties.items()
+        }
+        self.job, self.task, self.scratch = job.with_parties(direct), task, scratch
         self.events: queue.SimpleQueue[tuple[str, Event]] = queue.SimpleQueue()
 
     def prepare(self, show: Show) -> None:  # noqa: B027
@@ -65,15 +71,30 @@ def new_folder(parent: Path = Path("runs")) -> Path:
     return folder
 
 
-def make_out_folder(task: Task, names: list[str]) -> None:
-    task.require_unused(names)
-    try:
-        task.out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=task.out).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {task.out}: {error.strerror}. Choose another --out."
-        ) from None
+@contextmanager
+def claim_out_folder(task: Task, names: list[str]) -> Iterator[None]:
+    """Keeps other runs from these parties' folders. Other parties may share `task.out`.
+
+    A run of several parties also has the report to itself.
+    """
+    if task.out.exists() and not task.out.is_dir():
+        raise InputError(f"{task.out} is a file. Name a folder with --out.")
+    files = [".lock"] * (len(names) > 1) + [f".{name}.lock" for name in sorted(names)]
+    with ExitStack() as locks:
+        try:
+            task.out.mkdir(parents=True, exist_ok=True)
+            for file in files:
+                locks.enter_context(locked(task.out / file))
+        except BlockingIOError:
+            raise InputError(
+                f"{task.out} is in use by another run. Wait for it, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {task.out}: {error.strerror}. Choose another --out."
+            ) from None
+        task.require_unused(names)
+        yield
 
 
 def run_all(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
@@ -83,12 +104,12 @@ def run_all(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
 
 
 def run_parties(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
-    with tempfile.TemporaryDirectory(prefix="vfl-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as claim:
         try:
             job = stage(job, Path(scratch), training=task.model is None)
         except DataError as error:
             raise as_error(error) from None
-        make_out_folder(task, list(job.parties))
+        claim.enter_context(claim_out_folder(task, list(job.parties)))
         launcher = kind(job, task, Path(scratch))
         try:
             launcher.prepare(show)

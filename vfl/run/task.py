@@ -15,8 +15,6 @@ class Task(BaseModel, frozen=True):
 
     def require_unused(self, names: list[str]) -> None:
         """Nothing that an earlier run left is ever overwritten, except by resuming that run."""
-        if self.out.exists() and not self.out.is_dir():
-            raise InputError(f"{self.out} is a file. Name a folder with --out.")
         if self.resume:
             return
         for folder in (self.out / name for name in names):
