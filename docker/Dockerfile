@@ -1,5 +1,5 @@
 # Build from the repository's root: docker build -f docker/Dockerfile -t vfl .
-ARG RUST_IMAGE=rust:1-slim-bookworm
+ARG RUST_IMAGE=rust:1.95-slim-bookworm
 ARG PYTHON_IMAGE=python:3.11-slim-bookworm
 
 FROM ${RUST_IMAGE} AS native
@@ -13,13 +13,17 @@ RUN cd /native \
 FROM ${PYTHON_IMAGE}
 COPY docker/requirements.py pyproject.toml /tmp/
 RUN python3 -m venv /opt/venv \
-    && python3 /tmp/requirements.py | /opt/venv/bin/pip install --quiet --no-cache-dir -r /dev/stdin \
+    && /opt/venv/bin/pip install --quiet --no-cache-dir "tomli; python_version < '3.11'" \
+    && /opt/venv/bin/python /tmp/requirements.py >/tmp/requirements.txt \
+    && /opt/venv/bin/pip install --quiet --no-cache-dir -r /tmp/requirements.txt \
     && /usr/sbin/useradd --uid 10001 --no-create-home vfl \
     && install --directory --mode 1777 /work
 # Extras of pyproject.toml, such as "baselines" for the backends phe and elgamal-bsgs.
 ARG EXTRAS=
-RUN [ -z "$EXTRAS" ] \
-    || python3 /tmp/requirements.py $EXTRAS | /opt/venv/bin/pip install --quiet --no-cache-dir -r /dev/stdin
+RUN [ -z "$EXTRAS" ] || { \
+        /opt/venv/bin/python /tmp/requirements.py $EXTRAS >/tmp/requirements.txt \
+        && /opt/venv/bin/pip install --quiet --no-cache-dir -r /tmp/requirements.txt; \
+    }
 
 COPY crypto/fastahe /opt/vfl/fastahe
 COPY datasets/vfl_datasets /opt/vfl/vfl_datasets

@@ -15,7 +15,7 @@ x-dask: &dask
   networks: [cluster]
   restart: on-failure
   # The party's files and its spool, at the same paths as in its own container.
-  volumes: ["./telco:/in:ro", "./telco/spool:/spool:ro"]
+  volumes: ["./telco:/in:ro,z", "./telco/spool:/spool:ro,z"]
   entrypoint: [python, -m, dask]
   environment:
     FASTAHE_THREADS: 1
@@ -34,7 +34,7 @@ services:
   telco:
     <<: *limits
     networks: [default, cluster]
-    volumes: ["./telco/spool:/spool"]
+    volumes: ["./telco/spool:/spool:z"]
     depends_on: [scheduler, worker1, worker2]
   scheduler:
     <<: *dask

@@ -1,6 +1,6 @@
 # Two organisations' parties, to adapt. In a real deployment each runs only its own service.
 # Each folder holds that party's job.yaml, data and certificates, and an empty out/.
-# docs/deployment.md leads through it.
+# docs/deployment.md leads through it. Under SELinux, `z` labels those folders for containers.
 x-party: &party
   image: ${VFL_IMAGE:-vfl}
   user: ${VFL_USER:?set it to the owner of the folders, as in VFL_USER=$(id -u):$(id -g)}
@@ -13,10 +13,10 @@ services:
   bank:
     <<: *party
     command: party /in/job.yaml --name bank --out /out
-    volumes: ["./bank:/in:ro", "./bank/out:/out"]
+    volumes: ["./bank:/in:ro,z", "./bank/out:/out:z"]
     # Where the hosts run elsewhere, publish the guest's port:
     # ports: ["7000:7000"]
   telco:
     <<: *party
     command: party /in/job.yaml --name telco --out /out
-    volumes: ["./telco:/in:ro", "./telco/out:/out"]
+    volumes: ["./telco:/in:ro,z", "./telco/out:/out:z"]

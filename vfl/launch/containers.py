@@ -2,9 +2,7 @@
 
 import json
 import os
-import shutil
 import signal
-import stat
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -18,6 +16,7 @@ from vfl.events import Event
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
 from vfl.launch import archives, image
+from vfl.launch.confinement import Confinement
 from vfl.launch.local import describe_exit
 from vfl.launch.runs import Launcher, Show
 from vfl.run.task import Task
@@ -25,8 +24,6 @@ from vfl.storage import atomic
 from vfl.transport.certificates import issue
 from vfl.transport.tls import Credentials
 
-# The image's own user, which stands in for root.
-_IMAGE_USER = 10001
 _DOCKER_ERRORS = (docker.errors.DockerException, OSError)
 
 
@@ -55,12 +52,11 @@ class Containers(Launcher):
         super().__init__(job, task, scratch)
         self._client = image.connect()
         self._name, self._labels = f"vfl-{job.run[:8]}", {"vfl.run": job.run}
-        self._user = os.getuid() or _IMAGE_USER
         self._containers: dict[str, Any] = {}
         self._hostnames = {name: f"party-{number}" for number, name in enumerate(job.parties)}
 
     def prepare(self, show: Show) -> None:
-        mounts = {name: self._mounts(name) for name in self.job.parties}
+        data = {name: self._data_files(name) for name in self.job.parties}
         engines = [self.job.engine_of(name) for name in self.job.parties]
         if any(engine.address for engine in engines):
             raise InputError(
@@ -76,17 +72,22 @@ class Containers(Launcher):
             tag = image.obtain_image(
                 self._client, extras, lambda text: show("docker", {"note": text})
             )
+        with _doing("describe itself"):
+            confinement = Confinement(
+                self._client.info().get("SecurityOptions") or [], self.scratch
+            )
         with _doing("make the network"):
             self._client.networks.create(self._name, internal=True, labels=self._labels)
         for name, credentials in issue(list(self.job.parties)).items():
             with _doing(f"make the container of {name}"):
-                self._containers[name] = container = self._create(name, tag, mounts[name])
-                files = self._own_files(name, credentials, mounts[name])
-                container.put_archive("/work", archives.pack(files, 0o600, self._user))
+                container = self._create(name, tag, data[name], confinement, show)
+                self._containers[name] = container
+                files = self._own_files(name, credentials, data[name])
+                container.put_archive("/work", archives.pack(files, 0o600, confinement.user))
 
-    def _mounts(self, name: str) -> dict[str, Any]:
+    def _data_files(self, name: str) -> dict[str, Path]:
         """By job key, the party's own data and no other."""
-        mounts = {}
+        files = {}
         for key in ("data", "validation"):
             if (path := getattr(self.job.parties[name], key)) is None:
                 continue
@@ -94,44 +95,19 @@ class Containers(Launcher):
                 raise InputError(
                     f"{name}: {path} does not exist. Paths are relative to the job file."
                 )
-            target = f"/data/{key}/{path.name}"
-            mounts[key] = docker.types.Mount(
-                target, str(self._readable(path)), "bind", read_only=True
-            )
-        return mounts
+            files[key] = path
+        return files
 
-    def _readable(self, path: Path) -> Path:
-        """The container does not run as root, so it gets a copy of what only root may read."""
-        if os.getuid() or all(
-            each.stat().st_mode & stat.S_IROTH for each in (path, *path.rglob("*"))
-        ):
-            return path.resolve()
-        copy = self.scratch / f"copy-{len(os.listdir(self.scratch))}"
-        (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
-        for each in (copy, *copy.rglob("*")):
-            os.chown(each, self._user, -1)
-        return copy
-
-    def _create(self, name: str, tag: str, mounts: dict[str, Any]) -> Any:
+    def _create(
+        self, name: str, tag: str, data: dict[str, Path], confinement: Confinement, show: Show
+    ) -> Any:
+        """Through the low-level client, since the other drops the daemon's warnings."""
         spec, api = self.job.parties[name], self._client.api
         memory = spec.memory and int(spec.memory)
-        return self._client.containers.create(
-            tag,
-            ["party", "job.yaml", "--name", name, "--out", "out", "--events", "--allow-plain"],
-            name=f"{self._name}-{name}",
-            labels=self._labels,
-            user=f"{self._user}:{os.getgid() or _IMAGE_USER}",
-            group_add=[str(group) for group in os.getgroups() if group],
-            environment={
-                key: os.environ[key]
-                for key in ("FASTAHE_KERNEL", "FASTAHE_THREADS", "FASTAHE_TABLE_BITS", "VFL_DEBUG")
-                if key in os.environ
-            },
-            mounts=list(mounts.values()),
-            network=self._name,
-            networking_config={
-                self._name: api.create_endpoint_config(aliases=[self._hostnames[name]])
-            },
+        host_config = api.create_host_config(
+            **confinement.share({f"/data/{key}": path for key, path in data.items()}),
+            group_add=confinement.other_groups,
+            network_mode=self._name,
             read_only=True,
             tmpfs={"/tmp": ""},
             cap_drop=["ALL"],
@@ -140,13 +116,32 @@ class Containers(Launcher):
             mem_limit=memory,
             memswap_limit=memory,
         )
+        created = api.create_container(
+            tag,
+            ["party", "job.yaml", "--name", name, "--out", "out", "--events", "--allow-plain"],
+            name=f"{self._name}-{name}",
+            labels=self._labels,
+            user=f"{confinement.user}:{confinement.group}",
+            environment={
+                key: os.environ[key]
+                for key in ("FASTAHE_KERNEL", "FASTAHE_THREADS", "FASTAHE_TABLE_BITS", "VFL_DEBUG")
+                if key in os.environ
+            },
+            host_config=host_config,
+            networking_config=api.create_networking_config(
+                {self._name: api.create_endpoint_config(aliases=[self._hostnames[name]])}
+            ),
+        )
+        for text in created.get("Warnings") or ():
+            show(name, {"warning": f"Docker says: {text}"})
+        return self._client.containers.get(created["Id"])
 
     def _own_files(
-        self, name: str, credentials: Credentials, mounts: dict[str, Any]
+        self, name: str, credentials: Credentials, data: dict[str, Path]
     ) -> dict[str, bytes]:
         """The job as this party would have it, with nothing of the others' but role and address."""
         job = dump_job(self.job)
-        own = job["parties"][name] | {key: mount["Target"] for key, mount in mounts.items()}
+        own = job["parties"][name] | {key: f"/data/{key}/{path.name}" for key, path in data.items()}
         own |= {
             "listen": "0.0.0.0:7000",
             "predict": None,

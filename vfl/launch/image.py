@@ -15,7 +15,8 @@ import vfl_datasets
 from vfl.errors import RunError
 from vfl.launch.archives import pack
 
-_OFFICIAL = {"PYTHON_IMAGE": "python:3.11-slim-bookworm", "RUST_IMAGE": "rust:1-slim-bookworm"}
+# Under a tag like rust:1, the cached image might be older than native/Cargo.toml allows.
+_OFFICIAL = {"PYTHON_IMAGE": "python:3.11-slim-bookworm", "RUST_IMAGE": "rust:1.95-slim-bookworm"}
 _STAND_INS = {"PYTHON_IMAGE": "vfl-stand-in:python", "RUST_IMAGE": "vfl-stand-in:rust"}
 _PACKAGES = {
     "crypto/fastahe": Path(fastahe.__file__).parent,
