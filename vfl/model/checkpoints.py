@@ -56,10 +56,10 @@ def _unpack(data: bytes) -> dict[str, Any]:
 
 def read_checkpoint(path: Path) -> tuple[dict[str, Any], State] | None:
     """The header and the state, or None if anything of them is damaged."""
-    data = path.read_bytes()
-    archive, checksum = data[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:]
-    sealed = hashlib.sha256(archive).digest() == checksum
     try:
+        data = path.read_bytes()
+        archive, checksum = data[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:]
+        sealed = hashlib.sha256(archive).digest() == checksum
         arrays = _unpack(archive if sealed else data)
         header = json.loads(arrays.pop("header").tobytes())
     except MemoryError:
@@ -87,7 +87,7 @@ class Checkpoints:
         found = {}
         for path in sorted(self._folder.glob("*.npz")):
             if (content := read_checkpoint(path)) is None:
-                warn(f"The checkpoint {path} is damaged, so it is not used.")
+                warn(f"The checkpoint {path} is damaged or unreadable, so it is not used.")
                 continue
             header, state = content
             self._require_unchanged(header)

@@ -52,7 +52,10 @@ class Journal:
 
 def read_journal(path: Path, extent: Extent) -> dict[str, list[Any]] | None:
     """None if that part of the file is damaged or gone."""
-    data = path.read_bytes()[: extent.size] if path.exists() else b""
+    try:
+        data = path.read_bytes()[: extent.size]
+    except OSError:
+        return None
     if hashlib.sha256(data).hexdigest() != extent.sha256:
         return None
     lists: dict[str, list[Any]] = {}
