@@ -8,6 +8,7 @@ import pandas as pd
 from tests.jobs import LOGISTIC, TREES, split_job
 
 ROWS, HELD = 240, 20
+TRAITS = ("gaps", "categories", "weights")
 LINEAR_CASES = {
     "newton": {"params": {"epochs": 5}},
     "three hosts with gaps": {"hosts": 3, "gaps": True, "params": {"epochs": 4, "l2": 10}},
@@ -45,6 +46,8 @@ CASES = {
     for protocol in protocols
     for name, case in cases.items()
 }
+# The release let rare categories escape `l2`, and took too small steps on weighted rows.
+CORRECTED = [f"{protocol}, {name}" for protocol in LOGISTIC for name in ("weights", "categories")]
 PREDICTED = [name for name in CASES if "hosts" in name or "multiclass" in name]
 
 
@@ -74,10 +77,20 @@ def _frame(objective, gaps, categories, weights):
     return frame.assign(id=[f"c{at:04}" for at in row], y=labels[objective])
 
 
+def _frame_of(name):
+    keys = CASES[name]
+    return _frame(keys["params"].get("objective", "binary"), *(keys.get(each) for each in TRAITS))
+
+
+def tables_of(name):
+    """The pooled training and validation rows of a case whose split is not drawn."""
+    frame = _frame_of(name)
+    return frame[HELD:], frame[:HELD]
+
+
 def job_of(name):
-    keys = dict(CASES[name])
-    traits = [keys.pop(trait, False) for trait in ("gaps", "categories", "weights")]
-    frame = _frame(keys["params"].get("objective", "binary"), *traits)
+    frame = _frame_of(name)
+    keys = {key: value for key, value in CASES[name].items() if key not in TRAITS}
     if keys.pop("drawn", False):
         return split_job(frame, validation_fraction=0.1, **keys)
     return split_job(frame[HELD:], validation=frame[:HELD], **keys)

@@ -18,18 +18,42 @@ class Directive(NamedTuple):
 
 
 class LossMonitor:
+    """The guest announces the loss's curvature times a damping, which is a power of two.
+
+    With row weights of mean m, the curvature lies between about m and 1/m times that of plain rows,
+    depending on how far the hosts' columns single out the heavy rows. Nobody sees both. So the
+    damping starts at 1/m², and is halved in each epoch down to a floor, which a rising loss lifts.
+    """
+
     def __init__(
-        self, tol: float, batches: int, total_weight: float, restored: State | None
+        self,
+        tol: float,
+        batches: int,
+        total_weight: float,
+        restored: State | None,
+        mean_weight: float | None = None,
     ) -> None:
         self._tol, self._batches, self._total_weight = tol, batches, total_weight
+        self._weighted, self._cautious = mean_weight is not None, (mean_weight or 1.0) ** -2
         self._batch_losses: list[float] = []
         # The mean loss of each epoch.
         self.losses: list[float] = restored["losses"] if restored else []
-        self._damping: float = restored["damping"] if restored else 1.0
+        self._damping: float = restored["damping"] if restored else self._cautious
+        self._floor: float = restored.get("floor", self._damping) if restored else 1.0
         self._best: float | None = restored["best"] if restored else None
 
     def state(self) -> State:
-        return {"losses": self.losses, "damping": self._damping, "best": self._best}
+        return {
+            "losses": self.losses,
+            "damping": self._damping,
+            "floor": self._floor,
+            "best": self._best,
+        }
+
+    @property
+    def caution(self) -> float:
+        """The part of the damping that no rise of the loss has called for."""
+        return self._damping / self._floor
 
     def directive(self, batch_loss: float, curvature: float) -> Directive:
         """Takes a batch's summed loss. Only an epoch's last batch can restart or stop."""
@@ -38,17 +62,25 @@ class LossMonitor:
         if len(self._batch_losses) == self._batches:
             self.losses.append(float(sum(self._batch_losses) / self._total_weight))
             self._batch_losses.clear()
-            restart, stop = self._note_jump(self.losses[-1]), self._has_converged()
+            restart = self._note_jump(self.losses[-1])
+            stop = self._has_converged() and self._damping == self._floor
+            self._damping = max(self._damping / 2, self._floor)
         return Directive(curvature * self._damping, restart, stop)
 
     def _note_jump(self, loss: float) -> bool:
         """The curvature is an estimate, which heavy weights on outlying rows can defeat."""
-        if self._best is not None and loss > 1.2 * self._best + 0.01:
-            self._damping *= 2
-            self._best = loss
-            return True
-        self._best = loss if self._best is None else min(loss, self._best)
-        return False
+        best = loss if self._best is None else self._best
+        jumped = loss > 1.2 * best + 0.01
+        # Steps that are slightly too large for a few heavy rows raise the loss only slowly.
+        crept = self._weighted and loss > best + 0.005 * self.losses[0]
+        if not (jumped or crept):
+            self._best = min(loss, best)
+            return False
+        # While it is being halved, the damping may have gone too far by more than one step.
+        self._floor = self._damping * (4 if self._damping > self._floor else 2)
+        self._damping = max(self._floor, self._cautious) if jumped else self._floor
+        self._best = loss
+        return True
 
     def _has_converged(self) -> bool:
         """Momentum makes the loss turn, so one small change alone proves nothing."""

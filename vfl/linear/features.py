@@ -1,12 +1,12 @@
 """A party's columns as standardised fixed-point features."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Column, Columns, Floats, Rows
+from vfl.data.rows import Column, Columns, Floats, Kind, Rows
 from vfl.errors import InputError
 from vfl.role.opening import MAX_OPENINGS
 from vfl_datasets.categories import Categories
@@ -23,28 +23,47 @@ Matrix = NDArray[np.int16]
 @dataclass(frozen=True)
 class Feature:
     column: str
-    # For one-hot features. The empty text stands for a missing value.
+    # For one-hot features. The empty text stands for a missing value, in a column of numbers too.
     category: str | None
     mean: float
     deviation: float
 
     def encode(self, column: Column) -> Matrix:
         """A missing number becomes the mean, and an unknown category is none of the known ones."""
+        return self._standardise(_values(column, self.category))
+
+    def _standardise(self, values: Floats) -> Matrix:
         with np.errstate(over="ignore"):
-            standard = (_values(column, self.category) - self.mean) / self.deviation * SCALE
+            standard = (values - self.mean) / self.deviation * SCALE
         return np.rint(np.clip(np.nan_to_num(standard), -CLIP, CLIP)).astype(np.int16)
+
+    @property
+    def penalty_factor(self) -> float:
+        """`l2` acts on what a category adds to a score, as it does on a plain 0 or 1.
+
+        On the standardised weight alone, it would hardly restrain a rare category.
+        """
+        if self.category is None:
+            return 1.0
+        absent, present = self._standardise(np.array([0.0, 1.0])).tolist()
+        return float(((present - absent) / SCALE) ** 2)
+
+    def marks_gaps_in_numbers(self, kinds: Mapping[str, Kind]) -> bool:
+        return self.category == "" and kinds.get(self.column) == "number"
 
 
 def _values(column: Column, category: str | None) -> Floats:
     if not isinstance(column, Categories):
-        return column
+        return column if category is None else np.isnan(column).astype(np.float64)
     codes = column.recode([category or ""], other=-1, missing=-1 if category else 0)
     return np.asarray(codes == 0, np.float64)
 
 
 def _categories(column: Column) -> list[str | None]:
     if not isinstance(column, Categories):
-        return [None]
+        # Filled with its mean, a column of one value would be constant. Only its gaps can tell.
+        known = column[~np.isnan(column)]
+        return [""] if len(known) and known.min() == known.max() else [None]
     return [*(name for name, count in zip(column.names, column.counts(), strict=True) if count), ""]
 
 
@@ -68,10 +87,11 @@ def require_few(features: int) -> None:
         raise InputError(f"The columns make over {MAX_FEATURES} features. List some under `drop`.")
 
 
-def guest_features(rows: Rows) -> list[Feature]:
+def guest_features(rows: Rows, *, gaps: bool = True) -> list[Feature]:
+    """Without `gaps`, columns of one number and gaps are left out."""
     features: list[Feature] = []
     for more in rows.survey(fit_features):
-        features += more
+        features += [each for each in more if gaps or not each.marks_gaps_in_numbers(rows.kinds)]
         require_few(len(features))
     return features
 

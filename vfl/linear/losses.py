@@ -16,9 +16,9 @@ from vfl.linear.features import SCALE, Integers
 from vfl.model.objectives import Objective
 
 
-def effective_curvature(h: Floats) -> float:
+def effective_curvature(h: Floats, counts: Floats | float = 1.0) -> float:
     """Σh²/Σh, rounded up to a power of two so that it tells the hosts little."""
-    mean = float(np.sum(h * h) / max(np.sum(h), 1e-300))
+    mean = float(np.sum(counts * h * h) / max(np.sum(counts * h), 1e-300))
     return float(2.0 ** math.ceil(math.log2(max(mean, 2**-10)) - 1e-9))
 
 
@@ -39,8 +39,34 @@ class Loss(ABC):
         self.labels, given = rows.labels, rows.weights
         scale = 1.0 if given is None else float(np.sqrt(np.mean(given**2)))
         self.weights = np.ones(len(rows)) if given is None else given / scale
+        # A loss may round `weights`, but not these.
+        self.given_weights = self.weights
         # As scikit-learn has it: Σ s·loss + l2·|w|²/2.
         self.penalty = l2 / (len(rows) * scale)
+        # The mean weight, to a power of two, unless the weights are all alike.
+        self.mean_weight: float | None = None
+        if np.ptp(self.weights) > 0:
+            self.mean_weight = 2.0 ** round(math.log2(self.weights.mean()))
+
+    def assume_the_worst_of_weights(self) -> None:
+        """Takes every curvature as if some column singled out the heaviest rows."""
+        self.mean_weight = None
+
+    def _curvature(self, h: Floats, batch: Batch) -> float:
+        """As if each row were repeated by its weight. `LossMonitor` adds the caution."""
+        if self.mean_weight is None:
+            return effective_curvature(self.weights[batch] * h)
+        # Smaller steps for the batches with heavy rows would undo those rows' weights.
+        counts = self.weights if isinstance(batch, slice) else 1.0
+        return effective_curvature(h, counts) * self.mean_weight
+
+    @abstractmethod
+    def second_derivatives(self, z: Integers) -> Floats:
+        """Of each row's loss, without its weight."""
+
+    @abstractmethod
+    def best_constant(self) -> float:
+        """The score that is best if all rows get the same."""
 
     @abstractmethod
     def evaluate(self, z: Integers, batch: Batch) -> Step: ...
@@ -64,7 +90,13 @@ class Exact(Loss):
         g, h = self.objective.gradients(margins, y)
         residuals = np.rint(s * g[:, 0] * self.unit).astype(np.int64)
         loss = np.sum(s * self.objective.row_losses(margins, y))
-        return Step(residuals, effective_curvature(s * h[:, 0]), float(loss))
+        return Step(residuals, self._curvature(h[:, 0], batch), float(loss))
+
+    def second_derivatives(self, z: Integers) -> Floats:
+        return self.objective.gradients((z / SCALE)[:, None], self.labels)[1][:, 0]
+
+    def best_constant(self) -> float:
+        return self.first_intercept
 
 
 class Taylor(Loss):
@@ -85,7 +117,13 @@ class Taylor(Loss):
             self.weights, self.unit = self.factors / self.WEIGHT_SCALE, self.WEIGHTED_UNIT
 
     def curvature(self, batch: Batch) -> float:
-        return effective_curvature(self.weights[batch] / 4)
+        return self._curvature(np.full(len(self.signs[batch]), 1 / 4), batch)
+
+    def second_derivatives(self, z: Integers) -> Floats:
+        return np.full(len(z), 1 / 4)
+
+    def best_constant(self) -> float:
+        return 2 * float(np.average(self.signs, weights=self.weights))
 
     def loss(self, batch: Batch, w_dot_gradient: float, y_dot_d: float) -> float:
         """From Σ w·Xᵀd over the parties and yᵀd, so that no square is ever encrypted."""

@@ -42,10 +42,10 @@ def _as_scores(sums: Floats) -> Integers:
     return np.rint(np.clip(sums / _WEIGHT_GRID, -(2.0**52), 2.0**52)).astype(np.int64)
 
 
-def _gram(shard: Matrix, features: slice) -> Floats:
+def _gram(shard: Matrix, features: slice, counts: Floats | None) -> Floats:
     total = np.zeros((len(shard[features]),) * 2)
-    for _, block in _blocks(shard[features]):
-        total += block @ block.T
+    for rows, block in _blocks(shard[features]):
+        total += (block if counts is None else block * counts[rows]) @ block.T
     return total
 
 
@@ -123,14 +123,27 @@ class FeatureMatrix:
     """X, stored transposed. With `intercept`, its last feature is all ones."""
 
     def __init__(
-        self, rows: Rows, features: list[Feature], batches: list[Batch], intercept: bool
+        self,
+        rows: Rows,
+        features: list[Feature],
+        batches: list[Batch],
+        intercept: bool,
+        row_weights: Floats | None = None,
     ) -> None:
+        """`row_weights` have a mean near 1, and count only in `gram`."""
         self._engine, self._rows = rows.engine, len(rows)
         self.width = len(features) + 1 if intercept else len(features)
         sizes = [len(rows) if isinstance(batch, slice) else len(batch) for batch in batches]
         if len(batches) > 1:
             rows = rows.take(np.concatenate([np.asarray(batch) for batch in batches]))
         shard_rows, places = _pack(sizes)
+        self._counts: list[Floats | None] = [None] * len(shard_rows)
+        self._count_unit = 1
+        if row_weights is not None:
+            # Whole counts, few enough for the sums to stay exact.
+            self._count_unit = max(1, min(256, 2**29 // len(rows)))
+            counts = np.ceil(np.concatenate([row_weights[at] for at in batches]) * self._count_unit)
+            self._counts = [counts[at] for at in shard_rows]
         bundles = [rows.submit(encode, _names(some), some) for some in rows.bundles(features)]
         join = _join_with_ones if intercept else _join
         self._shards = shards.by_rows(self._engine, bundles, shard_rows, join)
@@ -140,11 +153,12 @@ class FeatureMatrix:
         ]
 
     def gram(self, features: slice) -> Floats:
-        """XᵀX/n."""
+        """XᵀX/n, or XᵀSX/n with row weights."""
         total = self._engine.total(
-            self._engine.submit(_gram, shard, features) for shard in self._shards
+            self._engine.submit(_gram, shard, features, counts)
+            for shard, counts in zip(self._shards, self._counts, strict=True)
         )
-        return np.asarray(total / (SCALE**2 * self._rows))
+        return np.asarray(total / (SCALE**2 * self._rows * self._count_unit))
 
 
 def _weigh_columns(columns: Columns, features: Sequence[Feature], grid: Floats) -> Floats:

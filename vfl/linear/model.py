@@ -16,7 +16,11 @@ class HostWeights(Model):
 
     def _has_own_columns(self, share: Share) -> bool:
         return all(
-            share.columns.get(each.column) == ("number" if each.category is None else "category")
+            (
+                share.columns.get(each.column)
+                == ("number" if each.category is None else "category")
+                or each.marks_gaps_in_numbers(share.columns)
+            )
             and each.deviation > 0
             for each in self.features
         )

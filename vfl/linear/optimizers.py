@@ -36,8 +36,13 @@ class Optimizer(ABC):
 
 
 class Sgd(Optimizer):
+    def __init__(self, weights: Floats, rate: float, extra_penalties: Floats) -> None:
+        super().__init__(weights, rate)
+        # A category's larger penalty is taken implicitly, so that it cannot make a step overshoot.
+        self._rates = rate / (1 + rate * extra_penalties)
+
     def step(self, gradient: Floats, directive: Directive) -> None:
-        self.weights = self.point = self.point - self.rate * gradient
+        self.weights = self.point = self.point - self._rates * gradient
 
 
 class Adam(Optimizer):
@@ -50,19 +55,31 @@ class Adam(Optimizer):
 
 
 class Newton(Optimizer):
-    """Multiplies the gradient by (c·XᵀX/n + λI)⁻¹/P, and adds Nesterov's momentum.
+    """Multiplies the gradient by (c·XᵀX/n + Λ)⁻¹/P, and adds Nesterov's momentum.
 
     The Hessian of all columns is at most P times its diagonal blocks, so the step is safe however
-    the P parties' columns correlate.
+    the P parties' columns correlate. Λ holds the features' penalties. In units that make them all
+    alike, one eigendecomposition serves every c.
     """
 
     def __init__(
-        self, weights: Floats, rate: float, matrix: FeatureMatrix, penalty: float, batches: int
+        self,
+        weights: Floats,
+        rate: float,
+        matrix: FeatureMatrix,
+        penalty: float,
+        factors: Floats,
+        batches: int,
     ) -> None:
         self._parts = shards.cut(matrix.width, _BLOCK)
         super().__init__(weights, rate / len(self._parts))
-        self._spectra = [np.linalg.eigh(matrix.gram(part)) for part in self._parts]
         self._penalty, self._batches = max(penalty, _PENALTY_FLOOR), batches
+        units = np.sqrt(self._penalty / np.maximum(penalty * factors, _PENALTY_FLOOR))
+        self._spectra = []
+        for part in self._parts:
+            values, vectors = np.linalg.eigh(matrix.gram(part) * np.outer(units[part], units[part]))
+            vectors *= units[part, None]
+            self._spectra.append((values, vectors))
 
     def step(self, gradient: Floats, directive: Directive) -> None:
         direction = np.empty_like(gradient)
@@ -88,9 +105,14 @@ def make_optimizer(
     weights: Floats,
     matrix: FeatureMatrix,
     penalty: float,
+    factors: Floats,
     parties: int,
     batches: int,
 ) -> Optimizer:
+    """Each feature's penalty is `penalty` times its entry in `factors`."""
     if params.optimizer == "newton":
-        return Newton(weights, (params.learning_rate or 1) / parties, matrix, penalty, batches)
-    return (Sgd if params.optimizer == "sgd" else Adam)(weights, params.learning_rate or 0.1)
+        rate = (params.learning_rate or 1) / parties
+        return Newton(weights, rate, matrix, penalty, factors, batches)
+    if params.optimizer == "sgd":
+        return Sgd(weights, params.learning_rate or 0.1, penalty * (factors - 1))
+    return Adam(weights, params.learning_rate or 0.1)

@@ -56,7 +56,9 @@ def _screen(columns: Columns, batch_of_row: Positions | None) -> list[list[Featu
     return [candidates, safe, _safe(safe, columns, np.split(order, ends[:-1]))]
 
 
-def host_features(site: Site, rows: Rows, batches: Sequence[Batch]) -> list[Feature]:
+def host_features(
+    site: Site, rows: Rows, batches: Sequence[Batch], *, gaps: bool = True
+) -> list[Feature]:
     """Drops nearly constant features, and refuses batches with too few rows for the rest."""
     batch_of_row = None
     if len(batches) > 1 and not site.job.accept_label_leakage:
@@ -67,7 +69,7 @@ def host_features(site: Site, rows: Rows, batches: Sequence[Batch]) -> list[Feat
     candidates, safe, features = list[Feature](), list[Feature](), list[Feature]()
     for screened in rows.survey(_screen, batch_of_row):
         for found, more in zip((candidates, safe, features), screened, strict=True):
-            found += more
+            found += [each for each in more if gaps or not each.marks_gaps_in_numbers(rows.kinds)]
         require_few(len(candidates))
     _check_ratio(site, len(rows) // len(batches), len(safe))
     kept = set(features)

@@ -16,7 +16,7 @@ from vfl.role import alignment
 from vfl.role.context import Party
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Protocol
-from vfl.run import drift, exposure, resuming
+from vfl.run import drift, exposure, overfitting, resuming
 from vfl.run.reading import guest_sets, read_for_training
 from vfl.run.task import Task
 
@@ -112,6 +112,7 @@ def _evaluate(
         return {"metrics": metrics}
     labels = split.validation.labels
     metrics["validation"] = objective.metrics(labels, outcome.validation)
+    overfitting.flag_gap(party, objective, split, outcome, metrics)
     metrics["guest_only"] = objective.metrics(labels, protocol.guest_only(party, split, objective))
     return {"metrics": metrics, "curves": curves(objective, labels, outcome.validation)}
 
