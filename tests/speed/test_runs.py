@@ -19,6 +19,8 @@ from tests.jobs import LOGISTIC, PROTOCOLS, features, public_frame, rounds, spli
 from tests.running import ROOT, command, figures, run
 from tests.speed.goals import goal_for
 from vfl.bench.libraries import Heu
+from vfl.linear import exposure as linear_exposure
+from vfl.trees import exposure as tree_exposure
 from vfl_datasets import named
 
 pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore")]
@@ -231,3 +233,39 @@ def test_unchanged_programs_against_phe(ratios, name):
     note = f"{our_seconds:.2f} s against {their_seconds:.0f} s, giving {ours} and {theirs}"
     ratios(name, their_seconds / our_seconds, note=note)
     assert ours == pytest.approx(theirs, rel=5e-4)
+
+
+@pytest.mark.parametrize("protocol", ["secureboost", "vf2boost"])
+def test_hidden_partitions_against_shown_ones(folder, data_dir, ratios, protocol):
+    shown = credit_job(data_dir, protocol, 10)
+    hidden = shown | {"params": shown["params"] | {"partitions": "hidden"}}
+    passes = [[seconds_a_round(job, folder()) for job in (shown, hidden)] for _ in range(2)]
+    theirs, ours = np.min(passes, axis=0)
+    ratios("hidden partitions against shown ones", theirs / ours, note=f"{protocol}, {ours:.2f} s")
+
+
+@pytest.mark.parametrize("protocol", ["vflwc", "secureboost"])
+def test_the_price_of_measuring_exposure(tmp_path, data_dir, monkeypatch, ratios, protocol):
+    """Both parties' measuring counts, though they do it at the same time."""
+    spent = []
+
+    def timed(function):
+        def call(*arguments):
+            started = time.thread_time()
+            result = function(*arguments)
+            spent.append(time.thread_time() - started)
+            return result
+
+        return call
+
+    for module in (linear_exposure, tree_exposure):
+        for kind in (each for each in vars(module).values() if isinstance(each, type)):
+            for name, method in vars(kind).items():
+                if kind.__module__ == module.__name__ and callable(method) and name[0] != "_":
+                    monkeypatch.setattr(kind, name, timed(method))
+    train, validation, hosts = public_frame(data_dir, "default_credit")
+    whole = run(split_job(train, protocol, hosts, validation), tmp_path).report["seconds"]["total"]
+    note = f"{protocol}, {sum(spent):.2f} s of {whole:.1f} s, {sum(spent) / whole:.1%}"
+    ratios(
+        "a twentieth of a run against measuring its exposure", whole / 20 / sum(spent), note=note
+    )

@@ -68,7 +68,10 @@ def _admit(
             f"--allow-plain."
         )
     if training and lacks_coordinator(job):
-        raise InputError(f"{job.protocol} needs a party with `role: coordinator`. Add one.")
+        raise InputError(
+            f"{job.protocol} needs a party with `role: coordinator`. Add one, or with one host "
+            "set `coordinator: false`."
+        )
     return addresses_of(job, name), credentials_of(job, name, insecure)
 
 

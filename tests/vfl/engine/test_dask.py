@@ -18,7 +18,9 @@ import pytest
 import fastahe
 import vfl
 from tests.jobs import (
+    HIDDEN,
     LOGISTIC,
+    PAIR,
     PROTOCOLS,
     backend,
     customers,
@@ -410,3 +412,20 @@ def test_a_lost_scheduler_ends_the_run(tmp_path):
 def test_a_wrong_engine_key(engine, words):
     with pytest.raises(InputError, match=words):
         load_job(bare_job(engine))
+
+
+@pytest.mark.parametrize("protocol", [HIDDEN[1], pytest.param(PAIR, marks=pytest.mark.full)])
+def test_the_variants_give_the_same_bytes_and_exposure(cluster, folder, monkeypatch, protocol):
+    base = awkward_job(protocol.partition("/")[0])
+    job = base | (
+        {"coordinator": False}
+        if protocol == PAIR
+        else {"params": base["params"] | {"partitions": "hidden"}}
+    )
+    local = run(job, folder())
+    cut_finely(monkeypatch)
+    job["engine"] = with_workers(cluster, 2)
+    spread = run(job, folder())
+    assert results(spread) == results(local)
+    assert spread.report["exposure"] == local.report["exposure"]
+    assert run(job, folder(), model=spread.out).scores_file.read_bytes() == results(local)[0]

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from tests.jobs import PROTOCOLS, customers, rounds, split_job, write_job
+from tests.jobs import HIDDEN, PAIR, PROTOCOLS, customers, rounds, split_job, write_job
 from tests.running import command, finish, run, start, wait_until
 from vfl import RunError
 from vfl.launch import image
@@ -58,8 +58,10 @@ def assert_nothing_left(client, containers):
 @pytest.mark.full
 @in_docker
 @pytest.mark.usefixtures("client")
-@pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.parametrize("hosts", [1, 2])
+@pytest.mark.parametrize(
+    ("protocol", "hosts"),
+    [*((each, hosts) for each in PROTOCOLS for hosts in (1, 2)), (PAIR, 1), (HIDDEN[1], 1)],
+)
 def test_containers_give_the_scores_of_train_and_count_the_same_bytes(tmp_path, protocol, hosts):
     path = write_job(
         split_job(

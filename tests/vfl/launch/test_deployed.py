@@ -1,13 +1,15 @@
 """`vfl party` and the commands that lead up to it."""
 
 import json
+import re
 import signal
 import stat
 
 import pytest
+import yaml
 
 from tests.jobs import customers, holdout, split_job, write_job
-from tests.running import command, deploy, finish, run, start, wait_until
+from tests.running import ROOT, command, deploy, finish, free_port, run, start, wait_until
 
 
 def test_parties_with_tls_start_in_any_order_and_read_only_their_own_files(tmp_path):
@@ -114,4 +116,35 @@ def test_init_writes_a_job_that_checks_and_trains(tmp_path):
     assert (result.share("my_bank")["columns"], result.validation["auc"] > 0.7) == (
         {"x0": "number"},
         True,
+    )
+
+
+@pytest.mark.full
+def test_the_guides_deployment_with_a_coordinator(tmp_path):
+    *_, text = re.findall(
+        r"```yaml\n(protocol.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S
+    )
+    job, frame = yaml.safe_load(text), customers(300, 6)
+    own = {"bank": ["x0", "x1", "y"], "telco": ["x2", "x3"], "shop": ["x4", "x5"]}
+    for name, party in job["parties"].items():
+        party["tls"] = {
+            "ca": "certs/ca.pem",
+            "cert": f"certs/{name}.crt",
+            "key": f"certs/{name}.key",
+        }
+        if "address" in party:
+            party["address"] = f"127.0.0.1:{free_port()}"
+        if name in own:
+            party["data"] = frame[["id", *own[name]]]
+    job["parties"]["bank"]["label"] = "y"
+    path = write_job(job, tmp_path)
+    command("certs", path)
+    parties = [
+        start("party", path, "--name", name, "--out", tmp_path / name) for name in job["parties"]
+    ]
+    for party in parties:
+        finish(party)
+    assert (
+        json.loads((tmp_path / "bank/report.json").read_text())["metrics"]["validation"]["auc"]
+        > 0.8
     )
