@@ -62,9 +62,10 @@ def test_a_job_gives_the_results_of_the_release(folder, name):
     assert trained.report["iterations"] == expected["rounds"]
     require_the_scores(trained, name)
     traffic = traffic_of(trained)
-    # Since the release, a HeteroLR host also says whether the guest is to be warned of few rows.
+    # Since the release, the parties in HeteroLR also tell each other whether rows are too few.
     for host in job["parties"].keys() - {"bank"} if job["protocol"] == "hetero_lr" else ():
-        assert traffic[f"{host}->bank"].pop("few rows") in (len("true"), len("false"))
+        for link in (f"{host}->bank", f"bank->{host}"):
+            assert traffic[link].pop("few rows") in (len("true"), len("false"))
     assert traffic == expected["bytes"]
     if name in PREDICTED:
         assert set(REPORTS[name]["training"]) - report_keys(trained.report) == set()

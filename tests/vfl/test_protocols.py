@@ -15,7 +15,9 @@ from tests.running import run
 from vfl import InputError
 from vfl.transport.frames import Type
 
-pytestmark = pytest.mark.parametrize("protocol", [*PROTOCOLS, PAIR, HIDDEN[1]])
+pytestmark = pytest.mark.parametrize(
+    "protocol", [*PROTOCOLS, PAIR, pytest.param(HIDDEN[0], marks=pytest.mark.full), HIDDEN[1]]
+)
 LINEAR = (*LOGISTIC, PAIR)
 
 

@@ -30,7 +30,8 @@ def compare(
     from vfl.compare import cells, tables
     from vfl.launch.containers import Containers
     from vfl.launch.local import Processes
-    from vfl.launch.runs import new_folder
+    from vfl.launch.runs import claim_out_folder, new_folder
+    from vfl.run.task import Task
 
     planned = cells.plan(jobs, cells.split_backends(backends), settings or ())
     os.environ["FASTAHE_THREADS"] = str(threads)
@@ -42,10 +43,11 @@ def compare(
         lambda: console.live_progress(quiet=True),
     )
     try:
-        for (title, backend), job in planned.items():
-            console.errors.print(f"[{len(done) + 1}/{len(planned)}] {title} on {backend}")
-            done.append(runner.cell(title, backend, job))
-            tables.write_comparison(folder, done)
+        with claim_out_folder(Task(out=folder), ["compare"]):
+            for (title, backend), job in planned.items():
+                console.errors.print(f"[{len(done) + 1}/{len(planned)}] {title} on {backend}")
+                done.append(runner.cell(title, backend, job))
+                tables.write_comparison(folder, done)
     except KeyboardInterrupt:
         console.errors.print(f"Interrupted. Go on with the same command and --out {folder}")
         raise

@@ -16,6 +16,8 @@ Proportion = Annotated[float, Field(gt=0, le=1)]
 class Params(Section):
     # The keys that `vfl init` writes out.
     drafted: ClassVar[tuple[str, ...]]
+    # What to do about a model that has learnt noise.
+    restraint: ClassVar[str]
     # Keys that the first release lacks.
     later_keys: ClassVar[tuple[str, ...]] = ()
 

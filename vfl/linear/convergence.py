@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import PositiveFloat
 
-from vfl.model.checkpoints import State
+from vfl.model.checkpoints import History, State
 
 
 class Directive(NamedTuple):
@@ -37,7 +37,7 @@ class LossMonitor:
         self._weighted, self._cautious = mean_weight is not None, (mean_weight or 1.0) ** -2
         self._batch_losses: list[float] = []
         # The mean loss of each epoch.
-        self.losses: list[float] = restored["losses"] if restored else []
+        self.losses: list[float] = History(restored["losses"] if restored else [])
         self._damping: float = restored["damping"] if restored else self._cautious
         self._floor: float = restored.get("floor", self._damping) if restored else 1.0
         self._best: float | None = restored["best"] if restored else None

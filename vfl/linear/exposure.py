@@ -19,18 +19,26 @@ _MOST_ROUNDS = 300
 LABELS_FROM_OWN_SCORES = Risk(
     attack="A host ranks the rows by its own part of the score.",
     cure="No key lowers this, since a host that keeps its part of the model can always score its "
-    "own columns with it.",
+    "own columns with it. A small `params.batch_size` shows it more, which this figure leaves out.",
 )
 LABELS_FROM_SUMMED_SCORES = replace(
     LABELS_FROM_OWN_SCORES,
     attack="A host ranks the rows by its own part of the final score. Where there are several, the "
-    "guest knows only their sum, and gives the figure of that sum for each.",
+    "guest knows only their sum, and gives the figure of that sum for each. A host whose columns "
+    "repeat the guest's can do much better, as well as a model of its own columns would, with "
+    "early scores that the guest never sees.",
 )
 COLUMNS_FROM_FINAL_SCORES = Risk(
     attack="The guest regresses each column on the host's part of each row's final score. Where "
     "there are several hosts, it sees only their sum, and would get less than this.",
     cure="No key lowers this, since the guest needs that score. A column under `drop` stays out of "
     "it.",
+)
+COLUMNS_FROM_HIDDEN_SCORES = Risk(
+    attack=f"{COLUMNS_FROM_FINAL_SCORES.attack} If a batch has under 8 rows for each of the guest's "
+    "columns, the scores of every round count too.",
+    cure="A larger `params.batch_size` lowers this in that case. Otherwise no key does, since the "
+    "guest needs the final score. A column under `drop` stays out of it.",
 )
 COLUMNS_FROM_ALL_SCORES = Risk(
     attack="The guest regresses each column on the scores that the host sent in each round.",
@@ -52,10 +60,6 @@ def of_labels(objective: Objective, split: Split, hosts: list[str], summed: Inte
 
 def told_by(scores: Integers) -> Floats:
     return scores[watched(len(scores), COLUMN_ROWS), None].astype(np.float64)
-
-
-def of_columns(split: Split, final_scores: Integers) -> Figures:
-    return recoverable(split.train, told_by(final_scores[: len(split.train)]))
 
 
 class ReceivedScores:
@@ -84,23 +88,27 @@ class ReceivedScores:
         return self._best or dict.fromkeys(self._scores)
 
 
-class SentScores:
-    """At a host that sends its scores in each round."""
+class HostScores:
+    """At a host: its scores in each round if the guest can see those, and its final ones."""
 
-    def __init__(self, split: Split, restored: State | None) -> None:
+    def __init__(self, split: Split, restored: State | None, seen_in_rounds: bool) -> None:
         self._train, self._scores = split.train, np.zeros(len(split.train), np.int32)
         self._watched = watched(len(split.train), COLUMN_ROWS)
-        self._transcript = Transcript("<i4", _MOST_ROUNDS, restored)
+        self._transcript = Transcript("<i4", _MOST_ROUNDS, restored) if seen_in_rounds else None
 
     def note(self, batch: Batch, scores: Integers) -> None:
         self._scores[batch] = scores
 
     def end_round(self) -> State:
+        if self._transcript is None:
+            return {}
         self._transcript.add("scores", self._scores[self._watched])
         return self._transcript.state()
 
     def exposure(self, final_scores: Integers) -> Figures:
-        if not self._transcript.is_whole:
-            return dict.fromkeys(self._train.kinds)
-        rounds = [scores for _, scores in self._transcript.entries()]
-        return recoverable(self._train, np.stack([*rounds, final_scores[self._watched]], axis=1))
+        told = [final_scores[self._watched]]
+        if self._transcript is not None:
+            if not self._transcript.is_whole:
+                return dict.fromkeys(self._train.kinds)
+            told += [scores for _, scores in self._transcript.entries()]
+        return recoverable(self._train, np.stack(told, axis=1))

@@ -2,7 +2,7 @@
 
 With labels y = ±1 and the parties' summed scores z = Σ Xw, the Taylor residual is d = z/4 − y/2.
 Hosts send their scores encrypted, the guest returns [[d]], and each party opens its gradient
-G = Xᵀ[[d]] blindly. During the rounds, nothing about a single row is in the clear.
+G = Xᵀ[[d]] blindly. During the rounds, no message holds anything about a single row in the clear.
 """
 
 from dataclasses import replace
@@ -66,6 +66,13 @@ FEW_ROWS = Message[bool](
     "Whether a batch has under 32 rows for each of its columns.",
     reveals="Whether a host has so many columns that its gradients say much about the labels.",
 )
+FEW_ROWS_AT_GUEST = Message[bool](
+    "few rows",
+    TO_HOST,
+    Json(bool),
+    "Whether a batch has under 8 rows for each of its columns.",
+    reveals="Whether the guest has so many columns that its gradients show the hosts' scores.",
+)
 SCORES = Message("scores", TO_GUEST, Ciphertexts(), "Its score for each row.", reveals=None)
 PRODUCT = Message[float](
     "product",
@@ -91,8 +98,9 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     # It opens its gradient, and yᵀd for the loss.
     coordinator.send(OPENINGS.quota, learner.width + 1)
     for host in hosts:
+        host.send(FEW_ROWS_AT_GUEST, safeguards.shows_scores(learner.batch_rows, learner.width + 1))
         if host.receive(FEW_ROWS):
-            safeguards.warn_of_few_rows(party, host.name, len(split.train) // learner.steps)
+            safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
     keys.prepare(party, key, decryptions=learner.gradient_entries, bound=bound)
     rounds.exchange_start_signal()
 
@@ -128,24 +136,27 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     learner = HostLearner(party, split, penalty, rounds.restored)
     key = keys.receive_key(coordinator, KEY, party.job.backend, party.log.flag)
     coordinator.send(OPENINGS.quota, learner.width)
-    guest.send(FEW_ROWS, safeguards.has_few_rows(len(split.train) // learner.steps, learner.width))
+    guest.send(FEW_ROWS, safeguards.has_few_rows(learner.batch_rows, learner.width))
+    own_scores = watch_scores(party, split, rounds, learner, guest.receive(FEW_ROWS_AT_GUEST))
     keys.prepare(
         party, key, encryptions=len(split.train), decryptions=learner.gradient_entries, bound=bound
     )
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for _, x in learner.batches():
-            send_encrypted(engine, [guest], SCORES, key, learner.scores(x, SCORE_BOUND))
+        for batch, x in learner.batches():
+            own_z = learner.scores(x, SCORE_BOUND)
+            own_scores.note(batch, own_z)
+            send_encrypted(engine, [guest], SCORES, key, own_z)
             d = receive_encrypted(engine, [guest], RESIDUALS, key, x.rows)
             opened = OPENINGS.request_opening(coordinator, x.encrypted_product(d), bound, engine)
             gradient = opened / (unit * SCALE)
             guest.send(PRODUCT, float(learner.weights @ gradient))
             directive = guest.receive(DIRECTIVE)
             learner.step(gradient / x.rows, directive)
-        rounds.end(learner.state(), stop=directive.stop)
+        rounds.end(learner.state() | own_scores.end_round(), stop=directive.stop)
 
-    return send_final_scores(party, split, learner)
+    return send_final_scores(party, learner, own_scores)
 
 
 def coordinator(party: Party, rounds: Rounds) -> None:
@@ -163,11 +174,19 @@ def coordinator(party: Party, rounds: Rounds) -> None:
         rounds.end({}, stop=stop)
 
 
-def send_final_scores(party: Party, split: Split, learner: HostLearner) -> Outcome:
+def watch_scores(
+    site: Site, split: Split, rounds: Rounds, learner: HostLearner, guest_may_solve: bool
+) -> exposure.HostScores:
+    if guest_may_solve:
+        safeguards.warn_of_shown_scores(site, learner.batch_rows)
+    return exposure.HostScores(split, rounds.restored, seen_in_rounds=guest_may_solve)
+
+
+def send_final_scores(party: Party, learner: HostLearner, own: exposure.HostScores) -> Outcome:
     party.enter("score")
     scores = learner.final_scores()
     masked_sum.send_masked_scores(party, scores)
-    return replace(learner.outcome(), exposure=exposure.of_columns(split, scores))
+    return replace(learner.outcome(), exposure=own.exposure(scores))
 
 
 def receive_final_scores(
@@ -206,6 +225,7 @@ PROTOCOL = Protocol(
         SCALES,
         BATCHES,
         FEW_ROWS,
+        FEW_ROWS_AT_GUEST,
         SCORES,
         RESIDUALS,
         *OPENINGS.messages,
@@ -216,7 +236,7 @@ PROTOCOL = Protocol(
     ),
     prediction=PREDICTION,
     label_risk=exposure.LABELS_FROM_SUMMED_SCORES,
-    column_risk=exposure.COLUMNS_FROM_FINAL_SCORES,
+    column_risk=exposure.COLUMNS_FROM_HIDDEN_SCORES,
     check=check,
     guest_only=partial(guest_only.train, Taylor),
     importance="weight",

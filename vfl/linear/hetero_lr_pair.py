@@ -2,8 +2,7 @@
 
 Each party has a key, and forms the residual d = s·(z/4 − y/2) under the other's, for the row
 weights s. It opens its gradient Xᵀ[[d]] blindly at the other, which never sees that [[d]]. The
-integers are those of `hetero_lr`, and so is the model. During the rounds, nothing about a single
-row is in the clear.
+integers are those of `hetero_lr`, and so is the model.
 """
 
 from dataclasses import replace
@@ -56,8 +55,8 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     host.send(AT_HOST.quota, learner.width + 1)
     host_key = keys.receive_key(host, HOST_KEY, party.job.backend)
     quota = AT_GUEST.receive_quota(host)
-    if safeguards.has_few_rows(rows // learner.steps, quota):
-        safeguards.warn_of_few_rows(party, host.name, rows // learner.steps)
+    if safeguards.has_few_rows(learner.batch_rows, quota):
+        safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
     keys.prepare(party, own_key, encryptions=rows)
     keys.prepare(party, host_key, decryptions=learner.gradient_entries, bound=bound)
     if loss.factors is not None:
@@ -103,6 +102,8 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     guest.send(AT_GUEST.quota, learner.width)
     guest_key = keys.receive_key(guest, GUEST_KEY, party.job.backend)
     quota = AT_HOST.receive_quota(guest)
+    guest_may_solve = safeguards.shows_scores(learner.batch_rows, quota)
+    own_scores = hetero_lr.watch_scores(party, split, rounds, learner, guest_may_solve)
     keys.prepare(party, own_key, encryptions=rows)
     keys.prepare(party, guest_key, decryptions=learner.gradient_entries, bound=bound)
     # [[s]] for each batch, if rows have weights.
@@ -114,8 +115,9 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for step, (_, x) in enumerate(learner.batches()):
+        for step, (batch, x) in enumerate(learner.batches()):
             own_z = learner.scores(x, SCORE_BOUND)
+            own_scores.note(batch, own_z)
             send_encrypted(engine, [guest], SCORES, own_key, own_z)
 
             # In the residuals' unit, these integers stand for s·z/4.
@@ -128,9 +130,9 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
             guest.send(PRODUCT, float(learner.weights @ gradient))
             directive = guest.receive(DIRECTIVE)
             learner.step(gradient / x.rows, directive)
-        rounds.end(learner.state(), stop=directive.stop)
+        rounds.end(learner.state() | own_scores.end_round(), stop=directive.stop)
 
-    return hetero_lr.send_final_scores(party, split, learner)
+    return hetero_lr.send_final_scores(party, learner, own_scores)
 
 
 def _is_chosen(job: Job) -> bool:

@@ -48,6 +48,8 @@ class Learner:
         )
         # The number of its weights, and of steps in an epoch.
         self.width, self.steps = self._matrix.width, len(batches)
+        # The rows of the smallest batch.
+        self.batch_rows = len(split.train) // len(batches)
         self._revision, factors = _revision(restored), np.ones(self.width)
         if self._revision > 1:
             factors[: len(features)] = [each.penalty_factor for each in features]

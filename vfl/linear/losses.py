@@ -140,8 +140,9 @@ class Taylor(Loss):
         from sklearn.linear_model import LogisticRegression
 
         spread = max(float(z.std()), 1.0)
-        fitted = LogisticRegression(C=10, solver="newton-cholesky")
-        fitted.fit((z / spread)[:, None], self.labels, self.weights / self.weights.mean())
+        fitted = LogisticRegression(solver="newton-cholesky")
+        # Ten times the weight is a tenth of the default penalty.
+        fitted.fit((z / spread)[:, None], self.labels, 10 * self.weights / self.weights.mean())
         # Rounded, since the last bits depend on the linear algebra library.
         slope, intercept = float(fitted.coef_[0, 0]) * SCALE / spread, float(fitted.intercept_[0])
         return round(slope, 6), round(intercept, 6)

@@ -14,5 +14,6 @@ DIRECTIVE = Message[Directive](
     "at the rate of positives and at the row weights.",
 )
 OWN_GRADIENT = (
-    "The gradient of its own columns in each step: how they correlate with the residuals."
+    "The gradient of its own columns in each step: how they correlate with the residuals. A column "
+    "that singles out a row shows that row's residual."
 )

@@ -10,6 +10,7 @@ from vfl.model.objectives import Binary
 
 class LinearParams(Params):
     drafted = ("epochs", "l2")
+    restraint = "raise `params.l2`"
 
     optimizer: Literal["newton", "sgd", "adam"] = "newton"
     epochs: Count = 30

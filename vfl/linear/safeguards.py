@@ -1,4 +1,4 @@
-"""Keeps a host from solving its gradients for the labels."""
+"""Keeps a party from solving its gradients for what single rows of the others hold."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -107,4 +107,17 @@ def warn_of_few_rows(site: Site, host: str, batch_rows: int) -> None:
         f"A batch has only {batch_rows} rows for the columns of {host}. Under {SAFE_RATIO} rows a "
         "column, its gradients say much about the labels. Use a larger `params.batch_size`, more "
         "rows, or fewer of its columns."
+    )
+
+
+def shows_scores(batch_rows: int, guest_columns: int) -> bool:
+    """Whether a guest that never sees a host's scores might solve its own gradient for them."""
+    return batch_rows < LEAST_RATIO * guest_columns
+
+
+def warn_of_shown_scores(site: Site, batch_rows: int) -> None:
+    site.log.flag(
+        f"A batch has only {batch_rows} rows for the columns of {site.job.guest}. Under "
+        f"{LEAST_RATIO} rows a column, it may solve its gradient for the scores of {site.name} in "
+        "every round. Use a larger `params.batch_size`, more rows, or fewer of its columns."
     )

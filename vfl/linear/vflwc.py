@@ -61,10 +61,9 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
         host.send(PENALTY, loss.penalty)
     learner = GuestLearner(party, split, loss, len(hosts), rounds.restored)
     quotas = {host: OPENINGS.receive_quota(host) for host in hosts}
-    batch_rows = len(split.train) // learner.steps
     for host, quota in quotas.items():
-        if safeguards.has_few_rows(batch_rows, quota):
-            safeguards.warn_of_few_rows(party, host.name, batch_rows)
+        if safeguards.has_few_rows(learner.batch_rows, quota):
+            safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
     received = exposure.ReceivedScores(objective, split, party.job.hosts, rounds.restored)
     keys.prepare(party, secret.public_key, encryptions=len(split.train))
     rounds.exchange_start_signal()
@@ -99,7 +98,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     key = keys.receive_key(guest, KEY, party.job.backend)
     learner = HostLearner(party, split, guest.receive(PENALTY), rounds.restored)
     guest.send(OPENINGS.quota, learner.width)
-    sent = exposure.SentScores(split, rounds.restored)
+    sent = exposure.HostScores(split, rounds.restored, seen_in_rounds=True)
     keys.prepare(party, key, decryptions=learner.gradient_entries, bound=bound)
     rounds.exchange_start_signal()
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vfl.data.rows import Bits, Column, Columns, Floats, Rows
 from vfl.role.exposure import COLUMN_ROWS, LEAST_ROWS, Figures, watched
+from vfl.role.label_attacks import ranks
 from vfl_datasets.categories import Categories
 
 KNOWN_ROWS = 100
@@ -54,14 +55,18 @@ def _targets(column: Column) -> Floats:
     else:
         gaps = np.isnan(column)
         filled = np.where(gaps, 0 if gaps.all() else column[~gaps].mean(), column)
-        targets = np.stack([filled, gaps], axis=1)
+        # One outlier can hide from R² that the order of all other rows is known.
+        targets = np.stack(
+            [filled / max(np.abs(filled).max(), 1e-300), ranks(filled), gaps], axis=1
+        )
     return np.asarray(targets[:, np.ptp(targets, axis=0) > 0])
 
 
 def recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
     """R² for each column. `told` has a row for each of the `watched` rows.
 
-    A column of categories has that of its most exposed category, and gaps count as one.
+    It is that of the values or of their ranks, whichever is higher, or of the most exposed
+    category. Gaps count as a category.
     """
     figures: Figures = dict.fromkeys(rows.kinds)
     if len(rows) < LEAST_ROWS:

@@ -16,7 +16,7 @@ _ROWS_FOR_COMPONENTS = 5000
 _CLUSTERING_STEPS = 8
 
 
-def _ranks(values: NDArray[Any]) -> Floats:
+def ranks(values: NDArray[Any]) -> Floats:
     """From 1, with equal values sharing the mean of their ranks."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[places])
@@ -35,9 +35,9 @@ def best_ranking(
         return _best_auc(labels.astype(np.intp), rankings)
     if np.ptp(labels) == 0:
         return None
-    truth = _ranks(labels)
+    truth = ranks(labels)
     varying = (each for each in rankings if np.ptp(each) > 0)
-    return max((abs(float(np.corrcoef(truth, _ranks(each))[0, 1])) for each in varying), default=0)
+    return max((abs(float(np.corrcoef(truth, ranks(each))[0, 1])) for each in varying), default=0)
 
 
 def _best_auc(classes: NDArray[np.intp], rankings: Iterable[NDArray[Any]]) -> float | None:
@@ -49,7 +49,7 @@ def _best_auc(classes: NDArray[np.intp], rankings: Iterable[NDArray[Any]]) -> fl
     best = 0.5
     for ranking in rankings:
         # Mann and Whitney's count of the pairs that are in the right order.
-        right = np.bincount(classes, _ranks(ranking)) - inside * (inside + 1) / 2
+        right = np.bincount(classes, ranks(ranking)) - inside * (inside + 1) / 2
         auc = right[enough] / (inside * outside)[enough]
         best = max(best, float(auc.max()), float(1 - auc.min()))
     return best

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from vfl.data.rows import Floats, Split
-from vfl.linear.params import LinearParams
 from vfl.model.objectives import Metrics, Objective
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
@@ -53,12 +52,6 @@ def _squared_error_gap(split: Split, outcome: GuestOutcome) -> _Gap:
     )
 
 
-def _restraint(site: Site) -> str:
-    if isinstance(site.job.params, LinearParams):
-        return "raise `params.l2`"
-    return "lower `params.max_depth` or `params.n_estimators`"
-
-
 def flag_gap(
     site: Site,
     objective: Objective,
@@ -77,10 +70,10 @@ def flag_gap(
     else:
         gap = _squared_error_gap(split, outcome)
     if gap.is_far:
-        name = headline if headline == "accuracy" else headline.upper()
+        name = objective.metric_titles[headline]
         site.log.flag(
             f"Validation is far worse than training: {name} {validation:.3g} against {train:.3g}. "
-            f"The model may have learnt noise. If so, {_restraint(site)}, and list "
+            f"The model may have learnt noise. If so, {site.job.params.restraint}, and list "
             "columns of many rare values under `drop`. Or else the validation rows differ in kind "
             "from the training rows."
         )

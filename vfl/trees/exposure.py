@@ -1,5 +1,7 @@
 """What the row sets of a tree give away. Nothing here sends anything."""
 
+from collections import Counter
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,12 +30,13 @@ LABELS_HIDDEN = Risk(
 )
 COLUMNS_SHOWN = Risk(
     attack="The guest regresses each column on the rows' sides of the host's splits.",
-    cure="Training with `params.partitions: hidden` lowers this, since a host then tells a row's "
-    "side only at the splits that the row reaches. So do fewer `params.n_estimators`.",
+    cure="Training with `protocol: hetero_lr` lowers this most. `params.partitions: hidden` lowers "
+    "it a little, since a host then tells a row's side only at the splits that the row reaches.",
 )
 COLUMNS_HIDDEN = Risk(
     attack="The guest regresses each column on the rows' ways through the host's splits.",
-    cure="Fewer `params.n_estimators` or a smaller `params.max_depth` lower this.",
+    cure="Training with `protocol: hetero_lr` lowers this most, and fewer `params.n_estimators` a "
+    "little.",
 )
 
 
@@ -49,13 +52,15 @@ class SetsAtHosts:
     def __init__(self, split: Split, hosts: list[str], restored: State | None) -> None:
         self._train, self._hosts = split.train, hosts
         self._watched = watched(len(split.train), LABEL_ROWS)
-        # Most sets go to all hosts, so twice the number leaves room for those that do not.
-        self._transcript = Transcript(np.uint8, 2 * MOST_SETS, restored)
+        self._transcript = Transcript(np.uint8, MOST_SETS * (len(hosts) + 1), restored)
+        self._counts = Counter(tag.partition(" ")[2] for tag, _ in self._transcript.entries())
 
     def _note(self, kind: str, host: str | None, rows: Positions) -> None:
-        if not self._transcript.is_full:
+        receiver = host or ""
+        if self._counts[receiver] < MOST_SETS:
+            self._counts[receiver] += 1
             members = as_bits(rows, len(self._train))[self._watched]
-            self._transcript.add(f"{kind} {host or ''}", np.packbits(members))
+            self._transcript.add(f"{kind} {receiver}", np.packbits(members))
 
     def note_sample(self, rows: Positions) -> None:
         if len(rows) < len(self._train):
@@ -66,7 +71,8 @@ class SetsAtHosts:
         self._note(_SENT, host, rows)
 
     def note_chosen(self, host: str, rows: Positions) -> None:
-        self._note(_CHOSEN, host, rows)
+        """Validation rows may be among them."""
+        self._note(_CHOSEN, host, rows[rows < len(self._train)])
 
     def state(self) -> State:
         return self._transcript.state()

@@ -253,9 +253,13 @@ class TreeExchange:
         self.tree.split(
             node, rule, gain, left, others_left if is_hidden else others_left[node.others]
         )
-        # With shown partitions, the node's rows are noted already.
-        for child in node.children if is_hidden else node.children[:1]:
-            self._seen.note_chosen(host.name, sample.rows[child.rows])
+        if is_hidden:
+            for child in node.children:
+                rows = np.concatenate([sample.rows[child.rows], sample.others[child.others]])
+                self._seen.note_chosen(host.name, rows)
+        else:
+            # The node's own rows were noted as they were sent.
+            self._seen.note_chosen(host.name, sample.rows[node.children[0].rows])
         has_started = then_build and bool(node.children_for(host.name))
         if has_started:
             self._owed_sums[host].add(reply.ticket)

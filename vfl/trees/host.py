@@ -234,7 +234,7 @@ class TreeWork:
             if len(child.rows) >= tops.LEAST_ROWS
         }
         if len(large) == 1:
-            # In its parent's order, the guest could subtract its way to the small child's sums.
+            # In its parent's order, plain subtraction would give the small child's sums.
             [(child_path, child)] = large.items()
             large[child_path] = replace(child, order=_secret_order(len(child.order)))
         self._whole |= large

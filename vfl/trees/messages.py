@@ -74,6 +74,11 @@ class Dropped(_Content):
 Order: TypeAlias = Build | Divide | Drop | End
 Reply: TypeAlias = Built | Divided | Dropped
 
+_FROM_SUMS = (
+    "From them it can infer counts, much of a column's histogram, and which rows make the "
+    "difference between two sums that differ by only a few."
+)
+
 KEY = keys.key_message(TO_HOST)
 OUTPUTS = Message[int](
     "outputs",
@@ -107,7 +112,10 @@ ORDER = Message[Order](
     Json(Order),
     "To sum a node, to split it on one of some opaque ids, to drop it, or to end the tree.",
     reveals="Which of its candidate splits were chosen, and so which of its columns and thresholds "
-    "tell the labels apart.",
+    "tell the labels apart. Also which candidates tied, which can show that a few rows have no "
+    "weight or were left out by `goss`; which nodes are too certain to split; and from its "
+    "waiting, "
+    "roughly where other parties won.",
 )
 ROWS = Message(
     "rows",
@@ -118,7 +126,11 @@ ROWS = Message(
     "approximately, most of all in the first trees.",
 )
 REPLY = Message[Reply](
-    "reply", TO_GUEST, Json(Reply), "Which order it answers, and a split's number.", reveals=None
+    "reply",
+    TO_GUEST,
+    Json(Reply),
+    "Which order it answers, and a split's number or the number of its candidates.",
+    reveals="With `colsample_bytree`, how many candidates a host has in the columns of each tree.",
 )
 CANDIDATES = Message(
     "candidates",
@@ -126,7 +138,7 @@ CANDIDATES = Message(
     Ciphertexts(),
     "(G, H) to the left of each candidate, in a secret order.",
     reveals="The sums of the gradients for each of a host's candidate splits in each node, under "
-    "opaque ids. From them it can infer counts, and much of a column's histogram.",
+    "opaque ids. " + _FROM_SUMS,
 )
 SIDES = Message(
     "sides",
@@ -168,8 +180,8 @@ _WHEN_HIDDEN: dict[Message[Any], Message[Any]] = {
     CANDIDATES: replace(
         CANDIDATES,
         reveals="The sums of the gradients for each of a host's candidate splits, under opaque "
-        "ids, at the root and in nodes of 64 rows or more below that host's own splits. From them "
-        "it can infer counts, and much of a column's histogram.",
+        "ids, at the root and in nodes of 64 rows or more below that host's own splits. "
+        + _FROM_SUMS,
     ),
     SIDES: replace(
         SIDES,

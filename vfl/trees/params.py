@@ -23,6 +23,7 @@ class Goss(Section):
 
 class TreeParams(Params):
     drafted = ("objective", "n_estimators", "max_depth", "learning_rate")
+    restraint = "lower `params.max_depth` or `params.n_estimators`"
     later_keys = ("partitions",)
 
     objective: str = Binary.name

@@ -3,10 +3,12 @@ import json
 import pytest
 
 from tests.jobs import customers, split_job, write_job
-from tests.running import command
+from tests.running import ROOT, command
 from vfl.compare.cells import split_backends
 from vfl.compare.extrapolation import extrapolate
+from vfl.launch.runs import claim_out_folder
 from vfl.run.loading import load_job
+from vfl.run.task import Task
 
 
 def test_backends_take_several_options():
@@ -28,6 +30,12 @@ def test_the_estimate_follows_the_longest_chain_of_messages():
         "bytes": {"train": 100},
     }
     assert extrapolate(job, rehearsal) == (10 + 1 + 20 + 1 + 2, 112)
+
+
+def test_a_second_comparison_in_one_folder_is_refused(tmp_path):
+    with claim_out_folder(Task(out=tmp_path), ["compare"]):
+        printed = command("compare", ROOT / "configs/quickstart.yaml", "--out", tmp_path, status=2)
+    assert "in use by another run" in printed
 
 
 def test_a_comparison_marks_extrapolated_cells_and_goes_on_where_it_was(tmp_path):

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 from tests import attacks
 from tests.jobs import (
     HIDDEN,
+    PAIR,
     PROTOCOLS,
     adult_frame,
     backend,
@@ -181,6 +182,37 @@ def test_few_rows_for_a_hosts_columns_warn_the_guest(tmp_path, protocol):
         split_job(customers(150, 10), protocol, params={"epochs": 1}), tmp_path
     )
     assert [name for name, text in heard.items() if "say much about the labels" in text] == ["bank"]
+
+
+@pytest.mark.parametrize("protocol", ["hetero_lr", PAIR])
+def test_a_guest_with_many_columns_counts_as_seeing_the_scores_of_every_round(folder, protocol):
+    frame, theirs = customers(260, 40), ["x36", "x37", "x38", "x39"]
+    wide, heard = run_with_warnings(split_job(frame, protocol, [theirs], **ALL_ROWS), folder())
+    assert [
+        name for name, text in heard.items() if "solve its gradient for the scores" in text
+    ] == ["host1"]
+    [(_, payload)] = attacks.packets(wide, "host1", "bank", "final scores")
+    from_the_final = attacks.recover_columns([np.frombuffer(payload, "<i8")], frame[theirs])
+    assert sum(columns_of(wide).values()) > sum(from_the_final.values()) + 1
+
+
+def test_an_outlier_does_not_hide_that_a_column_is_known(tmp_path):
+    frame = customers(1000)
+    frame.loc[500, "x2"] = 99_999
+    done = run(split_job(frame, HIDDEN[0], params={"n_estimators": 8}, **ALL_ROWS), tmp_path)
+    sides = [left * 2.0 - node for node, left in attacks.nodes_split_by(done, "host1")]
+    reached = attacks.recover_columns(sides, frame[["x2", "x3"]].rank())["x2"]
+    assert columns_of(done)["x2"] >= reached - 0.02 > 0.7
+
+
+def test_a_host_knows_its_own_splits_for_rows_outside_the_sample_too(tmp_path):
+    frame, params = customers(2000), {"n_estimators": 8, "subsample": 0.3}
+    done = run(split_job(frame, HIDDEN[0], params=params, **ALL_ROWS), tmp_path)
+    model, nodes = done.share("host1")["model"], {}
+    for rule, (tree, path) in zip(model["splits"], model["places"], strict=True):
+        node, left = nodes.get((tree, path), True), frame[rule["column"]] < rule["threshold"]
+        nodes[tree, 2 * path], nodes[tree, 2 * path + 1] = node & left, node & ~left
+    assert labels_of(done) >= attacks.rank_labels(list(nodes.values()), frame.y) - 0.02 > 0.7
 
 
 def test_a_coordinators_weak_key_warns_those_whose_data_it_hides(tmp_path):
