@@ -1,6 +1,7 @@
-"""What cells mean: text, a missing value, or a number in either decimal convention."""
+"""A column's cells as text, and which of them are missing."""
 
-import unicodedata
+import uuid
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,176 +9,102 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vfl_datasets.errors import DataError, quote
-from vfl_datasets.table import HABIT_ROWS, Table
+from vfl_datasets.scale import Mask
+from vfl_datasets.table import Stored, Table, plain_text
 
 MISSING = (
     *("", "-", "--", "—", "–", ".", "?", "\\n", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat"),
     *("null", "(null)", "nil", "none", "missing", "#n/a", "#na", "#null!"),
 )
-_GROUPING = "[ '’\u00a0\u202f\u2009]"
+# Up to this many texts that repeat are a list of choices, even if some look like amounts or dates.
+_CHOICES = 50
 
 
-def _pattern(decimal: str) -> str:
-    point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
-    # Groups of two are the Indian lakh and crore.
-    grouped = rf"[1-9]\d{{0,2}}(({group}\d{{2,3}})*{group}\d{{3}}|({_GROUPING}\d{{3}})+)"
-    return rf"^[+-]?((\d+|{grouped})({point}\d*)?|{point}\d+)(e[+-]?\d+)?$"
+def mask(array: pa.Array) -> Mask:
+    return np.array(array.to_numpy(zero_copy_only=False), bool)
 
 
-def is_typed_number(column: pa.ChunkedArray) -> bool:
-    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
-    return any(check(column.type) for check in checks)
+def is_text(column: pa.ChunkedArray) -> bool:
+    stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return stored in (pa.string(), pa.large_string())
+
+
+def tidy(column: pa.ChunkedArray) -> pa.Array:
+    """Trimmed, with ordinary spaces and in one Unicode form. An empty cell is the empty text."""
+    cells = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("").combine_chunks()
+    if not len(cells) or pc.all(pc.string_is_ascii(cells)).as_py():
+        return cells
+    encoded = cells.dictionary_encode()
+    distinct = [plain_text(cell) for cell in encoded.dictionary.to_pylist()]
+    return pa.array(distinct, pa.string()).take(encoded.indices)
 
 
 def text(table: Table, name: str) -> pa.Array:
-    """Trimmed and in one Unicode form. An empty cell is the empty text."""
     column = table.columns[name]
     try:
         if pa.types.is_timestamp(column.type) and _is_all_midnights(column):
             column = column.cast(pa.date32())
-        cells = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("").combine_chunks()
+        cells = tidy(_uuids_as_text(column))
     except pa.ArrowException:
         raise DataError(
             f"{table.source}, column {name!r} holds {column.type}, neither numbers nor text. "
             "List it under `drop`."
         ) from None
-    return cells if pc.all(pc.string_is_ascii(cells)).as_py() else _compose(cells)
+    if name in table.typed:
+        _require_values(table, name, cells)
+    return cells
 
 
 def _is_all_midnights(column: pa.ChunkedArray) -> bool:
     return bool(pc.all(pc.equal(column, pc.floor_temporal(column, unit="day"))).as_py())
 
 
-def _compose(cells: pa.Array) -> pa.Array:
-    return pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string())
+def _uuids_as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Many writers store a UUID as 16 bare bytes."""
+    storage = getattr(column.type, "storage_type", column.type)
+    if storage not in (pa.binary(16), pa.binary(), pa.large_binary()):
+        return column
+    cells = column.cast(storage).to_pylist()
+    filled = [cell for cell in cells if cell is not None]
+    printable = all(str(cell, "utf-8", "surrogateescape").isprintable() for cell in filled)
+    if any(len(cell) != 16 for cell in filled) or (printable and storage == column.type):
+        return column
+    return pa.chunked_array([[cell and str(uuid.UUID(bytes=cell)) for cell in cells]], pa.string())
 
 
-def _mask(array: pa.Array) -> NDArray[np.bool_]:
-    return np.asarray(array.to_numpy(zero_copy_only=False), bool)
+def _require_values(table: Table, name: str, cells: pa.Array) -> None:
+    kinds = table.typed[name].kinds
+    if (uncomputed := kinds == Stored.FORMULA).any():
+        problem = "the formula has no saved value. Open the workbook in a spreadsheet, and save it."
+        raise table.error(int(uncomputed.argmax()), name, problem)
+    if (errors := (kinds == Stored.ERROR) & ~is_missing(table, cells)).any():
+        row = int(errors.argmax())
+        problem = f"the cell holds the error {quote(cells[row])}. Mend it, or list it in `missing`."
+        raise table.error(row, name, problem)
 
 
-def is_missing(cells: pa.Array) -> NDArray[np.bool_]:
-    return _mask(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING)))
+def is_missing(table: Table, cells: pa.Array) -> Mask:
+    spellings = MISSING if table.missing is None else ("", *map(plain_text, table.missing))
+    return mask(pc.is_in(pc.utf8_lower(cells), pc.utf8_lower(pa.array(spellings))))
 
 
-class Readings:
-    """Which cells of a text column are numbers, with a decimal point and with a decimal comma."""
+class Written(NamedTuple):
+    """A column by its distinct texts, so that each is read once."""
 
-    def __init__(self, cells: pa.Array) -> None:
-        self.missing = is_missing(cells)
-        bare = pc.utf8_lower(cells)
-        self._percent = _mask(pc.ends_with(bare, "%"))
-        for pattern, plain in (
-            (r"\s*[$€£¥%]\s*", ""),
-            ("^−", "-"),
-            ("^true$", "1"),
-            ("^false$", "0"),
-        ):
-            bare = pc.replace_substring_regex(bare, pattern, plain, max_replacements=1)
-        self._bare = bare
-        self.fits = {mark: _mask(pc.match_substring_regex(bare, _pattern(mark))) for mark in ".,"}
+    # A missing value is the empty text.
+    texts: pa.Array
+    # Each row's position in `texts`.
+    rows: NDArray[np.int32]
+    filled: Mask
 
-    def fits_either(self) -> NDArray[np.bool_]:
-        return self.fits["."] | self.fits[","]
+    def cell(self, row: int) -> str:
+        return quote(self.texts[self.rows[row]])
 
-    def votes(self) -> dict[str, int]:
-        """The cells that only one convention can read."""
-        point, comma = self.fits["."], self.fits[","]
-        return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
-
-    def has(self, mark: str) -> bool:
-        return bool(np.any(_mask(pc.match_substring(self._bare, mark)) & self.fits["."]))
-
-    def values(self, decimal: str) -> NDArray[np.float64]:
-        """NaN where the cell is no number."""
-        cells = pc.if_else(self.fits[decimal], self._bare, None)
-        group = "," if decimal == "." else r"\."
-        cells = pc.replace_substring_regex(cells, rf"^\+|{group}|{_GROUPING}", "")
-        parsed = (
-            pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
-        )
-        return np.asarray(np.where(self._percent, parsed / 100, parsed), np.float64)
+    def are_choices(self) -> bool:
+        return len(self.texts) <= min(_CHOICES, int(self.filled.sum()) / 2)
 
 
-def _file_votes(table: Table) -> dict[str, int]:
-    votes = {".": 0, ",": 0}
-    for name, column in table.columns.items():
-        if column.type == pa.string() and name not in table.not_numbers:
-            start = pc.utf8_trim_whitespace(column.slice(0, HABIT_ROWS))
-            sample = Readings(start.fill_null("").combine_chunks())
-            if np.mean(sample.fits_either() | sample.missing) > 0.9:
-                for mark, count in sample.votes().items():
-                    votes[mark] += count
-    return votes
-
-
-def _decimal_mark(table: Table, name: str, readings: Readings) -> str:
-    """By the job, else by the column, else by the rest of the file."""
-    if table.decimal:
-        return table.decimal
-    votes = readings.votes()
-    # Between commas, and in a workbook, a lone point is decimal.
-    in_doubt = readings.has(",") or (readings.has(".") and table.delimiter not in (",", None))
-    if in_doubt and not any(votes.values()):
-        votes = _file_votes(table)
-        if all(votes.values()) or not any(votes.values()):
-            raise DataError(
-                f"{table.source}, column {name!r}: a number like 1,234 or 1.234 can be read in "
-                'two ways. Set `decimal` in the job to "." or ",".'
-            )
-    mark = "," if votes[","] > votes["."] else "."
-    if mark == "," and "decimal commas" not in table.description:
-        table.description += ", decimal commas"
-    return mark
-
-
-def _points_may_group(column: pa.ChunkedArray) -> bool:
-    """1.234 could be a thousand and more, unless another cell shows that the point is decimal."""
-    if not pc.any(pc.match_substring(column, ".")).as_py():
-        return False
-    surely_decimal = pc.match_substring_regex(column.slice(0, 1000), r"^-?0\.|\.(\d{1,2}|\d{4,})$")
-    return not pc.any(surely_decimal).as_py()
-
-
-def _read_directly(table: Table, name: str) -> NDArray[np.float64] | None:
-    """The quick way, for typed columns and for text that is plainly numbers."""
-    column = table.columns[name]
-    if not is_typed_number(column):
-        if column.type != pa.string() or table.decimal == "," or table.delimiter not in (",", "\t"):
-            return None
-        if table.delimiter != "," and _points_may_group(column):
-            return None
-        column = pc.if_else(pc.equal(column, ""), None, column)
-    try:
-        return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(), np.float64)
-    except pa.ArrowInvalid:
-        return None
-
-
-def numbers(table: Table, name: str, cure: str) -> NDArray[np.float64]:
-    """NaN where a value is missing. Any other word is an error, which ends with `cure`."""
-    values = numbers_if_most(table, name, cure, 0)
-    assert values is not None
-    return values
-
-
-def numbers_if_most(
-    table: Table, name: str, cure: str, share: float = 0.5
-) -> NDArray[np.float64] | None:
-    """Like `numbers`, but None if under `share` of the filled cells look like numbers."""
-    values = _read_directly(table, name)
-    if values is None:
-        cells = text(table, name)
-        readings = Readings(cells)
-        if np.sum(readings.fits_either()) < share * np.sum(~readings.missing):
-            return None
-        values = readings.values(_decimal_mark(table, name, readings))
-        words = np.isnan(values) & ~readings.missing
-        if words.any():
-            row = int(words.argmax())
-            raise table.error(row, name, f"{quote(cells[row])} is not a number. {cure}")
-    huge = np.abs(values) > 1e100
-    if huge.any():
-        row = int(huge.argmax())
-        raise table.error(row, name, "the number is infinite or nearly so. Mend or empty the cell.")
-    return values
+def written(table: Table, name: str) -> Written:
+    encoded = text(table, name).dictionary_encode()
+    missing, rows = is_missing(table, encoded.dictionary), encoded.indices.to_numpy()
+    return Written(pc.if_else(missing, "", encoded.dictionary), rows, ~missing[rows])

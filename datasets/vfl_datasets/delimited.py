@@ -21,9 +21,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from vfl_datasets import header
-from vfl_datasets.decoding import UNCERTAIN_ENCODING, decode
+from vfl_datasets.decoding import decode, doubt_about
 from vfl_datasets.errors import DataError
-from vfl_datasets.table import FileForm, Table, in_memory, require_width
+from vfl_datasets.limits import require_short_lines, require_width
+from vfl_datasets.table import FileForm, Table, in_memory
 
 # A comma may be a decimal mark, so it is the last guess.
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -45,16 +46,17 @@ def read_delimited(
         return text.encode(), encoding
 
     data, encoding = as_utf8()
+    require_short_lines(source, data)
+    doubt = doubt_about(source, data, encoding, named=form.encoding is not None)
     delimiter = form.delimiter or _find_delimiter(source, data, expected)
     sample = list(islice(_records(source, data, delimiter, strict=False), header.SAMPLE_ROWS))
     names, start = header.locate(source, [cells for _, cells in sample], form, expected)
     width = len(names)
-    require_width(source, width)
     lines_above = sample[start - 1][0] if start else 0
 
     def rows_of_data(*, strict: bool) -> Iterator[tuple[int, list[str]]]:
-        # With a line after it, a quote that is open in the last row spans lines too.
-        data = as_utf8()[0] + b"\n"
+        # With an empty line after it, a quote that is open in the last row spans lines too.
+        data = as_utf8()[0] + b"\n\n"
         for line, cells in _records(source, data, delimiter, strict=strict):
             if line > lines_above and header.filled(cells):
                 yield line, cells
@@ -75,17 +77,12 @@ def read_delimited(
         columns = _parse(_evened_out(source, rows_of_data(strict=True), width), ",", width)
 
     table = in_memory(source, names, _without_blank_rows(columns))
-    if form.encoding is None and encoding == UNCERTAIN_ENCODING:
-        table.warnings.append(
-            f"{source} is not UTF-8, so it was read as Windows-1252, which suits Western European "
-            "languages only. Name its `encoding` in the job: cp1252 if that is right, or else "
-            "one like cp1250, cp1251, gbk or shift_jis."
-        )
+    if doubt:
+        table.warnings.append(doubt)
     return replace(
         table,
         row_number=row_number,
         description=f"{encoding}, {_DELIMITERS.get(delimiter, repr(delimiter))}",
-        decimal=form.decimal,
         delimiter=delimiter,
     )
 
@@ -108,6 +105,7 @@ def _records(
             # A stray quote takes in the rows below it, up to the next quote or the end of the file.
             if strict and len(record) > 1:
                 list(csv.reader(record, delimiter=delimiter, skipinitialspace=True, strict=True))
+            require_width(source, len(cells))
             record.clear()
             start = reader.line_num + 1
             yield reader.line_num, cells
@@ -149,7 +147,13 @@ def _end_of_line(data: bytes, line: int) -> int:
 
 def _has_loose_quotes(data: bytes, delimiter: str) -> bool:
     """Arrow would misread these in silence: a quote without a partner, or one after padding."""
-    return data.count(b'"') % 2 == 1 or f'{delimiter} "'.encode() in data
+    if data.count(b'"') % 2 == 1:
+        return True
+    if b' "' in data and re.search(rb'[%b\r\n] +"' % re.escape(delimiter).encode(), data):
+        return True
+    # An inch mark above may pair up with the quote of a cell in which the file was cut off.
+    last_line = data[max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 :]
+    return re.search(rb'(^|%b)"([^"]|"")*$' % re.escape(delimiter).encode(), last_line) is not None
 
 
 def _parse(stream: pa.NativeFile, delimiter: str, width: int) -> list[pa.ChunkedArray]:

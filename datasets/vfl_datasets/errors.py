@@ -25,7 +25,10 @@ def explaining(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        raise DataError(f"{path} does not exist. Paths are relative to the job file.") from None
+        hint = "Paths are relative to the job file."
+        if not str(path).isprintable():
+            hint = "Its name holds a no-break space or an invisible character. Type it again."
+        raise DataError(f"{path} does not exist. {hint}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, pa.ArrowException, UnicodeError) as error:
         if isinstance(error, MemoryError):
             raise

@@ -1,6 +1,7 @@
 """Row ids, which stay text."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +44,10 @@ def read_ids(
 def _read_part(table: Table, name: str, warn: Callable[[str], None]) -> pa.Array:
     column = table.columns[name]
     part = cells.text(table, name)
+    if pa.types.is_decimal(column.type) and column.type.scale:
+        with suppress(pa.ArrowInvalid):
+            whole = column.cast(pa.decimal256(76, column.type.scale)).cast(pa.decimal256(76, 0))
+            part = cells.tidy(whole)
     if pa.types.is_floating(column.type):
         values = column.to_numpy()
         if np.all((values == np.rint(values)) & (np.abs(values) < 2**53)):
@@ -56,12 +61,10 @@ def _read_part(table: Table, name: str, warn: Callable[[str], None]) -> pa.Array
     empty = np.flatnonzero(pc.equal(part, "").to_numpy(zero_copy_only=False))
     if len(empty):
         more = f", as in {len(empty) - 1} more rows" if len(empty) > 1 else ""
-        raise table.error(
-            int(empty[0]), name, f"the id is empty{more}. Fill it in, or remove the row."
-        )
+        raise table.lacks(int(empty[0]), name, f"the id is empty{more}")
     if (row := pc.index(pc.match_substring(part, SEPARATOR), True).as_py()) >= 0:
         raise table.error(row, name, "the id holds a control character. Mend the cell.")
-    changed = pc.match_substring_regex(part, r"^-?\d+[.,]0$|^\d([.,]\d+)?[eE]\+\d+$")
+    changed = pc.match_substring_regex(part, r"^-?\d+[.,](00?|0{4,})$|^\d([.,]\d+)?[eE]\+\d+$")
     if (row := pc.index(changed, True).as_py()) >= 0:
         warn(
             f"{table.source}, row {table.row_number(row)}: the id {quote(part[row])} looks as if a "

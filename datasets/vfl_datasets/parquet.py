@@ -1,16 +1,14 @@
 """Parquet files and folders of parts, read a few columns at a time by whichever process asks."""
 
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet
 
 from vfl_datasets.errors import DataError, explaining
-from vfl_datasets.table import FileForm, Table, name_columns
+from vfl_datasets.parts import Part, join, list_parts, starts_as_parquet
+from vfl_datasets.table import Table, fold, name_columns
 
 # Cells that are read at once. Each read parses every part's footer, which grows with the columns.
 CELLS_AT_ONCE = 1 << 22
@@ -22,43 +20,64 @@ def columns_at_once(rows: int) -> int:
 
 def is_parquet(path: Path) -> bool:
     """By its first bytes. Any folder counts."""
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(4) == b"PAR1"
-    return path.is_dir()
+    return starts_as_parquet(path) or path.is_dir()
 
 
-def _stamps(dataset: Any) -> list[tuple[int, int]]:
-    statuses = [os.stat(file) for file in dataset.files]
+def _stamps(files: list[Path]) -> list[tuple[int, int]]:
+    statuses = [file.stat() for file in files]
     return [(status.st_size, int(status.st_mtime)) for status in statuses]
 
 
 class ParquetColumns(Mapping[str, pa.ChunkedArray]):
-    """Its pickle holds no cells."""
+    """The union of the parts' columns. Its pickle holds no cells."""
 
-    def __init__(self, path: Path) -> None:
-        dataset = pyarrow.parquet.ParquetDataset(path)
+    def __init__(self, path: Path, files: list[Path], ids: Sequence[str]) -> None:
         self._path = path
-        self._stamps = _stamps(dataset)
-        self._written = dataset.schema.names
-        self.rows: int = sum(part.metadata.num_rows for part in dataset.fragments)
-        self._recent: dict[int, pa.ChunkedArray] = {}
+        self._stamps = _stamps(files)
+        self._written: list[str] = []
+        self.rows = 0
+        for file in files:
+            with explaining(file):
+                part = Part(path, file)
+            known = set(part.own_names(self._written).values())
+            # Unless it is the id, a range only counts the rows.
+            known |= {name for name in part.ranges if ids and fold(name) not in map(fold, ids)}
+            self._written += [name for name in part.names if name not in known]
+            self.rows += part.rows
+        # None for a column whose parts have no type in common.
+        self._recent: dict[int, pa.ChunkedArray | None] = {}
         self._places = name_columns(str(path), self._written, self._at)
+
+    def _read(self, names: list[str]) -> list[pa.ChunkedArray | None]:
+        pieces: dict[str, list[pa.ChunkedArray]] = {name: [] for name in names}
+        files = list_parts(self._path)
+        for file in files:
+            part = Part(self._path, file)
+            own = part.own_names(self._written)
+            found = part.read([own[name] for name in names if name in own])
+            for name, column in pieces.items():
+                column.append(
+                    found[own[name]] if name in own else pa.chunked_array([pa.nulls(part.rows)])
+                )
+        if _stamps(files) != self._stamps:
+            raise DataError(
+                f"{self._path} has changed during the run, or a worker sees another copy "
+                "of it. Start again, and leave it as it is."
+            )
+        return [join(pieces[name]) for name in names]
 
     def _at(self, position: int) -> pa.ChunkedArray:
         if position not in self._recent:
             self._recent = {}
             names = self._written[position : position + columns_at_once(self.rows)]
             with explaining(self._path):
-                dataset = pyarrow.parquet.ParquetDataset(self._path)
-                table = dataset.read(names, use_threads=False)
-                if _stamps(dataset) != self._stamps:
-                    raise DataError(
-                        f"{self._path} has changed during the run, or a worker sees another copy "
-                        "of it. Start again, and leave it as it is."
-                    )
-                table.validate(full=True)
-            self._recent = dict(enumerate(table.columns, position))
-        return self._recent[position]
+                self._recent = dict(enumerate(self._read(names), position))
+        if (column := self._recent[position]) is None:
+            raise DataError(
+                f"{self._path}, column {self._written[position]!r} has types in its parts that do "
+                "not go together. Export all parts alike, or list the column under `drop`."
+            )
+        return column
 
     def __getitem__(self, name: str) -> pa.ChunkedArray:
         return self._at(self._places[name])
@@ -76,9 +95,9 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
         return vars(self) | {"_recent": {}}
 
 
-def read_parquet(path: Path, form: FileForm) -> Table:
-    if path.is_dir() and not any(path.rglob("*.parquet")):
+def read_parquet(path: Path, ids: Sequence[str]) -> Table:
+    files = list_parts(path)
+    if not any(map(starts_as_parquet, files)):
         raise DataError(f"{path} is a folder without Parquet parts. Name the file itself.")
-    columns = ParquetColumns(path)
-    rows = columns.rows if columns else 0
-    return Table(str(path), columns, rows, description="Parquet", decimal=form.decimal)
+    columns = ParquetColumns(path, files, ids)
+    return Table(str(path), columns, columns.rows if columns else 0, description="Parquet")

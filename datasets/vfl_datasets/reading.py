@@ -1,34 +1,39 @@
 """Reads a table, telling the kind of file by its first bytes."""
 
-import gzip
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from vfl_datasets.delimited import read_delimited
 from vfl_datasets.errors import DataError, explaining
+from vfl_datasets.limits import MAX_LINE, gunzip, require_short_lines
 from vfl_datasets.parquet import is_parquet, read_parquet
 from vfl_datasets.table import FileForm, Table
+from vfl_datasets.totals import without_totals
 from vfl_datasets.workbook import read_workbook
 
 
 def read_table(path: Path, form: FileForm, expected: Sequence[str] = ()) -> Table:
-    """`expected` are column names that help to find the header."""
+    """`expected` are the names of the id columns, which help to find the header."""
     with explaining(path):
-        table = _read(path, form, expected)
+        if is_parquet(path):
+            table = read_parquet(path, expected)
+        else:
+            table = without_totals(_read_whole(path, form, expected), expected)
     if not len(table):
         raise DataError(f"{path} has no rows below its header. Export it again.")
-    return table
+    return replace(table, decimal=form.decimal, missing=form.missing, date_format=form.date_format)
 
 
-def _read(path: Path, form: FileForm, expected: Sequence[str]) -> Table:
+def _read_whole(path: Path, form: FileForm, expected: Sequence[str]) -> Table:
     source = str(path)
-    if is_parquet(path):
-        return read_parquet(path, form)
     with path.open("rb") as file:
-        start = file.read(4)
-    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        start = file.read(MAX_LINE + 1)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(source, path.read_bytes(), form, expected)
     if start.startswith(b"\x1f\x8b"):
-        # Arrow's gzip stream refuses a file that is padded with zeros, which gzip itself allows.
-        return read_delimited(source, lambda: gzip.decompress(path.read_bytes()), form, expected)
+        return read_delimited(source, partial(gunzip, path), form, expected)
+    require_short_lines(source, start)
+    del start
     return read_delimited(source, path.read_bytes, form, expected, path)

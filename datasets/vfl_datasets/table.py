@@ -5,15 +5,24 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from vfl_datasets.errors import DataError, quote
+from vfl_datasets.limits import require_width
+from vfl_datasets.scale import Floats, Mask
 
-MAX_COLUMNS = 20_000
 # The rows that tell how a file writes numbers.
 HABIT_ROWS = 2000
+# Text that was copied from a page or a document has these: other spaces, and marks without width.
+_LOOKALIKES = {
+    **dict.fromkeys((0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000), " "),
+    **dict.fromkeys((0xAD, 0x200B, 0x200E, 0x200F, *range(0x202A, 0x202F), 0x2060, 0xFEFF), ""),
+}
 
 
 @dataclass(frozen=True)
@@ -25,11 +34,33 @@ class FileForm:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    missing: Sequence[str] | None = None
+    date_format: str | None = None
+
+
+class Stored(IntEnum):
+    """How a workbook keeps a cell."""
+
+    EMPTY, TEXT, NUMBER, DATE, TIME, ERROR, FORMULA = range(7)
+
+
+class Typed(NamedTuple):
+    """A workbook's column, in which each cell has a type of its own."""
+
+    values: Floats
+    kinds: NDArray[np.int8]
+
+
+def plain_text(text: str) -> str:
+    """One spelling for texts that look the same."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text.translate(_LOOKALIKES)).strip(" ")
 
 
 def fold(name: str) -> str:
     """Names match whatever their case and spacing."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", plain_text(name)).casefold().split())
 
 
 def _count_from_one(row: int) -> int:
@@ -47,6 +78,13 @@ class Table:
     description: str = ""
     decimal: str | None = None
     delimiter: str | None = None
+    # None for the built-in spellings.
+    missing: Sequence[str] | None = None
+    date_format: str | None = None
+    # A workbook's cells as it stores them. `columns` has their text, for ids and categories.
+    typed: dict[str, Typed] = field(default_factory=dict)
+    # For each decimal mark that has been looked for, whether the file uses it.
+    habits: dict[str, bool] = field(default_factory=dict)
     # Columns that say nothing about how the file writes numbers.
     not_numbers: set[str] = field(default_factory=set)
     # What had to be guessed about the file, for the caller to show.
@@ -77,6 +115,11 @@ class Table:
             return f"{listing} If the file has no header, list the names under `header`."
         return listing
 
+    def stored_as(self, name: str, kind: Stored) -> Mask:
+        if name not in self.typed:
+            return np.zeros(self.rows, bool)
+        return np.asarray(self.typed[name].kinds == kind)
+
     def release(self, name: str) -> None:
         """Frees a column that has been read, but for the start that tells the file's habits."""
         if isinstance(self.columns, dict):
@@ -87,10 +130,10 @@ class Table:
     def error(self, row: int, column: str, problem: str) -> DataError:
         return DataError(f"{self.source}, row {self.row_number(row)}, column {column!r}: {problem}")
 
-
-def require_width(source: str, width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise DataError(f"{source} has over {MAX_COLUMNS} columns. Export fewer of them.")
+    def lacks(self, row: int, column: str, problem: str) -> DataError:
+        """For a cell that must be filled."""
+        hint = " if it holds totals or a note" if row == self.rows - 1 else ""
+        return self.error(row, column, f"{problem}. Fill it in, or remove the row{hint}.")
 
 
 def name_columns(

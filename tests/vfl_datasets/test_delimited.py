@@ -11,7 +11,7 @@ from vfl_datasets.table import FileForm
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 UNICODE += ["utf-32", "utf-32-le", "utf-32-be"]
 # Ranked as prose, several of these pass for another encoding.
-WESTERN = ["Köln", "São", "12€", "25°C", "½", "–", "L’Haÿ", "ÅÄÖ"]
+WESTERN = ["Köln", "São", "12€", "25°C", "½", "–", "L’Haÿ", "ÅÄÖ", "ÉÈÀ", "Conceição", "£5", "à"]
 OTHER = [
     ("客户", "gbk"),
     ("東京", "shift_jis"),
@@ -20,6 +20,10 @@ OTHER = [
     ("Москва", "cp1251"),
     ("Москва", "koi8_r"),
     ("Łódź", "cp1250"),
+    ("男", "gbk"),
+    ("Ж", "cp1251"),
+    ("Wrocław", "cp1250"),
+    ("Eskişehir", "cp1254"),
 ]
 
 
@@ -39,7 +43,8 @@ def test_small_western_files(tmp_path, encoding):
             table = read(tmp_path, f"id,town\n1,{word}\n2,Bern{end}".encode(encoding))
             assert cells(table) == {"id": ["1", "2"], "town": [word, "Bern"]}
             assert table.description == f"{encoding.removesuffix('-sig')}, commas"
-            assert bool(table.warnings) == (encoding == "cp1252")
+            # Three accented letters in a row are what other scripts look like in Windows-1252.
+            assert bool(table.warnings) == (encoding == "cp1252" and word in ("ÅÄÖ", "ÉÈÀ"))
 
 
 @pytest.mark.parametrize("encoding", UNICODE)
@@ -68,7 +73,29 @@ def test_another_encoding_is_never_misread_in_silence(tmp_path, word, encoding):
 
 
 def test_naming_windows_1252_ends_the_warning(tmp_path):
-    assert read(tmp_path, b"id,town\n1,K\xf6ln\n", encoding="cp1252").warnings == []
+    assert read(tmp_path, b"id,town\n1,\xc5\xc4\xd6\n", encoding="cp1252").warnings == []
+
+
+@pytest.mark.parametrize("encoding", UNICODE)
+def test_one_row_without_a_mark(tmp_path, encoding):
+    assert cells(read(tmp_path, "id,v\n1,ÉÈÀ".encode(encoding)))["v"] == ["ÉÈÀ"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_overrules_the_key(tmp_path, encoding):
+    table = read(tmp_path, "id,town\n1,Köln\n".encode(encoding), encoding="cp1252")
+    assert cells(table) == {"id": ["1"], "town": ["Köln"]}
+
+
+def test_utf8_under_another_name_gets_a_warning(tmp_path):
+    [warning] = read(tmp_path, "id,town\n1,Köln\n".encode(), encoding="cp1252").warnings
+    assert "looks like UTF-8" in warning
+
+
+@pytest.mark.parametrize("above", [b"1,Chur", b'1,5" disk'])
+def test_a_file_that_is_cut_off_inside_quotes_is_refused(tmp_path, above):
+    with pytest.raises(DataError, match="row 3: a quote is never closed"):
+        read(tmp_path, b"id,town\n" + above + b'\n2,"Ber')
 
 
 def test_a_misread_column_name_points_to_the_encoding(tmp_path):
@@ -100,12 +127,21 @@ PLAIN = b'id,town\n1,"Bern, ""BE"""\n2,Chur\n'
     [
         (PLAIN.replace(b"Chur", b"Chur,,"), {}),
         (PLAIN.replace(b'1,"', b'1, "'), {}),
+        (PLAIN.replace(b"2,Chur", b'2,  "Chur"'), {}),
         (PLAIN + b"  \n,,,\n", {}),
         (b'id town\n1   "Bern, ""BE"""\n2   Chur\n', {"delimiter": " "}),
         (gzip.compress(PLAIN[:12]) + gzip.compress(PLAIN[12:]), {}),
         (gzip.compress(PLAIN) + bytes(100), {}),
     ],
-    ids=["extra cells", "padded quote", "blank rows", "aligned", "gzip parts", "padded gzip"],
+    ids=[
+        "extra cells",
+        "padded quote",
+        "two spaces",
+        "blank rows",
+        "aligned",
+        "gzip parts",
+        "padded gzip",
+    ],
 )
 def test_uneven_files_give_the_same_cells(tmp_path, content, form):
     table = read(tmp_path, content, **form)

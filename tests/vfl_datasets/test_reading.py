@@ -150,6 +150,12 @@ def test_an_ambiguous_number_names_the_key_that_settles_it(tmp_path, content):
         ("TRUE False", {}, "true"),
         ("yes no", {}, "yes"),
         (">50K <=50K", {}, ">50K"),
+        ("non-fraud fraud", {}, "fraud"),
+        ("NotChurned Churn", {}, "Churn"),
+        ("default no_default", {}, "default"),
+        ("nonfraudulent fraud", {}, "fraud"),
+        ("nein ja", {}, "ja"),
+        ("normal attack", {}, "normal"),
         ("good bad", {"positive_label": "bad"}, "bad"),
         ("0 1", {"positive_label": 0}, "0"),
     ],
@@ -159,6 +165,22 @@ def test_which_label_is_positive(tmp_path, labels, keys, positive):
     assert (
         read(tmp_path, f"id,x,y\na,1,{first}\nb,2,{second}\n", **keys).target.classes[1] == positive
     )
+
+
+@pytest.mark.parametrize(
+    ("labels", "keys", "warns"),
+    [
+        ("good good bad", {}, True),
+        ("good bad bad", {}, False),
+        ("good good bad", {"positive_label": "good"}, False),
+        ("yes yes no", {}, False),
+        ("1 1 0", {}, False),
+    ],
+)
+def test_a_majority_that_is_positive_by_no_rule_gets_a_warning(tmp_path, labels, keys, warns):
+    rows = "".join(f"{at},1,{label}\n" for at, label in enumerate(labels.split()))
+    read(tmp_path, f"id,x,y\n{rows}", events := [], **keys)
+    assert any("`positive_label`" in event.get("warning", "") for event in events) == warns
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from rich import box, progress
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
@@ -19,8 +21,26 @@ if TYPE_CHECKING:
     from vfl.launch.runs import Show
     from vfl.report.views import Report
 
-errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+# Control characters but the line feed, and those that turn the direction of text around.
+_CONTROLS = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def _escaped(text: str) -> str:
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+class _Console(Console):
+    """Shows control characters in names and cells as escapes, so that no terminal obeys them."""
+
+    def render(
+        self, renderable: RenderableType, options: ConsoleOptions | None = None
+    ) -> Iterable[Segment]:
+        for text, style, control in super().render(renderable, options):
+            yield Segment(text if control else _escaped(text), style, control)
+
+
+errors = _Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+results = _Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def print_error(error: Error) -> int:
@@ -38,10 +58,10 @@ def print_event(name: str, event: Event) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
     """The first `labels` columns are text, and the rest figures."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for position, title in enumerate(header):
+    for position, title in enumerate(map(_escaped, header)):
         table.add_column(title, justify="left" if position < labels else "right", overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(_escaped, row))
     Console(markup=False, emoji=False, width=None if results.is_terminal else 200).print(table)
 
 

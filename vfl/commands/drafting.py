@@ -7,22 +7,33 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from vfl.data.columns import MAX_CATEGORIES
+from vfl.data.columns import MAX_CATEGORIES, is_nearly_distinct
+from vfl.data.target import Target
 from vfl.errors import InputError, suggest
 from vfl.events import Log
 from vfl.model.objectives import Binary, Multiclass, Regression
 from vfl.protocols import PROTOCOLS
 from vfl_datasets import cells
 from vfl_datasets.categories import read_categories
+from vfl_datasets.errors import DataError
+from vfl_datasets.measures import guess_numbers
 from vfl_datasets.reading import read_table
 from vfl_datasets.table import FileForm, Table, fold
 
 _LABEL_WORDS = ("label", "target", "y", "class", "default", "outcome", "churn", "fraud")
 
 
+def _escaped(text: str) -> str:
+    """YAML refuses control characters, and odd spaces would not be seen."""
+    return "".join(
+        each if each.isprintable() else f"\\U{ord(each):08x}"
+        for each in json.dumps(text, ensure_ascii=False)
+    )
+
+
 def _quoted(text: str) -> str:
     plain = re.fullmatch(r"[\w./][\w./-]*", text, re.ASCII) and text != "null"
-    return text if plain else json.dumps(text, ensure_ascii=False)
+    return text if plain else _escaped(text)
 
 
 def _listed(names: list[str]) -> str:
@@ -58,56 +69,113 @@ def _guess_label(table: Table, ids: list[str]) -> str:
 def _objective(table: Table, label: str) -> str:
     classes = read_categories(table, label).names
     whole = all(re.fullmatch(r"-?\d+", name) for name in classes)
-    numeric = cells.numbers_if_most(table, label, "Mend the cell.") is not None
+    numeric = len(classes) > 2 and guess_numbers(table, label, lambda _: None) is not None
     if len(classes) <= 2:
         return Binary.name
     class_numbers = whole and len(classes) <= 20
     return Regression.name if numeric and not class_numbers else Multiclass.name
 
 
-def _party_names(files: list[Path]) -> list[str]:
+def _party_names(files: list[Path], role: str) -> list[str]:
     names = [
         re.sub(r"[^A-Za-z0-9_-]+", "_", file.name.split(".")[0]).strip("_-")[:63] for file in files
     ]
-    if all(names) and len({name.lower() for name in [*names, "coordinator"]}) > len(names):
+    taken = ["coordinator", "partner"] if len(files) == 1 else ["coordinator"]
+    if all(names) and len({name.lower() for name in [*names, *taken]}) == len(names) + len(taken):
         return names
-    return ["guest", *(f"host{number}" for number in range(1, len(files)))]
+    return [role, *(f"host{number}" for number in range(1, len(files)))]
 
 
-def _party_lines(table: Table, path: str, ids: list[str], label: str | None) -> list[str]:
+def _label_lines(table: Table, label: str, log: Log) -> list[str]:
+    lines = [f"label: {_quoted(label)}"]
+    if len(read_categories(table, label, none_is_a_name=True).names) == 2:
+        try:
+            other, positive = Target.fit(table, label, Binary.name, 2, None, log.warn).classes
+        except DataError as error:
+            log.warn(str(error))
+        else:
+            lines.append(f"positive_label: {_quoted(positive)}  # or {_quoted(other)}")
+    return [
+        *lines,
+        "# predict: applicants.csv  # the rows for vfl predict to score",
+        "# address: this.machine:7000  # where hosts reach it in vfl party",
+    ]
+
+
+def _is_free_text(table: Table, name: str, log: Log) -> bool:
+    try:
+        if guess_numbers(table, name, log.warn) is not None:
+            return False
+        found = read_categories(table, name)
+    except DataError as error:
+        # A key in the job may settle it, so the job is still written.
+        log.warn(str(error))
+        return False
+    filled = int(found.counts().sum())
+    nearly_distinct = is_nearly_distinct(len(found.names), filled)
+    return nearly_distinct or len(found.names) > min(MAX_CATEGORIES, len(table) / 2)
+
+
+def _party_lines(
+    name: str, table: Table, path: str, ids: list[str], label: str | None, log: Log
+) -> list[str]:
+    table.not_numbers = set(ids)
     lines = [
         f"role: {'guest' if label else 'host'}",
         f"data: {_quoted(path)}",
         f"id: {_listed(ids)}  # read as text: 007 is not 7",
+        *(_label_lines(table, label, log) if label else ()),
+        f"# tls: {{ca: certs/ca.pem, cert: certs/{name}.crt, key: certs/{name}.key}}"
+        "  # for vfl party; see vfl certs",
     ]
-    if label:
-        lines += [
-            f"label: {_quoted(label)}",
-            "# predict: applicants.csv  # the rows for vfl predict to score",
-            "# address: this.machine:7000  # where hosts reach it in vfl party",
-        ]
-    words = [
-        name
-        for name in table.columns
-        if name not in (*ids, label)
-        and cells.numbers_if_most(table, name, "Mend the cell.", 1) is None
-    ]
-    free_text = [
-        name
-        for name in words
-        if len(read_categories(table, name).names) > min(MAX_CATEGORIES, len(table) / 2)
-    ]
-    if free_text:
+    features = [column for column in table.columns if column not in (*ids, label)]
+    if free_text := [column for column in features if _is_free_text(table, column, log)]:
         lines.append(f"drop: {_listed(free_text)}  # too many different texts for categories")
     return [*lines, "# categorical: [postcode]  # numbers that are really names"]
 
 
+def _absent_parties(role: str, protocol: str) -> list[str]:
+    """Those that a side with one file knows only by name."""
+    lines = ["  partner:  # use the name that the other side uses"]
+    if role == "guest":
+        return [*lines, "    role: host"]
+    lines += ["    role: guest", "    # address: their.machine:7000  # where vfl party reaches it"]
+    if PROTOCOLS[protocol].coordinator is not None:
+        lines.append("  # coordinator: {role: coordinator, address: third.machine:7000}")
+    return lines
+
+
+def _agreed_lines(protocol: str, objective: str | None) -> tuple[list[str], list[str]]:
+    """What all sides must have alike: the lines above the parties, and those below them."""
+    family = PROTOCOLS[protocol].params
+    params = {key: family.model_fields[key].default for key in family.drafted}
+    if "objective" in params and objective:
+        params["objective"] = objective
+    return (
+        [
+            f"protocol: {protocol}  # one of {', '.join(PROTOCOLS)}",
+            "backend: elgamal  # or paillier",
+        ],
+        ["params:", *(f"  {key}: {value}" for key, value in params.items())],
+    )
+
+
 def draft(
-    files: list[Path], ids: list[str], label: str | None, protocol: str, folder: Path, log: Log
+    files: list[Path],
+    ids: list[str],
+    label: str | None,
+    protocol: str,
+    folder: Path,
+    log: Log,
+    role: str = "guest",
 ) -> str:
-    """Paths in the job are relative to `folder`."""
+    """Paths in the job are relative to `folder`. `role` is that of the first file's party."""
     if protocol not in PROTOCOLS:
         raise InputError(f"There is no protocol {protocol!r}. {suggest(protocol, PROTOCOLS)}")
+    if role not in ("guest", "host"):
+        raise InputError(f"--role takes guest or host, not {role!r}.")
+    if role == "host" and (label or len(files) > 1):
+        raise InputError("A host has one file and no label. Give only that file, and no --label.")
     tables = [read_table(file, FileForm(), ids) for file in files]
     for warning in (warning for table in tables for warning in table.warnings):
         log.warn(warning)
@@ -116,27 +184,21 @@ def draft(
         or [_guess_id(table, [each for each in tables if each is not table])]
         for table in tables
     ]
-    label = tables[0].find(label, "--label") if label else _guess_label(tables[0], own_ids[0])
-    lines = [
-        "# The ids, the label and the objective are guesses unless you named them.",
-        f"protocol: {protocol}  # one of {', '.join(PROTOCOLS)}",
-        "backend: elgamal  # or paillier",
-        "validation_fraction: 0.2  # or give the guest a `validation` file",
-        "parties:",
-    ]
+    if role == "guest":
+        label = tables[0].find(label, "--label") if label else _guess_label(tables[0], own_ids[0])
+    parties = []
     for number, (name, file, table) in enumerate(
-        zip(_party_names(files), files, tables, strict=True)
+        zip(_party_names(files, role), files, tables, strict=True)
     ):
-        own = _party_lines(
-            table, os.path.relpath(file, folder), own_ids[number], None if number else label
-        )
-        lines += [f"  {name}:", *(f"    {line}" for line in own)]
+        path = os.path.relpath(file, folder)
+        own = _party_lines(name, table, path, own_ids[number], None if number else label, log)
+        parties += [f"  {name}:", *(f"    {line}" for line in own)]
     if len(files) == 1:
-        lines += ["  partner:  # use the name that the other side uses", "    role: host"]
-    family = PROTOCOLS[protocol].params
-    params = {key: family.model_fields[key].default for key in family.drafted}
-    if "objective" in params:
-        params["objective"] = _objective(tables[0], label)
-    return "\n".join(
-        [*lines, "params:", *(f"  {key}: {value}" for key, value in params.items()), ""]
-    )
+        parties += _absent_parties(role, protocol)
+    above, below = _agreed_lines(protocol, _objective(tables[0], label) if label else None)
+    if role == "guest":
+        title = "# The ids, the label and the objective are guesses unless you named them."
+        above.append("validation_fraction: 0.2  # or give the guest a `validation` file")
+    else:
+        title = "# Make the protocol, the backend, the parties' names and the params the guest's."
+    return "\n".join([title, *above, "parties:", *parties, *below, ""])

@@ -26,6 +26,9 @@ def init(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The job file to write.")] = Path(
         "job.yaml"
     ),
+    role: Annotated[
+        str, typer.Option(help="guest, or host to write a host's side from its one file.")
+    ] = "guest",
 ) -> None:
     """Write a commented job from data files."""
     from vfl.commands.drafting import draft
@@ -34,7 +37,7 @@ def init(
     if out.exists():
         raise InputError(f"{out} exists. Remove it, or name another file with --out.")
     log = Log(partial(console.print_event, "init"))
-    write_text(out, draft(files, identifier or [], label, protocol, out.parent, log))
+    write_text(out, draft(files, identifier or [], label, protocol, out.parent, log, role))
     console.results.print(f"Wrote {out}. Read it, then run: vfl check {out}")
 
 

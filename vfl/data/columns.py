@@ -1,94 +1,177 @@
 """A table's columns as numbers or categories, held by the engine."""
 
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from vfl.data.rows import Column, bundle
+from vfl.data.rows import Column, Floats, Kind, bundle
 from vfl.engine.base import Engine, Held
-from vfl_datasets import cells
-from vfl_datasets.categories import Categories, read_categories
-from vfl_datasets.errors import DataError
+from vfl.errors import listing
+from vfl_datasets import measures
+from vfl_datasets.categories import Categories, read_categories, words_for_missing
+from vfl_datasets.errors import DataError, quote
 from vfl_datasets.parquet import ParquetColumns
+from vfl_datasets.scale import Scale
 from vfl_datasets.table import Table
+from vfl_datasets.totals import ends_in_its_sum
 
 MAX_CATEGORIES = 1000
 
 
-class Reading(Enum):
-    # For training: whatever most cells are, or categories whatever they are.
+class Training(Enum):
+    # Whatever most cells are, or categories whatever they are.
     GUESS = auto()
     LISTED_CATEGORY = auto()
-    # As in training.
-    NUMBER = auto()
-    CATEGORY = auto()
 
 
-def read_column(table: Table, name: str, reading: Reading) -> Column:
-    if reading is Reading.NUMBER:
-        return cells.numbers(table, name, "It was one in training, so mend the cell.")
-    if reading is Reading.GUESS:
-        stray = "Mend the cell, or list the column under `categorical`."
-        if (numbers := cells.numbers_if_most(table, name, stray)) is not None:
-            return numbers
-    found = read_categories(table, name)
-    if reading is not Reading.CATEGORY and len(found.names) > MAX_CATEGORIES:
-        raise DataError(
-            f"{table.source}, column {name!r} has {len(found.names)} different texts, and a "
-            f"category may have {MAX_CATEGORIES}. Group them, or list the column under `drop`."
-        )
-    return found
+# Any later file is read as the kind that training found.
+Reading: TypeAlias = Training | Kind
 
 
 class Summary(NamedTuple):
+    kind: Kind
     # None for numbers.
     categories: int | None
     gaps: int
+    ends_in_its_sum: bool
+    notes: list[str]
+    warnings: list[str]
 
 
-def _summarise(columns: list[Column]) -> list[Summary]:
-    return [
-        Summary(len(column.names), int((column.codes < 0).sum()))
-        if isinstance(column, Categories)
-        else Summary(None, int(np.isnan(column).sum()))
-        for column in columns
-    ]
+def is_nearly_distinct(texts: int, filled_cells: int) -> bool:
+    return texts >= max(20, 0.75 * filled_cells)
 
 
-def _hold(engine: Engine, table: Table, name: str, reading: Reading) -> Held[Any]:
-    """Tasks read Parquet for themselves. Any other file can only be read whole, and so here."""
-    if isinstance(table.columns, ParquetColumns):
-        return engine.defer(read_column, table, name, reading)
-    column = read_column(table, name, reading)
-    table.release(name)
-    if isinstance(column, Categories):
-        return engine.defer(Categories, engine.keep(column.codes), column.names)
-    return engine.keep(column)
+def _as_kind(scale: Scale) -> Kind:
+    return "number" if scale == Scale() else scale
+
+
+def _as_scale(kind: Kind) -> Scale:
+    return kind if isinstance(kind, Scale) else Scale()
+
+
+def _rounded_up(values: Floats) -> Floats:
+    """The largest float64 that each float32 may have come from.
+
+    It reaches a threshold just when the float32 reaches the rounded threshold, so 0.7 stays on the
+    side where training saw it. Small whole numbers were not rounded.
+    """
+    above = np.nextafter(values.astype(np.float32), np.float32(np.inf))
+    exact = (values == np.rint(values)) & (np.abs(values) < 2**16) | np.isinf(above)
+    return np.where(exact, values, np.nextafter((values + above) / 2, -np.inf))
+
+
+def _check_categories(
+    table: Table, name: str, found: Categories, reading: Training, summary: Summary
+) -> None:
+    place, count = f"{table.source}, column {name!r}", len(found.names)
+    if count > MAX_CATEGORIES:
+        problem = (
+            f"{place} has {count} different texts, and a category may have {MAX_CATEGORIES}. "
+            "Group them, or list the column under `drop`."
+        )
+        raise DataError(" ".join([problem, *summary.warnings]))
+    filled = len(found) - summary.gaps
+    if reading is Training.GUESS and is_nearly_distinct(count, filled):
+        summary.warnings.append(
+            f"{place} has {count} different texts in {filled} cells, like {quote(found.names[0])}, "
+            "so a model can learn next to nothing from it. Write it as numbers or dates, or list "
+            "it under `drop`."
+        )
+    if words := words_for_missing(table, name, found):
+        summary.notes.append(
+            f"{place} has both empty cells and {listing([quote(word) for word in words], 5)}, "
+            "which all count as missing. To tell them apart, set `missing: []`."
+        )
+
+
+def read_column(
+    table: Table, name: str, reading: Reading, for_thresholds: bool = False
+) -> tuple[Column, Summary]:
+    warnings: list[str] = []
+    measured = None
+    if reading is Training.GUESS:
+        measured = measures.guess_numbers(table, name, warnings.append)
+    elif not isinstance(reading, Training) and reading != "category":
+        measured = measures.read_as_trained(table, name, _as_scale(reading), warnings.append)
+    if measured is None:
+        found = read_categories(table, name)
+        gaps = int((found.codes < 0).sum())
+        summary = Summary("category", len(found.names), gaps, False, [], warnings)
+        if isinstance(reading, Training):
+            _check_categories(table, name, found, reading, summary)
+        return found, summary
+    values, scale = measured
+    kind = _as_kind(scale) if isinstance(reading, Training) else reading
+    summary = Summary(
+        kind, None, int(np.isnan(values).sum()), ends_in_its_sum(values), [], warnings
+    )
+    if for_thresholds and scale.float32 and not _as_scale(kind).float32:
+        values = _rounded_up(values)
+    return values, summary
+
+
+def _column(read: tuple[Column, Summary]) -> Column:
+    return read[0]
+
+
+def _summaries(read: list[tuple[Column, Summary]]) -> list[Summary]:
+    return [summary for _, summary in read]
 
 
 def hold_columns(
-    engine: Engine, table: Table, readings: dict[str, tuple[str, Reading]]
+    engine: Engine, table: Table, readings: dict[str, tuple[str, Reading]], for_thresholds: bool
 ) -> tuple[dict[str, Held[Column]], dict[str, Summary]]:
-    """`readings` has the file's spelling of each name. Every cell is checked now."""
-    held = {name: _hold(engine, table, *how) for name, how in readings.items()}
-    bundles = bundle(list(held.values()), len(table))
-    found = engine.stream(engine.submit(_summarise, columns) for columns in bundles)
-    return held, dict(zip(held, (each for part in found for each in part), strict=True))
+    """`readings` has the file's spelling of each name. Every cell is checked now.
+
+    Tasks read Parquet for themselves. Any other file can only be read whole, and so here.
+    """
+    held: dict[str, Held[Any]] = {}
+    if isinstance(table.columns, ParquetColumns):
+        read = [engine.defer(read_column, table, *how, for_thresholds) for how in readings.values()]
+        parts = engine.stream(engine.submit(_summaries, some) for some in bundle(read, len(table)))
+        found = [summary for part in parts for summary in part]
+        held = {
+            name: engine.defer(_column, each) for name, each in zip(readings, read, strict=True)
+        }
+        return held, dict(zip(readings, found, strict=True))
+    summaries = {}
+    for name, (spelling, reading) in readings.items():
+        column, summaries[name] = read_column(table, spelling, reading, for_thresholds)
+        table.release(spelling)
+        if isinstance(column, Categories):
+            held[name] = engine.defer(Categories, engine.keep(column.codes), column.names)
+        else:
+            held[name] = engine.keep(column)
+    return held, summaries
+
+
+def has_totals(summaries: dict[str, Summary]) -> bool:
+    """Whether the last row holds the sums of most columns of numbers."""
+    sums = [
+        each.ends_in_its_sum
+        for each in summaries.values()
+        if each.categories is None and _as_scale(each.kind).kind == "number"
+    ]
+    return any(sums) and 2 * sum(sums) >= len(sums)
 
 
 def describe(summaries: dict[str, Summary]) -> str:
     """How each column was read. A long run of complete numeric columns is only counted."""
-    groups: dict[str, list[str]] = {"Numbers": [], "Numbers with gaps": [], "Categories": []}
-    for name, (categories, gaps) in summaries.items():
-        if categories is not None:
-            groups["Categories"].append(
-                f"{name} ({categories}{f', {gaps:,} missing' if gaps else ''})"
-            )
-        elif gaps:
-            groups["Numbers with gaps"].append(f"{name} ({gaps:,} missing)")
+    titles = ("Numbers", "Numbers with gaps", "Dates", "Times", "Categories")
+    groups: dict[str, list[str]] = {title: [] for title in titles}
+    for name, summary in summaries.items():
+        scale = _as_scale(summary.kind)
+        if summary.categories is not None:
+            title, detail = "Categories", str(summary.categories)
+        elif scale.kind == "number":
+            title, detail = "Numbers with gaps" if summary.gaps else "Numbers", scale.unit or ""
         else:
-            groups["Numbers"].append(name)
+            title, detail = "Dates" if scale.kind == "date" else "Times", scale.date_format or ""
+        gaps = f"{summary.gaps:,} missing" if summary.gaps else ""
+        details = ", ".join(filter(None, [detail, gaps]))
+        groups[title].append(f"{name} ({details})" if details else name)
     if len(complete := groups["Numbers"]) > 50:
         groups["Numbers"] = [*complete[:5], f"and {len(complete) - 5} more"]
     return "".join(f"\n  {title}: {', '.join(names)}" for title, names in groups.items() if names)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vfl.data.columns import Reading, describe, hold_columns
+from vfl.data.columns import Reading, Training, describe, has_totals, hold_columns
 from vfl.data.known_labels import read_known_labels
 from vfl.data.rows import Floats, Kind, Rows
 from vfl.data.target import Target
@@ -13,9 +13,9 @@ from vfl.engine.base import Engine
 from vfl.errors import InputError
 from vfl.events import Log
 from vfl.job.schema import PartySpec
-from vfl_datasets import cells
 from vfl_datasets.errors import DataError
 from vfl_datasets.ids import read_ids
+from vfl_datasets.measures import read_numbers
 from vfl_datasets.reading import read_table
 from vfl_datasets.table import FileForm, Table, fold
 
@@ -30,15 +30,27 @@ class Inputs:
 
 
 class Reader:
-    def __init__(self, name: str, spec: PartySpec, engine: Engine, log: Log) -> None:
+    def __init__(
+        self, name: str, spec: PartySpec, engine: Engine, log: Log, for_thresholds: bool = False
+    ) -> None:
+        """`for_thresholds` says that the model compares numbers, so that their last bit counts."""
         self._name, self._spec, self._engine, self._log = name, spec, engine, log
+        self._for_thresholds = for_thresholds
 
     def _key(self, key: str) -> str:
         return f"`parties.{self._name}.{key}`"
 
     def _open(self, path: Path) -> Table:
         spec = self._spec
-        form = FileForm(spec.header, spec.delimiter, spec.decimal, spec.encoding, spec.sheet)
+        form = FileForm(
+            spec.header,
+            spec.delimiter,
+            spec.decimal,
+            spec.encoding,
+            spec.sheet,
+            spec.missing,
+            spec.date_format,
+        )
         table = read_table(path, form, spec.id)
         for warning in table.warnings:
             self._log.warn(warning)
@@ -63,15 +75,19 @@ class Reader:
         table, target, labels, weights = self._open(spec.data), None, None, None
         if spec.role == "guest":
             [label] = self._find(table, "label")
-            target = Target.fit(table, label, objective, most_classes, spec.positive_label)
-            labels, weights = target.read(table, label), self._weights(table)
+            target = Target.fit(
+                table, label, objective, most_classes, spec.positive_label, self._log.warn
+            )
+            labels, weights = target.read(table, label, self._log.warn), self._weights(table)
             if most_classes == 2:
                 self._log.note(f"The label is {label!r}, and {target.classes[1]!r} is positive.")
         data = self._rows(table, self._infer_columns(table), labels, weights)
         if spec.validation is None:
             return Inputs(data, None, target)
         table = self._open(spec.validation)
-        labels = target.read(table, *self._find(table, "label")) if target else None
+        if target:
+            [label] = self._find(table, "label")
+            labels = target.read(table, label, self._log.warn)
         return Inputs(
             data, self._rows(table, self._known_columns(table, data.kinds), labels), target
         )
@@ -98,8 +114,8 @@ class Reader:
             )
         unused = reserved.union(self._find(table, "drop"))
         categorical = set(self._find(table, "categorical"))
-        columns = {
-            name: (name, Reading.LISTED_CATEGORY if name in categorical else Reading.GUESS)
+        columns: dict[str, tuple[str, Reading]] = {
+            name: (name, Training.LISTED_CATEGORY if name in categorical else Training.GUESS)
             for name in (table.columns if self._spec.features is None else listed)
             if name not in unused
         }
@@ -112,16 +128,13 @@ class Reader:
     def _known_columns(
         self, table: Table, kinds: dict[str, Kind]
     ) -> dict[str, tuple[str, Reading]]:
-        return {
-            name: (table.find(name, "the training data"), Reading[kind.upper()])
-            for name, kind in kinds.items()
-        }
+        return {name: (table.find(name, "the training data"), kind) for name, kind in kinds.items()}
 
     def _weights(self, table: Table) -> Floats | None:
         if self._spec.weight is None:
             return None
         [name] = self._find(table, "weight")
-        weights = cells.numbers(table, name, "Mend the cell.")
+        weights = read_numbers(table, name, "Mend the cell.", self._log.warn).values
         if (wrong := ~(weights >= 0)).any():
             raise table.error(
                 int(wrong.argmax()), name, "a weight must be given, and not negative. Mend it."
@@ -150,11 +163,18 @@ class Reader:
         weights: Floats | None = None,
     ) -> Rows:
         ids, order = read_ids(table, self._find(table, "id"), self._log.warn)
-        held, summaries = hold_columns(self._engine, table, columns)
+        held, summaries = hold_columns(self._engine, table, columns, self._for_thresholds)
         summary = f"{Path(table.source).name}: {len(table):,} rows ({table.description})."
         self._log.note(summary + describe(summaries))
-        kinds: dict[str, Kind] = {
-            name: "number" if each.categories is None else "category"
-            for name, each in summaries.items()
-        }
+        for each in summaries.values():
+            for note in each.notes:
+                self._log.note(note)
+            for warning in each.warnings:
+                self._log.warn(warning)
+        if has_totals(summaries):
+            self._log.warn(
+                f"{table.source}, row {table.row_number(len(table) - 1)} holds the sums of the "
+                "rows above. If it is a row of totals, remove it."
+            )
+        kinds = {name: each.kind for name, each in summaries.items()}
         return Rows(ids, kinds, self._engine, order, held, len(table), labels, weights)

@@ -18,6 +18,7 @@ from vfl.data import shards
 from vfl.engine.base import Engine, Held
 from vfl_datasets import parquet
 from vfl_datasets.categories import Categories
+from vfl_datasets.scale import Scale
 
 T = TypeVar("T")
 Floats: TypeAlias = NDArray[np.float64]
@@ -25,7 +26,8 @@ Positions: TypeAlias = NDArray[np.int64]
 Column: TypeAlias = Floats | Categories
 Columns: TypeAlias = dict[str, Column]
 Bits: TypeAlias = NDArray[np.bool_]
-Kind: TypeAlias = Literal["number", "category"]
+# A scale stands for numbers about which training settled more, such as a unit.
+Kind: TypeAlias = Literal["number", "category"] | Scale
 
 
 def bundle(items: Sequence[T], rows: int) -> list[Sequence[T]]:

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from vfl.data import positive_class
 from vfl.data.rows import Floats
 from vfl.errors import listing
-from vfl_datasets import cells
 from vfl_datasets.categories import Categories, canonical, read_categories
 from vfl_datasets.errors import DataError, quote
-from vfl_datasets.table import Table
-
-_YES = ("1", "true", "t", "yes", "y", "positive", "pos")
+from vfl_datasets.measures import read_numbers
+from vfl_datasets.scale import Warn
+from vfl_datasets.table import Table, plain_text
 
 
 def _rank(name: str) -> tuple[bool, float, str]:
@@ -30,14 +30,27 @@ def _show(names: list[str]) -> str:
 def _require_all(table: Table, column: str, missing: NDArray[np.bool_]) -> None:
     if missing.any():
         more = f", as in {missing.sum() - 1} more rows" if missing.sum() > 1 else ""
-        problem = f"the label is missing{more}. Fill it in, or remove the row."
-        raise table.error(int(missing.argmax()), column, problem)
+        raise table.lacks(int(missing.argmax()), column, f"the label is missing{more}")
 
 
 def _read_classes(table: Table, column: str) -> Categories:
     found = read_categories(table, column, none_is_a_name=True)
     _require_all(table, column, found.codes < 0)
     return found
+
+
+def _guess_positive(found: Categories, classes: list[str], place: str, warn: Warn) -> str:
+    """Of two classes in their order, the later one, unless words say otherwise."""
+    if not any(_rank(name)[0] for name in classes):
+        return classes[1]
+    if (positive := positive_class.by_rule(*classes)) is not None:
+        return positive
+    if found.counts()[found.names.index(classes[1])] > len(found) / 2:
+        warn(
+            f"{place}: {quote(classes[1])} is taken as positive only because it sorts later, and "
+            "most rows have it. Name the class to predict with `positive_label`."
+        )
+    return classes[1]
 
 
 class Target(BaseModel, frozen=True):
@@ -47,7 +60,13 @@ class Target(BaseModel, frozen=True):
 
     @classmethod
     def fit(
-        cls, table: Table, column: str, objective: str, most_classes: int, positive: str | None
+        cls,
+        table: Table,
+        column: str,
+        objective: str,
+        most_classes: int,
+        positive: str | None,
+        warn: Warn,
     ) -> Target:
         """An objective without classes takes numbers."""
         if not most_classes:
@@ -67,20 +86,19 @@ class Target(BaseModel, frozen=True):
                 "Mend the labels, or train trees with another `params.objective`."
             )
         if most_classes == 2:
-            if positive is not None and canonical(positive) not in classes:
+            if positive is None:
+                chosen = _guess_positive(found, classes, place, warn)
+            elif (chosen := canonical(plain_text(positive))) not in classes:
                 raise DataError(
                     f"`positive_label` is {positive!r}, but {place} has {_show(classes)}."
                 )
-            if positive is not None:
-                classes.sort(key=lambda name: name == canonical(positive))
-            elif any(_rank(name)[0] for name in classes):
-                classes.sort(key=lambda name: name.lower() in _YES)
+            classes.sort(key=lambda name: name == chosen)
         return cls(objective=objective, classes=classes)
 
-    def read(self, table: Table, column: str) -> Floats:
+    def read(self, table: Table, column: str, warn: Warn = lambda _: None) -> Floats:
         """Class numbers, or the targets themselves."""
         if not self.classes:
-            values = cells.numbers(table, column, "Mend the cell.")
+            values = read_numbers(table, column, "Mend the cell.", warn).values
             _require_all(table, column, np.isnan(values))
             return values
         found = _read_classes(table, column)

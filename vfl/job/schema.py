@@ -6,6 +6,8 @@ import codecs
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
@@ -147,6 +149,8 @@ class PartySpec(Section):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
+    missing: Names | None = None
+    date_format: str | None = None
     address: Address | None = None
     listen: Address | None = None
     proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
@@ -169,6 +173,22 @@ class PartySpec(Section):
         if len(value) != 1 or not value.isascii() or value in '"\r\n\0':
             raise ValueError('it must be one character, like ";", or the word tab.')
         return value
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _null_is_a_spelling(cls, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            return value
+        return ["null" if each is None else each for each in value]
+
+    @field_validator("date_format")
+    @classmethod
+    def _reads_back(cls, value: str) -> str:
+        day = datetime(2001, 11, 1, tzinfo=timezone.utc)
+        with suppress(ValueError, re.error):
+            if "%" in value and datetime.strptime(day.strftime(value), value).date() == day.date():
+                return value
+        raise ValueError('write it with the year and the month, like "%d/%m/%Y" or "%m/%d/%y".')
 
     @field_validator("encoding")
     @classmethod

@@ -1,5 +1,6 @@
 """YAML as nested text. The schema gives each value its type, so `no` and `007` stay as written."""
 
+import re
 from typing import Any
 
 import yaml
@@ -10,27 +11,50 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 16
 # Counted with every alias spelt out.
 MAX_VALUES = 100_000
+# Text that was copied from a page has these, and YAML takes them for letters.
+_ODD_SPACES = "\u00a0\u2000-\u200a\u202f\u205f\u3000"
+_NO_WIDTH = "\u200b\u200e\u200f\u2060\ufeff"
 
 
 def parse(text: str | bytes, source: str) -> Any:
     if len(text) > MAX_BYTES:
         raise InputError(f"{source} is over {MAX_BYTES >> 20} MiB, too large for a job file.")
     try:
+        text = _with_plain_spaces(text)
+        # To YAML, `--set date_format=%d/%m/%Y` would be a directive.
+        if re.fullmatch(r"%[a-zA-Z]\W?%.*", text):
+            return text
         _check_depth(text, source)
         root = yaml.compose(text, yaml.BaseLoader)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, UnicodeError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or "it is not text in UTF-8"
-        raise InputError(f"{source}{place}: {problem}. Mend the YAML there.") from None
+        cure = "Put the value in quotes." if "character '%'" in problem else "Mend the YAML there."
+        raise InputError(f"{source}{place}: {problem}. {cure}") from None
     return None if root is None else _Converter(source).convert(root, 0)
+
+
+def _with_plain_spaces(content: str | bytes) -> str:
+    """Between two words an odd space stays, since a file's name may really have it."""
+    text = (
+        content if isinstance(content, str) else content.decode(yaml.BaseLoader(content).encoding)
+    )
+
+    def plain(run: re.Match[str]) -> str:
+        before, after = text[run.start() - 1 : run.start()], text[run.end() : run.end() + 1]
+        if before not in "\r\n:,-[]{}\"'" and after not in "\r\n:,#]}":
+            return run[0]
+        return " " * len(re.sub(f"[{_NO_WIDTH}]", "", run[0]))
+
+    return re.sub(f"[ {_ODD_SPACES}{_NO_WIDTH}]+", plain, text)
 
 
 def _too_deep(source: str) -> InputError:
     return InputError(f"{source} nests over {MAX_DEPTH} levels deep, which no job needs.")
 
 
-def _check_depth(text: str | bytes, source: str) -> None:
+def _check_depth(text: str, source: str) -> None:
     """Before composing, which recurses."""
     depth = 0
     for event in yaml.parse(text, yaml.BaseLoader):

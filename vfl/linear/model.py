@@ -16,9 +16,9 @@ class HostWeights(Model):
 
     def _has_own_columns(self, share: Share) -> bool:
         return all(
-            (
-                share.columns.get(each.column)
-                == ("number" if each.category is None else "category")
+            each.column in share.columns
+            and (
+                (share.columns[each.column] == "category") == (each.category is not None)
                 or each.marks_gaps_in_numbers(share.columns)
             )
             and each.deviation > 0

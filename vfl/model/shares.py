@@ -20,6 +20,7 @@ from vfl.data.target import Target
 from vfl.errors import InputError
 from vfl.model.objectives import OBJECTIVES
 from vfl.storage import write_json
+from vfl_datasets.scale import Scale
 
 FORMAT = 2
 
@@ -98,6 +99,10 @@ def read_share(folder: Path, party: str, model_type: Callable[[str, bool], type[
         share = Share.model_validate(content | {"model": kind.model_validate(content["model"])})
     except (ValidationError, KeyError, TypeError):
         raise damaged from None
+    if version == 1:
+        # It did not keep a column's unit.
+        numbers = [name for name, kind in share.columns.items() if kind == "number"]
+        share.columns.update(dict.fromkeys(numbers, Scale(unit=None)))
     if share.target is not None and share.target.objective not in OBJECTIVES:
         raise InputError(f"{path} has an objective that this version lacks. Upgrade vfl.")
     if not share.model.fits(share):

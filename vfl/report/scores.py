@@ -34,6 +34,16 @@ def _as_written(cell: str) -> str:
     return cell[1:] if re.match(f"'+{_FORMULA}", cell) else cell
 
 
+class _UnixLines:
+    """`csv` quotes a carriage return only if its lines end in one, so it is taken off here."""
+
+    def __init__(self, text: io.TextIOWrapper) -> None:
+        self._text = text
+
+    def write(self, row: str) -> None:
+        self._text.write(row.removesuffix("\r\n") + "\n")
+
+
 def write_scores(
     path: Path, ids: pa.Array, matched: Positions, scores: Floats, objective: Objective
 ) -> None:
@@ -48,7 +58,7 @@ def write_scores(
     texts = (text for rows in shards.cut(len(ids)) for text in ids[rows].to_pylist())
     with atomic(path) as file:
         text = io.TextIOWrapper(file, "utf-8", newline="")
-        writer = csv.writer(text, lineterminator="\n")
+        writer = csv.writer(_UnixLines(text), lineterminator="\r\n")
         writer.writerow(["id", "matched", *names, "prediction"])
         for identifier, is_matched in zip(texts, has_score, strict=True):
             values, prediction = next(results) if is_matched else (np.full(len(names), ""), "")

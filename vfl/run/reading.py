@@ -6,10 +6,12 @@ from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target
 from vfl.model.objectives import OBJECTIVES
 from vfl.role.context import Site
+from vfl.trees.params import TreeParams
 
 
 def _reader(site: Site) -> Reader:
-    return Reader(site.name, site.job.parties[site.name], site.engine, site.log)
+    for_thresholds = isinstance(site.job.params, TreeParams)
+    return Reader(site.name, site.job.parties[site.name], site.engine, site.log, for_thresholds)
 
 
 def read_for_training(site: Site) -> Inputs:

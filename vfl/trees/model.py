@@ -72,9 +72,9 @@ def top_of(tree: Tree, host: str, path: int = ROOT_PATH) -> dict[int, HostSplit]
 
 def _reads_own_column(rule: Rule, share: Share) -> bool:
     kind = share.columns.get(rule.column)
-    if kind == "number":
-        return rule.category is None
-    return kind == "category" and rule.threshold is None
+    if kind == "category":
+        return rule.threshold is None
+    return kind is not None and rule.category is None
 
 
 class GuestTrees(Model):

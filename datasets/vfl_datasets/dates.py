@@ -1,0 +1,280 @@
+"""A column of dates or times, as the numbers that a spreadsheet keeps for them."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vfl_datasets import cells, days
+from vfl_datasets.cells import Written, mask
+from vfl_datasets.errors import DataError
+from vfl_datasets.scale import Floats, Mask, Measured, Scale, Warn
+from vfl_datasets.table import Stored, Table
+
+_SECOND, _DAY = 1_000_000, 86_400_000_000
+_UNIX_EPOCH = int(days.serial(datetime(1970, 1, 1)))
+# The years 1910 to 2119.
+_SERIALS = (3654, 80_354)
+# Texts that are tried before all are.
+_SAMPLE = 50
+_CLOCK = (
+    r"(?i)^(?P<day>|.*?[\sT:_+-])(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-6]\d(?:\.\d+)?))?\s*(?:(?P<half>[ap])\.?\s?m\b\.?)?\s*(?P<rest>.*)$"
+)
+# Other ways to write a clock: 20240105T103000, 2024-01-05-10.30.00, 10:30:00,5, 10h30 and 3 PM.
+_RESPELLINGS = (
+    (r"^(\d{4})(\d\d)(\d\d)([T ]\d\d:)", r"\1-\2-\3\4"),
+    (r"^(\d{4})(\d\d)(\d\d)[T ](\d\d)(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:\6"),
+    (r"(\d{4}.*[ -]\d\d?)\.(\d\d)\.(\d\d)\b", r"\1:\2:\3"),
+    (r"(:\d\d:\d\d)[,:](\d{3})", r"\1.\2"),
+    (r"(^| )(\d\d?)h(\d\d)$", r"\1\2:\3"),
+    (r"(?i)(^| )(\d\d?) ?([ap]m)$", r"\1\2:00 \3"),
+)
+
+
+def _floats(array: pa.Array | pa.ChunkedArray) -> Floats:
+    return np.array(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def _in_days(moments: pa.Array | pa.ChunkedArray, start: int) -> Floats:
+    """From microseconds, so that a moment gets the same float however it was stored."""
+    counts = moments.cast(pa.int64())
+    micros = counts.fill_null(0).to_numpy() + start * _DAY
+    return np.where(mask(counts.is_null()), np.nan, micros / _DAY)
+
+
+def read_typed(table: Table, name: str) -> Measured | None:
+    """None unless Arrow has the column as dates, times or durations."""
+    column = table.columns[name]
+    stored = column.type
+    if pa.types.is_timestamp(stored) or pa.types.is_date(stored):
+        moments = column.cast(pa.timestamp("us", getattr(stored, "tz", None)), safe=False)
+        return Measured(_in_days(moments, _UNIX_EPOCH), Scale("date"))
+    if pa.types.is_time(stored) or pa.types.is_duration(stored):
+        fine = pa.time64("us") if pa.types.is_time(stored) else pa.duration("us")
+        return Measured(_in_days(column.cast(fine, safe=False), 0), Scale("time"))
+    return None
+
+
+def _clocks(texts: pa.Array) -> tuple[Floats, pa.Array, pa.Array]:
+    """The microseconds on each text's clock or NaN, and what stands before and after it."""
+    parts = pc.extract_regex(texts, _CLOCK)
+    day, hour, minute, second, half, rest = parts.flatten()
+    hours, minutes = _floats(hour), _floats(minute)
+    seconds = np.nan_to_num(_floats(pc.if_else(pc.equal(second, ""), None, second)))
+    half = pc.utf8_lower(half.fill_null(""))
+    hours[mask(pc.equal(half, "a")) & (hours == 12)] = 0
+    hours[mask(pc.equal(half, "p")) & (hours < 12)] += 12
+    micros = (hours * 60 + minutes) * 60 * _SECOND + np.floor(seconds * _SECOND + 1e-4)
+    return micros, pc.coalesce(day, texts), rest.fill_null("")
+
+
+def _local_to_utc(micros: Floats, zone: str) -> Floats:
+    known = ~np.isnan(micros)
+    local = pa.array(micros[known].astype(np.int64) - _UNIX_EPOCH * _DAY, pa.timestamp("us"))
+    utc = np.full(len(micros), np.nan)
+    with suppress(pa.ArrowInvalid):
+        moments = pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest")
+        utc[known] = moments.cast(pa.int64()).to_numpy() + _UNIX_EPOCH * _DAY
+    return utc
+
+
+class _Moments:
+    """Texts as dates under each of the orders of day, month and year, and as times."""
+
+    def __init__(self, texts: pa.Array, date_format: str | None) -> None:
+        self.times = np.full(len(texts), np.nan)
+        iso = None if date_format else self._read_iso(texts)
+        self.dates = dict.fromkeys(days.ORDERS, self.times if iso is None else iso)
+        if iso is None:
+            self._read(texts, date_format)
+
+    @staticmethod
+    def _read_iso(texts: pa.Array) -> Floats | None:
+        filled = pc.if_else(pc.equal(texts, ""), None, texts)
+        if pc.all(pc.match_substring_regex(filled, r"^(19|20)\d\d-")).as_py():
+            for zone in (None, "UTC"):
+                with suppress(pa.ArrowInvalid):
+                    return _in_days(filled.cast(pa.timestamp("us", zone)), _UNIX_EPOCH)
+        return None
+
+    def _read(self, texts: pa.Array, date_format: str | None) -> None:
+        for pattern, usual in _RESPELLINGS:
+            texts = pc.replace_substring_regex(texts, pattern, usual, max_replacements=1)
+        clocks, before, after = _clocks(texts)
+        pairs = pc.binary_join_element_wise(before, after, "\n").dictionary_encode()
+        which, count = pairs.indices.to_numpy(), len(pairs.dictionary)
+        starts, durations = np.full((count, 3), np.nan), np.full(count, np.nan)
+        offsets = np.zeros(count)
+        places: dict[str, list[int]] = {}
+        for at, pair in enumerate(pairs.dictionary.to_pylist()):
+            day, _, rest = pair.rpartition("\n")
+            # Unix writes the year last: Fri Jan 5 10:30:00 UTC 2024.
+            if late_year := re.fullmatch(r"(|.* )(\d{4})", rest):
+                day, rest = f"{day} {late_year[2]}", late_year[1].strip()
+            if (zone := days.read_zone(rest)) is None:
+                continue
+            if isinstance(zone, str):
+                places.setdefault(zone, []).append(at)
+            else:
+                offsets[at] = zone * _SECOND
+            if whole := re.fullmatch(r"(?:(-?\d{1,6}) days?,? \+?)?", day):
+                durations[at] = int(whole[1] or 0)
+            else:
+                starts[at] = days.read_day(re.sub(r"(?<=\d)T$|[\s:_-]+$", "", day), date_format)
+        self.times = (durations[which] * _DAY + clocks - offsets[which]) / _DAY
+        for order, start in zip(days.ORDERS, starts.T, strict=True):
+            micros = np.rint(start[which] * _DAY) + np.nan_to_num(clocks) - offsets[which]
+            for zone_name, positions in places.items():
+                there = np.isin(which, positions)
+                micros[there] = _local_to_utc(micros[there], zone_name)
+            self.dates[order] = micros / _DAY
+
+    def are_dates(self) -> Mask:
+        return np.asarray(~np.isnan(list(self.dates.values())).all(axis=0))
+
+
+def guess_dates(
+    table: Table, name: str, written: Written, cure: str, warn: Warn
+) -> Measured | None:
+    """None unless at least half of the filled cells are dates, or are times."""
+    typed_dates, typed_times = (table.stored_as(name, kind) for kind in (Stored.DATE, Stored.TIME))
+    if not (typed_dates.any() or typed_times.any()):
+        start = written.texts[:_SAMPLE]
+        if not pc.any(pc.match_substring_regex(start, r"\d")).as_py():
+            return None
+        sample = _Moments(start, table.date_format)
+        if not sample.are_dates().any() and np.isnan(sample.times).all():
+            return None
+    moments = _Moments(written.texts, table.date_format)
+    dates = int((moments.are_dates()[written.rows] | typed_dates).sum())
+    times = int((~np.isnan(moments.times)[written.rows] | typed_times).sum())
+    most, filled = max(dates, times), written.filled.sum()
+    if most < filled / 2 or (most < filled and written.are_choices()):
+        return None
+    scale = Scale("date" if dates >= times else "time", date_format=table.date_format)
+    return _read_text(table, name, written, moments, scale, cure, warn)
+
+
+def read_dates(table: Table, name: str, trained: Scale, warn: Warn) -> Measured:
+    if typed := read_typed(table, name):
+        if typed.scale.kind != trained.kind:
+            raise DataError(
+                f"{table.source}, column {name!r} has {typed.scale.kind}s, but had "
+                f"{trained.kind}s in training. Export it as in training."
+            )
+        return typed
+    scale = Scale(trained.kind, date_format=table.date_format or trained.date_format)
+    written = cells.written(table, name)
+    moments = _Moments(written.texts, scale.date_format)
+    cure = "It was one in training, so mend the cell."
+    return _read_text(table, name, written, moments, scale, cure, warn)
+
+
+def _read_text(
+    table: Table,
+    name: str,
+    written: Written,
+    moments: _Moments,
+    scale: Scale,
+    cure: str,
+    warn: Warn,
+) -> Measured:
+    order = None
+    if scale.kind == "time":
+        values = moments.times[written.rows]
+    else:
+        order = days.order_of(scale.date_format) or _find_order(table, name, written, moments)
+        values = moments.dates[order or days.DAY_FIRST][written.rows]
+        _check_centuries(table, name, written, values, warn)
+    typed = table.stored_as(name, Stored.TIME if scale.kind == "time" else Stored.DATE)
+    if typed.any():
+        values = np.where(typed & written.filled, table.typed[name].values, values)
+    if (unread := written.filled & np.isnan(values)).any():
+        values = np.where(unread, _bare_numbers(written, scale.kind), values)
+        if (wrong := unread & np.isnan(values)).any():
+            row = int(wrong.argmax())
+            problem = f"is not a {scale.kind}. {cure}"
+            if order and moments.are_dates()[written.rows[row]]:
+                problem = f"is not a date like {order}. Write all alike, or set `date_format`."
+            raise table.error(row, name, f"{written.cell(row)} {problem}")
+        row = int(unread.argmax())
+        if not re.fullmatch(r"\d{8}", written.texts[written.rows[row]].as_py()):
+            problem = f"{written.cell(row)} is taken as a spreadsheet's serial number for a"
+            warn(str(table.error(row, name, f"{problem} {scale.kind}. Export it as one.")))
+    settled = scale.date_format if days.order_of(scale.date_format) else order or scale.date_format
+    return Measured(values, Scale(scale.kind, date_format=settled))
+
+
+def _bare_numbers(written: Written, kind: str) -> Floats:
+    """Serial numbers, which a cell shows once it has lost its format, and dates like 20240105."""
+    texts = pc.replace_substring(written.texts, ",", ".")
+    numbers = _floats(pc.if_else(pc.match_substring_regex(texts, r"^\d+(\.\d+)?$"), texts, None))
+    least, most = (0, 1) if kind == "time" else _SERIALS
+    found = np.where((least <= numbers) & (numbers <= most), numbers, np.nan)
+    if kind == "date":
+        compact = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+        eight_digits = pc.if_else(pc.equal(compact, texts), "", compact)
+        found = np.fmax(found, _Moments(eight_digits, None).dates[days.DAY_FIRST])
+    return np.asarray(found[written.rows])
+
+
+def _find_order(table: Table, name: str, written: Written, moments: _Moments) -> str | None:
+    """The order that reads the most cells. None if the cells leave no room for one."""
+    counts = {order: (~np.isnan(each[written.rows])).sum() for order, each in moments.dates.items()}
+    best = {
+        order: moments.dates[order] for order in counts if counts[order] == max(counts.values())
+    }
+    if not any(counts.values()):
+        return None
+    # 25/01/24 could start with the year. That is rare, so it is in doubt only where it would put
+    # the dates closer together.
+    spans = {order: np.nanmax(each) - np.nanmin(each) for order, each in best.items()}
+    others = [span for order, span in spans.items() if order != days.YEAR_FIRST]
+    if others and spans.get(days.YEAR_FIRST, np.inf) >= min(others) / 2:
+        best.pop(days.YEAR_FIRST, None)
+    (order, first), *rest = best.items()
+    for other, second in rest:
+        if (differ := np.nan_to_num(first) != np.nan_to_num(second)).any():
+            row = int(differ[written.rows].argmax())
+            problem = (
+                f"the date {written.cell(row)} can be read in two ways. Set `date_format` in the "
+                f'job, to "{order}" or "{other}", or list the column under `categorical`.'
+            )
+            raise table.error(row, name, problem)
+    return None if rest else order
+
+
+def _check_centuries(table: Table, name: str, written: Written, values: Floats, warn: Warn) -> None:
+    """1930 to 1949 are as likely births as 2030 to 2049 are ends of loans."""
+    early = (days.serial(datetime(1930, 1, 1)) <= values) & (
+        values < days.serial(datetime(1950, 1, 1))
+    )
+    if early.any():
+        early &= ~mask(pc.match_substring_regex(written.texts, r"19\d\d"))[written.rows]
+    if early.any():
+        row = int(early.argmax())
+        problem = f"{written.cell(row)} is taken to lie before 1950. Export years with four digits."
+        warn(str(table.error(row, name, problem)))
+
+
+def checked(table: Table, name: str, found: Measured, warn: Warn) -> Measured:
+    """Leaves out the dates that `missing` lists, and points to those that stand for "never"."""
+    values = found.values
+    if found.scale.kind != "date":
+        return found
+    if table.missing:
+        listed = _Moments(pa.array(table.missing, pa.string()), table.date_format)
+        order = days.order_of(found.scale.date_format) or days.DAY_FIRST
+        values = np.where(np.isin(np.floor(values), listed.dates[order]), np.nan, values)
+    first, last = (days.serial(datetime(year, 1, 1)) for year in (1755, 2900))
+    if (far := (values < first) | (values > last)).any():
+        problem = (
+            "the date is centuries away, which dwarfs the others in a regression. If it stands for "
+            "no date, list it in `missing`."
+        )
+        warn(str(table.error(int(far.argmax()), name, problem)))
+    return Measured(values, found.scale)

@@ -1,0 +1,125 @@
+"""What may stand around a number: a sign, brackets, a currency or a unit."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+# ISO 4217, with some codes that were withdrawn lately or are in common use.
+_CODES = frozenset(
+    re.findall(
+        r"\w+",
+        """AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTC
+        BTN BWP BYN BZD CAD CDF CHF CLP CNH CNY COP CRC CUP CVE CZK DJF DKK DOP DZD EGP ERN ETB EUR
+        FJD FKP GBP GEL GHS GIP GMD GNF GTQ GYD HKD HNL HRK HTG HUF IDR ILS INR IQD IRR ISK JMD JOD
+        JPY KES KGS KHR KMF KPW KRW KWD KYD KZT LAK LBP LKR LRD LSL LYD MAD MDL MGA MKD MMK MNT MOP
+        MRU MUR MVR MWK MXN MYR MZN NAD NGN NIO NOK NPR NZD OMR PAB PEN PGK PHP PKR PLN PYG QAR RMB
+        RON RSD RUB RWF SAR SBD SCR SDG SEK SGD SHP SLE SOS SRD SSP STN SYP SZL THB TJS TMT TND TOP
+        TRY TTD TWD TZS UAH UGX USD UYU UZS VES VND VUV WST XAF XCD XCG XOF XPF YER ZAR ZMW ZWG""",
+    )
+)
+# Signs and words that mean one currency. $, ¥ and kr mean several.
+_SAME_AS = {
+    word: code
+    for code, words in {
+        "AUD": "a$ au$",
+        "BRL": "r$",
+        "CAD": "ca$",
+        "CHF": "chf",
+        "CNY": "rmb",
+        "CZK": "kč",
+        "EUR": "€ eur euro euros",
+        "GBP": "£ gbp",
+        "HKD": "hk$",
+        "ILS": "₪",
+        "INR": "₹ inr",
+        "JPY": "円 jpy",
+        "KRW": "₩ 원",
+        "NGN": "₦",
+        "NZD": "nz$",
+        "PLN": "zł",
+        "RUB": "₽ руб",
+        "SGD": "s$",
+        "THB": "฿",
+        "TRY": "₺",
+        "UAH": "₴",
+        "USD": "us$ usd",
+        "VND": "₫",
+    }.items()
+    for word in words.split()
+}
+_LOCAL = ("kr", "rs", "fr", "sfr", "rp", "rm", "tl", "lei", "ksh", "tk", "dh", "s/", "元", "r")
+_SHARED_SIGNS = {
+    "$": ("USD", "CAD", "AUD", "NZD", "HKD", "SGD", "MXN"),
+    "¥": ("JPY", "CNY"),
+    "kr": ("SEK", "NOK", "DKK", "ISK"),
+    "rs": ("INR", "PKR", "LKR", "NPR"),
+    "fr": ("CHF",),
+}
+# These start names as often as amounts: R1, TOP 10.
+_ALSO_NAMES = ("R", "RM", "RS", "RP", "FR", "KR", "TL", "TK", "DH", "ALL", "TOP", "CUP", "PHP")
+_MINUS = "-−–‒‐‑"
+_WORD = r"(?:[^\W\d_]|[°‰/])(?:[^\W\d_]|[°/.·$€£])*[23]?"
+
+
+class Affixes(NamedTuple):
+    negative: bool
+    # The empty text if there is none.
+    unit: str
+    # Only a number is written so, like -$5 or 5%.
+    surely_number: bool
+    # A name may well be written so, like 4G or R1.
+    maybe_name: bool
+
+
+def _currency(text: str) -> str | None:
+    word = text.lower().removesuffix(".")
+    if word in _SAME_AS:
+        return _SAME_AS[word]
+    if text in _CODES:
+        return text
+    signs = "".join(each for each in word if not (each.isascii() and each.isalpha()))
+    has_sign = len(signs) == 1 and unicodedata.category(signs) == "Sc"
+    return word if word in _LOCAL or (has_sign and len(word) <= 4) else None
+
+
+def is_currency(unit: str) -> bool:
+    return _currency(unit) is not None
+
+
+def may_be_same(one: str, other: str) -> bool:
+    return one in _SHARED_SIGNS.get(other, ()) or other in _SHARED_SIGNS.get(one, ())
+
+
+def _unit(before: str, after: str) -> str | None:
+    first = before if before in ("", "%") else _currency(before)
+    last = after if after in ("", "%") else _currency(after)
+    if last is None and re.fullmatch(rf"{_WORD}( {_WORD}){{0,2}}", after):
+        # 1 year and 2 years have one unit, but m and ms are two.
+        last = re.sub(r"(?<=\w\w)s$", "", after.lower().removesuffix("."))
+    if first is None or last is None:
+        return None
+    if first == last or may_be_same(first, last):
+        return last if last in _CODES else first
+    return f"{first} {last}".strip()
+
+
+def read_affixes(before: str, after: str) -> Affixes | None:
+    """None if a number between these is no amount."""
+    if after.lower() in ("st", "nd", "rd", "th"):
+        return None
+    surely_number = bool(
+        re.fullmatch(r"[-+−\s]*[$€£¥%]?[-+\s]*\0\s*[$€£¥%]?", f"{before}\0{after}")
+    )
+    maybe_name = bool(re.fullmatch("[A-Za-z]", after)) or before.strip(" -") in _ALSO_NAMES
+    signs = []
+    if "(" in before and ")" in after:
+        signs.append("-")
+        before, after = before.replace("(", "", 1), after.replace(")", "", 1)
+    leading = rf"[+{re.escape(_MINUS)}]"
+    # The hyphen of 5-year is no minus.
+    trailing = rf"[{re.escape(_MINUS)}](?![^\W\d_])"
+    signs += re.findall(leading, before) + re.findall(trailing, after)
+    unit = _unit(re.sub(leading, "", before).strip(), re.sub(trailing, "", after).strip())
+    if unit is None or len(signs) > 1:
+        return None
+    return Affixes(signs not in ([], ["+"]), unit, surely_number, maybe_name)

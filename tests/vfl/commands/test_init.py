@@ -1,0 +1,51 @@
+import pytest
+
+from tests.jobs import customers
+from vfl import InputError
+from vfl.commands.checking import check_job
+from vfl.commands.preparing import init
+from vfl.run.loading import load_job
+
+
+@pytest.fixture
+def files(tmp_path):
+    frame = customers(200)
+    bank = frame[["id", "x0"]].assign(y=frame.y.map({0: "non-fraud", 1: "fraud"}))
+    telco = frame[["id"]].assign(
+        fee=[f"{x:.2f} EUR" for x in frame.x1],
+        since=[f"{2000 + at // 12}-{at % 12 + 1:02}-15" for at in range(200)],
+        **{"note\x1b\x9b": [f"called {at}" if at < 40 else "" for at in range(200)]},
+    )
+    bank.to_csv(tmp_path / "bank.csv", index=False)
+    telco.to_csv(tmp_path / "telco.csv", index=False)
+    return tmp_path / "bank.csv", tmp_path / "telco.csv"
+
+
+@pytest.mark.parametrize("protocol", ["secureboost", "hetero_lr"])
+def test_each_side_drafts_a_job_that_agrees_with_the_other(tmp_path, files, protocol):
+    jobs = {}
+    for file, role, other in zip(files, ("guest", "host"), ("telco", "bank"), strict=True):
+        init([file], protocol=protocol, out=(out := tmp_path / f"{role}.yaml"), role=role)
+        text = out.read_text().replace("partner:", f"{other}:")
+        out.write_text(text)
+        assert check_job(load_job(out), None, lambda *_: None) == [file.stem]
+        out.write_text(text.replace("# tls:", "tls:").replace("# address:", "address:"))
+        jobs[role] = load_job(out)
+    bank, telco = jobs["guest"].parties["bank"], jobs["host"].parties["telco"]
+    assert jobs["guest"].agreed() == jobs["host"].agreed()
+    assert (bank.positive_label, telco.drop) == ("fraud", ["note\x1b\x9b"])
+    assert (bank.tls.key.name, telco.tls.key.name) == ("bank.key", "telco.key")
+    assert jobs["host"].parties["bank"].address
+
+
+def test_a_host_has_one_file_and_no_label(tmp_path, files):
+    for given, keys in ((files, {}), (files[1:], {"label": "fee"})):
+        with pytest.raises(InputError, match="one file and no label"):
+            init(list(given), out=tmp_path / "job.yaml", role="host", **keys)
+
+
+def test_a_column_that_needs_a_key_is_named_and_the_job_still_written(tmp_path, capsys):
+    (tmp_path / "telco.csv").write_text("id,since\na,01/02/2024\nb,03/04/2024\n")
+    init([tmp_path / "telco.csv"], out=tmp_path / "job.yaml", role="host")
+    assert "`date_format`" in capsys.readouterr().err
+    assert load_job(tmp_path / "job.yaml").parties["telco"].drop == []

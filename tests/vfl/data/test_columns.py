@@ -1,0 +1,102 @@
+"""What training settles about a column holds for every later file."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.jobs import rounds
+from tests.running import run
+from tests.tables import read, save, save_sheet
+from vfl.model.shares import _checksum
+
+
+def job(tmp_path, protocol, train, score, signal, **keys):
+    labels = pd.DataFrame({"id": [f"r{at:04}" for at in range(len(signal))], "y": signal})
+    bank = {"role": "guest", "data": labels, "predict": labels, "label": "y"}
+    host = {"role": "host", "data": train, "predict": score, **keys}
+    params = rounds(protocol, 3) | ({"guest_only_trees": 0} if "boost" in protocol else {})
+    parties = {"bank": bank, "host": host}
+    return {"protocol": protocol, "backend": "plain", "parties": parties, "params": params}
+
+
+def assert_scores_as_validated(job, tmp_path):
+    trained = run(job, tmp_path / "model")
+    scored = run(job, tmp_path / "scored", model=tmp_path / "model")
+    expected = trained.scores.set_index("id").score
+    assert trained.validation["auc"] > 0.95
+    assert scored.scores.set_index("id").score[expected.index].tolist() == expected.tolist()
+    return trained
+
+
+STEPS = np.arange(200) % 4
+
+
+@pytest.mark.parametrize("trained_as", [np.float32, np.float64])
+@pytest.mark.parametrize("values", [[0.05, 0.1, 0.7, 0.9], np.arange(1, 5) / 7])
+def test_float32_falls_on_the_same_side_of_a_threshold(tmp_path, trained_as, values):
+    values, scored_as = (
+        np.array(values)[STEPS],
+        {np.float32: np.float64}.get(trained_as, np.float32),
+    )
+    train = save(tmp_path, values.astype(trained_as), "parquet")
+    score = save(tmp_path, values.astype(scored_as), "parquet", "later")
+    assert_scores_as_validated(job(tmp_path, "secureboost", train, score, STEPS % 2), tmp_path)
+
+
+@pytest.mark.parametrize("protocol", ["vflwc", "secureboost"])
+def test_a_model_keeps_day_against_month(tmp_path, protocol):
+    days = pd.Series(
+        pd.to_datetime(["2024-01-09", "2024-02-07", "2024-06-03", "2024-08-01"])[STEPS]
+    )
+    texts = days.dt.strftime("%d/%m/%Y").tolist()
+    train, score = save(tmp_path, [*texts, "31/01/2024"]), save(tmp_path, texts, name="later")
+    assert_scores_as_validated(job(tmp_path, protocol, train, score, STEPS // 2), tmp_path)
+
+
+@pytest.mark.parametrize("form", ["2024-01-0{}", "{}.50 EUR"])
+def test_a_model_that_has_such_a_column_as_categories_reads_it_so(tmp_path, form):
+    path = save(tmp_path, [form.format(step + 1) for step in STEPS])
+    listed = job(tmp_path, "secureboost", path, path, STEPS % 2, categorical="v")
+    expected = assert_scores_as_validated(listed, tmp_path).scores.set_index("id").score
+    del listed["parties"]["host"]["categorical"]
+    scores = run(listed, tmp_path / "unlisted", model=tmp_path / "model").scores
+    assert scores.set_index("id").score[expected.index].tolist() == expected.tolist()
+
+
+def test_a_model_of_format_1_knows_no_unit_to_warn_of(tmp_path):
+    plain, dollars = save(tmp_path, STEPS), save(tmp_path, [f"${x}" for x in STEPS], name="later")
+    content = job(tmp_path, "secureboost", plain, dollars, STEPS % 2)
+    run(content, model := tmp_path / "model")
+    assert "the unit '$'" in run(content, tmp_path / "new", model=model).said("warning")
+    share = json.loads((model / "host" / "model.json").read_text()) | {"format": 1}
+    del share["sha256"]
+    (model / "host" / "model.json").write_text(json.dumps(share | {"sha256": _checksum(share)}))
+    assert "unit" not in run(content, tmp_path / "old", model=model).said("warning")
+
+
+def test_nearly_distinct_text_gets_a_warning(tmp_path):
+    path = save(tmp_path, [f"k:{at}" for at in range(40)])
+    assert "column 'v' has 40 different texts" in read(path).warnings
+    assert read(path, categorical="v").warnings == ""
+    assert read(save(tmp_path, [f"k:{at % 20}" for at in range(40)])).warnings == ""
+
+
+def test_spaces_that_look_alike_are_alike(tmp_path):
+    found = read(save(tmp_path, ["New York", "New\u00a0York", "\u200bNew York\u202f"]))
+    assert found.v == ["New York"] * 3
+
+
+@pytest.mark.parametrize("last", [["Total", "", 21], ["Summe:", "", 21], ["", "Grand total", 21]])
+def test_a_row_of_totals_is_left_out(tmp_path, last):
+    rows = [["id", "oil", "v"], *([at, "Total" if at == 1 else "BP", at] for at in range(1, 7))]
+    (tmp_path / "data").write_text("\n".join(",".join(map(str, row)) for row in [*rows, last]))
+    for path in (tmp_path / "data", save_sheet(tmp_path / "book.xlsx", [*rows, last])):
+        found = read(path)
+        assert (found.v, "row 8 is a row of totals" in found.warnings) == ([1, 2, 3, 4, 5, 6], True)
+
+
+def test_a_row_of_sums_without_the_word_gets_a_warning(tmp_path):
+    assert "row 8 holds the sums" in read(save(tmp_path, [1, 2, 3, 4, 5, 6, 21])).warnings
+    assert read(save(tmp_path, [1, 2, 3, 4, 5, 6, 20])).warnings == ""

@@ -1,0 +1,139 @@
+"""Numbers with currencies, units and signs, and the spellings of a missing value."""
+
+from decimal import Decimal
+
+import pytest
+
+from tests.tables import read, save
+from vfl_datasets.errors import DataError
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("1234.50 EUR", "-7.25 EUR"),
+        ("USD 1,234.50", "USD -7.25"),
+        ("CHF1'234.50", "-CHF7.25"),
+        ("₹1,234.50", "₹-7.25"),
+        ("Rs.1,234.50", "-Rs. 7.25"),
+        ("R$ 1.234,50", "-R$ 7,25"),
+        ("R 1 234,50", "R -7,25"),
+        ("1\u00a0234,50\u00a0zł", "−7,25\u00a0zł"),
+        ("1.234,50 €", "7,25- EUR"),
+        ("1,234.50", "(7.25)"),
+        ("$1,234.50", "($7.25)"),
+        ("$ 1,234.50", "$ (7.25)"),
+        ("1234.50", "7.25-"),
+        ("1234.50", "–7.25"),
+        ("１２３４．５", "－７．２５"),
+        ("1234.5元", "-7.25元"),
+        ("1234.5 kg", "-7.25KG"),
+        ("1234.5 m²", "-7.25 m²"),
+        ("1234.5 km/h", "-7.25 km/h"),
+        ("1234.5°C", "-7.25 °C"),
+        ("1234.5 years", "-7.25 year"),
+        ("123450%", "(725%)"),
+    ],
+    ids=lambda texts: texts[1],
+)
+def test_an_amount_in_any_spelling_is_its_number(tmp_path, texts):
+    found = read(save(tmp_path, [*texts, "", "n/a"]))
+    assert (found.v, found.warnings) == ([1234.5, -7.25, None, None], "")
+
+
+def test_a_dash_for_no_cents_is_no_minus(tmp_path):
+    assert read(save(tmp_path, ["12,- €", "13,50 €"])).v == [12, 13.5]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["z1", "z22", "z333"],
+        ["3G", "4G", "5G"],
+        ["R1", "R2"],
+        ["Top 10", "Top 20"],
+        ["SKU 10", "SKU 20"],
+        ["1st", "2nd", "3rd"],
+        ["5-year", "10-year"],
+        ["1-", "1", "1+"] * 2,
+        ["< 1 year", "1 year", "2 years", "3 years", "10+ years"] * 2,
+    ],
+    ids=lambda texts: texts[0],
+)
+def test_names_that_resemble_amounts_stay_names(tmp_path, texts):
+    found = read(save(tmp_path, texts))
+    assert (found.v, found.warnings) == (texts, "")
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["$5", "$6", "€7"],
+        ["5 EUR", "6 EUR", "7 USD"],
+        ["5 kg", "6 kg", "7 lb"],
+        ["5 kg", "6 kg", "heavy"],
+        ["5", "6", "7a"],
+        ["5", "6", "(-7)"],
+    ],
+    ids=lambda texts: texts[2],
+)
+def test_an_odd_cell_among_amounts_is_named(tmp_path, texts):
+    with pytest.raises(DataError, match="row 4, column 'v'"):
+        read(save(tmp_path, texts))
+
+
+def test_mixed_units_get_a_warning(tmp_path):
+    assert "several units" in read(save(tmp_path, ["5 kg", "6 lb", "7 oz"])).warnings
+    assert "lacks the %" in read(save(tmp_path, ["5%", "6%", "7"])).warnings
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        ("5 EUR", "€5", None),
+        ("5 years", "1 Year", None),
+        ("5 EUR", "", None),
+        ("5%", "5", "warning"),
+        ("5", "5%", "warning"),
+        ("5 kg", "5", "warning"),
+        ("$5", "5 USD", "warning"),
+        ("5 EUR", "5 USD", "error"),
+        ("$5", "£5", "error"),
+        ("5 kg", "5 lb", "error"),
+        ("5", "5 kg", "error"),
+    ],
+)
+def test_another_unit_than_in_training_never_passes_in_silence(tmp_path, before, after, said):
+    trained, later = read(save(tmp_path, [before])), save(tmp_path, [after], name="later")
+    if said == "error":
+        with pytest.raises(DataError, match=r"column 'v' has the unit.*in training"):
+            read(later, trained)
+    else:
+        assert ("in training" in read(later, trained).warnings) == (said == "warning")
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+def test_a_file_with_decimal_commas_has_no_decimal_points(tmp_path, delimiter):
+    (tmp_path / "data").write_text('id|v|w\na|2.345|"1,5"\nb|17|"2,25"\n'.replace("|", delimiter))
+    assert read(tmp_path / "data").columns == {"v": [2345, 17], "w": [1.5, 2.25]}
+
+
+def test_a_typed_decimal_is_the_float_that_its_text_would_be(tmp_path):
+    texts = [f"{cents / 100:.10f}" for cents in range(1, 3000, 7)]
+    found = read(save(tmp_path, list(map(Decimal, texts)), "parquet"), decimal=",")
+    assert found.v == list(map(float, texts))
+
+
+def test_missing_replaces_the_built_in_spellings(tmp_path):
+    path = save(tmp_path, ["None", "", "Rent", "?"])
+    assert (read(path).v, "`missing: []`" in read(path).notes) == ([None, None, "Rent", None], True)
+    assert read(path, missing=[]).v == ["None", None, "Rent", "?"]
+    assert read(path, missing=["?", None]).v == ["None", None, "Rent", None]
+    assert "`missing" not in read(save(tmp_path, ["None", "Rent"])).notes
+    with pytest.raises(DataError, match="'NaN' is not a number"):
+        read(save(tmp_path, [1.5, 2.5, "NaN"]), missing=[])
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet"])
+def test_a_number_may_stand_for_a_missing_one(tmp_path, form):
+    assert read(save(tmp_path, [1.5, -999.0], form), missing=-999).v == [1.5, None]

@@ -1,0 +1,152 @@
+"""Dates and times in any spelling, against Python's own arithmetic."""
+
+from datetime import date, datetime, time, timedelta, timezone
+
+import pyarrow as pa
+import pytest
+
+from tests.tables import read, save
+from vfl import InputError
+from vfl_datasets.errors import DataError
+
+DAYS = [datetime(2023, 12, 31), datetime(2024, 2, 29), datetime(1987, 3, 4)]
+MOMENTS = [
+    day + timedelta(hours=hours, minutes=7, seconds=9)
+    for day, hours in zip(DAYS, (0, 12, 23), strict=True)
+]
+
+
+def serials(moments):
+    return [(each - datetime(1899, 12, 30)) / timedelta(days=1) for each in moments]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y"),
+        *("%d.%m.%y", "%m/%d/%y", "%d %b %Y", "%d-%b-%y", "%d%b%Y", "%B %d, %Y", "%Y-%b-%d"),
+        *("%A, %B %dth, %Y", "%Y年%m月%d日", "%Y. %m. %d.", "%d\u00a0%B\u00a0%Y", "%G-W%V-%u"),
+        *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.000Z", "%d/%m/%Y %H:%M:%S", "%Y%m%dT%H%M%SZ"),
+        *("%m/%d/%Y %I:%M:%S %p", "%d%b%Y:%H:%M:%S", "%a, %d %b %Y %H:%M:%S GMT"),
+        *("%a %b %d %H:%M:%S UTC %Y", "%Y-%m-%d-%H.%M.%S.000000", "%b %d, %Y, %I:%M:%S\u202f%p"),
+        *("%Y-%m-%d %H:%M:%S,000", "%Y-%m-%d %H:%M:%S.000000000 +0000"),
+    ],
+)
+def test_a_date_in_any_spelling_is_its_serial_number(tmp_path, form):
+    moments = MOMENTS if "%S" in form else DAYS
+    found = read(save(tmp_path, [*(each.strftime(form) for each in moments), "", "NA"]))
+    assert (found.v, found.warnings) == ([*serials(moments), None, None], "")
+    assert "Dates: v" in found.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("4. März 2021", datetime(2021, 3, 4)),
+        ("1er août 2021", datetime(2021, 8, 1)),
+        ("9 de diciembre de 2021", datetime(2021, 12, 9)),
+        ("Sept. 9, 2021", datetime(2021, 9, 9)),
+        ("2021-07", datetime(2021, 7, 1)),
+        ("07/2021", datetime(2021, 7, 1)),
+        ("Jul-21", datetime(2021, 7, 1)),
+        ("July 2021", datetime(2021, 7, 1)),
+        ("2021Q3", datetime(2021, 7, 1)),
+        ("2021-07-01T01:00:00+05:30", datetime(2021, 6, 30, 19, 30)),
+        ("2021-07-01 01:00 -03", datetime(2021, 7, 1, 4)),
+        ("13.07.2021 14:00 CEST", datetime(2021, 7, 13, 12)),
+        ("2021-07-01 14:00:00 America/New_York", datetime(2021, 7, 1, 18)),
+        ("2021-07-01T14:00+02:00[Europe/Paris]", datetime(2021, 7, 1, 12)),
+        ("Thu Jul 01 2021 14:00:00 GMT+0200 (Central European Time)", datetime(2021, 7, 1, 12)),
+    ],
+)
+def test_other_languages_periods_and_zones(tmp_path, text, moment):
+    assert read(save(tmp_path, [text, "2020-01-02"])).v == serials([moment, datetime(2020, 1, 2)])
+
+
+def test_typed_dates_are_the_same_numbers(tmp_path):
+    east = [each.replace(tzinfo=timezone.utc) for each in MOMENTS]
+    for form, values, moments in [
+        ("xlsx", MOMENTS, MOMENTS),
+        ("xlsx", [DAYS[0], DAYS[1].date(), "4 March 1987"], DAYS),
+        ("parquet", [day.date() for day in DAYS], DAYS),
+        ("parquet", pa.array(MOMENTS, pa.timestamp("ns")), MOMENTS),
+        ("parquet", pa.array(east, pa.timestamp("ms", "Asia/Tokyo")), MOMENTS),
+    ]:
+        assert read(save(tmp_path, values, form)).v == serials(moments)
+
+
+def test_times_and_durations_are_parts_of_a_day(tmp_path):
+    spans = [timedelta(hours=6), timedelta(hours=18)]
+    for form, values in [
+        ("csv", ["06:00", "18:00:00"]),
+        ("csv", ["6 AM", "6:00 p.m."]),
+        ("csv", ["0 days 06:00:00", "0 days 18:00:00"]),
+        *((form, each) for form in ("xlsx", "parquet") for each in (spans, [time(6), time(18)])),
+    ]:
+        assert read(save(tmp_path, values, form)).v == [0.25, 0.75], values
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Jan", "May", "Dec"],
+        ["1.2.10", "2.1.11", "10.1.12"],
+        ["10-20", "20-30", "30-40"],
+        ["2010-11", "2011-12", "2012-13"] * 3,
+        ["16:9", "4:3"],
+    ],
+)
+def test_names_that_resemble_dates_stay_names(tmp_path, texts):
+    assert read(save(tmp_path, texts)).v == texts
+
+
+def test_day_against_month_is_never_guessed(tmp_path):
+    path = save(tmp_path, ["01/02/2024", "03/04/2024"])
+    with pytest.raises(DataError, match=r"row 2, column 'v'.*two ways.*`date_format`"):
+        read(path)
+    assert read(path, date_format="%d/%m/%Y").v[0] == serials([datetime(2024, 2, 1)])[0]
+    assert read(path, date_format="%m-%d-%y").v[0] == serials([datetime(2024, 1, 2)])[0]
+    with pytest.raises(DataError, match="`date_format`"):
+        read(save(tmp_path, ["24/01/05", "23/12/28", "24/03/17"]))
+    with pytest.raises(DataError, match=r"row 4.*`date_format`"):
+        read(save(tmp_path, ["13/01/2024", "14/01/2024", "01/15/2024"]))
+    with pytest.raises(InputError, match=r"date_format.*%d/%m/%Y"):
+        read(path, date_format="DD/MM/YYYY")
+
+
+def test_digits_are_dates_only_by_the_key(tmp_path):
+    path = save(tmp_path, [31122023, 29022024, 4031987])
+    assert read(path).v == [31122023, 29022024, 4031987]
+    assert read(path, date_format="%d%m%Y").v == serials(DAYS)
+
+
+def test_a_later_file_is_read_as_training_settled(tmp_path):
+    trained = read(save(tmp_path, ["13/01/2024", "01/02/2024"]))
+    for form, value in [
+        ("csv", "01/02/2024"),
+        ("csv", "2024-02-01"),
+        ("csv", 20240201),
+        ("xlsx", date(2024, 2, 1)),
+        ("parquet", date(2024, 2, 1)),
+    ]:
+        found = read(save(tmp_path, [value], form), trained)
+        assert (found.v, found.warnings) == (trained.v[1:], "")
+    serial = read(save(tmp_path, [45323]), trained)
+    assert (serial.v, "serial number" in serial.warnings) == (trained.v[1:], True)
+    assert read(save(tmp_path, [""]), trained).v == [None]
+    for wrong in ("01/13/2024", "7", "10:30"):
+        with pytest.raises(DataError, match="row 2, column 'v'"):
+            read(save(tmp_path, [wrong]), trained)
+    with pytest.raises(DataError, match="`date_format`"):
+        read(save(tmp_path, ["01/02/2024"]), read(save(tmp_path, ["2024-02-01"], name="iso")))
+
+
+def test_doubtful_dates_are_named(tmp_path):
+    assert "four digits" in read(save(tmp_path, ["31/12/45", "30/11/99"])).warnings
+    path = save(tmp_path, ["2024-01-31", "9999-12-31"])
+    assert "`missing`" in read(path).warnings
+    assert read(path, missing="9999-12-31").v[1] is None
+    typed = save(tmp_path, [date(2024, 1, 31), date(9999, 12, 31)], "parquet")
+    assert read(typed, missing="9999-12-31").v[1] is None
+    with pytest.raises(DataError, match=r"row 4.*'2023-02-30' is not a date"):
+        read(save(tmp_path, ["2023-01-30", "2023-03-30", "2023-02-30"]))
