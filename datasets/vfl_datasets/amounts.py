@@ -16,7 +16,9 @@ _PARTS = (
     r"(?s)^(?P<before>\D*\pL\.|\D*?)"
     r"(?P<number>[.,]?\d(?:[\d.,'’ ]*\d)?[.,]?(?:[eE][+-]?\d+)?)(?P<after>.*)$"
 )
-_NO_AFFIXES = Affixes(negative=False, unit="", surely_number=True, maybe_name=False)
+_NO_AFFIXES = Affixes(
+    negative=False, unit="", surely_number=True, maybe_name=False, maybe_code=False
+)
 
 
 def _pattern(decimal: str) -> str:
@@ -83,6 +85,7 @@ class Amounts:
         self._negative = np.array([each.negative for each in known])[which]
         self.surely_number = np.array([each.surely_number for each in known])[which]
         self.maybe_name = np.array([each.maybe_name for each in known])[which]
+        self._maybe_code = np.array([each.maybe_code for each in known])[which]
 
     def fits_either(self) -> Mask:
         return self.fits["."] | self.fits[","]
@@ -93,6 +96,12 @@ class Amounts:
 
     def has(self, mark: str) -> Mask:
         return mask(pc.match_substring(self._numbers, mark)) & self.fits["."]
+
+    def are_codes(self) -> Mask:
+        """Whole numbers beside letters, with a zero in front or a prefix that many codes have."""
+        whole = mask(pc.match_substring_regex(self._numbers, r"^\d+$"))
+        padded = mask(pc.starts_with(self._numbers, "0")) & ~self.is_zero() & (self.units > 0)
+        return np.asarray(whole & (self._maybe_code | padded))
 
     def is_zero(self) -> Mask:
         return mask(pc.match_substring_regex(self._numbers, "^[0.,]+$"))

@@ -86,7 +86,7 @@ def serial(moment: datetime) -> float:
 
 def order_of(date_format: str | None) -> str | None:
     """Which of ORDERS a format settles, if any."""
-    first = re.search("%[dmyY]", date_format or "")
+    first = re.search("%[dmyY]", re.sub("%[bB]", "%m", date_format or ""))
     return {"%d": DAY_FIRST, "%m": MONTH_FIRST, "%y": YEAR_FIRST}.get(first[0]) if first else None
 
 

@@ -157,6 +157,8 @@ class _AmountColumn:
         amounts, written = self._amounts, self._written
         if self._share(self._readable & amounts.surely_number[written.rows]) >= 0.5:
             return True
+        if self._share(amounts.are_codes()[written.rows]) >= 0.5:
+            return False
         maybe_names = self._share(self._readable & amounts.maybe_name[written.rows]) >= 0.5
         if self._share(self._agreeing) == 1:
             has_fractions = amounts.has(".").any() or amounts.only(",").any()
@@ -164,7 +166,7 @@ class _AmountColumn:
         if written.are_choices() or self._share(self._readable) < 0.5:
             return False
         if not maybe_names and (
-            self._share(self._agreeing) >= 0.5 or all(map(is_currency, self._used))
+            self._share(self._agreeing) > 0.5 or all(map(is_currency, self._used))
         ):
             return True
         if 1 < len(self._used) <= 5:

@@ -67,8 +67,10 @@ class Affixes(NamedTuple):
     unit: str
     # Only a number is written so, like -$5 or 5%.
     surely_number: bool
-    # A name may well be written so, like 4G or R1.
+    # A name may well be written so, like 4G or TOP 10.
     maybe_name: bool
+    # A whole number that is written so is a code, like R123 or FR1001.
+    maybe_code: bool
 
 
 def _currency(text: str) -> str | None:
@@ -110,16 +112,17 @@ def read_affixes(before: str, after: str) -> Affixes | None:
     surely_number = bool(
         re.fullmatch(r"[-+−\s]*[$€£¥%]?[-+\s]*\0\s*[$€£¥%]?", f"{before}\0{after}")
     )
-    maybe_name = bool(re.fullmatch("[A-Za-z]", after)) or before.strip(" -") in _ALSO_NAMES
+    maybe_name = bool(re.fullmatch("[A-Za-z]", after)) or before.strip(" -").upper() in _ALSO_NAMES
+    maybe_code = before.rstrip("-").upper() in _ALSO_NAMES and before not in ("Rs", "Rp", "kr")
     signs = []
     if "(" in before and ")" in after:
         signs.append("-")
         before, after = before.replace("(", "", 1), after.replace(")", "", 1)
     leading = rf"[+{re.escape(_MINUS)}]"
-    # The hyphen of 5-year is no minus.
-    trailing = rf"[{re.escape(_MINUS)}](?![^\W\d_])"
+    # The hyphens of 5-year and of 1 - Low are no minus.
+    trailing = rf"^[{re.escape(_MINUS)}](?![^\W\d_])|[{re.escape(_MINUS)}]$"
     signs += re.findall(leading, before) + re.findall(trailing, after)
     unit = _unit(re.sub(leading, "", before).strip(), re.sub(trailing, "", after).strip())
     if unit is None or len(signs) > 1:
         return None
-    return Affixes(signs not in ([], ["+"]), unit, surely_number, maybe_name)
+    return Affixes(signs not in ([], ["+"]), unit, surely_number, maybe_name, maybe_code)

@@ -1,7 +1,9 @@
 """Turns a job into one that names a file for every table, and every party that the run needs."""
 
+import re
 import secrets
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -67,11 +69,13 @@ def _write_frames(name: str, party: PartySpec, folder: Path) -> PartySpec:
         frame = getattr(party, key)
         if frame is not None and not isinstance(frame, Path):
             paths[key] = folder / f"{name}.{key}.frame"
-            pyarrow.parquet.write_table(_as_table(frame, f"parties.{name}.{key}"), paths[key])
+            pyarrow.parquet.write_table(
+                _as_table(frame, f"parties.{name}.{key}", party.decimal), paths[key]
+            )
     return party.model_copy(update=paths)
 
 
-def _as_table(frame: Any, place: str) -> pa.Table:
+def _as_table(frame: Any, place: str, decimal: str | None) -> pa.Table:
     """A named index counts as a column."""
     if indexes := [
         name for name in frame.index.names if name is not None and name not in frame.columns
@@ -80,13 +84,26 @@ def _as_table(frame: Any, place: str) -> pa.Table:
     names = [str(name) for name in frame.columns]
     if len(set(names)) < len(names):
         raise InputError(f"`{place}` has two columns of one name. Rename them.")
-    return pa.table([_as_column(series) for _, series in frame.items()], names)
+    return pa.table([_as_column(series, decimal) for _, series in frame.items()], names)
 
 
-def _as_column(series: Any) -> pa.Array:
+def _without_point(cell: Any) -> Any:
+    """4.321 as 4321e-3, which is the same number beside decimal commas."""
+    if not re.fullmatch(r"-?\d+\.\d+(e.\d+)?", str(cell)) or isinstance(cell, str):
+        return cell
+    negative, digits, exponent = Decimal(str(cell)).as_tuple()
+    return f"{'-' * negative}{''.join(map(str, digits))}e{exponent}"
+
+
+def _as_column(series: Any, decimal: str | None) -> pa.Array:
     """Mixed types and intervals are read as a file's text would be."""
     with suppress(pa.ArrowException, OverflowError):
         column = pa.array(series, from_pandas=True)
         if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
             return column
+    if series.dtype == object and (
+        decimal == ","
+        or any(isinstance(cell, str) and re.search(r"\d,\d", cell) for cell in series)
+    ):
+        series = series.map(_without_point)
     return pa.array(series.astype(str).where(series.notna()), pa.string(), from_pandas=True)

@@ -9,7 +9,9 @@ import pytest
 from tests.jobs import rounds
 from tests.running import run
 from tests.tables import read, save, save_sheet
+from vfl.launch.staging import stage
 from vfl.model.shares import _checksum
+from vfl.run.loading import load_job
 
 
 def job(tmp_path, protocol, train, score, signal, **keys):
@@ -74,6 +76,26 @@ def test_a_model_of_format_1_knows_no_unit_to_warn_of(tmp_path):
     del share["sha256"]
     (model / "host" / "model.json").write_text(json.dumps(share | {"sha256": _checksum(share)}))
     assert "unit" not in run(content, tmp_path / "old", model=model).said("warning")
+
+
+def test_a_frames_numbers_keep_their_values_beside_text(tmp_path):
+    frame = pd.DataFrame({"id": list("abcd"), "v": ["2,5", 4.321, -0.001, 7]})
+    staged = stage(load_job(job(tmp_path, "vflwc", frame, frame, [0, 1])), tmp_path, training=True)
+    assert read(staged.parties["host"].data).v == [2.5, 4.321, -0.001, 7]
+
+
+@pytest.mark.full
+def test_workers_settle_a_column_and_warn_as_the_party_would(tmp_path):
+    (parts := tmp_path / "parts").mkdir()
+    ids = [f"r{at:04}" for at in range(200)]
+    frame = pd.DataFrame({"id": ids, "v": [f"{step + 10}/01/2024" for step in STEPS], "w": ids})
+    frame[:50].drop(columns="w").to_parquet(parts / "0")
+    frame[50:].rename(columns={"v": "V"}).to_parquet(parts / "1")
+    content = job(tmp_path, "secureboost", parts, parts, STEPS // 2)
+    content["parties"]["host"]["engine"] = {"name": "dask", "workers": 1}
+    trained = assert_scores_as_validated(content, tmp_path)
+    assert trained.share("host")["columns"]["v"]["date_format"] == "%d/%m/%Y"
+    assert "column 'w' has 150 different texts" in trained.said("warning")
 
 
 def test_nearly_distinct_text_gets_a_warning(tmp_path):
