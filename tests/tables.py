@@ -9,6 +9,7 @@ import pyarrow.parquet
 
 from vfl.engine.local import LocalEngine
 from vfl.events import Log
+from vfl.protocols import protocol_of
 from vfl.role.context import Site
 from vfl.run.loading import load_job
 from vfl.run.reading import read_for_prediction, read_for_training
@@ -55,7 +56,11 @@ def read(path, trained=None, protocol="secureboost", **keys):
     parties = {"bank": {"role": "guest"}, "host": {"role": "host", "data": path, **keys}}
     job, events = load_job({"protocol": protocol, "parties": parties}), []
     site = Site(job, "host", LocalEngine(), Log(events.append))
-    rows = read_for_prediction(site, trained.kinds) if trained else read_for_training(site).data
+    rows = (
+        read_for_prediction(site, protocol_of(site.job), trained.kinds)
+        if trained
+        else read_for_training(site).data
+    )
     columns = {
         name: [each.names[code] if code >= 0 else None for code in each.codes]
         if hasattr(each, "codes")

@@ -357,3 +357,16 @@ a drop goes to its own host alone:
   old: "[started] if self.tree.is_hidden else self._party.hosts"
   new: self._party.hosts
   test: tests/vfl/trees/test_hidden.py::test_a_host_hears_only_of_nodes_below_its_own_splits
+
+# Profiles
+
+no category of a single row in a profile:
+  file: vfl/data/profiles.py
+  old: "known_from: int = 2"
+  new: "known_from: int = 1"
+  test: tests/vfl/data/test_changes.py::test_the_category_of_a_single_row_is_not_stored
+no row's value as an edge of a profile:
+  file: vfl/data/profiles.py
+  old: _between(float(distinct[at - 1]), float(distinct[at]))
+  new: float(distinct[at])
+  test: tests/vfl/data/test_changes.py::test_no_edge_is_a_rows_value_and_float32_moves_no_row

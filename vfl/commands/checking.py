@@ -70,7 +70,7 @@ def _read(site: Site) -> Inputs | None:
         return None
     inputs = read_for_training(site)
     if spec.predict is not None and spec.predict != spec.data:
-        read_for_prediction(site, inputs.data.kinds)
+        read_for_prediction(site, protocol_of(site.job), inputs.data.kinds)
     return inputs
 
 

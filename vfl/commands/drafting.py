@@ -12,7 +12,7 @@ from vfl.data.target import Target
 from vfl.errors import InputError, suggest
 from vfl.events import Log
 from vfl.model.objectives import Binary, Multiclass, Regression
-from vfl.protocols import PROTOCOLS
+from vfl.protocols import ALL, PROTOCOLS
 from vfl_datasets import cells
 from vfl_datasets.categories import read_categories
 from vfl_datasets.errors import DataError
@@ -134,30 +134,35 @@ def _party_lines(
     return [*lines, "# categorical: [postcode]  # numbers that are really names"]
 
 
-def _absent_parties(role: str, protocol: str) -> list[str]:
+def _absent_parties(role: str) -> list[str]:
     """Those that a side with one file knows only by name."""
     lines = ["  partner:  # use the name that the other side uses"]
     if role == "guest":
         return [*lines, "    role: host"]
-    lines += ["    role: guest", "    # address: their.machine:7000  # where vfl party reaches it"]
-    if PROTOCOLS[protocol].coordinator is not None:
-        lines.append("  # coordinator: {role: coordinator, address: third.machine:7000}")
-    return lines
+    return [
+        *lines,
+        "    role: guest",
+        "    # address: their.machine:7000  # where vfl party reaches it",
+    ]
 
 
-def _agreed_lines(protocol: str, objective: str | None) -> tuple[list[str], list[str]]:
+def _agreed_lines(protocol: str, objective: str | None, hosts: int) -> tuple[list[str], list[str]]:
     """What all sides must have alike: the lines above the parties, and those below them."""
     family = PROTOCOLS[protocol].params
     params = {key: family.model_fields[key].default for key in family.drafted}
     if "objective" in params and objective:
         params["objective"] = objective
-    return (
-        [
-            f"protocol: {protocol}  # one of {', '.join(PROTOCOLS)}",
-            "backend: elgamal  # or paillier",
-        ],
-        ["params:", *(f"  {key}: {value}" for key, value in params.items())],
-    )
+    above = [f"protocol: {protocol}  # one of {', '.join(PROTOCOLS)}"]
+    below = ["params:", *(f"  {key}: {value}" for key, value in params.items())]
+    for variant in (each.variant for each in ALL if each.name == protocol):
+        if variant is not None and hosts <= variant.most_hosts:
+            key, value = variant.setting
+            line = f"{key.removeprefix('params.')}: {value}  # {variant.benefit}"
+            if key.startswith("params."):
+                below.append(f"  {line}")
+            else:
+                above.append(line)
+    return [*above, "backend: elgamal  # or paillier"], below
 
 
 def draft(
@@ -194,8 +199,10 @@ def draft(
         own = _party_lines(name, table, path, own_ids[number], None if number else label, log)
         parties += [f"  {name}:", *(f"    {line}" for line in own)]
     if len(files) == 1:
-        parties += _absent_parties(role, protocol)
-    above, below = _agreed_lines(protocol, _objective(tables[0], label) if label else None)
+        parties += _absent_parties(role)
+    above, below = _agreed_lines(
+        protocol, _objective(tables[0], label) if label else None, hosts=max(1, len(files) - 1)
+    )
     if role == "guest":
         title = "# The ids, the label and the objective are guesses unless you named them."
         above.append("validation_fraction: 0.2  # or give the guest a `validation` file")

@@ -13,6 +13,8 @@ from vfl.events import Log
 from vfl_datasets import cells
 from vfl_datasets.categories import read_categories
 from vfl_datasets.errors import DataError
+from vfl_datasets.measures import read_numbers
+from vfl_datasets.scale import Warn
 from vfl_datasets.table import Table
 
 _CURE = "Mend or empty the cell."
@@ -31,7 +33,7 @@ def read_known_labels(table: Table, label: str | None, target: Target, log: Log)
         if target.classes:
             labels, unknown = _read_classes(table, column, target.classes)
         else:
-            labels, unknown = _read_numbers(table, column)
+            labels, unknown = _read_numbers(table, column, log.warn)
     except DataError as error:
         log.warn(f"The report has no metrics, since the labels cannot be read. {error}")
         return none
@@ -52,15 +54,15 @@ def _read_classes(table: Table, column: str, classes: list[str]) -> tuple[Floats
     return np.where(codes < 0, np.nan, codes), np.flatnonzero(codes == -2).tolist()
 
 
-def _read_numbers(table: Table, column: str) -> tuple[Floats, list[int]]:
+def _read_numbers(table: Table, column: str, warn: Warn) -> tuple[Floats, list[int]]:
     """Also the rows with a word, such as "pending"."""
     try:
-        return cells.numbers(table, column, _CURE), []
+        return read_numbers(table, column, _CURE, warn).values, []
     except DataError:
         text = cells.text(table, column)
     has_digit = pc.match_substring_regex(text, r"\d")
-    words = ~has_digit.to_numpy(zero_copy_only=False) & ~cells.is_missing(text)
+    words = ~has_digit.to_numpy(zero_copy_only=False) & ~cells.is_missing(table, text)
     blanked = {column: pa.chunked_array([pc.if_else(has_digit, text, "")])}
     columns = ChainMap(blanked, table.columns)  # type: ignore[arg-type]
-    numbers = cells.numbers(replace(table, columns=columns), column, _CURE)
+    numbers = read_numbers(replace(table, columns=columns), column, _CURE, warn).values
     return numbers, np.flatnonzero(words).tolist()

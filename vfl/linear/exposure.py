@@ -35,8 +35,8 @@ COLUMNS_FROM_FINAL_SCORES = Risk(
     "it.",
 )
 COLUMNS_FROM_HIDDEN_SCORES = Risk(
-    attack=f"{COLUMNS_FROM_FINAL_SCORES.attack} If a batch has under 8 rows for each of the guest's "
-    "columns, the scores of every round count too.",
+    attack=f"{COLUMNS_FROM_FINAL_SCORES.attack} If a batch has under 8 rows for each of the "
+    "guest's columns, the scores of every round count too.",
     cure="A larger `params.batch_size` lowers this in that case. Otherwise no key does, since the "
     "guest needs the final score. A column under `drop` stays out of it.",
 )

@@ -49,7 +49,7 @@ class Feature:
         return float(((present - absent) / SCALE) ** 2)
 
     def marks_gaps_in_numbers(self, kinds: Mapping[str, Kind]) -> bool:
-        return self.category == "" and kinds.get(self.column) == "number"
+        return self.category == "" and kinds[self.column] != "category"
 
 
 def _values(column: Column, category: str | None) -> Floats:

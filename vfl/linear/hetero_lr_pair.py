@@ -149,7 +149,13 @@ def _is_chosen(job: Job) -> bool:
 
 PROTOCOL = replace(
     hetero_lr.PROTOCOL,
-    variant=Variant("no coordinator", _is_chosen),
+    variant=Variant(
+        "no coordinator",
+        _is_chosen,
+        setting=("coordinator", "false"),
+        benefit="one host needs no third party",
+        most_hosts=1,
+    ),
     guest=guest,
     host=host,
     coordinator=None,

@@ -98,7 +98,13 @@ class Checkpoints:
         then, now = header["agreed"], self._agreed
         changed = [f"`{key}`" for key in then | now if then.get(key) != now.get(key)]
         if not changed and header["digest"] != self._digest:
-            changed = ["the data"]
+            raise InputError(
+                "Cannot resume: the data has changed since the checkpoint, or this version reads "
+                "it differently. Restore it, or start anew with another --out. For a checkpoint "
+                "of release 0.1.0, list dates and amounts under `categorical`, and name the "
+                "`positive_label` that it took.",
+                public=True,
+            )
         if changed:
             verb, them = ("has", "it") if len(changed) == 1 else ("have", "them")
             raise InputError(

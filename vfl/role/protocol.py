@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 from fastahe.plugin import Capability
 from vfl.data.rows import Floats, Rows, Split
 from vfl.job.params import Params
-from vfl.job.schema import Job
+from vfl.job.schema import MAX_PARTIES, Job
 from vfl.model.objectives import Objective
 from vfl.model.shares import Model
 from vfl.role.context import Party, Site
@@ -28,6 +28,10 @@ class Variant:
     name: str
     # It raises if the job chooses it and cannot have it.
     is_chosen: Callable[[Job], bool]
+    # The dotted key and the value that choose it, and why. `vfl init` writes them if it can.
+    setting: tuple[str, str]
+    benefit: str
+    most_hosts: int = MAX_PARTIES
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Prediction(Generic[G, H]):
     # All that the two send.
     messages: tuple[Message[Any], ...]
     column_risk: Risk
+    # Whether the model holds numbers against thresholds, so that their last bit counts.
+    has_thresholds: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,14 +26,14 @@ def predict(party: Party, model: Path, out: Path) -> dict[str, Any]:
     share = read_share(model, party.name, model_type)
     _require_same_parties(party, share)
     _exchange_run_ids(party, share)
-    rows = read_for_prediction(party, share.columns, share.target)
-    prediction = _protocol(share.protocol, share.variant).prediction
+    protocol = _protocol(share.protocol, share.variant)
+    rows = read_for_prediction(party, protocol, share.columns, share.target)
 
     party.enter("align")
     if share.target is None:
-        entries = _predict_as_host(party, prediction, share, rows)
+        entries = _predict_as_host(party, protocol.prediction, share, rows)
     else:
-        entries = _predict_as_guest(party, prediction, share, rows, out)
+        entries = _predict_as_guest(party, protocol.prediction, share, rows, out)
     party.log.note(f"{entries['rows']['predict']:,} of {len(rows):,} rows matched.")
     return {"protocol": share.protocol, "variant": share.variant, **entries}
 

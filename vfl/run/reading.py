@@ -5,22 +5,25 @@ from vfl.data.inputs import Inputs, Reader
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target
 from vfl.model.objectives import OBJECTIVES
+from vfl.protocols import protocol_of
 from vfl.role.context import Site
-from vfl.trees.params import TreeParams
+from vfl.role.protocol import Protocol
 
 
-def _reader(site: Site) -> Reader:
-    for_thresholds = isinstance(site.job.params, TreeParams)
-    return Reader(site.name, site.job.parties[site.name], site.engine, site.log, for_thresholds)
+def _reader(site: Site, protocol: Protocol) -> Reader:
+    spec, thresholds = site.job.parties[site.name], protocol.prediction.has_thresholds
+    return Reader(site.name, spec, site.engine, site.log, thresholds)
 
 
 def read_for_training(site: Site) -> Inputs:
     objective = OBJECTIVES[site.job.params.objective]
-    return _reader(site).for_training(objective.name, objective.most_classes)
+    return _reader(site, protocol_of(site.job)).for_training(objective.name, objective.most_classes)
 
 
-def read_for_prediction(site: Site, kinds: dict[str, Kind], target: Target | None = None) -> Rows:
-    return _reader(site).for_prediction(kinds, target)
+def read_for_prediction(
+    site: Site, protocol: Protocol, kinds: dict[str, Kind], target: Target | None = None
+) -> Rows:
+    return _reader(site, protocol).for_prediction(kinds, target)
 
 
 def guest_sets(site: Site, inputs: Inputs) -> list[Rows]:

@@ -51,7 +51,12 @@ def _hides_partitions(job: Job) -> bool:
 def with_hidden_partitions(protocol: Protocol) -> Protocol:
     return replace(
         protocol,
-        variant=Variant(tops.HIDDEN, _hides_partitions),
+        variant=Variant(
+            tops.HIDDEN,
+            _hides_partitions,
+            setting=("params.partitions", "hidden"),
+            benefit="with shown ones, hosts can infer the labels",
+        ),
         messages=WITH_HIDDEN_PARTITIONS,
         prediction=prediction.HIDDEN,
         label_risk=exposure.LABELS_HIDDEN,

@@ -150,7 +150,21 @@ class _Told:
         return np.concatenate(self._parts or [np.empty((0, 0), bool)]).astype(np.float64)
 
 
-SHOWN = Prediction(GuestTrees, HostSplits, guest, host, (BATCH_SIZE, SIDES), exposure.COLUMNS_SHOWN)
+SHOWN = Prediction(
+    GuestTrees,
+    HostSplits,
+    guest,
+    host,
+    (BATCH_SIZE, SIDES),
+    exposure.COLUMNS_SHOWN,
+    has_thresholds=True,
+)
 HIDDEN = Prediction(
-    GuestTrees, HostSplits, hidden_guest, hidden_host, (EXITS,), exposure.COLUMNS_HIDDEN
+    GuestTrees,
+    HostSplits,
+    hidden_guest,
+    hidden_host,
+    (EXITS,),
+    exposure.COLUMNS_HIDDEN,
+    has_thresholds=True,
 )

@@ -1,9 +1,12 @@
+import shutil
+
 import pytest
 
 from tests.jobs import customers
 from vfl import InputError
 from vfl.commands.checking import check_job
 from vfl.commands.preparing import init
+from vfl.protocols import protocol_of
 from vfl.run.loading import load_job
 
 
@@ -49,3 +52,18 @@ def test_a_column_that_needs_a_key_is_named_and_the_job_still_written(tmp_path, 
     init([tmp_path / "telco.csv"], out=tmp_path / "job.yaml", role="host")
     assert "`date_format`" in capsys.readouterr().err
     assert load_job(tmp_path / "job.yaml").parties["telco"].drop == []
+
+
+@pytest.mark.parametrize(
+    ("protocol", "hosts", "variant"),
+    [
+        ("secureboost", 2, "hidden partitions"),
+        ("vf2boost", 1, "hidden partitions"),
+        ("hetero_lr", 1, "no coordinator"),
+        ("hetero_lr", 2, None),
+    ],
+)
+def test_the_job_takes_the_safer_variant_where_it_can(tmp_path, files, protocol, hosts, variant):
+    shop = shutil.copy(files[1], tmp_path / "shop.csv")
+    init([*files, shop][: 1 + hosts], protocol=protocol, out=tmp_path / "job.yaml")
+    assert protocol_of(load_job(tmp_path / "job.yaml")).variant_name == variant
