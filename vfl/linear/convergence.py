@@ -39,7 +39,7 @@ class LossMonitor:
         # The mean loss of each epoch.
         self.losses: list[float] = History(restored["losses"] if restored else [])
         self._damping: float = restored["damping"] if restored else self._cautious
-        self._floor = float(restored.get("floor", self._damping)) if restored else 1.0
+        self._floor: float = ({"floor": self._damping} | restored)["floor"] if restored else 1.0
         self._best: float | None = restored["best"] if restored else None
 
     def state(self) -> State:

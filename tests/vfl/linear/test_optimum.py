@@ -63,7 +63,9 @@ def test_a_few_heavy_rows_do_not_stall_training(tmp_path, protocol, params, tole
 
 
 def test_the_guest_only_model_reaches_its_optimum_too(tmp_path, protocol):
-    train, validation = (part.assign(code=part.id.str[-2:]) for part in with_heavy_rows())
+    train, validation = (
+        part.assign(code=[f"k{at % 21}" for at in part.index]) for part in with_heavy_rows()
+    )
     result = run(split_job(train, protocol, [["x5"]], validation, backend="plain"), tmp_path)
     expected = optimum(protocol, train.drop(columns="x5"), validation.drop(columns="x5"))
     found = result.report["metrics"]["guest_only"]["logloss"]

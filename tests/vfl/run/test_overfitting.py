@@ -49,8 +49,8 @@ def test_a_code_for_each_few_rows_is_flagged(tmp_path, protocol):
 @pytest.mark.parametrize(("rows", "flagged"), [(15, False), (200, True)])
 def test_the_same_gap_on_few_rows_may_be_chance(tmp_path, rows, flagged):
     train, validation = holdout(customers(1000))
-    # A quarter of the validation rows have the wrong label.
-    validation = validation.assign(y=(validation.y + (np.arange(200) % 4 == 0)) % 2)[:rows]
+    # A third of the validation rows have the wrong label.
+    validation = validation.assign(y=(validation.y + (np.arange(200) % 3 == 0)) % 2)[:rows]
     report = run(split_job(train, "vflwc", 1, validation, backend="plain"), tmp_path).report
     assert report["metrics"]["train"]["auc"] - report["metrics"]["validation"]["auc"] > 0.15
     assert any("far worse" in each for each in report["warnings"]) == flagged
