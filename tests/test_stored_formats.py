@@ -11,7 +11,7 @@ import pytest
 
 import fastahe
 from fastahe import phe
-from tests.jobs import rounds, split_job
+from tests.jobs import HIDDEN, rounds, split_job
 from tests.running import ROOT, run
 from vfl import InputError
 from vfl.model.shares import read_share
@@ -23,7 +23,8 @@ SAMPLES = ROOT / "tests" / "samples" / "format1"
 LATER = ROOT / "tests" / "samples" / "format2"
 
 
-def sample_job(protocol):
+def sample_job(name):
+    protocol = HIDDEN[1] if name == "hidden" else name
     at = np.arange(100)
     frame = pd.DataFrame(
         {
@@ -65,7 +66,14 @@ def test_pickles_of_arrays_and_of_encoded_numbers():
 
 @pytest.mark.parametrize(
     "stored",
-    [SAMPLES / "hetero_lr", SAMPLES / "secureboost", LATER / "secureboost", LATER / "vf2boost"],
+    [
+        SAMPLES / "hetero_lr",
+        SAMPLES / "secureboost",
+        LATER / "secureboost",
+        LATER / "vf2boost",
+        LATER / "hidden",
+        LATER / "hetero_lr",
+    ],
     ids=lambda path: f"{path.parent.name}-{path.name}",
 )
 def test_models_checkpoints_and_reports(tmp_path, stored):

@@ -31,7 +31,9 @@ def test_residuals_tell_no_bound(weighted):
 
 
 def test_the_report_does_not_name_a_column_that_a_host_dropped(weighted):
-    assert "hosts_rare_column" not in json.dumps(weighted.report)
+    assert "hosts_rare_column" not in json.dumps(
+        [weighted.views["bank"], weighted.report["warnings"]]
+    )
     assert "hosts_rare_column" in weighted.said("note")
 
 

@@ -35,6 +35,15 @@ def require_the_scores(result, name):
         assert found[column] == expected, column
 
 
+def training_traffic(result):
+    """Since the release, the parties in HeteroLR also tell each other whether rows are too few."""
+    traffic = traffic_of(result)
+    if result.report["protocol"] == "hetero_lr":
+        for link in (link for link in traffic if "coordinator" not in link):
+            assert traffic[link].pop("few rows") in (len("true"), len("false"))
+    return traffic
+
+
 @pytest.mark.parametrize("name", CORRECTED)
 def test_a_corrected_job_is_as_close_to_the_optimum_as_the_release(folder, name):
     """After four epochs, VFLwC's weights are still too small. A penalty on categories that was too
@@ -49,7 +58,7 @@ def test_a_corrected_job_is_as_close_to_the_optimum_as_the_release(folder, name)
     finished = run(job_of(name) | {"backend": "plain", "params": {"epochs": 30}}, folder())
     assert np.abs(finished.scores.score - best).mean() < min(then / 2, 0.002)
     assert trained.report["iterations"] == expected["rounds"]
-    sent = traffic_of(trained)
+    sent = training_traffic(trained)
     # The curvature is written in decimals, so its length changes with its value.
     sent["bank->host1"]["directive"] = expected["bytes"]["bank->host1"]["directive"]
     assert sent == expected["bytes"]
@@ -61,12 +70,7 @@ def test_a_job_gives_the_results_of_the_release(folder, name):
     trained = run(job, folder())
     assert trained.report["iterations"] == expected["rounds"]
     require_the_scores(trained, name)
-    traffic = traffic_of(trained)
-    # Since the release, the parties in HeteroLR also tell each other whether rows are too few.
-    for host in job["parties"].keys() - {"bank"} if job["protocol"] == "hetero_lr" else ():
-        for link in (f"{host}->bank", f"bank->{host}"):
-            assert traffic[link].pop("few rows") in (len("true"), len("false"))
-    assert traffic == expected["bytes"]
+    assert training_traffic(trained) == expected["bytes"]
     if name in PREDICTED:
         assert set(REPORTS[name]["training"]) - report_keys(trained.report) == set()
         predicted = run(job, folder(), model=trained.out)

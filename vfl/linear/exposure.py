@@ -18,27 +18,24 @@ _MOST_ROUNDS = 300
 
 LABELS_FROM_OWN_SCORES = Risk(
     attack="A host ranks the rows by its own part of the score.",
-    cure="No key lowers this, since a host that keeps its part of the model can always score its "
-    "own columns with it. A small `params.batch_size` shows it more, which this figure leaves out.",
+    cure="No key lowers this, since a host keeps its part of the model.",
+    limits="A small `params.batch_size` shows a host more, which this figure leaves out.",
 )
 LABELS_FROM_SUMMED_SCORES = replace(
     LABELS_FROM_OWN_SCORES,
-    attack="A host ranks the rows by its own part of the final score. Where there are several, the "
-    "guest knows only their sum, and gives the figure of that sum for each. A host whose columns "
-    "repeat the guest's can do much better, as well as a model of its own columns would, with "
-    "early scores that the guest never sees.",
+    limits="This is the figure of the final score, and with several hosts that of their sum. A "
+    "host whose columns repeat the guest's can do much better with early scores that the guest "
+    f"never sees. {LABELS_FROM_OWN_SCORES.limits}",
 )
 COLUMNS_FROM_FINAL_SCORES = Risk(
-    attack="The guest regresses each column on the host's part of each row's final score. Where "
-    "there are several hosts, it sees only their sum, and would get less than this.",
-    cure="No key lowers this, since the guest needs that score. A column under `drop` stays out of "
-    "it.",
+    attack="The guest regresses each column on the host's part of the score.",
+    cure="Only listing a column under `drop` keeps it out of that score.",
+    limits="With several hosts the guest sees only their sum, and would get less than this.",
 )
-COLUMNS_FROM_HIDDEN_SCORES = Risk(
-    attack=f"{COLUMNS_FROM_FINAL_SCORES.attack} If a batch has under 8 rows for each of the "
-    "guest's columns, the scores of every round count too.",
-    cure="A larger `params.batch_size` lowers this in that case. Otherwise no key does, since the "
-    "guest needs the final score. A column under `drop` stays out of it.",
+COLUMNS_FROM_HIDDEN_SCORES = replace(
+    COLUMNS_FROM_FINAL_SCORES,
+    limits=f"{COLUMNS_FROM_FINAL_SCORES.limits} Only the final score counts, unless a batch has "
+    "under 8 rows for each of the guest's columns. Then a larger `params.batch_size` lowers it.",
 )
 COLUMNS_FROM_ALL_SCORES = Risk(
     attack="The guest regresses each column on the scores that the host sent in each round.",

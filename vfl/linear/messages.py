@@ -10,7 +10,7 @@ DIRECTIVE = Message[Directive](
     TO_HOST,
     Json(Directive),
     "The curvature for a step, and whether to restart or stop.",
-    reveals="When the loss jumps or settles, and its curvature to a power of two, which can hint "
+    reveals="When the loss rises or settles, and its curvature to a power of two, which can hint "
     "at the rate of positives and at the row weights.",
 )
 OWN_GRADIENT = (

@@ -29,6 +29,8 @@ class Risk:
     attack: str
     # Which key lowers it, or why none does.
     cure: str
+    # What the figure leaves out, or counts too high.
+    limits: str = ""
     # Whether a high figure is a warning, as it is where a safer choice exists.
     warns: bool = False
 

@@ -17,7 +17,7 @@ _HIGH_R2 = 0.5
 def _entry(site: Site, risk: Risk, finding: str, is_high: bool) -> dict[str, str]:
     if is_high and risk.warns:
         site.log.flag(f"{finding} {risk.cure}")
-    return {"finding": finding, "attack": risk.attack, "cure": risk.cure}
+    return {"finding": finding, "attack": risk.attack, "cure": risk.cure, "limits": risk.limits}
 
 
 def of_labels(site: Site, risk: Risk, objective: Objective, figures: Figures) -> dict[str, Any]:

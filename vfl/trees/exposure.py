@@ -84,6 +84,8 @@ class SetsAtHosts:
         figures = {}
         for host in self._hosts:
             own = [each for each in entries if each[0].partition(" ")[2] in ("", host)][:MOST_SETS]
+            # The order in which several hosts have answered must not change the figure.
+            own.sort(key=lambda each: (each[0], each[1].tobytes()))
             kinds = np.array([tag.partition(" ")[0] for tag, _ in own], str)
             sets = _unpack([packed for _, packed in own], len(labels))
             groups = [kinds == kind for kind in np.unique(kinds)]

@@ -22,6 +22,7 @@ def test_tables_are_built_listed_and_removed(tmp_path):
     assert "no table of 12 bits" in table("remove", 12, status=2)
 
 
+@pytest.mark.full
 def test_bench_times_and_checks_every_operation():
     assert (
         tuple(bench("--only", "elgamal", "--seconds", 0)["microseconds"]["elgamal"]) == OPERATIONS

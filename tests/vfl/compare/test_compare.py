@@ -38,6 +38,7 @@ def test_a_second_comparison_in_one_folder_is_refused(tmp_path):
     assert "in use by another run" in printed
 
 
+@pytest.mark.full
 def test_a_comparison_marks_extrapolated_cells_and_goes_on_where_it_was(tmp_path):
     path = write_job(
         split_job(customers(100), "secureboost", params={"n_estimators": 2, "max_depth": 2}),

@@ -102,7 +102,9 @@ def expected(tmp_path_factory):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.parametrize("workers", [0, 1, 2, pytest.param(3, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "workers", [0, 2, *(pytest.param(each, marks=pytest.mark.full) for each in (1, 3))]
+)
 def test_every_engine_gives_the_same_bytes(
     expected, cluster, folder, monkeypatch, workers, protocol
 ):

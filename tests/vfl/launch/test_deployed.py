@@ -82,6 +82,7 @@ def test_an_unsafe_or_incomplete_deployment_is_refused_before_dialling(tmp_path,
     )
 
 
+@pytest.mark.full
 def test_all_others_name_a_killed_host(tmp_path):
     job = deploy(
         split_job(

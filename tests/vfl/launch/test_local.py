@@ -108,6 +108,7 @@ def is_gone(pid):
         return True
 
 
+@pytest.mark.full
 @pytest.mark.skipif(not Path("/proc").exists(), reason="reads /proc")
 @pytest.mark.parametrize(
     ("victim", "how", "status", "words"),

@@ -21,6 +21,7 @@ def follow(cure, params):
     return {key: value for key, value in params.items() if key not in dropped} | {"epochs": epochs}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("protocol", "params"),
     [

@@ -112,8 +112,8 @@ def test_in_a_deployment_each_report_has_its_own_risk_and_all_that_everyone_lear
         assert all(entry["finding"] in text for text in (printed[name], page))
         assert "<h3>bank</h3>" in page
         assert "<h3>host1</h3>" in page
-        endangered = "say much about the labels" in " ".join(view["warnings"])
-        assert endangered == ("say much about the labels" in printed[name]) == (name == "bank")
+        endangered = "its gradients say much" in " ".join(view["warnings"])
+        assert endangered == ("its gradients say much" in printed[name]) == (name == "bank")
 
 
 @pytest.mark.full

@@ -59,6 +59,7 @@ def test_all_of_mnist(tmp_path, protocol):
     assert result.validation["accuracy"] >= 0.89
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("l2", [1, 0])
 def test_300_rounds_with_five_parties_whose_columns_nearly_coincide(tmp_path, protocol, l2):
     frame, random = customers(600, 2), np.random.default_rng(1)
@@ -77,6 +78,7 @@ def test_300_rounds_with_five_parties_whose_columns_nearly_coincide(tmp_path, pr
     assert max(losses[30:]) < min(losses) + 0.01
 
 
+@pytest.mark.full
 def test_rare_positives_are_scored_at_their_rate(tmp_path, protocol):
     train, validation = holdout(customers(50_000, 6, intercept=-5.65))
     assert train.y.mean() == pytest.approx(0.02, abs=0.003)

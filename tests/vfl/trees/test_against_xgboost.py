@@ -124,6 +124,7 @@ def test_adult_from_its_own_text(tmp_path, data_dir):
     assert ours >= theirs - 0.005
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "changes",
     [

@@ -89,8 +89,10 @@ def test_the_first_tree_is_the_guests_alone_and_hosts_see_nothing_of_it(tmp_path
     [
         {"subsample": 0.5, "colsample_bytree": 0.6},
         {"goss": True},
-        {"max_depth": 12, "min_child_weight": 0, "reg_lambda": 0},
-        {"max_bin": 300},
+        pytest.param(
+            {"max_depth": 12, "min_child_weight": 0, "reg_lambda": 0}, marks=pytest.mark.full
+        ),
+        pytest.param({"max_bin": 300}, marks=pytest.mark.full),
     ],
     ids=str,
 )
@@ -131,6 +133,7 @@ def test_missing_values_learn_their_side_and_a_new_category_goes_with_the_rest(t
     } in result.share("host1")["model"]["splits"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("scale", [1e9, 1e-9])
 def test_the_scale_of_targets_and_weights_does_not_matter(folder, scale):
     frame = customers(500)
