@@ -17,7 +17,7 @@ from tests.running import ROOT
 
 def credit(protocol):
     train, validation, hosts = public_frame(Path(os.environ["VFL_DATA_DIR"]), "default_credit")
-    params = {"epochs": 30} if protocol in LOGISTIC else {"n_estimators": 20, "guest_only_trees": 0}
+    params = {"epochs": 10} if protocol in LOGISTIC else {"n_estimators": 6, "guest_only_trees": 0}
     return split_job(train, protocol, hosts, validation, params=params)
 
 

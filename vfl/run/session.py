@@ -80,8 +80,8 @@ class Session:
             with board.changed:
                 while not (results or board.failure):
                     board.changed.wait(0.2)
-            if not results:
-                board.wait(lambda: False)
+            if board.failure is not None and not results:
+                raise board.failure
         except BaseException as cause:
             self.network.abort(as_error(cause))
             if self._engine is not None:
