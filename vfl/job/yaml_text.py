@@ -14,13 +14,26 @@ MAX_VALUES = 100_000
 # Text that was copied from a page has these, and YAML takes them for letters.
 _ODD_SPACES = "\u00a0\u2000-\u200a\u202f\u205f\u3000"
 _NO_WIDTH = "\u200b\u200e\u200f\u2060\ufeff"
+# What a word processor makes of a dash and of quotes, at the start of a value.
+_TYPESET = re.compile(
+    r"""(?mx) "[^"\n]*" | (?<!\w)'[^'\n]*'  # Plain quotes keep what they hold.
+    | (?: ^[ ]* | :[ ]+ | [\[{,][ ]* | (?<=^-)[ ]+ | (?<=[ ]-)[ ]+ )
+      (?: (?P<minus> [–−](?=[\d.,]+[ ]*(?:[,\]}\#\r]|$)) )
+        | (?P<quoted> [“”„][^“”„\n]*[“”] | [‘’‚][^‘’‚\n]*[‘’] ) (?=[ ]*(?:[:,\]}\#\r]|$)) )"""
+)
+_CURES = {
+    "character '%'": "Put the value in quotes.",
+    r"character '\t'": "Replace the tabs with spaces.",
+    "escape": "Put a value with backslashes in single quotes.",
+    "UTF-8": "Save it as plain text in UTF-8.",
+}
 
 
 def parse(text: str | bytes, source: str) -> Any:
     if len(text) > MAX_BYTES:
         raise InputError(f"{source} is over {MAX_BYTES >> 20} MiB, too large for a job file.")
     try:
-        text = _with_plain_spaces(text)
+        text = _as_typed(_with_plain_spaces(text))
         # To YAML, `--set date_format=%d/%m/%Y` would be a directive.
         if re.fullmatch(r"%[a-zA-Z]\W?%.*", text):
             return text
@@ -30,7 +43,8 @@ def parse(text: str | bytes, source: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or "it is not text in UTF-8"
-        cure = "Put the value in quotes." if "character '%'" in problem else "Mend the YAML there."
+        cures = (cure for sign, cure in _CURES.items() if sign in problem)
+        cure = next(cures, "Mend the YAML there.")
         raise InputError(f"{source}{place}: {problem}. {cure}") from None
     return None if root is None else _Converter(source).convert(root, 0)
 
@@ -48,6 +62,19 @@ def _with_plain_spaces(content: str | bytes) -> str:
         return " " * len(re.sub(f"[{_NO_WIDTH}]", "", run[0]))
 
     return re.sub(f"[ {_ODD_SPACES}{_NO_WIDTH}]+", plain, text)
+
+
+def _as_typed(text: str) -> str:
+    """Left as it is, `missing: [“n/a”, –999]` would match no cell."""
+
+    def plain(found: re.Match[str]) -> str:
+        if minus := found["minus"]:
+            return found[0].replace(minus, "-")
+        if quoted := found["quoted"]:
+            return found[0].replace(quoted, "'" + quoted[1:-1].replace("'", "''") + "'")
+        return found[0]
+
+    return _TYPESET.sub(plain, re.sub(r"(?m)^( *)[–•][ \t]", r"\1- ", text))
 
 
 def _too_deep(source: str) -> InputError:

@@ -21,3 +21,30 @@ def test_a_date_format_needs_quotes_only_in_a_file():
     assert parse("%d/%m/%Y", "--set") == "%d/%m/%Y"
     with pytest.raises(InputError, match=r"line 1.*in quotes"):
         parse("date_format: %d/%m/%Y", "job")
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a: [“n/a”, ‘?’,„it's“, –999, “-1”]", ["n/a", "?", "it's", "-999", "-1"]),
+        ("a:\r\n  – “x, y”\r\n  •\t–1 # why\r\n", ["x, y", "-1"]),
+        ("a: “%d/%m/%Y”", "%d/%m/%Y"),
+        ("a: Bank’s “new” loans – 2024, –1.csv", "Bank’s “new” loans – 2024, –1.csv"),
+        ("a: ['x, “y”, z', \"“y”\"]", ["x, “y”, z", "“y”"]),
+    ],
+)
+def test_a_word_processors_quotes_and_dashes_read_as_typed(text, value):
+    assert parse(text, "job") == {"a": value}
+
+
+@pytest.mark.parametrize(
+    ("content", "cure"),
+    [
+        (b"a:\n\tb: c", "with spaces"),
+        (rb'a: "C:\Users\x.csv"', "single quotes"),
+        ("a: Köln".encode("cp1252"), "Save it as"),
+    ],
+)
+def test_an_editors_habit_is_refused_with_its_cure(content, cure):
+    with pytest.raises(InputError, match=cure):
+        parse(content, "job")
