@@ -2,9 +2,10 @@
 
 import re
 
-_YES = ("1", "true", "t", "yes", "y", "positive", "pos")
+_YES = ("1", "true", "t", "yes", "y", "positive", "pos", "j", "evet")
 _NEGATIONS = {
     *("no", "non", "not", "never", "without", "none", "didn't", "doesn't", "isn't", "wasn't"),
+    *("didnt", "doesnt", "isnt", "wasnt"),
     *("nein", "nicht", "kein", "keine", "ohne", "pas", "sans", "sin", "não", "nao", "sem"),
     *("niet", "geen", "nee", "nej", "nie", "не", "нет"),
 }
@@ -19,9 +20,12 @@ def _words(label: str) -> list[str]:
 def _negates(label: str, other: str) -> bool:
     words, stem = _words(label), "".join(_words(other))
     joined = "".join(words)
+    # Non-accrual does not negate Current.
+    is_about_other = any(word[:4] in joined for word in _words(other))
     return (
-        not _NEGATIONS.isdisjoint(words)
-        or label.startswith(_NEGATING_SIGNS)
+        joined in (*_NEGATIONS, *_NEGATING_SIGNS)
+        or (is_about_other and not _NEGATIONS.isdisjoint(words))
+        or (is_about_other and label.startswith(_NEGATING_SIGNS))
         or joined == f"{stem}free"
         or (len(stem) > 2 and any(joined.startswith(word + stem[:4]) for word in _NEGATIONS))
     )
