@@ -52,6 +52,12 @@ def _take_apart(texts: pa.Array) -> tuple[pa.Array, list[Affixes | None], pa.Arr
         ("(?i)^false$", "0"),
         # 12,- is twelve and no cents.
         (r"(\d)[.,][-–—]{1,2}($|\s)", r"\1\2"),
+        (r"(\d) ?/-$", r"\1"),
+        # The accounting format of a spreadsheet writes zero as $ - or as - €.
+        (r"^([A-Z]{0,2}\p{Sc}) *-$|^- +(\p{Sc})$", r"\1 0 \2"),
+        # Only with cents, since 30+ is a range.
+        (r"([.,]\d\d)\+$", r"\1"),
+        (r"(?i)% ?(p\.? ?a\.?|apr)$", "%"),
     ):
         texts = pc.replace_substring_regex(texts, pattern, plain)
     parts = pc.extract_regex(_with_ascii_digits(texts), _PARTS)

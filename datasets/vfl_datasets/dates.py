@@ -26,6 +26,9 @@ _CLOCK = (
 )
 # Other ways to write a clock, such as 20240105T103000, 2024-01-05-10.30.00, 10h30 and 3 PM.
 _RESPELLINGS = (
+    (r"(\d+)[‐‑–](\w+)[‐‑–](\d+)", r"\1-\2-\3"),
+    (r"^(\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?),? (\d+[-./]\w+[-./]\d+)$", r"\2 \1"),
+    (r"^(\d{4}-\d\d-\d\d)[T_ ](\d\d)-(\d\d)-(\d\d)", r"\1 \2:\3:\4"),
     (r"^(\d{4})(\d\d)(\d\d)([T ]\d\d:)", r"\1-\2-\3\4"),
     (r"^(\d{4})(\d\d)(\d\d)[T ](\d\d)(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:\6"),
     (r"(\d.*\d[ -]\d\d?)\.(\d\d)\.(\d\d)\b", r"\1:\2:\3"),
@@ -196,6 +199,8 @@ def _read_text(
     typed = table.stored_as(name, Stored.TIME if scale.kind == "time" else Stored.DATE)
     if typed.any():
         values = np.where(typed & written.filled, table.typed[name].values, values)
+        if order:
+            _check_swaps(table, name, values, typed, warn)
     if (unread := written.filled & np.isnan(values)).any():
         values = np.where(unread, _bare_numbers(written, scale.kind), values)
         if (wrong := unread & np.isnan(values)).any():
@@ -249,6 +254,19 @@ def _find_order(table: Table, name: str, written: Written, moments: _Moments) ->
             )
             raise table.error(row, name, problem)
     return None if rest else order
+
+
+def _check_swaps(table: Table, name: str, values: Floats, typed: Mask, warn: Warn) -> None:
+    """A spreadsheet that expects the other order converts 05/09/2024, and leaves 31/01/2024."""
+    known = ~np.isnan(values)
+    moments = np.datetime64(days.EPOCH, "D") + values[known].astype(np.int64)
+    could_be_month = (moments - moments.astype("datetime64[M]")).astype(np.int64) < 12
+    if not could_be_month.all() and np.array_equal(could_be_month, typed[known]):
+        problem = (
+            "only the days up to the 12th are stored as dates, so a spreadsheet has probably "
+            "swapped their day and month. Use the file from before it was opened there."
+        )
+        warn(str(table.error(int(typed.argmax()), name, problem)))
 
 
 def _check_centuries(table: Table, name: str, written: Written, values: Floats, warn: Warn) -> None:

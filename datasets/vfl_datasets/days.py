@@ -46,7 +46,7 @@ _WEEKDAYS = (
     "miercoles jueves viernes sabado domingo"
 )
 _FILLERS = {name[:length] for name in _WEEKDAYS.split() for length in (2, 3, 4, 5, None)} | {
-    *("t", "st", "nd", "rd", "th", "of", "at", "de", "del", "er", "le", "a", "um"),
+    *("t", "st", "nd", "rd", "th", "of", "at", "de", "del", "er", "le", "a", "um", "г"),
     *("年", "月", "日", "년", "월", "일"),
 }
 # Hours east of Greenwich. CST, IST and BST are taken as American, Indian and British.
@@ -136,12 +136,14 @@ def _by_format(text: str, date_format: str) -> float | None:
 
 def _period(text: str) -> float | None:
     """The first day of a month, a quarter or a week."""
-    if found := re.fullmatch(r"(\d{4}) ?[-/m年년] ?(\d\d?)[月월]?", text):
+    if found := re.fullmatch(r"(\d{4}) ?(?:-m|[-/m年년]) ?(\d\d?)[月월]?", text):
         return _day(found[1], found[2])
     if found := re.fullmatch(r"(\d\d?)[-/](\d{4})", text):
         return _day(found[2], found[1])
-    if found := re.fullmatch(r"(\d{4})[-/ ]?q([1-4])|q([1-4])[-/ ]?(\d{4})", text):
-        return _day(found[1] or found[4], 3 * int(found[2] or found[3]) - 2)
+    if found := re.fullmatch(r"(\d{4})[-/ ]?q([1-4])", text):
+        return _day(found[1], 3 * int(found[2]) - 2)
+    if found := re.fullmatch(r"(q[1-4]|[1-4]q)(?:[-/ ]?(\d{4})|(?:[-/ ]| ?')(\d\d))", text):
+        return _day(found[2] or found[3], 3 * int(found[1].strip("q")) - 2)
     if found := re.fullmatch(r"(\d{4})-?w(\d\d)(?:-?([1-7]))?", text):
         with suppress(ValueError):
             day = date.fromisocalendar(_year(found[1]), int(found[2]), int(found[3] or 1))

@@ -10,6 +10,10 @@ from vfl_datasets.amounts import Amounts
 from vfl_datasets.errors import DataError
 from vfl_datasets.scale import Warn
 from vfl_datasets.table import HABIT_ROWS, Stored, Table
+from vfl_datasets.units import is_currency
+
+# Beside these, $1,234 is over a thousand.
+_WITH_DECIMAL_POINTS = ("$", "¥", "GBP", "INR")
 
 
 def _habit(table: Table, name: str, mark: str) -> bool:
@@ -58,22 +62,26 @@ def decimal_mark(
     mark = "," if commas > points else "."
     has_comma = amounts.has(",")[rows].any()
     if not (points or commas) and (has_comma or amounts.has(".")[rows].any()):
-        mark = _by_the_file(table, name, bool(has_comma), warn)
+        unit = amounts.unit_names[amounts.units[rows].max()]
+        mark = _by_the_file(table, name, bool(has_comma), unit, warn)
     if mark == "," and "decimal commas" not in table.description:
         table.description += ", decimal commas"
     return mark
 
 
-def _by_the_file(table: Table, name: str, has_comma: bool, warn: Warn) -> str:
+def _by_the_file(table: Table, name: str, has_comma: bool, unit: str, warn: Warn) -> str:
     # Between commas, in a workbook and in Parquet, a lone point is decimal by default.
     point_is_usual = not has_comma and table.delimiter in (",", None)
     commas = _file_has(table, ",")
-    if point_is_usual and not commas:
+    # Money seldom has three decimals, so 1.234 € may well be over a thousand.
+    odd_money = not has_comma and is_currency(unit) and unit not in _WITH_DECIMAL_POINTS
+    plain_money = has_comma and unit in _WITH_DECIMAL_POINTS and table.delimiter != ";"
+    if not commas and (plain_money or (point_is_usual and not odd_money)):
         return "."
     if commas != _file_has(table, "."):
         return "," if commas else "."
     doubt = f"{table.source}, column {name!r}: a number like 1,234 or 1.234 can be read in two ways"
     if not point_is_usual:
         raise DataError(f'{doubt}. Set `decimal` in the job to "." or ",".')
-    warn(f"{doubt}, and the file has both. The point was taken as decimal; see `decimal`.")
+    warn(f"{doubt}. The point was taken as decimal; see `decimal`.")
     return "."

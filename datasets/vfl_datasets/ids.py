@@ -70,4 +70,8 @@ def _read_part(table: Table, name: str, warn: Callable[[str], None]) -> pa.Array
             f"{table.source}, row {table.row_number(row)}: the id {quote(part[row])} looks as if a "
             "spreadsheet changed it. Ids match only as the same text, so export them as text."
         )
+    totals = pc.match_substring_regex(part, r"(?i)^(grand |sub-?)?totals?:?$")
+    if (row := pc.index(totals, True).as_py()) >= 0:
+        problem = f"the id is {quote(part[row])}. If this is a row of totals, remove it."
+        warn(str(table.error(row, name, problem)))
     return part

@@ -58,7 +58,26 @@ _SHARED_SIGNS = {
 # These start names as often as amounts: R1, TOP 10.
 _ALSO_NAMES = ("R", "RM", "RS", "RP", "FR", "KR", "TL", "TK", "DH", "ALL", "TOP", "CUP", "PHP")
 _MINUS = "-−–‒‐‑"
-_WORD = r"(?:[^\W\d_]|[°‰/])(?:[^\W\d_]|[°/.·$€£])*[23]?"
+_WORD = r"(?:[^\W\d_]|[°‰/]|[$€£]/)(?:[^\W\d_]|[°/.·$€£])*[23]?"
+# The plurals that do not just add an s.
+_SINGULARS = {
+    plural: singular
+    for singular, plurals in {
+        "anno": "anni",
+        "child": "children",
+        "dag": "dagen",
+        "giorno": "giorni",
+        "jaar": "jaren",
+        "jahr": "jahre jahren",
+        "maand": "maanden",
+        "mes": "mes meses mese mesi mês",
+        "monat": "monate monaten",
+        "person": "people personen",
+        "tag": "tage tagen",
+        "woche": "wochen",
+    }.items()
+    for plural in plurals.split()
+}
 
 
 class Affixes(NamedTuple):
@@ -67,7 +86,7 @@ class Affixes(NamedTuple):
     unit: str
     # Only a number is written so, like -$5 or 5%.
     surely_number: bool
-    # A name may well be written so, like 4G or TOP 10.
+    # A name may well be written so, like 4G, 4WD or TOP 10.
     maybe_name: bool
     # A whole number that is written so is a code, like R123 or FR1001.
     maybe_code: bool
@@ -79,6 +98,9 @@ def _currency(text: str) -> str | None:
         return _SAME_AS[word]
     if text in _CODES:
         return text
+    code, _, sign = text.partition(" ")
+    if code in _SHARED_SIGNS.get(sign, ()):
+        return code
     signs = "".join(each for each in word if not (each.isascii() and each.isalpha()))
     has_sign = len(signs) == 1 and unicodedata.category(signs) == "Sc"
     return word if word in _LOCAL or (has_sign and len(word) <= 4) else None
@@ -97,7 +119,8 @@ def _unit(before: str, after: str) -> str | None:
     last = after if after in ("", "%") else _currency(after)
     if last is None and re.fullmatch(rf"{_WORD}( {_WORD}){{0,2}}", after):
         # 1 year and 2 years have one unit, but m and ms are two.
-        last = re.sub(r"(?<=\w\w)s$", "", after.lower().removesuffix("."))
+        word = after.lower().removesuffix(".")
+        last = _SINGULARS.get(word) or re.sub(r"(?<=\w\w)s$", "", word)
     if first is None or last is None:
         return None
     if first == last or may_be_same(first, last):
@@ -105,14 +128,32 @@ def _unit(before: str, after: str) -> str | None:
     return f"{first} {last}".strip()
 
 
+def _credit_or_debit(before: str, after: str) -> Affixes | None:
+    """DR is negative, as on a bank statement.
+
+    A ledger marks only one side, and may mean the opposite. As the marks count as a unit, its bare
+    amounts are an error.
+    """
+    side = re.fullmatch(r"(?i)(\S*? ?)\b([cd])r\.?", after.strip())
+    currency = _unit(before.strip(), side[1].strip()) if side else None
+    if side is None or currency is None or (currency and not is_currency(currency)):
+        return None
+    unit = f"{currency} CR/DR".strip()
+    return Affixes(side[2] in "dD", unit, surely_number=False, maybe_name=False, maybe_code=False)
+
+
 def read_affixes(before: str, after: str) -> Affixes | None:
     """None if a number between these is no amount."""
-    if after.lower() in ("st", "nd", "rd", "th"):
+    # An ordinal, or a code whose last digits are masked, like 941xx.
+    if re.fullmatch("(?i)st|nd|rd|th|xx+", after):
         return None
+    if booked := _credit_or_debit(before, after):
+        return booked
     surely_number = bool(
         re.fullmatch(r"[-+−\s]*[$€£¥%]?[-+\s]*\0\s*[$€£¥%]?", f"{before}\0{after}")
     )
-    maybe_name = bool(re.fullmatch("[A-Za-z]", after)) or before.strip(" -").upper() in _ALSO_NAMES
+    initials = bool(re.fullmatch("[a-z]|[A-Z]{1,3}", after)) and after not in _CODES
+    maybe_name = initials or before.strip(" -").upper() in _ALSO_NAMES
     maybe_code = before.rstrip("-").upper() in _ALSO_NAMES and before not in ("Rs", "Rp", "kr")
     signs = []
     if "(" in before and ")" in after:

@@ -33,6 +33,16 @@ from vfl_datasets.errors import DataError
         ("1234.5°C", "-7.25 °C"),
         ("1234.5 years", "-7.25 year"),
         ("123450%", "(725%)"),
+        ("123450 % p.a.", "-725% APR"),
+        ("1,234.50 CR", "7.25 DR"),
+        ("₹1,234.50Cr", "₹7.25Dr."),
+        ("1.234,50 EUR CR", "7,25 EUR DR"),
+        ("1234.50+", "0007.25-"),
+        ("USD $1,234.50", "USD -$7.25"),
+        ("₹ 1,234.50/-", "₹ -7.25/-"),
+        ("1234.5 €/m²", "-7.25 €/m²"),
+        ("1234,5 Monate", "-7,25 Monat"),
+        ("1234,5 meses", "-7,25 mes"),
     ],
     ids=lambda texts: texts[1],
 )
@@ -45,11 +55,27 @@ def test_a_dash_for_no_cents_is_no_minus(tmp_path):
     assert read(save(tmp_path, ["12,- €", "13,50 €"])).v == [12, 13.5]
 
 
+@pytest.mark.parametrize("texts", [[" $ -   ", " $ 12.50 "], ["-   €", "12,50 €"]])
+def test_the_dash_of_the_accounting_format_is_zero(tmp_path, texts):
+    assert read(save(tmp_path, texts)).v == [0, 12.5]
+
+
+def test_money_with_three_digits_after_a_mark(tmp_path):
+    path = tmp_path / "data"
+    path.write_text('id,v\na,"$1,234"\nb,$950\n')
+    assert (read(path).v, read(path).warnings) == ([1234, 950], "")
+    path.write_text("id,v\na,Rp 1.234\nb,Rp 950\n")
+    assert "`decimal`" in read(path).warnings
+    assert read(path, decimal=",").v == [1234, 950]
+
+
 @pytest.mark.parametrize(
     "texts",
     [
         ["z1", "z22", "z333"],
         ["3G", "4G", "5G"],
+        ["2WD", "4WD"],
+        [f"{area}xx" for area in range(900, 930)] * 2,
         ["R1", "R2"],
         [f"FR{number}" for number in range(100, 130)] * 2,
         [f"r{number:04}" for number in range(30)] * 2,
@@ -57,6 +83,8 @@ def test_a_dash_for_no_cents_is_no_minus(tmp_path):
         ["1 - Low", "2 - Low"],
         ["Top 10", "Top 20"],
         ["SKU 10", "SKU 20"],
+        ["1 Elm Dr", "2 Elm Dr", "Flat 3"] * 2,
+        ["30+", "60+"],
         ["1st", "2nd", "3rd"],
         ["5-year", "10-year"],
         ["1-", "1", "1+"] * 2,
@@ -78,6 +106,7 @@ def test_names_that_resemble_amounts_stay_names(tmp_path, texts):
         ["5 kg", "6 kg", "heavy"],
         ["5", "6", "7a"],
         ["5", "6", "(-7)"],
+        ["5", "6", "7 CR"],
     ],
     ids=lambda texts: texts[2],
 )

@@ -30,6 +30,7 @@ def serials(moments):
         *("%m/%d/%Y %I:%M:%S %p", "%d%b%Y:%H:%M:%S", "%a, %d %b %Y %H:%M:%S GMT"),
         *("%a %b %d %H:%M:%S UTC %Y", "%Y-%m-%d-%H.%M.%S.000000", "%b %d, %Y, %I:%M:%S\u202f%p"),
         *("%Y-%m-%d %H:%M:%S,000", "%Y-%m-%d %H:%M:%S.000000000 +0000"),
+        *("%Y\u2011%m\u2011%d", "%d.%m.%Y г.", "%H:%M:%S %d/%m/%Y", "%Y-%m-%d_%H-%M-%S"),
     ],
 )
 def test_a_date_in_any_spelling_is_its_serial_number(tmp_path, form):
@@ -53,7 +54,7 @@ def test_a_date_in_any_spelling_is_its_serial_number(tmp_path, form):
         ("07/2021", datetime(2021, 7, 1)),
         ("Jul-21", datetime(2021, 7, 1)),
         ("July 2021", datetime(2021, 7, 1)),
-        ("2021Q3", datetime(2021, 7, 1)),
+        *((text, datetime(2021, 7, 1)) for text in ("2021Q3", "3Q2021", "Q3/21", "2021-M07")),
         ("2021-07-01T01:00:00+05:30", datetime(2021, 6, 30, 19, 30)),
         ("2021-07-01 01:00 -03", datetime(2021, 7, 1, 4)),
         ("13.07.2021 14:00 CEST", datetime(2021, 7, 13, 12)),
@@ -142,6 +143,12 @@ def test_a_later_file_is_read_as_training_settled(tmp_path):
             read(save(tmp_path, [wrong]), trained)
     with pytest.raises(DataError, match="`date_format`"):
         read(save(tmp_path, ["01/02/2024"]), read(save(tmp_path, ["2024-02-01"], name="iso")))
+
+
+def test_dates_that_a_spreadsheet_has_half_converted_are_named(tmp_path):
+    texts = ["31/01/2024", "13/02/2024"]
+    assert "swapped" in read(save(tmp_path, [date(2024, 5, 12), *texts], "xlsx")).warnings
+    assert not read(save(tmp_path, [date(2024, 5, 13), *texts], "xlsx")).warnings
 
 
 def test_doubtful_dates_are_named(tmp_path):

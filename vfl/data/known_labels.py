@@ -15,7 +15,7 @@ from vfl_datasets.categories import read_categories
 from vfl_datasets.errors import DataError
 from vfl_datasets.measures import read_numbers
 from vfl_datasets.scale import Warn
-from vfl_datasets.table import Table
+from vfl_datasets.table import Table, fold
 
 _CURE = "Mend or empty the cell."
 
@@ -46,10 +46,18 @@ def read_known_labels(table: Table, label: str | None, target: Target, log: Log)
     return labels
 
 
+def _loosely(label: str) -> str:
+    """Another export may change the case, or write booleans for 1 and 0."""
+    return {"true": "1", "false": "0"}.get(label, fold(label))
+
+
 def _read_classes(table: Table, column: str, classes: list[str]) -> tuple[Floats, list[int]]:
     """Also the rows with another label."""
     has_none = any(name.lower() == "none" for name in classes)
     found = read_categories(table, column, none_is_a_name=has_none)
+    loose = [_loosely(name) for name in classes]
+    if len(set(loose)) == len(classes):
+        found, classes = replace(found, names=[_loosely(name) for name in found.names]), loose
     codes = found.recode(classes, other=-2, missing=-1)
     return np.where(codes < 0, np.nan, codes), np.flatnonzero(codes == -2).tolist()
 

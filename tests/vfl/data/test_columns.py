@@ -9,9 +9,14 @@ import pytest
 from tests.jobs import rounds
 from tests.running import run
 from tests.tables import read, save, save_sheet
+from vfl.data.known_labels import read_known_labels
+from vfl.data.target import Target
+from vfl.events import Log
 from vfl.launch.staging import stage
 from vfl.model.shares import _checksum
 from vfl.run.loading import load_job
+from vfl_datasets.reading import read_table
+from vfl_datasets.table import FileForm
 
 
 def job(tmp_path, protocol, train, score, signal, **keys):
@@ -122,3 +127,41 @@ def test_a_row_of_totals_is_left_out(tmp_path, last):
 def test_a_row_of_sums_without_the_word_gets_a_warning(tmp_path):
     assert "row 8 holds the sums" in read(save(tmp_path, [1, 2, 3, 4, 5, 6, 21])).warnings
     assert read(save(tmp_path, [1, 2, 3, 4, 5, 6, 20])).warnings == ""
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        [["Total", 21], ["Average", 3.5]],
+        [["Eindtotaal", 21], ["Count", 6]],
+        [["Общий итог", 21], [], ["Source: the ledger"]],
+    ],
+)
+def test_several_rows_of_totals_and_notes_are_left_out(tmp_path, below):
+    rows = [["id", "v"], *([at, at] for at in range(1, 6)), [6], *below]
+    found = read(save_sheet(tmp_path / "data.xlsx", rows))
+    assert found.v == [1, 2, 3, 4, 5, None]
+    assert "row 8 is a row of totals" in found.warnings
+
+
+def test_totals_among_the_rows_are_named(tmp_path):
+    found = read(save_sheet(tmp_path / "data.xlsx", [["id", "v"], ["Total", 3], [1, 1], [2, 2]]))
+    assert "row 2, column 'id': the id is 'Total'" in found.warnings
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        ([True, False, None], ["0", "1"]),
+        ([1.0, 0.0, None], ["false", "true"]),
+        (["YES", "No", ""], ["no", "yes"]),
+        (["a", "A", ""], ["A", "a"]),
+        ([1.0, 0.0, None], []),
+    ],
+)
+def test_labels_in_a_file_to_score_may_be_stored_otherwise(tmp_path, form, labels, classes):
+    table, events = read_table(save(tmp_path, labels, form), FileForm(), ["id"]), []
+    found = read_known_labels(table, "v", Target(objective="", classes=classes), Log(events.append))
+    np.testing.assert_array_equal(found, [1, 0, np.nan])
+    assert not events
