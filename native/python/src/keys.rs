@@ -33,7 +33,28 @@ impl PublicKey {
     fn rerandomize(&self, runtime: &Runtime, lanes: usize, mut cells: PointsMut) -> PyResult<()> {
         let (py, cells) = (cells.py(), write(&mut cells)?);
         runtime.run(py, |engine| {
-            self.0.rerandomize_vartime(engine, lanes, cells)
+            self.0.rerandomize_vartime(engine, lanes, None, cells)
+        })
+    }
+
+    /// Only `fastahe.nonces` may call it, which gives no key a nonce twice.
+    fn add_kept_noise(
+        &self,
+        runtime: &Runtime,
+        lanes: usize,
+        whole: bool,
+        seed: [u8; 32],
+        first: u64,
+        mut cells: PointsMut,
+    ) -> PyResult<()> {
+        let (py, cells) = (cells.py(), write(&mut cells)?);
+        let kept = elgamal::Kept {
+            seed: &seed,
+            first,
+            whole,
+        };
+        runtime.run(py, |engine| {
+            self.0.rerandomize_vartime(engine, lanes, Some(kept), cells)
         })
     }
 }

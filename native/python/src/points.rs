@@ -115,11 +115,12 @@ pub fn embed(
     runtime: &Runtime,
     values: PyReadonlyArray1<i64>,
     lanes: usize,
+    whole: bool,
     mut out: PointsMut,
 ) -> PyResult<()> {
     let (py, values, out) = (values.py(), values.as_slice()?, write(&mut out)?);
     runtime.run(py, |engine| {
-        elgamal::embed_vartime(engine, values, lanes, out)
+        elgamal::embed_vartime(engine, values, lanes, whole, out)
     })
 }
 

@@ -1,7 +1,9 @@
 //! Linear maps of points by plain integers. A *row* is `width` points that go through together.
 
 mod bucket_sum;
+mod bundles;
 mod elementwise;
+mod levels;
 mod matmul;
 mod segments;
 #[cfg(test)]
@@ -31,6 +33,6 @@ fn accumulate_vartime<F: Field>(
 
 /// Rows per block: gathers from a block stay within the cache and its address translation.
 fn block_rows(rows: usize, width: usize) -> usize {
-    let most = ((1 << 17) / width).max(1 << 10);
+    let most = ((1 << 18) / width).max(1 << 10);
     rows.div_ceil(rows.div_ceil(most).max(1)).max(1)
 }

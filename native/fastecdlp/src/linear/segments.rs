@@ -35,11 +35,12 @@ impl Segments {
         self.ends.push(self.rows.len());
     }
 
-    /// Appends `lists` lists by a counting sort. Entries with the key `skip` are left out.
+    /// Appends `lists` lists by a counting sort. `skip` sees their lengths, and may name one
+    /// whose entries are left out.
     pub fn push_sorted_vartime(
         &mut self,
         lists: usize,
-        skip: impl FnOnce(&[usize]) -> usize,
+        skip: impl FnOnce(&[usize]) -> Option<usize>,
         entries: impl Iterator<Item = (usize, Pick)> + Clone,
     ) {
         let first = self.ends.len();
@@ -48,19 +49,21 @@ impl Segments {
         entries.clone().for_each(|(key, _)| cursors[key] += 1);
         let skip = skip(cursors);
         // Skipped entries go past the end and are cut off, which saves a branch for each entry.
-        let skipped = std::mem::take(&mut cursors[skip]);
+        let skipped = skip.map_or(0, |skip| std::mem::take(&mut cursors[skip]));
         let mut end = self.rows.len();
         for cursor in cursors.iter_mut() {
             end += std::mem::replace(cursor, end);
         }
-        let empty_at = std::mem::replace(&mut cursors[skip], end);
+        let emptied = skip.map(|skip| (skip, std::mem::replace(&mut cursors[skip], end)));
         self.rows.resize(end + skipped, Pick::NONE);
         let rows = &mut self.rows[..];
         entries.for_each(|(key, row)| {
             rows[cursors[key]] = row;
             cursors[key] += 1;
         });
-        cursors[skip] = empty_at;
+        if let Some((skip, place)) = emptied {
+            cursors[skip] = place;
+        }
         self.rows.truncate(end);
     }
 

@@ -3,6 +3,8 @@
 
 use rand_chacha::rand_core::RngCore;
 
+use super::bundles::Bins;
+use super::levels::{MOST_LEVELS, find_levels_vartime};
 use super::{add_vartime, bucket_sum_vartime, matmul_vartime, negate, scale_vartime};
 use crate::oracle::{engines, rng, times_g};
 use crate::{Engine, Error, Point};
@@ -123,6 +125,78 @@ fn histograms() {
             bucket_sum_vartime(engine, &points, width, &bins, n_bins, out)
         });
     }
+}
+
+#[test]
+fn histograms_of_columns_in_bundles() {
+    let mut rng = rng();
+    let sizes = [2, 32, 2, 3, 1, 2, 32, 5, 2, 2, 2, 17, 2, 2, 32, 2];
+    let (n, n_bins, width) = (9000, 32, 2);
+    let (logs, points) = random_points(n * width, 30);
+    // In the second case most rows share one cell, which then comes from the total.
+    for usual in [0, 5] {
+        let mut draw = |index: usize| match sizes[index % sizes.len()] {
+            size if rng.next_u32() % 6 < usual => size / 2,
+            size => rng.next_u32() as u8 % size,
+        };
+        let values: Vec<u8> = (0..n * sizes.len()).map(&mut draw).collect();
+        let bins = Bins {
+            values: &values,
+            rows: n,
+            row_step: sizes.len(),
+            column_step: 1,
+        };
+        let bundles = bins.bundles_vartime(&sizes.map(usize::from), width);
+        assert!(bundles[0].len() > 4 && bundles.len() > 2);
+
+        let mut expected = vec![0; sizes.len() * n_bins * width];
+        for (index, &bin) in values.iter().enumerate() {
+            for part in 0..width {
+                let bucket = index % sizes.len() * n_bins + usize::from(bin);
+                expected[bucket * width + part] += logs[index / sizes.len() * width + part];
+            }
+        }
+        check(&expected, |engine, out| {
+            bucket_sum_vartime(engine, &points, width, &values, n_bins, out)
+        });
+    }
+}
+
+#[test]
+fn products_with_weights_of_few_values() {
+    let (mut rng, n, width) = (rng(), 5000, 2);
+    let (logs, points) = random_points(n * width, 30);
+    // Each line has so many common values, and so many that only one row has.
+    let kinds = [
+        (2, 0),
+        (2, 0),
+        (1, 0),
+        (3, 2),
+        (900, 0),
+        (2, 30),
+        (2, 31),
+        (12, 0),
+        (2, 0),
+    ];
+    let mut weights = Vec::new();
+    for (common, rare) in kinds {
+        let mut line: Vec<i64> = (0..n).map(|_| (rng.next_u32() % common).into()).collect();
+        line.iter_mut()
+            .for_each(|weight| *weight = 437 * *weight - 181);
+        (0..rare).for_each(|place| line[n - 1 - place] = i64::MIN + place as i64);
+        let has_levels = find_levels_vartime(&line, &mut Vec::new()).is_some();
+        assert_eq!(has_levels, common as usize + rare <= MOST_LEVELS);
+        weights.extend(line);
+    }
+    let entry = |index: usize| {
+        let line = &weights[index / width * n..][..n];
+        let terms = line.iter().zip(logs[index % width..].iter().step_by(width));
+        terms.map(|(&weight, log)| i128::from(weight) * log).sum()
+    };
+    let expected: Vec<i128> = (0..kinds.len() * width).map(entry).collect();
+    check(&expected, |engine, out| {
+        matmul_vartime(engine, &weights, &points, width, out)
+    });
 }
 
 #[test]
