@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import fastahe
 from fastahe._native import Runtime
 
 pytest.register_assert_rewrite("fastahe.conformance")
@@ -40,3 +41,16 @@ def data_dir():
 def folder(tmp_path):
     """Makes a new folder on each call."""
     return lambda: Path(tempfile.mkdtemp(dir=tmp_path))
+
+
+@pytest.fixture
+def secret_keys(monkeypatch):
+    """Every secret key that this process makes, in order."""
+    made, construct = [], fastahe.SecretKey.__init__
+
+    def watched(self, *arguments, **keys):
+        construct(self, *arguments, **keys)
+        made.append(self)
+
+    monkeypatch.setattr(fastahe.SecretKey, "__init__", watched)
+    return made

@@ -8,6 +8,7 @@ import pickle
 from functools import lru_cache
 from typing import Any
 
+from fastahe._backends.curve.bare import BareScheme
 from fastahe._core import opening, settings
 from fastahe._core.array import EncryptedArray
 from fastahe._core.keys import PublicKey, SecretKey, load_public_key, load_secret_key
@@ -64,6 +65,8 @@ def forget_keys() -> None:
 
 class Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, BareScheme):
+            return BareScheme, (value.whole,)
         if isinstance(value, Scheme):
             return _scheme, (PublicKey(value).to_bytes(), tuple(value.options.items()))
         if isinstance(value, PublicKey):

@@ -120,7 +120,7 @@ def data_tables(folder):
 def baby_step_tables(folder):
     path, values = folder / "table", np.array([0, 5, -37, 100])
     points = curve.empty((4, 2))
-    _native.embed(runtime(), values, 1, curve.words(points))
+    _native.embed(runtime(), values, 1, True, curve.words(points))
     _native.Table.build(runtime(), 5).write(path)
 
     def check(data):

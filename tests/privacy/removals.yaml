@@ -60,14 +60,14 @@ rounding of the curvature:
   new: max(mean, 2**-10)
   test: tests/privacy/test_linear.py::test_hosts_learn_the_curvature_only_to_a_power_of_two
 no bound on residuals:
-  file: vfl/role/encrypted.py
+  file: vfl/role/round_keys.py
   old: bound=lanes_bound,
   new: bound=lanes_bound or int(abs(values).max()),
   test: tests/privacy/test_linear.py::test_residuals_tell_no_bound
 re-randomising of HeteroLR's residuals:
-  file: vfl/role/encrypted.py
-  old: EncryptedArray.to_bytes, shard
-  new: 'lambda d: d._fresh.append(__import__("os").getpid()) or d.to_bytes(), shard'
+  file: vfl/role/round_keys.py
+  old: EncryptedArray.to_bytes, array
+  new: 'lambda d: d._fresh.append(__import__("os").getpid()) or d.to_bytes(), array'
   test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[hetero_lr]
 fixed mini-batches:
   file: vfl/linear/learner.py
@@ -370,3 +370,46 @@ no row's value as an edge of a profile:
   old: _between(float(distinct[at - 1]), float(distinct[at]))
   new: float(distinct[at])
   test: tests/vfl/data/test_changes.py::test_no_edge_is_a_rows_value_and_float32_moves_no_row
+
+# Kept nonces
+
+the next nonces for the next rows:
+  file: crypto/fastahe/nonces.py
+  old: self._spent[point] = first + count
+  new: pass
+  test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[hetero_lr]
+counting by the key's points, whatever their sign:
+  file: crypto/fastahe/nonces.py
+  old: points = public[1:POINT_BYTES], public[POINT_BYTES + 1 :]
+  new: points = public[:POINT_BYTES], public[POINT_BYTES:]
+  test: tests/fastahe/test_nonces.py::test_a_key_never_gets_a_nonce_twice
+a new seed for each sender and run:
+  file: crypto/fastahe/nonces.py
+  old: secrets.token_bytes(32)
+  new: bytes(32)
+  test: tests/privacy/test_nonces.py::test_a_resumed_run_has_new_keys_and_new_nonces[vf2boost, two hosts]
+the message is fixed when its nonces are spent:
+  file: crypto/fastahe/nonces.py
+  old: values.copy()
+  new: values
+  test: tests/fastahe/test_nonces.py::test_work_that_is_put_off_and_repeated_has_one_message
+no kept nonces in a forked process:
+  file: crypto/fastahe/nonces.py
+  old: os.getpid() != self._owner
+  new: "False"
+  test: tests/fastahe/test_nonces.py::test_a_forked_process_cannot_use_them
+re-randomising of HeteroLR's residuals with kept nonces:
+  file: crypto/fastahe/nonces.py
+  old: return _hide_and_dump(seed, first, replace(array, _cells=curve.copy(array._items)))
+  new: return array._fresh.append(os.getpid()) or array.to_bytes()
+  test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[hetero_lr]
+a new nonce for candidates whose sums of nonces are kept:
+  file: vfl/trees/host.py
+  old: return (sums.compact(bound) if compact else sums).to_bytes(bound)
+  new: return sums._fresh.append(__import__("os").getpid()) or sums.to_bytes(bound)
+  test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[vf2boost, two hosts]
+a new nonce for openings whose sums of nonces are kept:
+  file: crypto/fastahe/_backends/curve/elgamal.py
+  old: self._split(self.rerandomize(cells))
+  new: self._split(cells)
+  test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[hetero_lr]

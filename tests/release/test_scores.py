@@ -36,11 +36,14 @@ def require_the_scores(result, name):
 
 
 def training_traffic(result):
-    """Since the release, the parties in HeteroLR also tell each other whether rows are too few."""
+    """Since the release, the parties in HeteroLR also tell each other whether rows are too few,
+    and the coordinator whether there are enough for a new key in each round.
+    """
     traffic = traffic_of(result)
     if result.report["protocol"] == "hetero_lr":
         for link in (link for link in traffic if "coordinator" not in link):
             assert traffic[link].pop("few rows") in (len("true"), len("false"))
+        assert traffic["bank->coordinator"].pop("renewal") == len("false")
     return traffic
 
 

@@ -31,6 +31,7 @@ from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Route
 from vfl.role.opening import Openings
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Protocol
+from vfl.role.round_keys import LEAST_ROWS, OwnKey, PeersKey, renewing_pays
 from vfl.role.rounds import Rounds
 
 SCORE_BOUND = 64 * SCALE
@@ -58,6 +59,13 @@ BATCHES = Message[int](
     Json(PositiveInt),
     "The number of steps in an epoch.",
     reveals="The number of batches.",
+)
+RENEWAL = Message[bool](
+    "renewal",
+    TO_COORDINATOR,
+    Json(bool),
+    "Whether each round is to have a new key.",
+    reveals=f"On `elgamal`, whether at least {LEAST_ROWS:,} rows train.",
 )
 FEW_ROWS = Message[bool](
     "few rows",
@@ -90,10 +98,12 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     engine, hosts, coordinator = party.engine, party.hosts, party.coordinator
     loss = Taylor(objective, split.train, party.params(LinearParams).l2)
     bound = opening_bound(party, len(split.train), loss.unit)
+    is_renewed = renewing_pays(party, len(split.train))
+    coordinator.send(RENEWAL, is_renewed)
     for host in hosts:
         host.send(SCALES, Scales(loss.penalty, loss.unit))
     learner = GuestLearner(party, split, loss, len(hosts), rounds.restored)
-    key = keys.receive_key(coordinator, KEY, party.job.backend, party.log.flag)
+    key = PeersKey.receive(party, coordinator, KEY, is_renewed, party.log.flag)
     coordinator.send(BATCHES, learner.steps)
     # It opens its gradient, and yᵀd for the loss.
     coordinator.send(OPENINGS.quota, learner.width + 1)
@@ -101,19 +111,19 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
         host.send(FEW_ROWS_AT_GUEST, safeguards.shows_scores(learner.batch_rows, learner.width + 1))
         if host.receive(FEW_ROWS):
             safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
-    keys.prepare(party, key, decryptions=learner.gradient_entries, bound=bound)
+    keys.prepare(party, key.public, decryptions=learner.gradient_entries, bound=bound)
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for batch, x in learner.batches():
+        for step, (batch, x) in enumerate(learner.batches()):
             y, own_z = loss.signs[batch], learner.scores(x, SCORE_BOUND) / SCALE
-            z = FixedPoint(receive_encrypted(engine, hosts, SCORES, key, x.rows), SCALE) + own_z
+            z = FixedPoint(receive_encrypted(hosts, SCORES, key, x.rows), SCALE) + own_z
             d = (z / 4 - y / 2).integers()
             if loss.factors is not None:
                 d = d * loss.factors[batch]
-            d.send(hosts, RESIDUALS)
+            d.send(hosts, RESIDUALS, key)
 
-            sums = fastahe.concatenate([x.encrypted_product(d), d.dot(y)])
+            sums = key.complete(step, fastahe.concatenate([x.encrypted_product(d), d.dot(y)]))
             opened = OPENINGS.request_opening(coordinator, sums, bound, engine) / loss.unit
             gradient, y_dot_d = opened[:-1] / SCALE, float(opened[-1])
             w_dot_g = sum(host.receive(PRODUCT) for host in hosts) + learner.weights @ gradient
@@ -124,6 +134,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
                 host.send(DIRECTIVE, directive)
             coordinator.send(STOP, directive.stop)
             learner.step(gradient / x.rows, directive)
+        key.receive_next()
         rounds.end(learner.state(), stop=directive.stop)
 
     return receive_final_scores(party, split, objective, learner)
@@ -131,45 +142,51 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest, coordinator = party.engine, party.guest, party.coordinator
-    penalty, unit = guest.receive(SCALES)
-    bound = opening_bound(party, len(split.train), unit)
+    rows, (penalty, unit) = len(split.train), guest.receive(SCALES)
+    bound = opening_bound(party, rows, unit)
     learner = HostLearner(party, split, penalty, rounds.restored)
-    key = keys.receive_key(coordinator, KEY, party.job.backend, party.log.flag)
+    key = PeersKey.receive(party, coordinator, KEY, renewing_pays(party, rows), party.log.flag)
     coordinator.send(OPENINGS.quota, learner.width)
     guest.send(FEW_ROWS, safeguards.has_few_rows(learner.batch_rows, learner.width))
     own_scores = watch_scores(party, split, rounds, learner, guest.receive(FEW_ROWS_AT_GUEST))
     keys.prepare(
-        party, key, encryptions=len(split.train), decryptions=learner.gradient_entries, bound=bound
+        party, key.public, encryptions=rows, decryptions=learner.gradient_entries, bound=bound
     )
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for batch, x in learner.batches():
+        for step, (batch, x) in enumerate(learner.batches()):
             own_z = learner.scores(x, SCORE_BOUND)
             own_scores.note(batch, own_z)
-            send_encrypted(engine, [guest], SCORES, key, own_z)
-            d = receive_encrypted(engine, [guest], RESIDUALS, key, x.rows)
-            opened = OPENINGS.request_opening(coordinator, x.encrypted_product(d), bound, engine)
-            gradient = opened / (unit * SCALE)
+            send_encrypted([guest], SCORES, key, own_z)
+            d = receive_encrypted([guest], RESIDUALS, key, x.rows)
+            sums = key.complete(step, x.encrypted_product(d))
+            gradient = OPENINGS.request_opening(coordinator, sums, bound, engine) / (unit * SCALE)
             guest.send(PRODUCT, float(learner.weights @ gradient))
             directive = guest.receive(DIRECTIVE)
             learner.step(gradient / x.rows, directive)
+        key.receive_next()
         rounds.end(learner.state() | own_scores.end_round(), stop=directive.stop)
 
     return send_final_scores(party, learner, own_scores)
 
 
 def coordinator(party: Party, rounds: Rounds) -> None:
-    guest, secret = party.guest, keys.new_key(party.job.backend, party.log.flag)
-    keys.send_key(party.peers.values(), KEY, secret.public_key)
+    guest = party.guest
+    key = OwnKey(party, list(party.peers.values()), KEY, guest.receive(RENEWAL))
+    guest.require(not key.is_renewed or renewing_pays(party, LEAST_ROWS), RENEWAL)
+    key.send()
     steps = guest.receive(BATCHES)
     quotas = {peer: OPENINGS.receive_quota(peer) for peer in (guest, *party.hosts)}
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for _ in range(steps):
+        for step in range(steps):
             for peer, quota in quotas.items():
-                OPENINGS.answer_opening(peer, secret, quota)
+                OPENINGS.answer_opening(peer, key.secret, quota)
+            if step + 1 == steps:
+                # It is on its way while the others finish the round.
+                key.send_next()
             stop = guest.receive(STOP)
         rounds.end({}, stop=stop)
 
@@ -224,6 +241,7 @@ PROTOCOL = Protocol(
         KEY,
         SCALES,
         BATCHES,
+        RENEWAL,
         FEW_ROWS,
         FEW_ROWS_AT_GUEST,
         SCORES,

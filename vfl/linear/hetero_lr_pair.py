@@ -30,6 +30,7 @@ from vfl.role.messages import TO_GUEST, TO_HOST, Message
 from vfl.role.opening import Openings
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Variant
+from vfl.role.round_keys import OwnKey, PeersKey, renewing_pays
 from vfl.role.rounds import Rounds
 
 GUEST_KEY, HOST_KEY = keys.key_message(TO_HOST), keys.key_message(TO_GUEST)
@@ -47,38 +48,39 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     loss = Taylor(objective, split.train, party.params(LinearParams).l2)
     bound = opening_bound(party, rows, loss.unit)
     host.send(SCALES, Scales(loss.penalty, loss.unit))
-    secret = keys.new_key(party.job.backend, party.log.flag)
-    own_key = secret.public_key
-    keys.send_key([host], GUEST_KEY, own_key)
+    own_key = OwnKey(party, [host], GUEST_KEY, _renews_guest_key(party, rows, loss.unit))
+    own_key.send()
     learner = GuestLearner(party, split, loss, 1, rounds.restored)
     # It opens its gradient, and yᵀd for the loss.
     host.send(AT_HOST.quota, learner.width + 1)
-    host_key = keys.receive_key(host, HOST_KEY, party.job.backend)
+    host_key = PeersKey.receive(party, host, HOST_KEY, renewing_pays(party, rows))
     quota = AT_GUEST.receive_quota(host)
     if safeguards.has_few_rows(learner.batch_rows, quota):
         safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
-    keys.prepare(party, own_key, encryptions=rows)
-    keys.prepare(party, host_key, decryptions=learner.gradient_entries, bound=bound)
+    keys.prepare(party, own_key.public, encryptions=rows)
+    keys.prepare(party, host_key.public, decryptions=learner.gradient_entries, bound=bound)
     if loss.factors is not None:
         for batch, _ in learner.batches():
-            send_encrypted(engine, [host], WEIGHTS, own_key, loss.factors[batch])
+            send_encrypted([host], WEIGHTS, own_key, loss.factors[batch])
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for batch, x in learner.batches():
+        for step, (batch, x) in enumerate(learner.batches()):
             y, own_z = loss.signs[batch], learner.scores(x, SCORE_BOUND) / SCALE
             own_part = loss.weights[batch] * (own_z / 4 - y / 2)
             in_units = np.rint(own_part * loss.unit).astype(np.int64)
-            send_encrypted(engine, [host], GUEST_PART, own_key, in_units)
+            send_encrypted([host], GUEST_PART, own_key, in_units)
 
-            z = FixedPoint(receive_encrypted(engine, [host], SCORES, host_key, x.rows), SCALE)
+            z = FixedPoint(receive_encrypted([host], SCORES, host_key, x.rows), SCALE)
             d = ((z + own_z) / 4 - y / 2).integers()
             if loss.factors is not None:
                 d = d * loss.factors[batch]
             sums = fastahe.concatenate([x.encrypted_product(d), d.dot(y)])
-            asked = AT_HOST.send_blinded(host, sums, bound)
-            AT_GUEST.answer_opening(host, secret, quota)
+            asked = AT_HOST.send_blinded(host, host_key.complete(step, sums), bound)
+            AT_GUEST.answer_opening(host, own_key.secret, quota)
             opened = AT_HOST.receive_opened(host, asked, engine) / loss.unit
+            if step + 1 == learner.steps:
+                host_key.receive_next()
 
             gradient, y_dot_d = opened[:-1] / SCALE, float(opened[-1])
             w_dot_g = host.receive(PRODUCT) + learner.weights @ gradient
@@ -86,6 +88,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
             directive = learner.monitor.directive(batch_loss, loss.curvature(batch))
             host.send(DIRECTIVE, directive)
             learner.step(gradient / x.rows, directive)
+        own_key.send_next()
         rounds.end(learner.state(), stop=directive.stop)
 
     return hetero_lr.receive_final_scores(party, split, objective, learner)
@@ -95,20 +98,19 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest, rows = party.engine, party.guest, len(split.train)
     penalty, unit = guest.receive(SCALES)
     bound = opening_bound(party, rows, unit)
-    secret = keys.new_key(party.job.backend, party.log.flag)
-    own_key = secret.public_key
-    keys.send_key([guest], HOST_KEY, own_key)
+    own_key = OwnKey(party, [guest], HOST_KEY, renewing_pays(party, rows))
+    own_key.send()
     learner = HostLearner(party, split, penalty, rounds.restored)
     guest.send(AT_GUEST.quota, learner.width)
-    guest_key = keys.receive_key(guest, GUEST_KEY, party.job.backend)
+    guest_key = PeersKey.receive(party, guest, GUEST_KEY, _renews_guest_key(party, rows, unit))
     quota = AT_HOST.receive_quota(guest)
     guest_may_solve = safeguards.shows_scores(learner.batch_rows, quota)
     own_scores = hetero_lr.watch_scores(party, split, rounds, learner, guest_may_solve)
-    keys.prepare(party, own_key, encryptions=rows)
-    keys.prepare(party, guest_key, decryptions=learner.gradient_entries, bound=bound)
+    keys.prepare(party, own_key.public, encryptions=rows)
+    keys.prepare(party, guest_key.public, decryptions=learner.gradient_entries, bound=bound)
     # [[s]] for each batch, if rows have weights.
     weights = [
-        receive_encrypted(engine, [guest], WEIGHTS, guest_key, x.rows)
+        receive_encrypted([guest], WEIGHTS, guest_key, x.rows)
         for _, x in learner.batches()
         if unit != Taylor.PLAIN_UNIT
     ]
@@ -118,21 +120,31 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
         for step, (batch, x) in enumerate(learner.batches()):
             own_z = learner.scores(x, SCORE_BOUND)
             own_scores.note(batch, own_z)
-            send_encrypted(engine, [guest], SCORES, own_key, own_z)
+            send_encrypted([guest], SCORES, own_key, own_z)
 
             # In the residuals' unit, these integers stand for s·z/4.
             own_part = weights[step] * own_z if weights else own_z
-            d = receive_encrypted(engine, [guest], GUEST_PART, guest_key, x.rows) + own_part
-            asked = AT_GUEST.send_blinded(guest, x.encrypted_product(d), bound)
-            AT_HOST.answer_opening(guest, secret, quota)
+            d = receive_encrypted([guest], GUEST_PART, guest_key, x.rows) + own_part
+            sums = guest_key.complete(step, x.encrypted_product(d))
+            asked = AT_GUEST.send_blinded(guest, sums, bound)
+            AT_HOST.answer_opening(guest, own_key.secret, quota)
+            if step + 1 == learner.steps:
+                # It is on its way while the round ends.
+                own_key.send_next()
             gradient = AT_GUEST.receive_opened(guest, asked, engine) / (unit * SCALE)
 
             guest.send(PRODUCT, float(learner.weights @ gradient))
             directive = guest.receive(DIRECTIVE)
             learner.step(gradient / x.rows, directive)
+        guest_key.receive_next()
         rounds.end(learner.state() | own_scores.end_round(), stop=directive.stop)
 
     return hetero_lr.send_final_scores(party, learner, own_scores)
+
+
+def _renews_guest_key(party: Party, rows: int, unit: int) -> bool:
+    """Under each new key the row weights would have to travel again, which undoes the saving."""
+    return unit == Taylor.PLAIN_UNIT and renewing_pays(party, rows)
 
 
 def _is_chosen(job: Job) -> bool:

@@ -28,6 +28,7 @@ from vfl.role.messages import TO_GUEST, TO_HOST, Message
 from vfl.role.opening import Openings
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Protocol
+from vfl.role.round_keys import OwnKey, PeersKey, renewing_pays
 from vfl.role.rounds import Rounds
 
 _SCORE_BOUND = 4096 * SCALE
@@ -54,8 +55,8 @@ SCORES = Message(
 def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
     hosts = party.hosts
     _opening_bound(party, len(split.train))
-    secret = keys.new_key(party.job.backend, party.log.flag)
-    keys.send_key(hosts, KEY, secret.public_key)
+    key = OwnKey(party, hosts, KEY, renewing_pays(party, len(split.train)))
+    key.send()
     loss = Exact(objective, split.train, party.params(LinearParams).l2)
     for host in hosts:
         host.send(PENALTY, loss.penalty)
@@ -65,7 +66,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
         if safeguards.has_few_rows(learner.batch_rows, quota):
             safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
     received = exposure.ReceivedScores(objective, split, party.job.hosts, rounds.restored)
-    keys.prepare(party, secret.public_key, encryptions=len(split.train))
+    keys.prepare(party, key.public, encryptions=len(split.train))
     rounds.exchange_start_signal()
 
     for number in rounds:
@@ -76,14 +77,15 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
                 received.note(host.name, batch, scores)
                 z += scores
             d, curvature, batch_loss = loss.evaluate(z, batch)
-            send_encrypted(party.engine, hosts, RESIDUALS, secret.public_key, d)
+            send_encrypted(hosts, RESIDUALS, key, d)
 
             directive = learner.monitor.directive(batch_loss, curvature)
             for host in hosts:
                 host.send(DIRECTIVE, directive)
             learner.step(x.plain_product(d) / (SCALE * Exact.unit * x.rows), directive)
             for host, quota in quotas.items():
-                OPENINGS.answer_opening(host, secret, quota)
+                OPENINGS.answer_opening(host, key.secret, quota)
+        key.send_next()
         is_last = directive.stop or number + 1 == party.job.params.rounds
         rounds.end(learner.state() | received.end_round(number + 1, is_last), stop=directive.stop)
 
@@ -95,22 +97,24 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest = party.engine, party.guest
     bound = _opening_bound(party, len(split.train))
-    key = keys.receive_key(guest, KEY, party.job.backend)
+    key = PeersKey.receive(party, guest, KEY, renewing_pays(party, len(split.train)))
     learner = HostLearner(party, split, guest.receive(PENALTY), rounds.restored)
     guest.send(OPENINGS.quota, learner.width)
     sent = exposure.HostScores(split, rounds.restored, seen_in_rounds=True)
-    keys.prepare(party, key, decryptions=learner.gradient_entries, bound=bound)
+    keys.prepare(party, key.public, decryptions=learner.gradient_entries, bound=bound)
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for batch, x in learner.batches():
+        for step, (batch, x) in enumerate(learner.batches()):
             scores = learner.scores(x, _SCORE_BOUND)
             guest.send(SCORES, scores)
             sent.note(batch, scores)
-            d = receive_encrypted(engine, [guest], RESIDUALS, key, x.rows)
+            d = receive_encrypted([guest], RESIDUALS, key, x.rows)
             directive = guest.receive(DIRECTIVE)
-            gradient = OPENINGS.request_opening(guest, x.encrypted_product(d), bound, engine)
+            sums = key.complete(step, x.encrypted_product(d))
+            gradient = OPENINGS.request_opening(guest, sums, bound, engine)
             learner.step(gradient / (SCALE * Exact.unit * x.rows), directive)
+        key.receive_next()
         rounds.end(learner.state() | sent.end_round(), stop=directive.stop)
 
     if 0 < learner.width <= rounds.done:

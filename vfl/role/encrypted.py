@@ -16,6 +16,7 @@ from vfl.engine.base import Engine, Held
 from vfl.errors import PeerError
 from vfl.role.messages import Message
 from vfl.role.peer import Peer
+from vfl.role.round_keys import RoundKey
 
 
 def load(
@@ -31,11 +32,6 @@ def load(
     return array
 
 
-def encrypt(key: PublicKey, values: NDArray[Any], lanes_bound: int | None = None) -> bytes:
-    """A fresh array is exported by the task that made it, and so needs no second randomness."""
-    return key.encrypt(values, bound=lanes_bound, lanes=lanes_bound is not None).to_bytes()
-
-
 def send_shards(
     engine: Engine, peers: list[Peer], message: Message[bytes], exports: Iterable[Held[bytes]]
 ) -> None:
@@ -45,27 +41,27 @@ def send_shards(
 
 
 def receive_shard(
-    engine: Engine, peer: Peer, message: Message[bytes], key: PublicKey, *shape: int
+    peer: Peer, message: Message[bytes], key: RoundKey, *shape: int
 ) -> Held[EncryptedArray]:
-    data = engine.keep(peer.receive(message))
-    return engine.submit(load, key, data, shape, peer.malformed(message))
+    data = key.engine.keep(peer.receive(message))
+    return key.engine.submit(load, key.for_rows, data, shape, peer.malformed(message))
 
 
 def send_encrypted(
-    engine: Engine, peers: list[Peer], message: Message[bytes], key: PublicKey, values: NDArray[Any]
+    peers: list[Peer], message: Message[bytes], key: RoundKey, values: NDArray[Any]
 ) -> None:
-    exports = (engine.submit(encrypt, key, values[rows]) for rows in shards.cut(len(values)))
-    send_shards(engine, peers, message, exports)
+    exports = (key.encrypt(values[rows]) for rows in shards.cut(len(values)))
+    send_shards(key.engine, peers, message, exports)
 
 
 def receive_encrypted(
-    engine: Engine, peers: list[Peer], message: Message[bytes], key: PublicKey, rows: int
+    peers: list[Peer], message: Message[bytes], key: RoundKey, rows: int
 ) -> EncryptedRows:
     """The sum of what the peers send. It takes a shard from each in turn, so that none waits."""
-    runs, sums = shards.cut(rows), []
+    engine, runs, sums = key.engine, shards.cut(rows), []
     for run in runs:
         size = run.stop - run.start
-        total, *others = (receive_shard(engine, peer, message, key, size) for peer in peers)
+        total, *others = (receive_shard(peer, message, key, size) for peer in peers)
         for other in others:
             total = engine.submit(operator.add, total, other)
         sums.append(total)
@@ -105,7 +101,8 @@ class EncryptedRows:
         """An array of one number."""
         return self._engine.total(self._with(_dot, plain).shards)
 
-    def send(self, peers: list[Peer], message: Message[bytes]) -> None:
+    def send(self, peers: list[Peer], message: Message[bytes], key: RoundKey) -> None:
         """The export re-randomises, so a peer cannot take its own part off again."""
-        exports = (self._engine.submit(EncryptedArray.to_bytes, shard) for shard in self.shards)
+        pairs = zip(self.shards, self._runs, strict=True)
+        exports = (key.export(shard, rows.stop - rows.start) for shard, rows in pairs)
         send_shards(self._engine, peers, message, exports)

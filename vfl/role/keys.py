@@ -1,4 +1,4 @@
-"""The run's key, and its way from its holder to the others."""
+"""A key, and its way from its holder to the others."""
 
 import threading
 import warnings
@@ -19,7 +19,7 @@ _WARNINGS_LOCK = threading.Lock()
 
 
 def key_message(route: Route) -> Message[bytes]:
-    return Message("key", route, Key(), "The public key of this run.", reveals=None)
+    return Message("key", route, Key(), "A public key of the run, or of a round.", reveals=None)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.outcome import GuestOutcome
 from vfl.role.peer import Peer
+from vfl.role.round_keys import OwnKey, renewing_pays
 from vfl.role.rounds import Rounds
 from vfl.trees import messages
 from vfl.trees.booster import Booster
@@ -34,6 +35,7 @@ from vfl.trees.growth import Choice, GrowingTree, HostRule, Node
 from vfl.trees.messages import ROOT, Build, Built, Divide, Divided, Drop, End
 from vfl.trees.packing import Packing, candidate_pieces
 from vfl.trees.params import TreeParams
+from vfl.trees.sampling import sample_size
 
 
 class Schedule(NamedTuple):
@@ -67,8 +69,8 @@ def guest(
         raise InputError(
             "`params.early_stopping_rounds` needs validation rows. Bring some, or remove it."
         )
-    secret = keys.new_key(party.job.backend, party.log.flag)
-    keys.send_key(hosts, messages.KEY, secret.public_key)
+    key = OwnKey(party, hosts, messages.KEY, renewing_pays(party, sample_size(params, rows)))
+    key.send()
     for host in hosts:
         host.send(messages.OUTPUTS, objective.outputs)
     booster = Booster(party, split, objective, rounds.restored)
@@ -79,9 +81,7 @@ def guest(
     }
     nodes = 2 ** (params.max_depth - 1) * objective.outputs * params.rounds
     sums = 2 * sum(each.candidates for each in counts.values()) * nodes
-    keys.prepare(
-        party, secret.public_key, encryptions=rows, decryptions=sums, bound=rows * SCALE // 4
-    )
+    keys.prepare(party, key.public, encryptions=rows, decryptions=sums, bound=rows * SCALE // 4)
     rounds.exchange_start_signal()
 
     for number in rounds:
@@ -91,11 +91,12 @@ def guest(
                 host.receive(messages.IDLE)
         else:
             for tree in booster.new_trees(party.job.hosts):
-                exchange = TreeExchange(party, secret, packing, counts, tree, seen, booster.counts)
+                exchange = TreeExchange(party, key, packing, counts, tree, seen, booster.counts)
                 exchange.send_gradients()
                 tree.sum_root()
                 schedule.grow(exchange)
                 exchange.send_end()
+                key.send_next()
                 booster.add(tree)
         stop = booster.end_round()
         for host in hosts:
@@ -124,14 +125,14 @@ class TreeExchange:
     def __init__(
         self,
         party: Party,
-        secret: SecretKey,
+        key: OwnKey,
         packing: Packing,
         hosts: dict[Peer, HostCounts],
         tree: GrowingTree,
         seen: SetsAtHosts,
         counts: Counter[str],
     ) -> None:
-        self._party, self._secret, self._packing, self._hosts = party, secret, packing, hosts
+        self._party, self._key, self._packing, self._hosts = party, key, packing, hosts
         self.tree, self._seen, self.counts = tree, seen, counts
         self._tickets = count(ROOT + 1)
         # For each host, the tickets under which it owes sums, and those of the splits that it owes.
@@ -142,14 +143,14 @@ class TreeExchange:
 
     def send_gradients(self) -> None:
         """That also orders the sums of the root."""
-        engine, hosts, key = self._party.engine, self._party.hosts, self._secret.public_key
+        engine, hosts = self._party.engine, self._party.hosts
         sample, pairs = self.tree.sample, self.tree.gradients.pairs
         for host in hosts:
             host.send(messages.SAMPLE, sample.sampled)
         self._seen.note_sample(sample.rows)
         if self.tree.root.hosts:
             chunks = chain.from_iterable(self._packing.chunks(sample))
-            exports = (engine.submit(encrypted.encrypt, key, pairs[rows], SCALE) for rows in chunks)
+            exports = (self._key.encrypt(pairs[rows], SCALE) for rows in chunks)
             encrypted.send_shards(engine, hosts, messages.GRADIENTS, exports)
             for host in hosts:
                 self._owed_sums[host].add(ROOT)
@@ -275,7 +276,7 @@ class TreeExchange:
             return
         engine, wrong = self._party.engine, host.malformed(messages.CANDIDATES)
         tasks = (
-            engine.submit(_decrypt, self._secret, data, size, self._packing.compact, wrong)
+            engine.submit(_decrypt, self._key.secret, data, size, self._packing.compact, wrong)
             for data, size in pieces
         )
         sums = np.concatenate(list(engine.stream(tasks)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 import fastahe
-from fastahe import EncryptedArray, PublicKey
+from fastahe import EncryptedArray
 from vfl.data.histograms import Candidates
 from vfl.data.rows import Bits, Positions, Split
 from vfl.data.rules import Rule
@@ -17,6 +17,7 @@ from vfl.model.checkpoints import History, State
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.outcome import Outcome
+from vfl.role.round_keys import PeersKey, RoundKey, renewing_pays
 from vfl.role.rounds import Rounds
 from vfl.trees import messages, tops
 from vfl.trees.exposure import SidesAtGuest
@@ -25,17 +26,18 @@ from vfl.trees.messages import ROOT, Build, Built, Divide, Divided, Drop, Droppe
 from vfl.trees.model import HostSplits
 from vfl.trees.packing import Packing, candidate_pieces
 from vfl.trees.params import TreeParams
-from vfl.trees.sampling import Sample, TreeColumns
+from vfl.trees.sampling import Sample, TreeColumns, sample_size
 
 
 def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcome:
     require_room(party, len(split.train))
     guest, columns = party.guest, TreeColumns(party, split)
-    key = keys.receive_key(guest, messages.KEY, party.job.backend)
+    params, kept = party.params(TreeParams), KeptSplits(split, rounds.restored)
+    size = sample_size(params, len(split.train))
+    key = PeersKey.receive(party, guest, messages.KEY, renewing_pays(party, size))
     outputs = guest.receive(messages.OUTPUTS)
     guest.send(messages.SIZE, len(columns.all))
-    params, kept = party.params(TreeParams), KeptSplits(split, rounds.restored)
-    keys.prepare(party, key)
+    keys.prepare(party, key.public)
     rounds.exchange_start_signal()
 
     for number in rounds:
@@ -45,9 +47,11 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
             for tree in range(number * outputs, (number + 1) * outputs):
                 sampled = guest.receive(messages.SAMPLE, len(split.train))
                 sample = Sample(columns.table, sampled, len(split.validation))
+                guest.require(len(sample) == size, messages.SAMPLE)
                 work = TreeWork(party, packing, tree, sample, columns.candidates(tree), kept)
                 work.receive_gradients_and_send_root(key)
                 work.answer_orders()
+                key.receive_next()
         rounds.end(kept.state(), stop=guest.receive(messages.STOP))
 
     party.enter("score")
@@ -118,7 +122,10 @@ class TreeWork:
     ) -> None:
         self._guest, self._engine, self._packing = party.guest, party.engine, packing
         self._tree, self._sample, self._candidates, self._kept = tree, sample, candidates, kept
-        self._is_hidden = party.params(TreeParams).hides_partitions
+        params = party.params(TreeParams)
+        self._is_hidden = params.hides_partitions
+        # With all rows and columns in every tree, the root's sums of the nonces are taken once.
+        self._is_root_fixed = params.colsample_bytree == 1 and bool(sample.sampled.all())
         # The order is new for every tree.
         self._root = _Node(np.arange(len(sample)), sample.others, _secret_order(len(candidates)))
         # With hidden partitions, by path: the nodes that it may split, and for those that it has
@@ -129,25 +136,24 @@ class TreeWork:
         self._pairs: list[Held[EncryptedArray]] = []
         self._owed: dict[int, _OwedSums] = {}
 
-    def receive_gradients_and_send_root(self, key: PublicKey) -> None:
+    def receive_gradients_and_send_root(self, key: RoundKey) -> None:
         if self._is_hidden and len(self._sample) < tops.LEAST_ROWS:
             return
         self._whole[tops.ROOT_PATH] = self._root
         sums = self._candidates.left_sums(self._receive_and_sum_chunks(key))
-        self._send_sums(ROOT, self._root, sums)
+        self._send_sums(ROOT, self._root, key.complete(ROOT, sums) if self._is_root_fixed else sums)
 
-    def _receive_and_sum_chunks(self, key: PublicKey) -> Iterator[Held[EncryptedArray]]:
+    def _receive_and_sum_chunks(self, key: RoundKey) -> Iterator[Held[EncryptedArray]]:
         """The histograms of each chunk, as it comes."""
         engine = self._engine
         for shard, chunks in enumerate(self._packing.chunks(self._sample)):
             received = []
             for chunk in chunks:
                 rows = self._sample.rows[chunk]
-                pairs = encrypted.receive_shard(
-                    engine, self._guest, messages.GRADIENTS, key, len(rows), 2
-                )
-                received.append(pairs)
-                yield self._candidates.histograms(shard, rows, pairs)
+                pairs = encrypted.receive_shard(self._guest, messages.GRADIENTS, key, len(rows), 2)
+                received.append(key.complete_rows(chunk, pairs))
+                summed = pairs if self._is_root_fixed else received[-1]
+                yield self._candidates.histograms(shard, rows, summed)
             if len(received) > 1:
                 received = [engine.submit(fastahe.concatenate, received)]
             self._pairs += received

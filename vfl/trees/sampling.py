@@ -11,10 +11,21 @@ from vfl.data.histograms import Candidates, Pairs
 from vfl.data.rows import Bits, Floats, Positions, Split
 from vfl.engine.base import Held
 from vfl.role.context import Site
-from vfl.trees.params import TreeParams
+from vfl.trees.params import Goss, TreeParams
 
 # They set these uses of the seed apart from others.
 _COLUMNS, _ROWS = 2, 3
+
+
+def _goss_counts(goss: Goss, rows: int) -> tuple[int, int]:
+    return math.ceil(goss.top_rate * rows), math.ceil(goss.other_rate * rows)
+
+
+def sample_size(params: TreeParams, rows: int) -> int:
+    """It is the same for every tree."""
+    if params.goss is None:
+        return math.ceil(params.subsample * rows)
+    return rows if params.hides_partitions else min(rows, sum(_goss_counts(params.goss, rows)))
 
 
 def sample_rows(site: Site, tree: int, g: Floats) -> tuple[Positions, Floats]:
@@ -22,8 +33,7 @@ def sample_rows(site: Site, tree: int, g: Floats) -> tuple[Positions, Floats]:
     params, random = site.params(TreeParams), site.random(_ROWS, tree)
     factors = np.ones(len(g))
     if params.goss is not None:
-        top = math.ceil(params.goss.top_rate * len(g))
-        other = math.ceil(params.goss.other_rate * len(g))
+        top, other = _goss_counts(params.goss, len(g))
         rest = random.permutation(np.argsort(-np.abs(g), kind="stable")[top:])
         factors[rest[:other]] = max(1, len(rest) / other)
         factors[rest[other:]] = 0
@@ -31,7 +41,7 @@ def sample_rows(site: Site, tree: int, g: Floats) -> tuple[Positions, Floats]:
             # The choice follows from the labels, so the rows that are left out travel as zeros.
             return np.arange(len(g)), factors
     elif params.subsample < 1:
-        factors[random.permutation(len(g))[math.ceil(params.subsample * len(g)) :]] = 0
+        factors[random.permutation(len(g))[sample_size(params, len(g)) :]] = 0
     rows = np.flatnonzero(factors)
     return rows, factors[rows]
 

@@ -29,13 +29,14 @@ from tests.jobs import (
     split_job,
     write_job,
 )
+from tests.privacy.nonce_audit import audit
 from tests.running import command, finish, free_port, run, start, wait_until
 from vfl import InputError, RunError
 from vfl.data import shards
 from vfl.engine import on_dask
 from vfl.engine.on_dask import DaskEngine
 from vfl.events import Log
-from vfl.role import encrypted
+from vfl.role import encrypted, round_keys
 from vfl.run.loading import load_job
 from vfl.transport.certificates import issue
 from vfl.transport.frames import Type
@@ -123,15 +124,18 @@ def test_every_engine_gives_the_same_bytes(
     "protocol",
     ["hetero_lr", *(pytest.param(each, marks=pytest.mark.full) for each in PROTOCOLS[1:])],
 )
-def test_a_worker_killed_in_mid_round_costs_only_time(
-    expected, cluster, folder, monkeypatch, protocol
+def test_a_worker_killed_in_mid_round_costs_only_time_and_repeats_no_nonce(
+    expected, cluster, folder, monkeypatch, secret_keys, protocol
 ):
+    """It is killed under the second key, when it holds what was kept under the first."""
     cut_finely(monkeypatch)
+    monkeypatch.setattr(round_keys, "LEAST_ROWS", 1)
     job, receive, seen, killed = awkward_job(protocol), encrypted.receive_shard, [], []
 
-    def kill_on_the_way(engine, *arguments):
-        seen.append(held := receive(engine, *arguments))
-        if len(seen) == 7:
+    def kill_on_the_way(peer, message, key, *shape):
+        engine, held = key.engine, receive(peer, message, key, *shape)
+        seen.append(key.is_bare)
+        if key.is_bare and sum(seen) == 3:
             # The worker that holds the newest ciphertexts goes, with all else that it has.
             engine.fetch(held)
             [address, *_] = engine._client.who_has([held.content])[held.content.key]
@@ -142,6 +146,24 @@ def test_a_worker_killed_in_mid_round_costs_only_time(
     monkeypatch.setattr(encrypted, "receive_shard", kill_on_the_way)
     done = run(job | {"engine": with_workers(cluster, 2)}, folder())
     assert (results(done), len(killed)) == (expected[protocol], 1)
+    audit(done.messages, secret_keys).require_no_nonce_twice()
+
+
+@pytest.mark.parametrize(
+    "protocol",
+    [HIDDEN[1], *(pytest.param(each, marks=pytest.mark.full) for each in (PAIR, "vflwc"))],
+)
+def test_kept_nonces_give_the_scores_of_plain_numbers(
+    cluster, folder, monkeypatch, secret_keys, protocol
+):
+    cut_finely(monkeypatch)
+    monkeypatch.setattr(round_keys, "LEAST_ROWS", 1)
+    job = split_job(customers(), protocol, params=rounds(protocol, 3))
+    done = run(job | {"engine": with_workers(cluster, 2)}, folder())
+    found = audit(done.messages, secret_keys)
+    found.require_no_nonce_twice()
+    assert len(found.sizes) > 1
+    assert results(done) == results(run(job | {"backend": "plain"}, folder()))
 
 
 @pytest.mark.parametrize("name", ["paillier", "twisted-elgamal", "elgamal-bsgs", "plain"])
@@ -193,7 +215,9 @@ def test_equal_tasks_draw_their_own_randomness_and_nothing_is_left(cluster, tmp_
     pk, sk = fastahe.generate_keys()
     with engine_of(bare_job(with_workers(cluster, 2) | {"spool": tmp_path})) as engine:
         held = engine.keep(np.arange(3))
-        exports = list(engine.stream(engine.submit(encrypted.encrypt, pk, held) for _ in range(8)))
+        exports = list(
+            engine.stream(engine.submit(round_keys._encrypt, pk, held, None) for _ in range(8))
+        )
         assert len(list(tmp_path.rglob("*.npy"))) == 1
         del held
         assert not list(tmp_path.rglob("*.npy"))

@@ -31,16 +31,19 @@ def _public(secrets: Secrets) -> bytes:
 
 
 class ElGamalCipher(Cipher):
+    # Whether a ciphertext starts with c₁.
+    whole = True
+
     def __init__(self, key: _native.PublicKey, lanes: int, table_bits: int | None) -> None:
         self._key, self._table_bits = key, table_bits
-        self.width, self._points = lanes, lanes + 1
+        self.width, self._points = lanes, lanes + self.whole
         self._dtype = np.dtype(f"V{POINT.itemsize * self._points}")
         self.cell_bytes = POINT_BYTES * self._points
         self.request_bytes, self.reply_bytes = POINT_BYTES, POINT_BYTES * lanes
 
     def embed(self, values: Integers) -> Cells:
         out = curve.empty((len(values),), self._dtype)
-        _native.embed(runtime(), values.ravel(), self.width, words(out))
+        _native.embed(runtime(), values.ravel(), self.width, self.whole, words(out))
         return out
 
     def _add_noise(self, own: Cells) -> Cells:
@@ -52,6 +55,10 @@ class ElGamalCipher(Cipher):
 
     def rerandomize(self, cells: Cells) -> Cells:
         return self._add_noise(curve.copy(cells))
+
+    def add_kept_noise(self, own: Cells, seed: bytes, first: int) -> None:
+        """Changes the cells. Only `fastahe.nonces` may call it."""
+        self._key.add_kept_noise(runtime(), self.width, self.whole, seed, first, words(own))
 
     def add(self, a: Cells, b: Cells) -> Cells:
         return curve.add(a, b)
@@ -129,7 +136,7 @@ class ElGamal(Backend):
             raise FormatError("The key is invalid: it must hold two points.")
         points = words(read_points(public))
         try:
-            key = _native.PublicKey(points)
+            self.native_key = key = _native.PublicKey(points)
         except ValueError as error:
             raise FormatError(f"The key is invalid: {error}. Generate a new pair.") from None
         self.max_bits, self._public, self._table_bits = max_bits, public, table_bits

@@ -1,0 +1,144 @@
+"""The key of each round, and the nonces that are kept from one key to the next.
+
+A large job on a backend that can keep nonces has a new key for each round or tree. Under the first,
+ciphertexts travel whole, and under all later ones bare. Any other job has one key for the run.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastahe import EncryptedArray, PublicKey, nonces
+from vfl.engine.base import Engine, Held
+from vfl.errors import PeerError
+from vfl.role import keys
+from vfl.role.context import Site
+from vfl.role.messages import Message
+from vfl.role.peer import Peer
+
+# For fewer rows in a round, the table of a new key costs more than kept nonces save.
+LEAST_ROWS = 3000
+
+
+def renewing_pays(site: Site, rows: int) -> bool:
+    return nonces.can_keep(site.job.backend.name) and rows >= LEAST_ROWS
+
+
+def _encrypt(key: PublicKey, values: NDArray[Any], lanes_bound: int | None) -> bytes:
+    """A fresh array is exported by the task that made it, and so needs no second randomness."""
+    return key.encrypt(values, bound=lanes_bound, lanes=lanes_bound is not None).to_bytes()
+
+
+def _complete(rows: EncryptedArray, parts: list[nonces.Firsts], start: int) -> EncryptedArray:
+    return nonces.complete(rows, np.concatenate(parts)[start : start + len(rows)])
+
+
+class RoundKey:
+    """Under each key, a party must send its rows in the same order, and as many of them."""
+
+    def __init__(self, engine: Engine, first: PublicKey, is_renewed: bool) -> None:
+        self.engine, self.is_renewed = engine, is_renewed
+        # The key of this round, and the form of it in which rows travel.
+        self.public = self.for_rows = first
+        self._nonces = nonces.KeptNonces()
+        # What was kept under the first key: by step, and for runs of rows.
+        self._of_sums: dict[int, nonces.Firsts] = {}
+        self._of_rows: list[tuple[slice, Held[nonces.Firsts]]] = []
+
+    @property
+    def is_bare(self) -> bool:
+        return self.for_rows is not self.public
+
+    def _move_to(self, key: PublicKey) -> None:
+        self.public, self.for_rows = key, nonces.bare(key)
+
+    def encrypt(self, values: NDArray[Any], lanes_bound: int | None = None) -> Held[bytes]:
+        """For any party but the key's holder."""
+        if not self.is_renewed:
+            return self.engine.submit(_encrypt, self.public, values, lanes_bound)
+        return self._nonces.encrypt(self.engine.submit, self.for_rows, values, lanes_bound)
+
+    def export(self, array: Held[EncryptedArray], rows: int) -> Held[bytes]:
+        """Re-randomises computed rows, for any party but the key's holder."""
+        if not self.is_renewed:
+            return self.engine.submit(EncryptedArray.to_bytes, array)
+        return self._nonces.export(self.engine.submit, self.for_rows, rows, array)
+
+    def complete(self, step: int, sums: EncryptedArray) -> EncryptedArray:
+        """Makes sums of rows whole. In each round, a step must take the same sums of its rows."""
+        if self.is_bare:
+            return nonces.complete(sums, self._of_sums[step])
+        if self.is_renewed:
+            self._of_sums[step] = nonces.firsts_of(sums)
+        return sums
+
+    def complete_rows(self, run: slice, rows: Held[EncryptedArray]) -> Held[EncryptedArray]:
+        """Makes a run of the round's rows whole. Each round may cut its runs elsewhere."""
+        if self.is_bare:
+            met = [
+                (kept, firsts)
+                for kept, firsts in self._of_rows
+                if kept.start < run.stop and run.start < kept.stop
+            ] or self._of_rows[:1]
+            start, parts = run.start - met[0][0].start, [firsts for _, firsts in met]
+            return self.engine.submit(_complete, rows, parts, start)
+        if self.is_renewed:
+            self._of_rows.append((run, self.engine.submit(nonces.firsts_of, rows)))
+        return rows
+
+
+class OwnKey(RoundKey):
+    """At the key's holder."""
+
+    def __init__(
+        self, site: Site, peers: list[Peer], message: Message[bytes], is_renewed: bool
+    ) -> None:
+        self._site, self._peers, self._message = site, peers, message
+        self.secret = keys.new_key(site.job.backend, site.log.flag)
+        super().__init__(site.engine, self.secret.public_key, is_renewed)
+
+    def send(self) -> None:
+        keys.send_key(self._peers, self._message, self.public)
+
+    def send_next(self) -> None:
+        """Ends the key's round. All that it has to decrypt or to open must have come."""
+        if self.is_renewed:
+            self.secret = keys.new_key(self._site.job.backend, self._site.log.flag)
+            self._move_to(self.secret.public_key)
+            self.send()
+
+
+class PeersKey(RoundKey):
+    """At any other party."""
+
+    def __init__(
+        self, site: Site, holder: Peer, message: Message[bytes], first: PublicKey, is_renewed: bool
+    ) -> None:
+        super().__init__(site.engine, first, is_renewed)
+        self._backend, self._holder, self._message = site.job.backend, holder, message
+        self._seen = {first.to_bytes()}
+
+    @classmethod
+    def receive(
+        cls,
+        site: Site,
+        holder: Peer,
+        message: Message[bytes],
+        is_renewed: bool,
+        warn: Callable[[str], None] = lambda _: None,
+    ) -> "PeersKey":
+        first = keys.receive_key(holder, message, site.job.backend, warn)
+        return cls(site, holder, message, first, is_renewed)
+
+    def receive_next(self) -> None:
+        if self.is_renewed:
+            key = keys.receive_key(self._holder, self._message, self._backend)
+            if key.to_bytes() in self._seen:
+                raise PeerError(
+                    f"{self._holder.name} sent a key that it has used before. Check that all "
+                    "parties run the same version."
+                )
+            self._seen.add(key.to_bytes())
+            self._move_to(key)
