@@ -1,61 +1,105 @@
-"""Times this checkout against another: python -m tests.speed.against OTHER [PASSES] [WORD]
+"""Times this checkout against another: python -m tests.speed.against OTHER [PASSES] [PATTERN]
 
-OTHER is a checkout whose native module is built. The two take turns on the same jobs, with one
-thread a party, and must give the same scores. WORD picks the jobs whose names hold it.
+OTHER is a checkout whose native module is built. The two take turns on the same work, with one
+thread a party, and must give the same scores. The best pass of each counts. PATTERN is a regular
+expression that picks the measurements by name.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 
-from tests.jobs import LOGISTIC, PROTOCOLS, public_frame, split_job, write_job
+from tests.jobs import LOGISTIC, PROTOCOLS, TREES, public_frame, split_job, write_job
 from tests.running import ROOT
+from tests.speed.jobs import lasting, million_rows, wide_job
+
+
+def python(checkout, *arguments):
+    """What it prints, and the seconds that it takes."""
+    path = os.pathsep.join(str(checkout / part) for part in ("", "crypto", "datasets"))
+    environment = os.environ | {"PYTHONPATH": path, "FASTAHE_THREADS": "1"}
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=checkout, env=environment, check=True, capture_output=True
+    )
+    return done.stdout, time.perf_counter() - started
+
+
+def scores_in(out):
+    guest = json.loads((out / "report.json").read_text())["guest"]
+    return (out / guest / "scores.csv").read_bytes()
+
+
+def time_sums(checkout, folder):
+    found = json.loads(python(checkout, ROOT / "tests" / "speed" / "sums.py")[0])
+    return {f"{name}, ns an entry": value for name, value in found.items()}, None
+
+
+def time_quickstart(checkout, folder):
+    job, model, scored = ROOT / "configs" / "quickstart.yaml", folder / "model", folder / "scored"
+    _, train = python(checkout, "-m", "vfl", "train", job, "--out", model)
+    _, predict = python(checkout, "-m", "vfl", "predict", job, "--model", model, "--out", scored)
+    return {"train, s": train, "predict, s": predict}, (scores_in(model), scores_in(scored))
+
+
+def time_rounds(job, checkout, folder):
+    python(checkout, "-m", "vfl", "train", job, "--out", folder)
+    report = json.loads((folder / "report.json").read_text())
+    memory = max(party["peak_memory"] for party in report["parties"].values())
+    return {
+        "s a round": report["seconds"]["train"] / report["iterations"],
+        "kB a round": report["bytes"]["train"] / report["iterations"] / 1000,
+        "MiB in the largest party": memory / 2**20,
+    }, scores_in(folder)
 
 
 def credit(protocol):
     train, validation, hosts = public_frame(Path(os.environ["VFL_DATA_DIR"]), "default_credit")
-    params = {"epochs": 10} if protocol in LOGISTIC else {"n_estimators": 6, "guest_only_trees": 0}
-    return split_job(train, protocol, hosts, validation, params=params)
+    return split_job(train, protocol, hosts, validation, params=lasting(protocol, 30))
 
 
-JOBS = {f"default_credit, {each}": (credit, each) for each in PROTOCOLS}
+def small(protocol):
+    return {"protocol": protocol, "dataset": "breast_cancer"}
 
 
-def train(checkout, job, out):
-    """The seconds and the bytes of a round, and the scores."""
-    path = os.pathsep.join(str(checkout / part) for part in ("", "crypto", "datasets"))
-    subprocess.run(
-        [sys.executable, "-m", "vfl", "train", job, "--out", out],
-        cwd=checkout,
-        env=os.environ | {"PYTHONPATH": path, "FASTAHE_THREADS": "1"},
-        check=True,
-        capture_output=True,
-    )
-    report = json.loads((out / "report.json").read_text())
-    seconds, size = (report[key]["train"] / report["iterations"] for key in ("seconds", "bytes"))
-    return seconds, size, (out / report["guest"] / "scores.csv").read_bytes()
+JOBS = {
+    **{f"breast cancer, {each}": partial(small, each) for each in PROTOCOLS},
+    **{f"default_credit, {each}": partial(credit, each) for each in PROTOCOLS},
+    **{f"30 + 300 columns, {each}": partial(wide_job, each, 6) for each in TREES},
+    **{f"a million rows, {each}": partial(million_rows, each, 30) for each in LOGISTIC},
+}
 
 
-def main(other, passes="3", word=""):
-    for name, (make, *arguments) in JOBS.items():
-        if word not in name:
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            job, ours, theirs = write_job(make(*arguments), Path(folder)), [], []
-            for number in range(int(passes)):
-                ours.append(train(ROOT, job, Path(folder, f"ours{number}")))
-                theirs.append(train(Path(other).resolve(), job, Path(folder, f"theirs{number}")))
-        assert len({scores for *_, scores in ours + theirs}) == 1, f"{name}: the scores differ"
-        (seconds, size, _), (other_seconds, other_size, _) = min(ours), min(theirs)
+def compare(name, measure, other, passes):
+    runs = {ROOT: [], other: []}
+    for _ in range(passes):
+        for checkout, results in runs.items():
+            with tempfile.TemporaryDirectory() as folder:
+                results.append(measure(checkout, Path(folder)))
+    assert len({scores for _, scores in runs[ROOT] + runs[other]}) == 1, f"{name}: scores differ"
+    for figure in runs[ROOT][0][0]:
+        ours, theirs = (min(found[figure] for found, _ in results) for results in runs.values())
         print(
-            f"{name}: a round takes {seconds:.3f} s against {other_seconds:.3f} s "
-            f"({other_seconds / seconds:.2f}× as fast), and {size:,.0f} bytes against "
-            f"{other_size:,.0f}",
-            flush=True,
+            f"{name}, {figure}: {ours:,.3f} against {theirs:,.3f}, {theirs / ours:.2f}×", flush=True
         )
+
+
+def main(other, passes="3", pattern=""):
+    other, passes = Path(other).resolve(), int(passes)
+    for name, measure in (("sums", time_sums), ("quickstart", time_quickstart)):
+        if re.search(pattern, name):
+            compare(name, measure, other, passes)
+    for name, make in JOBS.items():
+        if re.search(pattern, name):
+            with tempfile.TemporaryDirectory() as folder:
+                job = write_job(make(), Path(folder))
+                compare(name, partial(time_rounds, job), other, passes)
 
 
 if __name__ == "__main__":

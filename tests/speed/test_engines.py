@@ -18,6 +18,7 @@ from vfl.linear.features import gradient_bound
 from vfl.linear.learner import HostLearner
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
+from vfl.role.round_keys import RoundKey
 from vfl.run.loading import load_job
 from vfl.run.reading import read_for_training
 from vfl.transport.link import Switchboard
@@ -53,13 +54,13 @@ class Mirror:
 def logistic_round(party, split, key):
     """A HeteroLR host's: scores, encryption, loading, the product and its logarithms."""
     learner, bound = HostLearner(party, split, 1.0, None), gradient_bound(ROWS, 2 * 64 * 256)
-    keys.prepare(party, key, decryptions=50 * 30, bound=bound)
+    keys.prepare(party, key.public, decryptions=50 * 30, bound=bound)
     [(_, x)], peer, engine = learner.batches(), party.guest, party.engine
 
     def work():
         scores = x.scores(np.full(50, 0.1))
-        encrypted.send_encrypted(engine, [peer], hetero_lr.SCORES, key, scores)
-        d = encrypted.receive_encrypted(engine, [peer], hetero_lr.SCORES, key, ROWS)
+        encrypted.send_encrypted([peer], hetero_lr.SCORES, key, scores)
+        d = encrypted.receive_encrypted([peer], hetero_lr.SCORES, key, ROWS)
         return hetero_lr.OPENINGS.request_opening(peer, x.encrypted_product(d), bound, engine)
 
     return work
@@ -68,7 +69,7 @@ def logistic_round(party, split, key):
 def tree(party, split, key):
     """The guest's encryption and decryption, and a host's sums for the root and a level below."""
     columns, peer, engine = TreeColumns(party, split), party.guest, party.engine
-    keys.prepare(party, key, decryptions=10**6, bound=ROWS * SCALE // 4)
+    keys.prepare(party, key.public, decryptions=10**6, bound=ROWS * SCALE // 4)
     sample = Sample(columns.table, np.ones(ROWS, bool), 0)
     pairs = np.random.default_rng(0).integers(0, SCALE // 4, (ROWS, 2))
 
@@ -81,7 +82,7 @@ def tree(party, split, key):
         return np.sort(np.concatenate(list(engine.stream(tasks))), axis=0)
 
     def work():
-        exports = (engine.submit(encrypted.encrypt, key, pairs[run], SCALE) for run in sample.runs)
+        exports = (key.encrypt(pairs[run], SCALE) for run in sample.runs)
         encrypted.send_shards(engine, [peer], messages.GRADIENTS, exports)
         host = TreeWork(party, secureboost.PACKING, 0, sample, columns.all, KeptSplits(split, None))
         host.receive_gradients_and_send_root(key)
@@ -109,7 +110,8 @@ def test_workers_against_one_and_against_the_local_engine(tmp_path, ratios, prot
             peers = {"guest": Mirror(secret)}
             party = Party(own, "host1", engine, log, peers, Meter(), Switchboard())
             rows = read_for_training(party).data
-            works.append(setup(party, Split(rows, rows.take(np.arange(0))), key))
+            split = Split(rows, rows.take(np.arange(0)))
+            works.append(setup(party, split, RoundKey(engine, key, is_renewed=False)))
         seconds, results = np.empty((3, 3)), []
         for place in np.ndindex(seconds.shape):
             started = time.perf_counter()

@@ -15,13 +15,21 @@ import xgboost
 
 import vfl
 from fastahe import _native
-from tests.jobs import LOGISTIC, PROTOCOLS, features, public_frame, rounds, split_job, write_job
+from tests.jobs import (
+    HIDDEN,
+    LOGISTIC,
+    PROTOCOLS,
+    features,
+    public_frame,
+    split_job,
+    write_job,
+)
 from tests.running import ROOT, command, figures, run
 from tests.speed.goals import goal_for
+from tests.speed.jobs import lasting, million_rows, wide_data, wide_job
 from vfl.bench.libraries import Heu
 from vfl.linear import exposure as linear_exposure
 from vfl.trees import exposure as tree_exposure
-from vfl_datasets import named
 
 pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore")]
 
@@ -29,10 +37,6 @@ pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore")]
 def seconds_a_round(job, out):
     report = vfl.train(job, out)
     return report["seconds"]["train"] / report["iterations"]
-
-
-def lasting(protocol, count):
-    return rounds(protocol, count) | ({} if protocol in LOGISTIC else {"guest_only_trees": 0})
 
 
 def credit_job(data_dir, protocol, count, **keys):
@@ -108,7 +112,7 @@ def test_the_native_share_of_training(tmp_path, data_dir, monkeypatch, ratios, p
 
     owners = {
         _native: ("embed", "add", "scale", "matmul", "bucket_sum", "compress", "decompress"),
-        _native.PublicKey: ("rerandomize",),
+        _native.PublicKey: ("rerandomize", "add_kept_noise"),
         _native.Secret: ("multiply",),
         _native.Table: ("solve",),
     }
@@ -134,42 +138,35 @@ def test_the_native_share_of_training(tmp_path, data_dir, monkeypatch, ratios, p
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_million_rows(folder, ratios, protocol):
     def train(rows, count):
-        dataset = {"name": "synthetic", "rows": rows, "features": 100, "validation_fraction": 0}
-        report = vfl.train(
-            {"protocol": protocol, "dataset": dataset, "params": lasting(protocol, count)}, folder()
-        )
+        report = vfl.train(million_rows(protocol, count, rows), folder())
         memory = {
             name: round(party["peak_memory"] / 2**20) for name, party in report["parties"].items()
         }
         return report["seconds"]["train"] / count, memory
 
-    count = 2 if protocol in LOGISTIC else 1
-    (small, _), (large, memory) = train(100_000, 2 * count), train(1_000_000, count)
+    count = 4 if protocol in LOGISTIC else 2
+    (small, _), (large, memory) = train(100_000, count), train(1_000_000, count)
     note = f"{small:.2f} s and {large:.1f} s a round, in MiB {memory}"
     growth = "ten times the rows against 12 times the time"
     ratios(f"{protocol}, {growth}", 12 * small / large, goal_for(growth), note=note)
     ratios("2 GiB against the largest party on a million rows", 2048 / max(memory.values()))
 
 
-def test_the_price_of_privacy(tmp_path, ratios):
-    data = named.synthetic(100_000, 330, 0)
-    frame = pd.DataFrame(data.features).add_prefix("x")
-    frame = frame.assign(id=np.arange(100_000), y=data.labels)
-    job = split_job(
-        frame,
-        "vf2boost",
-        [list(frame)[30:330]],
-        params=lasting("vf2boost", 2),
-        validation_fraction=0,
-    )
-    ours = seconds_a_round(job, tmp_path)
+@pytest.mark.parametrize("protocol", ["vf2boost", HIDDEN[1]])
+def test_the_price_of_privacy(tmp_path, ratios, protocol):
+    data, ours = wide_data(), seconds_a_round(wide_job(protocol, 6), tmp_path)
     pooled = xgboost.QuantileDMatrix(data.features, data.labels, max_bin=32)
     settings = {"objective": "binary:logistic", "max_depth": 4, "max_bin": 32, "nthread": 1}
     started = time.perf_counter()
     xgboost.train(settings, pooled, 20)
     theirs = (time.perf_counter() - started) / 20
     note = f"{ours:.1f} s a tree against {theirs * 1000:.0f} ms, {ours / theirs:.0f}×"
-    ratios("a hundred trees of XGBoost against one of ours", 100 * theirs / ours, note=note)
+    name = (
+        "40 trees of XGBoost against a hidden one"
+        if protocol in HIDDEN
+        else "50 trees of XGBoost against one"
+    )
+    ratios(name, (40 if protocol in HIDDEN else 50) * theirs / ours, note=note)
 
 
 @pytest.mark.parametrize(
