@@ -52,7 +52,7 @@ fn settle((raised, carry): (Words, bool)) -> Portable {
 
 /// Takes any 512-bit number, and gives it minus the terms, modulo p.
 #[inline(always)]
-fn reduce<const N: usize>(wide: [u64; 8], terms: [Portable; N]) -> Portable {
+pub(super) fn reduce<const N: usize>(wide: [u64; 8], terms: [Portable; N]) -> Portable {
     let (mut low, mut carry) = ([0; 4], 0);
     for index in 0..4 {
         (low[index], carry) = mac(wide[index + 4], C, wide[index], carry);

@@ -1,6 +1,6 @@
-//! Inverses and square roots, all from one power.
+//! Square roots, and inverses of many elements at once.
 
-use super::{Field, MAX_LANES, Portable};
+use super::{Field, MAX_LANES, Portable, gcd};
 use crate::Point;
 
 /// a^(2^squarings) · b for each pair. Independent chains hide each other's latency.
@@ -59,7 +59,7 @@ pub fn invert<F: Field>(value: F) -> F {
                 product = product.mul(Portable(lane.x));
             }
             debug_assert_eq!(product.zeros(), 0);
-            let [mut inverse] = shift_in(power(&[product]), 2, &[product]);
+            let mut inverse = gcd::inverse(product);
             for lane in lanes[..F::LANES].iter_mut().rev() {
                 lane.y = inverse.mul(Portable(lane.y)).0;
                 inverse = inverse.mul(Portable(lane.x));

@@ -2,7 +2,7 @@ use num_bigint::BigUint;
 use rand_chacha::rand_core::RngCore;
 
 use super::power::{invert_unless_zero_vartime, root_all};
-use super::{C, Field, P, Words, words_to_bytes};
+use super::{C, Field, P, Portable, Words, gcd, words_to_bytes};
 use crate::Point;
 use crate::oracle::{engines, rng};
 
@@ -18,6 +18,12 @@ fn assert_is<F: Field>(value: F, expected: BigUint) {
     assert_eq!(value.odd() == F::ALL, expected.bit(0));
 }
 
+fn element<F: Field>(number: BigUint) -> (F, BigUint) {
+    let mut digits = number.to_u64_digits();
+    digits.resize(4, 0);
+    (F::splat(&digits.try_into().unwrap()), number)
+}
+
 /// Elements with limbs at their extremes in either radix, and some random ones.
 fn samples<F: Field>() -> Vec<(F, BigUint)> {
     let (p, one) = (big(&P), BigUint::from(1u8));
@@ -29,11 +35,6 @@ fn samples<F: Field>() -> Vec<(F, BigUint)> {
     }
     let mut rng = rng();
     numbers.extend((0..20).map(|_| big(&[(); 4].map(|()| rng.next_u64())) % &p));
-    let element = |number: BigUint| {
-        let mut digits = number.to_u64_digits();
-        digits.resize(4, 0);
-        (F::splat(&digits.try_into().unwrap()), number)
-    };
     numbers.into_iter().map(element).collect()
 }
 
@@ -93,6 +94,36 @@ fn inverses_and_roots_match_big_integers() {
             }
         });
     }
+}
+
+#[test]
+fn one_inverse_matches_big_integers_at_every_length() {
+    let (p, one) = (big(&P), BigUint::from(1u8));
+    let mut rng = rng();
+    let mut numbers: Vec<BigUint> = (1..300u32).map(BigUint::from).collect();
+    for bit in 1..256 {
+        numbers.extend([
+            &one << bit,
+            (&one << bit) - 1u8,
+            (&one << bit) + 1u8,
+            &p >> bit,
+        ]);
+        for _ in 0..20 {
+            let random = big(&[(); 4].map(|()| rng.next_u64())) >> bit | &one;
+            numbers.extend([&random << (bit - 1), random]);
+        }
+    }
+    for number in numbers
+        .into_iter()
+        .flat_map(|number| [&p - &number, number])
+    {
+        let (a, number) = element::<Portable>(number);
+        let inverse = gcd::inverse(a);
+        assert!(big(&inverse.0) < p);
+        assert_eq!(big(&inverse.0) * number % &p, one);
+        assert_eq!(gcd::inverse(inverse).0, a.0);
+    }
+    assert_eq!(gcd::inverse(Portable::small(0)).0, [0; 4]);
 }
 
 #[test]
