@@ -52,7 +52,8 @@ GOALS = {
     "vf2boost against phe": Goal(1500, 2400),
     "vf2boost against paillier": Goal(50, 180),
     "vf2boost against heu": Goal(10, 12),
-    "a hundred trees of XGBoost against one of ours": Goal(1, 0.25),
+    "50 trees of XGBoost against one, shown": Goal(1, 0.25),
+    "40 trees of XGBoost against one, hidden": Goal(1, 0.25),
     # The programs in examples/phe, against phe.
     "federated_averaging": Goal(100, 100),
     "vertical_regression": Goal(100, 100),

@@ -161,12 +161,8 @@ def test_the_price_of_privacy(tmp_path, ratios, protocol):
     xgboost.train(settings, pooled, 20)
     theirs = (time.perf_counter() - started) / 20
     note = f"{ours:.1f} s a tree against {theirs * 1000:.0f} ms, {ours / theirs:.0f}×"
-    name = (
-        "40 trees of XGBoost against a hidden one"
-        if protocol in HIDDEN
-        else "50 trees of XGBoost against one"
-    )
-    ratios(name, (40 if protocol in HIDDEN else 50) * theirs / ours, note=note)
+    count, kind = (40, "hidden") if protocol in HIDDEN else (50, "shown")
+    ratios(f"{count} trees of XGBoost against one, {kind}", count * theirs / ours, note=note)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,11 @@ def cut(count: int, most: int | None = None) -> list[slice]:
     return [slice(*ends) for ends in pairwise(count * run // runs for run in range(runs + 1))]
 
 
+def cut_run(run: slice, most: int | None) -> list[slice]:
+    parts = cut(run.stop - run.start, most)
+    return [slice(run.start + part.start, run.start + part.stop) for part in parts]
+
+
 def _part(bundle: Matrix, rows: slice) -> Matrix:
     """A view would keep all the rest in memory."""
     return bundle[:, rows].copy()

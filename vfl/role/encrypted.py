@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from vfl.errors import PeerError
 from vfl.role.messages import Message
 from vfl.role.peer import Peer
 from vfl.role.round_keys import RoundKey
+
+_PIECES, _LEAST_PIECE = 4, 2048
 
 
 def load(
@@ -40,18 +43,32 @@ def send_shards(
             peer.send(message, payload)
 
 
+def pieces(key: RoundKey, run: slice, rows: int) -> list[slice]:
+    """The messages in which a run of so many rows travels.
+
+    With a few of them, the receiver loads one while the sender makes the next.
+    """
+    most = max(_LEAST_PIECE, math.ceil(rows / _PIECES)) if key.is_renewed else None
+    return shards.cut_run(run, most)
+
+
 def receive_shard(
-    peer: Peer, message: Message[bytes], key: RoundKey, *shape: int
+    peer: Peer, message: Message[bytes], key: RoundKey, parts: list[slice], *lanes: int
 ) -> Held[EncryptedArray]:
-    data = key.engine.keep(peer.receive(message))
-    return key.engine.submit(load, key.for_rows, data, shape, peer.malformed(message))
+    """`parts` are its `pieces`."""
+    engine, wrong, loaded = key.engine, peer.malformed(message), []
+    start = engine.submit if len(parts) == 1 else engine.defer
+    for part in parts:
+        data = engine.keep(peer.receive(message))
+        loaded.append(start(load, key.for_rows, data, (part.stop - part.start, *lanes), wrong))
+    return loaded[0] if len(parts) == 1 else engine.submit(fastahe.concatenate, loaded)
 
 
 def send_encrypted(
     peers: list[Peer], message: Message[bytes], key: RoundKey, values: NDArray[Any]
 ) -> None:
-    exports = (key.encrypt(values[rows]) for rows in shards.cut(len(values)))
-    send_shards(key.engine, peers, message, exports)
+    parts = (part for run in shards.cut(len(values)) for part in pieces(key, run, len(values)))
+    send_shards(key.engine, peers, message, (key.encrypt(values[part]) for part in parts))
 
 
 def receive_encrypted(
@@ -60,8 +77,8 @@ def receive_encrypted(
     """The sum of what the peers send. It takes a shard from each in turn, so that none waits."""
     engine, runs, sums = key.engine, shards.cut(rows), []
     for run in runs:
-        size = run.stop - run.start
-        total, *others = (receive_shard(peer, message, key, size) for peer in peers)
+        parts = pieces(key, run, rows)
+        total, *others = (receive_shard(peer, message, key, parts) for peer in peers)
         for other in others:
             total = engine.submit(operator.add, total, other)
         sums.append(total)
@@ -103,6 +120,10 @@ class EncryptedRows:
 
     def send(self, peers: list[Peer], message: Message[bytes], key: RoundKey) -> None:
         """The export re-randomises, so a peer cannot take its own part off again."""
-        pairs = zip(self.shards, self._runs, strict=True)
-        exports = (key.export(shard, rows.stop - rows.start) for shard, rows in pairs)
-        send_shards(self._engine, peers, message, exports)
+        send_shards(self._engine, peers, message, self._exports(key))
+
+    def _exports(self, key: RoundKey) -> Iterator[Held[bytes]]:
+        for shard, run in zip(self.shards, self._runs, strict=True):
+            for part in pieces(key, slice(0, run.stop - run.start), len(self)):
+                rows = self._engine.defer(operator.getitem, shard, part)
+                yield key.export(rows, part.stop - part.start)

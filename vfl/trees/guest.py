@@ -143,14 +143,15 @@ class TreeExchange:
 
     def send_gradients(self) -> None:
         """That also orders the sums of the root."""
-        engine, hosts = self._party.engine, self._party.hosts
+        engine, hosts, key = self._party.engine, self._party.hosts, self._key
         sample, pairs = self.tree.sample, self.tree.gradients.pairs
         for host in hosts:
             host.send(messages.SAMPLE, sample.sampled)
         self._seen.note_sample(sample.rows)
         if self.tree.root.hosts:
             chunks = chain.from_iterable(self._packing.chunks(sample))
-            exports = (self._key.encrypt(pairs[rows], SCALE) for rows in chunks)
+            parts = (each for run in chunks for each in encrypted.pieces(key, run, len(sample)))
+            exports = (key.encrypt(pairs[rows], SCALE) for rows in parts)
             encrypted.send_shards(engine, hosts, messages.GRADIENTS, exports)
             for host in hosts:
                 self._owed_sums[host].add(ROOT)

@@ -149,8 +149,11 @@ class TreeWork:
         for shard, chunks in enumerate(self._packing.chunks(self._sample)):
             received = []
             for chunk in chunks:
-                rows = self._sample.rows[chunk]
-                pairs = encrypted.receive_shard(self._guest, messages.GRADIENTS, key, len(rows), 2)
+                rows, parts = (
+                    self._sample.rows[chunk],
+                    encrypted.pieces(key, chunk, len(self._sample)),
+                )
+                pairs = encrypted.receive_shard(self._guest, messages.GRADIENTS, key, parts, 2)
                 received.append(key.complete_rows(chunk, pairs))
                 summed = pairs if self._is_root_fixed else received[-1]
                 yield self._candidates.histograms(shard, rows, summed)

@@ -19,13 +19,7 @@ class Packing(NamedTuple):
     def chunks(self, sample: Sample) -> list[list[slice]]:
         """For each shard, the parts of the sample in which its gradients travel."""
         most = self.chunk_rows(len(sample))
-        return [
-            [
-                slice(run.start + part.start, run.start + part.stop)
-                for part in shards.cut(run.stop - run.start, most)
-            ]
-            for run in sample.runs
-        ]
+        return [shards.cut_run(run, most) for run in sample.runs]
 
 
 def candidate_pieces(count: int) -> list[slice]:
