@@ -1,6 +1,8 @@
 """Named data sets, and their split into parties' columns."""
 
+import importlib.util
 import io
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,9 +35,13 @@ class Dataset(NamedTuple):
 
 def breast_cancer() -> Dataset:
     """Wolberg, Street and Mangasarian's data, as scikit-learn bundles it."""
-    from sklearn.datasets import load_breast_cancer
-
-    return Dataset(*load_breast_cancer(return_X_y=True))
+    # The file is read directly, since scikit-learn takes a second to load.
+    package = importlib.util.find_spec("sklearn")
+    assert package is not None
+    assert package.origin is not None
+    path = Path(package.origin).parent / "datasets" / "data" / "breast_cancer.csv"
+    cells = np.loadtxt(path, delimiter=",", skiprows=1)
+    return Dataset(cells[:, :-1], cells[:, -1].astype(int))
 
 
 def ionosphere() -> Dataset:

@@ -1,7 +1,15 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 from vfl_datasets import named
+
+
+def test_breast_cancer_is_what_scikit_learn_loads():
+    for ours, theirs in zip(
+        named.breast_cancer(), load_breast_cancer(return_X_y=True), strict=True
+    ):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
 def test_columns_are_dealt_evenly_and_the_guest_has_the_label():

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vfl.data.rows import Floats, Rows
 from vfl.linear.batches import Batch
+from vfl.linear.calibration import fit_line
 from vfl.linear.features import SCALE, Integers
 from vfl.model.objectives import Objective
 
@@ -137,15 +138,13 @@ class Taylor(Loss):
 
     def calibrate(self, z: Integers) -> tuple[float, float]:
         """The Taylor model ranks well, but alone it would score a rate of 2% as 13%."""
-        from sklearn.linear_model import LogisticRegression
-
         spread = max(float(z.std()), 1.0)
-        fitted = LogisticRegression(solver="newton-cholesky")
         # Ten times the weight is a tenth of the default penalty.
-        fitted.fit((z / spread)[:, None], self.labels, 10 * self.weights / self.weights.mean())
+        slope, intercept = fit_line(
+            z / spread, self.labels, 10 * self.weights / self.weights.mean()
+        )
         # Rounded, since the last bits depend on the linear algebra library.
-        slope, intercept = float(fitted.coef_[0, 0]) * SCALE / spread, float(fitted.intercept_[0])
-        return round(slope, 6), round(intercept, 6)
+        return round(slope * SCALE / spread, 6), round(intercept, 6)
 
 
 def _round_keeping_sums(values: Floats) -> NDArray[np.int64]:

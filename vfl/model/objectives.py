@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vfl.data.rows import Floats
 from vfl.data.target import Target
+from vfl.model.metrics import log_loss, roc
 
 Metrics: TypeAlias = dict[str, float | None]
 _LEAST_RATE = 1e-12
@@ -111,14 +112,12 @@ class _Classification(Objective):
         return len(np.unique(labels)) == len(self.classes)
 
     def metrics(self, labels: Floats, scores: Floats) -> Metrics:
-        from sklearn.metrics import log_loss
-
         ranking = self._ranking_metrics(labels, scores)
         return {
             "auc": ranking.pop("auc"),
             "accuracy": float(np.mean(self.predictions(scores) == labels)),
             **ranking,
-            "logloss": float(log_loss(labels, scores, labels=range(len(self.classes)))),
+            "logloss": log_loss(labels, scores),
         }
 
 
@@ -150,12 +149,10 @@ class Binary(_Classification):
         return np.asarray(scores >= 0.5, int)
 
     def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
-        from sklearn.metrics import auc, roc_curve
-
         if not self._has_every_class(labels):
             return {"auc": None, "ks": None}
-        false, true, _ = roc_curve(labels, scores)
-        return {"auc": float(auc(false, true)), "ks": float(np.abs(true - false).max())}
+        curve = roc(labels == 1, scores)
+        return {"auc": curve.area, "ks": float(curve.gaps.max())}
 
 
 class Multiclass(_Classification):
@@ -196,11 +193,9 @@ class Multiclass(_Classification):
         return np.asarray(self.predictions(scores) == labels, float), scores.max(axis=1)
 
     def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
-        from sklearn.metrics import roc_auc_score
-
         if not self._has_every_class(labels):
             return {"auc": None}
-        each_class = [roc_auc_score(labels == at, own) for at, own in enumerate(scores.T)]
+        each_class = [roc(labels == at, own).area for at, own in enumerate(scores.T)]
         return {"auc": float(np.mean(each_class))}
 
 

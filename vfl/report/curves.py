@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from vfl.data.rows import Floats
+from vfl.model.metrics import roc
 from vfl.model.objectives import Objective
 
 
@@ -23,10 +24,8 @@ def curves(objective: Objective, labels: Floats, scores: Floats) -> dict[str, An
 
 def _roc(labels: Floats, scores: Floats) -> dict[str, list[float]]:
     """About 200 points, and the one where the curves are widest apart."""
-    from sklearn.metrics import roc_curve
-
-    false, true, thresholds = roc_curve(labels, scores)
-    widest = np.abs(true - false).argmax()
+    false, true, thresholds = curve = roc(labels == 1, scores)
+    widest = curve.gaps.argmax()
     kept = np.unique([*np.linspace(0, len(true) - 1, 200).astype(int), widest])
     points = {"false": false, "true": true, "threshold": np.minimum(thresholds, 1)}
     return {name: values[kept].tolist() for name, values in points.items()}

@@ -1,0 +1,57 @@
+"""Measures of a classifier, as scikit-learn defines them. It takes longer to load than a small job
+takes to run.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vfl.data.rows import Bits, Floats
+
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Roc(NamedTuple):
+    """The shares of negatives and of positives at or above each threshold, from infinity down."""
+
+    false: Floats
+    true: Floats
+    thresholds: Floats
+
+    @property
+    def area(self) -> float:
+        return float(np.sum(np.diff(self.false) * (self.true[1:] + self.true[:-1]) / 2))
+
+    @property
+    def gaps(self) -> Floats:
+        return np.abs(self.true - self.false)
+
+
+def _require_finite(scores: Floats) -> None:
+    if not np.isfinite(scores).all():
+        raise ValueError("Some scores are not finite.")
+
+
+def roc(positive: Bits, scores: Floats) -> Roc:
+    """It needs rows of both kinds. A point midway between its neighbours is left out."""
+    _require_finite(scores)
+    thresholds, places = np.unique(scores, return_inverse=True)
+    negatives, positives = (
+        np.bincount(places[rows], minlength=len(thresholds))[::-1] for rows in (~positive, positive)
+    )
+    kept = np.ones(len(thresholds), bool)
+    kept[1:-1] = (np.diff(negatives[1:]) != 0) | (np.diff(positives[1:]) != 0)
+    false, true = (
+        np.append(0, each.cumsum()[kept] / each.sum()) for each in (negatives, positives)
+    )
+    return Roc(false, true, np.append(np.inf, thresholds[::-1][kept]))
+
+
+def log_loss(labels: Floats, scores: Floats) -> float:
+    """`scores` has a column for each class, or is the probability of the second of two."""
+    _require_finite(scores)
+    if scores.ndim == 1:
+        of_the_label = np.where(labels, scores, 1 - scores)
+    else:
+        of_the_label = scores[np.arange(len(labels)), labels.astype(int)]
+    return float(np.mean(-np.log(np.clip(of_the_label, _EPSILON, 1 - _EPSILON))))
