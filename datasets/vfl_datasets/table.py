@@ -166,4 +166,7 @@ def in_memory(source: str, names: Sequence[str], columns: Sequence[pa.ChunkedArr
 
 
 def _is_empty(column: pa.ChunkedArray) -> bool:
+    if pa.types.is_temporal(column.type):
+        # Python's own types cannot hold nanoseconds.
+        return bool(column.null_count == len(column))
     return all(value in (None, "") for value in column.unique().to_pylist())

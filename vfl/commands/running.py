@@ -8,21 +8,23 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from vfl.commands import console
+from vfl.commands.imports import quick_imports
 from vfl.commands.options import Insecure, JobFile, Out, Resume, Settings
 from vfl.errors import InputError, as_error
 
 if TYPE_CHECKING:
     from vfl.job.schema import Job
-    from vfl.launch.runs import Launcher
+    from vfl.launch.runs import Kind
     from vfl.run.task import Task
 
 
 def _prepare(
     path: Path, settings: Settings, out: Out, model: Path | None = None, resume: bool = False
 ) -> tuple[Job, Task]:
-    from vfl.launch.runs import new_folder
-    from vfl.run.loading import load_job
-    from vfl.run.task import Task
+    with quick_imports():
+        from vfl.launch.runs import new_folder
+        from vfl.run.loading import load_job
+        from vfl.run.task import Task
 
     job = load_job(path, settings or ())
     if resume and out is None:
@@ -30,7 +32,7 @@ def _prepare(
     return job, Task(out=out or new_folder(), model=model, resume=resume)
 
 
-def _run_all(job: Job, task: Task, launcher: type[Launcher]) -> None:
+def _run_all(job: Job, task: Task, launcher: Kind) -> None:
     from vfl.launch.runs import run_all
 
     try:
@@ -43,6 +45,14 @@ def _run_all(job: Job, task: Task, launcher: type[Launcher]) -> None:
         console.errors.print(f"Interrupted, and all parties have stopped.{hint}")
         raise
     console.print_summary(report)
+
+
+def _run_here(job: Job, task: Task) -> None:
+    with quick_imports():
+        from vfl.launch.forks import forked_ahead
+
+    with forked_ahead(job, task) as launcher:
+        _run_all(job, task, launcher)
 
 
 def _run_one(
@@ -80,9 +90,7 @@ def _run_one(
 
 def train(job: JobFile, settings: Settings = None, out: Out = None, resume: Resume = False) -> None:
     """Train with every party on this machine, each as a process."""
-    from vfl.launch.local import Processes
-
-    _run_all(*_prepare(job, settings, out, resume=resume), Processes)
+    _run_here(*_prepare(job, settings, out, resume=resume))
 
 
 def simulate(job: JobFile, settings: Settings = None, out: Out = None) -> None:
@@ -118,14 +126,13 @@ def predict(
     insecure: Insecure = False,
 ) -> None:
     """Score the rows in the guest's `predict` file."""
-    from vfl.launch.local import Processes
-    from vfl.launch.staging import without_coordinator
-
     loaded, task = _prepare(job, settings, out, model)
     if name is None:
-        _run_all(loaded, task, Processes)
+        _run_here(loaded, task)
     elif name in loaded.named("coordinator"):
         console.errors.print("Prediction needs no coordinator, so there is nothing to do.")
     else:
+        from vfl.launch.staging import without_coordinator
+
         # Prediction encrypts nothing, so the backend does not matter.
         _run_one(without_coordinator(loaded), name, task, insecure, allow_plain=True)

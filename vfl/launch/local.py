@@ -9,7 +9,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Protocol
 
 from vfl.events import Event
 from vfl.job.loading import dump_job
@@ -29,36 +29,51 @@ def describe_exit(status: int) -> str:
     return f"was killed by signal {-status} ({signal.strsignal(-status)}).{hint}"
 
 
+class Child(Protocol):
+    """What the launcher needs of `subprocess.Popen`."""
+
+    stdin: IO[str] | None
+    stdout: IO[str] | None
+
+    def wait(self, timeout: float | None = None) -> int: ...
+
+    def send_signal(self, number: int, /) -> None: ...
+
+
 class Processes(Launcher):
     # The module whose `main` each child runs.
     child_module = "vfl.launch.child"
 
     def __init__(self, job: Job, task: Task, scratch: Path) -> None:
         super().__init__(job, task, scratch)
-        self._children: dict[str, subprocess.Popen[str]] = {}
+        self._children: dict[str, Child] = {}
         self._readers: list[threading.Thread] = []
         self._addresses: dict[str, str] = {}
 
-    def start(self) -> None:
+    def new_child(self, title: str) -> Child:
+        """`title` names it in the list of processes."""
         # A child that is killed leaves no file, and Python frees its workers' locks in silence.
         quiet = filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"])
         environment = os.environ | {"TMPDIR": str(self.scratch), "PYTHONWARNINGS": ",".join(quiet)}
         entry = _ENTRY.format(module=self.child_module)
+        # In a session of its own, a child does not see Ctrl-C, and is stopped from here.
+        return subprocess.Popen(
+            [sys.executable, "-c", entry, title, *filter(None, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=environment,
+            start_new_session=True,
+        )
+
+    def start(self) -> None:
         for name in self.job.parties:
-            # In a session of its own, a child does not see Ctrl-C, and is stopped from here.
-            self._children[name] = subprocess.Popen(
-                [sys.executable, "-c", entry, f"vfl-party={name}", *filter(None, sys.path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                text=True,
-                env=environment,
-                start_new_session=True,
-            )
+            self._children[name] = self.new_child(f"vfl-party={name}")
             self._readers.append(threading.Thread(target=self._read, args=(name,), daemon=True))
             self._readers[-1].start()
-        for name in self._children:
-            self._tell(
-                name,
+        for name, child in self._children.items():
+            self.tell(
+                child,
                 {
                     "job": dump_job(self.job),
                     "name": name,
@@ -75,31 +90,28 @@ class Processes(Launcher):
                     self.events.put((name, json.loads(line)))
         self.events.put((name, {"exit": describe_exit(child.wait())}))
 
-    def _tell(self, name: str, content: Any) -> None:
-        pipe = self._children[name].stdin
-        assert pipe is not None
+    def tell(self, child: Child, content: Any) -> None:
+        assert child.stdin is not None
         with suppress(BrokenPipeError):
-            print(json.dumps(content), file=pipe, flush=True)
+            print(json.dumps(content), file=child.stdin, flush=True)
 
     def handle(self, name: str, event: Event) -> None:
         if "address" in event:
             self._addresses[name] = event["address"]
             if len(self._addresses) == len(self._children):
-                for child in self._children:
-                    self._tell(child, self._addresses)
+                for child in self._children.values():
+                    self.tell(child, self._addresses)
 
     def stop(self) -> None:
         deadline = time.monotonic() + TIDYING_SECONDS
         for name, child in self._children.items():
             # A party on Dask has a spool and its workers' keys to clear away.
-            if self.job.engine_of(name).name == "dask":
-                child.terminate()
-            else:
-                child.kill()
+            on_dask = self.job.engine_of(name).name == "dask"
+            child.send_signal(signal.SIGTERM if on_dask else signal.SIGKILL)
         for child in self._children.values():
             with suppress(subprocess.TimeoutExpired):
                 child.wait(max(0, deadline - time.monotonic()))
-            child.kill()
+            child.send_signal(signal.SIGKILL)
         for child in self._children.values():
             child.wait()
             assert child.stdin is not None

@@ -54,6 +54,9 @@ class Launcher(ABC):
         """Brings the parties' files to the output folder."""
 
 
+Kind: TypeAlias = Callable[[Job, Task, Path], Launcher]
+
+
 def new_folder(parent: Path = Path("runs")) -> Path:
     """Makes a folder named after the time."""
     stamp = time.strftime("%Y%m%d-%H%M%S")
@@ -97,13 +100,13 @@ def claim_out_folder(task: Task, names: list[str]) -> Iterator[None]:
         yield
 
 
-def run_all(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
+def run_all(job: Job, task: Task, kind: Kind, show: Show) -> Report:
     report = run_parties(job, task, kind, show) | {"out": str(task.out)}
     write_report(task.out, report)
     return report
 
 
-def run_parties(job: Job, task: Task, kind: type[Launcher], show: Show) -> Report:
+def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> Report:
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as claim:
         try:
             job = stage(job, Path(scratch), training=task.model is None)

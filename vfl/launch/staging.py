@@ -31,6 +31,12 @@ def stage(job: Job, folder: Path, training: bool) -> Job:
     return job if training else without_coordinator(job)
 
 
+def count_parties(job: Job, training: bool) -> int:
+    """How many the job has once it is staged."""
+    hosts = job.dataset.hosts if job.dataset else len(job.hosts)
+    return 1 + hosts + (training and (lacks_coordinator(job) or bool(job.named("coordinator"))))
+
+
 def lacks_coordinator(job: Job) -> bool:
     return protocol_of(job).coordinator is not None and not job.named("coordinator")
 
