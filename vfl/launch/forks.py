@@ -20,6 +20,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NoReturn
 
+from setproctitle import setproctitle
+
 from fastahe import plugin
 from vfl.job.schema import Job
 from vfl.launch import child
@@ -92,24 +94,13 @@ def _become_a_party(orders: int, events: int, forks: list[_Fork]) -> NoReturn:
         sys.stdin = os.fdopen(0, closefd=False)
         if line := sys.stdin.readline():
             title, scratch = json.loads(line)
-            _set_command_line(title)
+            setproctitle(title)
             os.environ["TMPDIR"] = tempfile.tempdir = scratch
             child.main()
     except Exception:
         traceback.print_exc()
     finally:
         os._exit(1)
-
-
-def _set_command_line(title: str) -> None:
-    """Overwrites the arguments that `ps` shows, as far as their room and the system allow."""
-    with suppress(OSError, ValueError):
-        after_name = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
-        # Fields 48 and 49 in proc(5).
-        start, end = map(int, after_name[45:47])
-        with open("/proc/self/mem", "r+b", buffering=0) as memory:
-            memory.seek(start)
-            memory.write(title.encode()[: end - start - 1].ljust(end - start, b"\0"))
 
 
 class _Forks(Processes):

@@ -149,10 +149,8 @@ class TreeWork:
         for shard, chunks in enumerate(self._packing.chunks(self._sample)):
             received = []
             for chunk in chunks:
-                rows, parts = (
-                    self._sample.rows[chunk],
-                    encrypted.pieces(key, chunk, len(self._sample)),
-                )
+                rows = self._sample.rows[chunk]
+                parts = encrypted.pieces(key, chunk, len(self._sample))
                 pairs = encrypted.receive_shard(self._guest, messages.GRADIENTS, key, parts, 2)
                 received.append(key.complete_rows(chunk, pairs))
                 summed = pairs if self._is_root_fixed else received[-1]

@@ -6,7 +6,7 @@
 //! settled in the forward pass, and put no zero into the shared product.
 
 use super::{Affine, Point};
-use crate::field::{Field, Mask, power::invert};
+use crate::field::{Field, MAX_LANES, Mask, power::invert};
 use crate::prefetch::prefetch;
 
 /// Points per batch: enough to pay for the inversion, and few enough to stay in the L2 cache.
@@ -48,14 +48,21 @@ fn gather_vartime<F: Field>(points: &[Point], picks: &[Pick], vector: usize) -> 
     const AHEAD: usize = 24;
     let rest = &picks[vector * F::LANES..];
     if let Some(later) = rest.get(AHEAD..AHEAD + F::LANES) {
-        for pick in later {
-            // In a `Vec`, a point may lie across two cache lines.
-            let point = points.as_ptr().wrapping_add(pick.index());
-            prefetch(point);
-            prefetch(point.wrapping_byte_add(size_of::<Point>() - 1));
+        let place = |pick: &Pick| points.as_ptr().wrapping_add(pick.index());
+        later.iter().map(place).for_each(prefetch);
+        // In a `Vec`, a point may lie across two cache lines.
+        if !points.as_ptr().addr().is_multiple_of(size_of::<Point>()) {
+            for point in later.iter().map(place) {
+                prefetch(point.wrapping_add(1));
+            }
         }
     }
-    let pick = |lane: usize| rest.get(lane).copied().unwrap_or(Pick::NONE);
+    let mut padded = [Pick::NONE; MAX_LANES];
+    let own = rest.get(..F::LANES).unwrap_or_else(|| {
+        padded[..rest.len()].copy_from_slice(rest);
+        &padded[..F::LANES]
+    });
+    let pick = |lane: usize| own[lane];
     let negative = (0..F::LANES).fold(0, |mask, lane| {
         mask | Mask::from(pick(lane).is_negative()) << lane
     });

@@ -57,12 +57,11 @@ impl FixedBase {
         window: usize,
         codes: impl Iterator<Item = u16>,
     ) {
-        let digits = codes.map(|code| (code as usize % (2 * HALF)) as isize - HALF as isize);
+        let digits = codes.map(|code| i32::from(code) % (2 * HALF as i32) - HALF as i32);
+        // A zero picks the place past the window, which stands for the identity.
+        let place = |digit: i32| digit.unsigned_abs().wrapping_sub(1).min(HALF as u32) as usize;
         let picks: Vec<Pick> = digits
-            .map(|digit| match digit.unsigned_abs() {
-                0 => Pick::NONE,
-                size => Pick::new(size - 1, digit < 0),
-            })
+            .map(|digit| Pick::new(place(digit), digit < 0))
             .collect();
         let picks = Zeroizing::new(picks);
         if picks.iter().any(|pick| pick.index() < HALF) {

@@ -110,7 +110,8 @@ impl<Bin: Copy + Into<u32>> Bins<'_, Bin> {
                 let shift_in = |(cell, &bin): (&mut u32, &Bin)| *cell = *cell * size + bin.into();
                 match self.row_step {
                     1 => cells.iter_mut().zip(bins).for_each(shift_in),
-                    step => (cells.iter_mut().zip(bins.iter().step_by(step))).for_each(shift_in),
+                    step => (cells.iter_mut().enumerate())
+                        .for_each(|(row, cell)| shift_in((cell, &bins[row * step]))),
                 }
             }
         }

@@ -136,11 +136,13 @@ impl Segments {
         for round in 0..pieces[0].len {
             let active = pieces.partition_point(|piece| piece.len > round);
             picks.resize(active * width, Pick::NONE);
-            for (piece, picks) in pieces.iter().zip(picks.chunks_exact_mut(width)) {
-                let row = self.rows[piece.start + round];
-                for (part, pick) in picks.iter_mut().enumerate() {
-                    *pick = Pick::new(row.index() * width + part, row.is_negative());
-                }
+            let rows = pieces.iter().map(|piece| self.rows[piece.start + round]);
+            // The usual widths get a loop of their own, which the compiler unrolls.
+            match width {
+                1 => spread(rows, 1, &mut picks),
+                2 => spread(rows, 2, &mut picks),
+                3 => spread(rows, 3, &mut picks),
+                _ => spread(rows, width, &mut picks),
             }
             match round {
                 0 => batch.start_picks_vartime(points, &picks),
@@ -155,6 +157,16 @@ impl Segments {
                 (piece, part) = (piece + 1, 0);
             }
         });
+    }
+}
+
+/// Picks every point of each row.
+#[inline(always)]
+fn spread(rows: impl Iterator<Item = Pick>, width: usize, picks: &mut [Pick]) {
+    for (row, picks) in rows.zip(picks.chunks_exact_mut(width)) {
+        for (part, pick) in picks.iter_mut().enumerate() {
+            *pick = Pick::new(row.index() * width + part, row.is_negative());
+        }
     }
 }
 
