@@ -41,6 +41,14 @@ class Table:
     def solve(
         self, runtime: Runtime, points: _Points, limit: int, budget: int | None
     ) -> tuple[NDArray[np.int64], NDArray[np.bool_], int]: ...
+    def decrypt_sum(
+        self,
+        runtime: Runtime,
+        secret: Secret,
+        terms: list[tuple[bytes, int]],
+        limit: int,
+        budget: int,
+    ) -> tuple[int | None, bytes, int]: ...
 
 def add(runtime: Runtime, a: _Points, b: _Points, subtract: bool, out: _Points) -> None: ...
 def negate(points: _Points) -> None: ...

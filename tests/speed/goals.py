@@ -63,6 +63,7 @@ GOALS = {
     "alignment against coincurve": Goal(3, 1.3),
     # Requirements that are the same on every kernel.
     "against the fastest peer": Goal(1, 1),
+    "one small value against phe": Goal(5, 5),
     "a round on breast cancer against phe": Goal(500, 500),
     "vf2boost against secureboost": Goal(1, 1),
     "two threads": Goal(1.7, 1.7),

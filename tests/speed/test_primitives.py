@@ -1,12 +1,14 @@
 import json
+import operator
 import time
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import phe
 import pytest
 
 import fastahe
+import fastahe.phe
 from fastahe import _native, curve
 from fastahe._core import settings
 from tests.running import start
@@ -59,6 +61,23 @@ def test_one_search_against_one_phe_decryption(ratios, bits, table_bits, count):
     [theirs] = best_seconds([lambda: [private.decrypt(number) for _ in range(20)]], 8) / 20
     note = f"{ours * 1000:.2f} ms against {theirs * 1000:.1f} ms"
     ratios(f"{bits} bits", theirs / ours, note=note)
+
+
+@pytest.mark.parametrize("values", [[5], [3.14], [-0.5], [5, 7, -2], [3.14, -0.5, 2]], ids=str)
+def test_one_small_value_against_phe_with_a_short_key(ratios, values):
+    def twenty_decryptions(module):
+        public, private = module.generate_paillier_keypair(n_length=1024)
+        number = reduce(operator.add, map(public.encrypt, values))
+        assert private.decrypt(number) == pytest.approx(sum(values), abs=1e-4)
+        return lambda: [private.decrypt(number) for _ in range(20)]
+
+    assert phe.util.HAVE_GMP
+    # A large table that another benchmark has left would spare the giant steps.
+    curve.forget_tables()
+    ours, theirs = best_seconds([twenty_decryptions(each) for each in (fastahe.phe, phe)], 100) / 20
+    note = f"{ours * 1e6:.0f} µs against {theirs * 1e6:.0f} µs"
+    goal = goal_for("one small value against phe")
+    ratios(f"decrypting {' + '.join(map(str, values))}", theirs / ours, goal, note=note)
 
 
 def test_two_threads_against_one(ratios, monkeypatch):

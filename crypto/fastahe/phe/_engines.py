@@ -14,6 +14,7 @@ import gmpy2
 import numpy as np
 
 from fastahe import raw_paillier
+from fastahe._backends.curve.elgamal import ElGamalCipher
 from fastahe._backends.residue.paillier import Paillier, PaillierCipher
 from fastahe._backends.residue.powers import product_of_powers
 from fastahe._backends.residue.residues import from_integer
@@ -42,6 +43,8 @@ from fastahe.phe._scales import (
 # What follows an exported ciphertext: its scale, order and vagueness, and its blur's exponents.
 _SCALES = struct.Struct(">ii?ii")
 _SHARP = -(2**31)
+# Up to this many terms are added one by one, and more in a matrix product.
+_FEW_TERMS = 8
 
 
 def precision_bits() -> int:
@@ -201,7 +204,7 @@ class Opaque(Engine):
             if (rest := weight - math.ldexp(kept, atom.frac_bits - bits))
         }
         cells = [atom.cell for atom in terms]
-        if len(cells) > 8 or any(weight != 1 for weight in weights):
+        if len(cells) > _FEW_TERMS or any(weight != 1 for weight in weights):
             cells = [self._cipher.matmul(np.array([weights]), np.concatenate(cells)[:, None])[0]]
         if constant or not cells:
             cells.append(self._embed(constant, bits))
@@ -245,6 +248,9 @@ class Opaque(Engine):
         return Atom(array._cells, frac_bits, order, vague, sizes if any(sizes) else SHARP)
 
     def decrypt(self, secret: SecretKey, terms: Terms, constant: Number, exponent: int) -> Fraction:
+        whole = None if constant else _whole_weights(terms)
+        if whole and (found := self._value_on_curve(secret, *whole)) is not None:
+            return found
         precision, factor = precision_bits(), next(iter(terms.values()))
         if not constant and factor and -1 < factor < 1 and len(set(terms.values())) == 1:
             # A mean needs no rounded weight, since the plain sum can be scaled.
@@ -267,6 +273,8 @@ class Opaque(Engine):
         return value
 
     def _value(self, secret: SecretKey, atom: Atom) -> Fraction:
+        if (found := self._value_on_curve(secret, [(atom.cell, 1)], atom.frac_bits)) is not None:
+            return found
         try:
             [integer] = secret.decrypt(
                 EncryptedArray(self._scheme, atom.cell, Layout(), (1,), 0, None)
@@ -274,6 +282,36 @@ class Opaque(Engine):
         except RangeError:
             raise overflow() from None
         return int(integer) / Fraction(2) ** atom.frac_bits
+
+    def _value_on_curve(
+        self, secret: SecretKey, terms: list[tuple[Cells, int]], bits: int
+    ) -> Fraction | None:
+        """Sums and decrypts without an array, which costs more than both. None off the curve."""
+        scheme = secret._scheme
+        cipher = scheme.backend.singles()
+        if type(cipher) is not ElGamalCipher or type(self._cipher) is not ElGamalCipher:
+            return None
+        scheme.require(self._scheme.fingerprint)
+        try:
+            integer = cipher.decrypt_sum(secret._secret, terms, scheme.limit)
+        except RangeError:
+            raise overflow() from None
+        return Fraction(integer, 1 << bits) if bits > 0 else Fraction(integer << -bits)
+
+
+def _whole_weights(terms: Terms) -> tuple[list[tuple[Cells, int]], int] | None:
+    """Cells and weights at their finest scale, if they are few and nothing in them is rounded."""
+    if len(terms) > _FEW_TERMS:
+        return None
+    bits, weighted = max([0] + [atom.frac_bits for atom in terms]), []
+    for atom, weight in terms.items():
+        if type(weight) is not int or atom.blur is not SHARP:
+            return None
+        scaled = weight << bits - atom.frac_bits
+        if not 0 < abs(scaled) <= INT64_MAX:
+            return None
+        weighted.append((atom.cell, scaled))
+    return weighted, bits
 
 
 @lru_cache(maxsize=16)

@@ -56,6 +56,8 @@ Terms: TypeAlias = dict[Atom, Number]
 
 def flatten(form: Form) -> Terms:
     """Each atom's weight. A shared node is visited once, after all that use it."""
+    if type(form) is Atom:
+        return {form: 1}
     users: dict[Form | None, int] = {}
     waiting = [form]
     while waiting:

@@ -31,6 +31,7 @@ pub mod linear;
 #[cfg(test)]
 mod oracle;
 mod prefetch;
+pub mod single;
 
 pub use curve::Point;
 pub use curve::codec::{POINT_BYTES, compress_vartime, decompress_vartime};

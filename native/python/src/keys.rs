@@ -60,7 +60,7 @@ impl PublicKey {
 }
 
 #[pyclass(frozen, module = "fastahe._native")]
-pub struct Secret(fastecdlp::Secret);
+pub struct Secret(pub fastecdlp::Secret);
 
 #[pymethods]
 impl Secret {

@@ -148,6 +148,31 @@ def test_every_kind_of_scalar_on_either_side(keys, kind):
     ] == [7, 7, 5, -5, 6, 6, 6]
 
 
+def test_sums_with_whole_weights_are_exact(keys):
+    pk, sk = keys
+    random = np.random.default_rng(0)
+    for count in [*range(1, 11)] * 4:
+        # Integers and sixteenths, from those that the first lookup finds to those that need tiles.
+        values = [int(each) for each in random.integers(-9, 10, count) << random.integers(0, 13)]
+        values = [each / 16 if random.integers(2) else each for each in values]
+        weights = random.choice([1, 1, -1, 0, 2, -7], count).tolist()
+        terms = [pk.encrypt(value) * weight for value, weight in zip(values, weights, strict=True)]
+        assert sk.decrypt(sum(terms)) == np.dot(values, weights)
+    x = pk.encrypt(3)
+    twin = over_json(phe, pk, x)
+    assert [sk.decrypt(each) for each in (x + twin, x - twin, x - twin + x, x - x)] == [6, 0, 3, 0]
+
+
+def test_a_sum_is_found_at_the_end_of_the_range_and_not_past_it():
+    key, secret = fastahe.generate_keys(max_bits=12)
+    pk = phe.PaillierPublicKey(int.from_bytes(key.to_bytes(), "big"))
+    sk = phe.PaillierPrivateKey._of(pk, secret)
+    for sign in (1, -1):
+        assert sk.decrypt(pk.encrypt(2047 * sign) + pk.encrypt(sign)) == 2048 * sign
+        with pytest.raises(OverflowError, match="--backend paillier"):
+            sk.decrypt(pk.encrypt(2047 * sign) + pk.encrypt(sign) * 2)
+
+
 def test_pandas_takes_means_and_still_refuses_text(keys):
     pk, sk = keys
     frame = pd.DataFrame({"a": encrypted(pk, [1.5, 2, 4]), "b": encrypted(pk, [-3, 0, 9])})

@@ -114,6 +114,11 @@ class ElGamalCipher(Cipher):
         first, rest = self._split(cells)
         return self._solve(rest, self._shares(secret, first), search)
 
+    def decrypt_sum(self, secret: Secrets, terms: list[tuple[Cells, int]], limit: int) -> int:
+        """The sum of a few single values, each with its weight."""
+        pairs = [(cell.tobytes(), weight) for cell, weight in terms]
+        return logarithms.solver(self._table_bits).decrypt_sum(secret[0], pairs, limit)
+
     def blind(self, cells: Cells) -> tuple[bytes, Points]:
         # Sends c₁ + t·G, and keeps c₂ + t·pk.
         first, rest = self._split(self.rerandomize(cells))

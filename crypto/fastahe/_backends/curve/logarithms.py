@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from fastahe._backends.curve import points as curve
 from fastahe._backends.curve import table_cache
 from fastahe._core import settings
-from fastahe._native import Table
+from fastahe._native import Secret, Table
 
 # ℓ₁ = 25 takes 166 MiB, and is the largest under the cap of 256 MiB.
 AUTOMATIC_SIZES = (16, 20, 22, 24, 25)
 _NO_BUDGET = 2**64 - 1
+# These lookups take less time than asking the disk which larger tables it holds.
+_FEW_LOOKUPS = 128
 
 
 def _price(bits: int) -> float:
@@ -69,6 +71,16 @@ class Solver:
                 return values
             waiting, points = waiting[~found], points[~found]
             self._grow(bits)
+
+    def decrypt_sum(self, secret: Secret, terms: list[tuple[bytes, int]], limit: int) -> int:
+        """One weighted sum of ciphertexts. A small value takes a single native call."""
+        value, point, lookups = self._table.decrypt_sum(
+            settings.runtime(), secret, terms, limit, _FEW_LOOKUPS
+        )
+        self._lookups += lookups
+        if value is None:
+            return int(self.outward(np.frombuffer(point, curve.POINT), limit)[0])
+        return value
 
 
 @lru_cache(maxsize=4)

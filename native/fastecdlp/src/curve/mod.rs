@@ -4,6 +4,7 @@ pub mod batch;
 pub mod codec;
 pub mod fixed_base;
 pub mod hash;
+pub mod jacobian;
 pub mod secret;
 #[cfg(test)]
 mod tests;

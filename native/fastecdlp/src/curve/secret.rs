@@ -24,6 +24,7 @@ use subtle::{Choice, ConditionallySelectable, ConstantTimeEq};
 use zeroize::{Zeroize, Zeroizing};
 
 use super::batch::Batch;
+use super::jacobian::{Jacobian, to_affine};
 use super::{Affine, Point};
 use crate::declassify::declassify;
 use crate::error::require;
@@ -168,51 +169,6 @@ struct Multiple<F> {
     y: F,
 }
 
-/// The point (x/z², w/2z³). Carrying w = 2y saves two additions in each doubling.
-#[derive(Clone, Copy)]
-struct Jacobian<F> {
-    x: F,
-    w: F,
-    z: F,
-}
-
-impl<F: Field> Jacobian<F> {
-    fn times_16(&mut self) {
-        F::enabled(
-            #[inline(always)]
-            || {
-                for _ in 0..4 {
-                    let (s, e) = (self.w.square(), self.x.square().triple());
-                    let d = self.x.mul(s);
-                    self.z = self.z.mul(self.w);
-                    let s2 = s.square();
-                    self.x = e.square_minus([d, d]);
-                    self.w = e.add(e).mul_minus(d.sub(self.x), [s2]);
-                }
-            },
-        );
-    }
-
-    /// Adds (x, y). If that has the same x as `self`, z becomes zero and stays so.
-    fn add(&mut self, (x, y): &(F, F)) {
-        F::enabled(
-            #[inline(always)]
-            || {
-                let (zz, wz) = (self.z.square(), y.add(*y).mul(self.z));
-                let h = x.mul_minus(zz, [self.x]);
-                let r = wz.mul_minus(zz, [self.w]);
-                let h2 = h.add(h);
-                let i = h2.square();
-                self.z = self.z.mul(h2);
-                let (j, v) = (h.mul(i), self.x.mul(i));
-                let wj = self.w.mul(j);
-                self.x = r.square_minus([j, v, v]);
-                self.w = r.add(r).mul_minus(v.sub(self.x), [wj, wj]);
-            },
-        );
-    }
-}
-
 /// (2 · nibble − 15) · ±P for the first half, and its image under φ for the second.
 fn lookup<F: Field>(table: &[Multiple<F>], side: usize, half: &Half, nibble: u8) -> (F, F) {
     F::enabled(
@@ -276,6 +232,10 @@ impl<F: Field> Ladder<F> {
             y: zero,
         };
         self.tables.resize(self.batch.sums.len(), [blank; 8]);
+        if F::LANES == 1 && points.len() == 1 && points[0] != Point::IDENTITY {
+            self.tabulate_alone(&points[0], &doubles[0]);
+            return;
+        }
         for position in 0..8 {
             if position > 0 {
                 self.batch.add_points_vartime(doubles, false);
@@ -287,6 +247,22 @@ impl<F: Field> Ladder<F> {
                     y,
                 };
             }
+        }
+    }
+
+    /// One point has no others to share an inversion with, so its multiples share one.
+    fn tabulate_alone(&mut self, point: &Point, double: &Point) {
+        let ((x, y), double) = (F::load(|_| point), F::load(|_| double));
+        let mut sums = [Jacobian::from_affine(x, y); 8];
+        for position in 1..8 {
+            sums[position] = sums[position - 1];
+            sums[position].add(&double);
+        }
+        let mut halves = sums.map(|sum| sum.z.add(sum.z));
+        invert_all(&mut halves, &mut self.prefixes);
+        for (position, multiple) in self.tables[0].iter_mut().enumerate() {
+            let (x, y) = to_affine(sums[position].x, sums[position].w, halves[position]);
+            (multiple.x, multiple.y) = ([x, x.mul(F::splat(&BETA))], y);
         }
     }
 
@@ -322,10 +298,10 @@ impl<F: Field> Ladder<F> {
 
     #[inline(always)]
     fn climb(table: &[Multiple<F>], terms: &[(F, F)], halves: &[Half; 2]) -> Jacobian<F> {
-        let ((x, y), z) = (terms[WINDOWS - 1], F::small(1));
-        let mut sum = Jacobian { x, w: y.add(y), z };
+        let (x, y) = terms[WINDOWS - 1];
+        let mut sum = Jacobian::from_affine(x, y);
         for term in terms[..WINDOWS - 1].iter().rev() {
-            sum.times_16();
+            sum.double::<4>();
             sum.add(term);
         }
         // An even half was raised by one, which the digit −1 takes back.
@@ -365,9 +341,9 @@ impl<F: Field> Ladder<F> {
                 invert_all(&mut inverses, &mut self.prefixes);
                 let products = self.batch.sums.iter().zip(&inverses);
                 for ((p, &half), out) in products.zip(out.chunks_mut(F::LANES)) {
-                    let scale = half.add(half).square();
-                    let x = p.x.mul(scale).blend(p.identity, F::small(0));
-                    let y = p.y.mul(scale).mul(half).blend(p.identity, F::small(0));
+                    let (x, y) = to_affine(p.x, p.y, half);
+                    let x = x.blend(p.identity, F::small(0));
+                    let y = y.blend(p.identity, F::small(0));
                     F::store(x, y, |lane, point| {
                         if let Some(out) = out.get_mut(lane) {
                             *out = point;

@@ -45,6 +45,12 @@ fn secret_products_match_k256() {
             secret.multiply(&engine, &points, &mut out).unwrap();
             assert_eq!(out, expected);
         }
+        // A single point takes a path of its own.
+        let (engine, mut out) = (&engines()[0], [Point::GENERATOR]);
+        for (point, expected) in points.iter().zip(expected) {
+            secret.multiply(engine, &[*point], &mut out).unwrap();
+            assert_eq!(out, [expected]);
+        }
     }
 }
 

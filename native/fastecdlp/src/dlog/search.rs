@@ -12,6 +12,9 @@ use crate::error::require;
 use crate::field::Field;
 use crate::{Engine, Error, Point, Result};
 
+/// The |j| up to which points that are too few to fill the lanes are still sought in rings.
+const NEAR: u64 = 64;
+
 /// What a search has found.
 pub struct Partial {
     pub values: Vec<Option<i64>>,
@@ -93,14 +96,23 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Widens a ring around zero for as long as the points that are left fill the lanes. That
-    /// stops sooner than tiles do, and needs no new centre. Returns the |j| that it has covered.
+    /// Widens a ring around zero for as long as the points that are left fill the lanes, and at
+    /// least to `NEAR`. That stops sooner than tiles do, and needs no new centre. Returns the |j|
+    /// that it has covered.
     fn widen_vartime(&mut self, left: &mut Vec<usize>, budget: u64) -> Result<u64> {
         let lanes = with_field!(self.engine, F => F::LANES);
         let (mut covered, most) = (0, self.radius().min(GIANTS as u64));
-        while covered < most && left.len() > 4 * (lanes - 1) && self.found.steps < budget {
-            // Wide enough to pay for its inversion.
-            let outer = most.min(covered + (128 * lanes / left.len()).max(16) as u64);
+        while covered < most && !left.is_empty() && self.found.steps < budget {
+            if covered >= NEAR && left.len() <= 4 * (lanes - 1) {
+                break;
+            }
+            // Wide enough to pay for its inversion. A few points start narrow, since they often
+            // are small.
+            let mut width = (128 * lanes / left.len()).max(16) as u64;
+            if left.len() <= 4 * lanes {
+                width = width.min((3 * covered).max(4));
+            }
+            let outer = most.min(covered + width);
             self.scan_vartime(covered + 1..=outer, left.len() as u64, |index| {
                 (left[index as usize], 0)
             })?;

@@ -62,6 +62,21 @@ fn the_neighbours_of_each_giant_step_and_half_step() {
 }
 
 #[test]
+fn one_value_is_found_in_every_ring_and_a_small_one_soon() {
+    let values: Vec<i64> = (-1100..=1100).collect();
+    let points = times_g(&values);
+    for engine in engines() {
+        let table = Table::build(&engine, 3).unwrap();
+        for (&value, point) in values.iter().zip(&points) {
+            let found =
+                solve_outward_vartime(&engine, &table, &[*point], 1 << 40, u64::MAX).unwrap();
+            assert_eq!(found.values, [Some(value)]);
+            assert!(value.abs() > 32 || found.steps < 10);
+        }
+    }
+}
+
+#[test]
 fn the_bound_is_found_and_one_past_it_is_not() {
     for engine in engines() {
         let table = Table::build(&engine, 6).unwrap();
