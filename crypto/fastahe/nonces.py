@@ -27,6 +27,7 @@ from fastahe._core.array import EncryptedArray
 from fastahe._core.encoding import encode, require_within
 from fastahe._core.keys import PublicKey
 from fastahe._core.scheme import Layout
+from fastahe._core.settings import whole_number
 from fastahe._errors import UsageError
 
 __all__: list[str] = []
@@ -65,10 +66,11 @@ def complete(array: EncryptedArray, firsts: Firsts) -> EncryptedArray:
 
 
 class KeptNonces:
-    """A sender's sequence of nonces. Each new key gets them again from the start.
+    """A sender's sequence of nonces. Each new bare key gets them again from the start.
 
-    The work goes to `submit`, which takes a function and its arguments, and may run it anywhere
-    within the party. Run twice, it gives the same bytes. Those must not go to the key's holder.
+    The work goes to `submit`, which is trusted with the seed. It takes a function and its
+    arguments, and may run that call anywhere within the party. Run twice, it gives the same bytes.
+    Those must not go to the key's holder.
     """
 
     def __init__(self) -> None:
@@ -83,8 +85,9 @@ class KeptNonces:
         lanes_bound: int | None = None,
     ) -> T:
         """The bytes of a vector of integers, or with `lanes_bound` of a vector of pairs."""
-        if values.shape[1:] != (() if lanes_bound is None else (2,)):
-            raise UsageError("Kept nonces encrypt a vector, or with a bound a vector of pairs.")
+        lanes = () if lanes_bound is None else (2,)
+        if values.shape[1:] != lanes or values.dtype.kind not in "iu":
+            raise UsageError("Kept nonces encrypt a vector of integers, or with a bound of pairs.")
         first = self._spend(key, len(values))
         return submit(_encrypt, self._seed, first, key, values.copy(), lanes_bound)
 
@@ -93,17 +96,20 @@ class KeptNonces:
         return submit(_export, self._seed, self._spend(key, count), key, count, array)
 
     def _spend(self, key: PublicKey, count: int) -> int:
-        """The number of the first of so many nonces that neither of the key's points has had.
+        """The number of the first of so many nonces that none of the key's points has had.
 
         A point is known by its x, whatever the key's form, range or lane, and whatever its sign.
+        G counts as a point of a whole key: an r·G that went out twice could be taken off an export.
         """
-        backend = key._scheme.backend
+        backend, count = key._scheme.backend, whole_number("count", count, range(2**40))
         if not can_keep(backend.name):
             raise UsageError(f"The backend {backend.name!r} cannot keep nonces. Use 'elgamal'.")
         if os.getpid() != self._owner:
             raise UsageError("Kept nonces stay in the process that drew them. Draw new ones.")
         public = backend.dump()
-        points = public[1:POINT_BYTES], public[POINT_BYTES + 1 :]
+        points = [public[1:POINT_BYTES], public[POINT_BYTES + 1 :]]
+        if not isinstance(key._scheme, BareScheme):
+            points.append(b"G")
         with self._lock:
             first = max(self._spent[point] for point in points)
             for point in points:

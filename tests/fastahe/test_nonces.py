@@ -76,18 +76,43 @@ def relatives(pk):
 
 
 def test_a_key_never_gets_a_nonce_twice():
-    kept, (pk, _), zeros = nonces.KeptNonces(), fastahe.generate_keys(), np.zeros(20, int)
-    keys = [pk, pk, fastahe.load_public_key(pk.to_bytes()), *relatives(pk)]
-    sent = [kept.encrypt(at_once, key, zeros) for key in keys]
-    sent.append(kept.export(at_once, pk, 20, pk.encrypt(zeros) * 0))
+    """With one message, equal nonces would give points with equal x."""
+    kept, (pk, _), zeros = nonces.KeptNonces(), fastahe.generate_keys(), np.zeros((20, 2), int)
+    bare = nonces.bare(pk)
+    keys = [
+        bare,
+        bare,
+        *map(nonces.bare, relatives(pk)),
+        pk,
+        fastahe.load_public_key(pk.to_bytes()),
+    ]
+    sent = [kept.encrypt(at_once, key, zeros, 1) for key in keys]
+    sent.append(kept.export(at_once, bare, 20, bare.from_bytes(sent[0]) * 0))
     with ThreadPoolExecutor(4) as pool:
-        sent += pool.map(lambda _: kept.encrypt(at_once, pk, zeros), range(8))
-    firsts = [point for data in sent for point in firsts_of(data)]
-    assert len(set(firsts)) == len(firsts) == 20 * 15
+        sent += pool.map(lambda _: kept.encrypt(at_once, bare, zeros, 1), range(8))
+    points = [point[1:] for data in sent for point in points_of(data, axes=2)]
+    assert len(set(points)) == len(points) == 20 * (2 * 16 + 2)
 
-    # With one message, equal nonces would give equal points.
-    whole = {point for data in sent for point in points_of(data)}
-    assert whole.isdisjoint(points_of(kept.encrypt(at_once, nonces.bare(pk), zeros)))
+
+def test_a_first_point_never_goes_out_twice():
+    """It would cancel in the difference of two exports, and show what they were computed from."""
+    kept, keys = nonces.KeptNonces(), [fastahe.generate_keys()[0] for _ in range(3)]
+    sent = [kept.export(at_once, pk, 3, pk.encrypt([1, 2, 3]) * 0) for pk in keys[:2]]
+    sent.append(kept.encrypt(at_once, keys[2], np.arange(3)))
+    assert len({point for data in sent for point in firsts_of(data)}) == 9
+
+
+def test_a_refused_call_does_not_turn_the_count_back():
+    kept, (pk, _) = nonces.KeptNonces(), fastahe.generate_keys()
+    before = kept.encrypt(at_once, pk, np.arange(3))
+    with pytest.raises(fastahe.UsageError):
+        kept.export(at_once, pk, -3, pk.from_bytes(before))
+    assert set(firsts_of(before)).isdisjoint(firsts_of(kept.encrypt(at_once, pk, np.arange(3))))
+
+
+def test_floats_are_not_rounded():
+    with pytest.raises(fastahe.UsageError, match="vector of integers"):
+        nonces.KeptNonces().encrypt(at_once, fastahe.generate_keys()[0], np.array([0.4]))
 
 
 def test_each_sender_has_nonces_of_its_own():

@@ -380,9 +380,19 @@ the next nonces for the next rows:
   test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[hetero_lr]
 counting by the key's points, whatever their sign:
   file: crypto/fastahe/nonces.py
-  old: points = public[1:POINT_BYTES], public[POINT_BYTES + 1 :]
-  new: points = public[:POINT_BYTES], public[POINT_BYTES:]
+  old: points = [public[1:POINT_BYTES], public[POINT_BYTES + 1 :]]
+  new: points = [public[:POINT_BYTES], public[POINT_BYTES:]]
   test: tests/fastahe/test_nonces.py::test_a_key_never_gets_a_nonce_twice
+a first point goes out once:
+  file: crypto/fastahe/nonces.py
+  old: points.append(b"G")
+  new: pass
+  test: tests/fastahe/test_nonces.py::test_a_first_point_never_goes_out_twice
+no negative count of nonces:
+  file: crypto/fastahe/nonces.py
+  old: whole_number("count", count, range(2**40))
+  new: count
+  test: tests/fastahe/test_nonces.py::test_a_refused_call_does_not_turn_the_count_back
 a new seed for each sender and run:
   file: crypto/fastahe/nonces.py
   old: secrets.token_bytes(32)

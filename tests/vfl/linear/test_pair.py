@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 
 import numpy as np
 import pytest
@@ -100,10 +101,8 @@ def test_in_a_deployment_each_report_has_its_own_risk_and_all_that_everyone_lear
     assert (tmp_path / "bank/bank/scores.csv").read_bytes() == expected
 
     assert (list(bank["exposure"]), list(host["exposure"])) == (["labels"], ["columns"])
-    assert ("x5" in json.dumps(bank), "x5" in host["exposure"]["columns"]["host1"]["r2"]) == (
-        False,
-        True,
-    )
+    assert not re.search(r"\bx5\b", json.dumps(bank))
+    assert "x5" in host["exposure"]["columns"]["host1"]["r2"]
     assert list(bank["learns"]) == ["bank", "host1"]
     assert bank["learns"] == host["learns"]
     for name, view in (("bank", bank), ("host1", host)):

@@ -248,15 +248,16 @@ def test_python_gets_warnings_and_a_frame(model):
 def test_each_command_reports_the_columns_to_their_owner(model, tmp_path):
     path = write_job(deploy(scoring(changed("capitals"))), tmp_path)
     arguments = ["predict", path, "--model", model(), "--out"]
-    assert "The data of host2 has changed since training.\n" in command(
-        *arguments, tmp_path / "all"
-    )
+    # Whoever runs all parties has all their files.
+    together = command(*arguments, tmp_path / "all")
+    assert "The data of host2 has changed since training: 'tier'.\n" in together
     names = ("bank", "host1", "host2")
     parties = {name: start(*arguments, tmp_path / name, "--name", name) for name in names}
     said = {name: finish(process) for name, process in parties.items()}
     for name in names:
         page = (tmp_path / name / "report.html").read_text()
         assert ("tier" in said[name], "tier" in page) == (name == "host2", name == "host2")
+    assert "The data of host2 has changed since training.\n" in said["bank"]
     report = json.loads((tmp_path / "host2" / "report.json").read_text())
     assert report["drift"]["columns"]["host2"]["tier"]["unknown"] == 1
 
