@@ -111,7 +111,16 @@ def test_the_native_share_of_training(tmp_path, data_dir, monkeypatch, ratios, p
         return call
 
     owners = {
-        _native: ("embed", "add", "scale", "matmul", "bucket_sum", "compress", "decompress"),
+        _native: (
+            "embed",
+            "add",
+            "running_sums",
+            "scale",
+            "matmul",
+            "bucket_sum",
+            "compress",
+            "decompress",
+        ),
         _native.PublicKey: ("rerandomize", "add_kept_noise"),
         _native.Secret: ("multiply",),
         _native.Table: ("solve",),

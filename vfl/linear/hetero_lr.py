@@ -135,6 +135,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
             coordinator.send(STOP, directive.stop)
             learner.step(gradient / x.rows, directive)
         key.receive_next()
+        key.prepare()
         rounds.end(learner.state(), stop=directive.stop)
 
     return receive_final_scores(party, split, objective, learner)

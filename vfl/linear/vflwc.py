@@ -86,6 +86,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
             for host, quota in quotas.items():
                 OPENINGS.answer_opening(host, key.secret, quota)
         key.send_next()
+        key.prepare()
         is_last = directive.stop or number + 1 == party.job.params.rounds
         rounds.end(learner.state() | received.end_round(number + 1, is_last), stop=directive.stop)
 
@@ -115,6 +116,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
             gradient = OPENINGS.request_opening(guest, sums, bound, engine)
             learner.step(gradient / (SCALE * Exact.unit * x.rows), directive)
         key.receive_next()
+        key.prepare()
         rounds.end(learner.state() | sent.end_round(), stop=directive.stop)
 
     if 0 < learner.width <= rounds.done:

@@ -54,6 +54,12 @@ class RoundKey:
     def _move_to(self, key: PublicKey) -> None:
         self.public, self.for_rows = key, nonces.bare(key)
 
+    def prepare(self, lanes_bound: int | None = None) -> None:
+        """Builds a new key's table now. That pays at a time when the party would only wait."""
+        if self.is_bare:
+            zero = np.zeros(1 if lanes_bound is None else (1, 2), np.int64)
+            self.engine.submit(_encrypt, self.public, zero, lanes_bound)
+
     def encrypt(self, values: NDArray[Any], lanes_bound: int | None = None) -> Held[bytes]:
         """For any party but the key's holder."""
         if not self.is_renewed:

@@ -52,6 +52,7 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
                 work.receive_gradients_and_send_root(key)
                 work.answer_orders()
                 key.receive_next()
+                key.prepare(SCALE)
         rounds.end(kept.state(), stop=guest.receive(messages.STOP))
 
     party.enter("score")

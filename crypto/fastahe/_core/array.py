@@ -153,7 +153,7 @@ class EncryptedArray:
 
     def cumsum(self, axis: int | None = None) -> EncryptedArray:
         cells, axis = self._along(axis)
-        sums = np.moveaxis(axes.running_totals(self._cipher.add, cells), 0, axis)
+        sums = np.moveaxis(axes.running_totals(self._cipher, cells), 0, axis)
         return self._derive(sums, _joint(math.prod, self._bound, len(cells)))
 
     def bucket_sum(self, bins: ArrayLike, n_bins: int) -> EncryptedArray:

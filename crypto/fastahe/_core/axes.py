@@ -1,12 +1,13 @@
 """Indexing, broadcasting and reducing arrays of ciphertexts, whose lanes are inside the items."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastahe._core.cipher import Cells
+from fastahe._core.cipher import Cells, Cipher
 from fastahe._errors import UsageError
 
 Add = Callable[[Cells, Cells], Cells]
@@ -75,14 +76,13 @@ def total(add: Add, cells: Cells) -> Cells:
     return cells[0, ...]
 
 
-def running_totals(add: Add, cells: Cells) -> Cells:
+def running_totals(cipher: Cipher, cells: Cells) -> Cells:
     """The cumulative sum along the first axis."""
-    out = cells.copy()
     if len(cells) <= 256:
-        for row in range(1, len(cells)):
-            out[row, ...] = elementwise(add, out[row - 1, ...], cells[row, ...])
-    else:
-        # Twice the additions, but in a logarithmic number of calls.
-        out[1::2] = running_totals(add, elementwise(add, cells[:-1:2], cells[1::2]))
-        out[2::2] = elementwise(add, out[1:-1:2], cells[2::2])
+        rows = cells.reshape(len(cells), math.prod(cells.shape[1:]))
+        return cipher._running_sums(rows).reshape(cells.shape)
+    # Twice the additions, but in a logarithmic number of steps.
+    out = cells.copy()
+    out[1::2] = running_totals(cipher, elementwise(cipher.add, cells[:-1:2], cells[1::2]))
+    out[2::2] = elementwise(cipher.add, out[1:-1:2], cells[2::2])
     return out

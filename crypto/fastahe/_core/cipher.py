@@ -121,6 +121,13 @@ class Cipher(ABC):
             out[feature, keys] = rows
         return out
 
+    def _running_sums(self, cells: Cells) -> Cells:
+        """Down the rows of cells of shape (n, m)."""
+        out = cells.copy()
+        for row in range(1, len(cells)):
+            out[row] = self.add(out[row - 1], cells[row].ravel())
+        return out
+
     def packed(self, packing: Packing) -> Cipher | None:
         """The cipher of what `pack` returns, or None if that is this one."""
         return None

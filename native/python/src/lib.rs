@@ -14,7 +14,8 @@ mod _native {
     use crate::keys::{PublicKey, Secret};
     #[pymodule_export]
     use crate::points::{
-        add, bucket_sum, compress, decompress, embed, hash_to_curve, matmul, negate, scale,
+        add, bucket_sum, compress, decompress, embed, hash_to_curve, matmul, negate, running_sums,
+        scale,
     };
     #[pymodule_export]
     use crate::runtime::Runtime;

@@ -24,6 +24,14 @@ pub fn add(
 }
 
 #[pyfunction]
+pub fn running_sums(runtime: &Runtime, mut rows: PointsMut, width: usize) -> PyResult<()> {
+    let (py, rows) = (rows.py(), write(&mut rows)?);
+    runtime.run(py, |engine| {
+        linear::running_sums_vartime(engine, rows, width)
+    })
+}
+
+#[pyfunction]
 pub fn negate(mut points: PointsMut) -> PyResult<()> {
     write(&mut points).map(linear::negate)
 }

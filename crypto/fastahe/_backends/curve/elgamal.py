@@ -90,6 +90,12 @@ class ElGamalCipher(Cipher):
             _native.bucket_sum(runtime(), words(cells), width, bins.ravel(), n_bins, words(out))
         return out
 
+    def _running_sums(self, cells: Cells) -> Cells:
+        out = curve.copy(cells)
+        if out.size:
+            _native.running_sums(runtime(), words(out), cells.shape[1] * self._points)
+        return out
+
     def dump(self, cells: Cells) -> bytes:
         return curve.compress(cells)
 

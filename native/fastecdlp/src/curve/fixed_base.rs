@@ -77,7 +77,10 @@ impl FixedBase {
     ) {
         // With 2048 added in every window, the plain digits are the codes.
         const OFFSET: i128 = 0x800_800_800_800_800_800;
-        for window in 0..6 {
+        let all_bits = (integers.clone()).fold(0, |bits, m| bits | m.unsigned_abs());
+        // Two more bits make room for the sign and the carry.
+        let bits = (u128::BITS - all_bits.leading_zeros() + 2) as usize;
+        for window in 0..bits.div_ceil(WINDOW_BITS).min(6) {
             let code = |m: i128| ((m + OFFSET) >> (WINDOW_BITS * window)) as u16;
             self.add_window_vartime(batch, window, integers.clone().map(code));
         }

@@ -27,6 +27,31 @@ pub fn add_vartime(
     }))
 }
 
+/// Replaces each row by the sum of all rows up to it.
+pub fn running_sums_vartime(engine: &Engine, rows: &mut [Point], width: usize) -> Result<()> {
+    require(
+        width > 0 && rows.len().is_multiple_of(width),
+        "lengths differ",
+    )?;
+    let size = engine.job_size(width, 64, BATCH);
+    let mut strips: Vec<Vec<&mut [Point]>> = (0..width).step_by(size).map(|_| vec![]).collect();
+    for row in rows.chunks_mut(width) {
+        for (strip, part) in strips.iter_mut().zip(row.chunks_mut(size)) {
+            strip.push(part);
+        }
+    }
+    with_field!(engine, F => engine.for_each(strips.into_iter(), |batch: &mut Batch<F>, mut strip| {
+        if let Some((first, rest)) = strip.split_first_mut() {
+            batch.start_vartime(first.len(), |index| &first[index]);
+            for part in rest {
+                batch.add_points_vartime(part, false);
+                batch.finish_vartime(|index, point| part[index] = point);
+            }
+        }
+        Ok(())
+    }))
+}
+
 pub fn negate(points: &mut [Point]) {
     for point in points {
         point.y = Portable(point.y).neg().0;

@@ -10,7 +10,7 @@ mod segments;
 mod tests;
 
 pub use bucket_sum::bucket_sum_vartime;
-pub use elementwise::{add_vartime, negate, scale_vartime};
+pub use elementwise::{add_vartime, negate, running_sums_vartime, scale_vartime};
 pub use matmul::matmul_vartime;
 
 use crate::Point;

@@ -5,7 +5,9 @@ use rand_chacha::rand_core::RngCore;
 
 use super::bundles::Bins;
 use super::levels::{MOST_LEVELS, find_levels_vartime};
-use super::{add_vartime, bucket_sum_vartime, matmul_vartime, negate, scale_vartime};
+use super::{
+    add_vartime, bucket_sum_vartime, matmul_vartime, negate, running_sums_vartime, scale_vartime,
+};
 use crate::oracle::{engines, rng, times_g};
 use crate::{Engine, Error, Point};
 
@@ -43,6 +45,18 @@ fn sums_and_differences() {
     let mut points = times_g(&[0, 5]);
     negate(&mut points);
     assert_eq!(points, times_g(&[0, -5]));
+}
+
+#[test]
+fn running_sums() {
+    for (count, width) in [(0, 3), (1, 1), (9, 3), (4, 2100)] {
+        let (mut expected, points) = random_points(count * width, 4);
+        (width..count * width).for_each(|index| expected[index] += expected[index - width]);
+        check(&expected, |engine, out| {
+            out.copy_from_slice(&points);
+            running_sums_vartime(engine, out, width)
+        });
+    }
 }
 
 #[test]
