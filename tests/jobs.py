@@ -60,14 +60,14 @@ def holdout(frame):
     return frame[~held], frame[held]
 
 
-def write_job(job, folder):
-    """Writes the frames as CSV files beside job.yaml."""
+def write_job(job, folder, kind="csv"):
+    """Writes the frames as CSV or Parquet files beside job.yaml."""
     parties = {name: dict(party) for name, party in job.get("parties", {}).items()}
     for name, party in parties.items():
         for key, value in party.items():
             if isinstance(value, pd.DataFrame):
-                value.to_csv(folder / f"{name}_{key}.csv", index=False)
-                party[key] = f"{name}_{key}.csv"
+                party[key] = f"{name}_{key}.{kind}"
+                getattr(value, f"to_{kind}")(folder / party[key], index=False)
     (folder / "job.yaml").write_text(yaml.safe_dump(job | {"parties": parties}, sort_keys=False))
     return folder / "job.yaml"
 

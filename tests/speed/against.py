@@ -98,7 +98,7 @@ def main(other, passes="3", pattern=""):
     for name, make in JOBS.items():
         if re.search(pattern, name):
             with tempfile.TemporaryDirectory() as folder:
-                job = write_job(make(), Path(folder))
+                job = write_job(make(), Path(folder), "parquet")
                 compare(name, partial(time_rounds, job), other, passes)
 
 

@@ -88,7 +88,7 @@ def tree(party, split, key):
         host.receive_gradients_and_send_root(key)
         host._owe_smaller(1, [host._part(host._root, columns.all.split(10)[1])])
         while host._owed:
-            host._sum_a_shard_or_send()
+            host._sum_a_part_or_send()
         return [receive_sums(), receive_sums()]
 
     return work

@@ -1,8 +1,9 @@
 """The sums of (g, h) to the left of each candidate split, on plain or encrypted pairs alike."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import accumulate, compress
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,16 +36,34 @@ def _bucket_sum(pairs: Pairs, bins: NDArray[Any], size: int) -> Pairs:
 
 
 def _join(parts: list[Pairs]) -> Pairs:
+    if len(parts) == 1:
+        return parts[0]
     join: Any = fastahe.concatenate if isinstance(parts[0], EncryptedArray) else np.concatenate
     joined: Pairs = join(parts)
     return joined
 
 
+@dataclass(frozen=True)
+class Part(Generic[Pairs]):
+    """Some training rows of one shard."""
+
+    shard: int
+    rows: Positions
+    pairs: Held[Pairs]
+    # Which of the pairs are those of the rows, unless all are.
+    among: Positions | None = None
+
+
 def _histograms(
-    pairs: Pairs, among: Positions | None, shard: Bins, rows: Positions, groups: _Plan
+    parts: list[Pairs],
+    among: list[Positions | None],
+    tables: list[Bins],
+    rows: list[Positions],
+    groups: _Plan,
 ) -> Pairs:
-    """The sums of all groups' bins, one after another. `among` picks the pairs of the rows."""
-    pairs, bins = pairs if among is None else pairs[among], shard.take(rows, axis=0)
+    """The sums of all groups' bins, one after another. The lists have an item for each `Part`."""
+    pairs = _join([part if at is None else part[at] for part, at in zip(parts, among, strict=True)])
+    bins = _join([table.take(at, axis=0) for table, at in zip(tables, rows, strict=True)])
     sums = [
         _bucket_sum(pairs, bins if len(columns) == bins.shape[1] else bins[:, columns], size)
         for columns, size in groups
@@ -112,17 +131,15 @@ class Candidates:
         column, cut = self._cuts[number]
         return cut.rule, self.table.goes_left(column, cut)
 
-    def histograms(
-        self, shard: int, rows: Positions, pairs: Held[Pairs], among: Positions | None = None
-    ) -> Held[Pairs]:
-        """For training rows of one shard. Positions within a shard travel in few bits."""
+    def histograms(self, parts: list[Part[Pairs]]) -> Held[Pairs]:
+        """In one task. Positions within a shard travel in few bits."""
         table, narrow = self.table, np.min_scalar_type(shards.ROWS - 1)
         return table.engine.submit(
             _histograms,
-            pairs,
-            None if among is None else among.astype(narrow),
-            table.shards[shard],
-            (rows - table.runs[shard].start).astype(narrow),
+            [part.pairs for part in parts],
+            [None if part.among is None else part.among.astype(narrow) for part in parts],
+            [table.shards[part.shard] for part in parts],
+            [(part.rows - table.runs[part.shard].start).astype(narrow) for part in parts],
             tuple((group.columns, group.size) for group in self._groups),
         )
 

@@ -70,7 +70,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     rounds.exchange_start_signal()
 
     for number in rounds:
-        for batch, x in learner.batches():
+        for step, (batch, x) in enumerate(learner.batches()):
             z = learner.scores(x, _SCORE_BOUND)
             for host in hosts:
                 scores = host.receive(SCORES, x.rows)
@@ -83,10 +83,11 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
             for host in hosts:
                 host.send(DIRECTIVE, directive)
             learner.step(x.plain_product(d) / (SCALE * Exact.unit * x.rows), directive)
+            if step + 1 == learner.steps:
+                key.prepare_next()
             for host, quota in quotas.items():
                 OPENINGS.answer_opening(host, key.secret, quota)
         key.send_next()
-        key.prepare()
         is_last = directive.stop or number + 1 == party.job.params.rounds
         rounds.end(learner.state() | received.end_round(number + 1, is_last), stop=directive.stop)
 
@@ -110,13 +111,14 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
             scores = learner.scores(x, _SCORE_BOUND)
             guest.send(SCORES, scores)
             sent.note(batch, scores)
+            if step == 0:
+                key.prepare()
             d = receive_encrypted([guest], RESIDUALS, key, x.rows)
             directive = guest.receive(DIRECTIVE)
             sums = key.complete(step, x.encrypted_product(d))
             gradient = OPENINGS.request_opening(guest, sums, bound, engine)
             learner.step(gradient / (SCALE * Exact.unit * x.rows), directive)
         key.receive_next()
-        key.prepare()
         rounds.end(learner.state() | sent.end_round(), stop=directive.stop)
 
     if 0 < learner.width <= rounds.done:

@@ -19,7 +19,7 @@ from vfl.role.messages import Message
 from vfl.role.peer import Peer
 from vfl.role.round_keys import RoundKey
 
-_PIECES, _LEAST_PIECE = 4, 2048
+_PIECES, _LEAST_PIECE = 6, 2048
 
 
 def load(
@@ -125,5 +125,5 @@ class EncryptedRows:
     def _exports(self, key: RoundKey) -> Iterator[Held[bytes]]:
         for shard, run in zip(self.shards, self._runs, strict=True):
             for part in pieces(key, slice(0, run.stop - run.start), len(self)):
-                rows = self._engine.defer(operator.getitem, shard, part)
+                rows = self._engine.defer(EncryptedArray.__getitem__, shard, part)
                 yield key.export(rows, part.stop - part.start)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastahe import EncryptedArray, PublicKey, nonces
+from fastahe import EncryptedArray, PublicKey, SecretKey, nonces
 from vfl.engine.base import Engine, Held
 from vfl.errors import PeerError
 from vfl.role import keys
@@ -29,6 +29,10 @@ def renewing_pays(site: Site, rows: int) -> bool:
 def _encrypt(key: PublicKey, values: NDArray[Any], lanes_bound: int | None) -> bytes:
     """A fresh array is exported by the task that made it, and so needs no second randomness."""
     return key.encrypt(values, bound=lanes_bound, lanes=lanes_bound is not None).to_bytes()
+
+
+def _build_table(key: PublicKey, lanes_bound: int | None) -> None:
+    _encrypt(key, np.zeros(1 if lanes_bound is None else (1, 2), np.int64), lanes_bound)
 
 
 def _complete(rows: EncryptedArray, parts: list[nonces.Firsts], start: int) -> EncryptedArray:
@@ -57,8 +61,7 @@ class RoundKey:
     def prepare(self, lanes_bound: int | None = None) -> None:
         """Builds a new key's table now. That pays at a time when the party would only wait."""
         if self.is_bare:
-            zero = np.zeros(1 if lanes_bound is None else (1, 2), np.int64)
-            self.engine.submit(_encrypt, self.public, zero, lanes_bound)
+            self.engine.submit(_build_table, self.public, lanes_bound)
 
     def encrypt(self, values: NDArray[Any], lanes_bound: int | None = None) -> Held[bytes]:
         """For any party but the key's holder."""
@@ -103,7 +106,17 @@ class OwnKey(RoundKey):
     ) -> None:
         self._site, self._peers, self._message = site, peers, message
         self.secret = keys.new_key(site.job.backend, site.log.flag)
+        self._drawn: list[SecretKey] = []
         super().__init__(site.engine, self.secret.public_key, is_renewed)
+
+    def _draw(self) -> SecretKey:
+        return keys.new_key(self._site.job.backend, self._site.log.flag)
+
+    def prepare_next(self, lanes_bound: int | None = None) -> None:
+        """As `prepare`, for the key that `send_next` will take."""
+        if self.is_renewed:
+            self._drawn = [self._draw()]
+            self.engine.submit(_build_table, self._drawn[0].public_key, lanes_bound)
 
     def send(self) -> None:
         keys.send_key(self._peers, self._message, self.public)
@@ -111,7 +124,7 @@ class OwnKey(RoundKey):
     def send_next(self) -> None:
         """Ends the key's round. All that it has to decrypt or to open must have come."""
         if self.is_renewed:
-            self.secret = keys.new_key(self._site.job.backend, self._site.log.flag)
+            self.secret = self._drawn.pop() if self._drawn else self._draw()
             self._move_to(self.secret.public_key)
             self.send()
 

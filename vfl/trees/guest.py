@@ -94,6 +94,7 @@ def guest(
                 exchange = TreeExchange(party, key, packing, counts, tree, seen, booster.counts)
                 exchange.send_gradients()
                 tree.sum_root()
+                key.prepare_next(SCALE)
                 schedule.grow(exchange)
                 exchange.send_end()
                 key.send_next()

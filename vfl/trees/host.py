@@ -9,7 +9,7 @@ import numpy as np
 
 import fastahe
 from fastahe import EncryptedArray
-from vfl.data.histograms import Candidates
+from vfl.data.histograms import Candidates, Part
 from vfl.data.rows import Bits, Positions, Split
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
@@ -104,7 +104,7 @@ class _Node:
 
 class _OwedSums(NamedTuple):
     node: _Node
-    # The histograms of the shards that are left, and of those that are done.
+    # The histograms of the parts of its rows that are left, and of those that are done.
     left: Iterator[Held[EncryptedArray]]
     done: list[Held[EncryptedArray]]
 
@@ -155,7 +155,7 @@ class TreeWork:
                 pairs = encrypted.receive_shard(self._guest, messages.GRADIENTS, key, parts, 2)
                 received.append(key.complete_rows(chunk, pairs))
                 summed = pairs if self._is_root_fixed else received[-1]
-                yield self._candidates.histograms(shard, rows, summed)
+                yield self._candidates.histograms([Part(shard, rows, summed)])
             if len(received) > 1:
                 received = [engine.submit(fastahe.concatenate, received)]
             self._pairs += received
@@ -164,9 +164,9 @@ class TreeWork:
         """Returns when the guest ends the tree."""
         guest = self._guest
         while True:
-            # Before each shard, all orders that have come are read, since they may drop the node.
+            # Before each part, all orders that have come are read, since they may drop the node.
             if self._owed and not guest.has_message:
-                self._sum_a_shard_or_send()
+                self._sum_a_part_or_send()
                 continue
             match guest.receive(messages.ORDER):
                 case End():
@@ -194,7 +194,7 @@ class TreeWork:
         histograms = self._sample.histograms(self._candidates, self._pairs, node.rows)
         self._owed[ticket] = _OwedSums(node, histograms, [])
 
-    def _sum_a_shard_or_send(self) -> None:
+    def _sum_a_part_or_send(self) -> None:
         """Takes one step on the node that has waited longest."""
         ticket, owed = next(iter(self._owed.items()))
         histogram = next(owed.left, None)

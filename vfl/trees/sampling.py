@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from vfl.data import shards
 from vfl.data.binned_table import BinnedTable
-from vfl.data.histograms import Candidates, Pairs
+from vfl.data.histograms import Candidates, Pairs, Part
 from vfl.data.rows import Bits, Floats, Positions, Split
 from vfl.engine.base import Held
 from vfl.role.context import Site
@@ -63,12 +64,22 @@ class Sample:
     def histograms(
         self, candidates: Candidates, pairs: list[Held[Pairs]], node: Positions
     ) -> Iterator[Held[Pairs]]:
-        """Each shard's, as it is asked for. `pairs` are by shard, and `node` is sorted."""
-        parts = np.split(node, node.searchsorted([run.stop for run in self.runs[:-1]]))
-        for shard, part in enumerate(parts):
-            if len(part) or shard == 0:
-                among = part - self.runs[shard].start
-                yield candidates.histograms(shard, self.rows[part], pairs[shard], among)
+        """Parts of the node's, as each is asked for. `pairs` are by shard, and `node` is sorted.
+
+        Sums cost less for each row on many rows. So small parts of shards are taken together,
+        unless the shards lie at several workers.
+        """
+        most = shards.ROWS if candidates.table.engine.width == 1 else 0
+        together: list[Part[Pairs]] = []
+        cuts = node.searchsorted([run.stop for run in self.runs[:-1]])
+        for shard, own in enumerate(np.split(node, cuts)):
+            if len(own) or shard == 0:
+                if together and len(own) + sum(len(part.rows) for part in together) > most:
+                    yield candidates.histograms(together)
+                    together = []
+                among = own - self.runs[shard].start
+                together.append(Part(shard, self.rows[own], pairs[shard], among))
+        yield candidates.histograms(together)
 
 
 class TreeColumns:

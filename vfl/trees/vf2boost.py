@@ -44,9 +44,14 @@ def grow(exchange: TreeExchange) -> None:
             exchange.receive_reply_and_order_children()
 
 
+def _guessing_pays(counts: Counter[str]) -> bool:
+    """A wrong guess delays the hosts, so the guest must win about one split in four."""
+    return 3 * (counts["won"] + 1) > counts["lost"]
+
+
 def _order_guess(exchange: TreeExchange, node: Node) -> None:
     """On the last level a guess would give the hosts nothing to start on."""
-    if node.depth + 1 < exchange.tree.max_depth:
+    if node.depth + 1 < exchange.tree.max_depth and _guessing_pays(exchange.counts):
         guess = exchange.tree.best_split(node, hosts=[])
         if guess is not None:
             exchange.order_split(node, guess)
@@ -55,6 +60,8 @@ def _order_guess(exchange: TreeExchange, node: Node) -> None:
 def _order_true_split(exchange: TreeExchange, node: Node) -> bool:
     """For a node that has all its sums. Tells whether it has a split at all."""
     choice = exchange.tree.best_split(node, node.hosts)
+    if choice is not None and node.hosts:
+        exchange.counts["won" if choice.host is None else "lost"] += 1
     if node.children:
         if choice is not None and choice.host is None:
             exchange.counts["kept"] += 1
