@@ -19,12 +19,17 @@ def find_edges(values: Floats, max_bin: int) -> Floats:
 
     A value that fills more than one bin gets its own. The others are quantiles of the other rows.
     """
-    distinct, counts = np.unique(values, return_counts=True)
+    return edges_among(*np.unique(values, return_counts=True), max_bin)
+
+
+def edges_among(distinct: Floats, counts: NDArray[np.intp], max_bin: int) -> Floats:
+    """As `find_edges`, for the distinct values in order, and how often each occurs."""
     if len(distinct) <= max_bin:
         return distinct[1:]
-    heavy = np.flatnonzero(counts * max_bin > len(values))
+    heavy = np.flatnonzero(counts * max_bin > counts.sum())
     heavy = heavy[np.argsort(-counts[heavy], kind="stable")][: (max_bin - 1) // 2]
     starts = {int(at) for at in (*heavy, *(heavy + 1)) if 0 < at < len(distinct)}
+    counts = counts.copy()
     counts[heavy] = 0
     parts, below = max_bin - len(starts), np.cumsum(counts)
     quantiles = below.searchsorted(np.arange(1, parts) * (below[-1] / parts), side="right")

@@ -12,9 +12,10 @@ from math import floor, log10
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
-from vfl.data.bins import find_edges
+from vfl.data.bins import edges_among
 from vfl.data.rows import Column, Columns, Floats, Rows
 from vfl_datasets.categories import Categories
 
@@ -35,12 +36,11 @@ def _between(low: float, high: float) -> float:
     return round(middle, -floor(log10(2 * leeway))) + 0.0
 
 
-def _edges(values: Floats) -> list[float]:
+def _edges(distinct: Floats, counts: NDArray[np.intp]) -> list[float]:
     """The deciles, within a fence on either side of all the values."""
-    distinct = np.unique(values)
     if not len(distinct):
         return []
-    starts = distinct.searchsorted(find_edges(values, _BINS))
+    starts = distinct.searchsorted(edges_among(distinct, counts, _BINS))
     least, most = float(distinct[0]), float(distinct[-1])
     margin = max((most - least) / 10, abs(most) / 10**5) or 1
     # A fence stays on its side of 0, so that it also sees values that have shrunk.
@@ -70,8 +70,11 @@ class NumberProfile(_Part):
 
     @classmethod
     def fit(cls, column: Floats) -> NumberProfile:
-        edges = _edges(column[~np.isnan(column)])
-        return cls(edges=edges, counts=_count_numbers(edges, column))
+        gaps = np.isnan(column)
+        distinct, counts = np.unique(column[~gaps], return_counts=True)
+        edges = _edges(distinct, counts)
+        by_bin = [int(part.sum()) for part in np.split(counts, distinct.searchsorted(edges))]
+        return cls(edges=edges, counts=[*by_bin, int(gaps.sum())])
 
     def count(self, column: Floats) -> list[int]:
         return _count_numbers(self.edges, column)
@@ -160,7 +163,7 @@ def score_columns(scores: Floats) -> list[Floats]:
 def profile_scores(train: Floats, validation: Floats) -> list[ScoreProfile]:
     profiles = []
     for parts in zip(score_columns(train), score_columns(validation), strict=True):
-        edges = _edges(np.concatenate(parts))
+        edges = _edges(*np.unique(np.concatenate(parts), return_counts=True))
         seen, unseen = (NumberProfile(edges=edges, counts=_count_numbers(edges, x)) for x in parts)
         profiles.append(ScoreProfile(train=seen, validation=unseen))
     return profiles

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vfl.data import shards
 from vfl.data.rows import Bits, Column, Columns, Floats, Rows
 from vfl.role.exposure import COLUMN_ROWS, LEAST_ROWS, Figures, watched
 from vfl.role.label_attacks import ranks
@@ -20,6 +21,7 @@ _DRAWS = 5
 # As shares of the largest squared singular value. Successive scores differ very little.
 _PENALTIES = 10.0 ** np.array([-12, -9, -7, -5, -4, -3, -2, -1.5, -1, -0.5, 0])
 _COMMON_CATEGORIES = 10
+_COLUMNS_AT_ONCE = 32
 
 
 class _Ridge:
@@ -76,11 +78,22 @@ def recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
     ridges = [_Ridge(told, random.permutation(len(told)) < KNOWN_ROWS) for _ in range(_DRAWS)]
     bundles: Iterable[Columns] = rows.take(watched(len(rows), COLUMN_ROWS)).survey(dict)
     for columns in bundles:
-        for name, column in columns.items():
-            targets = _targets(column)
-            if targets.size:
-                figures[name] = float(np.max([ridge.best_r2(targets) for ridge in ridges]))
+        names = list(columns)
+        for some in shards.cut(len(names), _COLUMNS_AT_ONCE):
+            figures |= _attack(ridges, {name: _targets(columns[name]) for name in names[some]})
     return figures
+
+
+def _attack(ridges: list[_Ridge], targets: dict[str, Floats]) -> Figures:
+    """A column without targets gets no figure."""
+    owners = np.repeat(
+        np.array(list(targets), object), [each.shape[1] for each in targets.values()]
+    )
+    if not len(owners):
+        return {}
+    joined = np.hstack(list(targets.values()))
+    r2 = np.max([ridge.best_r2(joined) for ridge in ridges], axis=0)
+    return {name: float(r2[owners == name].max()) for name in targets if name in owners}
 
 
 def worse_of(first: Figures, second: Figures) -> Figures:

@@ -150,7 +150,7 @@ class TreeExchange:
             host.send(messages.SAMPLE, sample.sampled)
         self._seen.note_sample(sample.rows)
         if self.tree.root.hosts:
-            chunks = chain.from_iterable(self._packing.chunks(sample))
+            chunks = chain.from_iterable(self._packing.chunks(sample, key))
             parts = (each for run in chunks for each in encrypted.pieces(key, run, len(sample)))
             exports = (key.encrypt(pairs[rows], SCALE) for rows in parts)
             encrypted.send_shards(engine, hosts, messages.GRADIENTS, exports)

@@ -147,7 +147,7 @@ class TreeWork:
     def _receive_and_sum_chunks(self, key: RoundKey) -> Iterator[Held[EncryptedArray]]:
         """The histograms of each chunk, as it comes."""
         engine = self._engine
-        for shard, chunks in enumerate(self._packing.chunks(self._sample)):
+        for shard, chunks in enumerate(self._packing.chunks(self._sample, key)):
             received = []
             for chunk in chunks:
                 rows = self._sample.rows[chunk]

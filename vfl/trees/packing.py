@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from vfl.data import shards
+from vfl.role.round_keys import RoundKey
 from vfl.trees.sampling import Sample
 
 # In a message, and so in a task that exports or decrypts them.
@@ -16,9 +17,12 @@ class Packing(NamedTuple):
     # Whether the candidates' sums are compacted.
     compact: bool
 
-    def chunks(self, sample: Sample) -> list[list[slice]]:
-        """For each shard, the parts of the sample in which its gradients travel."""
-        most = self.chunk_rows(len(sample))
+    def chunks(self, sample: Sample, key: RoundKey) -> list[list[slice]]:
+        """For each shard, the parts of the sample whose gradients are summed as they come.
+
+        With kept nonces a shard travels in pieces anyway, and its sums cost less in one pass.
+        """
+        most = None if key.is_renewed else self.chunk_rows(len(sample))
         return [shards.cut_run(run, most) for run in sample.runs]
 
 

@@ -41,10 +41,8 @@ pub fn bucket_sum_vartime<Bin: Copy + Ord + Default + Into<u32> + Sync>(
         .zip(bins.chunks(block * features))
     {
         let bins = Bins {
-            values,
+            values: &transpose(values, features),
             rows: rows.len() / width,
-            row_step: features,
-            column_step: 1,
         };
         with_field!(engine, F => add_histograms_vartime::<F, _>(engine, rows, &bins, &sizes, out))?;
     }
@@ -59,6 +57,24 @@ fn bins_in_use<Bin: Copy + Ord + Default + Into<u32>>(bins: &[Bin], features: us
         }
     }
     largest.iter().map(|&bin| bin.into() as usize + 1).collect()
+}
+
+/// From one row after another to one column after another.
+pub fn transpose<Bin: Copy + Default>(bins: &[Bin], features: usize) -> Vec<Bin> {
+    // So many rows stay in the cache from one column to the next.
+    const TILE: usize = 64;
+    let mut out = vec![Bin::default(); bins.len()];
+    for (tile, rows) in bins.chunks(TILE * features).enumerate() {
+        for (feature, column) in out.chunks_mut(bins.len() / features).enumerate() {
+            for (bin, row) in column[tile * TILE..]
+                .iter_mut()
+                .zip(rows.chunks_exact(features))
+            {
+                *bin = row[feature];
+            }
+        }
+    }
+    out
 }
 
 /// Adds the histograms of one block of rows to `out`, which has an equal part for each column.

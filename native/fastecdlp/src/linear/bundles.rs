@@ -3,19 +3,15 @@
 //! The columns of a *bundle* span a table, with a *cell* for each combination of their bins. A row
 //! is added to one cell, however many columns there are, and each cell then costs two additions.
 
-use std::ops::Range;
-
 /// The most cells of a bundle of several columns.
 const MOST_CELLS: usize = 1 << 16;
 /// The rows from which a column's fullest bin is estimated.
 const SAMPLE: usize = 128;
 
-/// A matrix of bins, stored by rows or by columns.
+/// A matrix of bins, one column after another.
 pub struct Bins<'a, Bin> {
     pub values: &'a [Bin],
     pub rows: usize,
-    pub row_step: usize,
-    pub column_step: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -50,18 +46,16 @@ fn cost(columns: &[Column], rows: usize, width: usize) -> f64 {
 }
 
 impl<Bin: Copy + Into<u32>> Bins<'_, Bin> {
-    fn column(&self, index: usize, rows: Range<usize>) -> impl Iterator<Item = u32> {
-        let first = index * self.column_step + rows.start * self.row_step;
-        let bins = self.values[first..].iter().step_by(self.row_step);
-        bins.take(rows.len()).map(|&bin| bin.into())
+    fn column(&self, index: usize) -> &[Bin] {
+        &self.values[index * self.rows..][..self.rows]
     }
 
     fn describe_vartime(&self, index: usize, size: usize, counts: &mut Vec<u32>) -> Column {
         let step = self.rows.div_ceil(SAMPLE);
         counts.clear();
         counts.resize(size.min(MOST_CELLS), 0);
-        for bin in self.column(index, 0..self.rows).step_by(step) {
-            counts[bin as usize % MOST_CELLS] += 1;
+        for &bin in self.column(index).iter().step_by(step) {
+            counts[bin.into() as usize % MOST_CELLS] += 1;
         }
         let fullest = counts.iter().copied().max().unwrap_or(0);
         let usual = f64::from(fullest) / self.rows.div_ceil(step) as f64;
@@ -99,20 +93,11 @@ impl<Bin: Copy + Into<u32>> Bins<'_, Bin> {
 
     /// Each row's cell. The first column is the most significant.
     pub fn find_cells(&self, bundle: &[Column], out: &mut Vec<u32>) {
-        // So many rows stay in the cache from one column to the next.
-        const TILE: usize = 256;
         out.clear();
         out.resize(self.rows, 0);
-        for (tile, cells) in out.chunks_mut(TILE).enumerate() {
-            for column in bundle {
-                let first = column.index * self.column_step + tile * TILE * self.row_step;
-                let (bins, size) = (&self.values[first..], column.size as u32);
-                let shift_in = |(cell, &bin): (&mut u32, &Bin)| *cell = *cell * size + bin.into();
-                match self.row_step {
-                    1 => cells.iter_mut().zip(bins).for_each(shift_in),
-                    step => (cells.iter_mut().enumerate())
-                        .for_each(|(row, cell)| shift_in((cell, &bins[row * step]))),
-                }
+        for column in bundle {
+            for (cell, &bin) in out.iter_mut().zip(self.column(column.index)) {
+                *cell = *cell * column.size as u32 + bin.into();
             }
         }
     }

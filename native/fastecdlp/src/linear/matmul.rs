@@ -85,8 +85,6 @@ impl<Weight: Copy + Into<i64> + Sync> Leveled<'_, Weight> {
         let bins = Bins {
             values: &self.codes,
             rows: rows.len() / width,
-            row_step: 1,
-            column_step: rows.len() / width,
         };
         let mut sums = vec![Point::IDENTITY; sizes.len() * most * width];
         add_histograms_vartime::<F, _>(engine, rows, &bins, &sizes, &mut sums)?;

@@ -3,6 +3,7 @@
 
 use rand_chacha::rand_core::RngCore;
 
+use super::bucket_sum::transpose;
 use super::bundles::Bins;
 use super::levels::{MOST_LEVELS, find_levels_vartime};
 use super::{
@@ -155,10 +156,8 @@ fn histograms_of_columns_in_bundles() {
         };
         let values: Vec<u8> = (0..n * sizes.len()).map(&mut draw).collect();
         let bins = Bins {
-            values: &values,
+            values: &transpose(&values, sizes.len()),
             rows: n,
-            row_step: sizes.len(),
-            column_step: 1,
         };
         let bundles = bins.bundles_vartime(&sizes.map(usize::from), width);
         assert!(bundles[0].len() > 4 && bundles.len() > 2);
