@@ -76,7 +76,7 @@ class Amounts:
         affixes: list[Affixes | None] = [_NO_AFFIXES]
         which = np.zeros(len(texts), np.int32)
         if (others := ~self.fits_either()).any():
-            numbers, found, positions = _take_apart(texts.filter(others))
+            numbers, found, positions = _take_apart(texts.filter(pa.array(others)))
             self._numbers = pc.replace_with_mask(texts, pa.array(others), numbers)
             affixes += found
             which[others] = positions.to_numpy() + 1

@@ -71,6 +71,13 @@ def read_as_trained(table: Table, name: str, trained: Scale, warn: Warn) -> Meas
     return Measured(values, scale)
 
 
+def differs_by_percent(found: Measured, trained: Scale) -> bool:
+    """Whether a % sign has come or gone. Numbers up to 1 may be the fractions that it stood for."""
+    if trained.unit is None or (found.scale.unit == "%") == (trained.unit == "%"):
+        return False
+    return bool(np.any(np.abs(found.values) > (1 if trained.unit == "%" else 0)))
+
+
 def _is_optional(unit: str) -> bool:
     """Exports write these for some cells and not for others."""
     return unit == "%" or is_currency(unit)

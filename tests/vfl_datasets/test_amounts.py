@@ -157,6 +157,12 @@ def test_a_typed_decimal_is_the_float_that_its_text_would_be(tmp_path):
     assert found.v == list(map(float, texts))
 
 
+def test_spellings_for_missing_without_their_brackets_get_a_warning(tmp_path):
+    path = save(tmp_path, [1.5, -999.0])
+    assert "in brackets: [unknown, -999]" in read(path, missing="unknown, -999").warnings
+    assert not read(path, missing=["unknown", -999]).warnings
+
+
 def test_missing_replaces_the_built_in_spellings(tmp_path):
     path = save(tmp_path, ["None", "", "Rent", "?"])
     assert (read(path).v, "`missing: []`" in read(path).notes) == ([None, None, "Rent", None], True)

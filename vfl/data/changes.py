@@ -163,14 +163,19 @@ def _chance_to_miss(cuts: int, share: float) -> float:
 
 
 def _past_all_thresholds(clue: Cuts, column: Floats, level: float) -> str | None:
-    # Repeats do not count, since most rows of a column may well be 0.
-    distinct = np.unique(column[~np.isnan(column)])
-    if _chance_to_miss(len(clue.thresholds), _CUT_SHARE) ** len(distinct) >= level:
+    distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    # The commonest value counts once, since most rows of a column may well be 0.
+    rows = counts.sum() - counts.max(initial=1) + 1
+    if _chance_to_miss(len(clue.thresholds), _CUT_SHARE) ** rows >= level:
         return None
     if distinct[0] >= max(clue.thresholds):
         return "all its values lie above all the model's thresholds"
     if distinct[-1] < min(clue.thresholds):
         return "all its values lie below all the model's thresholds"
+    # A change of unit leaves the zeros. Training had rows between any two thresholds.
+    above_zero = sorted({each for each in clue.thresholds if each > 0})
+    if len(above_zero) > 1 and np.all(distinct[distinct != 0] >= above_zero[-1]):
+        return "all its values but 0 lie above all the model's thresholds"
     return None
 
 
@@ -211,7 +216,11 @@ def _judge_bundle(columns: Columns, known: Known, level: float) -> dict[str, Fin
 
 def judge_columns(known: Known, rows: Rows, level: float) -> dict[str, Finding]:
     parts = rows.survey(_judge_bundle, known, level)
-    return {name: each for part in parts for name, each in part.items()}
+    findings = {name: each for part in parts for name, each in part.items()}
+    for name in rows.differ_by_percent:
+        if name in findings and findings[name].change is None:
+            findings[name] = findings[name]._replace(change="it has gained or lost its % sign")
+    return findings
 
 
 def judge_scores(profiles: list[ScoreProfile], scores: Floats, level: float) -> Finding:

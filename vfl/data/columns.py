@@ -37,6 +37,8 @@ class Summary(NamedTuple):
     ends_in_its_sum: bool
     notes: list[str]
     warnings: list[str]
+    # Whether it has gained or lost its % sign since training.
+    differs_by_percent: bool = False
 
 
 def is_nearly_distinct(texts: int, filled_cells: int) -> bool:
@@ -107,6 +109,8 @@ def read_column(
     summary = Summary(
         kind, None, int(np.isnan(values).sum()), ends_in_its_sum(values), [], warnings
     )
+    if measures.differs_by_percent(measured, _as_scale(kind)):
+        summary = summary._replace(differs_by_percent=True)
     if for_thresholds and scale.float32 and not _as_scale(kind).float32:
         values = _rounded_up(values)
     return values, summary

@@ -54,6 +54,11 @@ class Reader:
         table = read_table(path, form, spec.id)
         for warning in table.warnings:
             self._log.warn(warning)
+        for spelling in (each for each in spec.missing or () if ", " in each):
+            self._log.warn(
+                f"{self._key('missing')} has {spelling!r} as one spelling. For several, write "
+                f"them in brackets: [{spelling}]."
+            )
         named = {fold(name) for name in (*spec.id, *spec.drop, *spec.categorical)}
         table.not_numbers = {name for name in table.columns if fold(name) in named}
         return table
@@ -177,4 +182,5 @@ class Reader:
                 "rows above. If it is a row of totals, remove it."
             )
         kinds = {name: each.kind for name, each in summaries.items()}
-        return Rows(ids, kinds, self._engine, order, held, len(table), labels, weights)
+        differing = tuple(name for name, each in summaries.items() if each.differs_by_percent)
+        return Rows(ids, kinds, self._engine, order, held, len(table), labels, weights, differing)

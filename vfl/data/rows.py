@@ -62,6 +62,8 @@ class Rows:
     # The guest's alone: class numbers or targets, and row weights.
     _labels: Floats | None = None
     _weights: Floats | None = None
+    # The columns that have gained or lost their % sign since training.
+    differ_by_percent: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self._positions)

@@ -6,7 +6,7 @@ import numpy as np
 
 from vfl.data.rows import Floats
 from vfl.linear.features import SCALE, Integers
-from vfl.linear.losses import Loss
+from vfl.linear.losses import Loss, Taylor
 from vfl.linear.params import LinearParams
 from vfl.role.context import Site
 
@@ -134,4 +134,13 @@ def flag_light_rows(site: Site, loss: Loss) -> None:
         site.log.flag(
             f"{_NOT_CONVERGED} to what the row weights describe: they differ so much that "
             "rounding loses the lighter rows. Cap the weights at 500 times their median."
+        )
+
+
+def flag_heavy_rows(site: Site, progress: Progress, loss: Loss) -> None:
+    """The Taylor loss keeps pulling on heavy rows that are already scored right."""
+    if isinstance(loss, Taylor) and progress.heavy_rows:
+        site.log.flag(
+            "A few rows have very heavy weights, so HeteroLR's Taylor loss may rank worse than "
+            "logistic regression would. Cap the weights, or use `protocol: vflwc`."
         )

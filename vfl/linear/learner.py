@@ -185,6 +185,7 @@ class GuestLearner(Learner):
         progress = diagnosis.measure(loss, losses, self.steps, z, self._own_gain(z))
         if not self._alone:
             diagnosis.flag_light_rows(self._site, loss)
+            diagnosis.flag_heavy_rows(self._site, progress, loss)
         diagnosis.flag_shortfall(self._site, progress, alone=self._alone)
 
     def _own_gain(self, z: Integers) -> float:

@@ -130,3 +130,9 @@ def test_an_old_linear_models_categories_raise_no_alarm(kind, trained):
 def test_one_row_in_capitals_is_a_change(known):
     assert is_changed(known, categories(np.array([1]), "C"), 300)
     assert not is_changed(known, categories(np.array([0])), 1)
+
+
+@pytest.mark.parametrize(("factor", "expected"), [(1, False), (100, True), (0.01, True)])
+def test_an_old_tree_model_notices_another_unit_in_few_values_with_zeros(factor, expected):
+    cuts = Cuts(frozenset([4.0, 9.0, 17.0]), frozenset(), had_gaps=False)
+    assert is_changed(cuts, np.arange(5000) % 23 * float(factor), 1) == expected

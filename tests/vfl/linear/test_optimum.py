@@ -60,6 +60,7 @@ def test_a_few_heavy_rows_do_not_stall_training(tmp_path, protocol, params, tole
     result = run(job, tmp_path)
     assert distance(result, optimum(protocol, train, validation)) < tolerance
     assert complaints(result) == []
+    assert ("Taylor loss may rank worse" in result.said("warning")) == (protocol == "hetero_lr")
 
 
 def test_the_guest_only_model_reaches_its_optimum_too(tmp_path, protocol):

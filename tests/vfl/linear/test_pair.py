@@ -88,7 +88,7 @@ def test_an_estimator_needs_no_coordinator():
 
 
 def test_in_a_deployment_each_report_has_its_own_risk_and_all_that_everyone_learns(tmp_path):
-    job = job_of(PAIR, batch_size=90)
+    job = job_of(PAIR, batch_size=80)
     expected = run(job, tmp_path / "together").scores_file.read_bytes()
     job["parties"]["bank"]["address"] = f"127.0.0.1:{free_port()}"
     path = write_job(job, tmp_path)

@@ -235,6 +235,20 @@ def test_an_estimator_warns_of_changed_columns_and_not_of_its_own_overfitting():
 
 
 @pytest.mark.full
+def test_a_lost_percent_sign_reaches_the_guest_however_few_rows_are_scored(folder):
+    def with_rates(frame, sign):
+        rates = np.where(frame.usage > 0.6, 100 * frame.usage, 0)
+        return frame.assign(usage=[f"{rate:.1f}{sign}" for rate in rates])
+
+    job = split_job(with_rates(people(0), "%"), "vflwc", HOSTS, backend="plain")
+    trained = run(job, folder())
+    for sign, changed_parties in (("%", []), ("", ["host1"])):
+        job = scoring(with_rates(people(1), sign))
+        job["parties"]["bank"]["predict"] = job["parties"]["bank"]["data"][:2]
+        done = run(job, folder(), model=trained.out)
+        assert done.views["bank"]["changes"]["parties"] == changed_parties
+
+
 def test_python_gets_warnings_and_a_frame(model):
     with pytest.warns(UserWarning, match="leading zeros"):
         frame = vfl.predict(strangers(), model())
