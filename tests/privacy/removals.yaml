@@ -1,5 +1,6 @@
 # Safeguards, and how to take each one out: in `file`, the text `old` becomes `new`.
-# `test` must then fail by an assertion. test_removals.py tries them all.
+# `test` must then fail by an assertion, or because the receiver has `refused` the named message.
+# test_removals.py tries them all.
 
 # The set intersection
 
@@ -18,6 +19,7 @@ sorting of matches:
   old: np.sort(positions[kept])
   new: positions[kept]
   test: tests/privacy/test_alignment.py::test_matches_travel_sorted
+  refused: matches
 the guest's one-time secret:
   file: vfl/role/alignment.py
   old: secret = curve.new_scalar()
@@ -347,6 +349,7 @@ the sample of GOSS stays with the guest:
   old: "if params.hides_partitions:"
   new: "if False:"
   test: tests/vfl/trees/test_hidden.py::test_nothing_in_the_clear_to_a_host_grows_with_the_rows
+  refused: sample
 a new order beside a small node:
   file: vfl/trees/host.py
   old: order=_secret_order(len(child.order))
@@ -417,7 +420,7 @@ a new nonce for candidates whose sums of nonces are kept:
   file: vfl/trees/host.py
   old: return (sums.compact(bound) if compact else sums).to_bytes(bound)
   new: return sums._fresh.append(__import__("os").getpid()) or sums.to_bytes(bound)
-  test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[vf2boost, two hosts]
+  test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[secureboost, classes]
 a new nonce for openings whose sums of nonces are kept:
   file: crypto/fastahe/_backends/curve/elgamal.py
   old: self._split(self.rerandomize(cells))

@@ -52,6 +52,9 @@ def test_its_test_fails_without_the_safeguard(copy, safeguard):
         timeout=600,
     )
     assert done.returncode == pytest.ExitCode.TESTS_FAILED, done.stdout + done.stderr
+    if "refused" in removal:
+        assert f"sent {removal['refused']!r} out of turn or in a wrong form" in done.stdout
+        return
     # An error in an import or a fixture is no <failure>.
     failures = [
         each.get("message") for each in ElementTree.parse(copy / "results.xml").iter("failure")
