@@ -5,12 +5,12 @@ and it may tune the penalty, so the best of several draws and penalties counts.
 """
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data import shards
 from vfl.data.rows import Bits, Column, Columns, Floats, Rows
 from vfl.role.exposure import COLUMN_ROWS, LEAST_ROWS, Figures, watched
 from vfl.role.label_attacks import ranks
@@ -77,10 +77,10 @@ def recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
     random = np.random.default_rng(0)
     ridges = [_Ridge(told, random.permutation(len(told)) < KNOWN_ROWS) for _ in range(_DRAWS)]
     bundles: Iterable[Columns] = rows.take(watched(len(rows), COLUMN_ROWS)).survey(dict)
-    for columns in bundles:
-        names = list(columns)
-        for some in shards.cut(len(names), _COLUMNS_AT_ONCE):
-            figures |= _attack(ridges, {name: _targets(columns[name]) for name in names[some]})
+    targets = ((name, _targets(column)) for bundle in bundles for name, column in bundle.items())
+    # The groups ignore the engine's bundles, since a product's last bits depend on its shape.
+    while group := dict(islice(targets, _COLUMNS_AT_ONCE)):
+        figures |= _attack(ridges, group)
     return figures
 
 
