@@ -15,7 +15,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from tests.jobs import LOGISTIC, PROTOCOLS, TREES, public_frame, split_job, write_job
+from tests.jobs import LOGISTIC, PROTOCOLS, TREES, public_frame, rounds, split_job, write_job
 from tests.running import ROOT
 from tests.speed.jobs import lasting, million_rows, wide_job
 
@@ -59,13 +59,26 @@ def time_rounds(job, checkout, folder):
     }, scores_in(folder)
 
 
-def credit(protocol):
+def credit(protocol, count=30, **keys):
     train, validation, hosts = public_frame(Path(os.environ["VFL_DATA_DIR"]), "default_credit")
-    return split_job(train, protocol, hosts, validation, params=lasting(protocol, 30))
+    return split_job(train, protocol, hosts, validation, params=lasting(protocol, count), **keys)
 
 
-def small(protocol):
-    return {"protocol": protocol, "dataset": "breast_cancer"}
+def on_two_threads(protocol):
+    job = credit(protocol)
+    for party in job["parties"].values():
+        party["threads"] = 2
+    return job
+
+
+def small(protocol, backend="elgamal", count=30):
+    params = rounds(protocol, count)
+    return {"protocol": protocol, "dataset": "breast_cancer", "backend": backend, "params": params}
+
+
+def few_rows_and_many_columns(protocol):
+    dataset = {"name": "synthetic", "rows": 1000, "features": 600}
+    return {"protocol": protocol, "dataset": dataset, "params": lasting(protocol, 4)}
 
 
 JOBS = {
@@ -74,6 +87,15 @@ JOBS = {
     **{f"30 + 300 columns, {each}": partial(wide_job, each, 6) for each in TREES},
     **{f"a million rows, {each}": partial(million_rows, each, 30) for each in LOGISTIC},
 }
+OTHER_BACKENDS = ({"name": "paillier", "key_bits": 2048}, {"name": "ou", "key_bits": 2048})
+for each in ("hetero_lr", "secureboost"):
+    JOBS[f"two threads, {each}"] = partial(on_two_threads, each)
+    JOBS[f"Dask, {each}"] = partial(credit, each, 10, engine={"name": "dask", "workers": 1})
+    JOBS[f"1,000 rows, {each}"] = partial(few_rows_and_many_columns, each)
+    for name in ("twisted-elgamal", "plain"):
+        JOBS[f"backend {name}, {each}"] = partial(credit, each, 10, backend=name)
+    for backend in OTHER_BACKENDS:
+        JOBS[f"backend {backend['name']}, {each}"] = partial(small, each, backend, 2)
 
 
 def compare(name, measure, other, passes):
