@@ -14,6 +14,8 @@ _LEAST_ROWS_OF_A_CLASS = 20
 # So many rows settle the components, which then rank all rows.
 _ROWS_FOR_COMPONENTS = 5000
 _CLUSTERING_STEPS = 8
+_POWER_STEPS = 9
+_SPARE_DIRECTIONS = 10
 
 
 def ranks(values: NDArray[Any]) -> Floats:
@@ -62,8 +64,6 @@ def rankings_from_row_sets(sets: Bits, groups: list[Bits], classes: int) -> Iter
     components of each group, a count of the sets that a row is in, and a clustering of the rows on
     the last group's components, in the manner of ID2Graph (Takahashi et al., 2023).
     """
-    from sklearn.utils.extmath import randomized_svd
-
     some = sets[:, :: -(-sets.shape[1] // _ROWS_FOR_COMPONENTS)].astype(np.float32)
     some -= some.mean(axis=1, keepdims=True)
     covariance = some @ some.T
@@ -77,7 +77,7 @@ def rankings_from_row_sets(sets: Bits, groups: list[Bits], classes: int) -> Iter
         # Small sets count as much as large ones, and then as they are.
         for scale in (1 / deviations[group], np.ones(group.sum(), np.float32)):
             scaled = covariance[np.ix_(group, group)] * scale * scale[:, None]
-            *_, components = randomized_svd(scaled, count, n_iter=4, random_state=0)
+            components = leading_components(scaled, count)
             weights.append(np.zeros((len(components), len(sets)), np.float32))
             weights[-1][:, group] = components * scale
     stacked, blocks = np.concatenate(weights), np.array_split(sets, 40, axis=1)
@@ -85,6 +85,19 @@ def rankings_from_row_sets(sets: Bits, groups: list[Bits], classes: int) -> Iter
     rankings = np.concatenate([stacked @ block.astype(np.float32) for block in blocks], axis=1)
     yield from rankings
     yield from _nearness_to_clusters(rankings[-len(weights[-1]) :].T, max(2, classes))
+
+
+def leading_components(covariance: NDArray[Any], count: int) -> NDArray[Any]:
+    """Its eigenvectors as rows, the largest first, by subspace iteration.
+
+    Importing scikit-learn for this would take several times as long as the whole attack.
+    """
+    shape = len(covariance), count + _SPARE_DIRECTIONS
+    basis = np.random.default_rng(0).normal(size=shape).astype(covariance.dtype)
+    for _ in range(_POWER_STEPS):
+        basis, _ = np.linalg.qr(covariance @ basis)
+    _, ascending = np.linalg.eigh(basis.T @ covariance @ basis)
+    return np.asarray((basis @ ascending[:, ::-1][:, :count]).T)
 
 
 def _nearness_to_clusters(points: NDArray[Any], clusters: int) -> Floats:

@@ -36,6 +36,14 @@ def test_the_quickstart_loads_its_modules_once_and_no_heavy_ones(tmp_path):
     assert "matplotlib" not in prediction
 
 
+@on_linux
+def test_trees_measure_their_exposure_without_scikit_learn(tmp_path):
+    job = write_job(split_job(customers(), "secureboost", params={"n_estimators": 2}), tmp_path)
+    modules = imports_of("train", job, "--out", tmp_path / "model")
+    assert "vfl.role.label_attacks" in modules
+    assert "sklearn" not in modules
+
+
 def test_without_pandas_nanoseconds_are_read_as_with_it(tmp_path):
     frame = customers()
     times = pd.to_datetime(1_600_000_000 * 10**9 + frame.index * (10**14 + 1), unit="ns")

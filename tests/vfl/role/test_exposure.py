@@ -25,6 +25,7 @@ from tests.jobs import (
 from tests.running import run
 from vfl.model import checkpoints
 from vfl.report.files import write_report
+from vfl.role.label_attacks import leading_components
 
 ALL_ROWS = {"backend": "plain", "validation_fraction": 0}
 
@@ -110,6 +111,16 @@ def test_several_classes_and_numeric_targets(tmp_path, objective):
     else:
         worst = max(0.5 + abs(roc_auc_score(frame.y == each, first) - 0.5) for each in range(3))
         assert labels_of(done) >= worst - 0.02
+
+
+@pytest.mark.parametrize("sets", [2, 12, 200])
+def test_the_leading_components_are_scikit_learns(sets):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(1000, sets)) * 0.9 ** np.arange(sets)
+    points = points @ np.linalg.qr(random.normal(size=(sets, sets)))[0]
+    theirs = PCA(min(3, sets), svd_solver="full").fit(points).components_
+    ours = leading_components(np.cov(points.T).astype(np.float32), 3)
+    assert np.abs(ours @ theirs.T) == pytest.approx(np.eye(len(theirs)), abs=1e-3)
 
 
 def test_prediction_measures_what_it_tells_and_exits_tell_less_than_sides(folder):
