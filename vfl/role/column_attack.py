@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Bits, Column, Columns, Floats, Rows
+from vfl.data.rows import Column, Columns, Floats, Positions, Rows
 from vfl.role.exposure import COLUMN_ROWS, LEAST_ROWS, Figures, watched
 from vfl.role.label_attacks import ranks
 from vfl_datasets.categories import Categories
@@ -22,30 +22,40 @@ _DRAWS = 5
 _PENALTIES = 10.0 ** np.array([-12, -9, -7, -5, -4, -3, -2, -1.5, -1, -0.5, 0])
 _COMMON_CATEGORIES = 10
 _COLUMNS_AT_ONCE = 32
+_ROUNDING = 1e-12
 
 
 class _Ridge:
-    """The regressions of one draw of known rows, for any targets."""
+    """The regressions of one draw of known rows, for any targets.
 
-    def __init__(self, told: Floats, known: Bits) -> None:
-        self._known, mean = known, told[known].mean(axis=0)
-        self._left, self._values, right = np.linalg.svd(told[known] - mean, full_matrices=False)
-        self._others = (told @ right.T - mean @ right.T)[~known]
-        self._gram = self._others.T @ self._others
+    A sum over the other rows is that over all rows, which the draws share, less the known ones'.
+    What was told and the targets are both centred on the mean of all rows.
+    """
 
-    def best_r2(self, targets: Floats) -> Floats:
+    def __init__(self, told: Floats, gram: Floats, known: Positions) -> None:
+        self._rows, self._known, mean = len(told), known, told[known].mean(axis=0)
+        self._left, self._values, self._right = np.linalg.svd(
+            told[known] - mean, full_matrices=False
+        )
+        self._mean = self._right @ mean
+        self._gram = self._right @ gram @ self._right.T
+        self._gram += self._rows * np.outer(self._mean, self._mean) - np.diag(self._values**2)
+
+    def best_r2(self, targets: Floats, all_moments: Floats, all_squares: Floats) -> Floats:
         """For each column of targets, on the other rows."""
-        mean, others = targets[self._known].mean(axis=0), targets[~self._known]
-        fitted = self._left.T @ (targets[self._known] - mean)
-        moments, squares = self._others.T @ (others - mean), np.sum((others - mean) ** 2, axis=0)
+        rows, mean = self._rows, targets[self._known].mean(axis=0)
+        known = targets[self._known] - mean
+        fitted = self._left.T @ known
+        moments = self._right @ all_moments + rows * np.outer(self._mean, mean)
+        moments -= self._values[:, None] * fitted
+        squares = all_squares + rows * mean**2 - np.sum(known**2, axis=0)
         errors = []
         for penalty in _PENALTIES * max(self._values[0] ** 2, 1e-300):
             weights = (self._values / (self._values**2 + penalty))[:, None] * fitted
             errors.append(squares + np.sum(weights * (self._gram @ weights - 2 * moments), axis=0))
-        spread = len(others) * others.var(axis=0)
-        unexplained = np.divide(
-            np.min(errors, axis=0), spread, np.ones_like(spread), where=spread > 0
-        )
+        spread = squares - (rows * mean) ** 2 / (rows - len(known))
+        varies = spread > _ROUNDING * all_squares
+        unexplained = np.divide(np.min(errors, axis=0), spread, np.ones_like(spread), where=varies)
         return np.asarray(np.clip(1 - unexplained, 0, 1))
 
 
@@ -73,18 +83,20 @@ def recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
     figures: Figures = dict.fromkeys(rows.kinds)
     if len(rows) < LEAST_ROWS:
         return figures
-    told = np.asarray(told, np.float64) if told.size else np.zeros((len(told), 1))
-    random = np.random.default_rng(0)
-    ridges = [_Ridge(told, random.permutation(len(told)) < KNOWN_ROWS) for _ in range(_DRAWS)]
+    told = told.astype(np.float64) if told.size else np.zeros((len(told), 1))
+    told -= told.mean(axis=0)
+    gram, random = told.T @ told, np.random.default_rng(0)
+    draws = [np.flatnonzero(random.permutation(len(told)) < KNOWN_ROWS) for _ in range(_DRAWS)]
+    ridges = [_Ridge(told, gram, known) for known in draws]
     bundles: Iterable[Columns] = rows.take(watched(len(rows), COLUMN_ROWS)).survey(dict)
     targets = ((name, _targets(column)) for bundle in bundles for name, column in bundle.items())
     # The groups ignore the engine's bundles, since a product's last bits depend on its shape.
     while group := dict(islice(targets, _COLUMNS_AT_ONCE)):
-        figures |= _attack(ridges, group)
+        figures |= _attack(told, ridges, group)
     return figures
 
 
-def _attack(ridges: list[_Ridge], targets: dict[str, Floats]) -> Figures:
+def _attack(told: Floats, ridges: list[_Ridge], targets: dict[str, Floats]) -> Figures:
     """A column without targets gets no figure."""
     owners = np.repeat(
         np.array(list(targets), object), [each.shape[1] for each in targets.values()]
@@ -92,7 +104,9 @@ def _attack(ridges: list[_Ridge], targets: dict[str, Floats]) -> Figures:
     if not len(owners):
         return {}
     joined = np.hstack(list(targets.values()))
-    r2 = np.max([ridge.best_r2(joined) for ridge in ridges], axis=0)
+    joined -= joined.mean(axis=0)
+    moments, squares = told.T @ joined, np.sum(joined**2, axis=0)
+    r2 = np.max([ridge.best_r2(joined, moments, squares) for ridge in ridges], axis=0)
     return {name: float(r2[owners == name].max()) for name in targets if name in owners}
 
 

@@ -59,7 +59,7 @@ class SetsAtHosts:
         receiver = host or ""
         if self._counts[receiver] < MOST_SETS:
             self._counts[receiver] += 1
-            members = as_bits(rows, len(self._train))[self._watched]
+            members = as_bits(rows, len(self._train)).take(self._watched)
             self._transcript.add(f"{kind} {receiver}", np.packbits(members))
 
     def note_sample(self, rows: Positions) -> None:
@@ -110,7 +110,8 @@ class SidesAtGuest:
     def note(self, told: Positions, goes_left: Bits) -> None:
         """`goes_left` is for all training and validation rows, and `told` picks among them."""
         if not self._transcript.is_full:
-            is_told, left = as_bits(told, len(goes_left))[self._watched], goes_left[self._watched]
+            is_told = as_bits(told, len(goes_left)).take(self._watched)
+            left = goes_left.take(self._watched)
             self._transcript.add("left", np.packbits(is_told & left))
             self._transcript.add("right", np.packbits(is_told & ~left))
 
