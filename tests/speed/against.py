@@ -77,7 +77,7 @@ def small(protocol, backend="elgamal", count=30):
 
 
 def few_rows_and_many_columns(protocol):
-    dataset = {"name": "synthetic", "rows": 1000, "features": 600}
+    dataset = {"name": "synthetic", "rows": 2500, "features": 200}
     return {"protocol": protocol, "dataset": dataset, "params": lasting(protocol, 4)}
 
 
@@ -91,7 +91,7 @@ OTHER_BACKENDS = ({"name": "paillier", "key_bits": 2048}, {"name": "ou", "key_bi
 for each in ("hetero_lr", "secureboost"):
     JOBS[f"two threads, {each}"] = partial(on_two_threads, each)
     JOBS[f"Dask, {each}"] = partial(credit, each, 10, engine={"name": "dask", "workers": 1})
-    JOBS[f"1,000 rows, {each}"] = partial(few_rows_and_many_columns, each)
+    JOBS[f"2,500 rows, {each}"] = partial(few_rows_and_many_columns, each)
     for name in ("twisted-elgamal", "plain"):
         JOBS[f"backend {name}, {each}"] = partial(credit, each, 10, backend=name)
     for backend in OTHER_BACKENDS:
