@@ -2,7 +2,7 @@
 
 The IFMA goals follow from what that multiplier allows. A field product takes nearly four times as
 long on the portable kernel, so that one must reach at least a quarter of each. Most of its goals
-are tighter, and come from the measured ratios in docs/performance.md:
+are tighter, and come from the ratios that it reached on an AMD EPYC (Zen 3):
 
 - Three quarters of the measured ratio, rounded down. Times on a shared machine vary by about a
   third, so that much passes, and code that takes half as long again fails.
@@ -58,8 +58,8 @@ GOALS = {
     "federated_averaging": Goal(100, 100),
     "vertical_regression": Goal(100, 100),
     "encrypted_scoring": Goal(100, 65),
-    # Alignment is nearly all field products. Its portable goal comes from the 45 µs for each row
-    # and party in docs/dask.md, against about 40 µs for each of coincurve's four products.
+    # Alignment is nearly all field products. Its portable goal comes from a measured 45 µs for each
+    # row and party, against about 40 µs for each of coincurve's four products.
     "alignment against coincurve": Goal(3, 1.3),
     # Requirements that are the same on every kernel.
     "against the fastest peer": Goal(1, 1),
