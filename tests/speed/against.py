@@ -15,9 +15,9 @@ import time
 from functools import partial
 from pathlib import Path
 
-from tests.jobs import LOGISTIC, PROTOCOLS, TREES, public_frame, rounds, split_job, write_job
+from tests.jobs import LOGISTIC, PROTOCOLS, TREES, rounds, write_job
 from tests.running import ROOT
-from tests.speed.jobs import lasting, million_rows, wide_job
+from tests.speed.jobs import credit_job, lasting, million_rows, wide_job
 
 
 def python(checkout, *arguments):
@@ -60,8 +60,7 @@ def time_rounds(job, checkout, folder):
 
 
 def credit(protocol, count=30, **keys):
-    train, validation, hosts = public_frame(Path(os.environ["VFL_DATA_DIR"]), "default_credit")
-    return split_job(train, protocol, hosts, validation, params=lasting(protocol, count), **keys)
+    return credit_job(Path(os.environ["VFL_DATA_DIR"]), protocol, count, **keys)
 
 
 def on_two_threads(protocol):

@@ -3,12 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from tests.jobs import LOGISTIC, rounds, split_job
+from tests.jobs import LOGISTIC, public_frame, rounds, split_job
 from vfl_datasets import named
 
 
 def lasting(protocol, count):
     return rounds(protocol, count) | ({} if protocol in LOGISTIC else {"guest_only_trees": 0})
+
+
+def credit_job(data_dir, protocol, count, **keys):
+    train, validation, hosts = public_frame(data_dir, "default_credit")
+    return split_job(train, protocol, hosts, validation, params=lasting(protocol, count), **keys)
 
 
 def million_rows(protocol, count, rows=1_000_000):

@@ -26,7 +26,7 @@ from tests.jobs import (
 )
 from tests.running import ROOT, command, figures, run
 from tests.speed.goals import goal_for
-from tests.speed.jobs import lasting, million_rows, wide_data, wide_job
+from tests.speed.jobs import credit_job, lasting, million_rows, wide_data, wide_job
 from vfl.bench.libraries import Heu
 from vfl.linear import exposure as linear_exposure
 from vfl.trees import exposure as tree_exposure
@@ -37,11 +37,6 @@ pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore")]
 def seconds_a_round(job, out):
     report = vfl.train(job, out)
     return report["seconds"]["train"] / report["iterations"]
-
-
-def credit_job(data_dir, protocol, count, **keys):
-    train, validation, hosts = public_frame(data_dir, "default_credit")
-    return split_job(train, protocol, hosts, validation, params=lasting(protocol, count), **keys)
 
 
 @pytest.mark.parametrize("protocol", LOGISTIC)
