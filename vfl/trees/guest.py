@@ -270,16 +270,17 @@ class TreeExchange:
 
     def _receive_sums(self, host: Peer, reply: Built) -> None:
         host.require(reply.candidates <= self._hosts[host].candidates, messages.REPLY)
-        pieces = [
-            (host.receive(messages.CANDIDATES), run.stop - run.start)
-            for run in candidate_pieces(reply.candidates)
-        ]
+        sizes = [run.stop - run.start for run in candidate_pieces(reply.candidates)]
         if not self._is_wanted(reply.ticket):
+            for _ in sizes:
+                host.receive(messages.CANDIDATES)
             return
         engine, wrong = self._party.engine, host.malformed(messages.CANDIDATES)
+        # One piece is decrypted while the host exports the next.
+        pieces = (host.receive(messages.CANDIDATES) for _ in sizes)
         tasks = (
             engine.submit(_decrypt, self._key.secret, data, size, self._packing.compact, wrong)
-            for data, size in pieces
+            for data, size in zip(pieces, sizes, strict=True)
         )
         sums = np.concatenate(list(engine.stream(tasks)))
         if reply.ticket == ROOT:
