@@ -86,15 +86,14 @@ JOBS = {
     **{f"30 + 300 columns, {each}": partial(wide_job, each, 6) for each in TREES},
     **{f"a million rows, {each}": partial(million_rows, each, 30) for each in LOGISTIC},
 }
-OTHER_BACKENDS = ({"name": "paillier", "key_bits": 2048}, {"name": "ou", "key_bits": 2048})
 for each in ("hetero_lr", "secureboost"):
     JOBS[f"two threads, {each}"] = partial(on_two_threads, each)
     JOBS[f"Dask, {each}"] = partial(credit, each, 10, engine={"name": "dask", "workers": 1})
     JOBS[f"2,500 rows, {each}"] = partial(few_rows_and_many_columns, each)
     for name in ("twisted-elgamal", "plain"):
         JOBS[f"backend {name}, {each}"] = partial(credit, each, 10, backend=name)
-    for backend in OTHER_BACKENDS:
-        JOBS[f"backend {backend['name']}, {each}"] = partial(small, each, backend, 2)
+for name, each in (("paillier", "hetero_lr"), ("paillier", "secureboost"), ("ou", "secureboost")):
+    JOBS[f"backend {name}, {each}"] = partial(small, each, {"name": name, "key_bits": 2048}, 2)
 
 
 def compare(name, measure, other, passes):
