@@ -1,4 +1,4 @@
-"""Training and prediction from Python."""
+"""Screening, training and prediction from Python."""
 
 from __future__ import annotations
 
@@ -23,35 +23,53 @@ def train(job: PathLike | Mapping[str, Any], out: PathLike | None = None) -> dic
     """
     from vfl.launch.runs import new_folder
 
-    return _run(job, Path(out) if out is not None else new_folder(), None)
+    return _run(job, Path(out) if out is not None else new_folder())
 
 
 def predict(
-    job: PathLike | Mapping[str, Any], model: PathLike, out: PathLike | None = None
+    job: PathLike | Mapping[str, Any],
+    model: PathLike,
+    out: PathLike | None = None,
+    reasons: int = 0,
 ) -> pd.DataFrame:
     """Scores the guest's `predict` rows with the shares under `model`. Files are kept only in
-    `out`.
+    `out`, and with `reasons` those include contributions.csv.
 
     It warns if a party's data has changed since training, or if no row matches.
     """
     from vfl.report.scores import read_scores
+    from vfl.run.task import require_possible_reasons
 
+    require_possible_reasons(reasons)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary if out is None else out)
-        report = _run(job, folder, Path(model))
+        report = _run(job, folder, model=Path(model), reasons=reasons)
         return read_scores(folder / report["guest"] / "scores.csv")
 
 
-def _run(job: PathLike | Mapping[str, Any], out: Path, model: Path | None) -> dict[str, Any]:
+def screen(job: PathLike | Mapping[str, Any], out: PathLike | None = None) -> pd.DataFrame:
+    """Rates every party's columns, with a row for each. Files are kept only in `out`."""
+    import pandas as pd
+
+    from vfl.report.screens import RATING_TITLES
+
+    with tempfile.TemporaryDirectory() as temporary:
+        report = _run(job, Path(temporary if out is None else out), screen=True)
+    table = pd.DataFrame(report["screen"]["columns"], columns=list(RATING_TITLES))
+    return table.astype(dict.fromkeys(RATING_TITLES[2:], float))
+
+
+def _run(job: PathLike | Mapping[str, Any], out: Path, **asked: Any) -> dict[str, Any]:
     from vfl.launch.local import Processes
     from vfl.launch.runs import run_all
     from vfl.run.loading import load_job
     from vfl.run.task import Task
 
+    task = Task(out=out, **asked)
     with _warnings() as found:
         return run_all(
-            load_job(job),
-            Task(out=out, model=model),
+            load_job(job, to_screen=task.screen),
+            task,
             Processes,
             lambda _, event: found.append(event),
         )

@@ -23,6 +23,7 @@ for command in (
     preparing.init,
     preparing.check,
     preparing.certs,
+    running.screen,
     running.train,
     running.predict,
     running.party,

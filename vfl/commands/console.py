@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from vfl.launch.runs import Show
     from vfl.report.views import Report
 
+_MOST_COLUMNS = 25
 # Control characters but the line feed, and those that turn the direction of text around.
 _CONTROLS = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -111,11 +112,30 @@ def _print_drift(report: Report) -> None:
         results.print(f"The scores have a PSI of {psi:.2f}, and no shift could be shown.")
 
 
+def _print_screen(report: Report) -> None:
+    rows, columns = report["rows"], report["screen"].get("columns", [])
+    share = wording.percent(rows["screen"] / rows["own"])
+    results.print(f"{rows['screen']:,} of {rows['own']:,} rows ({share}) are at all parties.")
+    best = sorted(columns, key=lambda each: (-each["gain"], -(each["iv"] or 0)))[:_MOST_COLUMNS]
+    lines = (
+        [each["party"], each["column"], wording.percent(each["missing"])]
+        + [wording.fixed(each[name], 4) for name in ("iv", "gain")]
+        + [wording.fixed(each["correlation"], 2)]
+        for each in best
+    )
+    if best:
+        print_table(["party", "column", "missing", "iv", "gain", "correlation"], lines, labels=2)
+    if len(columns) > len(best):
+        results.print(f"screen.csv has the other {len(columns) - len(best):,} columns.")
+
+
 def print_summary(report: Report) -> None:
     rows, seconds, sizes = report.get("rows", {}), report["seconds"], report["bytes"]
     if "predict" in rows:
         results.print(f"Scored {rows['predict']:,} of {rows['own']:,} rows.")
         _print_drift(report)
+    elif "screen" in rows:
+        _print_screen(report)
     else:
         trained = f" on {rows['train']:,} rows" if rows else ""
         results.print(
@@ -130,6 +150,9 @@ def print_summary(report: Report) -> None:
             for name, found in metrics.items()
         )
         print_table(["", *next(iter(metrics.values()))], lines)
+    if gain := report.get("partners_gain"):
+        figure, low, high = (wording.signed(gain[name]) for name in ("gain", "low", "high"))
+        results.print(f"The partners' gain in {gain['metric']} is {figure} ({low} to {high}).")
     for entries in report.get("exposure", {}).values():
         for entry in entries.values():
             results.print(f"Exposure: {entry['finding']}")

@@ -17,6 +17,10 @@ Out = Annotated[
     typer.Option(metavar="DIR", help="Where results go. By default, a new folder under runs/."),
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoints in --out.")]
+AllowPlain = Annotated[
+    bool, typer.Option("--allow-plain", help="Permit the backend that does not encrypt.")
+]
+OnlyParty = Annotated[str | None, typer.Option("--name", help="Run only this party.")]
 Insecure = Annotated[
     bool, typer.Option("--insecure", help="Run without TLS, though not on loopback.")
 ]

@@ -1,15 +1,15 @@
-"""The commands that train and predict."""
+"""The commands that screen, train and predict."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from vfl.commands import console
 from vfl.commands.imports import quick_imports
-from vfl.commands.options import Insecure, JobFile, Out, Resume, Settings
+from vfl.commands.options import AllowPlain, Insecure, JobFile, OnlyParty, Out, Resume, Settings
 from vfl.errors import InputError, as_error
 
 if TYPE_CHECKING:
@@ -18,18 +18,18 @@ if TYPE_CHECKING:
     from vfl.run.task import Task
 
 
-def _prepare(
-    path: Path, settings: Settings, out: Out, model: Path | None = None, resume: bool = False
-) -> tuple[Job, Task]:
+def _prepare(path: Path, settings: Settings, out: Out, **asked: Any) -> tuple[Job, Task]:
+    """`asked` are the task's other fields."""
     with quick_imports():
         from vfl.launch.runs import new_folder
         from vfl.run.loading import load_job
-        from vfl.run.task import Task
+        from vfl.run.task import Task, require_possible_reasons
 
-    job = load_job(path, settings or ())
-    if resume and out is None:
+    job = load_job(path, settings or (), to_screen="screen" in asked)
+    require_possible_reasons(asked.get("reasons", 0))
+    if asked.get("resume") and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with.")
-    return job, Task(out=out or new_folder(), model=model, resume=resume)
+    return job, Task(out=out or new_folder(), **asked)
 
 
 def _run_all(job: Job, task: Task, launcher: Kind) -> None:
@@ -88,6 +88,19 @@ def _run_one(
     own_the_process(spec_of(job, name).threads, in_a_container if events else for_a_person)
 
 
+def _run_without_coordinator(
+    job: Job, name: str | None, task: Task, insecure: bool, allow_plain: bool
+) -> None:
+    if name is None:
+        _run_here(job, task)
+    elif name in job.named("coordinator"):
+        console.errors.print(f"vfl {task.command} needs no coordinator, so there is nothing to do.")
+    else:
+        from vfl.launch.staging import without_coordinator
+
+        _run_one(without_coordinator(job), name, task, insecure, allow_plain)
+
+
 def train(job: JobFile, settings: Settings = None, out: Out = None, resume: Resume = False) -> None:
     """Train with every party on this machine, each as a process."""
     _run_here(*_prepare(job, settings, out, resume=resume))
@@ -107,9 +120,7 @@ def party(
     out: Out = None,
     resume: Resume = False,
     insecure: Insecure = False,
-    allow_plain: Annotated[
-        bool, typer.Option("--allow-plain", help="Permit the backend that does not encrypt.")
-    ] = False,
+    allow_plain: AllowPlain = False,
     events: Annotated[bool, typer.Option("--events", hidden=True)] = False,
 ) -> None:
     """Train as one party of a real deployment, reading only that party's files."""
@@ -120,19 +131,32 @@ def party(
 def predict(
     job: JobFile,
     model: Annotated[Path, typer.Option(metavar="DIR", help="The folder that training wrote.")],
-    name: Annotated[str | None, typer.Option(help="Run only this party.")] = None,
+    name: OnlyParty = None,
     settings: Settings = None,
     out: Out = None,
     insecure: Insecure = False,
+    reasons: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            help="Give the N columns that raise each score most, and all contributions.",
+        ),
+    ] = 0,
 ) -> None:
     """Score the rows in the guest's `predict` file."""
-    loaded, task = _prepare(job, settings, out, model)
-    if name is None:
-        _run_here(loaded, task)
-    elif name in loaded.named("coordinator"):
-        console.errors.print("Prediction needs no coordinator, so there is nothing to do.")
-    else:
-        from vfl.launch.staging import without_coordinator
+    loaded, task = _prepare(job, settings, out, model=model, reasons=reasons)
+    # Prediction encrypts nothing, so the backend does not matter.
+    _run_without_coordinator(loaded, name, task, insecure, allow_plain=True)
 
-        # Prediction encrypts nothing, so the backend does not matter.
-        _run_one(without_coordinator(loaded), name, task, insecure, allow_plain=True)
+
+def screen(
+    job: JobFile,
+    name: OnlyParty = None,
+    settings: Settings = None,
+    out: Out = None,
+    insecure: Insecure = False,
+    allow_plain: AllowPlain = False,
+) -> None:
+    """Rate every party's columns, without training."""
+    loaded, task = _prepare(job, settings, out, screen=True)
+    _run_without_coordinator(loaded, name, task, insecure, allow_plain)

@@ -13,7 +13,7 @@ from vfl.engine.base import Held
 Bins = NDArray[Any]
 
 
-def _join(parts: list[Bins], rows: int) -> Bins:
+def join_bins(parts: list[Bins], rows: int) -> Bins:
     """A row's bins lie together, since nodes pick rows."""
     return np.ascontiguousarray(np.concatenate([np.empty((0, rows), np.uint8), *parts]).T)
 
@@ -38,7 +38,7 @@ class BinnedTable:
             self._places += [(bundles, place) for place in range(len(binnings))]
             training_bundles.append(bundles[0])
         self.runs = shards.cut(len(train))
-        self.shards = shards.by_rows(self.engine, training_bundles, self.runs, _join)
+        self.shards = shards.by_rows(self.engine, training_bundles, self.runs, join_bins)
 
     def goes_left(self, column: int, cut: Cut) -> Bits:
         """For the training rows, and then the validation rows."""

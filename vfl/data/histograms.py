@@ -126,6 +126,9 @@ class Candidates:
     def __len__(self) -> int:
         return len(self._cuts)
 
+    def rules(self) -> list[Rule]:
+        return [cut.rule for _, cut in self._cuts]
+
     def split(self, number: int) -> tuple[Rule, Bits]:
         """With the training and validation rows that go left."""
         column, cut = self._cuts[number]

@@ -64,7 +64,9 @@ class Reader:
         return table
 
     def _find(self, table: Table, key: str) -> list[str]:
-        names = getattr(self._spec, key) or []
+        names = getattr(self._spec, key)
+        if names is None or isinstance(names, bool):
+            return []
         return [
             table.find(name, self._key(key))
             for name in ([names] if isinstance(names, str) else names)
@@ -87,6 +89,7 @@ class Reader:
             if most_classes == 2:
                 self._log.note(f"The label is {label!r}, and {target.classes[1]!r} is positive.")
         data = self._rows(table, self._infer_columns(table), labels, weights)
+        self._require_numbers_for_monotone(table, data.kinds)
         if spec.validation is None:
             return Inputs(data, None, target)
         table = self._open(spec.validation)
@@ -106,17 +109,19 @@ class Reader:
                 f"{self._key('predict')} is missing. Name the file with the rows to score."
             )
         table = self._open(path)
+        self._require_disclosed_columns(table)
         labels = read_known_labels(table, spec.label, target, self._log) if target else None
         return self._rows(table, self._known_columns(table, kinds), labels)
 
     def _infer_columns(self, table: Table) -> dict[str, tuple[str, Reading]]:
         reserved = {name for key in ("id", "label", "weight") for name in self._find(table, key)}
+        for key in ("features", "monotone", "disclose"):
+            if clash := reserved.intersection(self._find(table, key)):
+                raise InputError(
+                    f"{self._key(key)} lists {min(clash)!r}, which is the id, label or weight. "
+                    "Remove it."
+                )
         listed = self._find(table, "features")
-        if clash := reserved.intersection(listed):
-            raise InputError(
-                f"{self._key('features')} lists {min(clash)!r}, which is the id, label or weight. "
-                f"Remove it."
-            )
         unused = reserved.union(self._find(table, "drop"))
         categorical = set(self._find(table, "categorical"))
         columns: dict[str, tuple[str, Reading]] = {
@@ -129,6 +134,21 @@ class Reader:
                 f"{table.source} has no column to train on. Check `features` and `drop`."
             )
         return columns
+
+    def _require_numbers_for_monotone(self, table: Table, kinds: dict[str, Kind]) -> None:
+        for name in self._find(table, "monotone"):
+            if kinds.get(name) == "category":
+                raise InputError(
+                    f"{self._key('monotone')} lists {name!r}, which holds categories, and those "
+                    "have no order. Remove it there, or write the column as numbers."
+                )
+
+    def _require_disclosed_columns(self, table: Table) -> None:
+        """A file to score need not have the columns that training dropped."""
+        dropped, listed = set(map(fold, self._spec.drop)), self._spec.disclose
+        for name in () if isinstance(listed, bool) else listed:
+            if fold(name) not in dropped:
+                table.find(name, self._key("disclose"))
 
     def _known_columns(
         self, table: Table, kinds: dict[str, Kind]

@@ -40,3 +40,7 @@ class Params(Section):
     def label_leak(self) -> str | None:
         """Why these values need `accept_label_leakage`, whatever the data."""
         return None
+
+    def why_not_monotone(self) -> str | None:
+        """Why these values allow no `monotone` constraints, and the cure."""
+        return "only trees take constraints. Remove it, or use secureboost or vf2boost."

@@ -24,8 +24,8 @@ from pydantic import (
 )
 
 from vfl.errors import suggest
-from vfl.job.params import Params
-from vfl.job.section import Section
+from vfl.job.params import Params, Positive
+from vfl.job.section import Section, true_for_defaults
 from vfl.job.units import BitsPerSecond, Bytes, Delay, Seconds
 
 MAX_PARTIES = 64
@@ -151,6 +151,8 @@ class PartySpec(Section):
     sheet: str | None = None
     missing: Names | None = None
     date_format: str | None = None
+    monotone: dict[str, int] = {}
+    disclose: bool | dict[str, str] = False
     address: Address | None = None
     listen: Address | None = None
     proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
@@ -181,6 +183,32 @@ class PartySpec(Section):
             return value
         return ["null" if each is None else each for each in value]
 
+    @field_validator("monotone", mode="before")
+    @classmethod
+    def _up_or_down(cls, value: Any) -> dict[str, int]:
+        cure = "Write 1 if the score may only rise with it, or -1 if it may only fall."
+        if not isinstance(value, dict):
+            raise ValueError("write each column with its direction, like {income: -1, debt: 1}.")
+        for column, direction in value.items():
+            if str(direction) not in ("1", "+1", "-1"):
+                raise ValueError(f"{column!r} has the direction {direction!r}. {cure}")
+        return {str(column): int(direction) for column, direction in value.items()}
+
+    @field_validator("disclose", mode="before")
+    @classmethod
+    def _all_none_or_names(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            if str(value).lower() not in ("true", "false", "yes", "no"):
+                raise ValueError("write true, false, or public names like {calls_3m: usage}.")
+            return str(value).lower() in ("true", "yes")
+        for column, name in value.items():
+            # `calls: false` must not disclose the column under the name "false".
+            if not isinstance(name, str) or name.strip().lower() in ("", "true", "false"):
+                raise ValueError(
+                    f"{column!r} needs a public name. Give it one, or leave the column out."
+                )
+        return {str(column): name.strip() for column, name in value.items()}
+
     @field_validator("date_format")
     @classmethod
     def _reads_back(cls, value: str) -> str:
@@ -209,6 +237,10 @@ class PartySpec(Section):
         for key in refused[self.role]:
             if getattr(self, key) is not None:
                 raise ValueError(f"a {self.role} has no `{key}`. Remove it, or change the role.")
+        if self.disclose and self.role != "host":
+            raise ValueError("only a host has `disclose`. Move it to the host, or remove it.")
+        if self.monotone and self.role == "coordinator":
+            raise ValueError("a coordinator has no columns. Move `monotone` to their owner.")
         return self
 
 
@@ -249,6 +281,14 @@ class Network(Section):
     latency: Delay = 0.0
 
 
+class Scorecard(Section):
+    """So many `points` at these `odds` against the positive class, and `pdo` more at twice them."""
+
+    points: Annotated[float, Field(ge=-1e9, le=1e9)] = 600.0
+    odds: Positive = 50.0
+    pdo: Annotated[float, Field(gt=0, le=1e9)] = 20.0
+
+
 class Job(Section):
     protocol: str
     backend: Annotated[Backend, BeforeValidator(by_name)] = Backend()
@@ -260,6 +300,7 @@ class Job(Section):
     params: Params = Field(default={}, validate_default=True)
     accept_label_leakage: bool = False
     coordinator: bool = True
+    scorecard: Annotated[Scorecard | None, BeforeValidator(true_for_defaults)] = None
     network: Network = Network()
     timeout: Seconds = 30.0
     start_timeout: Seconds | None = None
@@ -286,6 +327,14 @@ class Job(Section):
             raise ValueError("give either `parties` or `dataset`.")
         if (leak := self.params.label_leak()) and not self.accept_label_leakage:
             raise ValueError(f"{leak} Remove it, or set `accept_label_leakage: true`.")
+        if self.scorecard and self.params.objective != "binary":
+            raise ValueError(
+                f"`scorecard` turns odds into points, and the objective {self.params.objective} "
+                "has no odds. Remove `scorecard`, or train on a label with two classes."
+            )
+        for name, party in self.parties.items():
+            if party.monotone and (reason := self.params.why_not_monotone()):
+                raise ValueError(f"`parties.{name}.monotone` cannot hold: {reason}")
         if self.parties:
             self._check_parties()
             self._check_coordinator(_protocols(info))

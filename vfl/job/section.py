@@ -22,3 +22,8 @@ class Section(BaseModel):
             if key not in cls.model_fields and cls.model_config["extra"] == "forbid":
                 raise ValueError(f"there is no key {key!r}. {suggest(str(key), cls.model_fields)}")
         return {key: value for key, value in given.items() if value is not None}
+
+
+def true_for_defaults(value: Any) -> Any:
+    """Lets a section be switched on with `true`, and off with `false`."""
+    return {"true": {}, "false": None}.get(str(value).lower(), value)

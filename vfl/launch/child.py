@@ -71,10 +71,11 @@ def main(meter: type[Meter] = Meter) -> NoReturn:
     name = order["name"]
 
     def run() -> Report:
-        job = load_job(order["job"])
+        task = Task(**order["task"])
+        job = load_job(order["job"], to_screen=task.screen)
         # The launcher sees a party that dies before it connects.
         endpoint = replace(endpoint_of(job, name), patience=math.inf)
-        session = Session(job, name, Task(**order["task"]), emit, endpoint=endpoint, meter=meter())
+        session = Session(job, name, task, emit, endpoint=endpoint, meter=meter())
         port = session.network.listen("127.0.0.1:0") if session.network.callers else 0
         emit({"address": f"127.0.0.1:{port}"})
         addresses = json.loads(_read_line())

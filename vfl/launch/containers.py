@@ -53,6 +53,7 @@ class Containers(Launcher):
         self._client = image.connect()
         self._name, self._labels = f"vfl-{job.run[:8]}", {"vfl.run": job.run}
         self._containers: dict[str, Any] = {}
+        self._with_a_card: set[str] = set()
         self._hostnames = {name: f"party-{number}" for number, name in enumerate(job.parties)}
 
     def prepare(self, show: Show) -> None:
@@ -194,17 +195,26 @@ class Containers(Launcher):
             return f"ran out of memory. Raise `parties.{name}.memory`."
         return describe_exit(128 - status if status > 128 else status)
 
+    def handle(self, name: str, event: Event) -> None:
+        if event.get("report", {}).get("scorecard", {}).keys() & {"bands", "ranges"}:
+            self._with_a_card.add(name)
+
     def collect(self) -> None:
         """Written from here, the files belong to the calling user."""
         for name in (self.job.guest, *self.job.hosts):
-            for file in ("model.json", "scores.csv") if name == self.job.guest else ("model.json",):
-                with _doing(f"copy the results of {name}"):
-                    chunks, _ = self._containers[name].get_archive(
-                        str(PurePosixPath("/work/out", name, file))
-                    )
-                    [(_, content)] = archives.unpack(chunks)
-                with atomic(self.task.out / name / file) as target:
-                    target.write(content)
+            self._copy(name, "model.json")
+            if name == self.job.guest:
+                self._copy(name, "scores.csv")
+            if name in self._with_a_card:
+                self._copy(name, "scorecard.csv")
+
+    def _copy(self, name: str, file: str) -> None:
+        with _doing(f"copy the results of {name}"):
+            path = PurePosixPath("/work/out", name, file)
+            chunks, _ = self._containers[name].get_archive(str(path))
+            [(_, content)] = archives.unpack(chunks)
+        with atomic(self.task.out / name / file) as target:
+            target.write(content)
 
     def stop(self) -> None:
         # By label, which also finds what was being made when the run was interrupted.

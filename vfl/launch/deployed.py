@@ -94,7 +94,7 @@ def run_party(
     insecure: bool,
     allow_plain: bool,
 ) -> Report:
-    addresses, credentials = _admit(job, name, task.model is None, insecure, allow_plain)
+    addresses, credentials = _admit(job, name, task.trains, insecure, allow_plain)
     with claim_out_folder(task, [name]):
         session = Session(job, name, task, emit, credentials)
         if name in addresses:

@@ -139,7 +139,7 @@ def forked_ahead(job: Job, task: Task) -> Iterator[Kind]:
     sys.stderr.flush()
     waiting: list[_Fork] = []
     try:
-        for _ in range(count_parties(job, training=task.model is None)):
+        for _ in range(count_parties(job, training=task.trains)):
             waiting.append(_Fork(waiting))
         yield partial(_Forks, waiting=waiting)
     finally:

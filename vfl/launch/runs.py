@@ -109,7 +109,7 @@ def run_all(job: Job, task: Task, kind: Kind, show: Show) -> Report:
 def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> Report:
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as claim:
         try:
-            job = stage(job, Path(scratch), training=task.model is None)
+            job = stage(job, Path(scratch), training=task.trains)
         except DataError as error:
             raise as_error(error) from None
         claim.enter_context(claim_out_folder(task, list(job.parties)))

@@ -42,7 +42,7 @@ def lacks_coordinator(job: Job) -> bool:
 
 
 def without_coordinator(job: Job) -> Job:
-    """Prediction needs no key."""
+    """Only training needs one."""
     return job.with_parties(
         {name: party for name, party in job.parties.items() if party.role != "coordinator"}
     )
@@ -57,7 +57,9 @@ def _deal_dataset(job: Job, folder: Path) -> Job:
     parties = {}
     for number, table in enumerate(tables):
         name = f"host{number}" if number else "guest"
-        pyarrow.parquet.write_table(table, path := folder / f"{name}.parquet", use_dictionary=False)
+        pyarrow.parquet.write_table(
+            table, path := folder / f"{spec.name}-{name}.parquet", use_dictionary=False
+        )
         parties[name] = (
             PartySpec(role="host", data=path)
             if number

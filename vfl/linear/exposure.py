@@ -37,6 +37,13 @@ COLUMNS_FROM_HIDDEN_SCORES = replace(
     limits=f"{COLUMNS_FROM_FINAL_SCORES.limits} Only the final score counts, unless a batch has "
     "under 8 rows for each of the guest's columns. Then a larger `params.batch_size` lowers it.",
 )
+COLUMNS_FROM_PREDICTION = replace(
+    COLUMNS_FROM_FINAL_SCORES,
+    attack="The guest regresses each column on the host's part of the score, and with reasons on "
+    "the part of each disclosed name.",
+    cure=f"{COLUMNS_FROM_FINAL_SCORES.cure} Reasons show less if many columns share a name in "
+    "`disclose`, and nothing more without that key.",
+)
 COLUMNS_FROM_ALL_SCORES = Risk(
     attack="The guest regresses each column on the scores that the host sent in each round.",
     cure="`protocol: hetero_lr` lowers this, since its scores are encrypted in every round. With "
@@ -55,8 +62,10 @@ def of_labels(objective: Objective, split: Split, hosts: list[str], summed: Inte
     return dict.fromkeys(hosts, _ranking(objective, split, summed))
 
 
-def told_by(scores: Integers) -> Floats:
-    return scores[watched(len(scores), COLUMN_ROWS), None].astype(np.float64)
+def told_by(scores: Integers, *parts: Floats) -> Floats:
+    rows = watched(len(scores), COLUMN_ROWS)
+    told = np.stack([each[rows] for each in (scores, *parts[:_MOST_ROUNDS])], axis=1)
+    return told.astype(np.float64)
 
 
 class ReceivedScores:

@@ -1,6 +1,8 @@
 """One party's columns, weights and batches. It sends nothing."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from vfl.linear.model import GuestWeights, HostWeights
 from vfl.linear.optimizers import make_optimizer
 from vfl.linear.params import LinearParams
 from vfl.model.checkpoints import State
+from vfl.model.credit import credits_of, shares_of
+from vfl.model.reasons import name_together
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome, Outcome
 
@@ -106,6 +110,12 @@ class Learner:
         validation = score_rows(self._split.validation, self._features, weights)
         return np.concatenate([self._training_scores(weights), validation])
 
+    def _coefficients(self, **more: float) -> dict[str, Any]:
+        """As the report has them."""
+        pairs = zip(self._features, self._optimizer.weights.tolist(), strict=False)
+        own = [asdict(feature) | {"weight": weight} for feature, weight in pairs]
+        return {"coefficients": {"columns": {self._site.name: own}, **more}}
+
     def _training_scores(self, weights: Floats) -> Integers:
         scores = np.empty(len(self._split.train), np.int64)
         for batch, x in self.batches():
@@ -129,7 +139,7 @@ class HostLearner(Learner):
 
     def outcome(self) -> Outcome:
         model = HostWeights(features=self._features, weights=self._optimizer.weights.tolist())
-        return Outcome(model, model.importance())
+        return Outcome(model, model.importance(), details=self._coefficients())
 
 
 class GuestLearner(Learner):
@@ -166,7 +176,8 @@ class GuestLearner(Learner):
 
     def outcome(self, hosts_scores: Integers | int) -> GuestOutcome:
         """Takes the sum of the hosts' `final_scores`."""
-        train, validation = np.split(self.final_scores() + hosts_scores, [len(self._split.train)])
+        own = self.final_scores()
+        train, validation = np.split(own + hosts_scores, [len(self._split.train)])
         self._diagnose(train)
         slope, shift = self._loss.calibrate(train)
         weights, objective = self._optimizer.weights.tolist(), self._loss.objective
@@ -176,8 +187,29 @@ class GuestLearner(Learner):
             model.importance(),
             objective.scores(model.margins(train)),
             objective.scores(model.margins(validation)),
-            {"history": {"train": self.monitor.losses}},
+            model.margins(validation),
+            details={
+                "history": {"train": self.monitor.losses},
+                **self._coefficients(intercept=weights[-1], slope=slope, shift=shift),
+                **self._importance_by_party(model, own, hosts_scores),
+            },
         )
+
+    def _importance_by_party(
+        self, model: GuestWeights, own: Integers, hosts_scores: Integers | int
+    ) -> dict[str, Any]:
+        """Several hosts count together, since only the sum of their scores is known."""
+        job, train, validation = self._site.job, len(self._split.train), self._split.validation
+        if isinstance(hosts_scores, int) or not len(validation):
+            return {}
+        scores = {job.guest: own, name_together(job.guest, job.hosts): hosts_scores}
+        parts = {
+            name: model.slope / SCALE * (each[train:, None] - each[:train].mean())
+            for name, each in scores.items()
+        }
+        before = model.margins(own[train:] + hosts_scores[train:]) - sum(parts.values())
+        credits = credits_of(self._loss.objective, validation.labels, before, parts)
+        return {"importance_by_party": shares_of(credits), "importance_by_party_on": "validation"}
 
     def _diagnose(self, z: Integers) -> None:
         """Warns if the summed scores of the training rows are far from the optimum."""

@@ -4,7 +4,7 @@ Every sum here is of integers below 2⁵³, which floats add exactly in any orde
 on the shards or the engine, and a row's score does not depend on the rows around it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -163,6 +163,24 @@ class FeatureMatrix:
 
 def _weigh_columns(columns: Columns, features: Sequence[Feature], grid: Floats) -> Floats:
     return _weigh(encode(columns, features), slice(None), grid)
+
+
+def weigh_by_group(
+    rows: Rows, features: list[Feature], weights: Floats, groups: Mapping[str, int]
+) -> Floats:
+    """For each group of columns, its unrounded part of each row's score. Others are left out."""
+    parts = np.zeros((max(groups.values(), default=-1) + 1, len(rows)))
+    grid = dict(zip(features, np.rint(weights * _WEIGHT_GRID), strict=False))
+    bundles = rows.bundles([feature for feature in features if feature.column in groups])
+    matrices = rows.engine.stream(rows.submit(encode, _names(some), some) for some in bundles)
+    for some, matrix in zip(bundles, matrices, strict=True):
+        for feature, values in zip(some, matrix, strict=True):
+            parts[groups[feature.column]] += grid[feature] * values.astype(np.float64)
+    return parts / _WEIGHT_GRID
+
+
+def constant_score(intercept: float) -> int:
+    return int(_as_scores(SCALE * np.rint(np.array([intercept]) * _WEIGHT_GRID))[0])
 
 
 def score_rows(rows: Rows, features: list[Feature], weights: Floats) -> Integers:

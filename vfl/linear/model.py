@@ -1,11 +1,13 @@
 """A party's share of a linear model."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from vfl.data.clues import Clue, Frequencies, Moments
 from vfl.data.rows import Floats, Rows
 from vfl.linear.features import SCALE, Feature, Integers
-from vfl.linear.matrix import score_rows
+from vfl.linear.matrix import constant_score, score_rows, weigh_by_group
 from vfl.model.shares import Model, Share
 
 
@@ -31,6 +33,18 @@ class HostWeights(Model):
     def scores(self, rows: Rows) -> Integers:
         """This party's part of each row's score, in fixed point."""
         return score_rows(rows, self.features, np.array(self.weights))
+
+    def parts(self, rows: Rows, groups: Mapping[str, int], scores: Integers) -> Floats:
+        """Weight × centred value, summed over each group of columns, in the scores' fixed point.
+
+        Groups that hold every column share the rounding of the `scores`, and add up to them.
+        """
+        parts = weigh_by_group(rows, self.features, np.array(self.weights), groups)
+        if all(feature.column in groups for feature in self.features):
+            sizes = np.abs(parts)
+            shares = np.divide(sizes, sizes.sum(axis=0), out=sizes, where=sizes > 0)
+            parts += shares * (scores - parts.sum(axis=0))
+        return parts
 
     def importance(self) -> dict[str, float]:
         sizes: dict[str, float] = {}
@@ -59,6 +73,11 @@ class GuestWeights(HostWeights):
 
     def fits(self, share: Share) -> bool:
         return self._has_own_columns(share) and len(self.weights) == len(self.features) + 1
+
+    @property
+    def intercept(self) -> int:
+        """The score of a row whose columns are all at their means."""
+        return constant_score(self.weights[-1])
 
     def margins(self, summed_scores: Integers) -> Floats:
         return (self.slope * (summed_scores / SCALE) + self.shift)[:, None]

@@ -2,6 +2,8 @@
 takes to run.
 """
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +47,21 @@ def roc(positive: Bits, scores: Floats) -> Roc:
         np.append(0, each.cumsum()[kept] / each.sum()) for each in (negatives, positives)
     )
     return Roc(false, true, np.append(np.inf, thresholds[::-1][kept]))
+
+
+def auc_by_counts(positive: Bits, scores: Floats) -> Callable[[Floats], float]:
+    """The AUC, as a function of how often each row counts. It is NaN without both classes."""
+    positives, negatives = np.flatnonzero(positive), np.flatnonzero(~positive)
+    negatives = negatives[np.argsort(scores[negatives])]
+    below = scores[negatives].searchsorted(scores[positives], "left")
+    up_to = scores[negatives].searchsorted(scores[positives], "right")
+
+    def auc(counts: Floats) -> float:
+        passed, own = np.append(0, counts[negatives].cumsum()), counts[positives]
+        pairs = passed[-1] * own.sum()
+        return float(own @ (passed[below] + passed[up_to]) / (2 * pairs)) if pairs else math.nan
+
+    return auc
 
 
 def log_loss(labels: Floats, scores: Floats) -> float:

@@ -5,6 +5,7 @@ gradients and base scores are XGBoost's.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from vfl.data.rows import Floats
 from vfl.data.target import Target
-from vfl.model.metrics import log_loss, roc
+from vfl.model.metrics import auc_by_counts, log_loss, roc
 
 Metrics: TypeAlias = dict[str, float | None]
 _LEAST_RATE = 1e-12
@@ -67,6 +68,10 @@ class Objective(ABC):
     @abstractmethod
     def metrics(self, labels: Floats, scores: Floats) -> Metrics:
         """Every row counts once, whatever its weight."""
+
+    @abstractmethod
+    def headline_by_counts(self, labels: Floats, scores: Floats) -> Callable[[Floats], float]:
+        """The headline metric, as a function of how often each row is drawn."""
 
     def loss(self, margins: Floats, labels: Floats) -> float:
         """The figure that the report plots, and that stops boosting early."""
@@ -148,6 +153,9 @@ class Binary(_Classification):
     def predictions(self, scores: Floats) -> NDArray[Any]:
         return np.asarray(scores >= 0.5, int)
 
+    def headline_by_counts(self, labels: Floats, scores: Floats) -> Callable[[Floats], float]:
+        return auc_by_counts(labels == 1, scores)
+
     def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
         if not self._has_every_class(labels):
             return {"auc": None, "ks": None}
@@ -187,6 +195,10 @@ class Multiclass(_Classification):
 
     def predictions(self, scores: Floats) -> NDArray[Any]:
         return np.asarray(scores.argmax(axis=1), int)
+
+    def headline_by_counts(self, labels: Floats, scores: Floats) -> Callable[[Floats], float]:
+        is_right = self.predictions(scores) == labels
+        return lambda counts: float(counts @ is_right / counts.sum())
 
     def calibration(self, labels: Floats, scores: Floats) -> tuple[Floats, Floats]:
         """The top score stands against being right."""
@@ -228,6 +240,10 @@ class Regression(Objective):
 
     def metrics(self, labels: Floats, scores: Floats) -> Metrics:
         return {"rmse": self.loss(scores[:, None], labels)}
+
+    def headline_by_counts(self, labels: Floats, scores: Floats) -> Callable[[Floats], float]:
+        squares = (scores - labels) ** 2
+        return lambda counts: float(np.sqrt(counts @ squares / counts.sum()))
 
 
 OBJECTIVES: dict[str, type[Objective]] = {

@@ -42,6 +42,9 @@ class Model(Stored):
     def clues(self) -> dict[str, Clue]:
         """One for each of this party's columns that the scores depend on."""
 
+    def why_no_reasons(self) -> str | None:
+        return None
+
 
 class Share(BaseModel, frozen=True):
     # Random, and the same in all shares that were trained together.

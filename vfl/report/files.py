@@ -6,6 +6,10 @@ from vfl.model.objectives import OBJECTIVES
 from vfl.report.views import Report
 from vfl.storage import write_json, write_text
 
+_METRIC_TITLES = {
+    name: title for each in OBJECTIVES.values() for name, title in each.metric_titles.items()
+}
+
 
 def write_report(folder: Path, report: Report) -> None:
     from vfl.report import page
@@ -18,5 +22,13 @@ def write_report(folder: Path, report: Report) -> None:
 
         pictures = list(charts(report))
     objective = OBJECTIVES[report["label"]["objective"]] if "label" in report else None
-    text = page.render("run.html", report=report, charts=pictures, objective=objective)
+    # Reports of release 0.1.0 do not name their command.
+    command = report.get("command", "predict" if "predict" in report.get("rows", {}) else "train")
+    text = page.render(
+        f"{command}.html",
+        report=report,
+        charts=pictures,
+        objective=objective,
+        metric_titles=_METRIC_TITLES,
+    )
     write_text(folder / "report.html", text)

@@ -1,6 +1,6 @@
 """What leaks, from the messages' declarations: for a report, and for the security page."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from vfl.job.schema import Role
@@ -9,12 +9,16 @@ from vfl.role.messages import Message
 Messages = Iterable[Message[Any]]
 
 
-def learnt_by(role: Role, messages: Messages, hosts: int) -> list[str]:
-    """What a party of this role learns from those that it receives."""
+def learnt_by(role: Role, messages: Messages, hosts: int, seen: Collection[str]) -> list[str]:
+    """What a party of this role learns from those that it receives.
+
+    An optional message counts only if its name has been `seen`.
+    """
     facts = (
         message.reveals
         for message in messages
         if role in message.route.receivers and hosts >= message.least_hosts
+        if not message.is_optional or message.name in seen
     )
     return [fact for fact in dict.fromkeys(facts) if fact is not None]
 

@@ -11,7 +11,13 @@ _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("vfl.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 _TEMPLATES.filters.update(
-    size=wording.size, duration=wording.duration, metric=wording.metric, number=wording.number
+    size=wording.size,
+    duration=wording.duration,
+    metric=wording.metric,
+    number=wording.number,
+    fixed=wording.fixed,
+    signed=wording.signed,
+    percent=wording.percent,
 )
 
 

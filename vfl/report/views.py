@@ -51,7 +51,10 @@ def join_views(views: dict[str, Report], guest: str, seconds: float) -> Report:
         "bytes": count_bytes(sent) | ({"wire": sum(wire)} if wire else {}),
         "warnings": list(dict.fromkeys(warnings)),
         **_with_all_columns("exposure", views, guest),
+        **_with_all_columns("coefficients", views, guest),
+        **_with_all_columns("monotone", views, guest),
         **_with_all_columns("drift", views, guest),
         **_with_all_columns("changes", views, guest),
+        "learns": {name: party["learns"] for name, party in parties.items()},
         "parties": parties,
     }

@@ -25,3 +25,19 @@ def metric(value: float | None) -> str:
     if value is None:
         return "–"
     return f"{value:.4f}" if 1e-3 <= value < 1e4 or value == 0 else f"{value:.4g}"
+
+
+def fixed(value: float | None, digits: int) -> str:
+    return "–" if value is None else f"{value:,.{digits}f}"
+
+
+def signed(value: float) -> str:
+    """A change of a metric, or a weight."""
+    return f"{value:+.4f}" if 1e-4 <= abs(value) < 1e4 or value == 0 else f"{value:+.2g}"
+
+
+def percent(share: float | None) -> str:
+    """With more digits where a small share would look like none."""
+    if share is None:
+        return "–"
+    return f"{100 * share:.2g}%" if 1e-6 < share < 0.001 else f"{100 * share:.1f}%"

@@ -1,4 +1,4 @@
-"""A ciphertext for each row. They travel and are held shard by shard, never as one array."""
+"""A ciphertext for each row, and sums of those. They travel in pieces, never as one array."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 import fastahe
-from fastahe import EncryptedArray, PublicKey, workers
+from fastahe import EncryptedArray, PublicKey, SecretKey, workers
 from vfl.data import shards
 from vfl.engine.base import Engine, Held
 from vfl.errors import PeerError
@@ -83,6 +84,38 @@ def receive_encrypted(
             total = engine.submit(operator.add, total, other)
         sums.append(total)
     return EncryptedRows(engine, runs, sums)
+
+
+def export_sums(sums: EncryptedArray, bound: int, compact: bool) -> bytes:
+    """For the key's holder, so each has a new nonce."""
+    return (sums.compact(bound) if compact else sums).to_bytes(bound)
+
+
+def _decrypt(
+    secret: SecretKey, data: bytes, shape: tuple[int, ...], compacted: bool, wrong: PeerError
+) -> NDArray[np.int64]:
+    try:
+        return secret.decrypt(load(secret.public_key, data, shape, wrong, compacted))
+    except fastahe.RangeError:
+        raise wrong from None
+
+
+def receive_sums(
+    engine: Engine,
+    peer: Peer,
+    message: Message[bytes],
+    secret: SecretKey,
+    parts: list[slice],
+    compacted: bool,
+    *lanes: int,
+) -> NDArray[np.int64]:
+    """At the key's holder, which decrypts one part while the peer exports the next."""
+    shapes, wrong = ((part.stop - part.start, *lanes) for part in parts), peer.malformed(message)
+    tasks = (
+        engine.submit(_decrypt, secret, peer.receive(message), shape, compacted, wrong)
+        for shape in shapes
+    )
+    return np.concatenate(list(engine.stream(tasks)))
 
 
 def _dot(shard: EncryptedArray, plain: NDArray[Any]) -> EncryptedArray:

@@ -42,3 +42,5 @@ class Message(Generic[T]):
     reveals: str | None
     # Some messages are only sent where there are several hosts.
     least_hosts: int = 1
+    # Others depend on a key or a flag, which `holds` names. Reports list those only if sent.
+    is_optional: bool = False

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vfl.data.rows import Floats
+from vfl.model.scorecard import Card, Ranges
 from vfl.model.shares import Model
 from vfl.role.exposure import Figures
 
@@ -16,6 +17,10 @@ class Outcome:
     # By host, how well it could rank the guest's labels. At a host, by column, how well the guest
     # could estimate it. None is a figure that could not be measured.
     exposure: Figures = field(default_factory=dict, kw_only=True)
+    # Further entries of the report.
+    details: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    # This party's side of a table of points, if the job asks for one and the model has one.
+    card: Card | Ranges | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -23,5 +28,5 @@ class GuestOutcome(Outcome):
     # Scores, with a column for each class where there are more than two.
     train: Floats
     validation: Floats
-    # Further entries of the report.
-    details: dict[str, Any]
+    # Points come from these, since a score near 1 has lost their digits.
+    validation_margins: Floats

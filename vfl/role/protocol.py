@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from fastahe.plugin import Capability
 from vfl.data.rows import Floats, Rows, Split
 from vfl.job.params import Params
 from vfl.job.schema import MAX_PARTIES, Job
 from vfl.model.objectives import Objective
+from vfl.model.reasons import Players
 from vfl.model.shares import Model
 from vfl.role.context import Party, Site
 from vfl.role.exposure import Risk
@@ -34,21 +35,30 @@ class Variant:
     most_hosts: int = MAX_PARTIES
 
 
+class Scored(NamedTuple):
+    margins: Floats
+    # As `vfl.model.reasons` has them. With several classes, to the highest margin.
+    contributions: Floats | None = None
+
+
 @dataclass(frozen=True)
 class Prediction(Generic[G, H]):
     """How a trained model scores aligned rows."""
 
     guest_model: type[G]
     host_model: type[H]
-    # It returns the margins.
-    guest: Callable[[Party, G, Rows], Floats]
-    # It returns all that it told about each of the `watched` rows, a column for each number.
-    host: Callable[[Party, H, Rows], Floats]
+    # With players, it also works out their contributions.
+    guest: Callable[[Party, G, Rows, Players | None], Scored]
+    # It takes the number of the public name of each column that reasons are to name. It returns
+    # all that it told about each of the `watched` rows, a column for each number.
+    host: Callable[[Party, H, Rows, dict[str, int]], Floats]
     # All that the two send.
     messages: tuple[Message[Any], ...]
     column_risk: Risk
     # Whether the model holds numbers against thresholds, so that their last bit counts.
     has_thresholds: bool = False
+    # Whether the guest gets only the sum of the hosts' answers.
+    is_masked: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vfl.data.changes import FALSE_ALARMS, Finding, Known, judge_columns, judge_scores
-from vfl.data.profiles import Profile, profile_columns, profile_scores
+from vfl.data.profiles import NumberProfile, Profile, profile_columns, profile_scores, score_columns
 from vfl.data.rows import Floats, Rows
 from vfl.errors import listing
 from vfl.model.shares import Share
@@ -70,7 +70,28 @@ def receive_reviews_as_guest(
     entries = _entries(party, review, hosts)
     entries["drift"]["scores"] = {"psi": finding.psi}
     entries["changes"]["scores"] = finding.change
+    if len(rows):
+        entries["distribution"] = _distribution(share, scores)
     return entries
+
+
+def _distribution(share: Share, scores: Floats) -> list[dict[str, Any]]:
+    """For each column of scores, its rows between the edges: now, and if known in training."""
+    assert share.target is not None
+    columns, found = score_columns(scores), []
+    for at, column in enumerate(columns):
+        earlier = dict(share.profile.scores[at]) if share.profile else {}
+        bins = earlier.get("train") or NumberProfile.fit(column)
+        counts = {name: each.counts for name, each in earlier.items()} | {"now": bins.count(column)}
+        found.append(
+            {
+                "class": share.target.classes[at] if len(columns) > 1 else None,
+                "edges": bins.edges,
+                # No score is missing.
+                "rows": {name: own[:-1] for name, own in counts.items() if any(own)},
+            }
+        )
+    return found
 
 
 def _review(site: Site, share: Share, rows: Rows) -> _Review:

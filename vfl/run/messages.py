@@ -4,10 +4,11 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from vfl.role import alignment, rounds
+from vfl.role import alignment, disclosure, rounds
 from vfl.role.contents import Json
 from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Natural
 from vfl.role.protocol import Protocol
+from vfl.screening import messages as screening
 
 
 class Position(NamedTuple):
@@ -50,4 +51,9 @@ def training_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
 
 
 def prediction_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
-    return (RUN, *alignment.MESSAGES, *protocol.prediction.messages, CHANGED)
+    opening = (RUN, *alignment.MESSAGES, *disclosure.MESSAGES)
+    return (*opening, *protocol.prediction.messages, CHANGED)
+
+
+def screening_messages() -> tuple[Message[Any], ...]:
+    return (*alignment.MESSAGES, *screening.MESSAGES)

@@ -1,6 +1,5 @@
 """One party's way through a prediction."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,23 +7,27 @@ import numpy as np
 from vfl.data.rows import Rows
 from vfl.errors import InputError
 from vfl.model.objectives import objective_of
+from vfl.model.reasons import Players
+from vfl.model.scorecard import points_of
 from vfl.model.shares import Model, Share, read_share
 from vfl.protocols import protocol_named
-from vfl.report.scores import write_scores
-from vfl.role import alignment
+from vfl.report.scores import reason_titles, write_contributions, write_scores
+from vfl.role import alignment, disclosure
 from vfl.role.column_attack import recoverable
 from vfl.role.context import Party
-from vfl.role.protocol import Prediction, Protocol
+from vfl.role.protocol import Prediction, Protocol, Scored
 from vfl.run import drift, exposure
 from vfl.run.messages import RUN
 from vfl.run.reading import read_for_prediction
+from vfl.run.task import Task
 
 
-def predict(party: Party, model: Path, out: Path) -> dict[str, Any]:
-    """Returns this party's entries of the report."""
+def predict(party: Party, task: Task) -> dict[str, Any]:
+    assert task.model is not None
     party.enter("read")
-    share = read_share(model, party.name, model_type)
+    share = read_share(task.model, party.name, model_type)
     _require_same_parties(party, share)
+    _require_what_is_asked(party, share, task.reasons)
     _exchange_run_ids(party, share)
     protocol = _protocol(share.protocol, share.variant)
     rows = read_for_prediction(party, protocol, share.columns, share.target)
@@ -33,7 +36,7 @@ def predict(party: Party, model: Path, out: Path) -> dict[str, Any]:
     if share.target is None:
         entries = _predict_as_host(party, protocol.prediction, share, rows)
     else:
-        entries = _predict_as_guest(party, protocol.prediction, share, rows, out)
+        entries = _predict_as_guest(party, protocol.prediction, share, rows, task)
     party.log.note(f"{entries['rows']['predict']:,} of {len(rows):,} rows matched.")
     return {"protocol": share.protocol, "variant": share.variant, **entries}
 
@@ -43,9 +46,9 @@ def _predict_as_host(
 ) -> dict[str, Any]:
     [shared] = alignment.intersect_as_host(party, [rows], training=False)
     party.enter("score")
-    told = np.empty((0, 0))
+    told, named = np.empty((0, 0)), disclosure.exchange_as_host(party, share.columns)
     if len(shared):
-        told = prediction.host(party, share.model, shared)
+        told = prediction.host(party, share.model, shared, named)
     else:
         party.log.flag(
             f"No row of {party.name} matched at all parties, so nothing was scored. "
@@ -59,20 +62,31 @@ def _predict_as_host(
 
 
 def _predict_as_guest(
-    party: Party, prediction: Prediction[Any, Any], share: Share, rows: Rows, out: Path
+    party: Party, prediction: Prediction[Any, Any], share: Share, rows: Rows, task: Task
 ) -> dict[str, Any]:
     assert share.target is not None
     objective = objective_of(share.target)
     [matched] = alignment.intersect_as_guest(party, [rows], required=False)
     shared = rows.take(matched)
     party.enter("score")
-    margins = np.empty((0, objective.outputs))
+    names = disclosure.exchange_as_guest(party, wants_reasons=task.reasons > 0)
+    players = Players(party.name, list(share.columns), names, prediction.is_masked)
+    scored = Scored(np.empty((0, objective.outputs)), np.empty((0, len(players.titles))))
     if len(shared):
-        margins = prediction.guest(party, share.model, shared)
-    scores = objective.scores(margins)
+        scored = prediction.guest(party, share.model, shared, players if task.reasons else None)
+    scores = objective.scores(scored.margins)
     # A run that fails here must leave no scores that lack their warnings.
     entries = drift.receive_reviews_as_guest(party, share, shared, scores)
-    write_scores(out / party.name / "scores.csv", rows.ids, matched, scores, objective)
+    folder, more = task.out / party.name, {}
+    if party.job.scorecard is not None:
+        more["points"] = points_of(party.job.scorecard, scored.margins[:, 0])
+    if task.reasons:
+        assert scored.contributions is not None
+        reasons = players.reasons(scored.contributions, task.reasons)
+        more |= zip(reason_titles(task.reasons), reasons.T, strict=True)
+        path = folder / "contributions.csv"
+        write_contributions(path, rows.ids, matched, players.titles, scored.contributions)
+    write_scores(folder / "scores.csv", rows.ids, matched, scores, objective, more)
 
     counts, labelled = {"predict": len(shared), "own": len(rows)}, ~np.isnan(shared.labels)
     if labelled.any():
@@ -102,6 +116,18 @@ def _require_same_parties(party: Party, share: Share) -> None:
             "same roles, in the job.",
             public=True,
         )
+
+
+def _require_what_is_asked(party: Party, share: Share, reasons: int) -> None:
+    if share.target is None:
+        return
+    if party.job.scorecard is not None and objective_of(share.target).most_classes != 2:
+        raise InputError(
+            f"`scorecard` turns odds into points, and this model's objective, "
+            f"{share.target.objective}, has no odds. Remove `scorecard` from the job."
+        )
+    if reasons and (problem := share.model.why_no_reasons()):
+        raise InputError(problem)
 
 
 def _exchange_run_ids(party: Party, share: Share) -> None:

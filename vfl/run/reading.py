@@ -1,9 +1,12 @@
 """A party's files, read as its job describes them."""
 
+import numpy as np
+
 from vfl.data.holdout import hold_out
 from vfl.data.inputs import Inputs, Reader
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target
+from vfl.errors import InputError
 from vfl.model.objectives import OBJECTIVES
 from vfl.protocols import protocol_of
 from vfl.role.context import Site
@@ -31,3 +34,12 @@ def guest_sets(site: Site, inputs: Inputs) -> list[Rows]:
     if inputs.validation is not None:
         return [inputs.data, inputs.validation]
     return hold_out(inputs.data, site.job.validation_fraction, site.job.seed)
+
+
+def require_signal(rows: Rows, target: Target) -> None:
+    labels = rows.labels if rows.weights is None else rows.labels[rows.weights > 0]
+    if len(np.unique(labels)) < (2 if target.classes else 1):
+        raise InputError(
+            f"The {len(labels)} training rows that matched and have weight lack a second class. "
+            "Bring more rows, or lower `validation_fraction`."
+        )

@@ -20,7 +20,9 @@ def agree_on_start(party: Party, task: Task, split: Split) -> tuple[str, Rounds]
     """At the guest or a host. Returns the run's id, and the rounds that are left."""
     folder = task.out / party.name
     digest = hashlib.sha256(split.train.digest() + split.validation.digest()).hexdigest()
-    checkpoints = Checkpoints(folder / "checkpoints", party.job.agreed(), digest)
+    # A party's constraints are its own business, but they must not change within a run.
+    own = {"monotone": party.job.parties[party.name].monotone or None}
+    checkpoints = Checkpoints(folder / "checkpoints", party.job.agreed() | own, digest)
     stored = checkpoints.stored(party.log.warn) if task.resume else {}
 
     if party.is_guest:

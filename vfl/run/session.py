@@ -19,6 +19,7 @@ from vfl.job.schema import Job
 from vfl.role.context import Party
 from vfl.role.peer import Peer
 from vfl.run.prediction import predict
+from vfl.run.screening import screen
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.task import Task
 from vfl.run.training import train
@@ -28,12 +29,19 @@ from vfl.transport.network import Network
 from vfl.transport.tls import Credentials
 from vfl.transport.topology import Endpoint, endpoint_of
 
+# Each returns the party's entries of the report.
+_COMMANDS = {"train": train, "predict": predict, "screen": screen}
+
 
 def _agreed(job: Job, task: Task) -> dict[str, Any]:
     """What the parties compare as they meet."""
-    if task.model is None:
-        return {"command": "train", **job.agreed()}
-    return {"command": "predict", "parties": [job.guest, *sorted(job.hosts)]}
+    if task.trains:
+        return {"command": task.command, **job.agreed()}
+    agreed = {"command": task.command, "parties": [job.guest, *sorted(job.hosts)]}
+    if task.screen:
+        keys = job.agreed().items()
+        agreed |= {key: value for key, value in keys if key.startswith(("seed", "backend."))}
+    return agreed
 
 
 class Session:
@@ -107,10 +115,7 @@ class Session:
         party = Party(job, self._name, engine, self._log, peers, meter, self.network.board)
         with serial_algebra(), closing(engine):
             engine.start(self._log)
-            if task.model is None:
-                entries = train(party, task)
-            else:
-                entries = predict(party, task.model, task.out)
+            entries = _COMMANDS[task.command](party, task)
         party.enter("finish")
         with meter.waiting():
             self.network.finish()

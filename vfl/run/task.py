@@ -1,24 +1,44 @@
 """What a party is asked to do with a job."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
 from vfl.errors import InputError
+from vfl.report.scores import MOST_REASONS
+
+
+def require_possible_reasons(count: object) -> None:
+    if count not in range(MOST_REASONS + 1):
+        raise InputError(f"{count!r} reasons cannot be given. Ask for 1 to {MOST_REASONS}.")
 
 
 class Task(BaseModel, frozen=True):
     out: Path
-    # The folder of the shares to predict with, or None to train.
+    # The folder of the shares to predict with.
     model: Path | None = None
+    # How many reasons a prediction gives for each row.
+    reasons: int = 0
+    screen: bool = False
     resume: bool = False
+
+    @property
+    def command(self) -> Literal["train", "predict", "screen"]:
+        if self.screen:
+            return "screen"
+        return "train" if self.model is None else "predict"
+
+    @property
+    def trains(self) -> bool:
+        return self.command == "train"
 
     def require_unused(self, names: list[str]) -> None:
         """Nothing that an earlier run left is ever overwritten, except by resuming that run."""
         if self.resume:
             return
         for folder in (self.out / name for name in names):
-            if (folder / "model.json").exists() or (folder / "scores.csv").exists():
+            if any((folder / name).exists() for name in ("model.json", "scores.csv", "screen.csv")):
                 raise InputError(
                     f"{self.out} holds the results of an earlier run. Choose another --out."
                 )

@@ -1,24 +1,30 @@
 """One party's way through a training run, around its role."""
 
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from vfl.data.rows import Rows, Split
+from vfl.data.rows import Split
 from vfl.data.target import Target
-from vfl.errors import InputError
+from vfl.model.bootstrap import interval_of_gain
 from vfl.model.objectives import Objective, objective_of
+from vfl.model.scorecard import Card, Ranges, points_of
 from vfl.model.shares import Share
 from vfl.protocols import protocol_of
+from vfl.report.cards import write_card, write_ranges
 from vfl.report.curves import curves
+from vfl.report.cut_offs import cut_offs
 from vfl.report.scores import write_scores
 from vfl.role import alignment
 from vfl.role.context import Party
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Protocol
 from vfl.run import drift, exposure, overfitting, resuming
-from vfl.run.reading import guest_sets, read_for_training
+from vfl.run.overview import describe_data
+from vfl.run.reading import guest_sets, read_for_training, require_signal
 from vfl.run.task import Task
+
+# It sets this use of the seed apart from others.
+_BOOTSTRAP = 4
 
 
 def train(party: Party, task: Task) -> dict[str, Any]:
@@ -44,7 +50,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]
     matched = alignment.intersect_as_guest(party, sets)
     split = Split(*(rows.take(found) for rows, found in zip(sets, matched, strict=True)))
     rows = _count_rows(party, split, sum(map(len, sets)))
-    _require_signal(split.train, target)
+    require_signal(split.train, target)
 
     party.enter("setup")
     run, rounds = resuming.agree_on_start(party, task, split)
@@ -53,18 +59,16 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]
     party.enter("report")
     _share(party, run, split, outcome, target).write(task.out)
     path = task.out / party.name / "scores.csv"
-    write_scores(path, sets[1].ids, matched[1], outcome.validation, objective)
-    label = target.model_dump()
-    if objective.most_classes == 2:
-        label["positive"] = target.classes[1]
+    scale = party.job.scorecard
+    points = {} if scale is None else {"points": points_of(scale, outcome.validation_margins[:, 0])}
+    write_scores(path, sets[1].ids, matched[1], outcome.validation, objective, points)
     return {
         "iterations": rounds.done,
         "rows": rows,
-        "label": label,
+        **describe_data(party, target, [split.train, split.validation]),
         "loss": protocol.loss_name or objective.loss_name,
-        **_importance(protocol, outcome),
+        **_describe_model(party, protocol, outcome, task.out),
         "exposure": exposure.of_labels(party, protocol.label_risk, objective, outcome.exposure),
-        **outcome.details,
         **_evaluate(party, protocol, split, objective, outcome),
     }
 
@@ -87,7 +91,7 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
     return {
         "iterations": rounds.done,
         "rows": rows,
-        **_importance(protocol, outcome),
+        **_describe_model(party, protocol, outcome, task.out),
         "exposure": exposure.of_columns(party, protocol.column_risk, outcome.exposure),
     }
 
@@ -100,8 +104,26 @@ def _coordinate(party: Party, protocol: Protocol) -> dict[str, Any]:
     return {"iterations": rounds.done}
 
 
-def _importance(protocol: Protocol, outcome: Outcome) -> dict[str, Any]:
-    return {"importance": outcome.importance, "importance_measure": protocol.importance}
+def _describe_model(
+    party: Party, protocol: Protocol, outcome: Outcome, out: Path
+) -> dict[str, Any]:
+    """It also writes this party's side of a table of points."""
+    entries: dict[str, Any] = {
+        "importance": outcome.importance,
+        "importance_measure": protocol.importance,
+        **outcome.details,
+    }
+    if constraints := party.job.parties[party.name].monotone:
+        entries["monotone"] = {"columns": {party.name: constraints}}
+    if isinstance(outcome.card, Ranges):
+        entries["scorecard"] = write_ranges(out / party.name, outcome.card)
+    elif party.is_guest and (scale := party.job.scorecard) is not None:
+        entries["scorecard"] = {"scale": scale.model_dump()}
+        if isinstance(outcome.card, Card):
+            entries["scorecard"] |= write_card(out / party.name, outcome.card, scale)
+        else:
+            party.log.note("Only trees with `params.max_depth: 1` also give a table of points.")
+    return entries
 
 
 def _evaluate(
@@ -113,8 +135,15 @@ def _evaluate(
     labels = split.validation.labels
     metrics["validation"] = objective.metrics(labels, outcome.validation)
     overfitting.flag_gap(party, objective, split, outcome, metrics)
-    metrics["guest_only"] = objective.metrics(labels, protocol.guest_only(party, split, objective))
-    return {"metrics": metrics, "curves": curves(objective, labels, outcome.validation)}
+    joint, alone = outcome.validation, protocol.guest_only(party, split, objective)
+    metrics["guest_only"] = objective.metrics(labels, alone)
+    entries: dict[str, Any] = {"metrics": metrics, "curves": curves(objective, labels, joint)}
+    if gain := interval_of_gain(objective, labels, joint, alone, party.random(_BOOTSTRAP)):
+        entries["partners_gain"] = {"metric": objective.headline, **gain._asdict()}
+    if objective.most_classes == 2:
+        margins = outcome.validation_margins[:, 0]
+        entries["cut_offs"] = cut_offs(labels, margins, alone, party.job.scorecard)
+    return entries
 
 
 def _count_rows(party: Party, split: Split, own: int) -> dict[str, int]:
@@ -125,15 +154,6 @@ def _count_rows(party: Party, split: Split, own: int) -> dict[str, int]:
     else:
         party.log.note(text)
     return {"train": train, "validation": validation, "own": own}
-
-
-def _require_signal(rows: Rows, target: Target) -> None:
-    labels = rows.labels if rows.weights is None else rows.labels[rows.weights > 0]
-    if len(np.unique(labels)) < (2 if target.classes else 1):
-        raise InputError(
-            f"The {len(labels)} training rows that matched and have weight lack a second class. "
-            "Bring more rows, or lower `validation_fraction`."
-        )
 
 
 def _share(party: Party, run: str, split: Split, outcome: Outcome, target: Target | None) -> Share:

@@ -2,6 +2,7 @@
 
 import resource
 import sys
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from vfl.protocols import protocol_named, protocol_of
 from vfl.report import leakage
 from vfl.report.views import FORMAT, Report, count_bytes
 from vfl.role.context import Party
-from vfl.run.messages import prediction_messages, training_messages
+from vfl.run.messages import prediction_messages, screening_messages, training_messages
 from vfl.run.task import Task
 from vfl.version import VERSION
 
@@ -32,6 +33,8 @@ def own_view(party: Party, task: Task, entries: dict[str, Any]) -> Report:
     role, phases = job.parties[party.name].role, measured["phases"]
     report: Report = {
         "format": FORMAT,
+        "command": task.command,
+        "date": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "protocol": job.protocol,
         "variant": protocol_of(job).variant_name,
         "backend": job.backend.name,
@@ -63,10 +66,15 @@ def own_view(party: Party, task: Task, entries: dict[str, Any]) -> Report:
     }
     protocol = protocol_named(report["protocol"], report["variant"])
     assert protocol is not None
-    messages = training_messages(protocol) if task.model is None else prediction_messages(protocol)
-    learns = {
-        name: leakage.learnt_by(spec.role, messages, hosts=len(job.hosts))
-        for name, spec in job.parties.items()
-    }
+    messages = {
+        "train": training_messages(protocol),
+        "predict": prediction_messages(protocol),
+        "screen": screening_messages(),
+    }[task.command]
+    learns = {}
+    for name, spec in job.parties.items():
+        received = (link for way, link in measured["links"].items() if way.endswith(f"->{name}"))
+        seen = {message for link in received for message in link["messages"]}
+        learns[name] = leakage.learnt_by(spec.role, messages, len(job.hosts), seen)
     own |= {"rows": entries.get("rows"), "learns": learns[party.name]}
     return report | {"learns": learns, "parties": {party.name: own}}

@@ -8,6 +8,7 @@ import numpy as np
 
 from vfl.data.rows import Floats, Split, as_bits
 from vfl.model.checkpoints import History, State
+from vfl.model.credit import credits_of, shares_of
 from vfl.model.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
@@ -41,6 +42,9 @@ class Booster:
         self._trees = GuestTrees.model_validate(
             {"base_margins": self._base, "trees": self._stored_trees}
         ).trees
+        # For each round, the parties' credits on the validation rows, and their parts in this one.
+        self._credits = History(state.get("credits", []))
+        self._parts: dict[str, Floats] = {}
         # What a protocol counts for the report.
         self.counts = Counter[str](state.get("counts", {}))
 
@@ -50,6 +54,7 @@ class Booster:
             "margins": self._margins,
             "trees": self._stored_trees,
             "counts": self.counts,
+            "credits": self._credits,
             **self._losses,
             **best,
         }
@@ -67,13 +72,17 @@ class Booster:
         gradients = Gradients(params, g[rows], h[rows], weights, self._objective.bounded)
         sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
         own = self._columns.candidates(number)
-        return GrowingTree(sample, gradients, own, hosts, params)
+        return GrowingTree(sample, gradients, own, self._columns.directions(own), hosts, params)
 
     def add(self, grown: GrowingTree) -> None:
         output = len(self._trees) % self._objective.outputs
         tree: Tree = grown.finish(self._margins[:, output])
         self._trees.append(tree)
         self._stored_trees.append(tree.model_dump())
+        if rows := len(self._split.validation):
+            for owner, part in grown.parts().items():
+                empty = np.zeros((rows, self._objective.outputs))
+                self._parts.setdefault(owner or self._site.name, empty)[:, output] = part[-rows:]
 
     def count_splits_of(self, host: str) -> int:
         return len(GuestTrees(base_margins=self._base, trees=self._trees).host_splits(host))
@@ -91,6 +100,9 @@ class Booster:
         if len(validation):
             labels = self._split.validation.labels
             self._losses["validation"].append(self._objective.loss(validation, labels))
+            parts, self._parts = self._parts, {}
+            before = validation - sum(parts.values())
+            self._credits.append(credits_of(self._objective, labels, before, parts))
         patience = self._params.early_stopping_rounds
         if patience is None:
             return False
@@ -125,14 +137,22 @@ class Booster:
         own, theirs = self.gain_shares(hosts)
         by_party = {self._site.name: sum(own.values())}
         by_party |= {host: sum(shares) for host, shares in theirs.items()}
+        # It takes validation rows, and a run that no older version began.
+        is_measured = len(self._credits) == len(self._losses["train"])
+        if is_measured:
+            kept = self._credits[: self._rounds_kept()]
+            by_party = shares_of({name: sum(r.get(name, 0) for r in kept) for name in by_party})
         margins = self._margins if self._best_margins is None else self._best_margins
         train, validation = np.split(self._objective.scores(margins), [len(self._labels)])
         details |= {
             "history": self._losses,
             "rounds_kept": self._rounds_kept(),
             "importance_by_party": by_party,
+            "importance_by_party_on": "validation" if is_measured else "train",
         }
-        return GuestOutcome(self.model(), own, train, validation, details)
+        return GuestOutcome(
+            self.model(), own, train, validation, margins[len(train) :], details=details
+        )
 
 
 def train_guest_only(site: Site, split: Split, objective: Objective) -> Floats:

@@ -11,7 +11,7 @@ from vfl.model.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.messages import Message
 from vfl.role.protocol import Protocol, Variant
-from vfl.trees import exposure, prediction, tops
+from vfl.trees import card, exposure, prediction, tops
 from vfl.trees.booster import train_guest_only
 from vfl.trees.gradients import require_room
 from vfl.trees.guest import Schedule, guest
@@ -34,7 +34,7 @@ def tree_protocol(
         needs=(Capability.LANES, Capability.INDEXING),
         guest=partial(guest, schedule, packing),
         host=partial(host, packing),
-        messages=messages,
+        messages=(*messages, *card.MESSAGES),
         prediction=prediction.SHOWN,
         label_risk=exposure.LABELS_SHOWN,
         column_risk=exposure.COLUMNS_SHOWN,
@@ -57,7 +57,7 @@ def with_hidden_partitions(protocol: Protocol) -> Protocol:
             setting=("params.partitions", "hidden"),
             benefit="with shown ones, hosts can infer the labels",
         ),
-        messages=WITH_HIDDEN_PARTITIONS,
+        messages=(*WITH_HIDDEN_PARTITIONS, *card.MESSAGES),
         prediction=prediction.HIDDEN,
         label_risk=exposure.LABELS_HIDDEN,
         column_risk=exposure.COLUMNS_HIDDEN,

@@ -7,6 +7,7 @@ from vfl.data.histograms import Sums
 from vfl.data.rows import Floats, Positions
 from vfl.role import keys
 from vfl.role.context import Site
+from vfl.trees.monotone import Bounds, Directions
 from vfl.trees.params import TreeParams
 
 # (g, h) have 16 fractional bits, and are at most 1 in size.
@@ -43,10 +44,18 @@ class Gradients:
         # numpy sums a long axis beside a short one slowly.
         return np.array([lane.sum() for lane in self.pairs.take(rows, axis=0).T])
 
-    def _ratio(self, sums: Sums) -> tuple[Floats, Floats]:
-        """G, and G/(H + λ)."""
+    def _fit(self, sums: Sums, bounds: Bounds) -> tuple[Floats, Floats]:
+        """The best weight within the bounds, and twice what it takes off the loss.
+
+        Without bounds, those are −G/(H + λ) and G²/(H + λ).
+        """
         g, h = sums[..., 0] * self._units[0], sums[..., 1] * self._units[1]
-        return g, np.divide(g, h + self._params.reg_lambda, out=np.zeros(np.shape(g)), where=h > 0)
+        curvature = h + self._params.reg_lambda
+        free = np.divide(-g, curvature, out=np.zeros(np.shape(g)), where=h > 0)
+        if bounds == Bounds():
+            return free, -g * free
+        weight = np.clip(free, *bounds)
+        return weight, -g * free - curvature * (weight - free) ** 2
 
     def _heavy_enough(self, h: Sums) -> NDArray[np.bool_]:
         return np.asarray((h > 0) & (h * self._units[1] >= self._params.min_child_weight))
@@ -58,17 +67,23 @@ class Gradients:
         """H, as XGBoost has it."""
         return float(total[1] * self._units[1])
 
-    def leaf(self, total: Sums) -> float:
-        return 0.0 - self._params.learning_rate * float(self._ratio(total)[1])
+    def weight(self, total: Sums, bounds: Bounds) -> float:
+        return float(self._fit(total, bounds)[0])
 
-    def best(self, left: Sums, total: Sums) -> tuple[float, Positions]:
+    def leaf(self, total: Sums, bounds: Bounds) -> float:
+        return 0.0 + self._params.learning_rate * self.weight(total, bounds)
+
+    def best(
+        self, left: Sums, total: Sums, bounds: Bounds, directions: Directions | None
+    ) -> tuple[float, Positions]:
         """The highest gain and the candidates that have it, or 0 if no split is worth it."""
         right = total - left
-        on_left, on_right, unsplit = (
-            np.multiply(*self._ratio(sums)) for sums in (left, right, total)
-        )
-        gains = on_left + on_right - unsplit
+        left_weights, on_left = self._fit(left, bounds)
+        right_weights, on_right = self._fit(right, bounds)
+        gains = on_left + on_right - self._fit(total, bounds)[1]
         allowed = self._heavy_enough(left[:, 1]) & self._heavy_enough(right[:, 1])
         allowed &= (gains > self._least_gain) & (gains >= self._params.gamma)
+        if directions is not None:
+            allowed &= directions * (right_weights - left_weights) >= 0
         gain = float(gains.max(initial=0, where=allowed))
         return gain, np.flatnonzero(allowed & (gains == gain))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from vfl.data.rules import Rule
 from vfl.trees import tops
 from vfl.trees.gradients import Gradients
 from vfl.trees.model import GuestSplit, HostSplit, Leaf, Tree
+from vfl.trees.monotone import Bounds, Directions
 from vfl.trees.params import TreeParams
 from vfl.trees.sampling import Sample
 
@@ -49,6 +51,9 @@ class Node:
     hosts: list[str]
     # The left sums of the candidates of each party whose sums are in. None is the guest.
     sums: dict[str | None, Sums] = field(default_factory=dict)
+    # The directions of those candidates, for each party that has constraints.
+    directions: dict[str | None, Directions | None] = field(default_factory=dict)
+    bounds: Bounds = field(default_factory=Bounds)
     rule: Rule | HostRule | None = None
     gain: float = 0.0
     children: list[Node] = field(default_factory=list)
@@ -72,11 +77,12 @@ class Node:
             return None
         return min(children, key=lambda child: len(child.rows))
 
-    def set_child_sums(self, owner: str | None, sums: Sums) -> None:
+    def set_child_sums(self, owner: str | None, sums: Sums, directions: Directions | None) -> None:
         """Takes those of `child_to_sum`. The other child's are this node's less these."""
         summed = self.child_to_sum(owner)
         for child in self.children_for(owner):
             child.sums[owner] = sums if child is summed else self.sums[owner] - sums
+            child.directions[owner] = directions
 
     def undo_split(self) -> None:
         self.rule, self.children = None, []
@@ -88,10 +94,12 @@ class GrowingTree:
         sample: Sample,
         gradients: Gradients,
         own: Candidates,
+        directions: Directions | None,
         hosts: list[str],
         params: TreeParams,
     ) -> None:
         self.sample, self.gradients, self._own = sample, gradients, own
+        self._directions = directions
         self.max_depth, self.is_hidden = params.max_depth, params.hides_partitions
         self._pairs = [own.table.engine.keep(gradients.pairs[run]) for run in sample.runs]
         rows, others = np.arange(len(sample)), np.arange(len(sample.others))
@@ -110,18 +118,20 @@ class GrowingTree:
     def sum_root(self) -> None:
         """Takes the guest's own sums."""
         self.root.sums[None] = self._own_sums(self.root)
+        self.root.directions[None] = self._directions
 
     def sum_children(self, node: Node) -> None:
         """Takes the guest's own sums, if either child needs them."""
         child = node.child_to_sum(None)
         if child is not None:
-            node.set_child_sums(None, self._own_sums(child))
+            node.set_child_sums(None, self._own_sums(child), self._directions)
 
     def best_split(self, node: Node, hosts: list[str]) -> Choice | None:
         """Among the guest's and these hosts' candidates. Equal gains go to the earlier party."""
         best = None
         for owner in (None, *hosts):
-            gain, tied = self.gradients.best(node.sums[owner], node.total)
+            sums, directions = node.sums[owner], node.directions[owner]
+            gain, tied = self.gradients.best(sums, node.total, node.bounds, directions)
             if gain > (best.gain if best else 0):
                 best = Choice(gain, owner, tied)
         return best
@@ -129,10 +139,17 @@ class GrowingTree:
     def split_on_own_column(self, node: Node, choice: Choice) -> None:
         rule, left = self._own.split(choice.tied[0])
         rows, others = self.sample.rows[node.rows], self.sample.others[node.others]
-        self.split(node, rule, choice.gain, left[rows], left[others])
+        direction = 0 if self._directions is None else int(self._directions[choice.tied[0]])
+        self.split(node, rule, direction, choice.gain, left[rows], left[others])
 
     def split(
-        self, node: Node, rule: Rule | HostRule, gain: float, left: Bits, others_left: Bits
+        self,
+        node: Node,
+        rule: Rule | HostRule,
+        direction: int,
+        gain: float,
+        left: Bits,
+        others_left: Bits,
     ) -> None:
         """`left` is for the node's `rows`, and `others_left` for its `others`."""
         node.rule, node.gain = rule, gain
@@ -144,6 +161,9 @@ class GrowingTree:
             self._node(node.rows.compress(left), node.others[others_left], left_path, hosts),
             self._node(node.rows.compress(~left), node.others[~others_left], right_path, hosts),
         ]
+        weights = (self.gradients.weight(child.total, node.bounds) for child in node.children)
+        bounds = node.bounds.of_children(direction, *weights)
+        node.children[0].bounds, node.children[1].bounds = bounds
 
     def grow_alone(self, node: Node) -> None:
         """Grows all that lies below the node from the guest's own columns."""
@@ -153,6 +173,18 @@ class GrowingTree:
             for child in node.children:
                 self.grow_alone(child)
 
+    def parts(self) -> dict[str | None, Floats]:
+        """What each party's splits add to the margins of the rows outside the sample."""
+        parts = defaultdict[str | None, Floats](lambda: np.zeros(len(self.sample.others)))
+        waiting: list[tuple[Node, str | None, float]] = [(self.root, None, 0.0)]
+        while waiting:
+            node, owner, before = waiting.pop()
+            value = self.gradients.leaf(node.total, node.bounds)
+            parts[owner][node.others] += value - before
+            owner = node.rule.host if isinstance(node.rule, HostRule) else None
+            waiting += [(child, owner, value) for child in node.children]
+        return parts
+
     def finish(self, margins: Floats) -> Tree:
         """Adds the leaves to the margins of the training and the validation rows."""
         return self._finish(self.root, margins)
@@ -160,7 +192,7 @@ class GrowingTree:
     def _finish(self, node: Node, margins: Floats) -> Tree:
         cover = self.gradients.cover(node.total)
         if node.rule is None:
-            leaf = self.gradients.leaf(node.total)
+            leaf = self.gradients.leaf(node.total, node.bounds)
             margins[self.sample.rows[node.rows]] += leaf
             margins[self.sample.others[node.others]] += leaf
             return Leaf(cover=cover, leaf=leaf)

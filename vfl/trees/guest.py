@@ -15,11 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-import fastahe
-from fastahe import SecretKey
-from vfl.data.histograms import Sums
 from vfl.data.rows import Split, as_bits
-from vfl.errors import InputError, PeerError
+from vfl.errors import InputError
 from vfl.model.objectives import Objective
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
@@ -27,12 +24,22 @@ from vfl.role.outcome import GuestOutcome
 from vfl.role.peer import Peer
 from vfl.role.round_keys import OwnKey, renewing_pays
 from vfl.role.rounds import Rounds
-from vfl.trees import messages
+from vfl.trees import card, messages
 from vfl.trees.booster import Booster
 from vfl.trees.exposure import SetsAtHosts
 from vfl.trees.gradients import SCALE, require_room
 from vfl.trees.growth import Choice, GrowingTree, HostRule, Node
-from vfl.trees.messages import ROOT, Build, Built, Divide, Divided, Drop, End
+from vfl.trees.messages import (
+    ROOT,
+    Build,
+    Built,
+    BuiltWithDirections,
+    Divide,
+    Divided,
+    DividedWithDirection,
+    Drop,
+    End,
+)
 from vfl.trees.packing import Packing, candidate_pieces
 from vfl.trees.params import TreeParams
 from vfl.trees.sampling import sample_size
@@ -109,6 +116,10 @@ def guest(
     for host in hosts:
         host.send(messages.IMPORTANCE, [round(share, 6) for share in shares[host.name]])
     outcome = booster.outcome(party.job.hosts, **schedule.report(booster.counts))
+    if params.max_depth == 1:
+        outcome = replace(
+            outcome, card=card.receive_card(party, booster.model(), split.train.kinds)
+        )
     return replace(outcome, exposure=seen.exposure(objective))
 
 
@@ -253,9 +264,9 @@ class TreeExchange:
         sides = host.receive(messages.SIDES, len(node.rows) + others)
         left, others_left = np.split(sides, [len(node.rows)])
         rule = HostRule(host.name, reply.split)
-        self.tree.split(
-            node, rule, gain, left, others_left if is_hidden else others_left[node.others]
-        )
+        direction = reply.direction if isinstance(reply, DividedWithDirection) else 0
+        others_left = others_left if is_hidden else others_left[node.others]
+        self.tree.split(node, rule, direction, gain, left, others_left)
         if is_hidden:
             for child in node.children:
                 rows = np.concatenate([sample.rows[child.rows], sample.others[child.others]])
@@ -270,29 +281,21 @@ class TreeExchange:
 
     def _receive_sums(self, host: Peer, reply: Built) -> None:
         host.require(reply.candidates <= self._hosts[host].candidates, messages.REPLY)
-        sizes = [run.stop - run.start for run in candidate_pieces(reply.candidates)]
+        directions = None
+        if isinstance(reply, BuiltWithDirections):
+            directions = host.receive(messages.DIRECTIONS, reply.candidates)
+            host.require(np.isin(directions, (-1, 0, 1)).all(), messages.DIRECTIONS)
+        pieces = candidate_pieces(reply.candidates)
         if not self._is_wanted(reply.ticket):
-            for _ in sizes:
+            for _ in pieces:
                 host.receive(messages.CANDIDATES)
             return
-        engine, wrong = self._party.engine, host.malformed(messages.CANDIDATES)
-        # One piece is decrypted while the host exports the next.
-        pieces = (host.receive(messages.CANDIDATES) for _ in sizes)
-        tasks = (
-            engine.submit(_decrypt, self._key.secret, data, size, self._packing.compact, wrong)
-            for data, size in zip(pieces, sizes, strict=True)
-        )
-        sums = np.concatenate(list(engine.stream(tasks)))
+        engine, secret, compact = self._party.engine, self._key.secret, self._packing.compact
+        sums = encrypted.receive_sums(engine, host, messages.CANDIDATES, secret, pieces, compact, 2)
         if reply.ticket == ROOT:
             self.tree.root.sums[host.name] = sums
+            self.tree.root.directions[host.name] = directions
         else:
             parent = self._parents[reply.ticket]
             host.require(len(parent.sums.get(host.name, ())) == len(sums), messages.REPLY)
-            parent.set_child_sums(host.name, sums)
-
-
-def _decrypt(secret: SecretKey, data: bytes, size: int, compacted: bool, wrong: PeerError) -> Sums:
-    try:
-        return secret.decrypt(encrypted.load(secret.public_key, data, (size, 2), wrong, compacted))
-    except fastahe.RangeError:
-        raise wrong from None
+            parent.set_child_sums(host.name, sums, directions)

@@ -1,6 +1,5 @@
 """A host's role in both tree protocols: it sums what it is told to, and keeps its own splits."""
 
-import secrets
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 import fastahe
 from fastahe import EncryptedArray
-from vfl.data.histograms import Candidates, Part
+from vfl.data.histograms import Part
 from vfl.data.rows import Bits, Positions, Split
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
@@ -19,10 +18,22 @@ from vfl.role.context import Party
 from vfl.role.outcome import Outcome
 from vfl.role.round_keys import PeersKey, RoundKey, renewing_pays
 from vfl.role.rounds import Rounds
-from vfl.trees import messages, tops
+from vfl.role.shuffling import secret_order
+from vfl.trees import card, messages, tops
 from vfl.trees.exposure import SidesAtGuest
 from vfl.trees.gradients import SCALE, require_room
-from vfl.trees.messages import ROOT, Build, Built, Divide, Divided, Drop, Dropped, End
+from vfl.trees.messages import (
+    ROOT,
+    Build,
+    Built,
+    BuiltWithDirections,
+    Divide,
+    Divided,
+    DividedWithDirection,
+    Drop,
+    Dropped,
+    End,
+)
 from vfl.trees.model import HostSplits
 from vfl.trees.packing import Packing, candidate_pieces
 from vfl.trees.params import TreeParams
@@ -48,7 +59,7 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
                 sampled = guest.receive(messages.SAMPLE, len(split.train))
                 sample = Sample(columns.table, sampled, len(split.validation))
                 guest.require(len(sample) == size, messages.SAMPLE)
-                work = TreeWork(party, packing, tree, sample, columns.candidates(tree), kept)
+                work = TreeWork(party, packing, tree, sample, columns, kept)
                 work.receive_gradients_and_send_root(key)
                 work.answer_orders()
                 key.receive_next()
@@ -64,7 +75,8 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
     importance: dict[str, float] = {}
     for rule, share in zip(model.splits, shares, strict=True):
         importance[rule.column] = importance.get(rule.column, 0) + share
-    return Outcome(model, importance, exposure=kept.told.exposure())
+    ranges = card.send_bands(party, model, split.train.kinds) if params.max_depth == 1 else None
+    return Outcome(model, importance, exposure=kept.told.exposure(), card=ranges)
 
 
 class KeptSplits:
@@ -118,17 +130,19 @@ class TreeWork:
         packing: Packing,
         tree: int,
         sample: Sample,
-        candidates: Candidates,
+        columns: TreeColumns,
         kept: KeptSplits,
     ) -> None:
         self._guest, self._engine, self._packing = party.guest, party.engine, packing
+        candidates = columns.candidates(tree)
         self._tree, self._sample, self._candidates, self._kept = tree, sample, candidates, kept
+        self._directions = columns.directions(candidates)
         params = party.params(TreeParams)
         self._is_hidden = params.hides_partitions
         # With all rows and columns in every tree, the root's sums of the nonces are taken once.
         self._is_root_fixed = params.colsample_bytree == 1 and bool(sample.sampled.all())
         # The order is new for every tree.
-        self._root = _Node(np.arange(len(sample)), sample.others, _secret_order(len(candidates)))
+        self._root = _Node(np.arange(len(sample)), sample.others, secret_order(len(candidates)))
         # With hidden partitions, by path: the nodes that it may split, and for those that it has
         # split, the children in which it goes on.
         self._whole: dict[int, _Node] = {}
@@ -206,9 +220,16 @@ class TreeWork:
 
     def _send_sums(self, ticket: int, node: _Node, sums: EncryptedArray) -> None:
         engine, bound = self._engine, len(node.rows) * SCALE
-        self._guest.send(messages.REPLY, Built(ticket=ticket, candidates=len(sums)))
+        if self._directions is None:
+            self._guest.send(messages.REPLY, Built(ticket=ticket, candidates=len(sums)))
+        else:
+            reply = BuiltWithDirections(ticket=ticket, candidates=len(sums), directions=True)
+            self._guest.send(messages.REPLY, reply)
+            self._guest.send(messages.DIRECTIONS, self._directions[node.order])
         exports = (
-            engine.submit(_export, sums[node.order[piece]], bound, self._packing.compact)
+            engine.submit(
+                encrypted.export_sums, sums[node.order[piece]], bound, self._packing.compact
+            )
             for piece in candidate_pieces(len(sums))
         )
         encrypted.send_shards(engine, [self._guest], messages.CANDIDATES, exports)
@@ -217,9 +238,13 @@ class TreeWork:
         guest = self._guest
         guest.require(max(order.tied) < len(node.order), messages.ORDER)
         # It takes the lowest of the tied candidates, so the secret order has no effect.
-        rule, goes_left = self._candidates.split(node.order[order.tied].min())
+        chosen = node.order[order.tied].min()
+        rule, goes_left = self._candidates.split(chosen)
         told = np.concatenate([self._sample.rows[node.rows], node.others])
-        guest.send(messages.REPLY, Divided(ticket=order.ticket, split=len(self._kept)))
+        reply = Divided(ticket=order.ticket, split=len(self._kept))
+        if self._directions is not None and (direction := self._directions[chosen].item()):
+            reply = DividedWithDirection(**dict(reply), direction=direction)
+        guest.send(messages.REPLY, reply)
         guest.send(messages.SIDES, goes_left[told])
         self._kept.told.note(told, goes_left)
         self._kept.add(rule, (self._tree, order.ticket) if self._is_hidden else None)
@@ -244,15 +269,7 @@ class TreeWork:
         if len(large) == 1:
             # In its parent's order, plain subtraction would give the small child's sums.
             [(child_path, child)] = large.items()
-            large[child_path] = replace(child, order=_secret_order(len(child.order)))
+            large[child_path] = replace(child, order=secret_order(len(child.order)))
         self._whole |= large
         self._children[path] = list(large.values())
         return self._children[path]
-
-
-def _secret_order(count: int) -> Positions:
-    return np.argsort(np.frombuffer(secrets.token_bytes(16 * count), "S16"))
-
-
-def _export(sums: EncryptedArray, bound: int, compact: bool) -> bytes:
-    return (sums.compact(bound) if compact else sums).to_bytes(bound)

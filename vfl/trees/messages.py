@@ -11,10 +11,11 @@ is the path of the node that is to be split, or whose child is to be summed.
 from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from vfl.role import keys
-from vfl.role.contents import Ciphertexts, Json, PackedBits
+from vfl.role.contents import Ciphertexts, Json, Numbers, PackedBits
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 
 # The ticket of the root, which the gradients order.
@@ -59,6 +60,12 @@ class Built(_Content):
     candidates: Natural
 
 
+class BuiltWithDirections(Built):
+    """From a host with constraints. The candidates' directions come before their sums."""
+
+    directions: Literal[True]
+
+
 class Divided(_Content):
     """The sides follow."""
 
@@ -67,12 +74,18 @@ class Divided(_Content):
     split: Natural
 
 
+class DividedWithDirection(Divided):
+    """For a constrained split. Tied candidates may differ in that, and the host chooses."""
+
+    direction: Literal[1, -1]
+
+
 class Dropped(_Content):
     ticket: Annotated[Natural, Field(alias="dropped")]
 
 
 Order: TypeAlias = Build | Divide | Drop | End
-Reply: TypeAlias = Built | Divided | Dropped
+Reply: TypeAlias = Built | BuiltWithDirections | Divided | DividedWithDirection | Dropped
 
 _FROM_SUMS = (
     "From them it can infer counts, much of a column's histogram, and which rows make the "
@@ -140,6 +153,15 @@ CANDIDATES = Message(
     reveals="The sums of the gradients for each of a host's candidate splits in each node, under "
     "opaque ids. " + _FROM_SUMS,
 )
+DIRECTIONS = Message(
+    "directions",
+    TO_GUEST,
+    Numbers(np.int8),
+    "With `monotone`, the direction of each candidate, in the same secret order.",
+    reveals="Which of a host's candidate splits, and so which of its splits, are on columns along "
+    "which the score must rise or fall. That helps to sort the opaque ids by column.",
+    is_optional=True,
+)
 SIDES = Message(
     "sides",
     TO_GUEST,
@@ -166,6 +188,7 @@ WITH_SHOWN_PARTITIONS: tuple[Message[Any], ...] = (
     ORDER,
     ROWS,
     REPLY,
+    DIRECTIONS,
     CANDIDATES,
     SIDES,
     STOP,

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any, TypeAlias
 
-import numpy as np
 from pydantic import Discriminator, NonNegativeInt, PositiveInt, Tag
 
 from vfl.data.clues import Clue, clues_of_rules
-from vfl.data.rows import Bits, Floats, Positions
 from vfl.data.rules import Rule
 from vfl.model.objectives import objective_of
 from vfl.model.shares import Model, Share, Stored
-from vfl.trees.tops import HIDDEN, ROOT_PATH, children_of
+from vfl.trees.tops import HIDDEN, ROOT_PATH, Top, children_of
 
 
 class _Node(Stored):
@@ -62,12 +60,12 @@ def splits_of(tree: Tree) -> Iterator[Branch]:
         yield from splits_of(tree.right)
 
 
-def top_of(tree: Tree, host: str, path: int = ROOT_PATH) -> dict[int, HostSplit]:
-    """By path, the host's splits that have only its own above them."""
+def top_of(tree: Tree, host: str, path: int = ROOT_PATH) -> Top:
+    """The host's splits that have only its own above them."""
     if not isinstance(tree, HostSplit) or tree.party != host:
         return {}
     left, right = children_of(path)
-    return {path: tree} | top_of(tree.left, host, left) | top_of(tree.right, host, right)
+    return {path: tree.split} | top_of(tree.left, host, left) | top_of(tree.right, host, right)
 
 
 def _reads_own_column(rule: Rule, share: Share) -> bool:
@@ -92,7 +90,7 @@ class GuestTrees(Model):
         own = [split for split in splits if isinstance(split, HostSplit) and split.party == host]
         return sorted(own, key=lambda split: split.split)
 
-    def tops(self, host: str) -> list[dict[int, HostSplit]]:
+    def tops(self, host: str) -> list[Top]:
         """Of the trees whose root is that host's."""
         return [top for tree in self.trees if (top := top_of(tree, host))]
 
@@ -116,20 +114,14 @@ class GuestTrees(Model):
             and len(own) + sum(map(len, numbers)) == self.count_splits()
         )
 
-    def margins(self, rows: int, goes_left: Callable[[Branch, Positions], Bits]) -> Floats:
-        """`goes_left` tells which of the rows that reach a split go left."""
-        margins = np.tile(self.base_margins, (rows, 1))
-        for number, tree in enumerate(self.trees):
-            output = margins[:, number % len(self.base_margins)]
-            waiting = [(tree, np.arange(rows))]
-            while waiting:
-                node, here = waiting.pop()
-                if isinstance(node, Leaf):
-                    output[here] += node.leaf
-                elif len(here):
-                    left = goes_left(node, here)
-                    waiting += [(node.left, here[left]), (node.right, here[~left])]
-        return margins
+    def why_no_reasons(self) -> str | None:
+        splits = (split for tree in self.trees for split in splits_of(tree))
+        if all(node.cover for split in splits for node in (split, split.left, split.right)):
+            return None
+        return (
+            "Reasons need each node's cover, and this model has trees from release 0.1.0, which "
+            "stored none. Train it anew, or predict without reasons."
+        )
 
 
 class HostSplits(Model):
@@ -137,9 +129,9 @@ class HostSplits(Model):
     # With hidden partitions, each split's tree and its path in that tree.
     places: list[tuple[NonNegativeInt, PositiveInt]] | None = None
 
-    def tops(self) -> list[dict[int, int]]:
-        """For each tree that has any, the numbers of its splits by their paths."""
-        tops: dict[int, dict[int, int]] = {}
+    def tops(self) -> list[Top]:
+        """Of the trees that have any of its splits."""
+        tops: dict[int, Top] = {}
         for number, (tree, path) in enumerate(self.places or ()):
             tops.setdefault(tree, {})[path] = number
         return [tops[tree] for tree in sorted(tops)]

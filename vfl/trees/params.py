@@ -1,13 +1,13 @@
 """The `params` of the trees."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from vfl.errors import suggest
 from vfl.job.params import Count, NotNegative, Params, Proportion
-from vfl.job.section import Section
-from vfl.model.objectives import OBJECTIVES, Binary
+from vfl.job.section import Section, true_for_defaults
+from vfl.model.objectives import OBJECTIVES, Binary, Multiclass
 
 
 class Goss(Section):
@@ -37,7 +37,7 @@ class TreeParams(Params):
     subsample: Proportion = 1.0
     colsample_bytree: Proportion = 1.0
     early_stopping_rounds: Count | None = None
-    goss: Goss | None = None
+    goss: Annotated[Goss | None, BeforeValidator(true_for_defaults)] = None
     guest_only_trees: Annotated[int, Field(ge=0)] = 1
     partitions: Literal["shown", "hidden"] = "shown"
 
@@ -47,11 +47,6 @@ class TreeParams(Params):
         if name not in OBJECTIVES:
             raise ValueError(f"{name!r} is unknown. {suggest(name, OBJECTIVES)}")
         return name
-
-    @field_validator("goss", mode="before")
-    @classmethod
-    def _switch(cls, value: Any) -> Any:
-        return {"true": {}, "false": None}.get(str(value).lower(), value)
 
     @model_validator(mode="after")
     def _one_sampler(self) -> "TreeParams":
@@ -72,5 +67,13 @@ class TreeParams(Params):
             return (
                 "unless `params.partitions` is hidden, the rows that `params.goss` picks show "
                 "hosts the labels."
+            )
+        return None
+
+    def why_not_monotone(self) -> str | None:
+        if self.objective == Multiclass.name:
+            return (
+                "the scores of several classes add up to 1, so they cannot all rise. Remove it, or "
+                "train on two classes."
             )
         return None

@@ -2,25 +2,29 @@
 
 With shown partitions, a host tells each row's side of all its splits. With hidden ones it tells,
 for each tree, only the exit by which the row leaves its top.
+
+Either is all that reasons need from a host that is one player. A host that discloses names also
+tells the player of each split, and with hidden partitions the further sides that its players need.
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import PositiveInt
 
-from vfl.data.rows import Bits, Floats, Positions, Rows, as_bits
+from vfl.data.rows import Bits, Floats, Rows, as_bits
 from vfl.data.sides import sides_in_batches
+from vfl.model.reasons import Players
 from vfl.role.contents import Json, Numbers, PackedBits
 from vfl.role.context import Party
 from vfl.role.exposure import COLUMN_ROWS, watched
 from vfl.role.messages import TO_GUEST, TO_HOST, Message
 from vfl.role.peer import Peer
-from vfl.role.protocol import Prediction
+from vfl.role.protocol import Prediction, Scored
 from vfl.trees import exposure, tops
-from vfl.trees.model import Branch, GuestTrees, HostSplits
+from vfl.trees.forest import Forest
+from vfl.trees.model import GuestTrees, HostSplits
+from vfl.trees.shapley import Explainer
 
 _BITS_PER_BATCH = 1 << 26
 _ROWS_WHEN_HIDDEN = 8192
@@ -48,88 +52,111 @@ EXITS = Message(
     reveals="Each scored row's side of the host splits that it reaches, but not their columns or "
     "thresholds.",
 )
+PLAYERS = Message(
+    "players",
+    TO_GUEST,
+    Numbers(np.int32),
+    "With `disclose` and `--reasons`, the public name of each of its splits, if it has one.",
+    reveals="Which of a host's splits belong to each disclosed name, but not their thresholds. "
+    "With the rows' sides, that sorts the scored rows into bands of a disclosed column.",
+    is_optional=True,
+)
+FURTHER_SIDES = Message(
+    "further sides",
+    TO_GUEST,
+    PackedBits(),
+    "With `disclose` and `--reasons`, in place of `exits`: the sides that the reasons depend on.",
+    reveals="Each scored row's side of the host splits that it reaches, or would reach if only "
+    "splits of other names had sent it elsewhere, but not their thresholds.",
+    is_optional=True,
+)
+# The player of a split whose column has no public name.
+_REMAINDER = -1
 
-# By the identity of a split, which rows of a batch go left there if they reach it.
-_Sides = dict[int, Bits]
 
-
-def guest(party: Party, model: GuestTrees, rows: Rows) -> Floats:
-    size = max(1, _BITS_PER_BATCH // max(1, model.count_splits()))
+def guest(party: Party, model: GuestTrees, rows: Rows, players: Players | None) -> Scored:
+    forest = Forest(model, party.job.hosts)
+    size = max(1, _BITS_PER_BATCH // max(1, len(forest.splits)))
     for host in party.hosts:
         host.send(BATCH_SIZE, size)
-    return _receive_and_walk(party, model, rows, size, _receive_sides)
+
+    def receive(host: Peer, count: int) -> Bits:
+        return host.receive(SIDES, len(forest.of_host[host.name]), count)
+
+    return _receive_and_score(party, forest, rows, players, size, receive)
 
 
-def host(party: Party, model: HostSplits, rows: Rows) -> Floats:
-    told = _Told(rows)
-    for sides in sides_in_batches(rows, model.splits, party.guest.receive(BATCH_SIZE)):
+def host(party: Party, model: HostSplits, rows: Rows, named: dict[str, int]) -> Floats:
+    told, size = _Told(rows), party.guest.receive(BATCH_SIZE)
+    _send_players(party, model, named)
+    for sides in sides_in_batches(rows, model.splits, size):
         party.guest.send(SIDES, sides)
         told.note(sides)
     return told.matrix()
 
 
-def hidden_guest(party: Party, model: GuestTrees, rows: Rows) -> Floats:
-    return _receive_and_walk(party, model, rows, _ROWS_WHEN_HIDDEN, _receive_exits)
+def hidden_guest(party: Party, model: GuestTrees, rows: Rows, players: Players | None) -> Scored:
+    forest = Forest(model, party.job.hosts)
+    ways_out = {name: tops.WaysOut(model.tops(name)) for name in party.job.hosts}
+
+    def receive(host: Peer, count: int) -> Bits:
+        if players is not None and players.names[host.name]:
+            return host.receive(FURTHER_SIDES, len(forest.of_host[host.name]), count)
+        own = ways_out[host.name]
+        exits = host.receive(EXITS, own.trees, count)
+        host.require(own.are_possible(exits), EXITS)
+        return own.sides(exits)
+
+    return _receive_and_score(party, forest, rows, players, _ROWS_WHEN_HIDDEN, receive)
 
 
-def hidden_host(party: Party, model: HostSplits, rows: Rows) -> Floats:
+def hidden_host(party: Party, model: HostSplits, rows: Rows, named: dict[str, int]) -> Floats:
     told, own_tops = _Told(rows), model.tops()
+    player_of, ways_out = _send_players(party, model, named), tops.WaysOut(own_tops)
     for sides in sides_in_batches(rows, model.splits, _ROWS_WHEN_HIDDEN):
-        exits = np.zeros((len(own_tops), sides.shape[1]), np.uint16)
-        # Whether a row reaches each split and goes left, and whether it goes right.
-        ways = np.zeros((len(sides), 2, sides.shape[1]), bool)
-        for top, own in zip(own_tops, exits, strict=True):
-            _walk_top(top, sides, own, ways)
-        party.guest.send(EXITS, exits)
-        told.note(ways.reshape(2 * len(sides), sides.shape[1]))
+        turns = tops.turns_taken(own_tops, sides, player_of)
+        if named:
+            party.guest.send(FURTHER_SIDES, turns[:, 0])
+        else:
+            party.guest.send(EXITS, ways_out.exits(turns))
+        told.note(turns.reshape(2 * len(sides), sides.shape[1]))
     return told.matrix()
 
 
-def _walk_top(top: dict[int, int], sides: Bits, exits: NDArray[np.uint16], ways: Bits) -> None:
-    """Fills in the last two. A row's exit is the first on the right of its last turn that way."""
-    firsts = tops.exits_of(top).first_on_the_right
-    reached = {tops.ROOT_PATH: np.ones(len(exits), bool)}
-    for path, number in sorted(top.items()):
-        left, right = tops.children_of(path)
-        ways[number] = reached[path] & sides[number], reached[path] & ~sides[number]
-        reached[left], reached[right] = ways[number]
-        exits[reached[right]] = firsts[path]
+def _send_players(party: Party, model: HostSplits, named: dict[str, int]) -> list[int]:
+    """Returns them too. Without names nothing is sent."""
+    player_of = [named.get(rule.column, _REMAINDER) for rule in model.splits]
+    if named:
+        party.guest.send(PLAYERS, np.array(player_of))
+    return player_of
 
 
-def _receive_sides(host: Peer, model: GuestTrees, rows: int) -> _Sides:
-    splits = model.host_splits(host.name)
-    return dict(zip(map(id, splits), host.receive(SIDES, len(splits), rows), strict=True))
+def _receive_players(party: Party, forest: Forest, players: Players) -> Explainer:
+    player_of = [players.of_column[split.rule.column] for split in forest.own]
+    for host in party.hosts:
+        splits, names = len(forest.of_host[host.name]), len(players.names[host.name])
+        told = host.receive(PLAYERS, splits) if names else np.full(splits, _REMAINDER)
+        host.require(np.all((told >= _REMAINDER) & (told < names)), PLAYERS)
+        player_of += [players.of_host[host.name][each] for each in told]
+    return Explainer(forest, player_of, len(players.titles))
 
 
-def _receive_exits(host: Peer, model: GuestTrees, rows: int) -> _Sides:
-    its_tops, sides = model.tops(host.name), {}
-    for top, taken in zip(its_tops, host.receive(EXITS, len(its_tops), rows), strict=True):
-        exits = tops.exits_of(top)
-        host.require(int(taken.max()) < exits.total, EXITS)
-        for path, split in top.items():
-            sides[id(split)] = taken < exits.first_on_the_right[path]
-    return sides
-
-
-def _receive_and_walk(
+def _receive_and_score(
     party: Party,
-    model: GuestTrees,
+    forest: Forest,
     rows: Rows,
+    players: Players | None,
     batch_size: int,
-    receive: Callable[[Peer, GuestTrees, int], _Sides],
-) -> Floats:
-    own, batches = model.own_splits(), [np.empty((0, len(model.base_margins)))]
-    for own_sides in sides_in_batches(rows, [split.rule for split in own], batch_size):
-        count = own_sides.shape[1]
-        sides = dict(zip(map(id, own), own_sides, strict=True))
-        for host in party.hosts:
-            sides |= receive(host, model, count)
-        batches.append(model.margins(count, partial(_goes_left, sides)))
-    return np.concatenate(batches)
-
-
-def _goes_left(sides: _Sides, split: Branch, rows: Positions) -> Bits:
-    return sides[id(split)][rows]
+    receive_sides: Callable[[Peer, int], Bits],
+) -> Scored:
+    explainer = None if players is None else _receive_players(party, forest, players)
+    margins, contributions = [], []
+    for own in sides_in_batches(rows, [split.rule for split in forest.own], batch_size):
+        sides = np.concatenate([own, *(receive_sides(host, own.shape[1]) for host in party.hosts)])
+        margins.append(forest.margins(sides))
+        if explainer is not None:
+            contributions.append(explainer.contributions(sides, margins[-1]))
+    return Scored(np.concatenate(margins), np.concatenate(contributions) if explainer else None)
 
 
 class _Told:
@@ -155,7 +182,7 @@ SHOWN = Prediction(
     HostSplits,
     guest,
     host,
-    (BATCH_SIZE, SIDES),
+    (BATCH_SIZE, PLAYERS, SIDES),
     exposure.COLUMNS_SHOWN,
     has_thresholds=True,
 )
@@ -164,7 +191,7 @@ HIDDEN = Prediction(
     HostSplits,
     hidden_guest,
     hidden_host,
-    (EXITS,),
+    (PLAYERS, EXITS, FURTHER_SIDES),
     exposure.COLUMNS_HIDDEN,
     has_thresholds=True,
 )

@@ -12,6 +12,7 @@ from vfl.data.histograms import Candidates, Pairs, Part
 from vfl.data.rows import Bits, Floats, Positions, Split
 from vfl.engine.base import Held
 from vfl.role.context import Site
+from vfl.trees.monotone import Directions, constraints_of, directions_of
 from vfl.trees.params import Goss, TreeParams
 
 # They set these uses of the seed apart from others.
@@ -88,6 +89,10 @@ class TreeColumns:
     def __init__(self, site: Site, split: Split) -> None:
         self._site, self.table = site, BinnedTable(split, site.params(TreeParams).max_bin)
         self.all = Candidates(self.table, list(range(len(self.table.columns))))
+        self._constraints = constraints_of(site, split.train)
+
+    def directions(self, candidates: Candidates) -> Directions | None:
+        return directions_of(candidates.rules(), self._constraints) if self._constraints else None
 
     def candidates(self, tree: int) -> Candidates:
         site, count = self._site, len(self.table.columns)

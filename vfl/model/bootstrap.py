@@ -1,0 +1,42 @@
+"""How sure it is that the partners' columns help: a paired bootstrap of the validation rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vfl.data.rows import Floats
+from vfl.model.objectives import Objective
+
+_LEAST_ROWS = 20
+# Large tables get fewer resamples, so that about so many rows are drawn in all.
+_RESAMPLES, _LEAST_RESAMPLES, _DRAWS = 1000, 200, 3_000_000
+_LEVEL = 0.95
+
+
+class Gain(NamedTuple):
+    """In the objective's headline metric. Above zero, the joint model is the better one."""
+
+    gain: float
+    low: float
+    high: float
+
+
+def interval_of_gain(
+    objective: Objective, labels: Floats, joint: Floats, alone: Floats, random: np.random.Generator
+) -> Gain | None:
+    """`joint` and `alone` are two models' scores. None if the rows are too few to tell."""
+    rows, sign = len(labels), 1 if objective.higher_is_better else -1
+    of_joint, of_alone = (objective.headline_by_counts(labels, each) for each in (joint, alone))
+
+    def gain(counts: Floats) -> float:
+        return sign * (of_joint(counts) - of_alone(counts)) + 0.0
+
+    if rows < _LEAST_ROWS or np.isnan(observed := gain(np.ones(rows))):
+        return None
+    resamples = (
+        np.bincount(random.integers(rows, size=rows), minlength=rows).astype(np.float64)
+        for _ in range(np.clip(_DRAWS // rows, _LEAST_RESAMPLES, _RESAMPLES))
+    )
+    # A resample that lacks a class has no AUC.
+    low, high = np.nanquantile(list(map(gain, resamples)), [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2])
+    return Gain(observed, float(low), float(high))

@@ -1,0 +1,51 @@
+"""Points: the log-odds against the positive class, on the scale that a job gives."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from vfl.data.rows import Floats
+from vfl.job.schema import Scorecard
+
+Margins = TypeVar("Margins", float, Floats)
+
+
+def points_for(scale: Scorecard, change: Margins) -> Margins:
+    """What a change of the margin does to the points."""
+    return 0.0 - scale.pdo / math.log(2) * change
+
+
+def points_of(scale: Scorecard, margins: Margins) -> Margins:
+    return scale.points + points_for(scale, margins + math.log(scale.odds))
+
+
+class Band(NamedTuple):
+    party: str
+    column: str
+    # The values that it holds, or for a host's column its number.
+    band: str | int
+    margin: float
+
+
+@dataclass(frozen=True)
+class Card:
+    """An additive model at the guest. A row's margin is the base plus one band of each column."""
+
+    base: float
+    bands: list[Band]
+
+
+class Range(NamedTuple):
+    """What one of a host's numbered bands holds."""
+
+    column: str
+    public_name: str
+    band: int
+    range: str
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """A host's side of a card."""
+
+    bands: list[Range]

@@ -1,0 +1,1 @@
+"""Screening: what each party's columns are worth, without training."""

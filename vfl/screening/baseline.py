@@ -1,0 +1,89 @@
+"""The model that a column's gain is measured against: a scorecard on the guest's own bins.
+
+With that model's gradients g and h, summed to G and H in each bin, one Newton step on a further
+column takes ½·Σ G²/H off the loss. Noise gets a known share of that too, which is subtracted.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.data.rows import Floats, Rows
+from vfl.model.objectives import Objective
+from vfl.screening.bins import Codes
+
+# (g, h) travel with 16 fractional bits, and are at most 1 in size.
+SCALE = 2**16
+_MOST_PASSES = 10
+# A pass that takes less than this share of the first loss off is the last.
+_TOLERANCE = 1e-4
+
+
+def _by_bin(codes: Codes, values: Floats) -> Floats:
+    """Of the shape (bins, outputs)."""
+    return np.stack([np.bincount(codes, each) for each in values.T], axis=1)
+
+
+class Baseline:
+    def __init__(self, objective: Objective, rows: Rows, columns: list[Codes]) -> None:
+        self._objective, self._labels = objective, rows.labels
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        self._weights = weights / weights.mean()
+        self._margins = np.tile(objective.base_margins(rows.labels, weights), (len(rows), 1))
+        self._first_loss = max(self._loss(), 1e-300)
+        self._take_gradients()
+        self._fit(columns)
+        # The share of a constant's loss that the model has taken off.
+        self.explained = max(0.0, 1 - self._loss() / self._first_loss)
+
+        # The scales stay with the guest.
+        pairs = np.stack([self._g, self._h], axis=2)
+        self._units = np.maximum(np.abs(pairs).max(axis=0), 1e-300) / SCALE
+        # Of the shape (rows, outputs, 2).
+        self.pairs: NDArray[np.int64] = np.rint(pairs / self._units).astype(np.int64)
+
+    def _loss(self) -> float:
+        return float(self._weights @ self._objective.row_losses(self._margins, self._labels))
+
+    def _take_gradients(self) -> None:
+        g, h = self._objective.gradients(self._margins, self._labels)
+        self._g, self._h = g * self._weights[:, None], h * self._weights[:, None]
+        # What noise takes off the loss for each further bin.
+        self._by_chance = float(
+            np.sum((self._g**2).sum(axis=0) / np.maximum(self._h.sum(axis=0), 1e-300)) / 2
+        )
+
+    def _fit(self, columns: list[Codes]) -> None:
+        """A column at a time. It joins once it gains twice what noise does (Akaike's rule)."""
+        joined: dict[int, Floats] = {}
+        for _ in range(_MOST_PASSES):
+            before = self._loss()
+            for at, codes in enumerate(columns):
+                g, h = _by_bin(codes, self._g), _by_bin(codes, self._h)
+                if at in joined or _fall(g, h) > 2 * (len(g) - 1) * self._by_chance:
+                    points = joined.setdefault(at, np.zeros(g.shape))
+                    step = -(g + points) / (h + 1)
+                    # With rare classes, a full step overshoots.
+                    step = np.clip(step, -1, 1) if self._objective.bounded else step
+                    points += step
+                    self._margins += step[codes]
+                    self._take_gradients()
+            if before - self._loss() < _TOLERANCE * self._first_loss:
+                break
+
+    def sum_by_bin(self, codes: Codes) -> NDArray[np.int64]:
+        """As a host would. Floats hold these sums exactly."""
+        flat = self.pairs.reshape(len(codes), -1).astype(np.float64)
+        return _by_bin(codes, flat).astype(np.int64).reshape(-1, *self.pairs.shape[1:])
+
+    def gain(self, sums: NDArray[np.int64]) -> float:
+        """What a column with these sums of `pairs` would add to `explained`."""
+        g, h = np.moveaxis(sums * self._units, 2, 0)
+        gain = (_fall(g, h) - (len(sums) - 1) * self._by_chance) / self._first_loss
+        # One step can promise more than there is, where a few bins settle a rare class.
+        return float(np.clip(gain, 0, 1 - self.explained))
+
+
+def _fall(g: Floats, h: Floats) -> float:
+    """Of the loss, beyond what one step for all bins together would bring."""
+    together = g.sum(axis=0) ** 2 / (h.sum(axis=0) + 1)
+    return float((np.sum(g**2 / (h + 1)) - together.sum()) / 2)

@@ -1,0 +1,188 @@
+"""The guest's role in screening.
+
+It encrypts its labels, the gradients of a model on its own columns, and a sketch of each of those
+columns. Each host returns their sums by bin, and the sketches' products with its own. So a host
+sees only ciphertexts, and the guest nothing about a single row.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.data import shards
+from vfl.data.names import numbered
+from vfl.data.rows import Rows
+from vfl.model.objectives import Objective
+from vfl.role import encrypted, keys
+from vfl.role.context import Party
+from vfl.role.messages import Message
+from vfl.role.peer import Peer
+from vfl.role.round_keys import OwnKey
+from vfl.screening import messages, sketches
+from vfl.screening.baseline import SCALE, Baseline
+from vfl.screening.messages import SKETCHES_AT_ONCE, SUMS_AT_ONCE, Outline, Plan
+from vfl.screening.ratings import RatedBin, Rating, evidence
+from vfl.screening.table import ScreenedTable
+
+Integers = NDArray[np.int64]
+
+
+class Screened(NamedTuple):
+    # The share of the loss that the guest's own columns take off.
+    explained: float
+    ratings: list[Rating]
+
+
+class _Sums(NamedTuple):
+    """All that a column is rated by. The arrays have a row for each bin, or for each feature."""
+
+    party: str
+    column: str
+    missing: int
+    bins: list[RatedBin]
+    positives: Integers | None
+    gradients: Integers
+    products: Integers
+
+
+def guest(party: Party, rows: Rows, objective: Objective) -> Screened:
+    keys.require_room(party.job.backend, len(rows) * SCALE, "use fewer rows")
+    table, hosts = ScreenedTable(rows, party.job.seed), party.hosts
+    codes, own_sketches = table.codes(), table.sketches()
+    baseline = Baseline(objective, rows, codes)
+    labels = rows.labels.astype(np.int64) if objective.most_classes == 2 else None
+    chosen = _choose_features(party, table)
+    compared, owners = own_sketches[chosen], np.repeat(list(rows.kinds), table.features)[chosen]
+
+    key = OwnKey(party, hosts, messages.KEY, is_renewed=False)
+    key.send()
+    plan = Plan(len(chosen), labels is not None, objective.outputs)
+    for host in hosts:
+        host.send(messages.PLAN, plan)
+    outlines = {host: _receive_outlines(host, len(rows)) for host in hosts}
+    bins = sum(len(each.rows) for own in outlines.values() for each in own)
+    keys.prepare(
+        party, key.public, encryptions=len(rows), decryptions=2 * bins, bound=len(rows) * SCALE // 8
+    )
+    _send_encrypted(party, key, compared.astype(np.int64), labels, baseline.pairs)
+
+    products = (own_sketches.astype(np.float64) @ compared.T.astype(np.float64)).astype(np.int64)
+    found = [
+        _Sums(
+            party.name,
+            column.column,
+            column.missing,
+            list(map(RatedBin, column.ranges, column.rows)),
+            None if labels is None else np.bincount(own, labels).astype(np.int64),
+            baseline.sum_by_bin(own),
+            its_products,
+        )
+        for column, own, its_products in zip(
+            table.columns, codes, _split(products, table.features), strict=True
+        )
+    ]
+    for host in hosts:
+        found += _receive_sums(party, key, host, plan, outlines[host])
+
+    def rate(sums: _Sums) -> Rating:
+        sizes = sketches.correlations(sums.products, compared).max(axis=0, initial=-1)
+        if sums.party == party.name:
+            sizes[owners == sums.column] = -1
+        return _rating(sums, baseline.gain(sums.gradients), sizes, owners)
+
+    return Screened(baseline.explained, [rate(sums) for sums in found])
+
+
+def _choose_features(party: Party, table: ScreenedTable) -> Integers:
+    """If they are too many, every column's first feature comes before any second one."""
+    ranks = np.concatenate([np.arange(count) for count in (0, *table.features)])
+    chosen = np.sort(np.argsort(ranks, kind="stable")[: sketches.most_guest_features(table.rows)])
+    if len(chosen) < len(ranks):
+        party.log.flag(
+            f"The correlations are with only {len(chosen)} of the {len(ranks)} columns and "
+            f"categories of {party.name}, since more could show single rows of a host. List those "
+            "that matter first, under `features`."
+        )
+    return chosen
+
+
+def _split(values: Integers, sizes: list[int]) -> list[Integers]:
+    return np.split(values, np.cumsum(sizes, dtype=int))[:-1]
+
+
+def _send_encrypted(
+    party: Party, key: OwnKey, compared: Integers, labels: Integers | None, pairs: Integers
+) -> None:
+    engine, hosts = party.engine, party.hosts
+    if len(compared):
+        blocks = (compared[run].T for run in shards.cut(len(compared), SKETCHES_AT_ONCE))
+        encrypted.send_shards(engine, hosts, messages.SKETCHES, map(key.encrypt, blocks))
+    if labels is not None:
+        encrypted.send_encrypted(hosts, messages.LABELS, key, labels)
+    for output in range(pairs.shape[1]):
+        exports = (key.encrypt(pairs[run, output], SCALE) for run in shards.cut(len(pairs)))
+        encrypted.send_shards(engine, hosts, messages.GRADIENTS, exports)
+
+
+def _receive_outlines(host: Peer, rows: int) -> list[Outline]:
+    outlines = host.receive(messages.OUTLINES)
+    host.require(
+        all(each.missing <= sum(each.rows) == rows for each in outlines), messages.OUTLINES
+    )
+    return outlines
+
+
+def _receive_sums(
+    party: Party, key: OwnKey, host: Peer, plan: Plan, outlines: list[Outline]
+) -> list[_Sums]:
+    def receive(message: Message[bytes], count: int, *lanes: int) -> Integers:
+        runs = shards.cut(count, SUMS_AT_ONCE)
+        return encrypted.receive_sums(party.engine, host, message, key.secret, runs, True, *lanes)
+
+    rows = np.concatenate([each.rows for each in outlines])
+    sizes, features = [len(each.rows) for each in outlines], [each.features for each in outlines]
+    positives: list[Any] = [None] * len(outlines)
+    if plan.has_two_classes:
+        counts = receive(messages.POSITIVES, len(rows))
+        positives = _split(counts, sizes)
+        is_possible = np.all((counts >= 0) & (counts <= rows))
+        has_both = all(0 < each.sum() < sum(outlines[0].rows) for each in positives)
+        host.require(is_possible and has_both, messages.POSITIVES)
+    sums = np.stack([receive(messages.SUMS, len(rows), 2) for _ in range(plan.outputs)], axis=1)
+    host.require(np.all(sums[:, :, 1] >= 0), messages.SUMS)
+    products = np.zeros((sum(features), plan.sketches), np.int64)
+    if products.size:
+        products = receive(messages.PRODUCTS, products.size).reshape(products.shape)
+    return [
+        _Sums(
+            host.name,
+            name,
+            outline.missing,
+            [RatedBin(number, count) for number, count in enumerate(outline.rows, 1)],
+            *arrays,
+        )
+        for name, outline, *arrays in zip(
+            numbered([each.name for each in outlines]),
+            outlines,
+            positives,
+            _split(sums, sizes),
+            _split(products, features),
+            strict=True,
+        )
+    ]
+
+
+def _rating(sums: _Sums, gain: float, correlations: NDArray[Any], owners: NDArray[Any]) -> Rating:
+    """`correlations` are with the features of these `owners`, and negative where there is none."""
+    bins, iv = sums.bins, None
+    rows = [each.rows for each in bins]
+    if sums.positives is not None:
+        woe, iv = evidence(rows, sums.positives)
+        figures = zip(bins, sums.positives.tolist(), woe.tolist(), strict=True)
+        bins = [each._replace(positives=count, woe=weight) for each, count, weight in figures]
+    correlation = partner = None
+    if correlations.max(initial=-1) >= 0:
+        correlation, partner = float(correlations.max()), str(owners[correlations.argmax()])
+    missing = sums.missing / sum(rows)
+    return Rating(sums.party, sums.column, missing, iv, gain, correlation, partner, bins)

@@ -1,0 +1,147 @@
+"""Trees of depth 1 as a table of points.
+
+A column's splits cut it into bands, within which no split tells two rows apart. A host says which
+of its splits share a column, and which of them send each band left. The guest adds up the leaves.
+So the thresholds stay with the host, and the leaves with the guest.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from vfl.data import ranges
+from vfl.data.names import numbered, public_names
+from vfl.data.rows import Column, Kind
+from vfl.data.rules import Rule
+from vfl.model.scorecard import Band, Card, Range, Ranges
+from vfl.role.contents import Json
+from vfl.role.context import Party
+from vfl.role.disclosure import PublicName
+from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
+from vfl.role.peer import Peer
+from vfl.trees.model import Branch, GuestTrees, HostSplits, Leaf
+from vfl_datasets.categories import Categories
+
+
+class Layout(NamedTuple):
+    """One column's bands, without their ranges."""
+
+    name: PublicName | None
+    splits: Annotated[list[Natural], Field(min_length=1)]
+    # For each band, whether each of those splits sends it left.
+    bands: Annotated[list[list[bool]], Field(min_length=2)]
+
+
+WANTED = Message[bool](
+    "card",
+    TO_HOST,
+    Json(bool),
+    "With `max_depth: 1`, whether it wants a table of points.",
+    reveals="Whether the guest makes a scorecard.",
+    is_optional=True,
+)
+LAYOUTS = Message[list[Layout]](
+    "bands",
+    TO_GUEST,
+    Json(list[Layout]),
+    "For a table of points, its splits by column, and each band's side of them.",
+    reveals="Which of a host's splits share a column, and in what order they cut it, with the "
+    "column's public name if it has one. That gives each scored row's band, but not its range.",
+    is_optional=True,
+)
+MESSAGES = (WANTED, LAYOUTS)
+
+
+def _samples(rules: list[Rule], kind: Kind) -> tuple[Column, list[str]]:
+    """A value from each range that the rules could tell apart, and those ranges in words."""
+    if kind == "category":
+        # In the order of their first splits, which unlike the alphabet tells the guest nothing.
+        names = list(dict.fromkeys(rule.category for rule in rules if rule.category is not None))
+        codes = np.array([*range(len(names) + 1), -1], np.int32)
+        return Categories(codes, [*names, ""]), [*names, ranges.OTHER, ranges.MISSING]
+    edges = sorted({rule.threshold for rule in rules if rule.threshold is not None})
+    return np.array([-np.inf, *edges, np.nan]), [*ranges.intervals(edges, kind), ranges.MISSING]
+
+
+def _lay_out(rules: list[Rule], kinds: dict[str, Kind]) -> dict[str, tuple[Layout, list[str]]]:
+    """By column in the order of their first splits, with the bands' ranges."""
+    numbers, found = defaultdict[str, list[int]](list), {}
+    for number, rule in enumerate(rules):
+        numbers[rule.column].append(number)
+    for column, splits in numbers.items():
+        values, texts = _samples([rules[at] for at in splits], kinds[column])
+        sides = np.stack([rules[at].goes_left(values) for at in splits], axis=1)
+        # Ranges that go the same ways have the same points, and become one band.
+        merged = defaultdict[tuple[bool, ...], list[str]](list)
+        for text, pattern in zip(texts, sides.tolist(), strict=True):
+            merged[tuple(pattern)].append(text)
+        layout = Layout(None, splits, [list(pattern) for pattern in merged])
+        found[column] = layout, [ranges.joined(each) for each in merged.values()]
+    return found
+
+
+def send_bands(party: Party, model: HostSplits, kinds: dict[str, Kind]) -> Ranges | None:
+    if not party.guest.receive(WANTED):
+        return None
+    columns = _lay_out(model.splits, kinds)
+    public = public_names(party.job.parties[party.name], kinds)
+    layouts = [layout._replace(name=public.get(name)) for name, (layout, _) in columns.items()]
+    party.guest.send(LAYOUTS, layouts)
+    labels = numbered([layout.name for layout in layouts])
+    return Ranges(
+        [
+            Range(column, label, number, text)
+            for label, (column, (_, texts)) in zip(labels, columns.items(), strict=True)
+            for number, text in enumerate(texts, 1)
+        ]
+    )
+
+
+def receive_card(party: Party, model: GuestTrees, kinds: dict[str, Kind]) -> Card | None:
+    for host in party.hosts:
+        host.send(WANTED, party.job.scorecard is not None)
+    if party.job.scorecard is None:
+        return None
+    own, bands = model.own_splits(), []
+    for column, (layout, texts) in _lay_out([split.rule for split in own], kinds).items():
+        pairs = zip(texts, _margins(layout, own), strict=True)
+        bands += [Band(party.name, column, text, margin) for text, margin in pairs]
+    for host in party.hosts:
+        splits = model.host_splits(host.name)
+        layouts = _receive_layouts(host, len(splits))
+        for label, layout in zip(numbered([each.name for each in layouts]), layouts, strict=True):
+            margins = enumerate(_margins(layout, splits), 1)
+            bands += [Band(host.name, label, number, margin) for number, margin in margins]
+    means = (tree.leaf if isinstance(tree, Leaf) else _mean(tree) for tree in model.trees)
+    return Card(model.base_margins[0] + sum(means), bands)
+
+
+def _receive_layouts(host: Peer, splits: int) -> list[Layout]:
+    layouts = host.receive(LAYOUTS)
+    numbers = sorted(number for layout in layouts for number in layout.splits)
+    is_square = all(len(band) == len(each.splits) for each in layouts for band in each.bands)
+    host.require(numbers == list(range(splits)) and is_square, LAYOUTS)
+    return layouts
+
+
+def _leaves(stump: Branch) -> tuple[float, float]:
+    assert isinstance(stump.left, Leaf)
+    assert isinstance(stump.right, Leaf)
+    return stump.left.leaf, stump.right.leaf
+
+
+def _mean(stump: Branch) -> float:
+    """By the covers. A tree from a checkpoint of the first release has none."""
+    covers = stump.left.cover or 1, stump.right.cover or 1
+    return float(np.average(_leaves(stump), weights=covers))
+
+
+def _margins(layout: Layout, stumps: Sequence[Branch]) -> list[float]:
+    """Of each band. They are centred, so they are the column's contributions too."""
+    own = [stumps[number] for number in layout.splits]
+    left, right = np.array([np.subtract(_leaves(stump), _mean(stump)) for stump in own]).T
+    margins: list[float] = np.where(np.array(layout.bands), left, right).sum(axis=1).tolist()
+    return margins
