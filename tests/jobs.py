@@ -31,6 +31,23 @@ def customers(rows=300, columns=4, seed=0, intercept=0.0):
     return frame.assign(y=(margin + random.logistic(size=rows) > 0).astype(int))
 
 
+def mixed_customers(rows=600, seed=0):
+    """Of six columns, x1 and x4 have gaps, and x2 and x5 hold categories with gaps."""
+    frame, random = customers(rows, 6, seed), np.random.default_rng(seed + 1)
+    for name in ("x1", "x4"):
+        frame[name] = frame[name].mask(random.random(rows) < 0.15)
+    for name in ("x2", "x5"):
+        levels = np.array(["low", "middle", "high"], object)[np.digitize(frame[name], [-0.5, 0.5])]
+        frame[name] = np.where(random.random(rows) < 0.1, None, levels)
+    return frame
+
+
+def with_keys(job, **parties):
+    """A copy of the job, with more keys for these parties."""
+    changed = {name: spec | parties.get(name, {}) for name, spec in job["parties"].items()}
+    return job | {"parties": changed}
+
+
 def split_job(frame, protocol, hosts=1, validation=None, **keys):
     """Deals the columns to bank, host1, …, or as `hosts` lists them. Hosts' rows are shuffled."""
     features = [name for name in frame if name not in ("id", "y", "w")]

@@ -9,6 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from vfl.launch.runs import run_parties
 from vfl.launch.threads import Threads
 from vfl.report.scores import read_scores
@@ -17,6 +19,11 @@ from vfl.run.task import Task
 
 ROOT = Path(__file__).parents[1]
 VFL = [sys.executable, "-m", "vfl"]
+
+
+def read_table(path):
+    """Only an empty cell is missing, and numbers keep their last bit."""
+    return pd.read_csv(path, keep_default_na=False, na_values="", float_precision="round_trip")
 
 
 @dataclass
@@ -44,14 +51,18 @@ class Run:
     def share(self, party):
         return json.loads((self.out / party / "model.json").read_text())
 
+    def table(self, party, name):
+        return read_table(self.out / party / f"{name}.csv")
+
     def said(self, kind):
         return "\n".join(event[kind] for event in self.events if kind in event)
 
 
-def run(job, out, model=None, resume=False, watch=lambda name, event: None, alter=None):
+def run(job, out, watch=lambda name, event: None, alter=None, **asked):
     """The parties talk gRPC on loopback, as they do in `vfl train`.
 
     `alter` takes the sender, the receiver and a packet, and returns the packet to deliver.
+    What else is `asked` goes to the `Task`.
     """
     messages, events, views = [], [], {}
 
@@ -71,8 +82,9 @@ def run(job, out, model=None, resume=False, watch=lambda name, event: None, alte
                 link.send = send
             return session
 
-    task = Task(out=out, model=model, resume=resume)
-    report = run_parties(load_job(job), task, Watched, lambda _, event: events.append(event))
+    task = Task(out=out, **asked)
+    loaded = load_job(job, to_screen=task.screen)
+    report = run_parties(loaded, task, Watched, lambda _, event: events.append(event))
     return Run(out, report, messages, events, views)
 
 

@@ -89,6 +89,13 @@ def test_models_checkpoints_and_reports(tmp_path, stored):
     assert f"{report['metrics']['validation']['auc']:.4f}" in (tmp_path / "report.html").read_text()
 
 
+def test_of_the_first_releases_models_only_trees_give_no_reasons(folder):
+    with pytest.raises(InputError, match=r"need each node's cover.*Train it anew"):
+        run(sample_job("secureboost"), folder(), model=SAMPLES / "secureboost", reasons=2)
+    linear = run(sample_job("hetero_lr"), folder(), model=SAMPLES / "hetero_lr", reasons=2)
+    assert linear.scores.reason_1.notna().any()
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [

@@ -106,7 +106,7 @@ names of dropped columns stay at the host:
 
 secret order of candidates:
   file: vfl/trees/host.py
-  old: &order _secret_order(len(candidates))
+  old: &order secret_order(len(candidates))
   new: np.arange(len(candidates))
   test: tests/privacy/test_trees.py::test_candidates_come_in_no_order_of_their_thresholds
 a new order for each tree:
@@ -120,7 +120,7 @@ an order that is not from the seed:
   new: party.random(9, party.meter.round).permutation(len(candidates))
   test: tests/privacy/test_trees.py::test_the_order_of_candidates_does_not_follow_from_the_seed
 re-randomising of candidates:
-  file: vfl/trees/host.py
+  file: vfl/role/encrypted.py
   old: return (sums.compact(bound) if compact else sums).to_bytes(bound)
   new: return sums._fresh.append(__import__("os").getpid()) or sums.to_bytes(bound)
   test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[secureboost]
@@ -352,7 +352,7 @@ the sample of GOSS stays with the guest:
   refused: sample
 a new order beside a small node:
   file: vfl/trees/host.py
-  old: order=_secret_order(len(child.order))
+  old: order=secret_order(len(child.order))
   new: order=child.order
   test: tests/vfl/trees/test_hidden.py::test_the_sums_of_a_small_node_do_not_follow_from_its_parents_and_its_siblings
 a drop goes to its own host alone:
@@ -417,7 +417,7 @@ re-randomising of HeteroLR's residuals with kept nonces:
   new: return array._fresh.append(os.getpid()) or array.to_bytes()
   test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[hetero_lr]
 a new nonce for candidates whose sums of nonces are kept:
-  file: vfl/trees/host.py
+  file: vfl/role/encrypted.py
   old: return (sums.compact(bound) if compact else sums).to_bytes(bound)
   new: return sums._fresh.append(__import__("os").getpid()) or sums.to_bytes(bound)
   test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[secureboost, classes]
@@ -426,3 +426,62 @@ a new nonce for openings whose sums of nonces are kept:
   old: self._split(self.rerandomize(cells))
   new: self._split(cells)
   test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[hetero_lr]
+
+# Screening, constraints, scorecards and reasons
+
+secret order of screened columns:
+  file: vfl/screening/host.py
+  old: sorted(secret_order(len(names)),
+  new: sorted(range(len(names)),
+  test: tests/privacy/test_screening.py::test_columns_come_in_a_new_secret_order
+no small bin of numbers:
+  file: vfl/screening/bins.py
+  old: while len(edges) and min(rows) < LEAST_ROWS
+  new: while False
+  test: tests/vfl/screening/test_bins.py
+no small bin of categories:
+  file: vfl/screening/bins.py
+  old: common = common[counts[common] >= LEAST_ROWS]
+  new: pass
+  test: tests/vfl/screening/test_bins.py
+no small bin of gaps:
+  file: vfl/screening/bins.py
+  old: has_gap_bin = LEAST_ROWS <= missing
+  new: has_gap_bin = 1 <= missing
+  test: tests/vfl/screening/test_bins.py
+categories by their size and not by their names:
+  file: vfl/screening/bins.py
+  old: np.argsort(-counts, kind="stable")
+  new: np.arange(len(counts))
+  test: tests/vfl/screening/test_bins.py
+too few sketches to solve for a host's rows:
+  file: vfl/screening/sketches.py
+  old: _ROWS_FOR_A_FEATURE = 8
+  new: _ROWS_FOR_A_FEATURE = 1
+  test: tests/privacy/test_screening.py::test_the_guest_gets_too_few_products_to_solve_for_rows
+re-randomising of screened sums:
+  file: vfl/role/encrypted.py
+  old: return (sums.compact(bound) if compact else sums).to_bytes(bound)
+  new: return (sums := sums.compact(bound))._fresh.append(__import__("os").getpid()) or sums.to_bytes(bound)
+  test: tests/privacy/test_screening.py::test_the_sums_of_two_equal_columns_share_no_ciphertext
+sorting of disclosed names:
+  file: vfl/role/disclosure.py
+  old: sorted(set(public.values()))
+  new: dict.fromkeys(public.values())
+  test: tests/privacy/test_disclosure.py::test_names_travel_sorted
+no word of reasons to a host without names:
+  file: vfl/role/disclosure.py
+  old: "        if names:\n"
+  new: "        if names or wants_reasons:\n"
+  test: tests/privacy/test_disclosure.py::test_a_host_without_names_cannot_tell_whether_reasons_are_given
+  refused: reasons
+no side that no reason depends on:
+  file: vfl/trees/prediction.py
+  old: party.guest.send(FURTHER_SIDES, turns[:, 0])
+  new: party.guest.send(FURTHER_SIDES, sides)
+  test: tests/privacy/test_disclosure.py::test_one_name_for_all_columns_shows_only_the_splits_that_a_row_reaches
+bands of categories in no order of their names:
+  file: vfl/trees/card.py
+  old: names = list(dict.fromkeys(
+  new: names = sorted(set(
+  test: tests/privacy/test_disclosure.py::test_bands_show_nothing_of_the_categories_names

@@ -79,8 +79,10 @@ def test_a_job_gives_the_results_of_the_release(folder, name):
         predicted = run(job, folder(), model=trained.out)
         require_the_scores(predicted, name)
         traffic = traffic_of(predicted)
-        # Since the release, each host also says whether its data has changed.
+        # Since the release, each host also says whether its data has changed, and that it
+        # discloses no names.
         for host in job["parties"].keys() - {"bank"}:
             assert traffic[f"{host}->bank"].pop("changed") == len("false")
+            assert traffic[f"{host}->bank"].pop("names") == len("[]")
         assert traffic == expected["bytes of prediction"]
         assert set(REPORTS[name]["prediction"]) - report_keys(predicted.report) == set()

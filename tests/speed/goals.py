@@ -72,6 +72,7 @@ GOALS = {
     "one worker against the local engine": Goal(0.8, 0.8),
     "hidden partitions against shown ones": Goal(1, 1),
     "a twentieth of a run against measuring its exposure": Goal(1, 1),
+    "two trees against screening": Goal(1, 1),
     "native share": Goal(0.7, 0.7),
     "ten times the rows against 12 times the time": Goal(1, 1),
     "2 GiB against the largest party on a million rows": Goal(1, 1),

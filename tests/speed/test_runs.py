@@ -169,6 +169,17 @@ def test_the_price_of_privacy(tmp_path, ratios, protocol):
     ratios(f"{count} trees of XGBoost against one, {kind}", count * theirs / ours, note=note)
 
 
+@pytest.mark.parametrize("protocol", ["secureboost", HIDDEN[1]])
+def test_screening_against_two_trees(folder, ratios, protocol):
+    """Whole runs, on 100,000 rows by 330 columns."""
+    job, out = wide_job(protocol, 2), folder()
+    vfl.screen(job, out)
+    reports = json.loads((out / "report.json").read_text()), vfl.train(job, folder())
+    ours, theirs = (report["seconds"]["total"] for report in reports)
+    note = f"{protocol}, {ours:.1f} s against {theirs:.1f} s"
+    ratios("two trees against screening", theirs / ours, note=note)
+
+
 @pytest.mark.parametrize(
     ("trees", "keys"),
     [(1, {"backend": "paillier"}), (10, {"network": {"latency": "50ms"}})],

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from tests.jobs import HIDDEN, PAIR, customers, holdout, rounds, split_job
+from tests.jobs import HIDDEN, PAIR, customers, holdout, rounds, split_job, with_keys
 from tests.message_tables import PAGE, with_current_tables
 from tests.running import run
 from vfl import RunError, protocols
-from vfl.run.messages import prediction_messages, training_messages
+from vfl.run.messages import prediction_messages, screening_messages, training_messages
 from vfl.transport.frames import Type
 
 COMMANDS = {"train": training_messages, "predict": prediction_messages}
@@ -24,18 +24,34 @@ def small_job(protocol, hosts):
     return split_job(train, protocol, hosts, validation, params=rounds(protocol, 3))
 
 
+def job_with_options(protocol, hosts):
+    """It needs the optional messages, of which a second host gets none that it can be spared."""
+    job = with_keys(small_job(protocol, hosts), host1={"disclose": {"x3": "usage"}})
+    if "n_estimators" in job["params"]:
+        job["params"] = job["params"] | {"max_depth": 1, "n_estimators": 8}
+        job = with_keys(job, host1={"monotone": {"x3": 1}})
+    return job | {"scorecard": True}
+
+
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     """Each run is made once."""
     runs = {}
 
-    def record(protocol, hosts, command):
-        if (protocol, hosts, command) not in runs:
-            model = record(protocol, hosts, "train").out if command == "predict" else None
-            out = tmp_path_factory.mktemp(command)
-            runs[protocol, hosts, command] = run(small_job(protocol, hosts), out, model=model)
-        return runs[protocol, hosts, command]
+    def arguments(protocol, hosts, command, has_options=False):
+        job = (job_with_options if has_options else small_job)(protocol, hosts)
+        if command != "predict":
+            return job, {"screen": command == "screen"}
+        model = record(protocol, hosts, "train", has_options).out
+        return job, {"model": model, "reasons": 2 * has_options}
 
+    def record(protocol, hosts, command, has_options=False):
+        if (key := (protocol, hosts, command, has_options)) not in runs:
+            job, asked = arguments(*key)
+            runs[key] = run(job, tmp_path_factory.mktemp(command), **asked)
+        return runs[key]
+
+    record.arguments = arguments
     return record
 
 
@@ -56,11 +72,25 @@ def test_the_security_page_has_the_declared_messages():
 def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
     recorded, protocol, hosts, command
 ):
-    done = recorded(protocol, hosts, command)
+    messages = COMMANDS[command](DECLARED[protocol])
+    declared, seen = declared_and_seen(recorded(protocol, hosts, command), messages, hosts)
+    assert seen == {each for each, message in declared.items() if not message.is_optional}
+    if optional := set(declared) - seen:
+        _, seen = declared_and_seen(recorded(protocol, hosts, command, True), messages, hosts)
+        assert optional <= seen <= set(declared)
+
+
+def test_a_screening_sends_what_is_declared(recorded):
+    declared, seen = declared_and_seen(recorded("vflwc", 2, "screen"), screening_messages(), 2)
+    assert seen == set(declared)
+
+
+def declared_and_seen(done, messages, hosts):
+    """It also requires that each party's report says what it has learnt."""
     roles = {name: party["role"] for name, party in done.report["parties"].items()}
     declared = {
         (sender, receiver, message.name, message.content.wire_type): message
-        for message in COMMANDS[command](DECLARED[protocol])
+        for message in messages
         for sender in message.route.senders
         for receiver in message.route.receivers
         if {sender, receiver} <= set(roles.values()) and hosts >= message.least_hosts
@@ -69,11 +99,15 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
         (roles[sender], roles[receiver], bare_name(packet), packet.type)
         for sender, receiver, packet in done.messages
     }
-    assert seen == set(declared)
     for name, party in done.report["parties"].items():
-        received = {declared[each].reveals for each in seen if each[1] == roles[name]}
+        received = {
+            declared[roles[sender], roles[name], bare_name(packet), packet.type].reveals
+            for sender, receiver, packet in done.messages
+            if receiver == name
+        }
         assert set(party["learns"]) == received - {None}
         assert done.report["learns"][name] == party["learns"]
+    return declared, seen
 
 
 def test_a_predictions_report_lists_its_own_leaks_and_not_those_of_training(recorded):
@@ -96,7 +130,7 @@ def misshapen(packet):
     return packet.payload[:-33]
 
 
-def error_after(job, out, model, sender, name, change):
+def error_after(job, out, sender, name, change, **asked):
     """The first such message of the sender is changed on its way."""
     changed = []
 
@@ -110,7 +144,7 @@ def error_after(job, out, model, sender, name, change):
         return packet._replace(payload=payload)
 
     with pytest.raises(RunError) as caught:
-        run(job, out, model=model, alter=alter)
+        run(job, out, alter=alter, **asked)
     return str(caught.value)
 
 
@@ -121,18 +155,22 @@ def error_after(job, out, model, sender, name, change):
         *(pytest.param(each, "train", marks=pytest.mark.full) for each in DECLARED),
         (HIDDEN[0], "predict"),
         pytest.param("vflwc", "predict", marks=pytest.mark.full),
+        pytest.param("vflwc", "screen", marks=pytest.mark.full),
     ],
 )
 def test_every_message_of_a_wrong_shape_names_its_sender(recorded, folder, protocol, command):
-    done = recorded(protocol, 2, command)
-    model = recorded(protocol, 2, "train").out if command == "predict" else None
-    sent = {(sender, bare_name(packet)) for sender, _, packet in done.messages if sender != "host2"}
-    for sender, name in sorted(sent):
-        error = error_after(small_job(protocol, 2), folder(), model, sender, name, misshapen)
-        assert f"{sender} sent {name!r}" in error or f"{sender} was refused" in error, error
+    tried = set()
+    for has_options in (False, True):
+        job, asked = recorded.arguments(protocol, 2, command, has_options)
+        messages = recorded(protocol, 2, command, has_options).messages
+        sent = {(sender, bare_name(packet)) for sender, _, packet in messages if sender != "host2"}
+        for sender, name in sorted(sent - tried):
+            error = error_after(job, folder(), sender, name, misshapen, **asked)
+            assert f"{sender} sent {name!r}" in error or f"{sender} was refused" in error, error
+        tried |= sent
 
 
-def with_keys(kind, **changes):
+def with_fields(kind, **changes):
     def change(packet):
         content = json.loads(packet.payload)
         return json.dumps(content | changes).encode() if kind in content else None
@@ -143,17 +181,17 @@ def with_keys(kind, **changes):
 @pytest.mark.parametrize(
     ("protocol", "sender", "name", "change"),
     [
-        ("secureboost", "bank", "order", with_keys("tied", tied=[10**6])),
-        ("secureboost", "bank", "order", with_keys("tied", tied=[])),
-        ("secureboost", "host1", "reply", with_keys("built", built=99)),
-        ("secureboost", "host1", "reply", with_keys("built", candidates=10**9)),
-        ("vf2boost", "host1", "reply", with_keys("ticket", ticket=99)),
+        ("secureboost", "bank", "order", with_fields("tied", tied=[10**6])),
+        ("secureboost", "bank", "order", with_fields("tied", tied=[])),
+        ("secureboost", "host1", "reply", with_fields("built", built=99)),
+        ("secureboost", "host1", "reply", with_fields("built", candidates=10**9)),
+        ("vf2boost", "host1", "reply", with_fields("ticket", ticket=99)),
         ("vf2boost", "host1", "reply", lambda _: b'{"dropped":0}'),
         ("vf2boost", "bank", "importance", lambda _: json.dumps([0.001] * 999).encode()),
-        ("secureboost", "host1", "reply", with_keys("ticket", split=999)),
+        ("secureboost", "host1", "reply", with_fields("ticket", split=999)),
         ("secureboost", "bank", "importance", lambda _: b"[]"),
-        (HIDDEN[0], "bank", "order", with_keys("tied", split=77)),
-        (HIDDEN[0], "bank", "order", with_keys("build", build=77)),
+        (HIDDEN[0], "bank", "order", with_fields("tied", split=77)),
+        (HIDDEN[0], "bank", "order", with_fields("build", build=77)),
         ("vflwc", "bank", "matches", lambda _: b""),
         ("vflwc", "bank", "resume", lambda _: b'["abc",2]'),
         ("vflwc", "bank", "directive", lambda _: b"[NaN,false,false]"),
@@ -165,5 +203,33 @@ def with_keys(kind, **changes):
 def test_a_message_of_the_right_type_that_makes_no_sense_names_its_sender(
     tmp_path, protocol, sender, name, change
 ):
-    error = error_after(small_job(protocol, 2), tmp_path, None, sender, name, change)
+    error = error_after(small_job(protocol, 2), tmp_path, sender, name, change)
     assert f"{sender} sent {name!r}" in error
+
+
+def with_first(change):
+    """For a JSON list."""
+
+    def changed(packet):
+        first, *others = json.loads(packet.payload)
+        return json.dumps([change(first), *others]).encode()
+
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("protocol", "command", "sender", "name", "change"),
+    [
+        ("secureboost", "train", "host1", "directions", lambda p: b"\x02" * len(p.payload)),
+        ("secureboost", "train", "host1", "bands", lambda _: b"[]"),
+        ("secureboost", "train", "host1", "bands", with_first(lambda it: [*it[:2], [[], []]])),
+        ("secureboost", "predict", "host1", "names", lambda _: b'["a","a"]'),
+        ("secureboost", "predict", "host1", "players", lambda p: b"\x01" * len(p.payload)),
+        ("vflwc", "predict", "host1", "parts", lambda p: b"\xff" * len(p.payload)),
+        ("vflwc", "screen", "bank", "plan", lambda _: b"[200,true,1]"),
+        ("vflwc", "screen", "host1", "outlines", with_first(lambda it: [None, [50], 0, 1])),
+    ],
+)
+def test_so_does_an_optional_one(recorded, tmp_path, protocol, command, sender, name, change):
+    job, asked = recorded.arguments(protocol, 2, command, True)
+    assert f"{sender} sent {name!r}" in error_after(job, tmp_path, sender, name, change, **asked)

@@ -131,6 +131,8 @@ def _party_lines(
     features = [column for column in table.columns if column not in (*ids, label)]
     if free_text := [column for column in features if _is_free_text(table, column, log)]:
         lines.append(f"drop: {_listed(free_text)}  # too many different texts for categories")
+    if not label:
+        lines.append("# disclose: true  # lets the guest call these columns by name, as in reasons")
     return [*lines, "# categorical: [postcode]  # numbers that are really names"]
 
 

@@ -27,6 +27,7 @@ from tests.jobs import (
     holdout,
     rounds,
     split_job,
+    with_keys,
     write_job,
 )
 from tests.privacy.nonce_audit import audit
@@ -118,6 +119,26 @@ def test_every_engine_gives_the_same_bytes(
         assert (
             run(job, folder(), model=trained.out).scores_file.read_bytes() == expected[protocol][0]
         )
+
+
+@pytest.mark.parametrize("protocol", ["vflwc", pytest.param("vf2boost", marks=pytest.mark.full)])
+def test_screening_constraints_and_reasons_are_the_same_on_dask(
+    cluster, folder, monkeypatch, protocol
+):
+    monotone = {"x3": -1} if protocol == "vf2boost" else {}
+    job = with_keys(awkward_job(protocol), host1={"disclose": True, "monotone": monotone})
+
+    def files(job):
+        explained = run(job, folder(), model=run(job, folder()).out, reasons=2).out
+        paths = (
+            explained / "bank/contributions.csv",
+            run(job, folder(), screen=True).out / "bank/screen.csv",
+        )
+        return [path.read_text() for path in paths]
+
+    local = files(job)
+    cut_finely(monkeypatch)
+    assert files(job | {"engine": with_workers(cluster, 2)}) == local
 
 
 @pytest.mark.parametrize(

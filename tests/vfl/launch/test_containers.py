@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from tests.jobs import HIDDEN, PAIR, PROTOCOLS, customers, rounds, split_job, write_job
+from tests.jobs import HIDDEN, PAIR, PROTOCOLS, customers, rounds, split_job, with_keys, write_job
 from tests.running import command, finish, run, start, wait_until
 from vfl import RunError
 from vfl.launch import image
@@ -79,6 +79,20 @@ def test_containers_give_the_scores_of_train_and_count_the_same_bytes(tmp_path, 
     assert sizes["wire"] > sizes["total"]
     if hosts == 2:
         assert 1e7 < sizes["total"] > sizes["wire"] / 1.1
+
+
+@pytest.mark.full
+@in_docker
+@pytest.mark.usefixtures("client")
+def test_containers_give_the_scorecard_of_train(tmp_path):
+    job = split_job(customers(), HIDDEN[0], params={"max_depth": 1}, scorecard=True)
+    path = write_job(
+        with_keys(job, host1={"monotone": {"x2": 1}, "disclose": {"x3": "usage"}}), tmp_path
+    )
+    command("simulate", path, "--out", tmp_path / "out")
+    here = run(path, tmp_path / "here").out
+    for name in ("bank/scorecard.csv", "host1/scorecard.csv", "bank/scores.csv"):
+        assert (tmp_path / "out" / name).read_text() == (here / name).read_text()
 
 
 @pytest.mark.full

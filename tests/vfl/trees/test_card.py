@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import yaml
+from sklearn.metrics import roc_auc_score
+
+from tests.jobs import (
+    HIDDEN,
+    PROTOCOLS,
+    TREES,
+    customers,
+    features,
+    holdout,
+    mixed_customers,
+    public_frame,
+    rounds,
+    split_job,
+    with_keys,
+)
+from tests.ranges import positions_in
+from tests.running import ROOT, run
+from vfl import InputError
+
+SCALE = {"points": 500, "odds": 20, "pdo": 40}
+
+
+def points_by_hand(done, frame):
+    """From the guest's table, and the ranges in each host's."""
+    card = done.table("bank", "scorecard")
+    assert list(card) == ["party", "column", "band", "points"]
+    total = np.full(len(frame), card.points[0])
+    for (party, name), bands in card[1:].groupby(["party", "column"]):
+        column, ranges = name, bands.band
+        if party != "bank":
+            own = done.table(party, "scorecard").loc[lambda it, name=name: it.public_name == name]
+            assert list(map(int, bands.band)) == own.band.tolist()
+            [column], ranges = own.column.unique(), own["range"]
+        assert np.all(np.diff(bands.points) != 0)
+        total += bands.points.to_numpy()[positions_in(list(ranges), frame[column])]
+    return total
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_points_are_the_odds_on_the_jobs_scale(folder, protocol):
+    train, validation = holdout(customers())
+    job = split_job(train, protocol, 1, validation, params=rounds(protocol, 3), scorecard=SCALE)
+    trained = run(job, folder())
+    scores = trained.scores
+    odds = (1 - scores.score) / scores.score
+    assert scores.points.tolist() == pytest.approx((500 + 40 * np.log2(odds / 20)).tolist())
+    assert not (trained.out / "bank/scorecard.csv").exists()
+    assert run(job, folder(), model=trained.out).scores.points.equals(scores.points)
+
+
+@pytest.mark.parametrize("protocol", TREES + HIDDEN)
+def test_each_rows_points_are_the_sum_of_its_bands(tmp_path, protocol):
+    train, validation = holdout(mixed_customers(800))
+    validation = validation.assign(x5=validation.x5.mask(validation.index < 50, "unheard of"))
+    params = {"n_estimators": 40, "max_depth": 1, "early_stopping_rounds": 5}
+    job = split_job(train, protocol, 2, validation, params=params, scorecard=SCALE, backend="plain")
+    done = run(with_keys(job, host1={"disclose": {"x3": "usage"}}), tmp_path)
+    assert done.scores.points.tolist() == pytest.approx(points_by_hand(done, validation), abs=1e-9)
+    assert set(done.table("bank", "scorecard").column) == {"base", "x0", "x1", "usage", "#1", "#2"}
+
+
+@pytest.mark.full
+def test_the_config_is_as_good_as_optbinnings_scorecard_on_default_credit(tmp_path, data_dir):
+    from optbinning import BinningProcess, Scorecard
+    from sklearn.linear_model import LogisticRegression
+
+    train, validation, hosts = public_frame(data_dir, "default_credit")
+    config = yaml.safe_load((ROOT / "configs/scorecard.yaml").read_text())
+    del config["dataset"]
+    done = run(split_job(train, hosts=hosts, validation=validation, **config), tmp_path)
+    theirs = Scorecard(BinningProcess(list(features(train))), LogisticRegression(max_iter=1000))
+    theirs.fit(features(train), train.y)
+    auc = roc_auc_score(validation.y, theirs.predict_proba(features(validation))[:, 1])
+    bands = len(done.report["scorecard"]["bands"])
+    print(f"ours {done.validation['auc']:.4f} with {bands} bands, optbinning {auc:.4f}")
+    assert done.validation["auc"] >= auc - 0.005
+    scores = done.scores.astype({"id": int}).set_index("id").points[validation.id]
+    assert scores.tolist() == pytest.approx(points_by_hand(done, validation), abs=1e-9)
+
+
+def test_another_objective_has_no_points(folder):
+    train, validation = holdout(customers())
+    job = split_job(train, "secureboost", 1, validation)
+    numeric = job | {"params": {"objective": "regression", "n_estimators": 1}}
+    with pytest.raises(InputError, match=r"regression has no odds.*Remove `scorecard`"):
+        run(numeric | {"scorecard": True}, folder())
+    with pytest.raises(InputError, match=r"regression, has no odds.*Remove `scorecard`"):
+        run(job | {"scorecard": True}, folder(), model=run(numeric, folder()).out)
