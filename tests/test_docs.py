@@ -8,6 +8,7 @@ import sys
 import pytest
 import typer.main
 
+from tests.markdown import blocks
 from tests.running import ROOT
 from vfl.commands import app
 from vfl.job.schema import Job, PartySpec
@@ -16,10 +17,6 @@ from vfl.run.loading import load_job
 from vfl.trees.params import TreeParams
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize(

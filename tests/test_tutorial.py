@@ -1,0 +1,44 @@
+"""Follows the tutorial, and checks what it tells the reader to expect."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.markdown import blocks
+from tests.running import ROOT, read_table
+
+PAGE = ROOT / "docs" / "tutorial.md"
+
+
+@pytest.mark.full
+def test_the_tutorial_leads_from_screening_to_reasons(tmp_path, data_dir):
+    for path in (data_dir / "two-party").glob("default_credit_hetero_*.csv"):
+        (tmp_path / path.name).symlink_to(path)
+    for job in blocks(PAGE, "yaml"):
+        (tmp_path / job.splitlines()[0].removeprefix("# ")).write_text(job)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    script = "".join(blocks(PAGE, "sh"))
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+
+    screen = read_table(tmp_path / "screening/bank/screen.csv").sort_values("gain", ascending=False)
+    assert screen.column[:5].str.startswith("arrears #").all()
+    assert 0.07 < screen.gain.max() < 0.13
+    assert screen[screen.column.str.startswith("#")].gain.tolist() == pytest.approx([0] * 4, abs=0.003)
+
+    training = json.loads((tmp_path / "model/report.json").read_text())
+    assert training["rows"]["train"] + training["rows"]["validation"] == 29_000
+    assert training["metrics"]["validation"]["auc"] == pytest.approx(0.78, abs=0.01)
+    assert training["partners_gain"]["low"] > 0.02
+    card = read_table(tmp_path / "model/bank/scorecard.csv")
+    assert card[card.column == "credit limit"].points.is_monotonic_increasing
+    assert "limit" in set(read_table(tmp_path / "model/bureau/scorecard.csv").column)
+
+    scores = read_table(tmp_path / "decisions/bank/scores.csv")
+    assert scores.matched.sum() == 1000
+    assert (scores.nsmallest(100, "points").reason_1 == "bureau.arrears").mean() > 0.5
+    changes = json.loads((tmp_path / "decisions/report.json").read_text())["changes"]
+    assert (changes["parties"], changes["scores"]) == ([], None)
