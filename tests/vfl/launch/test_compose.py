@@ -13,20 +13,17 @@ import pandas as pd
 import pytest
 
 from tests.jobs import customers
+from tests.markdown import blocks
 from tests.running import ROOT, command
 from vfl.launch import image
 
 pytestmark = pytest.mark.xdist_group("docker")
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-
-
 def follow_the_deployment_guide(folder, frame):
     """The telco gets all columns from x2 on, as Parquet under the guide's file name."""
     frame = frame.rename(columns={"id": "customer", "y": "default"})
-    for name, job in zip(("bank", "telco"), blocks("deployment.md", "yaml")[:2], strict=True):
+    for name, job in zip(("bank", "telco"), blocks(ROOT / "docs/deployment.md", "yaml")[:2], strict=True):
         (folder / name / "out").mkdir(parents=True)
         (folder / name / "job.yaml").write_text(job)
     frame[["customer", "x0", "x1", "default"]].to_csv(folder / "bank/bank.csv", index=False)
@@ -42,13 +39,13 @@ def follow_the_deployment_guide(folder, frame):
 
 def follow_the_dask_guide(folder):
     job = folder / "telco" / "job.yaml"
-    [engine] = blocks("dask.md", "yaml")
+    [engine] = blocks(ROOT / "docs/dask.md", "yaml")
     text, count = re.subn(
         r"(    role: host\n)", rf"\1{textwrap.indent(engine, '    ')}", job.read_text()
     )
     assert count == 1
     job.write_text(text)
-    *steps, _ = blocks("dask.md", "sh")[-1].splitlines()
+    *steps, _ = blocks(ROOT / "docs/dask.md", "sh")[-1].splitlines()
     subprocess.run(["sh", "-ec", "\n".join(steps)], cwd=folder, check=True, capture_output=True)
 
 

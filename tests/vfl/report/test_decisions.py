@@ -10,7 +10,8 @@ from sklearn.metrics import roc_auc_score
 from tests.jobs import HIDDEN, customers, holdout, public_frame, split_job
 from tests.running import run
 from vfl.model.bootstrap import interval_of_gain
-from vfl.model.objectives import OBJECTIVES
+from vfl.data.target import Target
+from vfl.model.objectives import objective_of
 
 
 def with_noise(frame, count, seed):
@@ -79,7 +80,8 @@ def test_the_interval_is_scipys_paired_bootstrap():
         method="percentile",
         random_state=random,
     ).confidence_interval
-    ours = interval_of_gain(OBJECTIVES["binary"](["0", "1"]), labels, joint, alone, random)
+    binary = objective_of(Target(objective="binary", classes=["0", "1"]))
+    ours = interval_of_gain(binary, labels, joint, alone, random)
     assert ours[1:] == pytest.approx(theirs, abs=0.008)
 
 
