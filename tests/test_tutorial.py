@@ -27,7 +27,9 @@ def test_the_tutorial_leads_from_screening_to_reasons(tmp_path, data_dir):
     screen = read_table(tmp_path / "screening/bank/screen.csv").sort_values("gain", ascending=False)
     assert screen.column[:5].str.startswith("arrears #").all()
     assert 0.07 < screen.gain.max() < 0.13
-    assert screen[screen.column.str.startswith("#")].gain.tolist() == pytest.approx([0] * 4, abs=0.003)
+    assert screen[screen.column.str.startswith("#")].gain.tolist() == pytest.approx(
+        [0] * 4, abs=0.003
+    )
 
     training = json.loads((tmp_path / "model/report.json").read_text())
     assert training["rows"]["train"] + training["rows"]["validation"] == 29_000

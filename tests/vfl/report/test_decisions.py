@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 from tests.jobs import HIDDEN, customers, holdout, public_frame, split_job
 from tests.running import run
-from vfl.model.bootstrap import interval_of_gain
 from vfl.data.target import Target
+from vfl.model.bootstrap import interval_of_gain
 from vfl.model.objectives import objective_of
 
 
@@ -50,7 +50,7 @@ def test_nor_does_it_on_default_credit(tmp_path, data_dir, protocol):
 
 @pytest.fixture(scope="module", params=["secureboost", "vflwc"])
 def trained(request, tmp_path_factory):
-    train, validation = holdout(customers(2500, intercept=-1))
+    train, validation = holdout(customers(10_000, intercept=-1))
     job = split_job(train, request.param, 1, validation, backend="plain", scorecard=True)
     return job, train, validation, run(job, tmp_path_factory.mktemp("trained"))
 
@@ -59,7 +59,7 @@ def test_a_useful_partner_gets_its_share_and_an_interval_above_zero(trained):
     """Its columns have 63% of the margin's variance."""
     report = trained[-1].report
     gain, metrics = report["partners_gain"], report["metrics"]
-    assert 0.5 < report["importance_by_party"]["host1"] < 0.75
+    assert 0.55 < report["importance_by_party"]["host1"] < 0.7
     assert gain["gain"] == pytest.approx(
         metrics["validation"]["auc"] - metrics["guest_only"]["auc"]
     )
@@ -94,7 +94,7 @@ def test_the_report_opens_with_the_date_the_data_and_the_label(trained):
     assert done.report["data"]["columns"] == 2
     label = done.report["label"]
     assert (label["column"], label["positive"]) == ("y", "1")
-    assert label["rates"][1] == (train.y.sum() + validation.y.sum()) / 2500
+    assert label["rates"][1] == (train.y.sum() + validation.y.sum()) / 10_000
 
 
 def test_each_cut_off_has_the_rates_of_the_rows_that_it_approves(trained):

@@ -115,7 +115,7 @@ def shapley_values(trees, row, players):
     """By the definition: what each player adds, averaged over all orders of the players."""
     worths = {
         frozenset(group): sum(
-            worth(tree, row, sum((players[each] for each in group), [])) for tree in trees
+            worth(tree, row, [name for each in group for name in players[each]]) for tree in trees
         )
         for size in range(len(players) + 1)
         for group in itertools.combinations(players, size)
@@ -218,7 +218,7 @@ def test_the_command_and_the_function_agree_and_an_unmatched_row_has_no_reasons(
 @pytest.mark.parametrize(
     ("party", "disclose", "words"),
     [
-        ("host1", {"x33": "usage"}, r"`disclose`.*'x33'.*x3"),
+        ("host1", {"x33": "usage"}, r"'x33', which `parties.host1.disclose` names.*'x3'"),
         ("host1", {"x3": False}, "needs a public name"),
         ("host1", ["x3"], "true, false, or public names"),
         ("bank", True, "only a host"),

@@ -82,7 +82,9 @@ def test_a_gain_is_about_what_the_column_takes_off_the_loss_of_a_refitted_model(
 
     alone, constant = loss("x0", "x1"), log_loss(frame.y, np.full(3000, frame.y.mean()))
     for column in ("x2", "x3", "x4", "x5"):
-        refitted = (alone - loss("x0", "x1", column)) / constant
+        # By Wilks's theorem, noise takes half a unit off the summed loss for each further bin.
+        by_chance = (places[column].nunique() - 1) / 2 / len(frame)
+        refitted = (alone - loss("x0", "x1", column) - by_chance) / constant
         assert ratings(done).gain[column] == pytest.approx(refitted, rel=0.15, abs=0.005)
 
 
