@@ -25,16 +25,18 @@ def test_the_tutorial_leads_from_screening_to_reasons(tmp_path, data_dir):
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
 
     screen = read_table(tmp_path / "screening/bank/screen.csv").sort_values("gain", ascending=False)
-    assert screen.column[:5].str.startswith("arrears #").all()
-    assert 0.07 < screen.gain.max() < 0.13
+    assert screen.column[:4].str.startswith("arrears #").all()
+    assert 0.05 < screen.gain.max() < 0.09
     assert screen[screen.column.str.startswith("#")].gain.tolist() == pytest.approx(
         [0] * 4, abs=0.003
     )
 
-    training = json.loads((tmp_path / "model/report.json").read_text())
+    training = json.loads((tmp_path / "model/bank/report.json").read_text())
     assert training["rows"]["train"] + training["rows"]["validation"] == 29_000
-    assert training["metrics"]["validation"]["auc"] == pytest.approx(0.78, abs=0.01)
+    assert training["metrics"]["validation"]["auc"] == pytest.approx(0.77, abs=0.005)
     assert training["partners_gain"]["low"] > 0.02
+    assert "late_1" in (tmp_path / "model/report.html").read_text()
+    assert "late_1" not in (tmp_path / "model/bank/report.html").read_text()
     card = read_table(tmp_path / "model/bank/scorecard.csv")
     assert card[card.column == "credit limit"].points.is_monotonic_increasing
     assert "limit" in set(read_table(tmp_path / "model/bureau/scorecard.csv").column)

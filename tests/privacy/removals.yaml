@@ -485,3 +485,8 @@ bands of categories in no order of their names:
   old: names = list(dict.fromkeys(
   new: names = sorted(set(
   test: tests/privacy/test_disclosure.py::test_bands_show_nothing_of_the_categories_names
+no products for a flag on few rows:
+  file: vfl/screening/host.py
+  old: sketches.are_common(column, plan.sketches)
+  new: sketches.are_common(column, 0)
+  test: tests/privacy/test_screening.py::test_a_flag_on_few_rows_is_not_compared_with_many_columns

@@ -4,8 +4,9 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 
-from tests.jobs import customers, split_job
+from tests.jobs import customers, split_job, with_keys
 from tests.privacy.wire import declared_bound, payloads
 from tests.running import run
 from vfl.transport.frames import Type
@@ -45,6 +46,17 @@ def test_the_guest_gets_too_few_products_to_solve_for_rows(tmp_path):
     )
     assert json.loads(payloads(done, "bank", "host1", "plan")[0])[0] == 15
     assert "only 15 of the 129 columns" in done.said("warning")
+
+
+def test_a_flag_on_few_rows_is_not_compared_with_many_columns(tmp_path):
+    frame = customers(1000, 100)
+    frame = frame.assign(rare=1 * (frame.index < 60), common=1 * (frame.x0 > 0))
+    job = split_job(frame, "vflwc", [["rare", "common"]], backend="plain")
+    done = run(with_keys(job, host1={"disclose": True}), tmp_path, screen=True)
+    correlations = done.table("bank", "screen").set_index("column").correlation
+    assert np.isnan(correlations["rare"])
+    assert correlations["common"] == pytest.approx(0.75**0.5, abs=0.01)
+    assert "no correlation for 1 of its columns" in done.said("warning")
 
 
 def test_the_sums_of_two_equal_columns_share_no_ciphertext(tmp_path):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
+from vfl.errors import InputError
 from vfl.job.schema import PartySpec
 from vfl_datasets.table import fold
 
@@ -13,11 +14,15 @@ T = TypeVar("T")
 def by_column(listed: Mapping[str, T], columns: Collection[str]) -> dict[str, T]:
     """A job's entries under the file's spellings. Those of unused columns are left out."""
     spellings = {fold(column): column for column in columns}
-    return {
-        name if name in columns else spellings[fold(name)]: value
-        for name, value in listed.items()
-        if fold(name) in spellings
-    }
+    found: dict[str, T] = {}
+    for name in (name for name in listed if fold(name) in spellings):
+        column = name if name in columns else spellings[fold(name)]
+        if found.setdefault(column, listed[name]) != listed[name]:
+            raise InputError(
+                f"The job lists the column {column!r} in two spellings, which say different things "
+                "under `monotone` or `disclose`. Keep one."
+            )
+    return found
 
 
 def public_names(host: PartySpec, columns: Collection[str]) -> dict[str, str]:

@@ -17,6 +17,8 @@ def _as_written(value: float, kind: Kind) -> str:
     if scale.kind == "date":
         moment = _DAY_ZERO + np.timedelta64(round(value * _MICROSECONDS_A_DAY), "us")
         return str(np.datetime_as_string(moment, "auto"))
+    if scale.unit == "%" and not scale.float32:
+        return f"{value * 100:.15g}%"
     return str(np.float32(value) if scale.float32 else value).removesuffix(".0")
 
 

@@ -288,6 +288,13 @@ class Scorecard(Section):
     odds: Positive = 50.0
     pdo: Annotated[float, Field(gt=0, le=1e9)] = 20.0
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_bare_number(cls, value: Any) -> Any:
+        if isinstance(value, int | float | str):
+            raise ValueError("write `true`, or a scale such as {points: 600, odds: 50, pdo: 20}.")
+        return value
+
 
 class Job(Section):
     protocol: str

@@ -101,12 +101,20 @@ def claim_out_folder(task: Task, names: list[str]) -> Iterator[None]:
 
 
 def run_all(job: Job, task: Task, kind: Kind, show: Show) -> Report:
-    report = run_parties(job, task, kind, show) | {"out": str(task.out)}
+    views, seconds = _views(job, task, kind, show)
+    write_report(task.out / job.guest, views[job.guest])
+    report = join_views(views, job.guest, seconds) | {"out": str(task.out)}
     write_report(task.out, report)
     return report
 
 
 def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> Report:
+    views, seconds = _views(job, task, kind, show)
+    return join_views(views, job.guest, seconds)
+
+
+def _views(job: Job, task: Task, kind: Kind, show: Show) -> tuple[dict[str, Report], float]:
+    """Each party's, and the seconds that the run took."""
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as claim:
         try:
             job = stage(job, Path(scratch), training=task.trains)
@@ -122,8 +130,7 @@ def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> Report:
             launcher.collect()
         finally:
             launcher.stop()
-    ordered = {name: views[name] for name in job.parties}
-    return join_views(ordered, job.guest, time.perf_counter() - started)
+    return {name: views[name] for name in job.parties}, time.perf_counter() - started
 
 
 def _follow(launcher: Launcher, show: Show) -> dict[str, Report]:

@@ -18,7 +18,7 @@ from vfl.linear.model import GuestWeights, HostWeights
 from vfl.linear.optimizers import make_optimizer
 from vfl.linear.params import LinearParams
 from vfl.model.checkpoints import State
-from vfl.model.credit import credits_of, shares_of
+from vfl.model.credit import shares_of
 from vfl.model.reasons import name_together
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome, Outcome
@@ -208,8 +208,8 @@ class GuestLearner(Learner):
             for name, each in scores.items()
         }
         before = model.margins(own[train:] + hosts_scores[train:]) - sum(parts.values())
-        credits = credits_of(self._loss.objective, validation.labels, before, parts)
-        return {"importance_by_party": shares_of(credits), "importance_by_party_on": "validation"}
+        shares = shares_of(self._loss.objective, validation.labels, before, parts)
+        return {"importance_by_party": shares, "importance_by_party_on": "validation"}
 
     def _diagnose(self, z: Integers) -> None:
         """Warns if the summed scores of the training rows are far from the optimum."""

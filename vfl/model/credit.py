@@ -2,7 +2,10 @@
 
 The margins move by the sum of the parties' parts. Along that straight line, each part is credited
 with the fall of the loss that it causes (the Aumann–Shapley value). The credits add up to the whole
-fall, and on rows that did not train the model, a part that is only noise gets less than nothing.
+fall.
+
+Each part is first shrunk as far as that lowers the loss. So a part that is only noise vanishes, and
+one that the model has overfitted keeps the credit for the signal in it.
 """
 
 import numpy as np
@@ -11,6 +14,7 @@ from vfl.data.rows import Floats
 from vfl.model.objectives import Objective
 
 _NODES = 4
+_PASSES = 8
 
 
 def unit_quadrature(count: int) -> list[tuple[float, float]]:
@@ -19,19 +23,28 @@ def unit_quadrature(count: int) -> list[tuple[float, float]]:
     return list(zip(((nodes + 1) / 2).tolist(), (weights / 2).tolist(), strict=True))
 
 
-def credits_of(
+def shares_of(
     objective: Objective, labels: Floats, before: Floats, parts: dict[str, Floats]
 ) -> dict[str, float]:
-    """`before` has the margins, and each part that shape too."""
+    """`before` has the margins, and each part that shape too. If none helps, none has a share."""
+    parts = _shrunk(objective, labels, before, parts)
     step = sum(parts.values())
     mean_gradient = sum(
         weight * objective.gradients(before + node * step, labels)[0]
         for node, weight in unit_quadrature(_NODES)
     )
-    return {name: -float(np.sum(mean_gradient * part)) for name, part in parts.items()}
-
-
-def shares_of(credits: dict[str, float]) -> dict[str, float]:
-    """A party that has made the model worse has no share. If all have, nobody has one."""
+    credits = {name: -float(np.sum(mean_gradient * part)) for name, part in parts.items()}
     total = sum(max(credit, 0) for credit in credits.values())
     return {name: credit / total if credit > 0 else 0.0 for name, credit in credits.items()}
+
+
+def _shrunk(
+    objective: Objective, labels: Floats, before: Floats, parts: dict[str, Floats]
+) -> dict[str, Floats]:
+    """By Newton's steps on one factor at a time, each between 0 and 1."""
+    factors = dict.fromkeys(parts, 0.0)
+    for name in list(parts) * _PASSES:
+        g, h = objective.gradients(before + sum(factors[n] * parts[n] for n in parts), labels)
+        step = np.sum(g * parts[name]) / max(np.sum(h * parts[name] ** 2), 1e-300)
+        factors[name] = float(np.clip(factors[name] - step, 0, 1))
+    return {name: factors[name] * part for name, part in parts.items()}

@@ -40,6 +40,6 @@ def require_signal(rows: Rows, target: Target) -> None:
     labels = rows.labels if rows.weights is None else rows.labels[rows.weights > 0]
     if len(np.unique(labels)) < (2 if target.classes else 1):
         raise InputError(
-            f"The {len(labels)} training rows that matched and have weight lack a second class. "
-            "Bring more rows, or lower `validation_fraction`."
+            f"The {len(labels)} rows that matched and have weight lack a second class. "
+            "Bring rows of both. In training, a lower `validation_fraction` may be enough."
         )

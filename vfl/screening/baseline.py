@@ -2,6 +2,9 @@
 
 With that model's gradients g and h, summed to G and H in each bin, one Newton step on a further
 column takes ½·Σ G²/H off the loss. Noise gets a known share of that too, which is subtracted.
+
+That step holds the model still. If the column correlates by r with one in the model, a refit makes
+way for it, and its trend over the bins takes 1/(1 − r²) times as much off (Frisch and Waugh).
 """
 
 import numpy as np
@@ -16,6 +19,8 @@ SCALE = 2**16
 _MOST_PASSES = 10
 # A pass that takes less than this share of the first loss off is the last.
 _TOLERANCE = 1e-4
+# Past this, a sketch's error would decide what a refit is thought to bring.
+_LARGEST_OVERLAP = 0.975
 
 
 def _by_bin(codes: Codes, values: Floats) -> Floats:
@@ -31,7 +36,8 @@ class Baseline:
         self._margins = np.tile(objective.base_margins(rows.labels, weights), (len(rows), 1))
         self._first_loss = max(self._loss(), 1e-300)
         self._take_gradients()
-        self._fit(columns)
+        # The places of the columns that are in the model.
+        self.joined = self._fit(columns)
         # The share of a constant's loss that the model has taken off.
         self.explained = max(0.0, 1 - self._loss() / self._first_loss)
 
@@ -52,7 +58,7 @@ class Baseline:
             np.sum((self._g**2).sum(axis=0) / np.maximum(self._h.sum(axis=0), 1e-300)) / 2
         )
 
-    def _fit(self, columns: list[Codes]) -> None:
+    def _fit(self, columns: list[Codes]) -> list[int]:
         """A column at a time. It joins once it gains twice what noise does (Akaike's rule)."""
         joined: dict[int, Floats] = {}
         for _ in range(_MOST_PASSES):
@@ -69,16 +75,22 @@ class Baseline:
                     self._take_gradients()
             if before - self._loss() < _TOLERANCE * self._first_loss:
                 break
+        return list(joined)
 
     def sum_by_bin(self, codes: Codes) -> NDArray[np.int64]:
         """As a host would. Floats hold these sums exactly."""
         flat = self.pairs.reshape(len(codes), -1).astype(np.float64)
         return _by_bin(codes, flat).astype(np.int64).reshape(-1, *self.pairs.shape[1:])
 
-    def gain(self, sums: NDArray[np.int64]) -> float:
-        """What a column with these sums of `pairs` would add to `explained`."""
+    def gain(self, sums: NDArray[np.int64], ranks: Floats, overlap: float) -> float:
+        """What a column with these sums of `pairs` would add to `explained`.
+
+        Its bins have these ranks, which correlate by `overlap` with a column in the model.
+        """
         g, h = np.moveaxis(sums * self._units, 2, 0)
-        gain = (_fall(g, h) - (len(sums) - 1) * self._by_chance) / self._first_loss
+        trend = max(0.0, _fall_along(ranks, g, h) - self._by_chance)
+        by_refit = trend * (1 / (1 - min(overlap, _LARGEST_OVERLAP) ** 2) - 1)
+        gain = (_fall(g, h) - (len(sums) - 1) * self._by_chance + by_refit) / self._first_loss
         # One step can promise more than there is, where a few bins settle a rare class.
         return float(np.clip(gain, 0, 1 - self.explained))
 
@@ -87,3 +99,9 @@ def _fall(g: Floats, h: Floats) -> float:
     """Of the loss, beyond what one step for all bins together would bring."""
     together = g.sum(axis=0) ** 2 / (h.sum(axis=0) + 1)
     return float((np.sum(g**2 / (h + 1)) - together.sum()) / 2)
+
+
+def _fall_along(values: Floats, g: Floats, h: Floats) -> float:
+    """Of the loss, by a step that is in proportion to the bins' values."""
+    centred = values[:, None] - values @ h / np.maximum(h.sum(axis=0), 1e-300)
+    return float(np.sum((centred * g).sum(axis=0) ** 2 / ((centred**2 * h).sum(axis=0) + 1)) / 2)

@@ -2,7 +2,7 @@
 
 It encrypts its labels, the gradients of a model on its own columns, and a sketch of each of those
 columns. Each host returns their sums by bin, and the sketches' products with its own. So a host
-sees only ciphertexts, and the guest nothing about a single row.
+sees only ciphertexts, and the guest only sums over many rows.
 """
 
 from typing import Any, NamedTuple
@@ -39,6 +39,7 @@ class _Sums(NamedTuple):
 
     party: str
     column: str
+    is_categorical: bool
     missing: int
     bins: list[RatedBin]
     positives: Integers | None
@@ -72,6 +73,7 @@ def guest(party: Party, rows: Rows, objective: Objective) -> Screened:
         _Sums(
             party.name,
             column.column,
+            column.is_categorical,
             column.missing,
             list(map(RatedBin, column.ranges, column.rows)),
             None if labels is None else np.bincount(own, labels).astype(np.int64),
@@ -85,11 +87,17 @@ def guest(party: Party, rows: Rows, objective: Objective) -> Screened:
     for host in hosts:
         found += _receive_sums(party, key, host, plan, outlines[host])
 
+    in_model = np.isin(owners, [table.columns[at].column for at in baseline.joined])
+
     def rate(sums: _Sums) -> Rating:
         sizes = sketches.correlations(sums.products, compared).max(axis=0, initial=-1)
         if sums.party == party.name:
             sizes[owners == sums.column] = -1
-        return _rating(sums, baseline.gain(sums.gradients), sizes, owners)
+        rows = [each.rows for each in sums.bins]
+        ranks = sketches.ranks_of(rows, has_gap_bin=sums.missing == rows[-1])
+        has_trend = len(rows) == 2 or not sums.is_categorical
+        overlap = sizes[in_model].max(initial=0) if has_trend else 0
+        return _rating(sums, baseline.gain(sums.gradients, ranks, overlap), sizes, owners)
 
     return Screened(baseline.explained, [rate(sums) for sums in found])
 
@@ -151,6 +159,12 @@ def _receive_sums(
         host.require(is_possible and has_both, messages.POSITIVES)
     sums = np.stack([receive(messages.SUMS, len(rows), 2) for _ in range(plan.outputs)], axis=1)
     host.require(np.all(sums[:, :, 1] >= 0), messages.SUMS)
+    if rare := sum(size > 1 and not count for size, count in zip(sizes, features, strict=True)):
+        party.log.flag(
+            f"{host.name} gives no correlation for {rare} of its columns, in which fewer than "
+            f"{plan.sketches} rows differ from the rest, since it would show those rows. To get "
+            f"one, list fewer columns of {party.name} under `features`."
+        )
     products = np.zeros((sum(features), plan.sketches), np.int64)
     if products.size:
         products = receive(messages.PRODUCTS, products.size).reshape(products.shape)
@@ -158,6 +172,7 @@ def _receive_sums(
         _Sums(
             host.name,
             name,
+            outline.is_categorical,
             outline.missing,
             [RatedBin(number, count) for number, count in enumerate(outline.rows, 1)],
             *arrays,

@@ -39,8 +39,11 @@ def host(party: Party, rows: Rows) -> list[Listed]:
     names = [public.get(column.column) for column in table.columns]
     order = sorted(secret_order(len(names)), key=lambda at: (names[at] is None, names[at] or ""))
     columns = [table.columns[at] for at in order]
+    common = [sketches.are_common(column, plan.sketches) for column in table.columns]
     outlines = [
-        Outline(names[at], column.rows, column.missing, table.features[at])
+        Outline(
+            names[at], column.is_categorical, column.rows, column.missing, int(common[at].sum())
+        )
         for at, column in zip(order, columns, strict=True)
     ]
     guest.send(messages.OUTLINES, outlines)
@@ -67,9 +70,9 @@ def host(party: Party, rows: Rows) -> list[Listed]:
         _send(party, messages.POSITIVES, positives[bins], largest)
     for own in sums:
         _send(party, messages.SUMS, own[bins], largest * SCALE)
-    if theirs and any(table.features):
+    if theirs and any(outline.features for outline in outlines):
         firsts = np.cumsum([0, *table.features])
-        features = np.concatenate([np.arange(firsts[at], firsts[at + 1]) for at in order])
+        features = np.concatenate([firsts[at] + np.flatnonzero(common[at]) for at in order])
         products = table.products(theirs)[features].reshape(-1)
         _send(party, messages.PRODUCTS, products, sketches.product_bound(len(rows)))
     return list(map(Listed, numbered([outline.name for outline in outlines]), columns))

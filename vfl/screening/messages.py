@@ -30,11 +30,13 @@ class Outline(NamedTuple):
     """A host's column, without its ranges."""
 
     name: PublicName | None
+    is_categorical: bool
     # Of each bin.
     rows: Annotated[
         list[Annotated[int, Field(ge=LEAST_ROWS)]], Field(min_length=1, max_length=MOST_BINS)
     ]
     missing: Natural
+    # Those that are compared with the guest's.
     features: Annotated[int, Field(ge=0, le=MOST_FEATURES_OF_A_COLUMN)]
 
 
@@ -74,7 +76,8 @@ PRODUCTS = Message(
     Ciphertexts(),
     "The products of its own sketches with the guest's.",
     reveals="How each of a host's binned columns correlates with each of its own. A column that "
-    "repeats one of its own is thereby known.",
+    "repeats one of its own is thereby known. Like all exact correlations, they are hints about "
+    "single rows, and the stronger the fewer rows there are for each of its own columns.",
 )
 POSITIVES = Message(
     "positives",

@@ -13,7 +13,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Floats
+from vfl.data.rows import Bits, Floats
 from vfl.screening.bins import Bins, Codes
 
 LENGTH = 4096
@@ -54,9 +54,27 @@ def features_of(bins: Bins) -> Floats:
     elif bins.is_categorical:
         values = np.eye(len(rows))[: min(filled, MOST_FEATURES_OF_A_COLUMN)]
     else:
-        values = (rows.cumsum() - rows / 2)[None]
-        values[0, filled:] = rows[:filled].sum() / 2
+        values = ranks_of(bins.rows, bins.has_gap_bin)[None]
     return np.asarray(values - (values * rows).sum(axis=1, keepdims=True) / rows.sum())
+
+
+def ranks_of(rows: list[int], has_gap_bin: bool) -> Floats:
+    """The middle rank of each bin. A bin of gaps gets the middle of all others."""
+    ranks = np.cumsum(rows) - np.array(rows) / 2
+    if has_gap_bin and len(rows) > 2:
+        ranks[-1] = sum(rows[:-1]) / 2
+    return np.asarray(ranks)
+
+
+def are_common(bins: Bins, guest_features: int) -> Bits:
+    """Which features a host may compare with so many of the guest's.
+
+    If few rows differ from a feature's usual value, then a few times as many products single them
+    out, however many rows there are in all (compressed sensing).
+    """
+    rows = np.array(bins.rows)
+    usual = [max(rows[each == value].sum() for value in each) for each in features_of(bins)]
+    return np.asarray(rows.sum() - np.array(usual, np.int64) >= guest_features)
 
 
 def sketch(bins: Bins, codes: Codes, signs: Signs) -> Sketches:

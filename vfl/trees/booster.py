@@ -8,7 +8,7 @@ import numpy as np
 
 from vfl.data.rows import Floats, Split, as_bits
 from vfl.model.checkpoints import History, State
-from vfl.model.credit import credits_of, shares_of
+from vfl.model.credit import shares_of
 from vfl.model.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
@@ -42,21 +42,27 @@ class Booster:
         self._trees = GuestTrees.model_validate(
             {"base_margins": self._base, "trees": self._stored_trees}
         ).trees
-        # For each round, the parties' credits on the validation rows, and their parts in this one.
-        self._credits = History(state.get("credits", []))
-        self._parts: dict[str, Floats] = {}
+        # Each party's part in the validation margins, now and in the best round. A run that an
+        # older version began has none.
+        self._parties = [site.job.guest, *sorted(site.job.hosts)]
+        shape = len(self._parties), len(split.validation), objective.outputs
+        self._parts: Floats | None = state.get("parts") if state else np.zeros(shape)
+        self._best_parts: Floats | None = state.get("best_parts")
         # What a protocol counts for the report.
         self.counts = Counter[str](state.get("counts", {}))
 
     def state(self) -> State:
-        best = {} if self._best_margins is None else {"best_margins": self._best_margins}
+        optional = {
+            "best_margins": self._best_margins,
+            "parts": self._parts,
+            "best_parts": self._best_parts,
+        }
         return {
             "margins": self._margins,
             "trees": self._stored_trees,
             "counts": self.counts,
-            "credits": self._credits,
             **self._losses,
-            **best,
+            **{name: value for name, value in optional.items() if value is not None},
         }
 
     def new_trees(self, hosts: list[str]) -> Iterator[GrowingTree]:
@@ -79,10 +85,10 @@ class Booster:
         tree: Tree = grown.finish(self._margins[:, output])
         self._trees.append(tree)
         self._stored_trees.append(tree.model_dump())
-        if rows := len(self._split.validation):
+        if self._parts is not None and (rows := len(self._split.validation)):
             for owner, part in grown.parts().items():
-                empty = np.zeros((rows, self._objective.outputs))
-                self._parts.setdefault(owner or self._site.name, empty)[:, output] = part[-rows:]
+                at = self._parties.index(owner or self._site.name)
+                self._parts[at, :, output] += part[-rows:]
 
     def count_splits_of(self, host: str) -> int:
         return len(GuestTrees(base_margins=self._base, trees=self._trees).host_splits(host))
@@ -100,15 +106,13 @@ class Booster:
         if len(validation):
             labels = self._split.validation.labels
             self._losses["validation"].append(self._objective.loss(validation, labels))
-            parts, self._parts = self._parts, {}
-            before = validation - sum(parts.values())
-            self._credits.append(credits_of(self._objective, labels, before, parts))
         patience = self._params.early_stopping_rounds
         if patience is None:
             return False
         since_best = len(self._losses["validation"]) - self._best_round()
         if since_best == 0:
             self._best_margins = self._margins.copy()
+            self._best_parts = None if self._parts is None else self._parts.copy()
         return since_best >= patience
 
     def _best_round(self) -> int:
@@ -137,18 +141,20 @@ class Booster:
         own, theirs = self.gain_shares(hosts)
         by_party = {self._site.name: sum(own.values())}
         by_party |= {host: sum(shares) for host, shares in theirs.items()}
-        # It takes validation rows, and a run that no older version began.
-        is_measured = len(self._credits) == len(self._losses["train"])
-        if is_measured:
-            kept = self._credits[: self._rounds_kept()]
-            by_party = shares_of({name: sum(r.get(name, 0) for r in kept) for name in by_party})
-        margins = self._margins if self._best_margins is None else self._best_margins
+        margins, parts = self._margins, self._parts
+        if self._best_margins is not None:
+            margins, parts = self._best_margins, self._best_parts
+        measured_on, labels = "train", self._split.validation.labels
+        if parts is not None and len(labels):
+            before = margins[len(self._labels) :] - parts.sum(axis=0)
+            named = dict(zip(self._parties, parts, strict=True))
+            by_party, measured_on = shares_of(self._objective, labels, before, named), "validation"
         train, validation = np.split(self._objective.scores(margins), [len(self._labels)])
         details |= {
             "history": self._losses,
             "rounds_kept": self._rounds_kept(),
             "importance_by_party": by_party,
-            "importance_by_party_on": "validation" if is_measured else "train",
+            "importance_by_party_on": measured_on,
         }
         return GuestOutcome(
             self.model(), own, train, validation, margins[len(train) :], details=details

@@ -143,5 +143,5 @@ def _margins(layout: Layout, stumps: Sequence[Branch]) -> list[float]:
     """Of each band. They are centred, so they are the column's contributions too."""
     own = [stumps[number] for number in layout.splits]
     left, right = np.array([np.subtract(_leaves(stump), _mean(stump)) for stump in own]).T
-    margins: list[float] = np.where(np.array(layout.bands), left, right).sum(axis=1).tolist()
+    margins: list[float] = np.sum(np.where(np.array(layout.bands), left, right), axis=1).tolist()
     return margins

@@ -5,7 +5,10 @@ import datetime
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from tests.jobs import HIDDEN, customers, holdout, public_frame, split_job
 from tests.running import run
@@ -36,16 +39,45 @@ def test_a_partner_of_noise_gets_no_credit(tmp_path, protocol):
     require_no_credit(run(split_job(frame, protocol, [noise], backend="plain"), tmp_path).report)
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("protocol", ["secureboost", HIDDEN[1], "vflwc"])
-def test_nor_does_it_on_default_credit(tmp_path, data_dir, protocol):
+def default_credit_and_noise(data_dir):
     *parts, [theirs] = public_frame(data_dir, "default_credit")
     (train, noise), (validation, _) = (
         with_noise(part.drop(columns=theirs), 10, seed) for seed, part in enumerate(parts)
     )
+    return train, validation, noise
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("protocol", ["secureboost", HIDDEN[1]])
+def test_nor_does_it_on_default_credit(tmp_path, data_dir, protocol):
+    train, validation, noise = default_credit_and_noise(data_dir)
     require_no_credit(
         run(split_job(train, protocol, [noise], validation, backend="plain"), tmp_path).report
     )
+
+
+@pytest.mark.full
+def test_noise_costs_a_regression_on_default_credit_what_it_costs_scikit_learn(tmp_path, data_dir):
+    train, validation, noise = default_credit_and_noise(data_dir)
+    report = run(split_job(train, "vflwc", [noise], validation, backend="plain"), tmp_path).report
+
+    def auc(without):
+        columns = train.columns.drop(["id", "y", *without])
+        model = make_pipeline(StandardScaler(), LogisticRegression()).fit(train[columns], train.y)
+        return roc_auc_score(validation.y, model.predict_proba(validation[columns])[:, 1])
+
+    assert report["importance_by_party"]["host1"] < 0.05
+    assert report["partners_gain"]["gain"] == pytest.approx(auc([]) - auc(noise), abs=0.0005)
+
+
+def test_a_partner_keeps_its_credit_where_the_trees_overfit_its_noise(tmp_path):
+    """Its one real column has 39% of the margin's variance."""
+    frame, noise = with_noise(customers(3000, 2), 19, seed=1)
+    params = {"n_estimators": 40, "max_depth": 6, "learning_rate": 0.5}
+    job = split_job(frame, "secureboost", [["x1", *noise]], backend="plain", params=params)
+    report = run(job, tmp_path).report
+    assert report["metrics"]["train"]["auc"] > 0.99
+    assert 0.05 < report["importance_by_party"]["host1"] < 0.39
 
 
 @pytest.fixture(scope="module", params=["secureboost", "vflwc"])

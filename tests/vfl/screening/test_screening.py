@@ -88,6 +88,21 @@ def test_a_gain_is_about_what_the_column_takes_off_the_loss_of_a_refitted_model(
         assert ratings(done).gain[column] == pytest.approx(refitted, rel=0.15, abs=0.005)
 
 
+@pytest.mark.parametrize("r", [0.7, 0.9, 0.97])
+def test_a_fresher_version_of_a_guest_column_gains_what_a_refit_shows(tmp_path, r):
+    random, frame = np.random.default_rng(2), customers(4000, 2)
+    frame["y"] = (frame.x0 + frame.x1 + random.logistic(size=4000) > 0).astype(int)
+    frame["x1"] = r * frame.x0 + (1 - r**2) ** 0.5 * frame.x1
+
+    def loss(*columns):
+        x = frame[list(columns)]
+        return log_loss(frame.y, LogisticRegression(C=1e6).fit(x, frame.y).predict_proba(x))
+
+    refitted = (loss("x0") - loss("x0", "x1")) / log_loss(frame.y, np.full(4000, frame.y.mean()))
+    found = ratings(screened(frame, tmp_path, backend="plain")).gain["x1"]
+    assert found == pytest.approx(refitted, rel=0.3)
+
+
 @pytest.mark.parametrize("rows", [1500, 12_000])
 def test_a_copy_of_a_guest_column_is_correlated_and_gains_nothing(tmp_path, rows):
     frame, random = customers(rows, 3), np.random.default_rng(5)

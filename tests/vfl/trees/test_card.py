@@ -81,6 +81,19 @@ def test_the_config_is_as_good_as_optbinnings_scorecard_on_default_credit(tmp_pa
     assert scores.tolist() == pytest.approx(points_by_hand(done, validation), abs=1e-9)
 
 
+def test_the_bands_of_percentages_are_written_as_in_the_file(tmp_path):
+    frame = customers(400, 2)
+    frame["x0"] = np.where(frame.x0 > 0, "9.3%", "4.2%")
+    job = split_job(frame, "secureboost", backend="plain", scorecard=True, params={"max_depth": 1})
+    card = run(job, tmp_path).table("bank", "scorecard").query("column == 'x0'")
+    assert [text.split(" or ")[0] for text in card.band] == ["(-inf, 9.3%)", "[9.3%, inf)"]
+
+
+def test_a_bare_number_is_no_scale(tmp_path):
+    with pytest.raises(InputError, match="scorecard: write `true`, or a scale such as"):
+        run(split_job(customers(), "vflwc", scorecard=600), tmp_path)
+
+
 def test_another_objective_has_no_points(folder):
     train, validation = holdout(customers())
     job = split_job(train, "secureboost", 1, validation)

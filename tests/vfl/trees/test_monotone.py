@@ -139,6 +139,7 @@ def test_a_run_resumes_with_its_constraints_and_with_no_others(folder):
         ("secureboost", {}, {"x33": 1}, r"'x33'.*x3"),
         ("secureboost", {}, {"id": 1}, r"'id'"),
         ("secureboost", {}, {"x3": 2}, "Write 1 if"),
+        ("secureboost", {}, {"x3": 1, "X3": -1}, "two spellings"),
         ("secureboost", {}, ["x3"], "each column with its direction"),
         ("secureboost", {"objective": "multiclass"}, {"x3": 1}, "cannot hold"),
         ("vflwc", {}, {"x3": 1}, "cannot hold"),
