@@ -26,7 +26,7 @@ def test_the_tutorial_leads_from_screening_to_reasons(tmp_path, data_dir):
 
     screen = read_table(tmp_path / "screening/bank/screen.csv").sort_values("gain", ascending=False)
     assert screen.column[:4].str.startswith("arrears #").all()
-    assert 0.05 < screen.gain.max() < 0.09
+    assert 0.055 < screen.gain.max() < 0.065
     assert screen[screen.column.str.startswith("#")].gain.tolist() == pytest.approx(
         [0] * 4, abs=0.003
     )
