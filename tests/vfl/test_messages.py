@@ -105,7 +105,14 @@ def declared_and_seen(done, messages, hosts):
             for sender, receiver, packet in done.messages
             if receiver == name
         }
-        assert set(party["learns"]) == received - {None}
+        # A resumed run cannot know what came before, so these are listed even if a run of stumps
+        # needs none.
+        usual = {
+            message.reveals
+            for (_, receiver, *_), message in declared.items()
+            if receiver == roles[name] and not message.is_optional
+        }
+        assert set(party["learns"]) == (received | usual) - {None}
         assert done.report["learns"][name] == party["learns"]
     return declared, seen
 

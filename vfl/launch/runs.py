@@ -101,20 +101,19 @@ def claim_out_folder(task: Task, names: list[str]) -> Iterator[None]:
 
 
 def run_all(job: Job, task: Task, kind: Kind, show: Show) -> Report:
-    views, seconds = _views(job, task, kind, show)
-    write_report(task.out / job.guest, views[job.guest])
-    report = join_views(views, job.guest, seconds) | {"out": str(task.out)}
+    guests_view, joined = _reports(job, task, kind, show)
+    write_report(task.out / guests_view["guest"], guests_view)
+    report = joined | {"out": str(task.out)}
     write_report(task.out, report)
     return report
 
 
 def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> Report:
-    views, seconds = _views(job, task, kind, show)
-    return join_views(views, job.guest, seconds)
+    return _reports(job, task, kind, show)[1]
 
 
-def _views(job: Job, task: Task, kind: Kind, show: Show) -> tuple[dict[str, Report], float]:
-    """Each party's, and the seconds that the run took."""
+def _reports(job: Job, task: Task, kind: Kind, show: Show) -> tuple[Report, Report]:
+    """The guest's own view, and all views joined."""
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as claim:
         try:
             job = stage(job, Path(scratch), training=task.trains)
@@ -130,7 +129,8 @@ def _views(job: Job, task: Task, kind: Kind, show: Show) -> tuple[dict[str, Repo
             launcher.collect()
         finally:
             launcher.stop()
-    return {name: views[name] for name in job.parties}, time.perf_counter() - started
+    ordered = {name: views[name] for name in job.parties}
+    return views[job.guest], join_views(ordered, job.guest, time.perf_counter() - started)
 
 
 def _follow(launcher: Launcher, show: Show) -> dict[str, Report]:
