@@ -474,7 +474,7 @@ no word of reasons to a host without names:
   old: "        if names:\n"
   new: "        if names or wants_reasons:\n"
   test: tests/privacy/test_disclosure.py::test_a_host_without_names_cannot_tell_whether_reasons_are_given
-  refused: reasons
+  refused: batch size
 no side that no reason depends on:
   file: vfl/trees/prediction.py
   old: party.guest.send(FURTHER_SIDES, turns[:, 0])

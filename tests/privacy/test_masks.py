@@ -25,7 +25,10 @@ def runs(request, tmp_path_factory):
     """A training and two predictions."""
     job = job_of(request.param, len(HOSTS))
     trained = run(job, tmp_path_factory.mktemp("train"))
-    return [trained, *(run(job, tmp_path_factory.mktemp("predict"), model=trained.out) for _ in range(2))]
+    return [
+        trained,
+        *(run(job, tmp_path_factory.mktemp("predict"), model=trained.out) for _ in range(2)),
+    ]
 
 
 def final_scores(result, host):
