@@ -76,7 +76,8 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
     declared, seen = declared_and_seen(recorded(protocol, hosts, command), messages, hosts)
     assert seen == {each for each, message in declared.items() if not message.is_optional}
     if optional := set(declared) - seen:
-        _, seen = declared_and_seen(recorded(protocol, hosts, command, True), messages, hosts)
+        done = recorded(protocol, hosts, command, True)
+        _, seen = declared_and_seen(done, messages, hosts, may_skip_usual=command == "train")
         assert optional <= seen <= set(declared)
 
 
@@ -85,7 +86,7 @@ def test_a_screening_sends_what_is_declared(recorded):
     assert seen == set(declared)
 
 
-def declared_and_seen(done, messages, hosts):
+def declared_and_seen(done, messages, hosts, may_skip_usual=False):
     """It also requires that each party's report says what it has learnt."""
     roles = {name: party["role"] for name, party in done.report["parties"].items()}
     declared = {
@@ -110,7 +111,7 @@ def declared_and_seen(done, messages, hosts):
         usual = {
             message.reveals
             for (_, receiver, *_), message in declared.items()
-            if receiver == roles[name] and not message.is_optional
+            if may_skip_usual and receiver == roles[name] and not message.is_optional
         }
         assert set(party["learns"]) == (received | usual) - {None}
         assert done.report["learns"][name] == party["learns"]
