@@ -84,7 +84,7 @@ def run(job, out, watch=lambda name, event: None, alter=None, **asked):
 
     task = Task(out=out, **asked)
     loaded = load_job(job, to_screen=task.screen)
-    report = run_parties(loaded, task, Watched, lambda _, event: events.append(event))
+    _, report = run_parties(loaded, task, Watched, lambda _, event: events.append(event))
     return Run(out, report, messages, events, views)
 
 

@@ -99,7 +99,8 @@ class _Vertical(BaseEstimator):
         for party in parties.values():
             party["categorical"] = list(party["data"].drop(columns="id").select_dtypes("category"))
         job = load_job({"protocol": self.protocol, "parties": parties, **keys})
-        return run_parties(job, task, Threads, lambda _, event: raise_warning(event))
+        _, report = run_parties(job, task, Threads, lambda _, event: raise_warning(event))
+        return report
 
     def _fit(
         self: Fitted, frame: pd.DataFrame, y: NDArray[Any], weights: Any, **params: Any

@@ -15,9 +15,11 @@ def by_column(listed: Mapping[str, T], columns: Collection[str]) -> dict[str, T]
     """A job's entries under the file's spellings. Those of unused columns are left out."""
     spellings = {fold(column): column for column in columns}
     found: dict[str, T] = {}
-    for name in (name for name in listed if fold(name) in spellings):
+    for name, value in listed.items():
+        if fold(name) not in spellings:
+            continue
         column = name if name in columns else spellings[fold(name)]
-        if found.setdefault(column, listed[name]) != listed[name]:
+        if found.setdefault(column, value) != value:
             raise InputError(
                 f"The job lists the column {column!r} in two spellings, which say different things "
                 "under `monotone` or `disclose`. Keep one."

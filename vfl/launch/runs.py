@@ -101,18 +101,14 @@ def claim_out_folder(task: Task, names: list[str]) -> Iterator[None]:
 
 
 def run_all(job: Job, task: Task, kind: Kind, show: Show) -> Report:
-    guests_view, joined = _reports(job, task, kind, show)
-    write_report(task.out / guests_view["guest"], guests_view)
+    guests_view, joined = run_parties(job, task, kind, show)
+    pictures = write_report(task.out / guests_view["guest"], guests_view)
     report = joined | {"out": str(task.out)}
-    write_report(task.out, report)
+    write_report(task.out, report, pictures)
     return report
 
 
-def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> Report:
-    return _reports(job, task, kind, show)[1]
-
-
-def _reports(job: Job, task: Task, kind: Kind, show: Show) -> tuple[Report, Report]:
+def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> tuple[Report, Report]:
     """The guest's own view, and all views joined."""
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as claim:
         try:

@@ -6,21 +6,20 @@ from vfl.model.objectives import OBJECTIVES
 from vfl.report.views import Report
 from vfl.storage import write_json, write_text
 
+# Each with its title.
+Pictures = list[tuple[str, str]]
 _METRIC_TITLES = {
     name: title for each in OBJECTIVES.values() for name, title in each.metric_titles.items()
 }
 
 
-def write_report(folder: Path, report: Report) -> None:
+def write_report(folder: Path, report: Report, pictures: Pictures | None = None) -> Pictures:
+    """Returns the page's charts, which another view with the same curves can take."""
     from vfl.report import page
 
     write_json(folder / "report.json", report)
-    pictures = []
-    if "history" in report:
-        # Only the guest has curves, and matplotlib is slow to load.
-        from vfl.report.charts import charts
-
-        pictures = list(charts(report))
+    if pictures is None:
+        pictures = _draw(report)
     objective = OBJECTIVES[report["label"]["objective"]] if "label" in report else None
     # Reports of release 0.1.0 do not name their command.
     command = report.get("command", "predict" if "predict" in report.get("rows", {}) else "train")
@@ -32,3 +31,13 @@ def write_report(folder: Path, report: Report) -> None:
         metric_titles=_METRIC_TITLES,
     )
     write_text(folder / "report.html", text)
+    return pictures
+
+
+def _draw(report: Report) -> Pictures:
+    if "history" not in report:
+        return []
+    # Only the guest has curves, and matplotlib is slow to load.
+    from vfl.report.charts import charts
+
+    return list(charts(report))
