@@ -1,4 +1,4 @@
-"""python -m fastahe run: runs a script with `import phe` resolving to `fastahe.phe`."""
+"""python -m fastahe run: runs a script with fastahe in the place of phe, and of FATE's cipher."""
 
 import argparse
 import os
@@ -8,12 +8,13 @@ from pathlib import Path
 
 import fastahe
 from fastahe._core.registry import find
+from fastahe.fate import _install_on_import
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m fastahe")
     run = parser.add_subparsers(required=True, dest="command").add_parser(
-        "run", help="Run a python-paillier script on a faster backend."
+        "run", help="Run a python-paillier or FATE script on a faster backend."
     )
     run.add_argument("--backend", help="By default, elgamal.")
     run.add_argument(
@@ -40,6 +41,7 @@ def main() -> None:
         "FASTAHE_FRAC_BITS": given.frac_bits,
     }
     os.environ.update({name: str(value) for name, value in settings.items() if value})
+    _install_on_import()
 
     # As `python script.py` would run it, but without importing numpy a second time.
     script = types.ModuleType("__main__")

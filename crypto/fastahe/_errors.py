@@ -12,6 +12,10 @@ class RangeError(Error, OverflowError):
     """A value is past its bound or past `max_bits`."""
 
 
+class TooLargeError(RangeError, ValueError):
+    """python-paillier raises ValueError for what its key cannot hold."""
+
+
 class FormatError(Error, ValueError):
     """Bytes are cut short, damaged or of another kind."""
 

@@ -23,12 +23,20 @@ def new_scalar() -> bytes:
     return _native.Secret().to_bytes()
 
 
-def hash_and_multiply(scalar: bytes, tag: bytes, messages: list[bytes]) -> bytes:
-    """scalar·H(message) for each, compressed. H is RFC 9380's hash, under this domain tag."""
-    hashed = points.hash_to_curve(tag, messages)
-    return points.compress(points.multiply(_native.Secret(scalar), hashed))
+class Scalar:
+    """A secret that has been checked, which takes as long as a product."""
 
+    def __init__(self, scalar: bytes | _native.Secret | None = None) -> None:
+        """By default a new one."""
+        self._secret = scalar if isinstance(scalar, _native.Secret) else _native.Secret(scalar)
 
-def multiply(scalar: bytes, compressed: bytes) -> bytes:
-    """scalar·P for each compressed point. An invalid one raises FormatError."""
-    return points.compress(points.multiply(_native.Secret(scalar), points.decompress(compressed)))
+    def inverse(self) -> "Scalar":
+        return Scalar(self._secret.inverse())
+
+    def times_hashes(self, tag: bytes, messages: list[bytes]) -> bytes:
+        """scalar·H(message) for each, compressed. H is RFC 9380's hash, under this domain tag."""
+        return points.compress(points.multiply(self._secret, points.hash_to_curve(tag, messages)))
+
+    def times(self, compressed: bytes) -> bytes:
+        """scalar·P for each compressed point. An invalid one raises FormatError."""
+        return points.compress(points.multiply(self._secret, points.decompress(compressed)))

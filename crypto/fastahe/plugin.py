@@ -25,6 +25,7 @@ class Capability(Enum):
     OPENING = "blind opening"
     LANES = "lanes"
     INDEXING = "indexing"
+    PRODUCTS = "element-wise products"
 
 
 def check_options(backend: str, options: dict[str, Any]) -> None:
@@ -38,6 +39,8 @@ def offers(backend: str, capability: Capability, options: dict[str, Any]) -> boo
         return kind.has_lanes
     if capability is Capability.INDEXING:
         return kind.indexes
+    if capability is Capability.PRODUCTS:
+        return kind.multiplies_elements
     if not kind.opens or not registry.is_plugin(backend):
         return kind.opens
     # A plugin opens unless it says otherwise, and only a key shows whether it has the methods.

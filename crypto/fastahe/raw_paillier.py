@@ -57,4 +57,6 @@ def to_integers(array: EncryptedArray) -> list[int]:
     modulus(PublicKey(array._scheme))
     if array._layout != Layout():
         raise UsageError("Lanes and compacted arrays have no ciphertext for each value.")
+    if array._divisor != 1:
+        raise UsageError("A bare ciphertext has no divisor. Divide after decrypting.")
     return [int(cell) for cell in array._cipher.rerandomize(array._cells.ravel())]

@@ -8,9 +8,9 @@ import pickle
 from functools import lru_cache
 from typing import Any
 
-from fastahe._backends.curve.bare import BareScheme
 from fastahe._core import opening, settings
 from fastahe._core.array import EncryptedArray
+from fastahe._core.keeping import BareScheme
 from fastahe._core.keys import PublicKey, SecretKey, load_public_key, load_secret_key
 from fastahe._core.scheme import Layout, Scheme
 
@@ -36,9 +36,7 @@ def is_compacted(array: EncryptedArray) -> bool:
 
 
 def memory_size(array: EncryptedArray) -> int:
-    cells = array._cells
-    in_objects = cells.size * array._cipher.cell_bytes if cells.dtype.hasobject else 0
-    return cells.nbytes + in_objects
+    return array._cipher._memory_size(array._cells)
 
 
 @lru_cache(maxsize=8)
@@ -76,9 +74,8 @@ class Pickler(pickle.Pickler):
         if isinstance(value, EncryptedArray):
             cells, layout = value._cells, value._layout
             # Objects of another library may not pickle, but every backend has bytes.
-            dumped = (
-                (value._cipher.dump(cells.ravel()), cells.shape) if cells.dtype.hasobject else cells
-            )
-            scales = value.frac_bits, value._bound, value._declared
+            as_bytes = cells.dtype.hasobject and not value._cipher._pickles_cells
+            dumped = (value._cipher.dump(cells.ravel()), cells.shape) if as_bytes else cells
+            scales = value.frac_bits, value._bound, value._declared, value._divisor
             return _array, (value._scheme, dumped, layout, value.shape, *scales)
         return NotImplemented

@@ -1,6 +1,7 @@
 import pytest
 
 from fastahe.conformance import BackendTests
+from tests.jobs import SHORT_KEYS
 
 
 @pytest.mark.usefixtures("kernel")
@@ -31,3 +32,30 @@ class TestTwistedElGamal(BackendTests):
 
 class TestOu(BackendTests):
     backend, options, opens = "ou", {"key_bits": 1536}, False
+
+
+@pytest.mark.full
+class TestCl(BackendTests):
+    backend, options, opens = "cl", SHORT_KEYS["cl"], False
+
+
+@pytest.mark.full
+class TestClWithPrimePowers(BackendTests):
+    backend, opens = "cl", False
+    options = SHORT_KEYS["cl"] | {"conductor_primes": 2, "conductor_power": 2}
+
+
+class TestBcp(BackendTests):
+    backend, options, opens = "bcp", SHORT_KEYS["bcp"], False
+
+
+class TestJoyeLibert(BackendTests):
+    backend, options, opens = "joye-libert", SHORT_KEYS["joye-libert"], False
+
+
+class TestDgk(BackendTests):
+    backend, options, opens = "dgk", SHORT_KEYS["dgk"], False
+
+
+class TestBfv(BackendTests):
+    backend = "bfv"

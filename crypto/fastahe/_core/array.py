@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 import os
-import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastahe._core import axes
+from fastahe._core.array_format import Header, read_header, write_array
 from fastahe._core.cipher import Cells, Cipher, Packing
 from fastahe._core.encoding import (
     FLOAT_FRAC_BITS,
@@ -24,16 +24,15 @@ from fastahe._core.encoding import (
     magnitude,
     scale_bound,
 )
+from fastahe._core.factors import Plain, as_constant, as_divisor, as_factor
 from fastahe._core.key_format import dump_public, load_public
 from fastahe._core.opening import Blinding
 from fastahe._core.scheme import Layout, Output, Scheme
 from fastahe._core.settings import whole_number
-from fastahe._core.wire import Kind, Reader, seal
-from fastahe._errors import UsageError
+from fastahe._core.vectors import vector_error
+from fastahe._errors import RangeError, UsageError
 
-Plain: TypeAlias = Encoded | ArrayLike
-# frac_bits, the declared bound or −1, and the number of axes.
-_HEADER = "<HqB"
+Axes = int | tuple[int, ...] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +40,7 @@ class EncryptedArray:
     """An immutable array of encrypted fixed-point numbers. `PublicKey.encrypt` makes one."""
 
     _scheme: Scheme
-    # One item for each value or pair. Once packed, a flat array of fewer items.
+    # One item for each value or pair. A whole vector has one, and a packed array a flat few.
     _cells: Cells
     _layout: Layout
     shape: tuple[int, ...]
@@ -50,6 +49,8 @@ class EncryptedArray:
     _bound: int | None
     # The bound that the caller gave for this very array. No other may be exported.
     _declared: int | None = None
+    # The values are the integers times 2^−frac_bits, over this. So a division rounds nothing.
+    _divisor: int = 1
     # Holds the id of the encrypting process until the first export. A fork must not export it too.
     _fresh: list[int] = field(default_factory=list, init=False)
 
@@ -66,6 +67,7 @@ class EncryptedArray:
         return self.shape[0]
 
     def __iter__(self) -> Iterator[EncryptedArray]:
+        self._require_indexing()
         return (self[row] for row in range(len(self)))
 
     def __repr__(self) -> str:
@@ -94,10 +96,10 @@ class EncryptedArray:
     def T(self) -> EncryptedArray:
         if self._layout.lanes:
             raise axes.lanes_error("transpose")
-        return self._derive(self._items.T, self._bound)
+        return self if self._layout.whole else self._derive(self._items.T, self._bound)
 
     def __neg__(self) -> EncryptedArray:
-        return self._derive(axes.elementwise(self._cipher.negate, self._items), self._bound)
+        return self._derive(axes.elementwise(self._cipher.negate, self._operands), self._bound)
 
     def __add__(self, other: EncryptedArray | Plain) -> EncryptedArray:
         return self._combine(self._cipher.add, other)
@@ -114,17 +116,33 @@ class EncryptedArray:
         plain = _factor(other)
         factors = plain._integers.astype(np.int64)
         axes.broadcast_shape(self.shape, factors.shape)
+        if factors.ndim and not self._scheme.backend.multiplies_elements:
+            raise UsageError(
+                f"The backend {self._scheme.backend.name!r} has no element-wise products. "
+                "Multiply by a single number or with @, or use 'elgamal'."
+            )
         if self._layout.lanes and factors.ndim:
             if np.any(factors != factors[..., :1]):
                 raise axes.lanes_error("unevenly scale")
             factors = factors[..., 0]
-        cells = axes.elementwise(self._cipher.multiply, self._items, factors)
+        cells = axes.elementwise(self._cipher.multiply, self._operands, factors)
         return self._derive(cells, _joint(math.prod, self._bound, plain._bound), plain.frac_bits)
 
     __rmul__ = __mul__
 
+    def __truediv__(self, other: float) -> EncryptedArray:
+        ratio = as_divisor(other)
+        whole = abs(ratio.numerator)
+        twos = (whole & -whole).bit_length() - 1
+        factor, divisor = ratio.denominator * (1 if ratio > 0 else -1), whole >> twos
+        if max(ratio.denominator, self._divisor * divisor) > INT64_MAX:
+            raise RangeError("The divisor is too large or too small. Divide after decrypting.")
+        product = self if factor == 1 else self * factor
+        quotient = product._derive(product._operands, product._bound, twos)
+        return replace(quotient, _divisor=self._divisor * divisor)
+
     def __rmatmul__(self, other: Plain) -> EncryptedArray:
-        plain, cells = _factor(other), self._items
+        plain, cells = _factor(other, of_matrix_product=True), self._operands
         weights = plain._integers
         if weights.ndim not in (1, 2) or self.ndim not in (1, 2) or weights.shape[-1] != len(self):
             raise UsageError(
@@ -132,17 +150,51 @@ class EncryptedArray:
                 "@ takes vectors and matrices whose inner lengths agree."
             )
         axes.cell_axis(cells, self._layout.lanes, 0, "sum")
-        product = self._cipher.matmul(np.atleast_2d(weights), _as_matrix(cells))
         bound = _joint(math.prod, self._bound, plain._bound, len(self))
+        if not self._layout.whole:
+            product = self._cipher.matmul(np.atleast_2d(weights), _as_matrix(cells))
+        elif self._bound is None or plain._bound is None:
+            raise UsageError(
+                f"On {self._scheme.backend.name!r}, both sides of @ need bounds. Pass bound= to "
+                "encrypt or to_bytes, and to fastahe.encode for each plain array."
+            )
+        else:
+            product = self._scheme.vectors().product(np.atleast_2d(weights), plain._bound, cells)
         shape = weights.shape[:-1] + cells.shape[1:]
-        return self._derive(product.reshape(shape), bound, plain.frac_bits)
+        return self._derive(product.reshape(shape), bound, plain.frac_bits, are_singles=True)
 
     def __matmul__(self, other: Plain) -> EncryptedArray:
         if self._layout.lanes:
             raise axes.lanes_error("sum")
-        return self.T.__rmatmul__(_factor(other).T).T
+        return self.T.__rmatmul__(_factor(other, of_matrix_product=True).T).T
 
-    def sum(self, axis: int | None = None) -> EncryptedArray:
+    def sum(
+        self, axis: Axes = None, dtype: None = None, out: None = None, keepdims: bool = False
+    ) -> EncryptedArray:
+        """`np.sum` calls it, and passes `dtype` and `out`."""
+        _require_unset(dtype, out)
+        summed = axes.named_axes(self.ndim, axis)
+        total = self._sum_along(None) if axis is None else self
+        for each in [] if axis is None else reversed(summed):
+            total = total._sum_along(each)
+        if not keepdims:
+            return total
+        return total.reshape([1 if at in summed else size for at, size in enumerate(self.shape)])
+
+    def mean(
+        self, axis: Axes = None, dtype: None = None, out: None = None, keepdims: bool = False
+    ) -> EncryptedArray:
+        """Exact, and within the range whenever the sum is."""
+        count = math.prod(self.shape[each] for each in axes.named_axes(self.ndim, axis))
+        if count == 0:
+            raise UsageError("There are no values to take the mean of.")
+        return self.sum(axis, dtype, out, keepdims) / count
+
+    def _sum_along(self, axis: int | None) -> EncryptedArray:
+        if self._layout.whole:
+            ones = np.ones((1, len(self)), np.int16)
+            total = self._scheme.vectors().product(ones, 1, self._operands).reshape(())
+            return self._derive(total, _joint(math.prod, self._bound, len(self)), are_singles=True)
         cells, _ = self._along(axis)
         if len(cells) == 0:
             zeros = self._cipher.zeros(math.prod(cells.shape[1:]))
@@ -151,7 +203,10 @@ class EncryptedArray:
             axes.total(self._cipher.add, cells), _joint(math.prod, self._bound, len(cells))
         )
 
-    def cumsum(self, axis: int | None = None) -> EncryptedArray:
+    def cumsum(
+        self, axis: int | None = None, dtype: None = None, out: None = None
+    ) -> EncryptedArray:
+        _require_unset(dtype, out)
         cells, axis = self._along(axis)
         sums = np.moveaxis(axes.running_totals(self._cipher, cells), 0, axis)
         return self._derive(sums, _joint(math.prod, self._bound, len(cells)))
@@ -182,8 +237,8 @@ class EncryptedArray:
         packing = Packing.TIGHT if tight else Packing.WIDE
         return replace(
             self,
-            _cells=self._cipher.pack(self._items.ravel(), packing),
-            _layout=Layout(self._layout.lanes, packing),
+            _cells=self._cipher.pack(self._operands.ravel(), packing),
+            _layout=self._layout._replace(packing=packing),
             _bound=self._bound if declared is None else declared,
             _declared=declared,
         )
@@ -192,11 +247,12 @@ class EncryptedArray:
         """Re-randomises and serialises. The receiver learns `bound`, and no derived one."""
         declared = self._declare(bound)
         cells = self._cells.ravel()
+        if declared is None or declared > INT64_MAX:
+            self._cipher._require_unbounded_export(cells)
         fresh = claim_fresh(self._fresh)
         payload = self._cipher.dump(cells if fresh else self._cipher.rerandomize(cells))
-        told = -1 if declared is None or declared > INT64_MAX else declared
-        header = struct.pack(f"{_HEADER}{self.ndim}Q", self.frac_bits, told, self.ndim, *self.shape)
-        return seal(Kind.CIPHERTEXT, self._scheme.prefix(self._layout), header, payload)
+        header = Header(self._layout, self.shape, self.frac_bits, declared, self._divisor)
+        return write_array(self._scheme, header, payload)
 
     def blind(self, bound: float | None = None) -> tuple[bytes, Blinding]:
         """A request for `SecretKey.open`, and what unblinds its reply. `bound` stays here."""
@@ -214,35 +270,49 @@ class EncryptedArray:
 
     @classmethod
     def _from_bytes(cls, scheme: Scheme, data: bytes) -> EncryptedArray:
-        reader = Reader(Kind.CIPHERTEXT, data)
-        layout = scheme.read_prefix(reader)
-        frac_bits, told, ndim = reader.unpack(_HEADER)
-        shape = reader.unpack(f"<{ndim}Q")
-        plausible = ndim <= 32 and math.prod(max(size, 1) for size in shape) < 2**40
-        if not plausible or frac_bits not in FRAC_BITS or (layout.lanes and shape[-1:] != (2,)):
-            raise reader.damaged()
+        (layout, shape, frac_bits, bound, divisor), reader = read_header(scheme, data)
         cipher = scheme.cipher(layout)
         count = -(-math.prod(shape) // cipher.width)
-        cells = cipher.load(reader.rest(count * cipher.cell_bytes))
+        cells = cipher.load(reader.rest(cipher._dump_size(count)))
+        if bound is not None:
+            cells = cipher._within(cells, bound)
         if not layout.packing:
-            cells = cells.reshape(shape[: ndim - layout.lanes])
-        bound = None if told < 0 else told
-        return cls(scheme, cells, layout, shape, frac_bits, bound, bound)
+            cells = cells.reshape(layout.cell_shape(shape))
+        return cls(scheme, cells, layout, shape, frac_bits, bound, bound, divisor)
 
     @property
     def _cipher(self) -> Cipher:
         return self._scheme.cipher(self._layout)
 
     @property
-    def _items(self) -> Cells:
+    def _operands(self) -> Cells:
         if self._layout.packing:
             raise UsageError("A compacted array can only be sent or decrypted. Compact it last.")
         return self._cells
 
-    def _derive(self, cells: Cells, bound: int | None, bits: int = 0) -> EncryptedArray:
+    @property
+    def _items(self) -> Cells:
+        """A cell for each value or pair."""
+        if self._layout.whole:
+            raise vector_error(self._scheme.backend.name, "rearrange or join them")
+        return self._operands
+
+    def _derive(
+        self, cells: Cells, bound: int | None, bits: int = 0, *, are_singles: bool = False
+    ) -> EncryptedArray:
+        """`are_singles` says that a whole vector has given a cell for each value."""
         frac_bits = whole_number("The frac_bits of a product", self.frac_bits + bits, FRAC_BITS)
-        shape = cells.shape + (2,) * self._layout.lanes
-        return EncryptedArray(self._scheme, cells, self._layout, shape, frac_bits, bound)
+        layout = Layout(self._layout.lanes) if are_singles else self._layout
+        shape = self.shape if layout.whole else cells.shape + (2,) * layout.lanes
+        return EncryptedArray(
+            self._scheme, cells, layout, shape, frac_bits, bound, None, self._divisor
+        )
+
+    def _apart(self) -> EncryptedArray:
+        if not self._layout.whole:
+            return self
+        cells = self._scheme.vectors().apart(self._operands)
+        return self._derive(cells, self._bound, are_singles=True)
 
     def _along(self, axis: int | None) -> tuple[Cells, int]:
         """The cells with the axis in front, and where it came from."""
@@ -254,14 +324,18 @@ class EncryptedArray:
         return np.moveaxis(self._items, axis, 0), axis
 
     def _declare(self, bound: float | None) -> int | None:
-        return self._declared if bound is None else scale_bound(bound, self.frac_bits)
+        if bound is None:
+            return self._declared
+        return scale_bound(bound, self.frac_bits, self._divisor)
 
     def _output(self, declared: int | None) -> Output:
         search = self._scheme.search(self._bound if declared is None else declared)
-        return Output(self._scheme, search, self.shape, self.frac_bits)
+        return Output(self._scheme, search, self.shape, self.frac_bits, self._divisor)
 
-    def _rescale(self, frac_bits: int) -> EncryptedArray:
+    def _rescale(self, frac_bits: int, divisor: int) -> EncryptedArray:
         array = self
+        if divisor != self._divisor:
+            array = replace(self * (divisor // self._divisor), _divisor=divisor)
         while (step := min(frac_bits - array.frac_bits, 62)) > 0:
             array = array * Encoded(np.asarray(1 << step), step, 1 << step)
         return array
@@ -273,17 +347,18 @@ class EncryptedArray:
             least = FLOAT_FRAC_BITS if numbers.dtype.kind == "f" else 0
             # Past 62 bits, it is the ciphertext that gets scaled.
             room = 62 - magnitude(numbers).bit_length()
-            other = _constant(encode(numbers, max(least, min(self.frac_bits, room))))
-        axes.broadcast_shape(self.shape, other.shape)
-        integers, cipher = (
-            other._integers.astype(np.int64),
-            self._scheme.cipher(Layout(self._layout.lanes)),
-        )
+            other = as_constant(encode(numbers, max(least, min(self.frac_bits, room))))
+        shape = axes.broadcast_shape(self.shape, other.shape)
+        integers = other._integers.astype(np.int64)
+        cipher = self._scheme.cipher(self._layout._replace(packing=None))
         if self._layout.lanes:
             integers = np.broadcast_to(integers, (*integers.shape[:-1], 2))
+        if self._layout.whole:
+            self._require_shape(shape)
+            integers = np.broadcast_to(integers, shape)
         cells = cipher.embed(integers.reshape(-1, cipher.width))
-        cells = cells.reshape(integers.shape[: integers.ndim - self._layout.lanes])
-        return replace(self._derive(cells, other._bound), frac_bits=other.frac_bits)
+        cells = cells.reshape(self._layout.cell_shape(integers.shape))
+        return replace(self._derive(cells, other._bound), frac_bits=other.frac_bits, _divisor=1)
 
     def _require_indexing(self) -> None:
         if not self._scheme.backend.indexes:
@@ -291,6 +366,10 @@ class EncryptedArray:
                 f"The backend {self._scheme.backend.name!r} cannot pick values out of an array. "
                 "Use 'elgamal'."
             )
+
+    def _require_shape(self, shape: tuple[int, ...]) -> None:
+        if shape != self.shape:
+            raise vector_error(self._scheme.backend.name, f"broadcast {self.shape} and {shape}")
 
     def _require_alike(self, other: EncryptedArray) -> None:
         self._scheme.require(other._scheme.fingerprint)
@@ -302,10 +381,13 @@ class EncryptedArray:
     def _combine(self, operation: axes.Add, other: EncryptedArray | Plain) -> EncryptedArray:
         other = other if isinstance(other, EncryptedArray) else self._embed(other)
         self._require_alike(other)
-        a, b = self._rescale(other.frac_bits), other._rescale(self.frac_bits)
-        return a._derive(
-            axes.elementwise(operation, a._items, b._items), _joint(sum, a._bound, b._bound)
-        )
+        a, b = _on_one_scale([self, other])
+        if a._layout.whole or b._layout.whole:
+            a._require_shape(b.shape)
+        if a._layout.whole != b._layout.whole:
+            a, b = a._apart(), b._apart()
+        cells = axes.elementwise(operation, a._operands, b._operands)
+        return a._derive(cells, _joint(sum, a._bound, b._bound))
 
 
 def _load_array(key: bytes, data: bytes) -> EncryptedArray:
@@ -318,8 +400,7 @@ def concatenate(arrays: Iterable[EncryptedArray], axis: int = 0) -> EncryptedArr
     parts = list(arrays)
     if not parts or not all(isinstance(part, EncryptedArray) for part in parts):
         raise UsageError("concatenate takes one or more encrypted arrays.")
-    finest = max(part.frac_bits for part in parts)
-    parts = [part._rescale(finest) for part in parts]
+    parts = _on_one_scale(parts)
     first, bound = parts[0], _joint(max, *(part._bound for part in parts))
     for part in parts:
         first._require_alike(part)
@@ -339,15 +420,23 @@ def _as_matrix(array: Cells) -> Cells:
     return array.reshape(len(array), math.prod(array.shape[1:]))
 
 
-def _constant(plain: Encoded) -> Encoded:
-    """A single number counts as its own bound."""
-    return plain if plain.shape else replace(plain, _bound=magnitude(plain._integers))
+def _on_one_scale(arrays: list[EncryptedArray]) -> list[EncryptedArray]:
+    finest = max(array.frac_bits for array in arrays)
+    divisor = math.lcm(*(array._divisor for array in arrays))
+    if divisor > INT64_MAX:
+        raise RangeError("The divisors have no small common multiple. Divide after decrypting.")
+    return [array._rescale(finest, divisor) for array in arrays]
 
 
-def _factor(other: Plain) -> Encoded:
+def _require_unset(dtype: object, out: object) -> None:
+    if dtype is not None or out is not None:
+        raise UsageError("An encrypted array takes neither dtype nor out. Leave them out.")
+
+
+def _factor(other: Plain, *, of_matrix_product: bool = False) -> Encoded:
     if isinstance(other, EncryptedArray):
         raise UsageError("Two encrypted arrays cannot be multiplied. One side must be plain.")
-    return other if isinstance(other, Encoded) else _constant(encode(other))
+    return as_factor(other, of_matrix_product=of_matrix_product)
 
 
 def _joint(rule: Callable[[list[int]], int], *bounds: int | None) -> int | None:

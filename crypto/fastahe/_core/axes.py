@@ -42,13 +42,28 @@ def _axes_used(part: Any) -> int:
     return np.ndim(part) if np.asarray(part).dtype == bool else 1
 
 
-def cell_axis(cells: Cells, lanes: bool, axis: int, verb: str) -> int:
-    ndim = cells.ndim + lanes
+def _from_the_front(ndim: int, axis: int) -> int:
     if not isinstance(axis, int | np.integer) or not -ndim <= axis < ndim:
         raise UsageError(f"There is no axis {axis} in an array of {ndim} dimensions.")
-    if axis % ndim == cells.ndim:
-        raise lanes_error(verb)
     return axis % ndim
+
+
+def cell_axis(cells: Cells, lanes: bool, axis: int, verb: str) -> int:
+    axis = _from_the_front(cells.ndim + lanes, axis)
+    if axis == cells.ndim:
+        raise lanes_error(verb)
+    return axis
+
+
+def named_axes(ndim: int, axis: int | tuple[int, ...] | None) -> list[int]:
+    """In ascending order. None names them all."""
+    if axis is None:
+        return list(range(ndim))
+    given = axis if isinstance(axis, tuple) else (axis,)
+    named = sorted(_from_the_front(ndim, each) for each in given)
+    if len(set(named)) < len(named):
+        raise UsageError(f"The axes {axis} name one axis twice.")
+    return named
 
 
 def broadcast_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from fastahe._core.cipher import Cipher
 from fastahe._core.side_by_side import SideBySide
+from fastahe._core.vectors import VectorCipher
 
 
 class Backend(ABC):
@@ -15,16 +16,20 @@ class Backend(ABC):
     name: ClassVar[str]
     # Backends that share it can read each other's keys and ciphertexts.
     wire_name: ClassVar[str]
-    # False if decrypting a chosen ciphertext would endanger the key.
+    # False if its openings could endanger the key.
     opens: ClassVar[bool] = True
     # False if it cannot hold pairs of values that move side by side.
     has_lanes: ClassVar[bool] = True
     # False if it cannot pick single values out of an array, or sum them by bin.
     indexes: ClassVar[bool] = True
+    # False if it cannot multiply each value of an array by a factor of its own.
+    multiplies_elements: ClassVar[bool] = True
     # False if anyone can read its ciphertexts.
     encrypts: ClassVar[bool] = True
     # The largest `max_bits` that its plaintext modulus has room for.
     plaintext_bits: ClassVar[int] = 64
+    # The size that a result must stay under by its operands' bounds alone, if there is one.
+    worst_case_limit: ClassVar[int | None] = None
     max_bits: int
 
     @classmethod
@@ -51,6 +56,10 @@ class Backend(ABC):
 
     def pairs(self) -> Cipher:
         return SideBySide(self.singles())
+
+    def _vectors(self) -> VectorCipher | None:
+        """With one, all that is encrypted must be a vector or a single value."""
+        return None
 
     def prepare(self, encryptions: int, decryptions: int, bound: int) -> None:  # noqa: B027
         """Builds ahead of time any tables that this much work would call for."""

@@ -43,6 +43,8 @@ class Cipher(ABC):
     # For each ciphertext in a blind opening.
     request_bytes = 0
     reply_bytes = 0
+    # Whether cells that are Python objects go between a party's own processes as they are.
+    _pickles_cells = False
 
     @abstractmethod
     def embed(self, values: Integers) -> Cells:
@@ -134,3 +136,21 @@ class Cipher(ABC):
 
     def pack(self, cells: Cells, packing: Packing) -> Cells:
         return cells
+
+    def _dump_size(self, count: int) -> int:
+        """In bytes, for `count` times `width` values."""
+        return count * self.cell_bytes
+
+    def _request_size(self, count: int) -> int:
+        return count * self.request_bytes
+
+    def _memory_size(self, cells: Cells) -> int:
+        in_objects = cells.size * self.cell_bytes if cells.dtype.hasobject else 0
+        return cells.nbytes + in_objects
+
+    def _within(self, cells: Cells, bound: int) -> Cells:
+        """Tells a cipher that tracks the size of plaintexts what was declared for them."""
+        return cells
+
+    def _require_unbounded_export(self, cells: Cells) -> None:  # noqa: B027
+        """Such a cipher raises if the receiver could not do without a declared bound."""

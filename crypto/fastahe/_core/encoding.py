@@ -71,18 +71,19 @@ def encode(values: ArrayLike, frac_bits: int | None = None, bound: float | None 
     )
 
 
-def decode(integers: NDArray[Any], frac_bits: int) -> NDArray[Any]:
-    if frac_bits == 0:
+def decode(integers: NDArray[Any], frac_bits: int, divisor: int = 1) -> NDArray[Any]:
+    if frac_bits == 0 and divisor == 1:
         return integers.astype(np.int64)
-    return np.asarray(np.ldexp(integers.astype(np.float64), -frac_bits))
+    scaled = np.asarray(np.ldexp(integers.astype(np.float64), -frac_bits))
+    return scaled if divisor == 1 else np.asarray(scaled / divisor)
 
 
-def scale_bound(bound: float, frac_bits: int) -> int:
+def scale_bound(bound: float, frac_bits: int, divisor: int = 1) -> int:
     """The bound on the integers. Rounding is monotonic, so it holds whenever `bound` does."""
     if not isinstance(bound, numbers.Real) or not 0 <= bound < math.inf:
         raise UsageError("bound must be a finite number, and not negative.")
     exact = Fraction(int(bound)) if isinstance(bound, numbers.Integral) else Fraction(float(bound))
-    return round(exact * (1 << frac_bits))
+    return round(exact * (divisor << frac_bits))
 
 
 def magnitude(integers: NDArray[Any]) -> int:
@@ -115,6 +116,8 @@ def as_numbers(values: object) -> NDArray[Any]:
             and np.any(array >= 2.0**63)
         ):
             array = np.asarray(values, object)
+    except UsageError:
+        raise
     except ValueError:
         raise UsageError("Expected numbers in rows of equal length.") from None
     if array.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in array.flat):

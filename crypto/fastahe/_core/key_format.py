@@ -46,6 +46,8 @@ def read_backend(reader: Reader, wanted: str | None, options: dict[str, Any]) ->
     kind = registry.find(wanted or name)
     if kind.wire_name != registry.find(name).wire_name:
         raise UsageError(f"A key of {name!r} cannot be used on {wanted!r}.")
+    if max_bits > kind.plaintext_bits:
+        raise reader.damaged()
     check_options(kind.name, kind.load, options)
     return kind.load(max_bits, public, **options)
 

@@ -19,10 +19,17 @@ from fastahe._core.key_format import (
     loading_options,
     read_backend,
 )
-from fastahe._core.scheme import Layout, Scheme
+from fastahe._core.scheme import Scheme
 from fastahe._core.settings import whole_number
 from fastahe._core.wire import Kind, Reader, seal, sized
 from fastahe._errors import UsageError
+
+
+class _Default(int):
+    """Tells a number that was left out from the same one given."""
+
+
+_DEFAULT_MAX_BITS = _Default(48)
 
 
 class PublicKey:
@@ -47,11 +54,8 @@ class PublicKey:
         lanes: bool = False,
     ) -> EncryptedArray:
         """Encodes as `encode` does, and encrypts. With `lanes`, the last axis holds pairs."""
-        plain, scheme, layout = encode(values, frac_bits, bound), self._scheme, Layout(bool(lanes))
-        if lanes and not scheme.backend.has_lanes:
-            raise UsageError(f"The backend {self.backend!r} has no lanes. Pass lanes=False.")
-        if lanes and plain.shape[-1:] != (2,):
-            raise UsageError(f"Lanes need a last axis of length 2, but the shape is {plain.shape}.")
+        plain, scheme = encode(values, frac_bits, bound), self._scheme
+        layout = scheme.new_layout(plain.shape, bool(lanes))
         if lanes and bound is None:
             raise UsageError("Lanes need a bound. Pass bound=, the largest magnitude.")
         require_within(
@@ -62,7 +66,9 @@ class PublicKey:
         )
         cipher = scheme.cipher(layout)
         cells = cipher.encrypt(plain._integers.astype("int64").reshape(-1, cipher.width))
-        cells = cells.reshape(plain.shape[:-1] if lanes else plain.shape)
+        if plain._bound is not None:
+            cells = cipher._within(cells, plain._bound)
+        cells = cells.reshape(layout.cell_shape(plain.shape))
         array = EncryptedArray(
             scheme, cells, layout, plain.shape, plain.frac_bits, plain._bound, plain._bound
         )
@@ -112,6 +118,7 @@ class SecretKey:
         """Answers `EncryptedArray.blind`, unless it asks for more than `at_most` ciphertexts.
 
         Whoever gets an answer can decrypt that many of their choice. A pair of lanes counts twice.
+        On `bfv`, one who crafts about 200 of them has the secret key.
         """
         return opening.answer(self._scheme, self._secret, request, at_most)
 
@@ -129,10 +136,15 @@ class SecretKey:
 
 
 def generate_keys(
-    backend: str = "elgamal", *, max_bits: int = 48, **options: Any
+    backend: str = "elgamal", *, max_bits: int = _DEFAULT_MAX_BITS, **options: Any
 ) -> tuple[PublicKey, SecretKey]:
-    """A new key pair, whose scaled integers range over ±2^(max_bits−1)."""
+    """A new key pair, whose scaled integers range over ±2^(max_bits−1).
+
+    Where the backend's range is less than the default, that is the default.
+    """
     kind = registry.find(backend)
+    if max_bits is _DEFAULT_MAX_BITS:
+        max_bits = min(max_bits, kind.plaintext_bits)
     check_options(backend, kind.generate, options)
     max_bits = whole_number("max_bits", max_bits, MAX_BITS[: kind.plaintext_bits - 1])
     made, secret = kind.generate(max_bits, **options)

@@ -13,7 +13,7 @@ from fastahe._core.scheme import Layout, Output, Scheme
 from fastahe._core.wire import Kind, Reader, seal
 from fastahe._errors import FormatError, UsageError
 
-# A ticket that ties the reply to its request, and the number of ciphertexts.
+# A ticket that ties the reply to its request, and the count of ciphertexts or a vector's length.
 _HEADER = "<8sQ"
 
 
@@ -54,7 +54,8 @@ class Blinding:
     def __init__(self, cells: Cells, layout: Layout, output: Output) -> None:
         _require_opening(output.scheme)
         self._cipher, self._output, self._layout = output.scheme.cipher(layout), output, layout
-        self._header = (secrets.token_bytes(8), len(cells))
+        count = output.shape[0] if layout.whole else len(cells)
+        self._header = (secrets.token_bytes(8), count)
         payload, self._secrets = self._cipher.blind(cells)
         header = struct.pack(_HEADER, *self._header)
         self._request = seal(Kind.OPENING_REQUEST, output.scheme.prefix(layout), header, payload)
@@ -82,5 +83,5 @@ def answer(scheme: Scheme, secret: object, request: bytes, at_most: int | None) 
     ticket, count = reader.unpack(_HEADER)
     if at_most is not None and (asked := count * (1 + layout.lanes)) > at_most:
         raise UsageError(f"The request asks for {asked} openings, but only {at_most} are due.")
-    payload = cipher.open(secret, reader.rest(count * cipher.request_bytes))
+    payload = cipher.open(secret, reader.rest(cipher._request_size(count)))
     return seal(Kind.OPENING_REPLY, struct.pack(_HEADER, ticket, count), payload)

@@ -16,6 +16,11 @@ _BUILT_IN = {
     "plain": ("plain", "Plain"),
     "twisted-elgamal": ("curve.twisted_elgamal", "TwistedElGamal"),
     "ou": ("residue.okamoto_uchiyama", "OkamotoUchiyama"),
+    "bfv": ("lattice.bfv", "Bfv"),
+    "cl": ("subgroup.castagnos_laguillaumie", "CastagnosLaguillaumie"),
+    "bcp": ("subgroup.bresson", "Bcp"),
+    "joye-libert": ("subgroup.joye_libert", "JoyeLibert"),
+    "dgk": ("subgroup.dgk", "Dgk"),
 }
 _registered: dict[str, type[Backend]] = {}
 
@@ -47,6 +52,16 @@ def is_plugin(name: str) -> bool:
 
 def is_known(name: str) -> bool:
     return name in _BUILT_IN or name in _registered or name in _plugins()
+
+
+def require_general(name: str, max_bits: int, user: str) -> None:
+    """For a drop-in, which indexes arrays and has a range of its own."""
+    kind = find(name)
+    if not (kind.indexes and kind.multiplies_elements and kind.plaintext_bits >= max_bits):
+        raise UsageError(
+            f"{user} needs indexing, element-wise products and {max_bits} bits, which the backend "
+            f"{name!r} does not all have. Use 'elgamal'."
+        )
 
 
 def find(name: str) -> type[Backend]:

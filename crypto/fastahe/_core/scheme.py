@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from fastahe._core.backend import Backend
 from fastahe._core.cipher import Cipher, Packing, Search
 from fastahe._core.encoding import INT64_MAX, decode, magnitude
+from fastahe._core.vectors import VectorCipher, vector_error
 from fastahe._core.wire import Reader
-from fastahe._errors import KeyMismatchError, RangeError
+from fastahe._errors import KeyMismatchError, RangeError, UsageError
 
 FINGERPRINT_BYTES = 16
 
@@ -20,9 +21,15 @@ class Layout(NamedTuple):
 
     lanes: bool = False
     packing: Packing | None = None
+    # A vector in one cell, on a backend that owns such.
+    whole: bool = False
 
     def to_bytes(self) -> bytes:
-        return bytes([self.lanes + 2 * (self.packing or 0)])
+        return bytes([self.lanes + 2 * (self.packing or 0) + 8 * self.whole])
+
+    def cell_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Before any packing."""
+        return (1,) if self.whole else shape[: len(shape) - self.lanes]
 
 
 class Scheme:
@@ -34,8 +41,28 @@ class Scheme:
         self.fingerprint = hashlib.sha256(identity).digest()[:FINGERPRINT_BYTES]
 
     def cipher(self, layout: Layout) -> Cipher:
+        if layout.whole:
+            return self.vectors()
         cipher = self.backend.pairs() if layout.lanes else self.backend.singles()
         return (layout.packing and cipher.packed(layout.packing)) or cipher
+
+    def vectors(self) -> VectorCipher:
+        cipher = self.backend._vectors()
+        assert cipher is not None
+        return cipher
+
+    def new_layout(self, shape: tuple[int, ...], lanes: bool) -> Layout:
+        """For plain values of this shape that are to be encrypted."""
+        name = self.backend.name
+        if lanes and not self.backend.has_lanes:
+            raise UsageError(f"The backend {name!r} has no lanes. Do without, or use 'elgamal'.")
+        if lanes and shape[-1:] != (2,):
+            raise UsageError(f"Lanes need a last axis of length 2, but the shape is {shape}.")
+        if not shape or self.backend._vectors() is None:
+            return Layout(lanes)
+        if len(shape) > 1:
+            raise vector_error(name, "encrypt a matrix")
+        return Layout(whole=True)
 
     def require(self, fingerprint: bytes) -> None:
         if fingerprint != self.fingerprint:
@@ -50,10 +77,12 @@ class Scheme:
 
     def read_prefix(self, reader: Reader) -> Layout:
         self.require(bytes(reader.take(FINGERPRINT_BYTES)))
-        packing, lanes = divmod(reader.take(1)[0], 2)
-        if packing > max(Packing):
+        whole, rest = divmod(reader.take(1)[0], 8)
+        packing, lanes = divmod(rest, 2)
+        most_whole = 0 if lanes or self.backend._vectors() is None else 1
+        if packing > max(Packing) or whole > most_whole or lanes > self.backend.has_lanes:
             raise reader.damaged()
-        return Layout(bool(lanes), Packing(packing) if packing else None)
+        return Layout(bool(lanes), Packing(packing) if packing else None, bool(whole))
 
     def search(self, bound: int | None) -> Search:
         if bound is None or bound > self.limit:
@@ -78,6 +107,7 @@ class Output(NamedTuple):
     search: Search
     shape: tuple[int, ...]
     frac_bits: int
+    divisor: int = 1
 
     def finish(self, decrypt: Any, *arguments: object) -> NDArray[Any]:
         try:
@@ -86,6 +116,5 @@ class Output(NamedTuple):
             integers = None
         if integers is None or magnitude(integers) > self.search.limit:
             raise self.scheme.out_of_range(self.search)
-        return decode(
-            integers.ravel()[: np.prod(self.shape, dtype=int)].reshape(self.shape), self.frac_bits
-        )
+        shaped = integers.ravel()[: np.prod(self.shape, dtype=int)].reshape(self.shape)
+        return decode(shaped, self.frac_bits, self.divisor)

@@ -53,6 +53,11 @@ def table_bits() -> int | None:
     return from_environment("FASTAHE_TABLE_BITS", TABLE_BITS)
 
 
+def precision_bits() -> int:
+    """The fractional bits of a float in the drop-ins."""
+    return from_environment("FASTAHE_FRAC_BITS", range(4, 49)) or 16
+
+
 def cache_folder() -> Path:
     import platformdirs
 

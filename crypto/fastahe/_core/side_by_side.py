@@ -22,7 +22,7 @@ class SideBySide(Cipher):
     width = 2
 
     def __init__(self, single: Cipher) -> None:
-        self._single = single
+        self._single, self._pickles_cells = single, single._pickles_cells
         self.cell_bytes = 2 * single.cell_bytes
         self.request_bytes = 2 * single.request_bytes
         self.reply_bytes = 2 * single.reply_bytes

@@ -9,6 +9,8 @@ from fastahe._errors import FormatError
 
 _MAGIC = b"FAHE"
 _VERSION = 1
+# The format of a ciphertext that was divided. All else is written in the first one.
+WITH_DIVISOR = 2
 
 
 class Kind(IntEnum):
@@ -23,8 +25,8 @@ class Kind(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
-def seal(kind: Kind, *parts: bytes) -> bytes:
-    parts = (_MAGIC + bytes([_VERSION, kind]), *parts)
+def seal(kind: Kind, *parts: bytes, version: int = _VERSION) -> bytes:
+    parts = (_MAGIC + bytes([version, kind]), *parts)
     checksum = 0
     for part in parts:
         checksum = zlib.crc32(part, checksum)
@@ -49,7 +51,8 @@ class Reader:
             raise self.damaged()
         if view[:4] != _MAGIC:
             raise FormatError(f"These bytes are no fastahe {self._label}. Make them with to_bytes.")
-        if view[4] != _VERSION:
+        self.version = view[4]
+        if view[4] != _VERSION and (kind, view[4]) != (Kind.CIPHERTEXT, WITH_DIVISOR):
             raise FormatError(f"The {self._label} has format {view[4]}. Upgrade vfl to read it.")
         if struct.pack("<I", zlib.crc32(view[:-4])) != view[-4:]:
             raise self.damaged()

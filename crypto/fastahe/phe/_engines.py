@@ -15,6 +15,7 @@ import numpy as np
 
 from fastahe import raw_paillier
 from fastahe._backends.curve.elgamal import ElGamalCipher
+from fastahe._backends.moduli import KEY_BITS
 from fastahe._backends.residue.paillier import Paillier, PaillierCipher
 from fastahe._backends.residue.powers import product_of_powers
 from fastahe._backends.residue.residues import from_integer
@@ -22,9 +23,9 @@ from fastahe._core.array import EncryptedArray, claim_fresh
 from fastahe._core.cipher import Cells, objects
 from fastahe._core.encoding import INT64_MAX
 from fastahe._core.keys import PublicKey, SecretKey, load_public_key
-from fastahe._core.scheme import Layout
-from fastahe._core.settings import from_environment
-from fastahe._errors import FormatError, RangeError, UsageError
+from fastahe._core.scheme import Layout, Scheme
+from fastahe._core.settings import precision_bits
+from fastahe._errors import FormatError, RangeError, TooLargeError, UsageError
 from fastahe.phe._forms import SHARP, Atom, Blur, Number, Terms
 from fastahe.phe._scales import (
     blur_of,
@@ -45,10 +46,6 @@ _SCALES = struct.Struct(">ii?ii")
 _SHARP = -(2**31)
 # Up to this many terms are added one by one, and more in a matrix product.
 _FEW_TERMS = 8
-
-
-def precision_bits() -> int:
-    return from_environment("FASTAHE_FRAC_BITS", range(4, 49)) or 16
 
 
 class Engine(ABC):
@@ -109,7 +106,7 @@ class Residues(Engine):
         bits, square = -4 * exponent, self._backend.square
         weights = [to_integer(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
         if any(abs(weight) > self.n for weight in weights):
-            raise RangeError("A chain of products has outgrown the key. Use a larger n_length.")
+            raise TooLargeError("A chain of products has outgrown the key. Use a larger n_length.")
         total = product_of_powers([atom.cell for atom in terms], weights, square)
         return Atom(total * self._embed(constant, bits) % square, bits)
 
@@ -317,9 +314,11 @@ def _whole_weights(terms: Terms) -> tuple[list[tuple[Cells, int]], int] | None:
 @lru_cache(maxsize=16)
 def engine_for(n: int) -> Engine:
     """Rebuilding a key from its n keeps its tables."""
-    data = from_integer(n)
-    return (
-        Opaque(load_public_key(data))
-        if data.startswith(b"FAHE")
-        else Residues(raw_paillier.public_key(n))
-    )
+    data = from_integer(max(n, 0))
+    if n.bit_length() >= KEY_BITS.start:
+        is_opaque = data.startswith(b"FAHE")
+        return Opaque(load_public_key(data)) if is_opaque else Residues(raw_paillier.public_key(n))
+    # A textbook's key. It gets a warning here, while the rest of fastahe refuses it.
+    if n < 15 or n % 2 == 0 or gmpy2.is_power(n) or gmpy2.is_prime(n):
+        raise FormatError("n is no product of two different odd primes. Generate a new pair.")
+    return Residues(PublicKey(Scheme(Paillier(48, n), {})))

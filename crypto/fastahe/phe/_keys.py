@@ -11,11 +11,16 @@ from fractions import Fraction
 from typing import Any
 
 from fastahe import raw_paillier
+from fastahe._backends.moduli import KEY_BITS
+from fastahe._backends.residue.residues import from_integer
 from fastahe._core.keys import SecretKey, generate_keys
+from fastahe._core.registry import require_general
+from fastahe._core.settings import precision_bits, whole_number
 from fastahe._errors import Error, UsageError
-from fastahe.phe._engines import engine_for, precision_bits
+from fastahe.phe._engines import engine_for
 from fastahe.phe._number import EncryptedNumber, operand, require_same
 from fastahe.phe.encoding import EncodedNumber, require_scalar
+from fastahe.phe.util import getprimeover
 
 DEFAULT_KEYSIZE = 3072
 # Two bits over the usual, since floats need them. An overflow is still found within seconds.
@@ -90,8 +95,15 @@ class PaillierPublicKey:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.n,)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Reads what stock python-paillier has pickled."""
+        PaillierPublicKey.__init__(self, state["n"])
+
     def __repr__(self) -> str:
         return f"<PaillierPublicKey {self._engine.key!r}>"
+
+
+_State = dict[str, Any] | tuple[PaillierPublicKey, SecretKey]
 
 
 class PaillierPrivateKey:
@@ -100,7 +112,9 @@ class PaillierPrivateKey:
             raise _NotPaillierError("p and q")
         if p * q != public_key.n:
             raise UsageError("p and q are not the factors of this public key.")
-        self.public_key, self._secret = public_key, raw_paillier.secret_key(p, q)
+        scheme = public_key._engine.key._scheme
+        self.public_key = public_key
+        self._secret = SecretKey(scheme, scheme.backend.load_secret(from_integer(abs(int(p)))))
 
     @classmethod
     def _of(cls, public_key: PaillierPublicKey, secret: SecretKey) -> PaillierPrivateKey:
@@ -127,6 +141,27 @@ class PaillierPrivateKey:
     def q(self) -> int:
         return max(self._primes("q"))
 
+    @property
+    def psquare(self) -> int:
+        return min(self._primes("psquare")) ** 2
+
+    @property
+    def qsquare(self) -> int:
+        return max(self._primes("qsquare")) ** 2
+
+    @property
+    def p_inverse(self) -> int:
+        p, q = sorted(self._primes("p_inverse"))
+        return pow(p, -1, q)
+
+    @property
+    def hp(self) -> int:
+        return self.h_function(min(self._primes("hp")), self.psquare)
+
+    @property
+    def hq(self) -> int:
+        return self.h_function(max(self._primes("hq")), self.qsquare)
+
     def l_function(self, x: int, p: int) -> int:
         return (x - 1) // p
 
@@ -134,7 +169,7 @@ class PaillierPrivateKey:
         return pow(self.l_function(pow(self.public_key.g, x - 1, xsquare), x), -1, x)
 
     def crt(self, mp: int, mq: int) -> int:
-        return mp + (mq - mp) * pow(self.p, -1, self.q) % self.q * self.p
+        return mp + (mq - mp) * self.p_inverse % self.q * self.p
 
     def _value(self, number: EncryptedNumber) -> Fraction:
         if not isinstance(number, EncryptedNumber):
@@ -169,11 +204,17 @@ class PaillierPrivateKey:
     def __hash__(self) -> int:
         return hash(self.public_key)
 
-    def __getstate__(self) -> tuple[PaillierPublicKey, SecretKey]:
+    def __getstate__(self) -> _State:
+        if self.public_key._engine.exact:
+            return {"public_key": self.public_key, "p": self.p, "q": self.q}
         return self.public_key, self._secret
 
-    def __setstate__(self, state: tuple[PaillierPublicKey, SecretKey]) -> None:
-        self.public_key, self._secret = state
+    def __setstate__(self, state: _State) -> None:
+        """A dictionary is also what stock python-paillier pickles."""
+        if isinstance(state, dict):
+            PaillierPrivateKey.__init__(self, state["public_key"], state["p"], state["q"])
+        else:
+            self.public_key, self._secret = state
 
     def __repr__(self) -> str:
         return f"<PaillierPrivateKey for {self.public_key!r}>"
@@ -197,6 +238,11 @@ class PaillierPrivateKeyring(Mapping[PaillierPublicKey, PaillierPrivateKey]):
     def __len__(self) -> int:
         return len(self._keys)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Stock python-paillier has another name for the keys."""
+        self._keys = state.pop("_PaillierPrivateKeyring__keyring", {})
+        vars(self).update(state)
+
     def add(self, private_key: PaillierPrivateKey) -> None:
         if not isinstance(private_key, PaillierPrivateKey):
             raise TypeError(f"Expected a PaillierPrivateKey, not {type(private_key).__name__}.")
@@ -204,6 +250,15 @@ class PaillierPrivateKeyring(Mapping[PaillierPublicKey, PaillierPrivateKey]):
 
     def decrypt(self, encrypted_number: EncryptedNumber) -> int | float:
         return self[encrypted_number.public_key].decrypt(encrypted_number)
+
+
+def _new_primes(bits: int) -> tuple[int, int]:
+    if bits in KEY_BITS:
+        return raw_paillier.primes(generate_keys("paillier", key_bits=bits)[1])
+    while True:
+        p, q = getprimeover(bits // 2), getprimeover(bits - bits // 2)
+        if p != q and (p * q).bit_length() == bits:
+            return p, q
 
 
 def generate_paillier_keypair(
@@ -215,12 +270,14 @@ def generate_paillier_keypair(
     """`backend` defaults to FASTAHE_BACKEND, else elgamal. Only Paillier heeds `n_length`."""
     backend = backend or os.environ.get("FASTAHE_BACKEND") or "elgamal"
     if backend in ("paillier", "phe"):
-        key, secret = generate_keys("paillier", key_bits=n_length)
-        public = PaillierPublicKey(raw_paillier.modulus(key))
+        p, q = _new_primes(whole_number("n_length", n_length, range(8, KEY_BITS.stop)))
+        public = PaillierPublicKey(p * q)
+        private = PaillierPrivateKey(public, p, q)
     else:
+        require_general(backend, _MAX_BITS, "python-paillier's API")
         key, secret = generate_keys(backend, max_bits=_MAX_BITS)
         public = PaillierPublicKey(int.from_bytes(key.to_bytes(), "big"))
-    private = PaillierPrivateKey._of(public, secret)
+        private = PaillierPrivateKey._of(public, secret)
     if private_keyring is not None:
         private_keyring.add(private)
     return public, private

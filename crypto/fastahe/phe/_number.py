@@ -6,11 +6,11 @@ import operator
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+from fastahe._core.settings import precision_bits
 from fastahe._errors import KeyMismatchError
 from fastahe.phe import _pandas
-from fastahe.phe._engines import precision_bits
 from fastahe.phe._forms import Form, Node, Number, Terms, flatten
-from fastahe.phe.encoding import EncodedNumber, as_scalar, require_lower
+from fastahe.phe.encoding import EncodedNumber, as_scalar, require_lower, require_room
 
 if TYPE_CHECKING:
     from fastahe.phe._keys import PaillierPublicKey
@@ -24,8 +24,11 @@ def operand(key: PaillierPublicKey, value: Any) -> tuple[Number, int] | None:
     """A plain number and its exponent, or None if it is no number."""
     if not isinstance(value, EncodedNumber):
         scalar = value if type(value) is int else as_scalar(value)
-        if scalar is None or isinstance(scalar, int):
-            return None if scalar is None else (scalar, 0)
+        if scalar is None:
+            return None
+        if isinstance(scalar, int):
+            require_room(key, scalar)
+            return scalar, 0
         if not key._engine.exact:
             return scalar, -precision_bits() // 4
         value = EncodedNumber.encode(key, scalar)
@@ -139,6 +142,11 @@ class EncryptedNumber:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.public_key, self.ciphertext(), self._exponent)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Reads what stock python-paillier has pickled."""
+        ciphertext = state["_EncryptedNumber__ciphertext"]
+        EncryptedNumber.__init__(self, state["public_key"], ciphertext, state["exponent"])
 
     def __copy__(self) -> EncryptedNumber:
         return self.decrease_exponent_to(self._exponent)

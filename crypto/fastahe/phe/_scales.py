@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator
 from fractions import Fraction
 
-from fastahe._errors import PrecisionWarning, RangeError
+from fastahe._errors import PrecisionWarning, RangeError, TooLargeError
 from fastahe.phe._forms import SHARP, Atom, Blur, Number, Terms
 
 # What the weights may lose to make room for a large mask.
@@ -23,7 +23,7 @@ _CORRECTION_BITS = 9
 
 
 def overflow() -> RangeError:
-    return RangeError(
+    return TooLargeError(
         "The result does not fit this backend's range. Use fewer fractional bits (--frac-bits, or "
         "FASTAHE_FRAC_BITS) or smaller masks, or run with --backend paillier."
     )

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fastahe._errors import RangeError, UsageError
+from fastahe._errors import RangeError, TooLargeError, UsageError
 
 __all__ = ["EncodedNumber"]
 
@@ -32,6 +32,14 @@ def require_scalar(value: object) -> int | float:
     if (scalar := as_scalar(value)) is None:
         raise TypeError(f"Expected an integer or a float, not {type(value).__name__}.")
     return scalar
+
+
+def require_room(public_key: Any, mantissa: int) -> None:
+    if abs(mantissa) > public_key.max_int:
+        raise TooLargeError(
+            "The value is too large for the key. Scale it down, or use a larger n_length with "
+            "--backend paillier."
+        )
 
 
 class EncodedNumber:
@@ -71,11 +79,7 @@ class EncodedNumber:
 
     @classmethod
     def _of(cls, public_key: Any, mantissa: int, exponent: int) -> EncodedNumber:
-        if abs(mantissa) > public_key.max_int:
-            raise RangeError(
-                "The value is too large for the key. Scale it down, or use a larger n_length with "
-                "--backend paillier."
-            )
+        require_room(public_key, mantissa)
         return cls(public_key, mantissa % public_key.n, exponent)
 
     def _mantissa(self) -> int:

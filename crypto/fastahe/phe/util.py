@@ -1,11 +1,12 @@
 """python-paillier's helpers for base64 and modular arithmetic."""
 
 import base64
+import secrets
 
 import gmpy2
 
-from fastahe._backends.residue.paillier import random_prime
 from fastahe._backends.residue.residues import from_integer
+from fastahe._errors import UsageError
 
 __all__ = [
     "base64_to_int",
@@ -78,4 +79,8 @@ def extended_euclidean_algorithm(a: int, b: int) -> tuple[int, int, int]:
 
 def getprimeover(N: int) -> int:
     """A random prime of N bits."""
-    return int(random_prime(N))
+    if N < 2:
+        raise UsageError("No prime has fewer than 2 bits.")
+    while not is_prime(candidate := secrets.randbits(N - 1) | 1 << (N - 1), 40):
+        pass
+    return candidate

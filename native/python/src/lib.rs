@@ -4,6 +4,7 @@
 
 mod arrays;
 mod keys;
+mod lattice;
 mod points;
 mod runtime;
 mod table;
@@ -12,6 +13,8 @@ mod table;
 mod _native {
     #[pymodule_export]
     use crate::keys::{PublicKey, Secret};
+    #[pymodule_export]
+    use crate::lattice::{Lattice, LatticeKey, LatticeSecret};
     #[pymodule_export]
     use crate::points::{
         add, bucket_sum, compress, decompress, embed, hash_to_curve, matmul, negate, running_sums,

@@ -78,6 +78,12 @@ impl Runtime {
         slot.as_ref().map(|(_, pool)| Arc::clone(pool))
     }
 
+    /// For lattice work, which chooses its own instructions and comes in short calls.
+    pub fn share(&self, py: Python<'_>, work: impl FnOnce(bfv::Workers) + Send) {
+        let pool = self.pool();
+        py.detach(|| work(bfv::Workers(pool.as_deref())));
+    }
+
     pub fn run<T: Send>(
         &self,
         py: Python<'_>,

@@ -244,6 +244,7 @@ def test_on_paillier_the_integers_are_phes_own_and_a_full_mask_fits():
         lambda pk: pk.encrypt(1e9) * 1234.567,
     ],
 )
+@pytest.mark.full
 def test_what_does_not_fit_names_the_cures(program):
     pk, sk = phe.generate_paillier_keypair()
     with pytest.raises(OverflowError, match=r"fractional bits.*--backend paillier"):
@@ -338,6 +339,7 @@ sys.exit(subprocess.call([sys.executable, "-c", "import phe; print(phe.__name__)
 @pytest.mark.parametrize(
     "name", ["federated_averaging", "vertical_regression", "encrypted_scoring"]
 )
+@pytest.mark.full
 def test_the_examples_agree_with_stock_phe_on_a_short_key(name):
     path = ROOT / "examples" / "phe" / f"{name}.py"
     short = f"""

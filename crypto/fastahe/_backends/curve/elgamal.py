@@ -5,6 +5,8 @@ A ciphertext is c₁ = r·G followed by r·pkᵢ + mᵢ·G for each lane, under 
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 import numpy as np
 
 from fastahe import _native
@@ -13,6 +15,7 @@ from fastahe._backends.curve import points as curve
 from fastahe._backends.curve.points import POINT, POINT_BYTES, Points, words
 from fastahe._core.backend import Backend
 from fastahe._core.cipher import Cells, Cipher, Integers, Search
+from fastahe._core.keeping import KeepingBackend, KeepingCipher, incomplete
 from fastahe._core.settings import TABLE_BITS, runtime, whole_number
 from fastahe._errors import FormatError, secret_mismatch
 
@@ -30,7 +33,7 @@ def _public(secrets: Secrets) -> bytes:
     return b"".join(_native.compress(secret.public()) for secret in secrets)
 
 
-class ElGamalCipher(Cipher):
+class ElGamalCipher(KeepingCipher):
     # Whether a ciphertext starts with c₁.
     whole = True
 
@@ -56,9 +59,21 @@ class ElGamalCipher(Cipher):
     def rerandomize(self, cells: Cells) -> Cells:
         return self._add_noise(curve.copy(cells))
 
-    def add_kept_noise(self, own: Cells, seed: bytes, first: int) -> None:
-        """Changes the cells. Only `fastahe.nonces` may call it."""
+    def add_kept_noise(self, own: Cells, seed: bytes, first: int) -> Cells:
         self._key.add_kept_noise(runtime(), self.width, self.whole, seed, first, words(own))
+        return own
+
+    def copy(self, cells: Cells) -> Cells:
+        return curve.copy(cells)
+
+    def firsts(self, cells: Cells) -> Points:
+        return self._split(cells)[0].reshape(cells.shape).copy()
+
+    def completed(self, bare: Cells, firsts: Points) -> Cells:
+        cells = curve.empty(bare.shape, self._dtype)
+        first, rest = self._split(cells)
+        first[:], rest[:] = firsts.ravel(), bare.ravel().view(POINT).reshape(rest.shape)
+        return cells
 
     def add(self, a: Cells, b: Cells) -> Cells:
         return curve.add(a, b)
@@ -137,7 +152,7 @@ class ElGamalCipher(Cipher):
         return self._solve(secrets, read_points(reply), search)
 
 
-class ElGamal(Backend):
+class ElGamal(KeepingBackend):
     name = wire_name = "elgamal"
 
     def __init__(self, max_bits: int, public: bytes, table_bits: int | None) -> None:
@@ -187,3 +202,30 @@ class ElGamal(Backend):
         self._pairs.encrypt(np.zeros((1, 2), np.int64))
         if decryptions:
             logarithms.solver(self._table_bits).expect(decryptions, bound)
+
+    def bare(self) -> Backend:
+        return _Bare(self)
+
+    def hiding_parts(self) -> list[bytes]:
+        """A point is known by its x, whatever its sign."""
+        public = self._public
+        return [public[1:POINT_BYTES], public[POINT_BYTES + 1 :]]
+
+
+class _BareCipher(ElGamalCipher):
+    """Without c₁, arithmetic costs a half or two thirds."""
+
+    whole = False
+
+    def _add_noise(self, own: Cells) -> NoReturn:
+        raise incomplete()
+
+
+class _Bare(ElGamal):
+    wire_name = "elgamal without nonces"
+
+    def __init__(self, whole: ElGamal) -> None:
+        self.max_bits, self._public = whole.max_bits, whole.dump()
+        self._singles, self._pairs = (
+            _BareCipher(whole.native_key, lanes, None) for lanes in (1, 2)
+        )

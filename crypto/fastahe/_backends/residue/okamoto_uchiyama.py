@@ -11,15 +11,11 @@ from typing import Any
 
 import gmpy2
 
-from fastahe._backends.residue.paillier import Paillier, PaillierCipher, random_prime
-from fastahe._backends.residue.powers import parallel, product
-from fastahe._backends.residue.residues import (
-    DEFAULT_KEY_BITS,
-    KEY_BITS,
-    Primes,
-    ResidueCipher,
-    from_integer,
-)
+from fastahe._backends.groups import parallel
+from fastahe._backends.moduli import DEFAULT_KEY_BITS, KEY_BITS, random_prime
+from fastahe._backends.residue.paillier import Paillier, PaillierCipher
+from fastahe._backends.residue.powers import product
+from fastahe._backends.residue.residues import Primes, ResidueCipher, from_integer
 from fastahe._core.cipher import Cells, Integers, objects
 from fastahe._core.settings import whole_number
 from fastahe._errors import FormatError, secret_mismatch

@@ -9,15 +9,10 @@ from typing import Any
 import gmpy2
 import numpy as np
 
-from fastahe._backends.residue.powers import FixedBase, parallel, product, product_of_powers
-from fastahe._backends.residue.residues import (
-    DEFAULT_KEY_BITS,
-    KEY_BITS,
-    Modulus,
-    Primes,
-    ResidueCipher,
-    from_integer,
-)
+from fastahe._backends.groups import FixedBase, Units, parallel
+from fastahe._backends.moduli import DEFAULT_KEY_BITS, KEY_BITS, random_prime, random_unit
+from fastahe._backends.residue.powers import product, product_of_powers
+from fastahe._backends.residue.residues import Modulus, Primes, ResidueCipher, from_integer
 from fastahe._core.cipher import Cells, Cipher, Integers, Packing, Search, objects
 from fastahe._core.settings import whole_number
 
@@ -25,14 +20,6 @@ from fastahe._core.settings import whole_number
 _WIDE_RADIX = 3**162
 # About as many plain encryptions as take the time of building the noise table.
 _TABLE_AFTER = 32
-
-
-def random_prime(bits: int) -> Any:
-    """A uniform prime that is 3 modulo 4 and has its top two bits set."""
-    while True:
-        candidate = gmpy2.mpz(secrets.randbits(bits) | 3 << (bits - 2) | 3)
-        if gmpy2.is_prime(candidate, 40):
-            return candidate
 
 
 def _modulo(p: Any, over_q: Any, cell: Any) -> Any:
@@ -151,13 +138,8 @@ class Paillier(Modulus):
             if gmpy2.gcd(p - 1, q - 1) == 2 and gmpy2.gcd(p * q, (p - 1) * (q - 1)) == 1:
                 return cls(max_bits, p * q), Primes(p, q)
 
-    def _random_unit(self) -> Any:
-        while gmpy2.gcd(r := secrets.randbelow(int(self.n)), self.n) != 1:
-            pass
-        return gmpy2.mpz(r)
-
     def uniform_noise(self, count: int) -> Cells:
-        units = [self._random_unit() for _ in range(count)]
+        units = [random_unit(self.n) for _ in range(count)]
         return objects(parallel(lambda r: gmpy2.powmod(r, self.n, self.square), units))
 
     def new_noise(self, count: int) -> Cells:
@@ -174,10 +156,12 @@ class Paillier(Modulus):
 
     def prepare(self, encryptions: int, decryptions: int, bound: int) -> None:
         if self._table is None and encryptions >= _TABLE_AFTER:
-            self._table = FixedBase(self._noise_base(), self.square, len(from_integer(self.n)) + 16)
+            exponent_bytes = len(from_integer(self.n)) + 16
+            group = Units(self.square)
+            self._table = FixedBase(self._noise_base(), group, exponent_bytes, digit_bits=8)
 
     def _noise_base(self) -> Any:
-        return gmpy2.powmod(-(self._random_unit() ** 2) % self.n, self.n, self.square)
+        return gmpy2.powmod(-(random_unit(self.n) ** 2) % self.n, self.n, self.square)
 
     @property
     def tight_radix(self) -> int:

@@ -6,7 +6,6 @@ A ciphertext is (1 + m·n) · rⁿ modulo n².
 from __future__ import annotations
 
 import secrets
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -14,12 +13,10 @@ from typing import Any, NamedTuple
 import gmpy2
 from gmpy2 import mpz
 
+from fastahe._backends.moduli import check_modulus, warn_if_weak
 from fastahe._core.backend import Backend
 from fastahe._core.cipher import Cells, Cipher, Integers, Search, objects
-from fastahe._errors import FormatError, InsecureWarning, secret_mismatch
-
-KEY_BITS = range(256, 16385)
-DEFAULT_KEY_BITS = 3072
+from fastahe._errors import FormatError, secret_mismatch
 
 
 def from_integer(value: int) -> bytes:
@@ -45,20 +42,12 @@ class Primes(NamedTuple):
 class Modulus(Backend):
     def __init__(self, max_bits: int, n: int) -> None:
         self.max_bits, self.n, self.square = max_bits, mpz(n), mpz(n) ** 2
-        if n.bit_length() < 2048:
-            message = f"A key of {n.bit_length()} bits is weak. Use it for tests only."
-            warnings.warn(message, InsecureWarning, stacklevel=4)
+        warn_if_weak(n.bit_length())
 
     @classmethod
     def load(cls, max_bits: int, data: bytes) -> Modulus:
         n = int.from_bytes(data, "big")
-        if (
-            n.bit_length() not in KEY_BITS
-            or gmpy2.gcd(n, gmpy2.primorial(1000)) != 1
-            or gmpy2.is_power(n)
-            or gmpy2.is_prime(n)
-        ):
-            raise FormatError("The key is no product of two large primes. Generate a new pair.")
+        check_modulus(n)
         return cls(max_bits, n)
 
     def dump(self) -> bytes:

@@ -6,13 +6,8 @@ from typing import Any
 
 from phe import paillier
 
-from fastahe._backends.residue.residues import (
-    DEFAULT_KEY_BITS,
-    KEY_BITS,
-    Modulus,
-    Primes,
-    ResidueCipher,
-)
+from fastahe._backends.moduli import DEFAULT_KEY_BITS, KEY_BITS
+from fastahe._backends.residue.residues import Modulus, Primes, ResidueCipher
 from fastahe._core.cipher import Cells, Cipher, Integers, objects
 from fastahe._core.settings import whole_number
 from fastahe._errors import UsageError

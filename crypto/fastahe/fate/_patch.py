@@ -1,0 +1,86 @@
+"""The two changes to FATE: where it makes its keys, and what its unpicklers may load."""
+
+import functools
+import importlib
+from typing import Any
+
+from fastahe._errors import UsageError
+from fastahe.fate._callers import called_from
+
+# What may arrive from another party. A secret key may not.
+_RECEIVED = {
+    "fastahe.fate._evaluator": {"Evaluator"},
+    "fastahe.fate._keys": {"Coder", "PublicKey"},
+    "fastahe.fate._vector": {"Vector"},
+}
+_SWAPPED_KINDS = ("paillier", "ou")
+# The length of a Paillier key that is as strong.
+_KEY_SIZE = 3072
+
+
+def require_supported(core: str = "fate.arch") -> None:
+    try:
+        version = "1" if core == "fate_arch" else importlib.import_module("fate").__version__
+    except (ModuleNotFoundError, AttributeError):
+        version = "missing"
+    if version.split(".")[:2] != ["2", "2"]:
+        raise UsageError(
+            f"fastahe can swap the cipher of FATE 2.2 only, and the FATE here is {version}. "
+            "Run: pip install pyfate==2.2.0 'pandas<3'"
+        )
+
+
+def patch() -> None:
+    require_supported()
+    from fate.arch.computing.serdes._restricted_serdes import Whitelist
+    from fate.arch.context._cipher import PHECipherBuilder
+    from fate.arch.federation.api._serdes import TableRemotePersistentUnpickler
+
+    stock = PHECipherBuilder.setup
+    if getattr(stock, "is_fastahe", False):
+        return
+
+    @functools.wraps(stock)
+    def setup(builder: Any, options: dict[str, Any] | None = None) -> Any:
+        if (options or {}).get("kind", builder.kind) not in _SWAPPED_KINDS:
+            return stock(builder, options)
+        _refuse_secret_sharing()
+        return _new_cipher()
+
+    setup.is_fastahe = True  # type: ignore[attr-defined]
+    PHECipherBuilder.setup = setup
+    for_messages = TableRemotePersistentUnpickler._TableRemotePersistentUnpickler__ALLOW_CLASSES
+    for allowed in (for_messages, Whitelist.deserialize_whitelist):
+        allowed.update({module: set(names) for module, names in _RECEIVED.items()})
+
+
+def _refuse_secret_sharing() -> None:
+    """Each such model makes its keys as it is built, so that is where to stop it."""
+    if called_from("fate.arch.protocol.mpc"):
+        raise UsageError(
+            "FATE's secret-shared (SSHE) models encrypt full-width shares, which fastahe cannot "
+            "decrypt. Use the coordinated model, or run this one without fastahe."
+        )
+
+
+def _new_cipher() -> Any:
+    from fate.arch.context import PHECipher
+    from fate.arch.tensor.phe import PHETensorCipher
+
+    from fastahe.fate._evaluator import Evaluator
+    from fastahe.fate._keys import Coder, generate
+
+    public, secret = generate()
+    coder, evaluator = Coder(), Evaluator()
+    return PHECipher(
+        kind=public.key.backend,
+        key_size=_KEY_SIZE,
+        pk=public,
+        sk=secret,
+        evaluator=evaluator,
+        coder=coder,
+        tensor_cipher=PHETensorCipher.from_raw_cipher(public, coder, secret, evaluator),
+        can_support_negative_number=True,
+        can_support_squeeze=False,
+        can_support_pack=True,
+    )
