@@ -14,7 +14,7 @@ FROM ${PYTHON_IMAGE}
 COPY docker/requirements.py pyproject.toml /tmp/
 RUN python3 -m venv /opt/venv \
     && /opt/venv/bin/pip install --quiet --no-cache-dir "tomli; python_version < '3.11'" \
-    && /opt/venv/bin/python /tmp/requirements.py >/tmp/requirements.txt \
+    && /opt/venv/bin/python /tmp/requirements.py serve >/tmp/requirements.txt \
     && /opt/venv/bin/pip install --quiet --no-cache-dir -r /tmp/requirements.txt \
     && /usr/sbin/useradd --uid 10001 --no-create-home vfl \
     && install --directory --mode 1777 /work

@@ -1,5 +1,6 @@
 import os
 import tempfile
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -54,3 +55,19 @@ def secret_keys(monkeypatch):
 
     monkeypatch.setattr(fastahe.SecretKey, "__init__", watched)
     return made
+
+
+@pytest.fixture
+def services(folder):
+    """Makes services of a job and a model, and stops them. None of their parties runs yet."""
+    from tests.serving import ByCommand, InProcess
+
+    with ExitStack() as stack:
+        monkeypatch = stack.enter_context(pytest.MonkeyPatch.context())
+
+        def make(job, model, by_command=False):
+            if by_command:
+                return stack.enter_context(closing(ByCommand(job, model, folder())))
+            return stack.enter_context(closing(InProcess(job, model, folder(), monkeypatch)))
+
+        yield make

@@ -10,7 +10,15 @@ PROTOCOLS = LOGISTIC + TREES
 # Protocols with the key that chooses a variant. `split_job` takes these names too.
 PAIR = "hetero_lr/no coordinator"
 HIDDEN = ("secureboost/hidden partitions", "vf2boost/hidden partitions")
-SHORT_KEYS = {"paillier": {"key_bits": 512}, "phe": {"key_bits": 256}, "ou": {"key_bits": 1536}}
+SHORT_KEYS = {
+    "paillier": {"key_bits": 512},
+    "phe": {"key_bits": 256},
+    "ou": {"key_bits": 1536},
+    "cl": {"key_bits": 168, "conductor_bits": 80},
+    "bcp": {"key_bits": 256},
+    "joye-libert": {"key_bits": 1536},
+    "dgk": {"key_bits": 1024},
+}
 
 
 def backend(name):
@@ -40,6 +48,17 @@ def mixed_customers(rows=600, seed=0):
         levels = np.array(["low", "middle", "high"], object)[np.digitize(frame[name], [-0.5, 0.5])]
         frame[name] = np.where(random.random(rows) < 0.1, None, levels)
     return frame
+
+
+def claims(rows=2000, rate=0.3, spread=0.7):
+    """Counts at about this rate a year. `exposure` is the logarithm of a row's years."""
+    frame, random = customers(rows, 6), np.random.default_rng(7)
+    columns = [f"x{at}" for at in range(6)]
+    frame[columns] = (frame[columns] + random.normal(size=(rows, 1))).round(4)
+    margins = frame[columns] @ np.array([1, -0.5, 0.8, 0, -1, 0.6])
+    exposure = np.log(random.uniform(0.1, 1, rows)).round(4)
+    counts = random.poisson(rate * np.exp(spread * margins / margins.std() + exposure))
+    return frame.assign(exposure=exposure, y=counts)
 
 
 def with_keys(job, **parties):

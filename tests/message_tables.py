@@ -7,6 +7,7 @@ from tests.running import ROOT
 from vfl.protocols import ALL
 from vfl.report.leakage import message_table
 from vfl.run.messages import prediction_messages, screening_messages, training_messages
+from vfl.serving import messages as serving
 
 PAGE = ROOT / "docs" / "security.md"
 
@@ -26,6 +27,7 @@ def with_current_tables(page):
     tables = {
         "training": {name: training_messages(each) for name, each in named.items()},
         "prediction": {name: prediction_messages(each) for name, each in named.items()},
+        "serving": {"serving": serving.MESSAGES},
         "screening": {"screening": screening_messages()},
         "vfl.nn": {"vfl.nn": remote_layer_messages()},
     }

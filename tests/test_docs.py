@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
+@pytest.mark.full
 def test_python_examples_run(tmp_path, page):
     (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")))
     done = subprocess.run(

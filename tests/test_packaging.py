@@ -8,7 +8,9 @@ import sys
 
 import pytest
 
+import fastahe
 from tests.running import ROOT
+from vfl.version import VERSION
 
 
 def call(*command, cwd):
@@ -42,6 +44,34 @@ print(*tarfile.open(fileobj=io.BytesIO(image._context())).getnames())
         call(python, "-c", script, cwd=tmp_path) for python in ("env/bin/python", sys.executable)
     )
     assert installed == checkout
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("packaging")
+@pytest.mark.parametrize("way", ["folder", pytest.param("git", marks=pytest.mark.long)])
+def test_fastahe_installs_alone_beside_numpy_1(tmp_path, monkeypatch, way):
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(ROOT / "native" / "target" / "packaging"))
+    call("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
+    source = "./clone/crypto" if way == "folder" else f"git+file://{ROOT}#subdirectory=crypto"
+    call(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+    # numpy 1 has no wheels for later Pythons.
+    numpy = "numpy<2" if sys.version_info < (3, 13) else "numpy"
+    call("env/bin/pip", "install", "--quiet", "--no-compile", source, numpy, cwd=tmp_path)
+    shutil.rmtree(tmp_path / "clone")
+    listed = call("env/bin/pip", "freeze", cwd=tmp_path)
+    needed = ["fastahe", "filelock", "gmpy2", "numpy", "platformdirs"]
+    assert re.findall(r"(?m)^\w+", listed) == needed
+    monkeypatch.setenv("FASTAHE_CACHE", str(tmp_path / "tables"))
+    script = f"""
+import importlib.metadata, importlib.util, fastahe, phe
+pk, sk = phe.generate_paillier_keypair()
+assert sk.decrypt(pk.encrypt(2.5) * 2) == 5
+assert fastahe.__all__ == {fastahe.__all__}
+assert importlib.metadata.version("fastahe") == {VERSION!r}
+assert not any(map(importlib.util.find_spec, ["vfl", "vfl_datasets"]))
+"""
+    (tmp_path / "script.py").write_text(script)
+    call("env/bin/python", "-m", "fastahe", "run", "script.py", cwd=tmp_path)
 
 
 def test_no_private_name_is_imported_from_another_package():

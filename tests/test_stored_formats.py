@@ -4,6 +4,7 @@ import hashlib
 import json
 import pickle
 import shutil
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,10 @@ from vfl import InputError
 from vfl.model.shares import read_share
 from vfl.report.files import write_report
 from vfl.report.scores import read_scores
-from vfl.run.prediction import model_type
+from vfl.run.trained import model_type
+from vfl.serving import keys, tally
+from vfl.serving.entries import Blind
+from vfl.serving.table import Table
 
 SAMPLES = ROOT / "tests" / "samples" / "format1"
 LATER = ROOT / "tests" / "samples" / "format2"
@@ -47,6 +51,21 @@ def test_keys_and_ciphertexts(backend, layout):
         [0.25, -1.5],
         [2, 0],
     ]
+
+
+@pytest.mark.parametrize("backend", ["bfv", "cl", "bcp", "joye-libert", "dgk"])
+def test_keys_and_ciphertexts_of_later_backends(backend):
+    """The secret key's file holds the public key too."""
+    sk = fastahe.load_secret_key((LATER / f"{backend}.secret").read_bytes())
+    stored = sk.public_key.from_bytes((LATER / f"{backend}.singles").read_bytes())
+    assert sk.decrypt(stored).tolist() == [0.25, -1.5, 2, 0]
+    assert sk.decrypt(stored + sk.public_key.encrypt([1, 1, 1, 1])).tolist() == [1.25, -0.5, 3, 1]
+
+
+def test_a_divided_ciphertext():
+    sk = fastahe.load_secret_key((SAMPLES / "elgamal.secret").read_bytes())
+    thirds = sk.public_key.from_bytes((LATER / "elgamal.divided").read_bytes())
+    assert sk.decrypt(thirds).tolist() == [1 / 3, -0.5]
 
 
 def test_pickles_and_the_integers_of_python_pailliers_api():
@@ -154,3 +173,40 @@ def test_a_model_that_makes_no_sense_is_refused_despite_its_checksum(tmp_path, p
     assert read(lambda _: None).protocol == protocol
     with pytest.raises(InputError, match="damaged or was edited"):
         read(edit)
+
+
+def test_a_guests_own_model_and_what_a_service_keeps(tmp_path, monkeypatch):
+    stored = shutil.copytree(LATER / "served", tmp_path / "served")
+    job = sample_job("secureboost") | {"unmatched": "guest_only"}
+    job["parties"]["host1"]["data"] = job["parties"]["host1"]["data"].query("id % 10 > 0")
+    expected = read_scores(stored / "bank" / "scores.csv")
+    assert set(expected.model) == {"federated", "guest_only"}
+    pd.testing.assert_frame_equal(run(job, tmp_path / "scores", model=stored).scores, expected)
+
+    kept = stored / "host1" / "serving"
+    [name] = keys.stored_tables(kept)
+    blind, ids = Blind(), [b"80", b"81"]
+    openers = keys.read_key(kept, name).scalar.times(blind.points(ids))
+    assert Table(kept, name).open(blind.secrets(ids, openers))[0].tolist() == [False, True]
+    monkeypatch.setattr(tally, "_today", lambda: date(2026, 12, 29))
+    assert tally.Tally(kept / "lookups.json").today == 20
+
+
+def later_job(name):
+    job = sample_job("vflwc") | {"cv": 2, "accept_label_leakage": True}
+    job["params"] |= {"objective": name, "l1": 1}
+    bank = job["parties"]["bank"]
+    for key in ("data", "validation", "predict"):
+        bank[key] = bank[key].assign(y=bank[key].y + bank[key].id % 2, log=bank[key].id / 100)
+    bank |= {"offset": "log"} if name == "poisson" else {}
+    return job
+
+
+@pytest.mark.parametrize("name", ["multiclass", "poisson"])
+def test_linear_models_of_other_objectives_and_their_folds(tmp_path, name):
+    job, stored = later_job(name), LATER / name
+    expected = read_scores(stored / "bank" / "scores.csv")
+    pd.testing.assert_frame_equal(run(job, tmp_path / "predicted", model=stored).scores, expected)
+    resumed = run(job, shutil.copytree(stored, tmp_path / "resumed"), resume=True)
+    assert resumed.said("note").count("Resuming after round 2") == 6
+    pd.testing.assert_frame_equal(resumed.scores, expected)

@@ -16,14 +16,19 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def train(job: PathLike | Mapping[str, Any], out: PathLike | None = None) -> dict[str, Any]:
+def train(
+    job: PathLike | Mapping[str, Any],
+    out: PathLike | None = None,
+    from_model: PathLike | None = None,
+) -> dict[str, Any]:
     """Runs every party on this machine, and returns the report.
 
     The models go to `out`, by default a new folder under runs/, which the report names as "out".
+    Training goes on from the shares in `from_model`, if that is given.
     """
     from vfl.launch.runs import new_folder
 
-    return _run(job, Path(out) if out is not None else new_folder())
+    return _run(job, Path(out) if out is not None else new_folder(), earlier=from_model)
 
 
 def predict(

@@ -24,8 +24,9 @@ class Log:
 
     def flag(self, text: str) -> None:
         """A warning that goes into the report too, so it names no column and no value."""
-        self.flags.append(text)
-        self.warn(text)
+        if text not in self.flags:
+            self.flags.append(text)
+            self.warn(text)
 
 
 def raise_warning(event: Event) -> None:

@@ -12,6 +12,9 @@ import pyarrow as pa
 class DataError(ValueError):
     """Names the file, the place in it, and the cure."""
 
+    # Counted from 0, if one row is at fault.
+    row: int | None = None
+
 
 def quote(cell: object) -> str:
     """A cell for a message, kept short."""

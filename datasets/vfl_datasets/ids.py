@@ -20,12 +20,17 @@ def display(identifier: str) -> str:
     return identifier.replace(SEPARATOR, "|")
 
 
+def read_keys(table: Table, names: Sequence[str], warn: Callable[[str], None]) -> pa.Array:
+    """Ids that may repeat, in the order of the file."""
+    parts = [read_id_part(table, name, warn) for name in names]
+    return pc.binary_join_element_wise(*parts, SEPARATOR)
+
+
 def read_ids(
     table: Table, names: Sequence[str], warn: Callable[[str], None]
 ) -> tuple[pa.Array, NDArray[np.int64]]:
     """The ids in sorted order, and the row of each."""
-    parts = [_read_part(table, name, warn) for name in names]
-    ids = pc.binary_join_element_wise(*parts, SEPARATOR)
+    ids = read_keys(table, names, warn)
     order = pc.sort_indices(ids).to_numpy().astype(np.int64)
     ids = ids.take(order)
     repeats = np.flatnonzero(pc.equal(ids[1:], ids[:-1]).to_numpy(zero_copy_only=False))
@@ -36,12 +41,12 @@ def read_ids(
         raise DataError(
             f"{table.source}: rows {first} and {second} have the same id "
             f"{quote(display(ids[at].as_py()))}{more}. Remove the repeats, or list more columns "
-            "under `id`."
+            "under `id`. A guest with several rows for one customer names that column under `join`."
         )
     return ids, order
 
 
-def _read_part(table: Table, name: str, warn: Callable[[str], None]) -> pa.Array:
+def read_id_part(table: Table, name: str, warn: Callable[[str], None]) -> pa.Array:
     column = table.columns[name]
     part = cells.text(table, name)
     if pa.types.is_decimal(column.type) and column.type.scale:

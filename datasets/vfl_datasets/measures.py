@@ -1,6 +1,7 @@
 """A column as numbers: typed ones, amounts, or dates and times."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -18,6 +19,7 @@ from vfl_datasets.units import is_currency, may_be_same
 
 # Up to this many texts like 3G, 4G and 5G are names.
 _FEW_NAMES = 20
+LARGEST = 1e100
 
 
 def guess_numbers(table: Table, name: str, warn: Warn) -> Measured | None:
@@ -65,10 +67,15 @@ def read_as_trained(table: Table, name: str, trained: Scale, warn: Warn) -> Meas
     if np.any(np.abs(values) > 0):
         _compare_units(f"{table.source}, column {name!r}", scale.unit or "", trained.unit, warn)
     if trained.float32 and not scale.float32:
-        with np.errstate(over="ignore"):
-            rounded = values.astype(np.float32).astype(np.float64)
-        values = np.where(np.isinf(rounded), values, rounded)
+        values = as_float32(values)
     return Measured(values, scale)
+
+
+def as_float32(values: Floats) -> Floats:
+    """Rounded, where they fit."""
+    with np.errstate(over="ignore"):
+        rounded = values.astype(np.float32).astype(np.float64)
+    return np.where(np.isinf(rounded), values, rounded)
 
 
 def differs_by_percent(found: Measured, trained: Scale) -> bool:
@@ -94,14 +101,21 @@ def _compare_units(place: str, unit: str, trained: str | None, warn: Warn) -> No
     warn(f"{change}{percent} Check that the values mean the same.")
 
 
+def numbers_for_missing(spellings: Sequence[str] | None) -> list[float]:
+    numbers = []
+    for spelling in spellings or ():
+        with suppress(ValueError):
+            numbers.append(float(spelling))
+    return numbers
+
+
 def _checked(table: Table, name: str, found: Measured) -> Measured:
     values = found.values
-    for spelling in table.missing or ():
-        with suppress(ValueError), np.errstate(over="ignore"):
-            number = float(spelling)
+    for number in numbers_for_missing(table.missing):
+        with np.errstate(over="ignore"):
             stored = np.float32(number) if found.scale.float32 else number
             values = np.where(values == stored, np.nan, values)
-    if (huge := np.abs(values) > 1e100).any():
+    if (huge := np.abs(values) > LARGEST).any():
         problem = "the number is infinite or nearly so. Mend or empty the cell."
         raise table.error(int(huge.argmax()), name, problem)
     return Measured(values, found.scale)

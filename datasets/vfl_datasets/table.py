@@ -128,7 +128,10 @@ class Table:
         pa.default_memory_pool().release_unused()
 
     def error(self, row: int, column: str, problem: str) -> DataError:
-        return DataError(f"{self.source}, row {self.row_number(row)}, column {column!r}: {problem}")
+        place = f"{self.source}, row {self.row_number(row)}, column {column!r}"
+        error = DataError(f"{place}: {problem}")
+        error.row = row
+        return error
 
     def lacks(self, row: int, column: str, problem: str) -> DataError:
         """For a cell that must be filled."""

@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 
 import fastahe
-from fastahe import _native
+from fastahe import _native, plugin
 from fastahe._backends.curve import points as curve
 from fastahe._core.settings import runtime
 from vfl import InputError
@@ -26,7 +26,7 @@ from vfl.transport.greeting import Greeting
 from vfl.transport.link import Link, Shaper, Switchboard
 from vfl_datasets.errors import DataError
 
-SAMPLES = Path(__file__).parents[1] / "samples" / "format1"
+SECRET_KEYS = sorted(Path(__file__).parents[1].glob("samples/format*/*.secret"))
 
 
 def sealed(body):
@@ -34,12 +34,13 @@ def sealed(body):
 
 
 def ciphertexts(_):
-    secrets = [
-        fastahe.load_secret_key(path.read_bytes()) for path in sorted(SAMPLES.glob("*.secret"))
-    ]
+    secrets = [fastahe.load_secret_key(path.read_bytes()) for path in SECRET_KEYS]
     seeds = []
     for secret in secrets:
-        pairs = secret.public_key.encrypt([[1, 2], [3, 4]], bound=4, lanes=True)
+        has_lanes = plugin.find(secret.public_key.backend).has_lanes
+        pairs = secret.public_key.encrypt(
+            [[1, 2], [3, 4]] if has_lanes else [1, 2], bound=4, lanes=has_lanes
+        )
         seeds += [pairs.to_bytes(), pairs.compact().to_bytes()]
         with suppress(fastahe.UsageError):
             seeds.append(pairs.blind()[0])
@@ -65,9 +66,9 @@ def keys(_):
                 key = load(sealed(data))
                 assert load(key.to_bytes()).to_bytes() == key.to_bytes()
 
-    return [
-        path.read_bytes()[:-4] for end in ("secret", "public") for path in SAMPLES.glob(f"*.{end}")
-    ], check
+    secrets = [path.read_bytes() for path in SECRET_KEYS]
+    publics = [fastahe.load_secret_key(each).public_key.to_bytes() for each in secrets]
+    return [seed[:-4] for seed in secrets + publics], check
 
 
 def messages(_):

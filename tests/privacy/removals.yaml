@@ -58,14 +58,14 @@ masks that the guest cannot compute:
 
 rounding of the curvature:
   file: vfl/linear/losses.py
-  old: 2.0 ** math.ceil(math.log2(max(mean, 2**-10)) - 1e-9)
+  old: power_of_two_above(max(mean, 2**-10))
   new: max(mean, 2**-10)
   test: tests/privacy/test_linear.py::test_hosts_learn_the_curvature_only_to_a_power_of_two
 no bound on residuals:
   file: vfl/role/round_keys.py
-  old: bound=lanes_bound,
-  new: bound=lanes_bound or int(abs(values).max()),
-  test: tests/privacy/test_linear.py::test_residuals_tell_no_bound
+  old: key.encrypt(values, bound=bound,
+  new: key.encrypt(values, bound=int(abs(values).max()),
+  test: tests/privacy/test_linear.py::test_residuals_tell_no_bound_of_their_own
 re-randomising of HeteroLR's residuals:
   file: vfl/role/round_keys.py
   old: EncryptedArray.to_bytes, array
@@ -141,8 +141,8 @@ rounding of importance shares:
   test: tests/privacy/test_trees.py::test_a_host_gets_its_shares_of_the_gain_rounded
 refusal of GOSS:
   file: vfl/job/schema.py
-  old: and not self.accept_label_leakage
-  new: and False
+  old: label_leak()) and not self.accept_label_leakage
+  new: label_leak()) and False
   test: tests/vfl/job/test_loading.py::test_a_wrong_key_is_named
 
 # The split network
@@ -240,8 +240,8 @@ nothing is fresh in a fork:
   test: tests/fastahe/test_elgamal.py::test_a_fork_has_working_threads_and_no_fresh_ciphertext_of_its_parent
 only a declared bound is exported:
   file: crypto/fastahe/_core/array.py
-  old: told = -1 if declared is None or
-  new: told = (self._bound or -1) if declared is None or
+  old: self.frac_bits, declared, self._divisor)
+  new: self.frac_bits, declared or self._bound, self._divisor)
   test: tests/fastahe/test_conformance.py::TestElGamal::test_an_export_tells_no_derived_bound
 a key for each lane of ElGamal:
   file: crypto/fastahe/_backends/curve/textbook_elgamal.py
@@ -264,8 +264,8 @@ table noise never re-randomises:
   new: self._key.new_noise(len(cells))
   test: tests/privacy/test_paillier.py::test_an_export_has_uniform_noise[paillier]
 full width of Paillier's nonces:
-  file: crypto/fastahe/_backends/residue/paillier.py
-  old: secrets.randbelow(int(self.n))
+  file: crypto/fastahe/_backends/moduli.py
+  old: secrets.randbelow(int(n))
   new: secrets.randbits(256)
   test: tests/privacy/test_paillier.py::test_an_export_has_uniform_noise[paillier]
 full length of the table's exponents:
@@ -382,9 +382,9 @@ the next nonces for the next rows:
   new: pass
   test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[hetero_lr]
 counting by the key's points, whatever their sign:
-  file: crypto/fastahe/nonces.py
-  old: points = [public[1:POINT_BYTES], public[POINT_BYTES + 1 :]]
-  new: points = [public[:POINT_BYTES], public[POINT_BYTES:]]
+  file: crypto/fastahe/_backends/curve/elgamal.py
+  old: return [public[1:POINT_BYTES], public[POINT_BYTES + 1 :]]
+  new: return [public[:POINT_BYTES], public[POINT_BYTES:]]
   test: tests/fastahe/test_nonces.py::test_a_key_never_gets_a_nonce_twice
 a first point goes out once:
   file: crypto/fastahe/nonces.py
@@ -413,8 +413,8 @@ no kept nonces in a forked process:
   test: tests/fastahe/test_nonces.py::test_a_forked_process_cannot_use_them
 re-randomising of HeteroLR's residuals with kept nonces:
   file: crypto/fastahe/nonces.py
-  old: return _hide_and_dump(seed, first, replace(array, _cells=curve.copy(array._items)))
-  new: return array._fresh.append(os.getpid()) or array.to_bytes()
+  old: return _hide_and_dump(seed, first, own, bound)
+  new: return array._fresh.append(os.getpid()) or array.to_bytes(bound)
   test: tests/privacy/test_nonces.py::test_no_key_serves_a_row_twice_and_the_scores_stay[hetero_lr]
 a new nonce for candidates whose sums of nonces are kept:
   file: vfl/role/encrypted.py
@@ -490,3 +490,142 @@ no products for a flag on few rows:
   old: sketches.are_common(column, plan.sketches)
   new: sketches.are_common(column, 0)
   test: tests/privacy/test_screening.py::test_a_flag_on_few_rows_is_not_compared_with_many_columns
+a new blind for each lookup:
+  file: vfl/serving/partners.py
+  old: self._blinds.pop() if
+  new: self._blinds[0] if
+  test: tests/privacy/test_serving.py::test_lookups_of_one_id_share_nothing_and_known_ids_look_like_unknown_ones
+each id once in a lookup:
+  file: vfl/serving/partners.py
+  old: "[each.encode() for each in places]"
+  new: "[each.encode() for each in [*places, *ids]]"
+  test: tests/privacy/test_serving.py::test_lookups_of_one_id_share_nothing_and_known_ids_look_like_unknown_ones
+a new key for each table:
+  file: vfl/serving/sealing.py
+  old: key = curve.new_scalar()
+  new: key = bytes(range(32))
+  test: tests/privacy/test_serving.py::test_an_entry_opens_only_with_its_own_lookup_in_its_own_table
+masks on sealed scores:
+  file: vfl/serving/sealing.py
+  old: "    if order.mask_keys:\n"
+  new: "    if False:\n"
+  test: tests/privacy/test_serving.py::test_masks_hide_each_hosts_score_and_change_with_any_file
+a mask for each id:
+  file: vfl/serving/masks.py
+  old: shake_256(start + each)
+  new: shake_256(start)
+  test: tests/privacy/test_serving.py::test_masks_hide_each_hosts_score_and_change_with_any_file
+new masks for new data:
+  file: vfl/serving/masks.py
+  old: "shake_256(start + each)"
+  new: "shake_256(each)"
+  test: tests/privacy/test_serving.py::test_masks_hide_each_hosts_score_and_change_with_any_file
+masks that change with a third host's data:
+  file: vfl/serving/masks.py
+  old: exchange(theirs) + version
+  new: exchange(theirs)
+  test: tests/privacy/test_serving.py::test_a_third_hosts_new_key_changes_the_mask_between_two_others
+no sealed side off a row's own way:
+  file: vfl/trees/answers.py
+  old: "            if hidden:\n"
+  new: "            if False:\n"
+  test: tests/privacy/test_serving.py::test_with_hidden_partitions_an_entry_has_only_the_rows_own_way
+no feature that singles out rows of a fold:
+  file: vfl/linear/safeguards.py
+  old: "if split.fold is not None and not site"
+  new: "if False and not site"
+  test: tests/vfl/run/test_validation.py::test_a_column_that_singles_out_rows_of_one_fold_is_kept_out_of_all_folds
+no order of a customer's rows unless a draw needs it:
+  file: vfl/role/alignment.py
+  old: matched if is_needed else
+  new: matched if True else
+  test: tests/vfl/run/test_validation.py::test_join_gives_the_model_of_rows_repeated_by_hand[vflwc-params0]
+rounding of a host's l1:
+  file: vfl/linear/losses.py
+  old: round(fraction * 256) / 256
+  new: fraction
+  test: tests/vfl/linear/test_objectives.py::test_a_hosts_penalty_has_too_few_digits_to_give_the_counts_away
+re-randomising of FATE's pickles:
+  file: crypto/fastahe/fate/_vector.py
+  old: integers.to_bytes(), *scale
+  new: self.__dict__.setdefault("kept", integers.to_bytes()), *scale
+  test: tests/fastahe/fate/test_evaluator.py::test_every_pickle_is_randomised_whatever_obfuscate_says
+no plain factor beside FATE's ciphertexts:
+  file: crypto/fastahe/fate/_vector.py
+  old: = content.for_export()
+  new: = content
+  test: tests/fastahe/fate/test_evaluator.py::test_a_plain_factor_does_not_travel_beside_the_ciphertexts
+
+# BFV.
+flooding of an exported product:
+  file: crypto/fastahe/_backends/lattice/ciphers.py
+  old: 'return self._hide_afresh(cells, flood=any(cell.weighted_noise for cell in cells))'
+  new: 'return self._hide_afresh(cells, flood=False)'
+  test: tests/privacy/test_bfv.py::test_the_noise_of_an_export_does_not_depend_on_the_matrix
+an encryption of zero in an exported product:
+  file: crypto/fastahe/_backends/lattice/ciphers.py
+  old: '        count = max(1, len(cells))'
+  new: '        count, firsts = max(1, len(cells)), _stacked(cells)[0]'
+  test: tests/privacy/test_bfv.py::test_nothing_else_in_an_export_depends_on_the_matrix
+a factor of 0 counts as a factor:
+  file: crypto/fastahe/_backends/lattice/ciphertext.py
+  old: 'max(1, growth * (self.noise + self.weighted_noise))'
+  new: 'growth * (self.noise + self.weighted_noise)'
+  test: tests/privacy/test_bfv.py::test_a_single_factor_is_flooded_too
+the noise that an export tells is the same for every matrix:
+  file: crypto/fastahe/_backends/lattice/ciphertext.py
+  old: 'HIDDEN_NOISE + FLOOD if'
+  new: 'self.weighted_noise + FLOOD if'
+  test: tests/privacy/test_bfv.py::test_nothing_else_in_an_export_depends_on_the_matrix
+the limit on the noise under a flood:
+  file: crypto/fastahe/_backends/lattice/ciphertext.py
+  old: 'self.weighted_noise + FRESH_NOISE > HIDDEN_NOISE'
+  new: 'False'
+  test: tests/fastahe/test_bfv.py::test_noise_that_could_spoil_a_result_or_show_a_factor_is_refused
+flooding of an opening:
+  file: crypto/fastahe/_backends/lattice/ciphers.py
+  old: '(cells, flood=True)'
+  new: '(cells, flood=False)'
+  test: tests/privacy/test_bfv.py::test_an_opening_shows_only_a_uniform_mask_and_a_flood
+the full width of the mask of a BFV opening:
+  file: crypto/fastahe/_backends/lattice/ciphers.py
+  old: 'secrets.randbelow(PLAINTEXT_MODULUS)'
+  new: 'secrets.randbits(48)'
+  test: tests/privacy/test_bfv.py::test_an_opening_shows_only_a_uniform_mask_and_a_flood
+a new error under each key:
+  file: crypto/fastahe/_backends/lattice/ciphers.py
+  old: 'seed + self._digest'
+  new: 'seed'
+  test: tests/privacy/test_bfv.py::test_a_kept_nonce_has_a_new_error_under_each_key
+the next kept nonces on BFV:
+  file: crypto/fastahe/_backends/lattice/ciphers.py
+  old: 'self._digest, first), flood'
+  new: 'self._digest, 0), flood'
+  test: tests/privacy/test_bfv.py::test_kept_nonces_repeat_only_under_another_key
+the noise of a product goes to the workers with it:
+  file: crypto/fastahe/_backends/lattice/ciphers.py
+  old: '_pickles_cells = True'
+  new: '_pickles_cells = False'
+  test: tests/fastahe/test_bfv.py::test_a_party_s_workers_get_a_product_with_its_noise
+
+# The schemes with an easy subgroup.
+no opening in a subgroup:
+  file: crypto/fastahe/_backends/subgroup/base.py
+  old: 'opens = False'
+  new: 'opens = True'
+  test: tests/fastahe/test_subgroup_schemes.py::test_a_job_that_needs_openings_is_refused
+re-randomising in a subgroup:
+  file: crypto/fastahe/_backends/subgroup/base.py
+  old: 'return self.add(cells, objects(noise))'
+  new: 'return cells'
+  test: tests/fastahe/test_conformance.py::TestBcp::test_every_export_but_the_first_is_new
+full length of the exponents in a subgroup:
+  file: crypto/fastahe/_backends/subgroup/base.py
+  old: '-(-(order_bits + SPARE_BITS) // 8)'
+  new: '32'
+  test: tests/fastahe/test_subgroup_schemes.py::test_nonces_are_128_bits_longer_than_the_order
+full width of Joye-Libert's nonces:
+  file: crypto/fastahe/_backends/subgroup/joye_libert.py
+  old: 'gmpy2.powmod(random_unit(self.n),'
+  new: 'gmpy2.powmod(random_unit(2**256 + 1),'
+  test: tests/fastahe/test_subgroup_schemes.py::test_joye_libert_draws_its_nonces_from_all_units

@@ -25,9 +25,11 @@ def test_hosts_learn_the_curvature_only_to_a_power_of_two(weighted):
         assert math.log2(curvature).is_integer()
 
 
-def test_residuals_tell_no_bound(weighted):
+def test_residuals_tell_no_bound_of_their_own(weighted):
+    """VFLwC declares one constant for all data, and HeteroLR with weights declares none."""
     sent = payloads(weighted, "bank", "host1", "residuals")
-    assert {declared_bound(each) for each in sent} == {-1}
+    expected = {"vflwc": 2**26, "hetero_lr": -1}[weighted.report["protocol"]]
+    assert {declared_bound(each) for each in sent} == {expected}
 
 
 def test_the_report_does_not_name_a_column_that_a_host_dropped(weighted):

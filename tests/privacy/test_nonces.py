@@ -9,6 +9,7 @@ from tests.privacy.wire import bare_name, declared_bound, payloads
 from tests.running import run
 from vfl import RunError
 from vfl.data import shards
+from vfl.linear.features import RESIDUAL_BOUND
 from vfl.role import round_keys
 
 BATCHES = {"epochs": 3, "optimizer": "sgd", "batch_size": 100}
@@ -109,9 +110,9 @@ def test_a_resumed_run_has_new_keys_and_new_nonces(folder, secret_keys, renewing
     assert resumed.scores_file.read_bytes() == plain.scores_file.read_bytes()
 
 
-def test_bare_residuals_tell_no_bound(tmp_path, renewing):
+def test_bare_residuals_tell_only_the_public_bound(tmp_path, renewing):
     sent = payloads(run(job_of("hetero_lr"), tmp_path), "bank", "host1", "residuals")
-    assert {declared_bound(each) for each in sent} == {-1}
+    assert {declared_bound(each) for each in sent} == {RESIDUAL_BOUND}
 
 
 def test_a_key_that_comes_again_names_its_holder(tmp_path, renewing):

@@ -48,6 +48,7 @@ def training_traffic(result):
 
 
 @pytest.mark.parametrize("name", CORRECTED)
+@pytest.mark.full
 def test_a_corrected_job_is_as_close_to_the_optimum_as_the_release(folder, name):
     """After four epochs, VFLwC's weights are still too small. A penalty on categories that was too
     weak made up for a little of that, so there the release is 2% closer, until training goes on.

@@ -133,6 +133,7 @@ def test_job_keys_with_their_defaults_and_words(name):
 
 def test_backend_names():
     names = {"elgamal", "elgamal-bsgs", "ou", "paillier", "phe", "plain", "twisted-elgamal"}
+    names |= {"bcp", "bfv", "cl", "dgk", "joye-libert"}
     assert names <= set(fastahe.backends())
 
 

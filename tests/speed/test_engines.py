@@ -59,7 +59,7 @@ def logistic_round(party, split, key):
 
     def work():
         scores = x.scores(np.full(50, 0.1))
-        encrypted.send_encrypted([peer], hetero_lr.SCORES, key, scores)
+        encrypted.send_encrypted([peer], hetero_lr.SCORES, key, scores, None)
         d = encrypted.receive_encrypted([peer], hetero_lr.SCORES, key, ROWS)
         return hetero_lr.OPENINGS.request_opening(peer, x.encrypted_product(d), bound, engine)
 

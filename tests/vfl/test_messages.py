@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.jobs import HIDDEN, PAIR, customers, holdout, rounds, split_job, with_keys
+from tests.marks import slow
 from tests.message_tables import PAGE, with_current_tables
 from tests.running import run
 from vfl import RunError, protocols
@@ -31,6 +32,18 @@ def job_with_options(protocol, hosts):
         job["params"] = job["params"] | {"max_depth": 1, "n_estimators": 8}
         job = with_keys(job, host1={"monotone": {"x3": 1}})
     return job | {"scorecard": True}
+
+
+def job_with_other_options(protocol, hosts):
+    """It needs those that the first cannot be combined with, if it goes on from its own model."""
+    job = small_job(protocol, hosts)
+    bank = job["parties"]["bank"]
+    rows = {
+        key: bank[key].assign(customer=bank[key].id) for key in ("data", "validation", "predict")
+    }
+    if "epochs" in job["params"]:
+        job["params"] |= {"l1": 1} | ({"objective": "multiclass"} if protocol == "vflwc" else {})
+    return with_keys(job, bank=rows | {"join": "customer"})
 
 
 @pytest.fixture(scope="module")
@@ -68,9 +81,9 @@ def test_the_security_page_has_the_declared_messages():
     ("protocol", "hosts"),
     [*((each, 2) for each in DECLARED if each != PAIR), (PAIR, 1), ("vflwc", 1)],
 )
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", ["train", *slow("predict")])
 def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
-    recorded, protocol, hosts, command
+    recorded, folder, protocol, hosts, command
 ):
     messages = COMMANDS[command](DECLARED[protocol])
     declared, seen = declared_and_seen(recorded(protocol, hosts, command), messages, hosts)
@@ -78,12 +91,23 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
     if optional := set(declared) - seen:
         done = recorded(protocol, hosts, command, True)
         _, seen = declared_and_seen(done, messages, hosts, may_skip_usual=command == "train")
+        job = job_with_other_options(protocol, hosts)
+        asked = {"earlier" if command == "train" else "model": run(job, folder()).out}
+        seen |= declared_and_seen(run(job, folder(), **asked), messages, hosts, True)[1]
+        if protocol == "vflwc" and command == "train":
+            job = job | {"params": {"objective": "poisson", "epochs": 2}}
+            bank = job["parties"]["bank"]
+            for key in ("data", "validation"):
+                bank[key] = bank[key].assign(y=1 * (bank[key].x0 > 1))
+            seen |= declared_and_seen(run(job, folder()), messages, hosts)[1]
         assert optional <= seen <= set(declared)
 
 
-def test_a_screening_sends_what_is_declared(recorded):
+def test_a_screening_sends_what_is_declared(recorded, folder):
     declared, seen = declared_and_seen(recorded("vflwc", 2, "screen"), screening_messages(), 2)
-    assert seen == set(declared)
+    assert {name for _, _, name, _ in set(declared) - seen} == {"joined", "customers"}
+    joined = run(job_with_other_options("secureboost", 2), folder(), screen=True)
+    assert declared_and_seen(joined, screening_messages(), 2)[1] == set(declared)
 
 
 def declared_and_seen(done, messages, hosts, may_skip_usual=False):

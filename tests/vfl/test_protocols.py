@@ -36,7 +36,7 @@ def test_every_backend_kernel_and_thread_count_gives_the_same_bytes(folder, monk
         return run(job, folder()).scores_file.read_bytes()
 
     names = ["paillier", "phe", "elgamal-bsgs", "plain", "twisted-elgamal"]
-    found = {scores(name) for name in names + ([] if protocol in LINEAR else ["ou"])}
+    found = {scores(name) for name in names + (["bfv"] if protocol in LINEAR else ["ou"])}
     for kernel in Runtime.kernels():
         for threads in "1", "3":
             monkeypatch.setenv("FASTAHE_KERNEL", kernel)

@@ -66,6 +66,21 @@ class Ours(Library):
         )
 
 
+class Rival(Ours):
+    """It has no histogram of its own, and checking the default one would take many minutes."""
+
+    histogram = Library.histogram
+
+
+class Bfv(Rival):
+    def __init__(self) -> None:
+        super().__init__("bfv")
+        self.signed_weights = True
+
+    def encrypt(self, values: Integers) -> Any:
+        return self._public.encrypt(values, bound=int(np.abs(values).max()))
+
+
 class Heu(Library):
     def __init__(self, scheme: str, *key_bits: int) -> None:
         from heu import numpy, phe
@@ -139,6 +154,11 @@ LIBRARIES = {
     "twisted-elgamal": Entry(None, partial(Ours, "twisted-elgamal", table_bits=24), 30_000, 10_000),
     "ou 3072": Entry(None, partial(Ours, "ou"), 256, 64),
     "paillier 3072": Entry(None, partial(Ours, "paillier"), 256, 16),
+    "bfv": Entry(None, Bfv, 65_536, 65_536),
+    "joye-libert 3072": Entry(None, partial(Rival, "joye-libert"), 128, 64),
+    "dgk 3072": Entry(None, partial(Rival, "dgk"), 128, 16),
+    "bcp 3072": Entry(None, partial(Rival, "bcp"), 16, 4),
+    "cl 1828": Entry(None, partial(Rival, "cl"), 8, 2),
     "phe 3072": Entry("phe", partial(Ours, "phe"), 32, 16),
     "fate-utils 3072": Entry("fate_utils", Fate, 32, 16),
     "sf-heu ZPaillier 3072": Entry("heu", partial(Heu, "ZPaillier", 3072), 256, 16),

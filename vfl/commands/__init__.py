@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from vfl.commands import bench, compare, preparing, running, table
+from vfl.commands import bench, compare, preparing, running, serving, table
 from vfl.commands.console import print_error
 from vfl.errors import as_error
 from vfl.version import VERSION
@@ -26,6 +26,7 @@ for command in (
     running.screen,
     running.train,
     running.predict,
+    serving.serve,
     running.party,
     running.simulate,
     compare.compare,

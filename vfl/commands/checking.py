@@ -5,11 +5,12 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from vfl.data.inputs import Inputs
-from vfl.data.rows import Rows
+from vfl.data.rows import Rows, Split
 from vfl.engine.choice import choose_engine
 from vfl.errors import InputError
 from vfl.events import Log
@@ -22,6 +23,7 @@ from vfl.protocols import protocol_of
 from vfl.role.alignment import no_match
 from vfl.role.context import Site
 from vfl.role.keys import new_key
+from vfl.run.folds import folds_of, require_rows_of_each_class
 from vfl.run.reading import guest_sets, read_for_prediction, read_for_training
 from vfl.transport.tls import check_for_endpoint, load_credentials
 from vfl.transport.topology import endpoint_of
@@ -51,10 +53,22 @@ def check_job(
         inputs = {name: found for name, site in sites.items() if (found := _read(site))}
         ids = _training_ids(sites, inputs) if job.guest in inputs else None
         for name, found in inputs.items():
-            rows = found.data if ids is None else _among(found.data, ids)
-            objective = None if found.target is None else objective_of(found.target)
-            protocol_of(job).check(sites[name], rows, objective)
+            _check_rows(sites[name], found, ids)
     return names
+
+
+def _check_rows(site: Site, found: Inputs, customers: pa.Array | None) -> None:
+    """`customers` has that of each training row, if the guest's file is at hand."""
+    rows = found.data
+    if customers is not None and site.is_guest:
+        rows = _among(rows, customers)
+    elif customers is not None:
+        rows = rows.take(pc.index_in(customers, rows.ids).to_numpy())
+    objective, folds = objective_of(found.target) if found.target else None, folds_of(site, rows)
+    if objective is not None:
+        require_rows_of_each_class(folds, objective)
+    for split in [*(fold.split() for fold in folds[:1]), Split(rows, rows.take(np.arange(0)))]:
+        protocol_of(site.job).check(site, split, objective)
 
 
 def _check_certificates(site: Site) -> None:
@@ -70,12 +84,12 @@ def _read(site: Site) -> Inputs | None:
         return None
     inputs = read_for_training(site)
     if spec.predict is not None and spec.predict != spec.data:
-        read_for_prediction(site, protocol_of(site.job), inputs.data.kinds)
+        read_for_prediction(site, protocol_of(site.job), inputs.data.kinds, inputs.target)
     return inputs
 
 
 def _among(rows: Rows, ids: pa.Array) -> Rows:
-    return rows.take(pc.indices_nonzero(pc.is_in(rows.ids, ids)).to_numpy())
+    return rows.take(pc.indices_nonzero(pc.is_in(rows.customers, ids)).to_numpy())
 
 
 def _training_ids(sites: dict[str, Site], inputs: dict[str, Inputs]) -> pa.Array:
@@ -89,4 +103,4 @@ def _training_ids(sites: dict[str, Site], inputs: dict[str, Inputs]) -> pa.Array
             raise no_match(guest.name, [host], "ids")
         shared = len(_among(own, inputs[host].data.ids))
         sites[host].log.note(f"{shared:,} of the guest's {len(own):,} ids are here too.")
-    return rows.ids
+    return rows.customers

@@ -21,7 +21,7 @@ def compare(
     threads: Annotated[int, typer.Option(min=1, help="For each party that names none itself.")] = 1,
     limit: Annotated[
         float,
-        typer.Option(metavar="SECONDS", min=0, help="Extrapolate Paillier runs longer than this."),
+        typer.Option(metavar="SECONDS", min=0, help="Extrapolate slow backends' longer runs."),
     ] = 600,
     settings: Settings = None,
     out: Out = None,

@@ -133,6 +133,8 @@ def print_summary(report: Report) -> None:
     rows, seconds, sizes = report.get("rows", {}), report["seconds"], report["bytes"]
     if "predict" in rows:
         results.print(f"Scored {rows['predict']:,} of {rows['own']:,} rows.")
+        if "unmatched" in rows:
+            results.print(f"The guest's own model scored the other {rows['unmatched']:,}.")
         _print_drift(report)
     elif "screen" in rows:
         _print_screen(report)
@@ -153,6 +155,10 @@ def print_summary(report: Report) -> None:
     if gain := report.get("partners_gain"):
         figure, low, high = (wording.signed(gain[name]) for name in ("gain", "low", "high"))
         results.print(f"The partners' gain in {gain['metric']} is {figure} ({low} to {high}).")
+    if cv := report.get("cv"):
+        figures = [*enumerate(cv["folds"], 1), ("mean", cv["mean"]), ("std", cv["std"])]
+        lines = ([str(title), *map(wording.metric, each.values())] for title, each in figures)
+        print_table(["fold", *(name.replace("_", " ") for name in cv["mean"])], lines)
     for entries in report.get("exposure", {}).values():
         for entry in entries.values():
             results.print(f"Exposure: {entry['finding']}")

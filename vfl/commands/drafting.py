@@ -151,9 +151,8 @@ def _absent_parties(role: str) -> list[str]:
 def _agreed_lines(protocol: str, objective: str | None, hosts: int) -> tuple[list[str], list[str]]:
     """What all sides must have alike: the lines above the parties, and those below them."""
     family = PROTOCOLS[protocol].params
-    params = {key: family.model_fields[key].default for key in family.drafted}
-    if "objective" in params and objective:
-        params["objective"] = objective
+    defaults = family.model_validate({"objective": objective})
+    params = {key: getattr(defaults, key) for key in family.drafted}
     above = [f"protocol: {protocol}  # one of {', '.join(PROTOCOLS)}"]
     below = ["params:", *(f"  {key}: {value}" for key, value in params.items())]
     for variant in (each.variant for each in ALL if each.name == protocol):

@@ -24,3 +24,8 @@ OnlyParty = Annotated[str | None, typer.Option("--name", help="Run only this par
 Insecure = Annotated[
     bool, typer.Option("--insecure", help="Run without TLS, though not on loopback.")
 ]
+ModelFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder that training wrote.")]
+Earlier = Annotated[
+    Path | None,
+    typer.Option("--from", metavar="DIR", help="Go on from the model in this folder."),
+]

@@ -9,7 +9,17 @@ import typer
 
 from vfl.commands import console
 from vfl.commands.imports import quick_imports
-from vfl.commands.options import AllowPlain, Insecure, JobFile, OnlyParty, Out, Resume, Settings
+from vfl.commands.options import (
+    AllowPlain,
+    Earlier,
+    Insecure,
+    JobFile,
+    ModelFolder,
+    OnlyParty,
+    Out,
+    Resume,
+    Settings,
+)
 from vfl.errors import InputError, as_error
 
 if TYPE_CHECKING:
@@ -101,16 +111,24 @@ def _run_without_coordinator(
         _run_one(without_coordinator(job), name, task, insecure, allow_plain)
 
 
-def train(job: JobFile, settings: Settings = None, out: Out = None, resume: Resume = False) -> None:
+def train(
+    job: JobFile,
+    settings: Settings = None,
+    out: Out = None,
+    resume: Resume = False,
+    earlier: Earlier = None,
+) -> None:
     """Train with every party on this machine, each as a process."""
-    _run_here(*_prepare(job, settings, out, resume=resume))
+    _run_here(*_prepare(job, settings, out, resume=resume, earlier=earlier))
 
 
-def simulate(job: JobFile, settings: Settings = None, out: Out = None) -> None:
+def simulate(
+    job: JobFile, settings: Settings = None, out: Out = None, earlier: Earlier = None
+) -> None:
     """Train with every party in a Docker container, and measure time and bytes."""
     from vfl.launch.containers import Containers
 
-    _run_all(*_prepare(job, settings, out), Containers)
+    _run_all(*_prepare(job, settings, out, earlier=earlier), Containers)
 
 
 def party(
@@ -121,16 +139,17 @@ def party(
     resume: Resume = False,
     insecure: Insecure = False,
     allow_plain: AllowPlain = False,
+    earlier: Earlier = None,
     events: Annotated[bool, typer.Option("--events", hidden=True)] = False,
 ) -> None:
     """Train as one party of a real deployment, reading only that party's files."""
-    loaded, task = _prepare(job, settings, out, resume=resume)
+    loaded, task = _prepare(job, settings, out, resume=resume, earlier=earlier)
     _run_one(loaded, name, task, insecure, allow_plain, events)
 
 
 def predict(
     job: JobFile,
-    model: Annotated[Path, typer.Option(metavar="DIR", help="The folder that training wrote.")],
+    model: ModelFolder,
     name: OnlyParty = None,
     settings: Settings = None,
     out: Out = None,

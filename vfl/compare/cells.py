@@ -23,7 +23,7 @@ from vfl.storage import write_json
 from vfl.version import VERSION
 
 Cell: TypeAlias = dict[str, Any]
-_SLOW = ("paillier", "phe", "ou")
+_SLOW = ("paillier", "phe", "ou", "cl", "bcp", "joye-libert", "dgk")
 
 
 def split_backends(text: str) -> list[str]:
@@ -42,17 +42,19 @@ def split_backends(text: str) -> list[str]:
 def plan(
     paths: Sequence[Path], backends: list[str], settings: Sequence[str]
 ) -> dict[tuple[str, str], Job]:
-    """Validates every job before the first one runs."""
+    """Validates every job before the first one runs. Only the final model is compared."""
     stems = [path.stem for path in paths]
     jobs = {}
     for path in paths:
         for backend in backends:
             name, *options = backend.split(":")
             chosen = [f"backend={name}", *(f"backend.{option}" for option in options)]
-            limit = load_job(path, settings).backend.max_bits
+            own = load_job(path, settings).backend
+            if "max_bits" in own.model_fields_set:
+                chosen.insert(1, f"backend.max_bits={own.max_bits}")
             title = path.stem if stems.count(path.stem) == 1 else str(path)
-            jobs[title, backend] = load_job(
-                path, [*settings, chosen[0], f"backend.max_bits={limit}", *chosen[1:]]
+            jobs[title, backend] = load_job(path, [*settings, *chosen]).model_copy(
+                update={"cv": None}
             )
     return jobs
 
@@ -61,7 +63,7 @@ def plan(
 class Runner:
     out: Path
     launcher: type[Launcher]
-    # A Paillier run that would take longer is extrapolated.
+    # A run on a slow backend that would take longer is extrapolated.
     limit: float
     progress: Callable[[], AbstractContextManager[Show]]
 

@@ -15,7 +15,8 @@ HEADER = (
     "× fastest",
     "bytes per round",
     "× fewest",
-    "accuracy or RMSE",
+    "AUC",
+    "accuracy or error",
 )
 
 
@@ -39,6 +40,7 @@ def rows(cells: list[Cell]) -> list[list[str]]:
                 wording.number(cell["seconds"] / fastest) if fastest else "–",
                 wording.size(cell["bytes_per_round"]),
                 wording.number(cell["bytes_per_round"] / fewest),
+                wording.metric(cell["metrics"].get("auc")),
                 wording.metric(_quality(cell["metrics"])),
             ]
         )

@@ -49,7 +49,7 @@ def _as_kind(scale: Scale) -> Kind:
     return "number" if scale == Scale() else scale
 
 
-def _as_scale(kind: Kind) -> Scale:
+def as_scale(kind: Kind) -> Scale:
     return kind if isinstance(kind, Scale) else Scale()
 
 
@@ -96,7 +96,7 @@ def read_column(
     if reading is Training.GUESS:
         measured = measures.guess_numbers(table, name, warnings.append)
     elif not isinstance(reading, Training) and reading != "category":
-        measured = measures.read_as_trained(table, name, _as_scale(reading), warnings.append)
+        measured = measures.read_as_trained(table, name, as_scale(reading), warnings.append)
     if measured is None:
         found = read_categories(table, name)
         gaps = int((found.codes < 0).sum())
@@ -109,9 +109,9 @@ def read_column(
     summary = Summary(
         kind, None, int(np.isnan(values).sum()), ends_in_its_sum(values), [], warnings
     )
-    if measures.differs_by_percent(measured, _as_scale(kind)):
+    if measures.differs_by_percent(measured, as_scale(kind)):
         summary = summary._replace(differs_by_percent=True)
-    if for_thresholds and scale.float32 and not _as_scale(kind).float32:
+    if for_thresholds and scale.float32 and not as_scale(kind).float32:
         values = _rounded_up(values)
     return values, summary
 
@@ -156,7 +156,7 @@ def has_totals(summaries: dict[str, Summary]) -> bool:
     sums = [
         each.ends_in_its_sum
         for each in summaries.values()
-        if each.categories is None and _as_scale(each.kind).kind == "number"
+        if each.categories is None and as_scale(each.kind).kind == "number"
     ]
     return any(sums) and 2 * sum(sums) >= len(sums)
 
@@ -166,7 +166,7 @@ def describe(summaries: dict[str, Summary]) -> str:
     titles = ("Numbers", "Numbers with gaps", "Dates", "Times", "Categories")
     groups: dict[str, list[str]] = {title: [] for title in titles}
     for name, summary in summaries.items():
-        scale = _as_scale(summary.kind)
+        scale = as_scale(summary.kind)
         if summary.categories is not None:
             title, detail = "Categories", str(summary.categories)
         elif scale.kind == "number":

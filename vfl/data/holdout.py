@@ -1,22 +1,44 @@
-"""Sets validation rows aside."""
+"""Sets validation rows aside, by a seeded hash of the customers' ids.
+
+So neither the order of the file nor the labels have a say, and a customer's rows stay together.
+"""
 
 import hashlib
 
 import numpy as np
 import pyarrow as pa
 
-from vfl.data.rows import Rows
+from vfl.data.rows import Fold, Positions, Rows
+from vfl.errors import InputError
 
 
-def _hash_ids(seed: int, ids: pa.Array) -> bytes:
-    texts = (f"{seed}/{each}".encode() for each in ids.to_pylist())
+def _hash_ids(salt: str, ids: pa.Array) -> bytes:
+    texts = (f"{salt}/{each}".encode() for each in ids.to_pylist())
     return b"".join(hashlib.sha256(text).digest()[:8] for text in texts)
 
 
-def hold_out(rows: Rows, fraction: float, seed: int) -> list[Rows]:
-    """Training and validation rows, by a seeded hash of the ids, whatever the order of the file."""
-    engine = rows.engine
-    hashes = engine.stream(engine.submit(_hash_ids, seed, ids) for ids in rows.id_shards())
+def _ranks(customers: Rows, salt: str) -> Positions:
+    """The place of each in a random order."""
+    engine = customers.engine
+    hashes = engine.stream(engine.submit(_hash_ids, salt, ids) for ids in customers.id_shards())
     order = np.argsort(np.frombuffer(b"".join(hashes), "<u8"), kind="stable")
-    count = round(len(rows) * fraction)
-    return [rows.take(np.sort(order[count:])), rows.take(np.sort(order[:count]))]
+    return np.argsort(order)
+
+
+def hold_out(rows: Rows, fraction: float, seed: int) -> list[Rows]:
+    """Training and validation rows."""
+    customers, places = rows.by_customer() if rows.is_joined else (rows, np.arange(len(rows)))
+    is_held = _ranks(customers, str(seed))[places] < round(len(customers) * fraction)
+    return [rows.take(np.flatnonzero(~is_held)), rows.take(np.flatnonzero(is_held))]
+
+
+def cut_into_folds(rows: Rows, count: int, seed: int) -> list[Fold]:
+    """Each party gets the same by itself. Folds that balanced the classes would show the labels."""
+    customers, places = rows.by_customer()
+    if len(customers) < count:
+        raise InputError(
+            f"`cv` asks for {count} folds, but only {len(customers)} customers train. Lower it.",
+            public=True,
+        )
+    numbers = _ranks(customers, f"{seed}/folds")[places] % count
+    return [Fold(rows, numbers, number) for number in range(count)]

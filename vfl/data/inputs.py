@@ -2,24 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from vfl.data.columns import Reading, Training, describe, has_totals, hold_columns
+from vfl.data.guest_columns import read_offsets, read_weights, rows_from
 from vfl.data.known_labels import read_known_labels
 from vfl.data.rows import Floats, Kind, Rows
 from vfl.data.target import Target
 from vfl.engine.base import Engine
-from vfl.errors import InputError
+from vfl.errors import InputError, listing
 from vfl.events import Log
-from vfl.job.schema import PartySpec
+from vfl.job.schema import PartySpec, ValidateFrom
 from vfl_datasets.errors import DataError
-from vfl_datasets.ids import read_ids
-from vfl_datasets.measures import read_numbers
+from vfl_datasets.ids import read_ids, read_keys
 from vfl_datasets.reading import read_table
 from vfl_datasets.table import FileForm, Table, fold
 
-MAX_WEIGHT_RATIO = 1000
+# The columns that these keys name are no features.
+_RESERVED = ("id", "label", "weight", "offset", "join", "validate_from")
 
 
 @dataclass
@@ -27,6 +27,57 @@ class Inputs:
     data: Rows
     validation: Rows | None
     target: Target | None
+
+
+class Trained(NamedTuple):
+    """What an earlier model was trained on."""
+
+    kinds: dict[str, Kind]
+    target: Target | None
+
+    def require_alike(self, source: str, columns: list[str], target: Target | None) -> None:
+        now, then = ({fold(name): repr(name) for name in each} for each in (columns, self.kinds))
+        if lost := [then[name] for name in then if name not in now]:
+            raise InputError(
+                f"The model of --from has columns that this job does not read from {source}: "
+                f"{listing(lost, 10)}. Bring them back, or train anew."
+            )
+        if new := [now[name] for name in now if name not in then]:
+            raise InputError(
+                f"{source} has columns that the model of --from lacks: {listing(new, 10)}. List "
+                "them under `drop`, or train anew."
+            )
+        if target is None or self.target is None:
+            return
+        if target.classes != self.target.classes:
+            before, after = (
+                listing(list(map(repr, each.classes)), 10) for each in (self.target, target)
+            )
+            raise InputError(
+                f"The model of --from has the classes {before}, and this job has {after}. Keep "
+                "the labels and the `positive_label` as they were, or train anew."
+            )
+        if (target.offset is None) != (self.target.offset is None):
+            raise InputError(
+                "Only one of this job and the model of --from has an `offset`. Keep it as it was, "
+                "or train anew."
+            )
+
+
+def offset_column(spec: PartySpec, target: Target | None) -> str | None:
+    """That of rows to score. The job may know it by another name than training did."""
+    if target is not None and target.offset is None and spec.offset is not None:
+        raise InputError("The job has an `offset`, but the model was trained without. Remove it.")
+    return None if target is None else spec.offset or target.offset
+
+
+def file_to_score(name: str, spec: PartySpec) -> Path:
+    path: Path | None = spec.predict or (spec.data if spec.role == "host" else None)
+    if path is None:
+        raise InputError(
+            f"`parties.{name}.predict` is missing. Name the file with the rows to score."
+        )
+    return path
 
 
 class Reader:
@@ -59,7 +110,9 @@ class Reader:
                 f"{self._key('missing')} has {spelling!r} as one spelling. For several, write "
                 f"them in brackets: [{spelling}]."
             )
-        named = {fold(name) for name in (*spec.id, *spec.drop, *spec.categorical)}
+        named = {
+            fold(name) for name in (*spec.id, *(spec.join or ()), *spec.drop, *spec.categorical)
+        }
         table.not_numbers = {name for name in table.columns if fold(name) in named}
         return table
 
@@ -67,13 +120,17 @@ class Reader:
         names = getattr(self._spec, key)
         if names is None or isinstance(names, bool):
             return []
+        if isinstance(names, ValidateFrom):
+            names = names.column
         return [
             table.find(name, self._key(key))
             for name in ([names] if isinstance(names, str) else names)
         ]
 
-    def for_training(self, objective: str, most_classes: int) -> Inputs:
-        """The arguments say what the guest's labels may be."""
+    def for_training(
+        self, objective: str, most_classes: int, earlier: Trained | None = None
+    ) -> Inputs:
+        """The first two say what the guest's labels may be."""
         spec = self._spec
         for key in ("data", "label") if spec.role == "guest" else ("data",):
             if getattr(spec, key) is None:
@@ -81,45 +138,57 @@ class Reader:
         assert spec.data is not None
         table, target, labels, weights = self._open(spec.data), None, None, None
         if spec.role == "guest":
-            [label] = self._find(table, "label")
-            target = Target.fit(
-                table, label, objective, most_classes, spec.positive_label, self._log.warn
-            )
-            labels, weights = target.read(table, label, self._log.warn), self._weights(table)
-            if most_classes == 2:
-                self._log.note(f"The label is {label!r}, and {target.classes[1]!r} is positive.")
-        data = self._rows(table, self._infer_columns(table), labels, weights)
+            target = self._target(table, objective, most_classes)
+            labels = self._labels(table, target)
+            if spec.weight is not None:
+                [name] = self._find(table, "weight")
+                weights = read_weights(table, name, self._log)
+        columns = self._infer_columns(table)
+        if earlier is not None:
+            earlier.require_alike(table.source, list(columns), target)
+            columns = self._known_columns(table, earlier.kinds)
+        validates = None
+        if spec.validate_from is not None:
+            [name] = self._find(table, "validate_from")
+            validates = rows_from(table, name, spec.validate_from.value, self._log.warn)
+        data = self._rows(table, columns, target, labels, weights)
         self._require_numbers_for_monotone(table, data.kinds)
+        if validates is not None:
+            train, validation = data.of_file_rows(~validates), data.of_file_rows(validates)
+            return Inputs(train, validation, target)
         if spec.validation is None:
             return Inputs(data, None, target)
         table = self._open(spec.validation)
-        if target:
-            [label] = self._find(table, "label")
-            labels = target.read(table, label, self._log.warn)
-        return Inputs(
-            data, self._rows(table, self._known_columns(table, data.kinds), labels), target
-        )
+        labels = self._labels(table, target) if target else None
+        columns = self._known_columns(table, data.kinds)
+        return Inputs(data, self._rows(table, columns, target, labels), target)
+
+    def _target(self, table: Table, objective: str, most_classes: int) -> Target:
+        [label], positive = self._find(table, "label"), self._spec.positive_label
+        target = Target.fit(table, label, objective, most_classes, positive, self._log.warn)
+        if most_classes == 2:
+            self._log.note(f"The label is {label!r}, and {target.classes[1]!r} is positive.")
+        return target.model_copy(update={"offset": next(iter(self._find(table, "offset")), None)})
+
+    def _labels(self, table: Table, target: Target) -> Floats:
+        [label] = self._find(table, "label")
+        return target.read(table, label, self._log.warn)
 
     def for_prediction(self, kinds: dict[str, Kind], target: Target | None = None) -> Rows:
         """With a target the rows have labels, which are NaN where the file gives none."""
         spec = self._spec
-        path = spec.predict or (spec.data if spec.role == "host" else None)
-        if path is None:
-            raise InputError(
-                f"{self._key('predict')} is missing. Name the file with the rows to score."
-            )
-        table = self._open(path)
+        table = self._open(file_to_score(self._name, spec))
         self._require_disclosed_columns(table)
         labels = read_known_labels(table, spec.label, target, self._log) if target else None
-        return self._rows(table, self._known_columns(table, kinds), labels)
+        return self._rows(table, self._known_columns(table, kinds), target, labels)
 
     def _infer_columns(self, table: Table) -> dict[str, tuple[str, Reading]]:
-        reserved = {name for key in ("id", "label", "weight") for name in self._find(table, key)}
+        reserved = {name for key in _RESERVED for name in self._find(table, key)}
         for key in ("features", "monotone", "disclose"):
             if clash := reserved.intersection(self._find(table, key)):
                 raise InputError(
-                    f"{self._key(key)} lists {min(clash)!r}, which is the id, label or weight. "
-                    "Remove it."
+                    f"{self._key(key)} lists {min(clash)!r}, which is the id, label or weight, "
+                    "or the column of `offset`, `join` or `validate_from`. Remove it."
                 )
         listed = self._find(table, "features")
         unused = reserved.union(self._find(table, "drop"))
@@ -155,39 +224,21 @@ class Reader:
     ) -> dict[str, tuple[str, Reading]]:
         return {name: (table.find(name, "the training data"), kind) for name, kind in kinds.items()}
 
-    def _weights(self, table: Table) -> Floats | None:
-        if self._spec.weight is None:
-            return None
-        [name] = self._find(table, "weight")
-        weights = read_numbers(table, name, "Mend the cell.", self._log.warn).values
-        if (wrong := ~(weights >= 0)).any():
-            raise table.error(
-                int(wrong.argmax()), name, "a weight must be given, and not negative. Mend it."
-            )
-        if not weights.any():
-            raise DataError(f"{table.source}, column {name!r}: every weight is 0. Mend them.")
-        usual = float(np.median(weights[weights > 0]))
-        if weights.max() > MAX_WEIGHT_RATIO * usual:
-            row = table.row_number(int(weights.argmax()))
-            warning = (
-                f"Row {row} weighs over {MAX_WEIGHT_RATIO} times the median, so rounding blurs "
-                "the usual rows. Cap the weights."
-            )
-            self._log.warn(warning)
-        if 0.1 <= usual <= 1000:
-            return weights
-        # Far from 1, weights would switch the regularisation off, or let it stop all learning.
-        self._log.note(f"The median weight is {usual:.3g}, and is scaled to 1.")
-        return weights / usual
-
     def _rows(
         self,
         table: Table,
         columns: dict[str, tuple[str, Reading]],
-        labels: Floats | None = None,
+        target: Target | None,
+        labels: Floats | None,
         weights: Floats | None = None,
     ) -> Rows:
         ids, order = read_ids(table, self._find(table, "id"), self._log.warn)
+        offsets, customers = None, None
+        if target is not None and (name := offset_column(self._spec, target)) is not None:
+            name = table.find(name, self._key("offset"))
+            offsets = read_offsets(table, name, target.has_logarithms, self._log.warn)
+        if self._spec.join is not None:
+            customers = read_keys(table, self._find(table, "join"), self._log.warn)
         held, summaries = hold_columns(self._engine, table, columns, self._for_thresholds)
         summary = f"{Path(table.source).name}: {len(table):,} rows ({table.description})."
         self._log.note(summary + describe(summaries))
@@ -203,4 +254,16 @@ class Reader:
             )
         kinds = {name: each.kind for name, each in summaries.items()}
         differing = tuple(name for name, each in summaries.items() if each.differs_by_percent)
-        return Rows(ids, kinds, self._engine, order, held, len(table), labels, weights, differing)
+        return Rows(
+            ids,
+            kinds,
+            self._engine,
+            order,
+            held,
+            len(table),
+            labels,
+            weights,
+            differing,
+            offsets,
+            customers,
+        )

@@ -34,6 +34,9 @@ def read_known_labels(table: Table, label: str | None, target: Target, log: Log)
             labels, unknown = _read_classes(table, column, target.classes)
         else:
             labels, unknown = _read_numbers(table, column, log.warn)
+            if target.is_count:
+                unknown += np.flatnonzero(labels < 0).tolist()
+                labels = np.where(labels < 0, np.nan, labels)
     except DataError as error:
         log.warn(f"The report has no metrics, since the labels cannot be read. {error}")
         return none

@@ -12,10 +12,12 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vfl.data import shards
 from vfl.engine.base import Engine, Held
+from vfl.engine.local import LocalEngine
 from vfl_datasets import parquet
 from vfl_datasets.categories import Categories
 from vfl_datasets.scale import Scale
@@ -64,12 +66,24 @@ class Rows:
     _weights: Floats | None = None
     # The columns that have gained or lost their % sign since training.
     differ_by_percent: tuple[str, ...] = ()
+    # The guest's alone, if its job names them: what adds to each margin, and each row's customer.
+    _offsets: Floats | None = None
+    _customers: pa.Array | None = None
+
+    @classmethod
+    def at_hand(cls, columns: Columns, rows: int) -> Rows:
+        """Rows that come from no file, and so have no ids."""
+        held = {name: Held[Column](column) for name, column in columns.items()}
+        return cls(pa.nulls(rows), {}, LocalEngine(), np.arange(rows), held, rows)
 
     def __len__(self) -> int:
         return len(self._positions)
 
     def take(self, rows: NDArray[Any]) -> Rows:
         return replace(self, ids=self.ids.take(rows), _positions=self._positions[rows])
+
+    def of_file_rows(self, is_kept: Bits) -> Rows:
+        return self.take(np.flatnonzero(is_kept[self._positions]))
 
     def id_shards(self) -> Iterator[pa.Array]:
         """Copies, since the pickle of a slice would hold all the ids."""
@@ -104,12 +118,38 @@ class Rows:
     def weights(self) -> Floats | None:
         return None if self._weights is None else self._weights[self._positions]
 
+    @property
+    def offsets(self) -> Floats:
+        """Of the shape (rows, 1), so that they add to margins."""
+        if self._offsets is None:
+            return np.zeros((len(self), 1))
+        return self._offsets[self._positions, None]
+
+    @property
+    def is_joined(self) -> bool:
+        return self._customers is not None
+
+    @property
+    def customers(self) -> pa.Array:
+        """What the hosts know each row by."""
+        return self.ids if self._customers is None else self._customers.take(self._positions)
+
+    def count_customers(self) -> int:
+        return int(pc.count_distinct(self.customers).as_py())
+
+    def by_customer(self) -> tuple[Rows, Positions]:
+        """A row for each customer, under that id and in its order, and each row's place there."""
+        customers = self.customers
+        places = pc.rank(customers, tiebreaker="dense").to_numpy().astype(np.int64) - 1
+        _, firsts = np.unique(places, return_index=True)
+        return replace(self.take(firsts), ids=customers.take(firsts), _customers=None), places
+
     def digest(self) -> bytes:
         """Changes with any id or value, and not with the order or the form of the file."""
         digest = hashlib.sha256()
         for ids in self.id_shards():
             digest.update("".join(f"{len(each)} {each}" for each in ids.to_pylist()).encode())
-        for values in (self._labels, self._weights):
+        for values in (self._labels, self._weights, self._offsets):
             if values is not None:
                 digest.update(values[self._positions].tobytes())
         for part in self.survey(_digest):
@@ -118,11 +158,31 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Fold:
+    """One of the folds that a run's training rows are cut into."""
+
+    rows: Rows
+    # The fold of each of those rows, and that which validates.
+    numbers: Positions
+    number: int
+
+    @property
+    def count(self) -> int:
+        return int(self.numbers.max()) + 1
+
+    def split(self) -> Split:
+        is_held = self.numbers == self.number
+        train, validation = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+        return Split(self.rows.take(train), self.rows.take(validation), self)
+
+
+@dataclass(frozen=True)
 class Split:
     """Aligned rows: the same customers in the same order at every party."""
 
     train: Rows
     validation: Rows
+    fold: Fold | None = None
 
     def __len__(self) -> int:
         return len(self.train) + len(self.validation)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Column
+from vfl.data.rows import Bits, Column, Columns, Floats
 from vfl_datasets.categories import Categories
+from vfl_datasets.table import plain_text
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,49 @@ class Rule:
             return np.asarray(sides == left)
         below = column < (np.inf if self.threshold is None else self.threshold)
         return np.asarray(below | np.isnan(column)) if self.missing_left else below
+
+
+class RuleSet:
+    """Applies many rules to a few rows at once. Each rule is a range of numbers that go left."""
+
+    def __init__(self, rules: list[Rule]) -> None:
+        # By column, the categories that any rule names, each with the number that stands for it.
+        self._known: dict[str, dict[str, int]] = {rule.column: {} for rule in rules}
+        for rule in rules:
+            if rule.category is not None:
+                known = self._known[rule.column]
+                known.setdefault(plain_text(rule.category), len(known))
+        ranges = [self._range(rule) for rule in rules]
+        places = {name: at for at, name in enumerate(self._known)}
+        self._columns = np.array([places[rule.column] for rule in rules], np.intp)
+        self._low, self._high = np.array(ranges, np.float64).reshape(-1, 2).T[:, :, None].copy()
+        self._missing_left = np.array([rule.missing_left for rule in rules], bool)[:, None]
+
+    def _range(self, rule: Rule) -> tuple[float, float]:
+        known = self._known[rule.column]
+        if rule.category is not None:
+            number = known[plain_text(rule.category)]
+            return number, number + 1
+        if known:
+            # It only sets a category's gaps apart.
+            return 0, 0
+        return -np.inf, np.inf if rule.threshold is None else rule.threshold
+
+    def as_numbers(self, columns: Columns, rows: int) -> Floats:
+        """Of the shape (columns, rows), with NaN for a missing value."""
+        numbers = np.empty((len(self._known), rows))
+        for at, (name, known) in enumerate(self._known.items()):
+            column = columns[name]
+            if isinstance(column, Categories):
+                # Infinity is in no range, so other categories go right.
+                positions = [known.get(each, np.inf) for each in column.names]
+                numbers[at] = np.array([*positions, np.nan])[column.codes]
+            else:
+                numbers[at] = column
+        return numbers
+
+    def sides(self, numbers: Floats) -> Bits:
+        """Which rows go left, in the shape (rules, rows)."""
+        values = numbers[self._columns]
+        within = (values >= self._low) & (values < self._high)
+        return np.asarray(within | (np.isnan(values) & self._missing_left))

@@ -57,6 +57,8 @@ class Target(BaseModel, frozen=True):
     objective: str
     # Empty if the labels are numbers. With two classes, the positive one is the second.
     classes: list[str] = []
+    # The column that is added to the margin.
+    offset: str | None = None
 
     @classmethod
     def fit(
@@ -83,7 +85,7 @@ class Target(BaseModel, frozen=True):
             raise DataError(
                 f"{place} has {len(classes)} labels, too many for the objective {objective}: "
                 f"{_show(classes)}. The rarest, {quote(found.names[rarest])}, is in row {row}. "
-                "Mend the labels, or train trees with another `params.objective`."
+                "Mend the labels, or choose another `params.objective`."
             )
         if most_classes == 2:
             if positive is None:
@@ -95,11 +97,23 @@ class Target(BaseModel, frozen=True):
             classes.sort(key=lambda name: name == chosen)
         return cls(objective=objective, classes=classes)
 
+    @property
+    def is_count(self) -> bool:
+        return self.objective == "poisson"
+
+    @property
+    def has_logarithms(self) -> bool:
+        """As its margins."""
+        return self.objective != "regression"
+
     def read(self, table: Table, column: str, warn: Warn = lambda _: None) -> Floats:
         """Class numbers, or the targets themselves."""
         if not self.classes:
             values = read_numbers(table, column, "Mend the cell.", warn).values
             _require_all(table, column, np.isnan(values))
+            if self.is_count and (values < 0).any():
+                problem = "a count cannot be negative. Mend it, or use the objective regression."
+                raise table.error(int(np.argmax(values < 0)), column, problem)
             return values
         found = _read_classes(table, column)
         codes = found.recode(self.classes, other=-1, missing=-1)

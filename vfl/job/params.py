@@ -1,7 +1,7 @@
 """What the `params` of every family of models have in common."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -21,21 +21,39 @@ class Params(Section):
     # Keys that the first release lacks.
     later_keys: ClassVar[tuple[str, ...]] = ()
 
-    if TYPE_CHECKING:
-
-        @property
-        def objective(self) -> str:
-            """A name in `vfl.model.objectives`. A family has it as a key or as a constant."""
+    # A name in `vfl.model.objectives`.
+    objective: str
 
     @property
     @abstractmethod
     def rounds(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def draws_rows(self) -> bool:
+        """Whether the model depends on the order of the rows."""
+
+    @property
+    def stops_on_validation(self) -> bool:
+        return False
 
     def agreed(self) -> dict[str, Any]:
         """A later key counts only away from its default, so older checkpoints still agree."""
         changed = self.model_dump(exclude_defaults=True)
         values = self.model_dump().items()
         return {key: value for key, value in values if key in changed or key not in self.later_keys}
+
+    def private(self) -> dict[str, Any]:
+        """Values of the guest's that `agreed` may hide, but that must not change within a run."""
+        return {}
+
+    def why_not(self, has_offset: bool) -> str | None:
+        """Why the protocol cannot train this objective, and the cure."""
+        return None
+
+    def leak_of_folds(self) -> str | None:
+        """Why `cv` with these values needs `accept_label_leakage`."""
+        return None
 
     def label_leak(self) -> str | None:
         """Why these values need `accept_label_leakage`, whatever the data."""

@@ -76,13 +76,13 @@ class Tls(Section):
 _PLACE = r"([\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})"
 
 
-def _is_place(text: str) -> bool:
+def is_place(text: str) -> bool:
     match = re.fullmatch(_PLACE, text, re.ASCII)
     return match is not None and 0 < int(match[2]) < 65536
 
 
 def _host_and_port(text: str) -> str:
-    if not _is_place(text):
+    if not is_place(text):
         raise ValueError("write it as host:port, like bank.example:7000.")
     return text
 
@@ -91,7 +91,7 @@ def _proxy_url(text: str) -> str:
     """gRPC dials directly where it cannot read the URL, as with a second @, even an escaped one."""
     login = r"(?:[\w.~!$&'()*+,;=:-]|%(?!40)[\da-fA-F]{2})+@"
     match = re.fullmatch(rf"(?:http://)?({login})?([^/]+)/?", text, re.ASCII)
-    if match is None or not _is_place(match[2]):
+    if match is None or not is_place(match[2]):
         raise ValueError(
             "write it like http://proxy.example:3128, or with user:password@ before the host. "
             "Escape other signs in those as in a URL. They cannot hold an @."
@@ -112,7 +112,7 @@ class EngineSpec(Section):
     @field_validator("address")
     @classmethod
     def _of_a_scheduler(cls, value: str) -> str:
-        if not _is_place(re.sub("^(tcp|tls)://", "", value)):
+        if not is_place(re.sub("^(tcp|tls)://", "", value)):
             raise ValueError("write it as Dask does, like tls://scheduler.example:8786.")
         return value
 
@@ -132,6 +132,17 @@ def by_name(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
 
+class ValidateFrom(Section):
+    column: str
+    value: str
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        """From Python it may be a date."""
+        return value if isinstance(value, list | dict) else str(value)
+
+
 class PartySpec(Section):
     role: Role
     data: Source | None = None
@@ -144,6 +155,9 @@ class PartySpec(Section):
     categorical: Names = []
     weight: str | None = None
     positive_label: str | None = None
+    offset: str | None = None
+    join: Annotated[Names, Field(min_length=1)] | None = None
+    validate_from: ValidateFrom | None = None
     header: bool | list[str] = True
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -153,6 +167,7 @@ class PartySpec(Section):
     date_format: str | None = None
     monotone: dict[str, int] = {}
     disclose: bool | dict[str, str] = False
+    max_lookups: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     address: Address | None = None
     listen: Address | None = None
     proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
@@ -229,16 +244,21 @@ class PartySpec(Section):
 
     @model_validator(mode="after")
     def _keys_of_the_role(self) -> PartySpec:
+        of_the_guest = ["label", "weight", "positive_label", "offset", "join", "validate_from"]
         refused = {
             "guest": [],
-            "host": ["label", "weight", "positive_label"],
-            "coordinator": ["data", "validation", "predict", "label", "weight", "positive_label"],
+            "host": of_the_guest,
+            "coordinator": ["data", "validation", "predict", *of_the_guest],
         }
         for key in refused[self.role]:
             if getattr(self, key) is not None:
                 raise ValueError(f"a {self.role} has no `{key}`. Remove it, or change the role.")
         if self.disclose and self.role != "host":
             raise ValueError("only a host has `disclose`. Move it to the host, or remove it.")
+        if self.validate_from is not None and self.validation is not None:
+            raise ValueError("`validation` and `validate_from` both say what validates. Keep one.")
+        if self.max_lookups is not None and self.role != "host":
+            raise ValueError("only a host has `max_lookups`. Move it to the host, or remove it.")
         if self.monotone and self.role == "coordinator":
             raise ValueError("a coordinator has no columns. Move `monotone` to their owner.")
         return self
@@ -304,10 +324,12 @@ class Job(Section):
     parties: dict[str, PartySpec] = {}
     dataset: Annotated[DatasetSpec | None, BeforeValidator(by_name)] = None
     validation_fraction: Fraction = 0.2
+    cv: Annotated[int, Field(ge=2, le=100)] | None = None
     params: Params = Field(default={}, validate_default=True)
     accept_label_leakage: bool = False
     coordinator: bool = True
     scorecard: Annotated[Scorecard | None, BeforeValidator(true_for_defaults)] = None
+    unmatched: Literal["none", "guest_only"] = "none"
     network: Network = Network()
     timeout: Seconds = 30.0
     start_timeout: Seconds | None = None
@@ -334,6 +356,9 @@ class Job(Section):
             raise ValueError("give either `parties` or `dataset`.")
         if (leak := self.params.label_leak()) and not self.accept_label_leakage:
             raise ValueError(f"{leak} Remove it, or set `accept_label_leakage: true`.")
+        if self.cv and (leak := self.params.leak_of_folds()) and not self.accept_label_leakage:
+            raise ValueError(f"{leak} Remove one of them, or set `accept_label_leakage: true`.")
+        self._check_objective()
         if self.scorecard and self.params.objective != "binary":
             raise ValueError(
                 f"`scorecard` turns odds into points, and the objective {self.params.objective} "
@@ -346,6 +371,17 @@ class Job(Section):
             self._check_parties()
             self._check_coordinator(_protocols(info))
         return self
+
+    def _check_objective(self) -> None:
+        has_offset = any(party.offset is not None for party in self.parties.values())
+        if reason := self.params.why_not(has_offset):
+            raise ValueError(reason)
+        if has_offset and self.params.objective == "multiclass":
+            raise ValueError(
+                "an `offset` on the margins of all classes changes nothing. Remove it."
+            )
+        if has_offset and self.scorecard:
+            raise ValueError("a `scorecard` has no points for an `offset`. Remove one of them.")
 
     def _check_coordinator(self, protocols: Mapping[str, ProtocolKeys]) -> None:
         if self.named("coordinator") and not self.coordinator:
@@ -411,5 +447,6 @@ class Job(Section):
             "parties": [self.guest, *self.hosts],
             **{f"backend.{key}": value for key, value in backend.items()},
             **{f"params.{key}": value for key, value in self.params.agreed().items()},
+            **({} if self.cv is None else {"cv": self.cv}),
             **({} if self.coordinator else {"coordinator": False}),
         }

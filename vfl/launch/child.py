@@ -55,19 +55,19 @@ def report_to(emit: Emit, run: Callable[[], Report]) -> int:
     return 0
 
 
-def _leave_with_the_launcher() -> None:
+def leave_with_the_launcher() -> None:
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(TIDYING_SECONDS)
     os._exit(1)
 
 
-def _read_line() -> str:
+def read_line() -> str:
     return sys.stdin.readline() or os._exit(1)
 
 
 def main(meter: type[Meter] = Meter) -> NoReturn:
-    emit, order = event_writer(), json.loads(_read_line())
+    emit, order = event_writer(), json.loads(read_line())
     name = order["name"]
 
     def run() -> Report:
@@ -78,8 +78,8 @@ def main(meter: type[Meter] = Meter) -> NoReturn:
         session = Session(job, name, task, emit, endpoint=endpoint, meter=meter())
         port = session.network.listen("127.0.0.1:0") if session.network.callers else 0
         emit({"address": f"127.0.0.1:{port}"})
-        addresses = json.loads(_read_line())
-        threading.Thread(target=_leave_with_the_launcher, daemon=True).start()
+        addresses = json.loads(read_line())
+        threading.Thread(target=leave_with_the_launcher, daemon=True).start()
         return session.run(addresses)
 
     own_the_process(order["job"]["parties"][name].get("threads"), lambda: report_to(emit, run))

@@ -19,6 +19,7 @@ from vfl.launch import archives, image
 from vfl.launch.confinement import Confinement
 from vfl.launch.local import describe_exit
 from vfl.launch.runs import Launcher, Show
+from vfl.model.shares import find_share
 from vfl.run.task import Task
 from vfl.storage import atomic
 from vfl.transport.certificates import issue
@@ -117,9 +118,10 @@ class Containers(Launcher):
             mem_limit=memory,
             memswap_limit=memory,
         )
+        command = ["party", "job.yaml", "--name", name, "--out", "out", "--events", "--allow-plain"]
         created = api.create_container(
             tag,
-            ["party", "job.yaml", "--name", name, "--out", "out", "--events", "--allow-plain"],
+            command + ([] if self.task.earlier is None else ["--from", "."]),
             name=f"{self._name}-{name}",
             labels=self._labels,
             user=f"{confinement.user}:{confinement.group}",
@@ -157,6 +159,8 @@ class Containers(Launcher):
             for party, spec in self.job.parties.items()
         }
         files = dict(zip(("ca.pem", "cert.pem", "key.pem"), credentials, strict=True))
+        if self.task.earlier is not None and self.job.parties[name].role != "coordinator":
+            files["model.json"] = find_share(self.task.earlier, name).read_bytes()
         return files | {"job.yaml": json.dumps(job, ensure_ascii=False).encode()}
 
     def start(self) -> None:
@@ -205,6 +209,8 @@ class Containers(Launcher):
             self._copy(name, "model.json")
             if name == self.job.guest:
                 self._copy(name, "scores.csv")
+            if name == self.job.guest and self.job.cv:
+                self._copy(name, "folds.csv")
             if name in self._with_a_card:
                 self._copy(name, "scorecard.csv")
 

@@ -22,6 +22,17 @@ from vfl.run.task import Task
 _ENTRY = "import sys; sys.path[:] = sys.argv[2:]; from {module} import main; main()"
 
 
+def command_of_child(module: str, title: str) -> list[str]:
+    """It runs the module's `main`."""
+    return [sys.executable, "-c", _ENTRY.format(module=module), title, *filter(None, sys.path)]
+
+
+def environment_of_child(scratch: Path) -> dict[str, str]:
+    """A child that is killed leaves no file, and Python frees its workers' locks in silence."""
+    quiet = filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"])
+    return os.environ | {"TMPDIR": str(scratch), "PYTHONWARNINGS": ",".join(quiet)}
+
+
 def describe_exit(status: int) -> str:
     if status >= 0:
         return f"ended with status {status} before it had finished."
@@ -52,17 +63,13 @@ class Processes(Launcher):
 
     def new_child(self, title: str) -> Child:
         """`title` names it in the list of processes."""
-        # A child that is killed leaves no file, and Python frees its workers' locks in silence.
-        quiet = filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"])
-        environment = os.environ | {"TMPDIR": str(self.scratch), "PYTHONWARNINGS": ",".join(quiet)}
-        entry = _ENTRY.format(module=self.child_module)
         # In a session of its own, a child does not see Ctrl-C, and is stopped from here.
         return subprocess.Popen(
-            [sys.executable, "-c", entry, title, *filter(None, sys.path)],
+            command_of_child(self.child_module, title),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=environment,
+            env=environment_of_child(self.scratch),
             start_new_session=True,
         )
 

@@ -1,12 +1,15 @@
 """The rows of each step."""
 
+import math
 import zlib
 from typing import TypeAlias
 
 import numpy as np
 
+from fastahe import plugin
 from vfl.data.rows import Positions
-from vfl.errors import RunError
+from vfl.errors import InputError, RunError
+from vfl.linear.features import CLIP, RESIDUAL_BOUND
 from vfl.linear.params import LinearParams
 from vfl.role.context import Site
 
@@ -32,13 +35,29 @@ def _require_the_known_order() -> None:
         )
 
 
+def _count(site: Site, rows: int) -> int:
+    return max(1, rows // (site.params(LinearParams).batch_size or rows))
+
+
+def require_batches_fit(site: Site, rows: int) -> None:
+    """Some backends allow for the worst case of every row in a gradient."""
+    backend, largest = site.job.backend.name, math.ceil(rows / _count(site, rows))
+    limit = plugin.find(backend).worst_case_limit
+    if limit is not None and largest > (most := limit // (CLIP * RESIDUAL_BOUND)):
+        raise InputError(
+            f"The backend {backend!r} can sum {most:,} rows, and a batch here has more. Set "
+            "`params.batch_size` to at most half of that, or use 'elgamal'.",
+            public=True,
+        )
+
+
 def make_batches(site: Site, rows: int) -> list[Batch]:
     """The same in every epoch, or a host would collect ever new equations for the labels.
 
     None is smaller than `batch_size`.
     """
-    count = rows // (site.params(LinearParams).batch_size or rows)
-    if count <= 1:
+    count = _count(site, rows)
+    if count == 1:
         return [slice(None)]
     _require_the_known_order()
     shuffled = _permutation(site.job.seed, rows)

@@ -1,11 +1,20 @@
 """The guest watches the loss, and decides how large each step is and when to stop."""
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 from pydantic import PositiveFloat
 
+from vfl.data.rows import Floats
 from vfl.model.checkpoints import History, State
+
+_LEAST = 2**-14
+
+
+def power_of_two_above(number: float) -> float:
+    return float(2.0 ** math.ceil(math.log2(number) - 1e-9))
 
 
 class Directive(NamedTuple):
@@ -86,3 +95,28 @@ class LossMonitor:
         """Momentum makes the loss turn, so one small change alone proves nothing."""
         changes = [abs(new - old) for old, new in pairwise(self.losses[-3:])]
         return len(changes) == 2 and max(changes) < self._tol
+
+
+class Secants:
+    """Lengthens the steps where the loss bends far less than its curvature allows for.
+
+    That happens where a few rows hold most of the curvature: the doubtful ones among several
+    classes, or those with high counts. The last step shows how much the loss really bends. The
+    curvature follows that, but falls by at most half in a step.
+    """
+
+    def __init__(self, restored: State | None) -> None:
+        # The scores and the residuals of the last step.
+        self._last: Floats | None = restored["last_step"] if restored else None
+        self._curvature: float = restored["curvature"] if restored else math.inf
+
+    def state(self) -> State:
+        return {"last_step": self._last, "curvature": self._curvature}
+
+    def curvature(self, bound: float, z: Floats, d: Floats) -> float:
+        now = np.stack([z, d])
+        if self._last is not None and (change := now - self._last)[0].any():
+            secant = float(np.sum(change[0] * change[1]) / np.sum(change[0] ** 2))
+            bound = min(bound, power_of_two_above(max(secant, self._curvature / 2, _LEAST)))
+        self._last, self._curvature = now, bound
+        return bound

@@ -54,7 +54,11 @@ def measure(
     def mean_loss(scores: Integers) -> float:
         return float(loss.evaluate(scores, slice(None)).loss / loss.weights.sum())
 
-    constant = mean_loss(np.full(len(z), round(loss.best_constant() * SCALE)))
+    def of_constants(scores: Floats) -> float:
+        return mean_loss(np.rint(scores * SCALE).astype(np.int64).repeat(rows))
+
+    rows = len(loss.labels)
+    constant = of_constants(loss.best_constants())
     final = mean_loss(z)
     if batches == 1:
         course = [*losses, final]
@@ -62,11 +66,11 @@ def measure(
         # An epoch's loss has the noise of its steps in it, so the final one would seem a fall.
         course = losses
     else:
-        course = [mean_loss(np.full(len(z), round(loss.first_intercept * SCALE))), *losses, final]
+        course = [of_constants(loss.first_intercepts), *losses, final]
     rise = final - min(course[len(course) // 2 :])
     ordinary = _ordinary_share(loss.given_weights)
     left = max(_fall_to_come(course) / ordinary, rise, own_gain)
-    return Progress(constant - final, left, len(z), len(losses), heavy_rows=ordinary < 0.9)
+    return Progress(constant - final, left, rows, len(losses), heavy_rows=ordinary < 0.9)
 
 
 def _ordinary_share(weights: Floats) -> float:
@@ -126,6 +130,11 @@ def _cure(params: LinearParams, epochs: int, parties: int) -> str:
 
 def flag_light_rows(site: Site, loss: Loss) -> None:
     """The rounded loss may converge, and yet not be the loss that the weights describe."""
+    if loss.is_coarse:
+        site.log.flag(
+            "Rows of little weight have targets so far out that rounding blurs those of the "
+            "others. Remove those rows, or give them the weight 0."
+        )
     weights = loss.given_weights[loss.given_weights > 0]
     light = weights < _LIGHT
     # However little they weigh, they would settle all that a few heavy rows leave open.

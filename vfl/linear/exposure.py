@@ -1,8 +1,11 @@
 """What the scores of a linear model give away. Nothing here sends anything."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vfl.data.rows import Floats, Split
 from vfl.linear.batches import Batch
@@ -10,8 +13,17 @@ from vfl.linear.features import Integers
 from vfl.model.checkpoints import State
 from vfl.model.objectives import Objective
 from vfl.role.column_attack import recoverable
-from vfl.role.exposure import COLUMN_ROWS, LABEL_ROWS, Figures, Risk, Transcript, watched
+from vfl.role.exposure import (
+    COLUMN_ROWS,
+    LABEL_ROWS,
+    Figures,
+    Risk,
+    Transcript,
+    watched,
+    watched_in,
+)
 from vfl.role.label_attacks import best_ranking
+from vfl.role.outcome import Outcome
 
 # Later rounds repeat these, since the weights have settled.
 _MOST_ROUNDS = 300
@@ -47,14 +59,16 @@ COLUMNS_FROM_PREDICTION = replace(
 COLUMNS_FROM_ALL_SCORES = Risk(
     attack="The guest regresses each column on the scores that the host sent in each round.",
     cure="`protocol: hetero_lr` lowers this, since its scores are encrypted in every round. With "
-    "one host and `coordinator: false`, it needs no third party.",
+    "one host and `coordinator: false`, it needs no third party. It cannot train counts or several "
+    "classes.",
     warns=True,
 )
 
 
 def _ranking(objective: Objective, split: Split, scores: Integers) -> float | None:
     rows = watched(len(split.train), LABEL_ROWS)
-    return best_ranking(objective, split.train.labels[rows], [scores[rows]])
+    by_output = scores.reshape(objective.outputs, -1)
+    return best_ranking(objective, split.train.labels[rows], by_output[:, rows])
 
 
 def of_labels(objective: Objective, split: Split, hosts: list[str], summed: Integers) -> Figures:
@@ -62,10 +76,9 @@ def of_labels(objective: Objective, split: Split, hosts: list[str], summed: Inte
     return dict.fromkeys(hosts, _ranking(objective, split, summed))
 
 
-def told_by(scores: Integers, *parts: Floats) -> Floats:
-    rows = watched(len(scores), COLUMN_ROWS)
-    told = np.stack([each[rows] for each in (scores, *parts[:_MOST_ROUNDS])], axis=1)
-    return told.astype(np.float64)
+def told_by(vectors: Sequence[NDArray[Any]]) -> Floats:
+    rows = watched(len(vectors[0]), COLUMN_ROWS)
+    return np.stack([each[rows] for each in vectors[: 1 + _MOST_ROUNDS]], axis=1).astype(np.float64)
 
 
 class ReceivedScores:
@@ -75,12 +88,14 @@ class ReceivedScores:
         self, objective: Objective, split: Split, hosts: list[str], restored: State | None
     ) -> None:
         self._objective, self._split = objective, split
-        self._scores = {host: np.zeros(len(split.train), np.int64) for host in hosts}
+        self._scores = {
+            host: np.zeros((objective.outputs, len(split.train)), np.int64) for host in hosts
+        }
         # None after a checkpoint of the first release, which does not say.
         self._best: Figures | None = {} if restored is None else restored.get("exposure")
 
     def note(self, host: str, batch: Batch, scores: Integers) -> None:
-        self._scores[host][batch] = scores
+        self._scores[host][:, batch] = scores.reshape(self._objective.outputs, -1)
 
     def end_round(self, number: int, is_last: bool) -> State:
         """Scores change most at first, so it looks at rounds 1, 2, 4, 8 and so on, and the last."""
@@ -97,24 +112,30 @@ class ReceivedScores:
 class HostScores:
     """At a host: its scores in each round if the guest can see those, and its final ones."""
 
-    def __init__(self, split: Split, restored: State | None, seen_in_rounds: bool) -> None:
-        self._train, self._scores = split.train, np.zeros(len(split.train), np.int32)
-        self._watched = watched(len(split.train), COLUMN_ROWS)
+    def __init__(
+        self, split: Split, restored: State | None, seen_in_rounds: bool, outputs: int = 1
+    ) -> None:
+        self._train, self._scores = split.train, np.zeros((outputs, len(split.train)), np.int32)
+        self._watched, _ = watched_in(split, COLUMN_ROWS)
         self._transcript = Transcript("<i4", _MOST_ROUNDS, restored) if seen_in_rounds else None
 
     def note(self, batch: Batch, scores: Integers) -> None:
-        self._scores[batch] = scores
+        self._scores[:, batch] = scores.reshape(len(self._scores), -1)
 
     def end_round(self) -> State:
         if self._transcript is None:
             return {}
-        self._transcript.add("scores", self._scores[self._watched])
+        for scores in self._scores:
+            self._transcript.add("scores", scores[self._watched])
         return self._transcript.state()
 
-    def exposure(self, final_scores: Integers) -> Figures:
-        told = [final_scores[self._watched]]
+    def add_to(self, outcome: Outcome, name: str, final_scores: Integers) -> Outcome:
+        """`name` is the host's."""
+        told = list(final_scores.reshape(len(self._scores), -1)[:, self._watched])
         if self._transcript is not None:
             if not self._transcript.is_whole:
-                return dict.fromkeys(self._train.kinds)
+                return replace(outcome, exposure=dict.fromkeys(self._train.kinds))
             told += [scores for _, scores in self._transcript.entries()]
-        return recoverable(self._train, np.stack(told, axis=1))
+        matrix = np.stack(told, axis=1)
+        figures = recoverable(self._train.take(self._watched), matrix)
+        return replace(outcome, exposure=figures, evidence={name: matrix})

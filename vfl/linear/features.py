@@ -14,6 +14,9 @@ from vfl_datasets.categories import Categories
 # Features and scores have 8 fractional bits.
 SCALE = 256
 CLIP = 8 * SCALE
+# On one row's residual, as an integer. Their root mean square is limited, and one row of n can
+# have only √n times that. HeteroLR's residuals with row weights have no such bound.
+RESIDUAL_BOUND = 2**26
 # The guest also opens its intercept and the loss.
 MAX_FEATURES = MAX_OPENINGS - 2
 Integers = NDArray[np.int64]

@@ -1,27 +1,38 @@
 """The same model on the guest's columns alone, which needs no encryption."""
 
-from vfl.data.rows import Floats, Split
-from vfl.linear.features import SCALE
+from collections.abc import Callable
+
+from vfl.data.rows import Rows, Split
 from vfl.linear.learner import GuestLearner
 from vfl.linear.losses import Loss
 from vfl.linear.params import LinearParams
 from vfl.model.objectives import Objective
+from vfl.model.shares import Share
 from vfl.role.context import Site
+from vfl.role.outcome import GuestOutcome
+from vfl.role.rounds import Start
 
 # Floats hold the scores exactly up to here.
 _SCORE_BOUND = 2**52
 
 
-def train(kind: type[Loss], site: Site, split: Split, objective: Objective) -> Floats:
-    """Returns the validation scores."""
+def train(
+    loss_of: Callable[[Objective, Rows, LinearParams], Loss],
+    site: Site,
+    split: Split,
+    objective: Objective,
+    earlier: Share | None,
+) -> GuestOutcome:
+    """It starts anew, whatever the `earlier` model."""
     params = site.params(LinearParams)
-    loss = kind(objective, split.train, params.l2)
-    learner = GuestLearner(site, split, loss, hosts=0, restored=None)
+    loss = loss_of(objective, split.train, params)
+    learner = GuestLearner(site, split, loss, hosts=0, start=Start())
     for _ in range(params.epochs):
         for batch, x in learner.batches():
-            d, curvature, batch_loss = loss.evaluate(learner.scores(x, _SCORE_BOUND), batch)
-            directive = learner.monitor.directive(batch_loss, curvature)
-            learner.step(x.plain_product(d) / (SCALE * loss.unit * len(d)), directive)
+            z = learner.scores(x, _SCORE_BOUND)
+            step = loss.evaluate(z, batch)
+            directive = learner.directive(z, step)
+            learner.step_on(x, step, directive)
         if directive.stop:
             break
-    return learner.outcome(hosts_scores=0).validation
+    return learner.outcome(hosts_scores=0)

@@ -1,6 +1,7 @@
 """HeteroLR: logistic regression with a coordinator that holds the key (Hardy et al., 2017).
 
 With labels y = ±1 and the parties' summed scores z = Σ Xw, the Taylor residual is d = z/4 − y/2.
+A linear regression has d = (z − y)/4 for the standardised targets y, which is exact.
 Hosts send their scores encrypted, the guest returns [[d]], and each party opens its gradient
 G = Xᵀ[[d]] blindly. During the rounds, no message holds anything about a single row in the clear.
 """
@@ -13,16 +14,17 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 import fastahe
 from fastahe.plugin import Capability
-from vfl.data.rows import Rows, Split
+from vfl.data.rows import Split
 from vfl.linear import exposure, guest_only, safeguards
-from vfl.linear.features import SCALE, gradient_bound
+from vfl.linear.batches import require_batches_fit
+from vfl.linear.features import RESIDUAL_BOUND, SCALE, gradient_bound
 from vfl.linear.fixed_point import FixedPoint
 from vfl.linear.learner import GuestLearner, HostLearner, check_features
-from vfl.linear.losses import Taylor
-from vfl.linear.messages import DIRECTIVE, OWN_GRADIENT, RESIDUALS
-from vfl.linear.params import LinearParams
+from vfl.linear.losses import Quadratic, quadratic_loss
+from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, RESIDUALS, receive_l1, send_l1
+from vfl.linear.params import HeteroLrParams, LinearParams
 from vfl.linear.prediction import PREDICTION
-from vfl.model.objectives import Objective
+from vfl.model.objectives import Binary, Objective
 from vfl.role import keys, masked_sum
 from vfl.role.contents import Ciphertexts, Json
 from vfl.role.context import Party, Site
@@ -40,7 +42,7 @@ SCORE_BOUND = 64 * SCALE
 class Scales(NamedTuple):
     penalty: NonNegativeFloat
     # The residuals are integers over this.
-    unit: Annotated[int, Field(ge=Taylor.PLAIN_UNIT, le=Taylor.WEIGHTED_UNIT)]
+    unit: Annotated[int, Field(ge=Quadratic.PLAIN_UNIT, le=Quadratic.WEIGHTED_UNIT)]
 
 
 _TO_COORDINATOR = Route(("guest", "host"), ("coordinator",))
@@ -65,7 +67,7 @@ RENEWAL = Message[bool](
     TO_COORDINATOR,
     Json(bool),
     "Whether each round is to have a new key.",
-    reveals=f"On `elgamal`, whether at least {LEAST_ROWS:,} rows train.",
+    reveals=f"On `elgamal` and `bfv`, whether at least {LEAST_ROWS:,} rows train.",
 )
 FEW_ROWS = Message[bool](
     "few rows",
@@ -96,13 +98,14 @@ STOP = Message[bool](
 
 def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
     engine, hosts, coordinator = party.engine, party.hosts, party.coordinator
-    loss = Taylor(objective, split.train, party.params(LinearParams).l2)
+    loss = quadratic_loss(objective, split.train, party.params(LinearParams), rounds.start.earlier)
     bound = opening_bound(party, len(split.train), loss.unit)
     is_renewed = renewing_pays(party, len(split.train))
     coordinator.send(RENEWAL, is_renewed)
     for host in hosts:
-        host.send(SCALES, Scales(loss.penalty, loss.unit))
-    learner = GuestLearner(party, split, loss, len(hosts), rounds.restored)
+        host.send(SCALES, Scales(loss.l2, loss.unit))
+    send_l1(party, loss.l1)
+    learner = GuestLearner(party, split, loss, len(hosts), rounds.start)
     key = PeersKey.receive(party, coordinator, KEY, is_renewed, party.log.flag)
     coordinator.send(BATCHES, learner.steps)
     # It opens its gradient, and yᵀd for the loss.
@@ -116,12 +119,12 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
 
     for _ in rounds:
         for step, (batch, x) in enumerate(learner.batches()):
-            y, own_z = loss.signs[batch], learner.scores(x, SCORE_BOUND) / SCALE
+            y, own_z = loss.targets[batch], learner.scores(x, SCORE_BOUND) / SCALE
             z = FixedPoint(receive_encrypted(hosts, SCORES, key, x.rows), SCALE) + own_z
-            d = (z / 4 - y / 2).integers()
+            d = (z / 4 - loss.pulls[batch]).integers()
             if loss.factors is not None:
                 d = d * loss.factors[batch]
-            d.send(hosts, RESIDUALS, key)
+            d.send(hosts, RESIDUALS, key, residual_bound(loss))
 
             sums = key.complete(step, fastahe.concatenate([x.encrypted_product(d), d.dot(y)]))
             opened = OPENINGS.request_opening(coordinator, sums, bound, engine) / loss.unit
@@ -145,7 +148,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest, coordinator = party.engine, party.guest, party.coordinator
     rows, (penalty, unit) = len(split.train), guest.receive(SCALES)
     bound = opening_bound(party, rows, unit)
-    learner = HostLearner(party, split, penalty, rounds.restored)
+    learner = HostLearner(party, split, rounds.start, penalty, receive_l1(party))
     key = PeersKey.receive(party, coordinator, KEY, renewing_pays(party, rows), party.log.flag)
     coordinator.send(OPENINGS.quota, learner.width)
     guest.send(FEW_ROWS, safeguards.has_few_rows(learner.batch_rows, learner.width))
@@ -159,7 +162,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
         for step, (batch, x) in enumerate(learner.batches()):
             own_z = learner.scores(x, SCORE_BOUND)
             own_scores.note(batch, own_z)
-            send_encrypted([guest], SCORES, key, own_z)
+            send_encrypted([guest], SCORES, key, own_z, SCORE_BOUND)
             d = receive_encrypted([guest], RESIDUALS, key, x.rows)
             sums = key.complete(step, x.encrypted_product(d))
             gradient = OPENINGS.request_opening(coordinator, sums, bound, engine) / (unit * SCALE)
@@ -204,7 +207,7 @@ def send_final_scores(party: Party, learner: HostLearner, own: exposure.HostScor
     party.enter("score")
     scores = learner.final_scores()
     masked_sum.send_masked_scores(party, scores)
-    return replace(learner.outcome(), exposure=own.exposure(scores))
+    return own.add_to(learner.outcome(), party.name, scores)
 
 
 def receive_final_scores(
@@ -216,31 +219,40 @@ def receive_final_scores(
     return replace(learner.outcome(summed), exposure=figures)
 
 
+def residual_bound(loss: Quadratic) -> int | None:
+    return RESIDUAL_BOUND if loss.factors is None else None
+
+
 def opening_bound(site: Site, rows: int, unit: int) -> int:
     """On all that is opened. It refuses a job whose key has no room for that."""
     residual = (1 + len(site.job.hosts)) * SCORE_BOUND + 2 * SCALE
-    weight = 1 if unit == Taylor.PLAIN_UNIT else Taylor.WEIGHT_SCALE + 1
+    weight = 1 if unit == Quadratic.PLAIN_UNIT else Quadratic.WEIGHT_SCALE + 1
     bound = gradient_bound(rows, residual * weight)
     keys.require_room(site.job.backend, bound, "use fewer rows or the protocol vflwc")
+    require_batches_fit(site, rows)
     return bound
 
 
-def check(site: Site, rows: Rows, objective: Objective | None) -> None:
-    unit = Taylor.PLAIN_UNIT if objective is None else Taylor(objective, rows, l2=0).unit
-    opening_bound(site, len(rows), unit)
-    check_features(site, rows)
+def check(site: Site, split: Split, objective: Objective | None) -> None:
+    unit = Quadratic.PLAIN_UNIT
+    if objective is not None:
+        unit = quadratic_loss(objective, split.train, site.params(LinearParams)).unit
+    opening_bound(site, len(split.train), unit)
+    check_features(site, split)
 
 
 PROTOCOL = Protocol(
     name="hetero_lr",
-    params=LinearParams,
+    params=HeteroLrParams,
     needs=(Capability.OPENING,),
+    needs_for_weights=(Capability.PRODUCTS,),
     guest=guest,
     host=host,
     coordinator=coordinator,
     messages=(
         KEY,
         SCALES,
+        L1,
         BATCHES,
         RENEWAL,
         FEW_ROWS,
@@ -257,7 +269,7 @@ PROTOCOL = Protocol(
     label_risk=exposure.LABELS_FROM_SUMMED_SCORES,
     column_risk=exposure.COLUMNS_FROM_HIDDEN_SCORES,
     check=check,
-    guest_only=partial(guest_only.train, Taylor),
+    guest_only=partial(guest_only.train, quadratic_loss),
     importance="weight",
-    loss_name="Taylor loss",
+    loss_names={Binary.name: "Taylor loss"},
 )

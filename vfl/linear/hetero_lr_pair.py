@@ -18,8 +18,8 @@ from vfl.linear.features import SCALE
 from vfl.linear.fixed_point import FixedPoint
 from vfl.linear.hetero_lr import PRODUCT, SCALES, SCORE_BOUND, SCORES, Scales, opening_bound
 from vfl.linear.learner import GuestLearner, HostLearner
-from vfl.linear.losses import Taylor
-from vfl.linear.messages import DIRECTIVE, OWN_GRADIENT
+from vfl.linear.losses import Quadratic, quadratic_loss
+from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, receive_l1, send_l1
 from vfl.linear.params import LinearParams
 from vfl.model.objectives import Objective
 from vfl.role import keys, masked_sum
@@ -45,12 +45,13 @@ GUEST_PART = Message(
 
 def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
     engine, [host], rows = party.engine, party.hosts, len(split.train)
-    loss = Taylor(objective, split.train, party.params(LinearParams).l2)
+    loss = quadratic_loss(objective, split.train, party.params(LinearParams), rounds.start.earlier)
     bound = opening_bound(party, rows, loss.unit)
-    host.send(SCALES, Scales(loss.penalty, loss.unit))
+    host.send(SCALES, Scales(loss.l2, loss.unit))
+    send_l1(party, loss.l1)
     own_key = OwnKey(party, [host], GUEST_KEY, _renews_guest_key(party, rows, loss.unit))
     own_key.send()
-    learner = GuestLearner(party, split, loss, 1, rounds.restored)
+    learner = GuestLearner(party, split, loss, 1, rounds.start)
     # It opens its gradient, and yᵀd for the loss.
     host.send(AT_HOST.quota, learner.width + 1)
     host_key = PeersKey.receive(party, host, HOST_KEY, renewing_pays(party, rows))
@@ -61,18 +62,18 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     keys.prepare(party, host_key.public, decryptions=learner.gradient_entries, bound=bound)
     if loss.factors is not None:
         for batch, _ in learner.batches():
-            send_encrypted([host], WEIGHTS, own_key, loss.factors[batch])
+            send_encrypted([host], WEIGHTS, own_key, loss.factors[batch], None)
     rounds.exchange_start_signal()
 
     for _ in rounds:
         for step, (batch, x) in enumerate(learner.batches()):
-            y, own_z = loss.signs[batch], learner.scores(x, SCORE_BOUND) / SCALE
-            own_part = loss.weights[batch] * (own_z / 4 - y / 2)
+            y, own_z = loss.targets[batch], learner.scores(x, SCORE_BOUND) / SCALE
+            own_part = loss.weights[batch] * (own_z / 4 - loss.pulls[batch])
             in_units = np.rint(own_part * loss.unit).astype(np.int64)
-            send_encrypted([host], GUEST_PART, own_key, in_units)
+            send_encrypted([host], GUEST_PART, own_key, in_units, hetero_lr.residual_bound(loss))
 
             z = FixedPoint(receive_encrypted([host], SCORES, host_key, x.rows), SCALE)
-            d = ((z + own_z) / 4 - y / 2).integers()
+            d = ((z + own_z) / 4 - loss.pulls[batch]).integers()
             if loss.factors is not None:
                 d = d * loss.factors[batch]
             sums = fastahe.concatenate([x.encrypted_product(d), d.dot(y)])
@@ -96,11 +97,11 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest, rows = party.engine, party.guest, len(split.train)
-    penalty, unit = guest.receive(SCALES)
+    (penalty, unit), l1 = guest.receive(SCALES), receive_l1(party)
     bound = opening_bound(party, rows, unit)
     own_key = OwnKey(party, [guest], HOST_KEY, renewing_pays(party, rows))
     own_key.send()
-    learner = HostLearner(party, split, penalty, rounds.restored)
+    learner = HostLearner(party, split, rounds.start, penalty, l1)
     guest.send(AT_GUEST.quota, learner.width)
     guest_key = PeersKey.receive(party, guest, GUEST_KEY, _renews_guest_key(party, rows, unit))
     quota = AT_HOST.receive_quota(guest)
@@ -112,7 +113,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     weights = [
         receive_encrypted([guest], WEIGHTS, guest_key, x.rows)
         for _, x in learner.batches()
-        if unit != Taylor.PLAIN_UNIT
+        if unit != Quadratic.PLAIN_UNIT
     ]
     rounds.exchange_start_signal()
 
@@ -120,7 +121,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
         for step, (batch, x) in enumerate(learner.batches()):
             own_z = learner.scores(x, SCORE_BOUND)
             own_scores.note(batch, own_z)
-            send_encrypted([guest], SCORES, own_key, own_z)
+            send_encrypted([guest], SCORES, own_key, own_z, SCORE_BOUND)
 
             # In the residuals' unit, these integers stand for s·z/4.
             own_part = weights[step] * own_z if weights else own_z
@@ -144,7 +145,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
 
 def _renews_guest_key(party: Party, rows: int, unit: int) -> bool:
     """Under each new key the row weights would have to travel again, which undoes the saving."""
-    return unit == Taylor.PLAIN_UNIT and renewing_pays(party, rows)
+    return unit == Quadratic.PLAIN_UNIT and renewing_pays(party, rows)
 
 
 def _is_chosen(job: Job) -> bool:
@@ -173,6 +174,7 @@ PROTOCOL = replace(
     coordinator=None,
     messages=(
         SCALES,
+        L1,
         GUEST_KEY,
         HOST_KEY,
         WEIGHTS,

@@ -1,27 +1,33 @@
-"""One party's columns, weights and batches. It sends nothing."""
+"""One party's columns, weights and batches. It sends nothing.
+
+With several classes, a vector has the part of the first class, then that of the second, and so on.
+"""
 
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from vfl.data.rows import Floats, Rows, Split
-from vfl.errors import RunError
+from vfl.data.rows import Floats, Split
+from vfl.errors import InputError, RunError
 from vfl.linear import diagnosis, safeguards
 from vfl.linear.batches import Batch, make_batches
-from vfl.linear.convergence import Directive, LossMonitor
+from vfl.linear.convergence import Directive, LossMonitor, Secants
 from vfl.linear.features import SCALE, Feature, Integers, guest_features
-from vfl.linear.losses import Loss
+from vfl.linear.losses import Loss, Step
 from vfl.linear.matrix import BatchMatrix, FeatureMatrix, score_rows
 from vfl.linear.model import GuestWeights, HostWeights
-from vfl.linear.optimizers import make_optimizer
-from vfl.linear.params import LinearParams
+from vfl.linear.optimizers import Penalties, make_optimizer
+from vfl.linear.params import UNEVENLY_CURVED, LinearParams
 from vfl.model.checkpoints import State
 from vfl.model.credit import shares_of
 from vfl.model.reasons import name_together
 from vfl.role.context import Site
+from vfl.role.opening import MAX_OPENINGS
 from vfl.role.outcome import GuestOutcome, Outcome
+from vfl.role.rounds import Start
 
 # Revision 1 penalised categories on their standardised weights, left out columns of one number and
 # gaps, and assumed the worst of row weights. A run that began in it is resumed in it.
@@ -32,6 +38,19 @@ def _revision(restored: State | None) -> int:
     return _REVISION if restored is None else int(restored.get("revision", 1))
 
 
+def _carried_over(earlier: HostWeights, features: list[Feature]) -> Floats:
+    """Its weights for features that are standardised on other rows, by output."""
+    places = {(each.column, each.category): at for at, each in enumerate(earlier.features)}
+    weights = np.zeros((earlier.outputs, len(features)))
+    for own, single in zip(weights, earlier.by_output(), strict=True):
+        for at, feature in enumerate(features):
+            if (was := places.get((feature.column, feature.category))) is not None:
+                own[at] = single.weights[was] * (
+                    feature.deviation / earlier.features[was].deviation
+                )
+    return weights
+
+
 class Learner:
     def __init__(
         self,
@@ -39,38 +58,41 @@ class Learner:
         split: Split,
         features: list[Feature],
         batches: list[Batch],
+        start: Start,
         *,
-        penalty: float,
-        intercept: float | None,
+        l2: float,
+        l1: float,
+        outputs: int,
+        intercepts: Floats | None,
         parties: int,
-        restored: State | None,
         row_weights: Floats | None = None,
     ) -> None:
         self._site, self._split, self._features, self._batches = site, split, features, batches
         self._matrix = FeatureMatrix(
-            split.train, features, batches, intercept is not None, row_weights
+            split.train, features, batches, intercepts is not None, row_weights
         )
-        # The number of its weights, and of steps in an epoch.
-        self.width, self.steps = self._matrix.width, len(batches)
-        # The rows of the smallest batch.
-        self.batch_rows = len(split.train) // len(batches)
-        self._revision, factors = _revision(restored), np.ones(self.width)
+        # The number of its weights for each output, and of steps in an epoch.
+        self.width, self.steps, self.outputs = self._matrix.width, len(batches), outputs
+        self.batch_rows = safeguards.rows_of_a_sum(split, len(batches))
+        self._revision, factors = _revision(start.state), np.ones(self.width)
         if self._revision > 1:
             factors[: len(features)] = [each.penalty_factor for each in features]
-        weights, self._penalties = np.zeros(self.width), penalty * factors
-        if intercept is not None:
-            weights[-1], self._penalties[-1] = intercept, 0
-        self._optimizer = make_optimizer(
-            site.params(LinearParams),
-            weights,
-            self._matrix,
-            penalty,
-            factors,
-            parties,
-            len(batches),
-        )
-        if restored is not None:
-            self._optimizer.restore(restored)
+        is_penalised = np.arange(self.width) < len(features)
+        self._l2 = np.tile(l2 * factors * is_penalised, outputs)
+        weights = np.zeros((outputs, self.width))
+        if intercepts is not None:
+            weights[:, -1] = intercepts
+        if start.earlier is not None:
+            earlier = start.earlier.model
+            assert isinstance(earlier, HostWeights)
+            weights[:, : len(features)] = _carried_over(earlier, features)
+            if intercepts is not None:
+                weights[:, -1] = [each.weights[-1] for each in earlier.by_output()]
+        penalties = Penalties(l2, factors, l1 * np.sqrt(factors) * is_penalised)
+        self._l1, params = np.tile(penalties.l1, outputs), site.params(LinearParams)
+        self._optimizer = make_optimizer(params, weights.ravel(), self._matrix, penalties, parties)
+        if start.state is not None:
+            self._optimizer.restore(start.state)
 
     def state(self) -> State:
         return self._optimizer.state() | {"revision": self._revision}
@@ -83,15 +105,18 @@ class Learner:
     @property
     def gradient_entries(self) -> int:
         """In all steps of the run."""
-        return self.width * self.steps * self._site.job.params.rounds
+        return len(self.weights) * self.steps * self._site.job.params.rounds
 
     def batches(self) -> Iterator[tuple[Batch, BatchMatrix]]:
         """The rows of each step of an epoch, and their features X."""
         return zip(self._batches, self._matrix.batches, strict=True)
 
+    def _by_output(self, vector: NDArray[Any]) -> NDArray[Any]:
+        return vector.reshape(self.outputs, len(vector) // self.outputs)
+
     def scores(self, x: BatchMatrix, bound: int) -> Integers:
         """Xw. It is never clipped, since clipping makes correlated columns diverge."""
-        scores = x.scores(self.weights)
+        scores = np.concatenate([x.scores(own) for own in self._by_output(self.weights)])
         if np.abs(scores).max() > bound:
             raise RunError(
                 f"A score of {self._site.name} has passed ±{bound // SCALE}, so training diverges. "
@@ -102,21 +127,27 @@ class Learner:
 
     def step(self, gradient: Floats, directive: Directive) -> None:
         """`gradient` is that of the mean loss, without the penalty."""
-        self._optimizer.step(gradient + self._penalties * self.weights, directive)
+        self._optimizer.step(gradient + self._l2 * self.weights, directive)
 
     def final_scores(self) -> Integers:
-        """Of the training rows, and then of the validation rows."""
-        weights = self._optimizer.weights
-        validation = score_rows(self._split.validation, self._features, weights)
-        return np.concatenate([self._training_scores(weights), validation])
+        """For each output, those of the training rows and then of the validation rows."""
+        parts = []
+        for weights in self._by_output(self._optimizer.weights):
+            parts.append(self._training_scores(weights))
+            parts.append(score_rows(self._split.validation, self._features, weights))
+        return np.concatenate(parts)
 
-    def _coefficients(self, **more: float) -> dict[str, Any]:
+    def _coefficients(self, **more: Any) -> dict[str, Any]:
         """As the report has them."""
-        pairs = zip(self._features, self._optimizer.weights.tolist(), strict=False)
-        own = [asdict(feature) | {"weight": weight} for feature, weight in pairs]
+        own = [
+            asdict(feature) | {"weight": weight} | ({"class": at} if self.outputs > 1 else {})
+            for at, weights in enumerate(self._by_output(self._optimizer.weights).tolist())
+            for feature, weight in zip(self._features, weights, strict=False)
+        ]
         return {"coefficients": {"columns": {self._site.name: own}, **more}}
 
     def _training_scores(self, weights: Floats) -> Integers:
+        """For one output."""
         scores = np.empty(len(self._split.train), np.int64)
         for batch, x in self.batches():
             scores[batch] = x.scores(weights)
@@ -124,49 +155,74 @@ class Learner:
 
 
 class HostLearner(Learner):
-    def __init__(self, site: Site, split: Split, penalty: float, restored: State | None) -> None:
+    def __init__(
+        self, site: Site, split: Split, start: Start, l2: float, l1: float, outputs: int = 1
+    ) -> None:
         batches = make_batches(site, len(split.train))
+        features = safeguards.host_features(site, split, batches, gaps=_revision(start.state) > 1)
+        if len(features) * outputs > MAX_OPENINGS:
+            raise InputError(
+                f"The features of {site.name} times the {outputs} classes are over {MAX_OPENINGS}. "
+                "List some of its columns under `drop`.",
+                public=True,
+            )
         super().__init__(
             site,
             split,
-            safeguards.host_features(site, split.train, batches, gaps=_revision(restored) > 1),
+            features,
             batches,
-            penalty=penalty,
-            intercept=None,
+            start,
+            l2=l2,
+            l1=l1,
+            outputs=outputs,
+            intercepts=None,
             parties=1 + len(site.job.hosts),
-            restored=restored,
         )
 
     def outcome(self) -> Outcome:
-        model = HostWeights(features=self._features, weights=self._optimizer.weights.tolist())
+        weights = self._optimizer.weights.tolist()
+        model = HostWeights(features=self._features, weights=weights, outputs=self.outputs)
         return Outcome(model, model.importance(), details=self._coefficients())
 
 
 class GuestLearner(Learner):
-    """It also has the intercept, and watches the loss."""
+    """It also has the intercepts, and watches the loss."""
 
-    def __init__(
-        self, site: Site, split: Split, loss: Loss, hosts: int, restored: State | None
-    ) -> None:
-        if _revision(restored) == 1:
+    def __init__(self, site: Site, split: Split, loss: Loss, hosts: int, start: Start) -> None:
+        if _revision(start.state) == 1:
             loss.assume_the_worst_of_weights()
         super().__init__(
             site,
             split,
-            guest_features(split.train, gaps=_revision(restored) > 1),
+            guest_features(split.train, gaps=_revision(start.state) > 1),
             make_batches(site, len(split.train)),
-            penalty=loss.penalty,
-            intercept=loss.first_intercept,
+            start,
+            l2=loss.l2,
+            l1=loss.l1,
+            outputs=loss.outputs,
+            intercepts=loss.first_intercepts,
             parties=1 + hosts,
-            restored=restored,
             row_weights=None if loss.mean_weight is None else loss.weights / loss.mean_weight,
         )
         self._loss, tol = loss, site.params(LinearParams).tol
         self._alone = hosts == 0
-        self.monitor = LossMonitor(tol, self.steps, loss.weights.sum(), restored, loss.mean_weight)
+        total_weight = loss.weights.sum()
+        self.monitor = LossMonitor(tol, self.steps, total_weight, start.state, loss.mean_weight)
+        self._secants = None
+        if loss.objective.name in UNEVENLY_CURVED and self.steps == 1:
+            self._secants = Secants(start.state)
 
     def state(self) -> State:
-        return super().state() | self.monitor.state()
+        state = super().state() | self.monitor.state()
+        return state if self._secants is None else state | self._secants.state()
+
+    def directive(self, z: Integers, step: Step) -> Directive:
+        """Where the guest has the summed scores in the clear."""
+        curvature = step.curvature
+        if self._secants is not None:
+            d = step.residuals.astype(np.float64) * (step.scale / self._loss.unit)
+            curvature = self._secants.curvature(curvature, z / SCALE, d)
+        return self.monitor.directive(step.loss, curvature)
 
     def step(self, gradient: Floats, directive: Directive) -> None:
         """The guest's XᵀSX shows where the heavy rows are, though not in which mini-batch."""
@@ -174,40 +230,53 @@ class GuestLearner(Learner):
             directive = directive._replace(curvature=directive.curvature / self.monitor.caution)
         super().step(gradient, directive)
 
+    def _plain_product(self, x: BatchMatrix, residuals: Integers) -> Floats:
+        return np.concatenate([x.plain_product(own) for own in self._by_output(residuals)])
+
+    def step_on(self, x: BatchMatrix, step: Step, directive: Directive) -> None:
+        """Where the guest has the residuals in the clear."""
+        product = self._plain_product(x, step.residuals) * step.scale
+        self.step(product / (SCALE * self._loss.unit * x.rows), directive)
+
     def outcome(self, hosts_scores: Integers | int) -> GuestOutcome:
         """Takes the sum of the hosts' `final_scores`."""
-        own = self.final_scores()
-        train, validation = np.split(own + hosts_scores, [len(self._split.train)])
+        own, split, loss = self.final_scores(), self._split, self._loss
+        by_output = np.split(self._by_output(own + hosts_scores), [len(split.train)], axis=1)
+        train, validation = (each.ravel() for each in by_output)
         self._diagnose(train)
-        slope, shift = self._loss.calibrate(train)
-        weights, objective = self._optimizer.weights.tolist(), self._loss.objective
-        model = GuestWeights(features=self._features, weights=weights, slope=slope, shift=shift)
+        slope, shift = loss.calibrate(train)
+        weights = self._optimizer.weights.tolist()
+        model = GuestWeights(
+            features=self._features, weights=weights, outputs=self.outputs, slope=slope, shift=shift
+        )
+        intercepts = [each.weights[-1] for each in model.by_output()]
+        intercept = {"intercepts": intercepts} if self.outputs > 1 else {"intercept": weights[-1]}
+        margins = model.margins(validation) + split.validation.offsets
         return GuestOutcome(
             model,
             model.importance(),
-            objective.scores(model.margins(train)),
-            objective.scores(model.margins(validation)),
-            model.margins(validation),
+            loss.objective.scores(model.margins(train) + split.train.offsets),
+            loss.objective.scores(margins),
+            margins,
             details={
-                "history": {"train": self.monitor.losses},
-                **self._coefficients(intercept=weights[-1], slope=slope, shift=shift),
-                **self._importance_by_party(model, own, hosts_scores),
+                "history": {"train": list(map(loss.as_reported, self.monitor.losses))},
+                **self._coefficients(**intercept, slope=slope, shift=shift),
+                **self._importance_by_party(slope, margins, own, hosts_scores),
             },
         )
 
     def _importance_by_party(
-        self, model: GuestWeights, own: Integers, hosts_scores: Integers | int
+        self, slope: float, margins: Floats, own: Integers, hosts_scores: Integers | int
     ) -> dict[str, Any]:
         """Several hosts count together, since only the sum of their scores is known."""
         job, train, validation = self._site.job, len(self._split.train), self._split.validation
         if isinstance(hosts_scores, int) or not len(validation):
             return {}
-        scores = {job.guest: own, name_together(job.guest, job.hosts): hosts_scores}
-        parts = {
-            name: model.slope / SCALE * (each[train:, None] - each[:train].mean())
-            for name, each in scores.items()
-        }
-        before = model.margins(own[train:] + hosts_scores[train:]) - sum(parts.values())
+        parts = {}
+        for name, scores in ((job.guest, own), (name_together(job.guest, job.hosts), hosts_scores)):
+            by_row = self._by_output(scores).T
+            parts[name] = slope / SCALE * (by_row[train:] - by_row[:train].mean(axis=0))
+        before = margins - sum(parts.values())
         shares = shares_of(self._loss.objective, validation.labels, before, parts)
         return {"importance_by_party": shares, "importance_by_party_on": "validation"}
 
@@ -222,25 +291,28 @@ class GuestLearner(Learner):
 
     def _own_gain(self, z: Integers) -> float:
         """What the best step down the guest's own gradient would take off the mean loss."""
-        loss = self._loss
-        d = loss.evaluate(z, slice(None)).residuals
-        products = np.sum([x.plain_product(d[batch]) for batch, x in self.batches()], axis=0)
-        gradient = (
-            products / (SCALE * loss.unit) + len(z) * self._penalties * self._optimizer.weights
-        )
+        loss, weights, rows = self._loss, self._optimizer.weights, len(self._split.train)
+        step = loss.evaluate(z, slice(None))
+        d = self._by_output(step.residuals)
+        parts = [self._plain_product(x, d[:, batch].ravel()) for batch, x in self.batches()]
+        gradient = np.sum(parts, axis=0) * step.scale / (SCALE * loss.unit)
+        gradient += rows * self._l2 * weights
+        # What is left of it once `l1` has pulled.
+        l1 = rows * self._l1
+        gradient += np.where(weights, l1 * np.sign(weights), -np.clip(gradient, -l1, l1))
         slope = float(np.linalg.norm(gradient))
         if slope == 0:
             return 0.0
         direction = gradient / slope
-        moves = self._training_scores(direction) / SCALE
+        moves = np.array([self._training_scores(own) for own in self._by_output(direction)]) / SCALE
         curvature = np.sum(loss.weights * loss.second_derivatives(z) * moves**2)
-        curvature += len(z) * (self._penalties @ direction**2)
+        curvature += rows * (self._l2 @ direction**2)
         return float(slope**2 / (2 * max(curvature, 1e-12)) / loss.weights.sum())
 
 
-def check_features(site: Site, rows: Rows) -> None:
+def check_features(site: Site, split: Split) -> None:
     if not site.is_guest:
-        batches = make_batches(site, len(rows))
-        columns = len(safeguards.host_features(site, rows, batches))
-        if safeguards.has_few_rows(len(rows) // len(batches), columns):
-            safeguards.warn_of_few_rows(site, site.name, len(rows) // len(batches))
+        batches = make_batches(site, len(split.train))
+        columns = len(safeguards.host_features(site, split, batches))
+        if safeguards.has_few_rows(rows := safeguards.rows_of_a_sum(split, len(batches)), columns):
+            safeguards.warn_of_few_rows(site, site.name, rows)

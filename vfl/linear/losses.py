@@ -1,6 +1,8 @@
-"""The guest's side of the two losses, on fixed-point integers.
+"""The guest's side of the losses, on fixed-point integers.
 
 Row weights s are scaled to a root mean square of 1, which keeps the public bound on a gradient.
+Numeric targets are standardised, and only the guest knows by what. With several classes, a vector
+has all rows for the first class, then all for the second, and so on.
 """
 
 import math
@@ -13,41 +15,80 @@ from numpy.typing import NDArray
 from vfl.data.rows import Floats, Rows
 from vfl.linear.batches import Batch
 from vfl.linear.calibration import fit_line
+from vfl.linear.convergence import power_of_two_above
 from vfl.linear.features import SCALE, Integers
-from vfl.model.objectives import Objective
+from vfl.linear.model import GuestWeights
+from vfl.linear.params import LinearParams
+from vfl.model.objectives import Objective, Poisson, Regression
+from vfl.model.shares import Share
+
+# By this factor, light rows may widen the targets' unit without a warning.
+_COARSE = 16
+_LEEWAY = 8
+
+
+def _roughly(number: float) -> float:
+    """To eight bits. From all its digits, a host could tell the sum of whole counts."""
+    fraction, exponent = math.frexp(number)
+    return math.ldexp(round(fraction * 256) / 256, exponent)
 
 
 def effective_curvature(h: Floats, counts: Floats | float = 1.0) -> float:
     """Σh²/Σh, rounded up to a power of two so that it tells the hosts little."""
     mean = float(np.sum(counts * h * h) / max(np.sum(counts * h), 1e-300))
-    return float(2.0 ** math.ceil(math.log2(max(mean, 2**-10)) - 1e-9))
+    return power_of_two_above(max(mean, 2**-10))
 
 
 class Step(NamedTuple):
-    # The weighted residuals, in the loss's `unit`.
+    # The weighted residuals, in the loss's `unit` times `scale`.
     residuals: Integers
     curvature: float
     # Summed over the batch, with the weights.
     loss: float
+    scale: float = 1.0
 
 
 class Loss(ABC):
     unit: int
-    first_intercept = 0.0
+    # They turn the parties' summed score into the margin.
+    slope, shift = 1.0, 0.0
+    # Whether rows of little weight have set a unit that is too wide for the others.
+    is_coarse = False
 
-    def __init__(self, objective: Objective, rows: Rows, l2: float) -> None:
-        self.objective = objective
+    def __init__(self, objective: Objective, rows: Rows, params: LinearParams) -> None:
+        self.objective, self.outputs = objective, objective.outputs
         self.labels, given = rows.labels, rows.weights
         scale = 1.0 if given is None else float(np.sqrt(np.mean(given**2)))
         self.weights = np.ones(len(rows)) if given is None else given / scale
         # A loss may round `weights`, but not these.
         self.given_weights = self.weights
-        # As scikit-learn has it: Σ s·loss + l2·|w|²/2.
-        self.penalty = l2 / (len(rows) * scale)
+        # As scikit-learn has it: Σ s·loss + l2·|w|²/2 + l1·|w|₁.
+        self.l2, self.l1 = params.l2 / (len(rows) * scale), params.l1 / (len(rows) * scale)
+        self.first_intercepts = np.zeros(self.outputs)
         # The mean weight, to a power of two, unless the weights are all alike.
         self.mean_weight: float | None = None
         if np.ptp(self.weights) > 0:
             self.mean_weight = 2.0 ** round(math.log2(self.weights.mean()))
+
+    def _standardise(self, rows: Rows, earlier: Share | None) -> None:
+        """For the squared error, whose offsets can as well be taken off the targets."""
+        targets, counts = rows.labels - rows.offsets[:, 0], self.weights > 0
+        self.shift, centred = float(targets[counts][0]), np.zeros(len(targets))
+        if np.ptp(targets[counts]) > 0:
+            self.shift = float(np.average(targets, weights=self.weights))
+            centred[counts] = targets[counts] - self.shift
+            largest = np.abs(centred).max()
+            squares = (centred / largest) ** 2
+            variance = max(squares.mean(), np.mean(self.weights**2 * squares))
+            self.slope = float(largest * variance**0.5)
+            self.is_coarse = np.average(squares, weights=self.weights) < variance / _COARSE**2
+        # The earlier weights are in the earlier unit, which the bounds have room for.
+        model = None if earlier is None else earlier.model
+        if isinstance(model, GuestWeights) and 1 / _LEEWAY <= model.slope / self.slope <= _LEEWAY:
+            self.slope = model.slope
+        # On a grid, so that the same targets in another unit give the hosts the same numbers.
+        self.labels = np.rint(centred / self.slope * 2**20) / 2**20
+        self.l1 = _roughly(self.l1 / self.slope)
 
     def assume_the_worst_of_weights(self) -> None:
         """Takes every curvature as if some column singled out the heaviest rows."""
@@ -63,53 +104,96 @@ class Loss(ABC):
 
     @abstractmethod
     def second_derivatives(self, z: Integers) -> Floats:
-        """Of each row's loss, without its weight."""
+        """Of each row's loss, without its weight, in the shape (outputs, rows)."""
 
-    @abstractmethod
-    def best_constant(self) -> float:
-        """The score that is best if all rows get the same."""
+    def best_constants(self) -> Floats:
+        """The scores that are best if all rows get the same."""
+        return self.first_intercepts
 
     @abstractmethod
     def evaluate(self, z: Integers, batch: Batch) -> Step: ...
 
     def calibrate(self, z: Integers) -> tuple[float, float]:
-        """The slope and the intercept that turn summed scores into log-odds."""
-        return 1.0, 0.0
+        """The slope and the shift of the model that has these summed scores."""
+        return self.slope, self.shift
+
+    def as_reported(self, mean_loss: float) -> float:
+        return mean_loss
 
 
 class Exact(Loss):
-    """d = σ(z) − y. With fewer than 12 fractional bits, rare positives are scored too high."""
+    """d = link(z) − y. With fewer than 12 fractional bits, rare positives are scored too high."""
 
     unit = 2**12
 
-    def __init__(self, objective: Objective, rows: Rows, l2: float) -> None:
-        super().__init__(objective, rows, l2)
-        [self.first_intercept] = objective.base_margins(self.labels, self.weights).tolist()
+    def __init__(self, objective: Objective, rows: Rows, params: LinearParams) -> None:
+        super().__init__(objective, rows, params)
+        self._offsets = rows.offsets
+        self.first_intercepts = objective.base_margins(self.labels, self.weights, rows.offsets)
+
+    def _margins(self, z: Integers, batch: Batch) -> Floats:
+        return np.asarray(z.reshape(self.outputs, -1).T / SCALE + self._offsets[batch])
 
     def evaluate(self, z: Integers, batch: Batch) -> Step:
-        y, s, margins = self.labels[batch], self.weights[batch], (z / SCALE)[:, None]
+        y, s, margins = self.labels[batch], self.weights[batch], self._margins(z, batch)
         g, h = self.objective.gradients(margins, y)
-        residuals = np.rint(s * g[:, 0] * self.unit).astype(np.int64)
+        d = s * g.T
+        # The bound on a gradient is for residuals whose root mean square is at most 1.
+        scale = power_of_two_above(max(1, np.sqrt(np.sum(d**2, axis=1).max() / len(self.labels))))
+        residuals = np.rint(d.ravel() * (self.unit / scale)).astype(np.int64)
         loss = np.sum(s * self.objective.row_losses(margins, y))
-        return Step(residuals, self._curvature(h[:, 0], batch), float(loss))
+        return Step(residuals, self._curvature(h.T, batch), float(loss), scale)
 
     def second_derivatives(self, z: Integers) -> Floats:
-        return self.objective.gradients((z / SCALE)[:, None], self.labels)[1][:, 0]
-
-    def best_constant(self) -> float:
-        return self.first_intercept
+        return self.objective.gradients(self._margins(z, slice(None)), self.labels)[1].T
 
 
-class Taylor(Loss):
-    """d = z/4 − y/2 for y = ±1, which is linear in z and so can be computed under encryption."""
+class _SquaredError(Exact):
+    def __init__(
+        self, objective: Objective, rows: Rows, params: LinearParams, earlier: Share | None
+    ) -> None:
+        super().__init__(objective, rows, params)
+        self._standardise(rows, earlier)
+        self._offsets, self.first_intercepts = np.zeros((len(rows), 1)), np.zeros(1)
+
+    def as_reported(self, mean_loss: float) -> float:
+        return self.slope * math.sqrt(2 * mean_loss)
+
+
+class _Deviance(Exact):
+    """The counts are divided by their mean, so `l2` acts alike whatever their unit."""
+
+    def __init__(self, objective: Objective, rows: Rows, params: LinearParams) -> None:
+        super().__init__(objective, rows, params)
+        self._mean = float(np.average(self.labels, weights=self.weights))
+        [self.shift], self.first_intercepts = self.first_intercepts.tolist(), np.zeros(1)
+        self._offsets = rows.offsets + (self.shift - math.log(self._mean))
+        self.labels, self.l1 = self.labels / self._mean, _roughly(self.l1 / self._mean)
+
+    def as_reported(self, mean_loss: float) -> float:
+        return 2 * self._mean * mean_loss
+
+
+def exact_loss(
+    objective: Objective, rows: Rows, params: LinearParams, earlier: Share | None = None
+) -> Exact:
+    if objective.name == Regression.name:
+        return _SquaredError(objective, rows, params, earlier)
+    return (_Deviance if objective.name == Poisson.name else Exact)(objective, rows, params)
+
+
+class Quadratic(Loss):
+    """d = z/4 − `pulls`, which is linear in z and so can be computed under encryption."""
 
     WEIGHT_SCALE = 64
     PLAIN_UNIT = 4 * SCALE
     WEIGHTED_UNIT = PLAIN_UNIT * WEIGHT_SCALE
+    pulls: Floats
+    # The labels as integers, whose product with d gives the loss.
+    targets: Integers
 
-    def __init__(self, objective: Objective, rows: Rows, l2: float) -> None:
-        super().__init__(objective, rows, l2)
-        self.signs = (2 * self.labels - 1).astype(np.int64)
+    def __init__(self, objective: Objective, rows: Rows, params: LinearParams) -> None:
+        super().__init__(objective, rows, params)
         # The row weights as integers, unless they are all alike.
         self.factors: Integers | None = None
         self.unit = self.PLAIN_UNIT
@@ -118,23 +202,34 @@ class Taylor(Loss):
             self.weights, self.unit = self.factors / self.WEIGHT_SCALE, self.WEIGHTED_UNIT
 
     def curvature(self, batch: Batch) -> float:
-        return self._curvature(np.full(len(self.signs[batch]), 1 / 4), batch)
+        return self._curvature(np.full(len(self.targets[batch]), 1 / 4), batch)
 
     def second_derivatives(self, z: Integers) -> Floats:
-        return np.full(len(z), 1 / 4)
+        return np.full((1, len(z)), 1 / 4)
 
-    def best_constant(self) -> float:
-        return 2 * float(np.average(self.signs, weights=self.weights))
+    def best_constants(self) -> Floats:
+        return np.array([4 * np.average(self.pulls, weights=self.weights)])
 
+    @abstractmethod
     def loss(self, batch: Batch, w_dot_gradient: float, y_dot_d: float) -> float:
         """From Σ w·Xᵀd over the parties and yᵀd, so that no square is ever encrypted."""
-        return float((math.log(2) - 0.5) * self.weights[batch].sum() + w_dot_gradient / 2 - y_dot_d)
 
     def evaluate(self, z: Integers, batch: Batch) -> Step:
-        y = self.signs[batch]
-        d = self.weights[batch] * (z / SCALE / 4 - y / 2)
-        loss = self.loss(batch, float(z @ d) / SCALE, float(y @ d))
+        d = self.weights[batch] * (z / SCALE / 4 - self.pulls[batch])
+        loss = self.loss(batch, float(z @ d) / SCALE, float(self.targets[batch] @ d))
         return Step(np.rint(d * self.unit).astype(np.int64), self.curvature(batch), loss)
+
+
+class Taylor(Quadratic):
+    """The logistic loss up to its second order: d = z/4 − y/2 for y = ±1."""
+
+    def __init__(self, objective: Objective, rows: Rows, params: LinearParams) -> None:
+        super().__init__(objective, rows, params)
+        self.targets = (2 * self.labels - 1).astype(np.int64)
+        self.pulls = self.targets / 2
+
+    def loss(self, batch: Batch, w_dot_gradient: float, y_dot_d: float) -> float:
+        return float((math.log(2) - 0.5) * self.weights[batch].sum() + w_dot_gradient / 2 - y_dot_d)
 
     def calibrate(self, z: Integers) -> tuple[float, float]:
         """The Taylor model ranks well, but alone it would score a rate of 2% as 13%."""
@@ -145,6 +240,33 @@ class Taylor(Loss):
         )
         # Rounded, since the last bits depend on the linear algebra library.
         return round(slope * SCALE / spread, 6), round(intercept, 6)
+
+
+class _QuarterSquaredError(Quadratic):
+    """d = (z − y)/4, with no approximation. The penalties are a quarter too."""
+
+    def __init__(
+        self, objective: Objective, rows: Rows, params: LinearParams, earlier: Share | None
+    ) -> None:
+        super().__init__(objective, rows, params)
+        self._standardise(rows, earlier)
+        self.targets = np.rint(self.labels * SCALE).astype(np.int64)
+        self.pulls = self.targets / (4 * SCALE)
+        self.l2, self.l1 = self.l2 / 4, self.l1 / 4
+
+    def loss(self, batch: Batch, w_dot_gradient: float, y_dot_d: float) -> float:
+        return (w_dot_gradient - y_dot_d / SCALE) / 2
+
+    def as_reported(self, mean_loss: float) -> float:
+        return self.slope * math.sqrt(8 * max(mean_loss, 0))
+
+
+def quadratic_loss(
+    objective: Objective, rows: Rows, params: LinearParams, earlier: Share | None = None
+) -> Quadratic:
+    if objective.name == Regression.name:
+        return _QuarterSquaredError(objective, rows, params, earlier)
+    return Taylor(objective, rows, params)
 
 
 def _round_keeping_sums(values: Floats) -> NDArray[np.int64]:

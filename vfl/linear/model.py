@@ -1,20 +1,32 @@
 """A party's share of a linear model."""
 
 from collections.abc import Mapping
+from typing import TypeVar
 
 import numpy as np
+from pydantic import PositiveInt
 
 from vfl.data.clues import Clue, Frequencies, Moments
 from vfl.data.rows import Floats, Rows
 from vfl.linear.features import SCALE, Feature, Integers
 from vfl.linear.matrix import constant_score, score_rows, weigh_by_group
+from vfl.model.objectives import objective_of
 from vfl.model.shares import Model, Share
+
+Weights = TypeVar("Weights", bound="HostWeights")
 
 
 class HostWeights(Model):
     features: list[Feature]
-    # One for each feature.
+    # One for each feature. With several classes, those of one class follow those of another.
     weights: list[float]
+    outputs: PositiveInt = 1
+
+    def by_output(self: Weights) -> list[Weights]:
+        if self.outputs == 1:
+            return [self]
+        rows = np.reshape(self.weights, (self.outputs, len(self.weights) // self.outputs)).tolist()
+        return [self.model_copy(update={"weights": own, "outputs": 1}) for own in rows]
 
     def _has_own_columns(self, share: Share) -> bool:
         return all(
@@ -28,14 +40,19 @@ class HostWeights(Model):
         )
 
     def fits(self, share: Share) -> bool:
-        return self._has_own_columns(share) and len(self.weights) == len(self.features)
+        return self._has_own_columns(share) and len(self.weights) == self.outputs * len(
+            self.features
+        )
 
     def scores(self, rows: Rows) -> Integers:
-        """This party's part of each row's score, in fixed point."""
-        return score_rows(rows, self.features, np.array(self.weights))
+        """This party's part of each row's score in fixed point, for one output after another."""
+        own = (score_rows(rows, self.features, np.array(each.weights)) for each in self.by_output())
+        return np.concatenate(list(own))
 
     def parts(self, rows: Rows, groups: Mapping[str, int], scores: Integers) -> Floats:
         """Weight × centred value, summed over each group of columns, in the scores' fixed point.
+
+        It is for a model of one output.
 
         Groups that hold every column share the rounding of the `scores`, and add up to them.
         """
@@ -48,8 +65,9 @@ class HostWeights(Model):
 
     def importance(self) -> dict[str, float]:
         sizes: dict[str, float] = {}
-        for feature, weight in zip(self.features, self.weights, strict=False):
-            sizes[feature.column] = sizes.get(feature.column, 0) + abs(weight)
+        for each in self.by_output():
+            for feature, weight in zip(self.features, each.weights, strict=False):
+                sizes[feature.column] = sizes.get(feature.column, 0) + abs(weight) / self.outputs
         return sizes
 
     def clues(self) -> dict[str, Clue]:
@@ -65,14 +83,19 @@ class HostWeights(Model):
 
 
 class GuestWeights(HostWeights):
-    """Its last weight is the intercept."""
+    """The last weight of each output is its intercept."""
 
     # They turn the parties' summed score into the margin.
     slope: float
     shift: float
 
     def fits(self, share: Share) -> bool:
-        return self._has_own_columns(share) and len(self.weights) == len(self.features) + 1
+        assert share.target is not None
+        return (
+            self._has_own_columns(share)
+            and self.outputs == objective_of(share.target).outputs
+            and len(self.weights) == self.outputs * (len(self.features) + 1)
+        )
 
     @property
     def intercept(self) -> int:
@@ -80,4 +103,5 @@ class GuestWeights(HostWeights):
         return constant_score(self.weights[-1])
 
     def margins(self, summed_scores: Integers) -> Floats:
-        return (self.slope * (summed_scores / SCALE) + self.shift)[:, None]
+        by_row = np.ascontiguousarray(summed_scores.reshape(self.outputs, -1).T)
+        return self.slope * (by_row / SCALE) + self.shift

@@ -1,7 +1,11 @@
-"""Steps on one party's weights. No optimiser needs another party's columns."""
+"""Steps on one party's weights. No optimiser needs another party's columns.
+
+Weights and gradients have all features for the first output, then all for the second, and so on.
+Each step ends with the proximal map of `l1`, which gives exact zeros.
+"""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +19,22 @@ from vfl.linear.params import LinearParams
 _PENALTY_FLOOR = 1e-4
 # Wider tables get a block-diagonal XᵀX.
 _BLOCK = 1024
+_MOST_SWEEPS = 30
+_SETTLED = 1e-7
+
+
+class Penalties(NamedTuple):
+    """On the mean loss."""
+
+    # A feature's `l2` is this times its factor.
+    l2: float
+    factors: Floats
+    # For each feature.
+    l1: Floats
+
+
+def _shrink(weights: Floats, by: Floats) -> Floats:
+    return weights - np.clip(weights, -by, by)
 
 
 class Optimizer(ABC):
@@ -36,22 +56,46 @@ class Optimizer(ABC):
 
 
 class Sgd(Optimizer):
-    def __init__(self, weights: Floats, rate: float, extra_penalties: Floats) -> None:
+    def __init__(self, weights: Floats, rate: float, penalties: Penalties) -> None:
         super().__init__(weights, rate)
         # A category's larger penalty is taken implicitly, so that it cannot make a step overshoot.
-        self._rates = rate / (1 + rate * extra_penalties)
+        rates = rate / (1 + rate * (penalties.l2 * (penalties.factors - 1)))
+        self._rates, self._l1 = (np.resize(each, len(weights)) for each in (rates, penalties.l1))
 
     def step(self, gradient: Floats, directive: Directive) -> None:
-        self.weights = self.point = self.point - self._rates * gradient
+        moved = self.point - self._rates * gradient
+        self.weights = self.point = _shrink(moved, self._rates * self._l1)
 
 
 class Adam(Optimizer):
+    def __init__(self, weights: Floats, rate: float, penalties: Penalties) -> None:
+        super().__init__(weights, rate)
+        self._l1 = np.resize(penalties.l1, len(weights))
+
     def step(self, gradient: Floats, directive: Directive) -> None:
         decay = np.array([[0.9], [0.999]])
         self.steps += 1
         self.moments = decay * self.moments + (1 - decay) * np.array([gradient, gradient**2])
         mean, square = self.moments / (1 - decay**self.steps)
-        self.weights = self.point = self.point - self.rate * mean / (np.sqrt(square) + 1e-8)
+        size = np.sqrt(square) + 1e-8
+        moved = self.point - self.rate * mean / size
+        self.weights = self.point = _shrink(moved, self.rate * self._l1 / size)
+
+
+def _descend(hessian: Floats, gradient: Floats, start: Floats, l1: Floats) -> Floats:
+    """The least of the quadratic around `start` plus l1·|w|, by one coordinate at a time."""
+    weights, slopes = start.copy(), gradient.copy()
+    for _ in range(_MOST_SWEEPS):
+        before = weights.copy()
+        for at, row in enumerate(hessian):
+            free, by = weights[at] - slopes[at] / row[at], l1[at] / row[at]
+            new = free - min(max(free, -by), by)
+            if new != weights[at]:
+                slopes += (new - weights[at]) * row
+                weights[at] = new
+        if np.abs(weights - before).max() < _SETTLED:
+            break
+    return weights
 
 
 class Newton(Optimizer):
@@ -63,39 +107,46 @@ class Newton(Optimizer):
     """
 
     def __init__(
-        self,
-        weights: Floats,
-        rate: float,
-        matrix: FeatureMatrix,
-        penalty: float,
-        factors: Floats,
-        batches: int,
+        self, weights: Floats, rate: float, matrix: FeatureMatrix, penalties: Penalties
     ) -> None:
-        self._parts = shards.cut(matrix.width, _BLOCK)
+        self._parts, self._batches = shards.cut(matrix.width, _BLOCK), len(matrix.batches)
         super().__init__(weights, rate / len(self._parts))
-        self._penalty, self._batches = max(penalty, _PENALTY_FLOOR), batches
-        units = np.sqrt(self._penalty / np.maximum(penalty * factors, _PENALTY_FLOOR))
-        self._spectra = []
-        for part in self._parts:
+        self._l2, self._l1 = max(penalties.l2, _PENALTY_FLOOR), penalties.l1
+        self._diagonal = np.maximum(penalties.l2 * penalties.factors, _PENALTY_FLOOR)
+        self._grams = [matrix.gram(part) for part in self._parts] if self._l1.any() else []
+        units, self._spectra = np.sqrt(self._l2 / self._diagonal), []
+        for part in () if self._grams else self._parts:
             values, vectors = np.linalg.eigh(matrix.gram(part) * np.outer(units[part], units[part]))
             vectors *= units[part, None]
             self._spectra.append((values, vectors))
 
+    def _move(self, point: Floats, gradient: Floats, curvature: float, rate: float) -> Floats:
+        """For one output."""
+        moved = np.empty_like(point)
+        for at, part in enumerate(self._parts):
+            if self._grams:
+                hessian = (curvature * self._grams[at] + np.diag(self._diagonal[part])) / rate
+                moved[part] = _descend(hessian, gradient[part], point[part], self._l1[part])
+            else:
+                values, vectors = self._spectra[at]
+                scales = curvature * np.maximum(values, 0) + self._l2
+                moved[part] = point[part] - rate * (vectors @ (gradient[part] @ vectors / scales))
+        return moved
+
     def step(self, gradient: Floats, directive: Directive) -> None:
-        direction = np.empty_like(gradient)
-        for part, (values, vectors) in zip(self._parts, self._spectra, strict=True):
-            scales = directive.curvature * np.maximum(values, 0) + self._penalty
-            direction[part] = vectors @ (gradient[part] @ vectors / scales)
-        if self._batches > 1:
-            # Momentum would add up the noise of mini-batches, which a falling rate averages out.
-            self.weights = self.point = (
-                self.point - self.rate / (1 + self.steps / 4) ** 0.5 * direction
+        # Momentum would add up the noise of mini-batches, which a falling rate averages out.
+        has_momentum = self._batches == 1
+        rate = self.rate if has_momentum else self.rate / (1 + self.steps / 4) ** 0.5
+        previous, self.weights = self.weights, np.empty_like(self.weights)
+        for own in shards.cut(len(gradient), max(1, len(self._l1))):
+            self.weights[own] = self._move(
+                self.point[own], gradient[own], directive.curvature, rate
             )
-        else:
+        self.point = self.weights
+        if has_momentum:
             if directive.restart:
                 self.steps = 0
-            momentum, previous = min(0.9, self.steps / (self.steps + 3)), self.weights
-            self.weights = self.point - self.rate * direction
+            momentum = min(0.9, self.steps / (self.steps + 3))
             self.point = self.weights + momentum * (self.weights - previous)
         self.steps += 1
 
@@ -104,15 +155,11 @@ def make_optimizer(
     params: LinearParams,
     weights: Floats,
     matrix: FeatureMatrix,
-    penalty: float,
-    factors: Floats,
+    penalties: Penalties,
     parties: int,
-    batches: int,
 ) -> Optimizer:
-    """Each feature's penalty is `penalty` times its entry in `factors`."""
     if params.optimizer == "newton":
-        rate = (params.learning_rate or 1) / parties
-        return Newton(weights, rate, matrix, penalty, factors, batches)
+        return Newton(weights, (params.learning_rate or 1) / parties, matrix, penalties)
     if params.optimizer == "sgd":
-        return Sgd(weights, params.learning_rate or 0.1, penalty * (factors - 1))
-    return Adam(weights, params.learning_rate or 0.1)
+        return Sgd(weights, params.learning_rate or 0.1, penalties)
+    return Adam(weights, params.learning_rate or 0.1, penalties)

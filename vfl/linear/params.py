@@ -1,28 +1,75 @@
 """The `params` of the linear models."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vfl.job.params import Count, NotNegative, Params, Positive
-from vfl.model.objectives import Binary
+from vfl.model.objectives import OBJECTIVES, Binary, Multiclass, ObjectiveName, Poisson, Regression
+
+# A few rows may hold most of the curvature of these losses, so they take more epochs.
+UNEVENLY_CURVED = (Multiclass.name, Poisson.name)
+_EPOCHS_IF_UNEVEN = 60
 
 
 class LinearParams(Params):
-    drafted = ("epochs", "l2")
+    drafted = ("objective", "epochs", "l2")
     restraint = "raise `params.l2`"
+    later_keys = ("objective", "l1")
 
+    objective: ObjectiveName = Binary.name
     optimizer: Literal["newton", "sgd", "adam"] = "newton"
     epochs: Count = 30
+    l1: NotNegative = 0.0
     l2: NotNegative = 1.0
     tol: NotNegative = 0.0
     learning_rate: Positive | None = None
     batch_size: Annotated[int, Field(ge=1)] | None = None
+
+    @model_validator(mode="after")
+    def _epochs_of_the_objective(self) -> "LinearParams":
+        if self.objective in UNEVENLY_CURVED and "epochs" not in self.model_fields_set:
+            return self.model_copy(update={"epochs": _EPOCHS_IF_UNEVEN})
+        return self
 
     @property
     def rounds(self) -> int:
         return self.epochs
 
     @property
-    def objective(self) -> str:
-        return Binary.name
+    def draws_rows(self) -> bool:
+        return self.batch_size is not None
+
+    def agreed(self) -> dict[str, Any]:
+        """A host that knew `l1` could tell the targets' scale from its own penalty."""
+        agreed = super().agreed()
+        if self.l1 and not OBJECTIVES[self.objective].most_classes:
+            agreed["l1"] = "above 0"
+        return agreed
+
+    def private(self) -> dict[str, Any]:
+        return {"l1": self.l1 or None}
+
+    def leak_of_folds(self) -> str | None:
+        if self.batch_size is not None:
+            return (
+                "with `cv`, each fold has other batches, so `params.batch_size` gives a host ever "
+                "new equations for the labels."
+            )
+        return None
+
+
+class HeteroLrParams(LinearParams):
+    def why_not(self, has_offset: bool) -> str | None:
+        if self.objective not in (Binary.name, Regression.name):
+            return (
+                f"hetero_lr cannot train the objective {self.objective}. It computes the residuals "
+                "under encryption, which can add but has no exponential function. Use `protocol: "
+                "vflwc`, or trees."
+            )
+        if has_offset and self.objective == Binary.name:
+            return (
+                "hetero_lr rescales a binary model's scores after training, which an `offset` "
+                "would not survive. Use `protocol: vflwc`, or trees."
+            )
+        return None

@@ -5,10 +5,12 @@ from itertools import groupby
 
 import numpy as np
 
-from vfl.data.rows import Columns, Positions, Rows
+from vfl.data.rows import Columns, Fold, Positions, Split
 from vfl.errors import InputError, listing
 from vfl.linear.batches import Batch
 from vfl.linear.features import CLIP, Feature, Matrix, fit_features, require_few
+from vfl.linear.params import LinearParams
+from vfl.model.objectives import Objective
 from vfl.role.context import Site
 from vfl_datasets.categories import Categories
 
@@ -56,11 +58,27 @@ def _screen(columns: Columns, batch_of_row: Positions | None) -> list[list[Featu
     return [candidates, safe, _safe(safe, columns, np.split(order, ends[:-1]))]
 
 
+def rows_of_a_sum(split: Split, batches: int) -> int:
+    """The fewest that a gradient sums over. Those of two models differ by the sum over a fold.
+
+    A customer's rows count as one, since they are alike at a host, and may have one label.
+    """
+    rows = split.train.count_customers() // batches
+    if split.fold is None:
+        return rows
+    return min(rows, split.fold.rows.count_customers() // split.fold.count)
+
+
+def _safe_in_every_fold(site: Site, fold: Fold) -> set[tuple[str, str | None]]:
+    screened = fold.rows.survey(_screen, site.engine.keep(fold.numbers))
+    return {(each.column, each.category) for _, _, safe in screened for each in safe}
+
+
 def host_features(
-    site: Site, rows: Rows, batches: Sequence[Batch], *, gaps: bool = True
+    site: Site, split: Split, batches: Sequence[Batch], *, gaps: bool = True
 ) -> list[Feature]:
     """Drops nearly constant features, and refuses batches with too few rows for the rest."""
-    batch_of_row = None
+    rows, batch_of_row = split.train, None
     if len(batches) > 1 and not site.job.accept_label_leakage:
         numbers = np.empty(len(rows), np.int64)
         for number, batch in enumerate(batches):
@@ -71,7 +89,10 @@ def host_features(
         for found, more in zip((candidates, safe, features), screened, strict=True):
             found += [each for each in more if gaps or not each.marks_gaps_in_numbers(rows.kinds)]
         require_few(len(candidates))
-    _check_ratio(site, len(rows) // len(batches), len(safe))
+    _check_ratio(site, rows_of_a_sum(split, len(batches)), len(safe))
+    if split.fold is not None and not site.job.accept_label_leakage:
+        allowed = _safe_in_every_fold(site, split.fold)
+        features = [each for each in features if (each.column, each.category) in allowed]
     kept = set(features)
     dropped = [
         each.column if each.category is None else f"{each.column}={each.category}"
@@ -86,12 +107,19 @@ def host_features(
     return features
 
 
+def _sum_and_cure(site: Site) -> tuple[str, str]:
+    if site.job.cv and site.params(LinearParams).batch_size is None:
+        return "A fold", "a lower `cv`"
+    return "A batch", "a larger `params.batch_size`"
+
+
 def _check_ratio(site: Site, rows: int, columns: int) -> None:
-    ratio = f"A batch has {rows} rows for the {columns} columns of {site.name}"
+    what, cure = _sum_and_cure(site)
+    ratio = f"{what} has {rows} rows for the {columns} columns of {site.name}"
     if rows < LEAST_RATIO * columns and not site.job.accept_label_leakage:
         raise InputError(
             f"{ratio}. Under {LEAST_RATIO} rows a column, it could solve its gradient for the "
-            "labels. Use a larger `params.batch_size`, more rows or fewer columns, or set "
+            f"labels. Use {cure}, more rows or fewer columns, or set "
             "`accept_label_leakage: true`.",
             public=True,
         )
@@ -103,11 +131,30 @@ def has_few_rows(batch_rows: int, columns: int) -> bool:
 
 
 def warn_of_few_rows(site: Site, host: str, batch_rows: int) -> None:
+    what, cure = _sum_and_cure(site)
     site.log.flag(
-        f"A batch has only {batch_rows} rows for the columns of {host}. Under {SAFE_RATIO} rows a "
-        "column, its gradients say much about the labels. Use a larger `params.batch_size`, more "
+        f"{what} has only {batch_rows} rows for the columns of {host}. Under {SAFE_RATIO} rows a "
+        f"column, its gradients say much about the labels. Use {cure}, more "
         "rows, or fewer of its columns."
     )
+
+
+def warn_of_rare_labels(site: Site, objective: Objective, split: Split) -> None:
+    """The first gradient for a class is the sum of its rows, and a sum of few can be solved."""
+    labels = (split.train if split.fold is None else split.validation).labels
+    if objective.takes_counts:
+        rarest = int(np.count_nonzero(labels))
+    elif objective.outputs > 1:
+        rarest = int(np.bincount(labels.astype(np.intp), minlength=objective.outputs).min())
+    else:
+        return
+    if rarest < LEAST_EXCEPTIONS:
+        what = "a count above 0" if objective.takes_counts else "the rarest class"
+        rows = "training rows" if split.fold is None else "rows of a fold"
+        site.log.flag(
+            f"Under {LEAST_EXCEPTIONS} {rows} have {what}, so a host could find them from "
+            "its gradient. Bring more such rows, or merge rare classes."
+        )
 
 
 def shows_scores(batch_rows: int, guest_columns: int) -> bool:
@@ -116,8 +163,9 @@ def shows_scores(batch_rows: int, guest_columns: int) -> bool:
 
 
 def warn_of_shown_scores(site: Site, batch_rows: int) -> None:
+    what, cure = _sum_and_cure(site)
     site.log.flag(
-        f"A batch has only {batch_rows} rows for the columns of {site.job.guest}. Under "
+        f"{what} has only {batch_rows} rows for the columns of {site.job.guest}. Under "
         f"{LEAST_RATIO} rows a column, it may solve its gradient for the scores of {site.name} in "
-        "every round. Use a larger `params.batch_size`, more rows, or fewer of its columns."
+        f"every round. Use {cure}, more rows, or fewer of its columns."
     )

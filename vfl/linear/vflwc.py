@@ -1,25 +1,29 @@
-"""VFLwC: logistic regression without a coordinator (Yang, Ren, Zhou and Liu, 2019).
+"""VFLwC: a linear model without a coordinator (Yang, Ren, Zhou and Liu, 2019).
 
 The guest holds the key. Hosts send their scores Xw in the clear, the guest encrypts the residuals
-d = σ(z) − y of the summed scores z, and each host opens its gradient Xᵀ[[d]] blindly.
+d = link(z) − y of the summed scores z, and each host opens its gradient Xᵀ[[d]] blindly. With
+several classes, all that is done for each class, in the same step.
 """
 
 from dataclasses import replace
 from functools import partial
+from typing import Annotated
 
 import numpy as np
-from pydantic import NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+import fastahe
 from fastahe.plugin import Capability
-from vfl.data.rows import Rows, Split
+from vfl.data.rows import Split
 from vfl.linear import exposure, guest_only, safeguards
-from vfl.linear.features import SCALE, gradient_bound
+from vfl.linear.batches import require_batches_fit
+from vfl.linear.features import RESIDUAL_BOUND, SCALE, gradient_bound
 from vfl.linear.learner import GuestLearner, HostLearner, check_features
-from vfl.linear.losses import Exact
-from vfl.linear.messages import DIRECTIVE, OWN_GRADIENT, RESIDUALS
+from vfl.linear.losses import Exact, exact_loss
+from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, RESIDUALS, receive_l1, send_l1
 from vfl.linear.params import LinearParams
 from vfl.linear.prediction import PREDICTION
-from vfl.model.objectives import Objective
+from vfl.model.objectives import Binary, Multiclass, Objective, Regression
 from vfl.role import keys, masked_sum
 from vfl.role.contents import Json, Numbers
 from vfl.role.context import Party, Site
@@ -42,6 +46,22 @@ PENALTY = Message[float](
     "`l2` over the rows' weight.",
     reveals="The root mean square of the row weights.",
 )
+CLASSES = Message[int](
+    "classes",
+    TO_HOST,
+    Json(Annotated[int, Field(ge=2, le=Multiclass.most_classes)]),
+    "With the objective `multiclass`, the number of classes.",
+    reveals="The number of classes.",
+    is_optional=True,
+)
+SCALED = Message[float](
+    "scaled",
+    TO_HOST,
+    Json(PositiveFloat),
+    "With amounts or counts, any power of two that the residuals were divided by.",
+    reveals="The size of the residuals against the targets' spread or mean, to a power of two.",
+    is_optional=True,
+)
 SCORES = Message(
     "scores",
     TO_GUEST,
@@ -57,32 +77,39 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     _opening_bound(party, len(split.train))
     key = OwnKey(party, hosts, KEY, renewing_pays(party, len(split.train)))
     key.send()
-    loss = Exact(objective, split.train, party.params(LinearParams).l2)
+    loss = exact_loss(objective, split.train, party.params(LinearParams), rounds.start.earlier)
     for host in hosts:
-        host.send(PENALTY, loss.penalty)
-    learner = GuestLearner(party, split, loss, len(hosts), rounds.restored)
+        host.send(PENALTY, loss.l2)
+        if objective.name == Multiclass.name:
+            host.send(CLASSES, loss.outputs)
+    send_l1(party, loss.l1)
+    learner = GuestLearner(party, split, loss, len(hosts), rounds.start)
     quotas = {host: OPENINGS.receive_quota(host) for host in hosts}
     for host, quota in quotas.items():
-        if safeguards.has_few_rows(learner.batch_rows, quota):
+        if safeguards.has_few_rows(learner.batch_rows, quota // loss.outputs):
             safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
+    safeguards.warn_of_rare_labels(party, objective, split)
     received = exposure.ReceivedScores(objective, split, party.job.hosts, rounds.restored)
-    keys.prepare(party, key.public, encryptions=len(split.train))
+    keys.prepare(party, key.public, encryptions=loss.outputs * len(split.train))
     rounds.exchange_start_signal()
 
     for number in rounds:
         for step, (batch, x) in enumerate(learner.batches()):
             z = learner.scores(x, _SCORE_BOUND)
             for host in hosts:
-                scores = host.receive(SCORES, x.rows)
+                scores = host.receive(SCORES, len(z))
                 received.note(host.name, batch, scores)
                 z += scores
-            d, curvature, batch_loss = loss.evaluate(z, batch)
-            send_encrypted(hosts, RESIDUALS, key, d)
+            found = loss.evaluate(z, batch)
+            for d in np.split(found.residuals, loss.outputs):
+                send_encrypted(hosts, RESIDUALS, key, d, RESIDUAL_BOUND)
 
-            directive = learner.monitor.directive(batch_loss, curvature)
+            directive = learner.directive(z, found)
             for host in hosts:
+                if found.scale > 1:
+                    host.send(SCALED, found.scale)
                 host.send(DIRECTIVE, directive)
-            learner.step(x.plain_product(d) / (SCALE * Exact.unit * x.rows), directive)
+            learner.step_on(x, found, directive)
             if step + 1 == learner.steps:
                 key.prepare_next()
             for host, quota in quotas.items():
@@ -92,17 +119,19 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
         rounds.end(learner.state() | received.end_round(number + 1, is_last), stop=directive.stop)
 
     party.enter("score")
-    outcome = learner.outcome(masked_sum.relay_keys_and_receive_sum(party, len(split)))
-    return replace(outcome, exposure=received.exposure())
+    summed = masked_sum.relay_keys_and_receive_sum(party, loss.outputs * len(split))
+    return replace(learner.outcome(summed), exposure=received.exposure())
 
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest = party.engine, party.guest
     bound = _opening_bound(party, len(split.train))
     key = PeersKey.receive(party, guest, KEY, renewing_pays(party, len(split.train)))
-    learner = HostLearner(party, split, guest.receive(PENALTY), rounds.restored)
-    guest.send(OPENINGS.quota, learner.width)
-    sent = exposure.HostScores(split, rounds.restored, seen_in_rounds=True)
+    l2 = guest.receive(PENALTY)
+    outputs = guest.receive(CLASSES) if party.job.params.objective == Multiclass.name else 1
+    learner = HostLearner(party, split, rounds.start, l2, receive_l1(party), outputs)
+    guest.send(OPENINGS.quota, outputs * learner.width)
+    sent = exposure.HostScores(split, rounds.restored, seen_in_rounds=True, outputs=outputs)
     keys.prepare(party, key.public, decryptions=learner.gradient_entries, bound=bound)
     rounds.exchange_start_signal()
 
@@ -113,36 +142,42 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
             sent.note(batch, scores)
             if step == 0:
                 key.prepare()
-            d = receive_encrypted([guest], RESIDUALS, key, x.rows)
+            products = [
+                x.encrypted_product(receive_encrypted([guest], RESIDUALS, key, x.rows))
+                for _ in range(outputs)
+            ]
+            scale = guest.receive(SCALED) if guest.sends_next(SCALED) else 1
             directive = guest.receive(DIRECTIVE)
-            sums = key.complete(step, x.encrypted_product(d))
-            gradient = OPENINGS.request_opening(guest, sums, bound, engine)
+            sums = key.complete(step, fastahe.concatenate(products))
+            gradient = OPENINGS.request_opening(guest, sums, bound, engine) * scale
             learner.step(gradient / (SCALE * Exact.unit * x.rows), directive)
         key.receive_next()
         rounds.end(learner.state() | sent.end_round(), stop=directive.stop)
 
-    if 0 < learner.width <= rounds.done:
+    if 0 < learner.width <= rounds.done * max(1, outputs - 1):
+        has_quadratic = party.job.params.objective in (Binary.name, Regression.name)
+        cure = "hetero_lr avoids that." if has_quadratic else "Fewer epochs show less."
         party.log.flag(
             f"{party.name} has {learner.width} columns and sent its scores in {rounds.done} "
-            "rounds, so the guest may have learnt all of them up to a linear map. hetero_lr avoids "
-            "that."
+            f"rounds, so the guest may have learnt all of them up to a linear map. {cure}"
         )
     party.enter("score")
     final_scores = learner.final_scores()
     masked_sum.send_masked_scores(party, final_scores)
-    return replace(learner.outcome(), exposure=sent.exposure(final_scores))
+    return sent.add_to(learner.outcome(), party.name, final_scores)
 
 
 def _opening_bound(site: Site, rows: int) -> int:
     """On a gradient. It refuses a job whose key has no room for that."""
     bound = gradient_bound(rows, Exact.unit + 1)
     keys.require_room(site.job.backend, bound, "use fewer rows")
+    require_batches_fit(site, rows)
     return bound
 
 
-def check(site: Site, rows: Rows, objective: Objective | None) -> None:
-    _opening_bound(site, len(rows))
-    check_features(site, rows)
+def check(site: Site, split: Split, objective: Objective | None) -> None:
+    _opening_bound(site, len(split.train))
+    check_features(site, split)
 
 
 PROTOCOL = Protocol(
@@ -154,8 +189,11 @@ PROTOCOL = Protocol(
     messages=(
         KEY,
         PENALTY,
+        CLASSES,
+        L1,
         SCORES,
         RESIDUALS,
+        SCALED,
         DIRECTIVE,
         *OPENINGS.messages,
         *masked_sum.MESSAGES,
@@ -164,6 +202,6 @@ PROTOCOL = Protocol(
     label_risk=exposure.LABELS_FROM_OWN_SCORES,
     column_risk=exposure.COLUMNS_FROM_ALL_SCORES,
     check=check,
-    guest_only=partial(guest_only.train, Exact),
+    guest_only=partial(guest_only.train, exact_loss),
     importance="weight",
 )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vfl.data.rows import Floats
+from vfl.data.rows import Floats, Positions
 from vfl.model.objectives import Objective
 
 _LEAST_ROWS = 20
@@ -22,14 +22,23 @@ class Gain(NamedTuple):
 
 
 def interval_of_gain(
-    objective: Objective, labels: Floats, joint: Floats, alone: Floats, random: np.random.Generator
+    objective: Objective,
+    labels: Floats,
+    joint: Floats,
+    alone: Floats,
+    random: np.random.Generator,
+    customers: Positions | None = None,
 ) -> Gain | None:
-    """`joint` and `alone` are two models' scores. None if the rows are too few to tell."""
-    rows, sign = len(labels), 1 if objective.higher_is_better else -1
+    """`joint` and `alone` are two models' scores. None if the rows are too few to tell.
+
+    `customers` numbers each row's customer, whose rows are drawn together.
+    """
+    customers = np.arange(len(labels)) if customers is None else customers
+    rows, sign = int(customers.max(initial=-1)) + 1, 1 if objective.higher_is_better else -1
     of_joint, of_alone = (objective.headline_by_counts(labels, each) for each in (joint, alone))
 
     def gain(counts: Floats) -> float:
-        return sign * (of_joint(counts) - of_alone(counts)) + 0.0
+        return sign * (of_joint(counts[customers]) - of_alone(counts[customers])) + 0.0
 
     if rows < _LEAST_ROWS or np.isnan(observed := gain(np.ones(rows))):
         return None

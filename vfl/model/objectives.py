@@ -1,23 +1,27 @@
 """What a model is fitted to. To add an objective, subclass `Objective` and list it in `OBJECTIVES`.
 
 Margins have a column for each output. Labels are class numbers, or the targets themselves. The
-gradients and base scores are XGBoost's.
+gradients and base scores are XGBoost's. A row's offset is a part of its margin.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import AfterValidator
 
 from vfl.data.rows import Floats
 from vfl.data.target import Target
+from vfl.errors import suggest
 from vfl.model.metrics import auc_by_counts, log_loss, roc
 
 Metrics: TypeAlias = dict[str, float | None]
 _LEAST_RATE = 1e-12
 _LEAST_PROBABILITY = 1e-300
+# The square of such a mean is still a float.
+_LARGEST_LOGARITHM = 300
 
 
 def sigmoid(z: Floats) -> Floats:
@@ -37,6 +41,13 @@ class Objective(ABC):
     higher_is_better: ClassVar[bool]
     # What the report calls each of the `metrics`.
     metric_titles: ClassVar[dict[str, str]]
+    # What it calls the margin, and the objective's names in XGBoost.
+    margin_name: ClassVar[str]
+    spellings: ClassVar[tuple[str, ...]]
+    # Whether the labels are counts, and so never negative.
+    takes_counts: ClassVar[bool] = False
+    # XGBoost's `max_delta_step`: the most that a leaf may weigh.
+    largest_step: ClassVar[float | None] = None
 
     def __init__(self, target: Target) -> None:
         self.classes = target.classes
@@ -50,8 +61,8 @@ class Objective(ABC):
         """The expected label, in the margins' shape."""
 
     @abstractmethod
-    def base_margins(self, labels: Floats, weights: Floats) -> Floats:
-        """The best constant for each output."""
+    def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
+        """The best constant for each output, or one near it."""
 
     @abstractmethod
     def gradients(self, margins: Floats, labels: Floats) -> tuple[Floats, Floats]:
@@ -130,13 +141,15 @@ class Binary(_Classification):
     name = "binary"
     most_classes = 2
     headline = "auc"
+    margin_name = "the log-odds of the positive label"
+    spellings = ("binary:logistic",)
 
     def link(self, margins: Floats) -> Floats:
         return sigmoid(margins)
 
-    def base_margins(self, labels: Floats, weights: Floats) -> Floats:
+    def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
         rate = _means(labels[:, None], weights)
-        return _log_rates(rate) - _log_rates(1 - rate)
+        return _log_rates(rate) - _log_rates(1 - rate) - _means(offsets, weights)
 
     def gradients(self, margins: Floats, labels: Floats) -> tuple[Floats, Floats]:
         p = self.link(margins)
@@ -167,6 +180,8 @@ class Multiclass(_Classification):
     name = "multiclass"
     most_classes = 100
     headline = "accuracy"
+    margin_name = "the margin of a class"
+    spellings = ("multi:softprob", "multi:softmax")
 
     @property
     def outputs(self) -> int:
@@ -182,7 +197,7 @@ class Multiclass(_Classification):
     def scores(self, margins: Floats) -> Floats:
         return self.link(margins)
 
-    def base_margins(self, labels: Floats, weights: Floats) -> Floats:
+    def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
         logs = _log_rates(_means(self._indicators(labels), weights))
         return np.asarray(logs - logs.mean())
 
@@ -219,12 +234,14 @@ class Regression(Objective):
     headline = "rmse"
     higher_is_better = False
     metric_titles: ClassVar = {"rmse": "RMSE"}
+    margin_name = "the prediction"
+    spellings = ("reg:squarederror", "reg:linear")
 
     def link(self, margins: Floats) -> Floats:
         return margins
 
-    def base_margins(self, labels: Floats, weights: Floats) -> Floats:
-        return _means(labels[:, None], weights)
+    def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
+        return _means(labels[:, None] - offsets, weights)
 
     def gradients(self, margins: Floats, labels: Floats) -> tuple[Floats, Floats]:
         return margins - labels[:, None], np.ones_like(margins)
@@ -246,11 +263,69 @@ class Regression(Objective):
         return lambda counts: float(np.sqrt(counts @ squares / counts.sum()))
 
 
+def _deviances(labels: Floats, means: Floats) -> Floats:
+    ratios = np.divide(labels, means, out=np.ones_like(means), where=labels > 0)
+    return np.asarray(2 * (labels * np.log(ratios) - labels + means))
+
+
+class Poisson(Objective):
+    name = "poisson"
+    most_classes = 0
+    bounded = False
+    loss_name = "Poisson deviance"
+    headline = "deviance"
+    higher_is_better = False
+    metric_titles: ClassVar = {"deviance": "Poisson deviance", "rmse": "RMSE"}
+    margin_name = "the logarithm of the expected count"
+    spellings = ("count:poisson",)
+    takes_counts = True
+    largest_step = 0.7
+
+    def link(self, margins: Floats) -> Floats:
+        return np.asarray(np.exp(np.clip(margins, -_LARGEST_LOGARITHM, _LARGEST_LOGARITHM)))
+
+    def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
+        return np.asarray(
+            np.log(_means(labels[:, None], weights) / _means(np.exp(offsets), weights))
+        )
+
+    def gradients(self, margins: Floats, labels: Floats) -> tuple[Floats, Floats]:
+        means = self.link(margins)
+        return means - labels[:, None], means
+
+    def row_losses(self, margins: Floats, labels: Floats) -> Floats:
+        return _deviances(labels, self.scores(margins)) / 2
+
+    def loss(self, margins: Floats, labels: Floats) -> float:
+        return 2 * super().loss(margins, labels)
+
+    def predictions(self, scores: Floats) -> NDArray[Any]:
+        return scores
+
+    def metrics(self, labels: Floats, scores: Floats) -> Metrics:
+        return {
+            "deviance": float(_deviances(labels, scores).mean()),
+            "rmse": float(np.sqrt(np.mean((scores - labels) ** 2))),
+        }
+
+    def headline_by_counts(self, labels: Floats, scores: Floats) -> Callable[[Floats], float]:
+        deviances = _deviances(labels, scores)
+        return lambda counts: float(counts @ deviances / counts.sum())
+
+
 OBJECTIVES: dict[str, type[Objective]] = {
-    Binary.name: Binary,
-    Multiclass.name: Multiclass,
-    Regression.name: Regression,
+    each.name: each for each in (Binary, Multiclass, Regression, Poisson)
 }
+
+
+def _own_name(spelling: str) -> str:
+    for name, objective in OBJECTIVES.items():
+        if spelling in (name, *objective.spellings):
+            return name
+    raise ValueError(f"{spelling!r} is unknown. {suggest(spelling, OBJECTIVES)}")
+
+
+ObjectiveName = Annotated[str, AfterValidator(_own_name)]
 
 
 def objective_of(target: Target) -> Objective:

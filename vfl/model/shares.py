@@ -1,7 +1,8 @@
 """model.json: one party's share of a model.
 
-Format 2 adds to format 1 each tree node's cover, the protocol's variant and the profile. Its
-checksum takes in the format.
+Format 2 adds to format 1 each tree node's cover, the protocol's variant, the profile, the
+constraints, the offset, a linear model's classes and the guest's own model. Its checksum
+takes in the format.
 """
 
 import hashlib
@@ -46,6 +47,13 @@ class Model(Stored):
         return None
 
 
+class GuestOnly(BaseModel, frozen=True):
+    """The same kind of model on the guest's columns alone, from all of its training rows."""
+
+    model: SerializeAsAny[Model]
+    profile: Profile
+
+
 class Share(BaseModel, frozen=True):
     # Random, and the same in all shares that were trained together.
     run: str
@@ -60,6 +68,14 @@ class Share(BaseModel, frozen=True):
     importance: dict[str, float]
     model: SerializeAsAny[Model]
     profile: Profile | None = None
+    guest_only: GuestOnly | None = None
+    monotone: dict[str, int] = {}
+
+    def alone(self) -> "Share":
+        """The guest's own model, as if it had been trained without hosts."""
+        assert self.guest_only is not None
+        own = {"parties": self.parties[:1], "guest_only": None}
+        return self.model_copy(update=own | dict(self.guest_only))
 
     def write(self, folder: Path) -> None:
         content = {"format": FORMAT, **self.model_dump()}
@@ -72,7 +88,7 @@ def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _find(folder: Path, party: str) -> Path:
+def find_share(folder: Path, party: str) -> Path:
     for path in (folder / party / "model.json", folder / "model.json"):
         if path.is_file():
             return path
@@ -84,7 +100,7 @@ def read_share(folder: Path, party: str, model_type: Callable[[str, bool], type[
 
     `model_type` takes the share's protocol, and whether the share is the guest's.
     """
-    path = _find(folder, party)
+    path = find_share(folder, party)
     damaged = InputError(
         f"{path} is damaged or was edited. Restore it from a copy, or train again."
     )
@@ -99,7 +115,9 @@ def read_share(folder: Path, party: str, model_type: Callable[[str, bool], type[
         raise damaged
     try:
         kind = model_type(content["protocol"], content["target"] is not None)
-        share = Share.model_validate(content | {"model": kind.model_validate(content["model"])})
+        for holder in filter(None, [content, content.get("guest_only")]):
+            holder["model"] = kind.model_validate(holder["model"])
+        share = Share.model_validate(content)
     except (ValidationError, KeyError, TypeError):
         raise damaged from None
     if version == 1:
@@ -108,7 +126,8 @@ def read_share(folder: Path, party: str, model_type: Callable[[str, bool], type[
         share.columns.update(dict.fromkeys(numbers, Scale(unit=None)))
     if share.target is not None and share.target.objective not in OBJECTIVES:
         raise InputError(f"{path} has an objective that this version lacks. Upgrade vfl.")
-    if not share.model.fits(share):
+    wholes = [share] if share.guest_only is None else [share, share.alone()]
+    if not all(each.model.fits(each) for each in wholes):
         raise damaged
     if share.party != party:
         raise InputError(

@@ -1,7 +1,8 @@
 """PyTorch: a host's linear layer under the guest's network, and encrypted state dicts."""
 
 try:
-    from vfl.nn.layer import RemoteLinear, serve
+    from vfl.nn.host import serve
+    from vfl.nn.layer import RemoteLinear
     from vfl.nn.state_dicts import decrypt_state_dict, encrypt_state_dict, sum_state_dicts
 except ModuleNotFoundError as error:
     if error.name != "torch":

@@ -12,7 +12,7 @@ from vfl.events import Log, raise_warning
 from vfl.job.loading import validate
 from vfl.job.schema import Address, Backend, Tls, by_name
 from vfl.job.section import Section
-from vfl.role.backends import check_backend
+from vfl.role.backends import fit_backend
 from vfl.role.peer import Peer
 from vfl.transport.meter import Meter
 from vfl.transport.network import Network
@@ -41,8 +41,9 @@ def read_settings(
 ) -> Settings:
     given = {"address": address, "backend": backend, "tls": tls, "insecure": bool(insecure)}
     settings = validate(Settings, given, "vfl.nn")
-    check_backend(settings.backend, "vfl.nn", "a remote layer", [Capability.OPENING])
-    return settings
+    needs = Capability.OPENING, Capability.INDEXING
+    fitted = fit_backend(settings.backend, "vfl.nn", "a remote layer", needs)
+    return settings.model_copy(update={"backend": fitted})
 
 
 def _credentials(settings: Settings, name: str) -> Credentials | None:

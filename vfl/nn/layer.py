@@ -5,7 +5,6 @@ opens Xᵀ[[D]] blindly, as in VFLwC.
 """
 
 import math
-import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -13,21 +12,18 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
 
-import fastahe
-from fastahe import PublicKey
-from vfl.engine.local import LocalEngine
 from vfl.errors import InputError, RunError
-from vfl.linear.safeguards import LEAST_RATIO, singles_out
+from vfl.linear.safeguards import LEAST_RATIO
 from vfl.nn import messages
 from vfl.nn.connection import LOG, connect, read_settings
-from vfl.role import encrypted, keys
-from vfl.role.peer import Peer
+from vfl.nn.stand_in import StandIn, unsupported
+from vfl.role import keys
 
-# The largest integers that stand for a feature and for a gradient.
-FEATURE_MAX = 255
-GRADIENT_MAX = 2**13
 Rows = NDArray[np.int64]
 
 
@@ -42,7 +38,7 @@ class _Remote(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         context.layer._send_gradient(context.rows, gradient.detach().cpu().double().numpy())
-        return gradient.new_ones(1), None, None
+        return gradient.new_zeros(1), None, None
 
 
 class RemoteLinear(torch.nn.Module):
@@ -62,11 +58,12 @@ class RemoteLinear(torch.nn.Module):
         accept_label_leakage: bool = False,
     ) -> None:
         super().__init__()
-        # Ties the layer into autograd and the optimiser. Its gradient shows when to clear the
-        # host's.
+        # Ties the layer into autograd and the optimiser. Its gradient stands for the host's.
         self.anchor = torch.nn.Parameter(torch.zeros(1))
-        self.anchor.register_post_accumulate_grad_hook(self._note_accumulation)
-        self._accumulated = False
+        self.anchor.register_post_accumulate_grad_hook(self._show_norm)
+        # The norm of the host's gradient, and the anchor's gradient when the host was last told.
+        self._norm: float | None = None
+        self._shown: float | None = None
         settings = read_settings(address, backend, tls, insecure)
         with ExitStack() as stack:
             self._host = stack.enter_context(connect("guest", settings))
@@ -74,6 +71,7 @@ class RemoteLinear(torch.nn.Module):
             keys.send_key([self._host], messages.KEY, self._secret.public_key)
             self._rows, self.out_features = self._host.receive(messages.SHAPE)
             self._columns = messages.OPENINGS.receive_quota(self._host)
+            stack.callback(register_optimizer_step_pre_hook(self._prepare_step).remove)
             stack.callback(register_optimizer_step_post_hook(self._send_step).remove)
             self._open = stack.pop_all()
         self._guarded, self._closed = not accept_label_leakage, False
@@ -121,31 +119,88 @@ class RemoteLinear(torch.nn.Module):
     def _send_gradient(self, rows: Rows, gradient: NDArray[np.float64]) -> None:
         if self._guarded:
             self._check_batch(rows)
+        self._send_changes()
         largest = float(np.abs(gradient).max())
-        if not math.isfinite(largest):
-            raise RunError("The gradient is NaN or infinite. Lower the learning rate.")
+        if not math.isfinite(largest) or self._norm == math.inf:
+            # A GradScaler expects this now and then, and skips the step.
+            self._norm = math.inf
+            return
         # A mean loss has tiny gradients, which would round to zero unless they fill the bound.
-        unit = math.ldexp(1, math.frexp(largest)[1]) / GRADIENT_MAX
-        self._send_pending_clear()
+        unit = math.ldexp(1, math.frexp(largest)[1]) / messages.GRADIENT_MAX
         self._send_order("backward", rows)
         self._host.send(messages.UNIT, unit)
         hidden = self._secret.public_key.encrypt(gradient / unit, frac_bits=0)
         self._host.send(messages.GRADIENT, hidden.to_bytes())
         quota = (self._columns + 1) * self.out_features
         messages.OPENINGS.answer_opening(self._host, self._secret, quota)
+        norm = self._host.receive(messages.NORM)
+        self._norm = math.inf if norm is None else norm
+
+    def _show_norm(self, anchor: torch.Tensor) -> None:
+        if self._norm is not None:
+            anchor.grad = anchor.detach().new_tensor([self._norm]).as_subclass(StandIn)
+            self._shown = anchor.grad.item()
+
+    def _send_changes(self) -> None:
+        """Has the host do to its gradient what was done to the anchor's."""
+        now = None if self.anchor.grad is None else self.anchor.grad.item()
+        if self._shown is None or self._norm is None or now == self._shown:
+            return
+        if now is None or (now == 0 and self._norm == math.inf):
+            self._send_order("clear")
+            self._norm = now
+        elif not math.isfinite(now) or self._norm == math.inf:
+            self._norm = math.inf
+        elif now and not isinstance(self.anchor.grad, StandIn):
+            raise unsupported("Another value")
+        elif self._shown:
+            self._send_factor(now / self._shown)
+        self._shown = now
+
+    def _send_factor(self, factor: float) -> None:
+        self._send_order("scale")
+        self._host.send(messages.FACTOR, factor)
+        if self._norm is not None:
+            self._norm *= abs(factor)
+
+    def _steps_host(self, optimizer: torch.optim.Optimizer) -> bool:
+        """A GradScaler calls a fused optimiser even for a step that it is to skip."""
+        groups = optimizer.param_groups
+        holds = any(each is self.anchor for group in groups for each in group["params"])
+        return holds and not getattr(optimizer, "found_inf", False)
+
+    def _prepare_step(
+        self, optimizer: torch.optim.Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
+        if not self._steps_host(optimizer):
+            return None
+        closure = args[1] if len(args) > 1 else kwargs.get("closure")
+        if closure is None:
+            self._settle_gradient(optimizer)
+            return None
+
+        def then_settle() -> Any:
+            loss = closure()
+            self._settle_gradient(optimizer)
+            return loss
+
+        return args[:1], kwargs | {"closure": then_settle}
+
+    def _settle_gradient(self, optimizer: torch.optim.Optimizer) -> None:
+        self._send_changes()
+        if self._norm == math.inf:
+            raise RunError("The gradient is NaN or infinite. Lower the learning rate.")
+        if (scale := getattr(optimizer, "grad_scale", None)) is not None:
+            # A fused optimiser unscales within its step.
+            self._send_factor(1 / float(scale))
+        if self.anchor.grad is not None:
+            # An optimiser may use the gradient as scratch space.
+            self.anchor.grad = self.anchor.grad.clone().as_subclass(torch.Tensor)
 
     def _send_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
-        if any(each is self.anchor for group in optimizer.param_groups for each in group["params"]):
-            self._send_pending_clear()
+        if self._steps_host(optimizer):
             self._send_order("step")
-
-    def _send_pending_clear(self) -> None:
-        if self._accumulated and (self.anchor.grad is None or not self.anchor.grad.any()):
-            self._send_order("clear")
-            self._accumulated = False
-
-    def _note_accumulation(self, _: torch.Tensor) -> None:
-        self._accumulated = True
+            self._show_norm(self.anchor)
 
     def close(self) -> None:
         if not self._closed:
@@ -162,78 +217,3 @@ class RemoteLinear(torch.nn.Module):
         else:
             self._closed = True
             self._open.__exit__(*failure)
-
-
-def serve(
-    layer: torch.nn.Linear,
-    features: torch.Tensor,
-    optimizer: torch.optim.Optimizer | None,
-    address: str,
-    *,
-    backend: str | Mapping[str, Any] = "elgamal",
-    tls: Mapping[str, str] | None = None,
-    insecure: bool = False,
-) -> None:
-    """The host's end. It trains `layer` in place, and returns when the guest closes.
-
-    `features` has the host's rows in the order that the guest's row numbers mean.
-    """
-    if (
-        features.ndim != 2
-        or features.shape[1] != layer.in_features
-        or not features.isfinite().all()
-    ):
-        raise InputError(
-            f"features must be finite, and have the layer's {layer.in_features} columns."
-        )
-    settings = read_settings(address, backend, tls, insecure)
-    with connect("host", settings) as guest:
-        key = keys.receive_key(guest, messages.KEY, settings.backend)
-        guest.send(messages.SHAPE, messages.Shape(len(features), layer.out_features))
-        guest.send(messages.OPENINGS.quota, layer.in_features)
-        while True:
-            match guest.receive(messages.ORDER):
-                case "end":
-                    return
-                case "clear":
-                    layer.zero_grad()
-                case "step" if optimizer is not None:
-                    optimizer.step()
-                case "forward":
-                    with torch.no_grad():
-                        activations = layer(_receive_batch(guest, features))
-                    guest.send(messages.ACTIVATIONS, activations.cpu().float().numpy())
-                case "backward":
-                    batch = _receive_batch(guest, features).detach().cpu().double().numpy()
-                    _receive_and_open_gradient(guest, key, layer, batch)
-
-
-def _receive_batch(guest: Peer, features: torch.Tensor) -> torch.Tensor:
-    rows = guest.receive(messages.ROWS)
-    guest.require(np.all(rows < len(features)), messages.ROWS)
-    return features[torch.tensor(rows.astype(np.int64))]
-
-
-def _receive_and_open_gradient(
-    guest: Peer, key: PublicKey, layer: torch.nn.Linear, batch: NDArray[np.float64]
-) -> None:
-    columns = np.vstack([batch.T, np.ones(len(batch))])
-    units = np.maximum(np.abs(columns).max(axis=1, keepdims=True), 1e-300) / FEATURE_MAX
-    integers = np.rint(columns / units).astype(np.int16)
-    # A nearly constant column would give away the gradients of its exceptional rows.
-    if any(rare := [singles_out(column, [slice(None)]) for column in integers]):
-        warnings.warn(
-            "Columns that are nearly constant in a batch get no gradient from it.", stacklevel=1
-        )
-        integers[rare] = 0
-    unit, shape = guest.receive(messages.UNIT), (len(batch), layer.out_features)
-    data = guest.receive(messages.GRADIENT)
-    gradient = encrypted.load(key, data, shape, guest.malformed(messages.GRADIENT))
-    product = fastahe.encode(integers, bound=FEATURE_MAX) @ gradient
-    bound = len(batch) * FEATURE_MAX * GRADIENT_MAX
-    sums = messages.OPENINGS.request_opening(guest, product, bound, LocalEngine())
-    opened = torch.tensor(sums * units * unit)
-    for parameter, found in ((layer.weight, opened[:-1].T), (layer.bias, opened[-1])):
-        if parameter is not None and parameter.requires_grad:
-            found = found.to(parameter).contiguous()
-            parameter.grad = found if parameter.grad is None else parameter.grad + found

@@ -3,14 +3,16 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json, Numbers
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.role.opening import Openings
 
-Order: TypeAlias = Literal["forward", "backward", "step", "clear", "end"]
+# The largest integer that stands for a gradient.
+GRADIENT_MAX = 2**13
+Order: TypeAlias = Literal["forward", "backward", "step", "scale", "clear", "end"]
 
 
 class Shape(NamedTuple):
@@ -31,7 +33,7 @@ ORDER = Message[Order](
     "order",
     TO_HOST,
     Json(Order),
-    "To go forward or backward, to step, to clear the gradients, or to end.",
+    "To go forward or backward, to step, to scale or clear the gradients, or to end.",
     reveals="The course of the guest's training loop.",
 )
 ROWS = Message("rows", TO_HOST, Numbers(np.uint32), "Row numbers.", reveals="The batches.")
@@ -53,4 +55,18 @@ UNIT = Message[float](
 GRADIENT = Message(
     "gradient", TO_HOST, Ciphertexts(), "The gradient of the layer's outputs.", reveals=None
 )
-MESSAGES = (KEY, SHAPE, ORDER, ROWS, ACTIVATIONS, UNIT, GRADIENT, *OPENINGS.messages)
+NORM = Message[float | None](
+    "norm",
+    TO_GUEST,
+    Json(NonNegativeFloat | None),
+    "The 2-norm of the layer's gradient, or none if that has overflowed.",
+    reveals="One number about the host's gradient after each backward pass, which clipping needs.",
+)
+FACTOR = Message[float](
+    "factor",
+    TO_HOST,
+    Json(float),
+    "By how much the guest has scaled its gradients.",
+    reveals="The loss scale, and in a step that is clipped the norm of the whole model's gradient.",
+)
+MESSAGES = (KEY, SHAPE, ORDER, ROWS, ACTIVATIONS, UNIT, GRADIENT, *OPENINGS.messages, NORM, FACTOR)

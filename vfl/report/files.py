@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vfl.model.objectives import OBJECTIVES
+from vfl.model.objectives import OBJECTIVES, Binary
 from vfl.report.views import Report
 from vfl.storage import write_json, write_text
 
@@ -28,10 +28,16 @@ def write_report(folder: Path, report: Report, pictures: Pictures | None = None)
         report=report,
         charts=pictures,
         objective=objective,
+        margin_name=OBJECTIVES[_objective_name(report)].margin_name,
         metric_titles=_METRIC_TITLES,
     )
     write_text(folder / "report.html", text)
     return pictures
+
+
+def _objective_name(report: Report) -> str:
+    """A host has no label, and a linear model of release 0.1.0 no such key."""
+    return str(report.get("settings", {}).get("params", {}).get("objective", Binary.name))
 
 
 def _draw(report: Report) -> Pictures:

@@ -12,8 +12,10 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from vfl.data import shards
-from vfl.data.rows import Floats, Positions, as_bits
+from vfl.data.rows import Bits, Floats
+from vfl.job.schema import Scorecard
 from vfl.model.objectives import Objective
+from vfl.model.scorecard import points_of
 from vfl.report.csv_files import as_written, write_csv
 from vfl_datasets.ids import display
 
@@ -28,50 +30,61 @@ def reason_titles(count: int) -> list[str]:
     return [f"reason_{number}" for number in range(1, count + 1)]
 
 
+def score_titles(objective: Objective) -> list[str]:
+    return [f"score_{name}" for name in objective.classes] if objective.outputs > 1 else ["score"]
+
+
+def score_table(
+    objective: Objective, margins: Floats, scale: Scorecard | None
+) -> dict[str, NDArray[Any]]:
+    """The scores, the prediction and the points, by their titles."""
+    scores, titles = objective.scores(margins), score_titles(objective)
+    columns = dict(zip(titles, scores.reshape(len(scores), len(titles)).T, strict=True))
+    predicted = objective.predictions(scores)
+    columns["prediction"] = (
+        np.array(objective.classes, object)[predicted] if objective.classes else predicted
+    )
+    if scale is not None:
+        columns["points"] = points_of(scale, margins[:, 0])
+    return columns
+
+
 def _by_id(
-    ids: pa.Array, matched: Positions, columns: list[NDArray[Any]]
-) -> Iterator[tuple[str, bool, tuple[Any, ...]]]:
-    """Each id, whether it is matched, and its cells of the columns, which are for the matched."""
+    ids: pa.Array, is_scored: Bits, columns: list[NDArray[Any]]
+) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """Each id, and its cells of the columns, which are for the scored ones."""
     cells = (
         row
-        for run in shards.cut(len(matched), _ROWS_AT_ONCE)
+        for run in shards.cut(int(is_scored.sum()), _ROWS_AT_ONCE)
         for row in zip(*(column[run].tolist() for column in columns), strict=True)
     )
     texts = (text for rows in shards.cut(len(ids)) for text in ids[rows].to_pylist())
     empty = (None,) * len(columns)
-    for text, is_matched in zip(texts, as_bits(matched, len(ids)).tolist(), strict=True):
-        yield display(text), is_matched, next(cells) if is_matched else empty
+    for text, has_cells in zip(texts, is_scored.tolist(), strict=True):
+        yield display(text), next(cells) if has_cells else empty
 
 
 def write_scores(
     path: Path,
     ids: pa.Array,
-    matched: Positions,
-    scores: Floats,
-    objective: Objective,
-    more: Mapping[str, NDArray[Any]] | None = None,
+    is_matched: Bits,
+    is_scored: Bits,
+    columns: Mapping[str, NDArray[Any]],
 ) -> None:
-    """`ids` are sorted. The `scores`, and `more` columns, belong to the `matched` ones."""
-    names = [f"score_{name}" for name in objective.classes] if scores.ndim == 2 else ["score"]
-    columns = dict(zip(names, scores.reshape(len(scores), len(names)).T, strict=True))
-    predicted = objective.predictions(scores)
-    columns["prediction"] = (
-        np.array(objective.classes, object)[predicted] if objective.classes else predicted
-    )
-    columns |= more or {}
-    rows = _by_id(ids, matched, list(columns.values()))
+    """`ids` are sorted. The `columns` belong to the scored ones."""
+    rows = zip(_by_id(ids, is_scored, list(columns.values())), is_matched.tolist(), strict=True)
     write_csv(
         path,
         ["id", "matched", *columns],
-        ((text, "true" if is_matched else "false", *cells) for text, is_matched, cells in rows),
+        ((text, "true" if matched else "false", *cells) for (text, cells), matched in rows),
     )
 
 
 def write_contributions(
-    path: Path, ids: pa.Array, matched: Positions, titles: list[str], contributions: Floats
+    path: Path, ids: pa.Array, is_scored: Bits, titles: list[str], contributions: Floats
 ) -> None:
-    rows = _by_id(ids, matched, list(contributions.T))
-    write_csv(path, ["id", *titles], ((text, *cells) for text, _, cells in rows))
+    rows = _by_id(ids, is_scored, list(contributions.T))
+    write_csv(path, ["id", *titles], ((text, *cells) for text, cells in rows))
 
 
 def read_scores(path: Path) -> pd.DataFrame:

@@ -32,7 +32,7 @@ GUEST_IDS = Message(
     TO_HOST,
     Points(curve.POINT_BYTES),
     "Its hashed ids, times a one-time secret.",
-    reveals="How many rows the guest has.",
+    reveals="How many rows the guest has, or with `join` how many customers.",
 )
 FILES = Message[int](
     "files",
@@ -62,7 +62,24 @@ MATCHES = Message(
     "Which of the host's blinded ids all parties share.",
     reveals="Which of its own customers take part: those that train, validate or are scored.",
 )
-MESSAGES = (GUEST_IDS, FILES, HOST_IDS, TAGS, MATCHES)
+JOINED = Message[None](
+    "joined",
+    TO_HOST,
+    Json(None),
+    "With `join`, that it has that key.",
+    reveals=None,
+    is_optional=True,
+)
+CUSTOMERS = Message(
+    "customers",
+    TO_HOST,
+    Numbers(np.uint32),
+    "With `join`, the customer of each of its matched rows.",
+    reveals="How many of the guest's rows each matched customer has, in training, validation or "
+    "scoring. If training draws batches or samples of rows, also the order of those rows' ids.",
+    is_optional=True,
+)
+MESSAGES = (GUEST_IDS, FILES, HOST_IDS, TAGS, MATCHES, JOINED, CUSTOMERS)
 
 NO_MATCH_CAUSES = (
     "Ids match only as the same text. Likely causes: `id` names another column, or lists columns "
@@ -72,11 +89,11 @@ NO_MATCH_CAUSES = (
 
 
 def _blind(secret: bytes, ids: pa.Array) -> bytes:
-    return curve.hash_and_multiply(secret, DOMAIN, ids.cast(pa.binary()).to_pylist())
+    return curve.Scalar(secret).times_hashes(DOMAIN, ids.cast(pa.binary()).to_pylist())
 
 
 def _tag(secret: bytes, points: bytes) -> bytes:
-    products = np.frombuffer(curve.multiply(secret, points), np.uint8)
+    products = np.frombuffer(curve.Scalar(secret).times(points), np.uint8)
     return products.reshape(-1, curve.POINT_BYTES)[:, 1 : 1 + _TAG_BYTES].tobytes()
 
 
@@ -116,8 +133,28 @@ def _find(wanted: Strings, among: Strings) -> Positions:
 def intersect_as_guest(party: Party, sets: list[Rows], required: bool = True) -> list[Positions]:
     """For training and validation rows, or for rows to score: those that every host has.
 
-    A set without any is an error if matches are `required`, and else a warning.
+    They are in the order that the hosts have too, which with `join` may be that of the customers. A
+    set without any is an error if matches are `required`, and else a warning.
     """
+    if not sets[0].is_joined:
+        return _intersect(party, sets, required)
+    for host in party.hosts:
+        host.send(JOINED, None)
+    customers, places = zip(*(rows.by_customer() for rows in sets), strict=True)
+    # The order of the guest's own ids stays its secret, unless a random draw of rows needs it.
+    needs_order = [len(sets) > 1 and party.job.params.draws_rows, False]
+    found = []
+    for shared, own, is_needed in zip(
+        _intersect(party, list(customers), required), places, needs_order, strict=False
+    ):
+        matched = np.flatnonzero(np.isin(own, shared))
+        found.append(matched if is_needed else matched[np.argsort(own[matched], kind="stable")])
+        for host in party.hosts:
+            host.send(CUSTOMERS, shared.searchsorted(own[found[-1]]))
+    return found
+
+
+def _intersect(party: Party, sets: list[Rows], required: bool) -> list[Positions]:
     secret = curve.new_scalar()
     points, order = _blind_ids(party.engine, secret, sets)
     for host in party.hosts:
@@ -158,6 +195,8 @@ def intersect_as_host(party: Party, files: list[Rows], training: bool) -> list[R
     """
     secret, guest = curve.new_scalar(), party.guest
     blinded = [_blind_ids(party.engine, secret, [rows]) for rows in files]
+    if is_joined := guest.sends_next(JOINED):
+        guest.receive(JOINED)
     theirs = guest.receive(GUEST_IDS)
     guest.send(FILES, len(files))
     for points, _ in blinded:
@@ -171,9 +210,15 @@ def intersect_as_host(party: Party, files: list[Rows], training: bool) -> list[R
         guest.require(is_valid, MATCHES)
         return files[file].take(np.sort(order[positions]))
 
+    def repeated(customers: Rows) -> Rows:
+        places = guest.receive(CUSTOMERS)
+        guest.require(np.array_equal(np.unique(places), np.arange(len(customers))), CUSTOMERS)
+        return customers.take(places)
+
+    found = [receive_matches(0, least=int(training))]
     if training:
-        return [receive_matches(0, least=1), receive_matches(len(files) - 1, least=0)]
-    return [receive_matches(0, least=0)]
+        found.append(receive_matches(len(files) - 1, least=0))
+    return list(map(repeated, found)) if is_joined else found
 
 
 def no_match(guest: str, strangers: list[str], what: str) -> InputError:

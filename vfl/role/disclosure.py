@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from vfl.data.names import public_names
+from vfl.job.schema import PartySpec
 from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.messages import TO_GUEST, TO_HOST, Message
@@ -47,10 +48,16 @@ def exchange_as_guest(party: Party, wants_reasons: bool) -> dict[str, list[str]]
 
 def exchange_as_host(party: Party, columns: Collection[str]) -> dict[str, int]:
     """For each column that reasons are to name, the position of its name among those sent."""
-    public = public_names(party.job.parties[party.name], columns)
+    names, named = disclosed(party.job.parties[party.name], columns)
+    party.guest.send(NAMES, names)
+    if not named or not party.guest.receive(REASONS):
+        return {}
+    return named
+
+
+def disclosed(host: PartySpec, columns: Collection[str]) -> tuple[list[str], dict[str, int]]:
+    """The public names, and for each column that has one, its position among them."""
+    public = public_names(host, columns)
     # Sorted, so that they show nothing of the file's order.
     positions = {name: at for at, name in enumerate(sorted(set(public.values())))}
-    party.guest.send(NAMES, list(positions))
-    if not public or not party.guest.receive(REASONS):
-        return {}
-    return {column: positions[name] for column, name in public.items()}
+    return list(positions), {column: positions[name] for column, name in public.items()}

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fastahe
-from fastahe import EncryptedArray, PublicKey, SecretKey, workers
+from fastahe import EncryptedArray, PublicKey, SecretKey, plugin, workers
 from vfl.data import shards
 from vfl.engine.base import Engine, Held
 from vfl.errors import PeerError
@@ -49,8 +49,8 @@ def pieces(key: RoundKey, run: slice, rows: int) -> list[slice]:
 
     With a few of them, the receiver loads one while the sender makes the next.
     """
-    most = max(_LEAST_PIECE, math.ceil(rows / _PIECES)) if key.is_renewed else None
-    return shards.cut_run(run, most)
+    is_cut = key.is_renewed and plugin.find(key.public.backend).indexes
+    return shards.cut_run(run, max(_LEAST_PIECE, math.ceil(rows / _PIECES)) if is_cut else None)
 
 
 def receive_shard(
@@ -66,10 +66,15 @@ def receive_shard(
 
 
 def send_encrypted(
-    peers: list[Peer], message: Message[bytes], key: RoundKey, values: NDArray[Any]
+    peers: list[Peer],
+    message: Message[bytes],
+    key: RoundKey,
+    values: NDArray[Any],
+    bound: int | None,
 ) -> None:
+    """`bound` is public, so it must not depend on the values."""
     parts = (part for run in shards.cut(len(values)) for part in pieces(key, run, len(values)))
-    send_shards(key.engine, peers, message, (key.encrypt(values[part]) for part in parts))
+    send_shards(key.engine, peers, message, (key.encrypt(values[part], bound) for part in parts))
 
 
 def receive_encrypted(
@@ -118,8 +123,17 @@ def receive_sums(
     return np.concatenate(list(engine.stream(tasks)))
 
 
+def _bounded(plain: NDArray[Any]) -> fastahe.Encoded:
+    """The bound stays with this party, since only a declared one is exported."""
+    return fastahe.encode(plain, bound=int(np.abs(plain).max(initial=0)))
+
+
+def _add(shard: EncryptedArray, plain: NDArray[Any]) -> EncryptedArray:
+    return shard + _bounded(plain)
+
+
 def _dot(shard: EncryptedArray, plain: NDArray[Any]) -> EncryptedArray:
-    return shard.__rmatmul__(plain[None])
+    return _bounded(plain[None]) @ shard
 
 
 @dataclass(frozen=True)
@@ -140,7 +154,7 @@ class EncryptedRows:
 
     def __add__(self, other: NDArray[Any] | EncryptedRows) -> EncryptedRows:
         if not isinstance(other, EncryptedRows):
-            return self._with(operator.add, other)
+            return self._with(_add, other)
         pairs = zip(self.shards, other.shards, strict=True)
         return replace(self, shards=[self._engine.submit(operator.add, *pair) for pair in pairs])
 
@@ -151,12 +165,17 @@ class EncryptedRows:
         """An array of one number."""
         return self._engine.total(self._with(_dot, plain).shards)
 
-    def send(self, peers: list[Peer], message: Message[bytes], key: RoundKey) -> None:
+    def send(
+        self, peers: list[Peer], message: Message[bytes], key: RoundKey, bound: int | None
+    ) -> None:
         """The export re-randomises, so a peer cannot take its own part off again."""
-        send_shards(self._engine, peers, message, self._exports(key))
+        send_shards(self._engine, peers, message, self._exports(key, bound))
 
-    def _exports(self, key: RoundKey) -> Iterator[Held[bytes]]:
+    def _exports(self, key: RoundKey, bound: int | None) -> Iterator[Held[bytes]]:
         for shard, run in zip(self.shards, self._runs, strict=True):
-            for part in pieces(key, slice(0, run.stop - run.start), len(self)):
-                rows = self._engine.defer(EncryptedArray.__getitem__, shard, part)
-                yield key.export(rows, part.stop - part.start)
+            parts = pieces(key, slice(0, run.stop - run.start), len(self))
+            for part in parts:
+                rows = shard
+                if len(parts) > 1:
+                    rows = self._engine.defer(EncryptedArray.__getitem__, shard, part)
+                yield key.export(rows, part.stop - part.start, bound)

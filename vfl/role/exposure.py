@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vfl.data.rows import Positions
+from vfl.data.rows import Positions, Split, as_bits
 from vfl.model.checkpoints import History, State
 
 Figures: TypeAlias = dict[str, float | None]
@@ -39,6 +39,16 @@ def watched(rows: int, most: int) -> Positions:
     """The rows that an attack looks at, spread evenly over all."""
     count = min(rows, most)
     return np.arange(count) * rows // max(count, 1)
+
+
+def watched_in(split: Split, most: int) -> tuple[Positions, Positions]:
+    """Of the training and of the validation rows. All folds of a run watch the same rows."""
+    if split.fold is None:
+        return watched(len(split.train), most), watched(len(split.validation), most)
+    numbers = split.fold.numbers
+    is_watched = as_bits(watched(len(numbers), most), len(numbers))
+    is_held = numbers == split.fold.number
+    return np.flatnonzero(is_watched[~is_held]), np.flatnonzero(is_watched[is_held])
 
 
 class Transcript:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from numpy.typing import NDArray
+
 from vfl.data.rows import Floats
 from vfl.model.scorecard import Card, Ranges
 from vfl.model.shares import Model
@@ -17,6 +19,9 @@ class Outcome:
     # By host, how well it could rank the guest's labels. At a host, by column, how well the guest
     # could estimate it. None is a figure that could not be measured.
     exposure: Figures = field(default_factory=dict, kw_only=True)
+    # What lies behind those figures, for an attack on all folds together. It has a row for each
+    # watched training row. At the guest it is by host, and a host has it under its own name.
+    evidence: dict[str, NDArray[Any]] = field(default_factory=dict, kw_only=True)
     # Further entries of the report.
     details: dict[str, Any] = field(default_factory=dict, kw_only=True)
     # This party's side of a table of points, if the job asks for one and the model has one.

@@ -43,6 +43,11 @@ class Peer:
         except ValueError:
             raise self.malformed(message) from None
 
+    def sends_next(self, message: Message[Any]) -> bool:
+        """Waits for its next message, and tells whether that is this optional one."""
+        with self._meter.waiting():
+            return self._link.peek().name == self._wire_name(message)
+
     @property
     def has_message(self) -> bool:
         return bool(self._link.inbox)

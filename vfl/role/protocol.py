@@ -1,8 +1,8 @@
 """The declaration of a protocol. `vfl.protocols` lists those that a job can name."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
 
 from fastahe.plugin import Capability
 from vfl.data.rows import Floats, Rows, Split
@@ -10,7 +10,8 @@ from vfl.job.params import Params
 from vfl.job.schema import MAX_PARTIES, Job
 from vfl.model.objectives import Objective
 from vfl.model.reasons import Players
-from vfl.model.shares import Model
+from vfl.model.shares import Model, Share
+from vfl.role.answers import Answering, Layout, Scored, Scorer
 from vfl.role.context import Party, Site
 from vfl.role.exposure import Risk
 from vfl.role.messages import Message
@@ -35,12 +36,6 @@ class Variant:
     most_hosts: int = MAX_PARTIES
 
 
-class Scored(NamedTuple):
-    margins: Floats
-    # As `vfl.model.reasons` has them. With several classes, to the highest margin.
-    contributions: Floats | None = None
-
-
 @dataclass(frozen=True)
 class Prediction(Generic[G, H]):
     """How a trained model scores aligned rows."""
@@ -55,6 +50,10 @@ class Prediction(Generic[G, H]):
     # All that the two send.
     messages: tuple[Message[Any], ...]
     column_risk: Risk
+    # For serving. The first takes the same names as `host`, and tells as much. The second takes the
+    # layouts of the hosts whose answers the model needs, and raises ValueError if one cannot be.
+    answer: Callable[[H, Rows, dict[str, int]], Answering]
+    scorer: Callable[[G, Players, Mapping[str, Layout]], Scorer]
     # Whether the model holds numbers against thresholds, so that their last bit counts.
     has_thresholds: bool = False
     # Whether the guest gets only the sum of the hosts' answers.
@@ -68,6 +67,8 @@ class Protocol:
     variant: Variant | None = None
     params: type[Params]
     needs: tuple[Capability, ...]
+    # Further ones, if the guest's rows have weights.
+    needs_for_weights: tuple[Capability, ...] = ()
 
     guest: Callable[[Party, Split, Objective, Rounds], GuestOutcome]
     host: Callable[[Party, Split, Rounds], Outcome]
@@ -80,14 +81,14 @@ class Protocol:
     column_risk: Risk
 
     # Raises what these training rows would be refused for. A host knows no objective.
-    check: Callable[[Site, Rows, Objective | None], None]
-    # The validation scores of the same model on the guest's columns alone.
-    guest_only: Callable[[Site, Split, Objective], Floats]
+    check: Callable[[Site, Split, Objective | None], None]
+    # Trains the same model on the guest's columns alone. The share is that of `--from`.
+    guest_only: Callable[[Site, Split, Objective, Share | None], GuestOutcome]
 
     # What a column's importance is: its share of the gain, or the size of its weight.
     importance: Literal["gain", "weight"]
-    # What the report plots, if that is not the objective's own loss.
-    loss_name: str | None = None
+    # By objective, what the report plots if that is not the objective's own loss.
+    loss_names: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def variant_name(self) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastahe import EncryptedArray, PublicKey, SecretKey, nonces
+from fastahe import EncryptedArray, PublicKey, SecretKey, nonces, plugin
 from vfl.engine.base import Engine, Held
 from vfl.errors import PeerError
 from vfl.role import keys
@@ -20,15 +20,21 @@ from vfl.role.peer import Peer
 
 # For fewer rows in a round, the table of a new key costs more than kept nonces save.
 LEAST_ROWS = 3000
+# On a backend with whole vectors, each batch's sums keep a polynomial for each column. For smaller
+# batches, those would take more memory than the features do.
+_LEAST_BATCH_OF_VECTORS = 65_536
 
 
 def renewing_pays(site: Site, rows: int) -> bool:
-    return nonces.can_keep(site.job.backend.name) and rows >= LEAST_ROWS
+    backend, batch = site.job.backend.name, getattr(site.job.params, "batch_size", None)
+    if batch and batch < _LEAST_BATCH_OF_VECTORS and not plugin.find(backend).indexes:
+        return False
+    return nonces.can_keep(backend) and rows >= LEAST_ROWS
 
 
-def _encrypt(key: PublicKey, values: NDArray[Any], lanes_bound: int | None) -> bytes:
+def _encrypt(key: PublicKey, values: NDArray[Any], bound: int | None) -> bytes:
     """A fresh array is exported by the task that made it, and so needs no second randomness."""
-    return key.encrypt(values, bound=lanes_bound, lanes=lanes_bound is not None).to_bytes()
+    return key.encrypt(values, bound=bound, lanes=values.ndim > 1 and bound is not None).to_bytes()
 
 
 def _build_table(key: PublicKey, lanes_bound: int | None) -> None:
@@ -63,17 +69,17 @@ class RoundKey:
         if self.is_bare:
             self.engine.submit(_build_table, self.public, lanes_bound)
 
-    def encrypt(self, values: NDArray[Any], lanes_bound: int | None = None) -> Held[bytes]:
-        """For any party but the key's holder."""
+    def encrypt(self, values: NDArray[Any], bound: int | None = None) -> Held[bytes]:
+        """For any party but the key's holder. With a bound, pairs go into lanes."""
         if not self.is_renewed:
-            return self.engine.submit(_encrypt, self.public, values, lanes_bound)
-        return self._nonces.encrypt(self.engine.submit, self.for_rows, values, lanes_bound)
+            return self.engine.submit(_encrypt, self.public, values, bound)
+        return self._nonces.encrypt(self.engine.submit, self.for_rows, values, bound)
 
-    def export(self, array: Held[EncryptedArray], rows: int) -> Held[bytes]:
+    def export(self, array: Held[EncryptedArray], rows: int, bound: int | None) -> Held[bytes]:
         """Re-randomises computed rows, for any party but the key's holder."""
         if not self.is_renewed:
-            return self.engine.submit(EncryptedArray.to_bytes, array)
-        return self._nonces.export(self.engine.submit, self.for_rows, rows, array)
+            return self.engine.submit(EncryptedArray.to_bytes, array, bound)
+        return self._nonces.export(self.engine.submit, self.for_rows, rows, array, bound)
 
     def complete(self, step: int, sums: EncryptedArray) -> EncryptedArray:
         """Makes sums of rows whole. In each round, a step must take the same sums of its rows."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from vfl.model.checkpoints import State
+from vfl.model.shares import Share
 from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.messages import Message, Route
@@ -14,21 +15,24 @@ START = Message[None]("start", _TO_OTHERS, Json(None), "That the rounds begin.",
 
 
 @dataclass(frozen=True)
-class Resumption:
+class Start:
     """Where a party takes up a run. A new run starts with no round done, and no state."""
 
     rounds_done: int = 0
     # Whether the last round that was done ended the training.
     finished: bool = False
     state: State | None = None
+    # This party's share of the model that the run goes on from.
+    earlier: Share | None = None
 
 
 class Rounds:
     """Iterates over the numbers of the rounds that are left. A role ends each with `end`."""
 
     def __init__(
-        self, party: Party, start: Resumption, save: Callable[[int, State], None] | None
+        self, party: Party, start: Start, save: Callable[[int, State], None] | None, phase: str
     ) -> None:
+        self.start, self._phase = start, phase
         self._party, self._save, self._finished = party, save, start.finished
         self.done, self.restored = start.rounds_done, start.state
 
@@ -43,7 +47,7 @@ class Rounds:
         else:
             party.guest.send(READY, None)
             party.guest.receive(START)
-        party.enter("train")
+        party.enter(self._phase)
 
     def __iter__(self) -> Iterator[int]:
         while not self._finished and self.done < self._party.job.params.rounds:

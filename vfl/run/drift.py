@@ -1,7 +1,8 @@
 """Tells a party whether the rows that it scores are still like those of training.
 
 Every party judges its matched rows, as its profile was made from matched rows too. The rest of its
-file may be other kinds of customers, and gets no score.
+file may be other kinds of customers. Where the guest's own model scores those, the guest also
+judges its whole file, against all of its training rows.
 """
 
 from dataclasses import dataclass
@@ -73,6 +74,19 @@ def receive_reviews_as_guest(
     if len(rows):
         entries["distribution"] = _distribution(share, scores)
     return entries
+
+
+def review_all_rows(site: Site, own: Share, rows: Rows, entries: dict[str, Any]) -> None:
+    """A change that the matched rows did not show takes their place in the report's `entries`."""
+    changed = entries["changes"]["parties"]
+    if site.name not in changed and (review := _review(site, own, rows)).changed():
+        for key, found in _entries(site, review, changed).items():
+            entries[key] |= found
+
+
+def has_changed(site: Site, share: Share, rows: Rows) -> bool:
+    """It tells the owner how."""
+    return bool(_review(site, share, rows).changed())
 
 
 def _distribution(share: Share, scores: Floats) -> list[dict[str, Any]]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from fastahe.plugin import Capability
 from vfl.job.loading import JobSource, parse_job, source_name
 from vfl.job.schema import Job, ProtocolKeys
 from vfl.protocols import PROTOCOLS, protocol_of
-from vfl.role.backends import check_backend
+from vfl.role.backends import fit_backend
 from vfl.screening.messages import NEEDS
 
 
@@ -16,6 +17,13 @@ def load_job(source: JobSource, settings: Sequence[str] = (), to_screen: bool = 
         for name, protocol in PROTOCOLS.items()
     }
     job = parse_job(source, settings, keys)
-    user, needs = ("screening", NEEDS) if to_screen else (job.protocol, protocol_of(job).needs)
-    check_backend(job.backend, source_name(source), user, needs)
-    return job
+    user, needs = ("screening", NEEDS) if to_screen else _needs(job)
+    backend = fit_backend(job.backend, source_name(source), user, needs)
+    return job if backend is job.backend else job.model_copy(update={"backend": backend})
+
+
+def _needs(job: Job) -> tuple[str, tuple[Capability, ...]]:
+    protocol = protocol_of(job)
+    if protocol.needs_for_weights and any(party.weight for party in job.parties.values()):
+        return f"{job.protocol} with row weights", protocol.needs + protocol.needs_for_weights
+    return job.protocol, protocol.needs

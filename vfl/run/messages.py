@@ -35,6 +35,14 @@ RESUME_COORDINATOR = Message[Progress](
 RUN = Message[str](
     "run", TO_GUEST, Json(str), "The random id of the run that trained its share.", reveals=None
 )
+EARLIER = Message[str](
+    "earlier run",
+    TO_GUEST,
+    Json(str),
+    "With `--from`, the random id of the run that trained its share.",
+    reveals=None,
+    is_optional=True,
+)
 CHANGED = Message[bool](
     "changed",
     TO_GUEST,
@@ -46,7 +54,7 @@ CHANGED = Message[bool](
 
 
 def training_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
-    resuming = (CHECKPOINTS, RESUME, RESUME_COORDINATOR)
+    resuming = (EARLIER, CHECKPOINTS, RESUME, RESUME_COORDINATOR)
     return (*alignment.MESSAGES, *resuming, rounds.READY, rounds.START, *protocol.messages)
 
 

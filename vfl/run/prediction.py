@@ -4,32 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from vfl.data.rows import Rows
+from vfl.data.rows import Rows, as_bits
 from vfl.errors import InputError
 from vfl.model.objectives import objective_of
 from vfl.model.reasons import Players
-from vfl.model.scorecard import points_of
-from vfl.model.shares import Model, Share, read_share
-from vfl.protocols import protocol_named
-from vfl.report.scores import reason_titles, write_contributions, write_scores
+from vfl.model.shares import Share
+from vfl.report.scores import reason_titles, score_table, write_contributions, write_scores
 from vfl.role import alignment, disclosure
+from vfl.role.answers import Scored
 from vfl.role.column_attack import recoverable
 from vfl.role.context import Party
-from vfl.role.protocol import Prediction, Protocol, Scored
-from vfl.run import drift, exposure
+from vfl.role.protocol import Prediction
+from vfl.run import drift, exposure, unmatched
 from vfl.run.messages import RUN
 from vfl.run.reading import read_for_prediction
 from vfl.run.task import Task
+from vfl.run.trained import of_different_runs, open_share
 
 
 def predict(party: Party, task: Task) -> dict[str, Any]:
     assert task.model is not None
     party.enter("read")
-    share = read_share(task.model, party.name, model_type)
-    _require_same_parties(party, share)
-    _require_what_is_asked(party, share, task.reasons)
+    share, protocol = open_share(party.job, party.name, task.model)
+    if task.reasons and (problem := share.model.why_no_reasons()):
+        raise InputError(problem)
     _exchange_run_ids(party, share)
-    protocol = _protocol(share.protocol, share.variant)
     rows = read_for_prediction(party, protocol, share.columns, share.target)
 
     party.enter("align")
@@ -67,67 +66,49 @@ def _predict_as_guest(
     assert share.target is not None
     objective = objective_of(share.target)
     [matched] = alignment.intersect_as_guest(party, [rows], required=False)
-    shared = rows.take(matched)
+    shared, is_matched = rows.take(matched), as_bits(matched, len(rows))
     party.enter("score")
     names = disclosure.exchange_as_guest(party, wants_reasons=task.reasons > 0)
     players = Players(party.name, list(share.columns), names, prediction.is_masked)
+    asked = players if task.reasons else None
     scored = Scored(np.empty((0, objective.outputs)), np.empty((0, len(players.titles))))
     if len(shared):
-        scored = prediction.guest(party, share.model, shared, players if task.reasons else None)
+        scored = prediction.guest(party, share.model, shared, asked).with_offsets(shared.offsets)
     scores = objective.scores(scored.margins)
     # A run that fails here must leave no scores that lack their warnings.
     entries = drift.receive_reviews_as_guest(party, share, shared, scores)
-    folder, more = task.out / party.name, {}
-    if party.job.scorecard is not None:
-        more["points"] = points_of(party.job.scorecard, scored.margins[:, 0])
+
+    # With `join`, the rows were in their customers' order.
+    scored = scored.take(np.argsort(matched))
+    counts, is_scored = {"predict": len(shared), "own": len(rows)}, is_matched
+    own = unmatched.fallback_of(party.job, share)
+    if own is not None and not is_matched.all():
+        drift.review_all_rows(party, own, rows, entries)
+        others = rows.take(np.flatnonzero(~is_matched))
+        alone = unmatched.score_alone(party, prediction, own, others, asked)
+        scored, is_scored = unmatched.merge(is_matched, scored, alone), np.ones_like(is_matched)
+        counts["unmatched"] = len(others)
+
+    folder = task.out / party.name
+    columns = score_table(objective, scored.margins, party.job.scorecard)
+    if own is not None:
+        columns["model"] = unmatched.model_names(is_matched)
     if task.reasons:
         assert scored.contributions is not None
         reasons = players.reasons(scored.contributions, task.reasons)
-        more |= zip(reason_titles(task.reasons), reasons.T, strict=True)
+        columns |= zip(reason_titles(task.reasons), reasons.T, strict=True)
         path = folder / "contributions.csv"
-        write_contributions(path, rows.ids, matched, players.titles, scored.contributions)
-    write_scores(folder / "scores.csv", rows.ids, matched, scores, objective, more)
+        write_contributions(path, rows.ids, is_scored, players.titles, scored.contributions)
+    if task.keeps_margins:
+        folder.mkdir(exist_ok=True)
+        np.save(folder / "margins.npy", scored.margins)
+    write_scores(folder / "scores.csv", rows.ids, is_matched, is_scored, columns)
 
-    counts, labelled = {"predict": len(shared), "own": len(rows)}, ~np.isnan(shared.labels)
-    if labelled.any():
+    if (labelled := ~np.isnan(shared.labels)).any():
         counts["labelled"] = int(labelled.sum())
         metrics = objective.metrics(shared.labels[labelled], scores[labelled])
         entries["metrics"] = {"predict": metrics}
     return {"rows": counts, **entries}
-
-
-def _protocol(name: str, variant: str | None) -> Protocol:
-    protocol = protocol_named(name, variant)
-    if protocol is None:
-        raise InputError("The model is of a protocol that this version lacks. Upgrade vfl.")
-    return protocol
-
-
-def model_type(protocol: str, of_the_guest: bool) -> type[Model]:
-    prediction = _protocol(protocol, None).prediction
-    return prediction.guest_model if of_the_guest else prediction.host_model
-
-
-def _require_same_parties(party: Party, share: Share) -> None:
-    guest, *hosts = share.parties
-    if guest != party.job.guest or set(hosts) != set(party.job.hosts):
-        raise InputError(
-            f"The model was trained by {', '.join(share.parties)}. Name the same parties, in the "
-            "same roles, in the job.",
-            public=True,
-        )
-
-
-def _require_what_is_asked(party: Party, share: Share, reasons: int) -> None:
-    if share.target is None:
-        return
-    if party.job.scorecard is not None and objective_of(share.target).most_classes != 2:
-        raise InputError(
-            f"`scorecard` turns odds into points, and this model's objective, "
-            f"{share.target.objective}, has no odds. Remove `scorecard` from the job."
-        )
-    if reasons and (problem := share.model.why_no_reasons()):
-        raise InputError(problem)
 
 
 def _exchange_run_ids(party: Party, share: Share) -> None:
@@ -135,8 +116,4 @@ def _exchange_run_ids(party: Party, share: Share) -> None:
         party.guest.send(RUN, share.run)
     for host in party.hosts:
         if host.receive(RUN) != share.run:
-            raise InputError(
-                f"The shares of {party.name} and {host.name} come from different runs. Use shares "
-                "that were trained together.",
-                public=True,
-            )
+            raise of_different_runs(party.name, host.name)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from vfl.data.holdout import hold_out
-from vfl.data.inputs import Inputs, Reader
+from vfl.data.inputs import Inputs, Reader, Trained
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target
 from vfl.errors import InputError
 from vfl.model.objectives import OBJECTIVES
+from vfl.model.shares import Share
 from vfl.protocols import protocol_of
 from vfl.role.context import Site
 from vfl.role.protocol import Protocol
@@ -18,9 +19,12 @@ def _reader(site: Site, protocol: Protocol) -> Reader:
     return Reader(site.name, spec, site.engine, site.log, thresholds)
 
 
-def read_for_training(site: Site) -> Inputs:
+def read_for_training(site: Site, earlier: Share | None = None) -> Inputs:
+    trained = None if earlier is None else Trained(earlier.columns, earlier.target)
     objective = OBJECTIVES[site.job.params.objective]
-    return _reader(site, protocol_of(site.job)).for_training(objective.name, objective.most_classes)
+    return _reader(site, protocol_of(site.job)).for_training(
+        objective.name, objective.most_classes, trained
+    )
 
 
 def read_for_prediction(
@@ -38,6 +42,11 @@ def guest_sets(site: Site, inputs: Inputs) -> list[Rows]:
 
 def require_signal(rows: Rows, target: Target) -> None:
     labels = rows.labels if rows.weights is None else rows.labels[rows.weights > 0]
+    if target.is_count and not labels.any():
+        raise InputError(
+            f"The {len(labels)} rows that matched and have weight all count 0, so there is no "
+            "rate to learn. Bring rows with a count."
+        )
     if len(np.unique(labels)) < (2 if target.classes else 1):
         raise InputError(
             f"The {len(labels)} rows that matched and have weight lack a second class. "

@@ -2,27 +2,36 @@
 
 import hashlib
 import secrets
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from vfl.data.rows import Split
 from vfl.errors import InputError
 from vfl.model.checkpoints import Checkpoints, State
+from vfl.model.shares import Share
 from vfl.role.context import Party
-from vfl.role.rounds import Resumption, Rounds
+from vfl.role.rounds import Rounds, Start
 from vfl.run.messages import CHECKPOINTS, RESUME, RESUME_COORDINATOR, Position, Progress
 from vfl.run.task import Task
 
 _Stored = dict[tuple[str, int], State]
 
 
-def agree_on_start(party: Party, task: Task, split: Split) -> tuple[str, Rounds]:
+def agree_on_start(
+    party: Party, task: Task, split: Split, earlier: Share | None
+) -> tuple[str, Rounds]:
     """At the guest or a host. Returns the run's id, and the rounds that are left."""
     folder = task.out / party.name
     digest = hashlib.sha256(split.train.digest() + split.validation.digest()).hexdigest()
     # A party's constraints are its own business, but they must not change within a run.
-    own = {"monotone": party.job.parties[party.name].monotone or None}
-    checkpoints = Checkpoints(folder / "checkpoints", party.job.agreed() | own, digest)
+    own: dict[str, Any] = {"monotone": party.job.parties[party.name].monotone or None}
+    own |= {"--from": earlier and earlier.run}
+    if party.is_guest:
+        own |= {f"params.{key}": value for key, value in party.job.params.private().items()}
+    place = "checkpoints" if split.fold is None else f"checkpoints/fold-{split.fold.number + 1}"
+    checkpoints = Checkpoints(folder / place, party.job.agreed() | own, digest)
     stored = checkpoints.stored(party.log.warn) if task.resume else {}
 
     if party.is_guest:
@@ -42,20 +51,27 @@ def agree_on_start(party: Party, task: Task, split: Split) -> tuple[str, Rounds]
         position = party.guest.receive(RESUME)
         party.guest.require(position.rounds_done == 0 or position in stored, RESUME)
         start = _resumption(party, folder, position, stored)
-    return position.run, Rounds(party, start, partial(checkpoints.save, position.run))
+    save, phase = partial(checkpoints.save, position.run), _phase(split.fold is not None)
+    return position.run, Rounds(party, replace(start, earlier=earlier), save, phase)
 
 
-def receive_start(coordinator: Party) -> Rounds:
+def _phase(is_fold: bool) -> str:
+    """The time and the bytes of training are those of the final model."""
+    return "fold" if is_fold else "train"
+
+
+def receive_start(coordinator: Party, is_fold: bool) -> Rounds:
     """A coordinator keeps nothing from round to round."""
     progress = coordinator.guest.receive(RESUME_COORDINATOR)
-    return Rounds(coordinator, Resumption(progress.rounds_done, progress.finished), save=None)
+    start = Start(progress.rounds_done, progress.finished)
+    return Rounds(coordinator, start, None, _phase(is_fold))
 
 
-def _resumption(party: Party, folder: Path, position: Position, stored: _Stored) -> Resumption:
+def _resumption(party: Party, folder: Path, position: Position, stored: _Stored) -> Start:
     if position.rounds_done:
         party.log.note(f"Resuming after round {position.rounds_done}.")
         state = stored[position]
-        return Resumption(position.rounds_done, state["finished"], state)
+        return Start(position.rounds_done, state["finished"], state)
     # Starting anew would overwrite what is there.
     if (folder / "model.json").exists() or any(done > 2 for _, done in stored):
         raise InputError(
@@ -63,4 +79,4 @@ def _resumption(party: Party, folder: Path, position: Position, stored: _Stored)
             "the --out of the same run, or start anew with another --out.",
             public=True,
         )
-    return Resumption()
+    return Start()

@@ -22,6 +22,10 @@ class Task(BaseModel, frozen=True):
     reasons: int = 0
     screen: bool = False
     resume: bool = False
+    # The folder of the shares that training goes on from.
+    earlier: Path | None = None
+    # For the estimators: a prediction also writes margins.npy.
+    keeps_margins: bool = False
 
     @property
     def command(self) -> Literal["train", "predict", "screen"]:
@@ -42,7 +46,7 @@ class Task(BaseModel, frozen=True):
                 raise InputError(
                     f"{self.out} holds the results of an earlier run. Choose another --out."
                 )
-            if any(folder.glob("checkpoints/*.npz")):
+            if any(folder.glob("checkpoints/**/*.npz")):
                 raise InputError(
                     f"{self.out} holds an unfinished run. Pass --resume, or choose another --out."
                 )

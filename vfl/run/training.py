@@ -1,27 +1,44 @@
 """One party's way through a training run, around its role."""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from vfl.data.rows import Split
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vfl.data.inputs import Inputs
+from vfl.data.rows import Fold, Positions, Rows, Split, as_bits
 from vfl.data.target import Target
+from vfl.errors import InputError, listing
 from vfl.model.bootstrap import interval_of_gain
 from vfl.model.objectives import Objective, objective_of
-from vfl.model.scorecard import Card, Ranges, points_of
-from vfl.model.shares import Share
+from vfl.model.scorecard import Card, Ranges
+from vfl.model.shares import GuestOnly, Share
 from vfl.protocols import protocol_of
 from vfl.report.cards import write_card, write_ranges
 from vfl.report.curves import curves
 from vfl.report.cut_offs import cut_offs
-from vfl.report.scores import write_scores
+from vfl.report.scores import score_table, write_scores
 from vfl.role import alignment
 from vfl.role.context import Party
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Protocol
-from vfl.run import drift, exposure, overfitting, resuming
+from vfl.role.rounds import Rounds
+from vfl.run import continuing, drift, exposure, overfitting, resuming, unmatched
+from vfl.run.folds import (
+    ColumnEvidence,
+    FoldScores,
+    LabelEvidence,
+    folds_of,
+    require_rows_of_each_class,
+)
 from vfl.run.overview import describe_data
 from vfl.run.reading import guest_sets, read_for_training, require_signal
 from vfl.run.task import Task
+from vfl_datasets.errors import quote
 
 # It sets this use of the seed apart from others.
 _BOOTSTRAP = 4
@@ -40,51 +57,124 @@ def train(party: Party, task: Task) -> dict[str, Any]:
 
 
 def _train_guest(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
-    party.enter("read")
-    inputs = read_for_training(party)
+    earlier, inputs = _read(party, task)
     assert inputs.target is not None
     target, objective = inputs.target, objective_of(inputs.target)
 
     party.enter("align")
     sets = guest_sets(party, inputs)
     matched = alignment.intersect_as_guest(party, sets)
-    split = Split(*(rows.take(found) for rows, found in zip(sets, matched, strict=True)))
+    train, validation = (rows.take(found) for rows, found in zip(sets, matched, strict=True))
+    split, folds = Split(train, validation), folds_of(party, train)
     rows = _count_rows(party, split, sum(map(len, sets)))
-    require_signal(split.train, target)
+    require_signal(train, target)
+    require_rows_of_each_class(folds, objective)
+    _check_split(party, split, objective)
 
-    party.enter("setup")
-    run, rounds = resuming.agree_on_start(party, task, split)
-    outcome = protocol.guest(party, split, objective, rounds)
+    scores, evidence = FoldScores(party, folds, objective), LabelEvidence(folds)
+    for each, run, rounds in _runs(party, task, split, folds, earlier):  # noqa: B007
+        require_signal(each.train, target)
+        outcome = protocol.guest(party, each, objective, rounds)
+        evidence.add(outcome, each.fold)
+        if each.fold is not None:
+            scores.add(each.fold, outcome, protocol.guest_only(party, each, objective, earlier))
 
     party.enter("report")
-    _share(party, run, split, outcome, target).write(task.out)
-    path = task.out / party.name / "scores.csv"
-    scale = party.job.scorecard
-    points = {} if scale is None else {"points": points_of(scale, outcome.validation_margins[:, 0])}
-    write_scores(path, sets[1].ids, matched[1], outcome.validation, objective, points)
-    return {
+    folder, share, alone = task.out / party.name, _share(party, run, split, outcome, target), None
+    if party.job.unmatched == unmatched.GUEST_ONLY:
+        alone = protocol.guest_only(party, Split(sets[0], sets[1]), objective, earlier)
+        own = GuestOnly(model=alone.model, profile=drift.profile_of(sets[0], alone))
+        share = share.model_copy(update={"guest_only": own})
+    share.write(task.out)
+    _write_validation_scores(party, folder, objective, sets[1], matched[1], outcome, alone)
+    figures = evidence.figures(objective)
+    entries: dict[str, Any] = {
         "iterations": rounds.done,
         "rows": rows,
-        **describe_data(party, target, [split.train, split.validation]),
-        "loss": protocol.loss_name or objective.loss_name,
+        **describe_data(party, target, [train, validation]),
+        "loss": protocol.loss_names.get(objective.name, objective.loss_name),
         **_describe_model(party, protocol, outcome, task.out),
-        "exposure": exposure.of_labels(party, protocol.label_risk, objective, outcome.exposure),
-        **_evaluate(party, protocol, split, objective, outcome),
+        "exposure": exposure.of_labels(party, protocol.label_risk, objective, figures),
+        **_evaluate(party, protocol, split, objective, outcome, earlier),
+        **scores.write(folder / "folds.csv"),
+        **({} if earlier is None else {"from": earlier.run}),
     }
+    if alone is not None and (others := ~as_bits(matched[1], len(sets[1]))).any():
+        rows["unmatched"] = int(others.sum())
+        metrics = objective.metrics(sets[1].labels[others], alone.validation[others])
+        entries["metrics"]["unmatched"] = metrics
+    return entries
+
+
+def _check_split(party: Party, split: Split, objective: Objective) -> None:
+    if party.job.params.stops_on_validation and not len(split.validation):
+        raise InputError(
+            "`params.early_stopping_rounds` needs validation rows. Bring some, or remove it."
+        )
+    seen = np.unique(split.train.labels) if objective.classes else ()
+    if unseen := [quote(name) for at, name in enumerate(objective.classes) if at not in seen]:
+        party.log.warn(
+            f"No matched training row has the label {listing(unseen, 10)}, so the model will never "
+            "predict it. Bring such rows, or merge the class with another."
+        )
+
+
+def _read(party: Party, task: Task) -> tuple[Share | None, Inputs]:
+    """Also this party's share of the model that the run goes on from."""
+    party.enter("read")
+    earlier = continuing.open_earlier(party, task)
+    if earlier is not None and party.job.cv:
+        party.log.flag(
+            "The model of --from may have trained on the rows that the folds hold out, which "
+            "flatters their figures."
+        )
+    return earlier, read_for_training(party, earlier)
+
+
+def _runs(
+    party: Party, task: Task, split: Split, folds: list[Fold], earlier: Share | None
+) -> Iterator[tuple[Split, str, Rounds]]:
+    """The rows, the id and the rounds of each fold's model, and last of the final one."""
+    continuing.require_same_origin(party, earlier)
+    for each in chain((fold.split() for fold in folds), [split]):
+        party.enter("setup")
+        if folds and party.is_guest:
+            title = "The final model" if each.fold is None else f"Fold {each.fold.number + 1}"
+            party.log.note(f"{title} trains on {len(each.train):,} rows.")
+        yield each, *resuming.agree_on_start(party, task, each, earlier)
+
+
+def _write_validation_scores(
+    party: Party,
+    folder: Path,
+    objective: Objective,
+    rows: Rows,
+    matched: Positions,
+    joint: GuestOutcome,
+    alone: GuestOutcome | None,
+) -> None:
+    is_scored = is_matched = as_bits(matched, len(rows))
+    margins, more = joint.validation_margins[np.argsort(matched)], {}
+    if alone is not None:
+        margins = unmatched.interleave(is_matched, margins, alone.validation_margins[~is_matched])
+        is_scored, more = np.ones_like(is_matched), {"model": unmatched.model_names(is_matched)}
+    columns = score_table(objective, margins, party.job.scorecard)
+    write_scores(folder / "scores.csv", rows.ids, is_matched, is_scored, columns | more)
 
 
 def _train_host(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
-    party.enter("read")
-    inputs = read_for_training(party)
+    earlier, inputs = _read(party, task)
 
     party.enter("align")
     files = [inputs.data] if inputs.validation is None else [inputs.data, inputs.validation]
-    split = Split(*alignment.intersect_as_host(party, files, training=True))
+    train, validation = alignment.intersect_as_host(party, files, training=True)
+    split, folds = Split(train, validation), folds_of(party, train)
     rows = _count_rows(party, split, sum(map(len, files)))
 
-    party.enter("setup")
-    run, rounds = resuming.agree_on_start(party, task, split)
-    outcome = protocol.host(party, split, rounds)
+    evidence = ColumnEvidence(folds)
+    for each, run, rounds in _runs(party, task, split, folds, earlier):  # noqa: B007
+        outcome = protocol.host(party, each, rounds)
+        evidence.add(outcome, each.fold)
 
     party.enter("report")
     _share(party, run, split, outcome, None).write(task.out)
@@ -92,15 +182,16 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
         "iterations": rounds.done,
         "rows": rows,
         **_describe_model(party, protocol, outcome, task.out),
-        "exposure": exposure.of_columns(party, protocol.column_risk, outcome.exposure),
+        "exposure": exposure.of_columns(party, protocol.column_risk, evidence.figures()),
     }
 
 
 def _coordinate(party: Party, protocol: Protocol) -> dict[str, Any]:
     assert protocol.coordinator is not None
-    party.enter("setup")
-    rounds = resuming.receive_start(party)
-    protocol.coordinator(party, rounds)
+    for is_fold in [True] * (party.job.cv or 0) + [False]:
+        party.enter("setup")
+        rounds = resuming.receive_start(party, is_fold)
+        protocol.coordinator(party, rounds)
     return {"iterations": rounds.done}
 
 
@@ -127,7 +218,12 @@ def _describe_model(
 
 
 def _evaluate(
-    party: Party, protocol: Protocol, split: Split, objective: Objective, outcome: GuestOutcome
+    party: Party,
+    protocol: Protocol,
+    split: Split,
+    objective: Objective,
+    outcome: GuestOutcome,
+    earlier: Share | None,
 ) -> dict[str, Any]:
     metrics = {"train": objective.metrics(split.train.labels, outcome.train)}
     if not len(split.validation):
@@ -135,10 +231,16 @@ def _evaluate(
     labels = split.validation.labels
     metrics["validation"] = objective.metrics(labels, outcome.validation)
     overfitting.flag_gap(party, objective, split, outcome, metrics)
-    joint, alone = outcome.validation, protocol.guest_only(party, split, objective)
+    joint, alone = (
+        outcome.validation,
+        protocol.guest_only(party, split, objective, earlier).validation,
+    )
     metrics["guest_only"] = objective.metrics(labels, alone)
     entries: dict[str, Any] = {"metrics": metrics, "curves": curves(objective, labels, joint)}
-    if gain := interval_of_gain(objective, labels, joint, alone, party.random(_BOOTSTRAP)):
+    _, customers = split.validation.by_customer()
+    if gain := interval_of_gain(
+        objective, labels, joint, alone, party.random(_BOOTSTRAP), customers
+    ):
         entries["partners_gain"] = {"metric": objective.headline, **gain._asdict()}
     if objective.most_classes == 2:
         margins = outcome.validation_margins[:, 0]
@@ -148,12 +250,19 @@ def _evaluate(
 
 def _count_rows(party: Party, split: Split, own: int) -> dict[str, int]:
     train, validation = len(split.train), len(split.validation)
-    text = f"{len(split):,} of {own:,} rows matched: {train:,} train, {validation:,} validate."
+    matched = f"{len(split):,} of {own:,} rows matched"
+    if not party.is_guest and (ids := _count_ids(split)) < len(split):
+        matched = f"{ids:,} of {own:,} rows matched {len(split):,} of the guest's"
+    text = f"{matched}: {train:,} train, {validation:,} validate."
     if party.is_guest and len(split) < own / 2:
         party.log.warn(f"Only {text} Check the form of the ids.")
     else:
         party.log.note(text)
     return {"train": train, "validation": validation, "own": own}
+
+
+def _count_ids(split: Split) -> int:
+    return int(pc.count_distinct(pa.chunked_array([split.train.ids, split.validation.ids])).as_py())
 
 
 def _share(party: Party, run: str, split: Split, outcome: Outcome, target: Target | None) -> Share:
@@ -168,4 +277,5 @@ def _share(party: Party, run: str, split: Split, outcome: Outcome, target: Targe
         importance=outcome.importance,
         model=outcome.model,
         profile=drift.profile_of(split.train, outcome),
+        monotone=party.job.parties[party.name].monotone,
     )

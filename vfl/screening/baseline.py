@@ -33,7 +33,7 @@ class Baseline:
         self._objective, self._labels = objective, rows.labels
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         self._weights = weights / weights.mean()
-        self._margins = np.tile(objective.base_margins(rows.labels, weights), (len(rows), 1))
+        self._margins = objective.base_margins(rows.labels, weights, rows.offsets) + rows.offsets
         self._first_loss = max(self._loss(), 1e-300)
         self._take_gradients()
         # The places of the columns that are in the model.
@@ -68,8 +68,9 @@ class Baseline:
                 if at in joined or _fall(g, h) > 2 * (len(g) - 1) * self._by_chance:
                     points = joined.setdefault(at, np.zeros(g.shape))
                     step = -(g + points) / (h + 1)
-                    # With rare classes, a full step overshoots.
-                    step = np.clip(step, -1, 1) if self._objective.bounded else step
+                    # With rare classes or counts, a full step overshoots.
+                    if self._objective.bounded or self._objective.takes_counts:
+                        step = np.clip(step, -1, 1)
                     points += step
                     self._margins += step[codes]
                     self._take_gradients()

@@ -127,7 +127,7 @@ def _send_encrypted(
         blocks = (compared[run].T for run in shards.cut(len(compared), SKETCHES_AT_ONCE))
         encrypted.send_shards(engine, hosts, messages.SKETCHES, map(key.encrypt, blocks))
     if labels is not None:
-        encrypted.send_encrypted(hosts, messages.LABELS, key, labels)
+        encrypted.send_encrypted(hosts, messages.LABELS, key, labels, None)
     for output in range(pairs.shape[1]):
         exports = (key.encrypt(pairs[run, output], SCALE) for run in shards.cut(len(pairs)))
         encrypted.send_shards(engine, hosts, messages.GRADIENTS, exports)

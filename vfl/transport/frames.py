@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 # Raised when parties of different versions can no longer work together.
-PROTOCOL_VERSION = 4
+PROTOCOL_VERSION = 5
 PART_BYTES = 1 << 18
 MAX_FRAME_BYTES = 1 << 20
 MAX_MESSAGE_BYTES = 1 << 32
@@ -60,9 +60,12 @@ class Packet(NamedTuple):
         """On the stream, with a byte for the kind of each frame of full size."""
         return 2 + len(self.name) + len(self.payload) + max(1, -(-len(self.payload) // PART_BYTES))
 
+    @property
+    def head(self) -> bytes:
+        return bytes([self.type, len(self.name)]) + self.name.encode("ascii")
+
     def frames(self) -> Iterator[bytes]:
-        head = bytes([self.type, len(self.name)]) + self.name.encode("ascii")
-        view = memoryview(self.payload)
+        head, view = self.head, memoryview(self.payload)
         for start in range(0, max(1, len(view)), PART_BYTES):
             kind = Frame.PART if start + PART_BYTES < len(view) else Frame.LAST
             yield kind.wrap(b"" if start else head, view[start : start + PART_BYTES])

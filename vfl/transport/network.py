@@ -1,6 +1,5 @@
 """A party's links, and the gRPC streams under them."""
 
-import os
 import queue
 import secrets
 import threading
@@ -10,27 +9,23 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from vfl.errors import Error, InputError, PeerError, public_part
+from vfl.errors import Error, PeerError, public_part
 from vfl.transport import frames
+from vfl.transport.channels import (
+    OPTIONS,
+    bind,
+    grpc,
+    insist_on_proxy,
+    open_channel,
+    require_known_caller,
+)
 from vfl.transport.frames import MalformedError
 from vfl.transport.greeting import VERSION_KEY, Greeting
 from vfl.transport.link import Link, Shaper, Switchboard
 from vfl.transport.tls import Credentials, check_for_endpoint
 from vfl.transport.topology import Endpoint
 
-# gRPC reads these as it loads. Its log would only repeat, at length, what vfl says itself.
-os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
-
-import grpc
-
 _SERVICE, _METHOD = "vfl.Link", "Talk"
-_OPTIONS = [
-    ("grpc.max_receive_message_length", frames.MAX_FRAME_BYTES),
-    ("grpc.enable_retries", 0),
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.so_reuseport", 0),
-]
 
 
 def _background(target: Callable[..., object], *arguments: object) -> None:
@@ -46,25 +41,10 @@ class _DaemonThreads(ThreadPoolExecutor):
         return future
 
 
-def _bind(server: Any, address: str, tls: Credentials | None) -> int:
-    try:
-        if tls is None:
-            return int(server.add_insecure_port(address))
-        credentials = grpc.ssl_server_credentials(
-            [(tls.key, tls.certificate)], tls.authorities, require_client_auth=True
-        )
-        return int(server.add_secure_port(address, credentials))
-    except RuntimeError:
-        raise InputError(
-            f"Cannot listen on {address}: the port is in use, or the address is not this "
-            "machine's. Change `address`, or set `listen` to one like 0.0.0.0:7000."
-        ) from None
-
-
 def try_listening(address: str, tls: Credentials | None) -> None:
     """Raises what `Network.listen` would. It answers nobody, so a waiting peer just dials again."""
-    server = grpc.server(_DaemonThreads(), options=_OPTIONS)
-    _bind(server, address, tls)
+    server = grpc.server(_DaemonThreads(), options=OPTIONS)
+    bind(server, address, tls)
     server.start()
     server.stop(0).wait()
 
@@ -81,9 +61,7 @@ class Network:
         self._agreed = {VERSION_KEY: frames.PROTOCOL_VERSION, **agreed}
         if tls is not None:
             check_for_endpoint(tls, endpoint, warn)
-        if endpoint.proxy:
-            # gRPC would else go round the job's proxy for the names in `no_proxy`.
-            os.environ["no_grpc_proxy"] = ""  # noqa: SIM112
+        insist_on_proxy(endpoint)
         self._session = secrets.token_hex(16)
         self.board = Switchboard()
         self.callers, self.callees = endpoint.callers, endpoint.callees
@@ -103,10 +81,10 @@ class Network:
         self._server = grpc.server(
             _DaemonThreads(),
             [grpc.method_handlers_generic_handler(_SERVICE, handlers)],
-            options=_OPTIONS,
+            options=OPTIONS,
             maximum_concurrent_rpcs=workers,
         )
-        port = _bind(self._server, address, self._tls)
+        port = bind(self._server, address, self._tls)
         self._server.start()
         return port
 
@@ -172,12 +150,7 @@ class Network:
     def _admit(self, first: bytes, context: Any) -> tuple[Link, int, bytes]:
         """The caller's link, its new stream, and the answer to its greeting."""
         theirs = Greeting.from_frame(first)
-        if theirs.name not in self.callers:
-            raise MalformedError("this job has no such party")
-        certified = self._endpoint.certified_name(theirs.name)
-        names = {name.decode(errors="replace").lower() for name in context.peer_identities() or ()}
-        if self._tls is not None and certified.lower() not in names:
-            raise MalformedError(f"its certificate is not for {certified}")
+        require_known_caller(self._endpoint, self._tls, theirs.name, context)
         link = self.links[theirs.name]
         with self.board.changed:
             if objection := self._greeting(link).objection(theirs):
@@ -211,7 +184,7 @@ class Network:
         pause = 0.02
         while not (self._closed.is_set() or link.said_bye):
             try:
-                with self._channel(link.peer, address) as channel:
+                with open_channel(grpc, self._endpoint, self._tls, link.peer, address) as channel:
                     self._converse(link, channel)
                 pause = 0.02
             except grpc.RpcError as error:
@@ -226,22 +199,6 @@ class Network:
             self._closed.wait(pause)
             pause = min(2 * pause, 0.5, self._endpoint.timeout / 10)
         return None
-
-    def _channel(self, peer: str, address: str) -> Any:
-        target, proxy = f"dns:///{address}", self._endpoint.proxy
-        options = [
-            *_OPTIONS,
-            ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0),
-        ]
-        if self._tls is None:
-            return grpc.insecure_channel(target, options)
-        credentials = grpc.ssl_channel_credentials(
-            self._tls.authorities, self._tls.key, self._tls.certificate
-        )
-        certified = self._endpoint.certified_name(peer)
-        return grpc.secure_channel(
-            target, credentials, [*options, ("grpc.ssl_target_name_override", certified)]
-        )
 
     def _converse(self, link: Link, channel: Any) -> None:
         """One stream, from the greeting to its end."""

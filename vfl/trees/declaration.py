@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any
 
 from fastahe.plugin import Capability
-from vfl.data.rows import Rows
+from vfl.data.rows import Split
 from vfl.job.schema import Job
 from vfl.model.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.messages import Message
 from vfl.role.protocol import Protocol, Variant
-from vfl.trees import card, exposure, prediction, tops
+from vfl.trees import card, earlier, exposure, prediction, tops
 from vfl.trees.booster import train_guest_only
 from vfl.trees.gradients import require_room
 from vfl.trees.guest import Schedule, guest
@@ -21,8 +21,8 @@ from vfl.trees.packing import Packing
 from vfl.trees.params import TreeParams
 
 
-def _check(site: Site, rows: Rows, objective: Objective | None) -> None:
-    require_room(site, len(rows))
+def _check(site: Site, split: Split, objective: Objective | None) -> None:
+    require_room(site, len(split.train))
 
 
 def tree_protocol(
@@ -34,7 +34,7 @@ def tree_protocol(
         needs=(Capability.LANES, Capability.INDEXING),
         guest=partial(guest, schedule, packing),
         host=partial(host, packing),
-        messages=(*messages, *card.MESSAGES),
+        messages=(*messages, *earlier.MESSAGES, *card.MESSAGES),
         prediction=prediction.SHOWN,
         label_risk=exposure.LABELS_SHOWN,
         column_risk=exposure.COLUMNS_SHOWN,
@@ -57,7 +57,7 @@ def with_hidden_partitions(protocol: Protocol) -> Protocol:
             setting=("params.partitions", "hidden"),
             benefit="with shown ones, hosts can infer the labels",
         ),
-        messages=(*WITH_HIDDEN_PARTITIONS, *card.MESSAGES),
+        messages=(*WITH_HIDDEN_PARTITIONS, *earlier.MESSAGES, *card.MESSAGES),
         prediction=prediction.HIDDEN,
         label_risk=exposure.LABELS_HIDDEN,
         column_risk=exposure.COLUMNS_HIDDEN,

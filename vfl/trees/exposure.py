@@ -9,7 +9,7 @@ from vfl.data.rows import Bits, Positions, Split, as_bits
 from vfl.model.checkpoints import State
 from vfl.model.objectives import Objective
 from vfl.role.column_attack import recoverable, worse_of
-from vfl.role.exposure import COLUMN_ROWS, LABEL_ROWS, Figures, Risk, Transcript, watched
+from vfl.role.exposure import COLUMN_ROWS, LABEL_ROWS, Figures, Risk, Transcript, watched_in
 from vfl.role.label_attacks import best_ranking, rankings_from_row_sets
 
 # An attack looks at the first so many sets. The early trees follow the labels most closely.
@@ -30,13 +30,14 @@ LABELS_HIDDEN = Risk(
 )
 COLUMNS_SHOWN = Risk(
     attack="The guest regresses each column on the rows' sides of the host's splits.",
-    cure="Training with `protocol: hetero_lr` lowers this most. `params.partitions: hidden` lowers "
-    "it a little, since a host then tells a row's side only at the splits that the row reaches.",
+    cure="Training with `protocol: hetero_lr` lowers this most, for two classes or an amount. "
+    "`params.partitions: hidden` lowers it a little, since a host then tells a row's side only at "
+    "the splits that the row reaches.",
 )
 COLUMNS_HIDDEN = Risk(
     attack="The guest regresses each column on the rows' ways through the host's splits.",
-    cure="Training with `protocol: hetero_lr` lowers this most, and fewer `params.n_estimators` a "
-    "little.",
+    cure="Training with `protocol: hetero_lr` lowers this most, for two classes or an amount. "
+    "Fewer `params.n_estimators` lower it a little.",
 )
 
 
@@ -51,7 +52,7 @@ class SetsAtHosts:
 
     def __init__(self, split: Split, hosts: list[str], restored: State | None) -> None:
         self._train, self._hosts = split.train, hosts
-        self._watched = watched(len(split.train), LABEL_ROWS)
+        self._watched, _ = watched_in(split, LABEL_ROWS)
         self._transcript = Transcript(np.uint8, MOST_SETS * (len(hosts) + 1), restored)
         self._counts = Counter(tag.partition(" ")[2] for tag, _ in self._transcript.entries())
 
@@ -77,11 +78,12 @@ class SetsAtHosts:
     def state(self) -> State:
         return self._transcript.state()
 
-    def exposure(self, objective: Objective) -> Figures:
+    def exposure(self, objective: Objective) -> tuple[Figures, dict[str, Bits]]:
+        """Also each host's sets, with a row for each watched row."""
         if not self._transcript.is_whole:
-            return dict.fromkeys(self._hosts)
+            return dict.fromkeys(self._hosts), {}
         labels, entries = self._train.labels[self._watched], self._transcript.entries()
-        figures = {}
+        figures, evidence = {}, {}
         for host in self._hosts:
             own = [each for each in entries if each[0].partition(" ")[2] in ("", host)][:MOST_SETS]
             # The order in which several hosts have answered must not change the figure.
@@ -93,18 +95,17 @@ class SetsAtHosts:
                 groups.append(np.ones(len(sets), bool))
             rankings = rankings_from_row_sets(sets, groups, len(objective.classes)) if own else ()
             figures[host] = best_ranking(objective, labels, rankings)
-        return figures
+            evidence[host] = sets.T
+        return figures, evidence
 
 
 class SidesAtGuest:
     """At a host: the rows that it has told the guest go left or right at each of its splits."""
 
     def __init__(self, split: Split, restored: State | None) -> None:
-        self._split = split
-        train, validation = len(split.train), len(split.validation)
-        self._watched = np.concatenate(
-            [watched(train, COLUMN_ROWS), train + watched(validation, COLUMN_ROWS)]
-        )
+        train, validation = watched_in(split, COLUMN_ROWS)
+        self._train, self._validation = split.train.take(train), split.validation.take(validation)
+        self._watched = np.concatenate([train, len(split.train) + validation])
         self._transcript = Transcript(np.uint8, MOST_SETS, restored)
 
     def note(self, told: Positions, goes_left: Bits) -> None:
@@ -118,11 +119,14 @@ class SidesAtGuest:
     def state(self) -> State:
         return self._transcript.state()
 
-    def exposure(self) -> Figures:
-        """The guest may hear more about validation rows than about training rows, or less."""
-        split = self._split
-        if not self._transcript.is_whole:
-            return dict.fromkeys(split.train.kinds)
+    def exposure(self) -> tuple[Figures, Bits]:
+        """Also what was told of the watched training rows.
+
+        The guest may hear more about validation rows than about training rows, or less.
+        """
         told = _unpack([packed for _, packed in self._transcript.entries()], len(self._watched)).T
-        train, validation = np.split(told, [min(len(split.train), COLUMN_ROWS)])
-        return worse_of(recoverable(split.train, train), recoverable(split.validation, validation))
+        train, validation = np.split(told, [len(self._train)])
+        if not self._transcript.is_whole:
+            return dict.fromkeys(self._train.kinds), train
+        figures = recoverable(self._train, train), recoverable(self._validation, validation)
+        return worse_of(*figures), train

@@ -58,4 +58,6 @@ class Forest:
         leaves = self._values.take(nodes).reshape(len(nodes) // len(base), len(base), rows)
         terms = np.concatenate([base[None, :, None].repeat(rows, axis=2), leaves])
         # A running sum adds the trees in the order of training, and so gives its last bit.
-        return np.asarray(terms.cumsum(axis=0)[-1].T)
+        sums = terms.cumsum(axis=0)[-1]
+        # A sum over the classes then has the same last bit for one row as for many.
+        return np.ascontiguousarray(sums.T)

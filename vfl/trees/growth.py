@@ -97,6 +97,7 @@ class GrowingTree:
         directions: Directions | None,
         hosts: list[str],
         params: TreeParams,
+        bounds: Bounds,
     ) -> None:
         self.sample, self.gradients, self._own = sample, gradients, own
         self._directions = directions
@@ -104,6 +105,7 @@ class GrowingTree:
         self._pairs = [own.table.engine.keep(gradients.pairs[run]) for run in sample.runs]
         rows, others = np.arange(len(sample)), np.arange(len(sample.others))
         self.root = self._node(rows, others, tops.ROOT_PATH, hosts)
+        self.root.bounds = bounds
 
     def _node(self, rows: Positions, others: Positions, path: int, hosts: list[str]) -> Node:
         total, depth = self.gradients.total(rows), path.bit_length() - 1

@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 
 from vfl.data.rows import Split, as_bits
-from vfl.errors import InputError
 from vfl.model.objectives import Objective
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
@@ -24,7 +23,7 @@ from vfl.role.outcome import GuestOutcome
 from vfl.role.peer import Peer
 from vfl.role.round_keys import OwnKey, renewing_pays
 from vfl.role.rounds import Rounds
-from vfl.trees import card, messages
+from vfl.trees import card, earlier, messages
 from vfl.trees.booster import Booster
 from vfl.trees.exposure import SetsAtHosts
 from vfl.trees.gradients import SCALE, require_room
@@ -72,16 +71,14 @@ def guest(
 ) -> GuestOutcome:
     params, hosts, rows = party.params(TreeParams), party.hosts, len(split.train)
     require_room(party, rows)
-    if params.early_stopping_rounds and not len(split.validation):
-        raise InputError(
-            "`params.early_stopping_rounds` needs validation rows. Bring some, or remove it."
-        )
     key = OwnKey(party, hosts, messages.KEY, renewing_pays(party, sample_size(params, rows)))
     key.send()
     for host in hosts:
         host.send(messages.OUTPUTS, objective.outputs)
-    booster = Booster(party, split, objective, rounds.restored)
     seen = SetsAtHosts(split, party.job.hosts, rounds.restored)
+    before = earlier.rounds_of(rounds.start.earlier)
+    scored = earlier.score_as_guest(party, split, rounds.start, seen)
+    booster = Booster(party, split, objective, rounds.restored, scored)
     counts = {
         host: HostCounts(host.receive(messages.SIZE), booster.count_splits_of(host.name))
         for host in hosts
@@ -92,7 +89,7 @@ def guest(
     rounds.exchange_start_signal()
 
     for number in rounds:
-        if number < params.guest_only_trees:
+        if before + number < params.guest_only_trees:
             booster.grow_round_alone()
             for host in hosts:
                 host.receive(messages.IDLE)
@@ -120,7 +117,8 @@ def guest(
         outcome = replace(
             outcome, card=card.receive_card(party, booster.model(), split.train.kinds)
         )
-    return replace(outcome, exposure=seen.exposure(objective))
+    figures, sets = seen.exposure(objective)
+    return replace(outcome, exposure=figures, evidence=sets)
 
 
 class _Division(NamedTuple):

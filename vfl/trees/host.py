@@ -17,9 +17,9 @@ from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.outcome import Outcome
 from vfl.role.round_keys import PeersKey, RoundKey, renewing_pays
-from vfl.role.rounds import Rounds
+from vfl.role.rounds import Rounds, Start
 from vfl.role.shuffling import secret_order
-from vfl.trees import card, messages, tops
+from vfl.trees import card, earlier, messages, tops
 from vfl.trees.exposure import SidesAtGuest
 from vfl.trees.gradients import SCALE, require_room
 from vfl.trees.messages import (
@@ -43,15 +43,17 @@ from vfl.trees.sampling import Sample, TreeColumns, sample_size
 def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcome:
     require_room(party, len(split.train))
     guest, columns = party.guest, TreeColumns(party, split)
-    params, kept = party.params(TreeParams), KeptSplits(split, rounds.restored)
+    params, kept = party.params(TreeParams), KeptSplits(split, rounds.start)
     size = sample_size(params, len(split.train))
     key = PeersKey.receive(party, guest, messages.KEY, renewing_pays(party, size))
     outputs = guest.receive(messages.OUTPUTS)
+    before = earlier.score_as_host(party, split, rounds.start, kept.told)
     guest.send(messages.SIZE, len(columns.all))
     keys.prepare(party, key.public)
     rounds.exchange_start_signal()
 
     for number in rounds:
+        number += before
         if number < params.guest_only_trees:
             guest.send(messages.IDLE, None)
         else:
@@ -76,16 +78,21 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
     for rule, share in zip(model.splits, shares, strict=True):
         importance[rule.column] = importance.get(rule.column, 0) + share
     ranges = card.send_bands(party, model, split.train.kinds) if params.max_depth == 1 else None
-    return Outcome(model, importance, exposure=kept.told.exposure(), card=ranges)
+    figures, told = kept.told.exposure()
+    return Outcome(model, importance, exposure=figures, evidence={party.name: told}, card=ranges)
 
 
 class KeptSplits:
     """A host's splits in all trees so far, and what it has told the guest about them."""
 
-    def __init__(self, split: Split, restored: State | None) -> None:
-        self._rules = History((restored or {}).get("rules", []))
-        self._places = History((restored or {}).get("places", []))
-        self.told = SidesAtGuest(split, restored)
+    def __init__(self, split: Split, start: Start) -> None:
+        kept = start.state or {}
+        if not kept and start.earlier is not None:
+            model = start.earlier.model
+            assert isinstance(model, HostSplits)
+            kept = {"rules": map(astuple, model.splits), "places": model.places or []}
+        self._rules, self._places = History(kept.get("rules", [])), History(kept.get("places", []))
+        self.told = SidesAtGuest(split, start.state)
 
     def __len__(self) -> int:
         return len(self._rules)

@@ -2,12 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from vfl.errors import suggest
 from vfl.job.params import Count, NotNegative, Params, Proportion
 from vfl.job.section import Section, true_for_defaults
-from vfl.model.objectives import OBJECTIVES, Binary, Multiclass
+from vfl.model.objectives import Binary, Multiclass, ObjectiveName
 
 
 class Goss(Section):
@@ -26,7 +25,7 @@ class TreeParams(Params):
     restraint = "lower `params.max_depth` or `params.n_estimators`"
     later_keys = ("partitions",)
 
-    objective: str = Binary.name
+    objective: ObjectiveName = Binary.name
     n_estimators: Count = 30
     max_depth: Annotated[int, Field(ge=1, le=16)] = 4
     learning_rate: Annotated[float, Field(gt=0, le=2)] = 0.3
@@ -41,13 +40,6 @@ class TreeParams(Params):
     guest_only_trees: Annotated[int, Field(ge=0)] = 1
     partitions: Literal["shown", "hidden"] = "shown"
 
-    @field_validator("objective")
-    @classmethod
-    def _known_objective(cls, name: str) -> str:
-        if name not in OBJECTIVES:
-            raise ValueError(f"{name!r} is unknown. {suggest(name, OBJECTIVES)}")
-        return name
-
     @model_validator(mode="after")
     def _one_sampler(self) -> "TreeParams":
         if self.goss and self.subsample < 1:
@@ -57,6 +49,14 @@ class TreeParams(Params):
     @property
     def rounds(self) -> int:
         return self.n_estimators
+
+    @property
+    def draws_rows(self) -> bool:
+        return self.goss is not None or self.subsample < 1
+
+    @property
+    def stops_on_validation(self) -> bool:
+        return self.early_stopping_rounds is not None
 
     @property
     def hides_partitions(self) -> bool:

@@ -8,6 +8,7 @@ tells the player of each split, and with hidden partitions the further sides tha
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from pydantic import PositiveInt
@@ -15,13 +16,15 @@ from pydantic import PositiveInt
 from vfl.data.rows import Bits, Floats, Rows, as_bits
 from vfl.data.sides import sides_in_batches
 from vfl.model.reasons import Players
+from vfl.role.answers import Scored
 from vfl.role.contents import Json, Numbers, PackedBits
 from vfl.role.context import Party
 from vfl.role.exposure import COLUMN_ROWS, watched
 from vfl.role.messages import TO_GUEST, TO_HOST, Message
 from vfl.role.peer import Peer
-from vfl.role.protocol import Prediction, Scored
+from vfl.role.protocol import Prediction
 from vfl.trees import exposure, tops
+from vfl.trees.answers import REMAINDER, TreeScorer, answer, explainer_for, players_of_splits
 from vfl.trees.forest import Forest
 from vfl.trees.model import GuestTrees, HostSplits
 from vfl.trees.shapley import Explainer
@@ -70,8 +73,6 @@ FURTHER_SIDES = Message(
     "splits of other names had sent it elsewhere, but not their thresholds.",
     is_optional=True,
 )
-# The player of a split whose column has no public name.
-_REMAINDER = -1
 
 
 def guest(party: Party, model: GuestTrees, rows: Rows, players: Players | None) -> Scored:
@@ -125,20 +126,20 @@ def hidden_host(party: Party, model: HostSplits, rows: Rows, named: dict[str, in
 
 def _send_players(party: Party, model: HostSplits, named: dict[str, int]) -> list[int]:
     """Returns them too. Without names nothing is sent."""
-    player_of = [named.get(rule.column, _REMAINDER) for rule in model.splits]
+    player_of = players_of_splits(model, named)
     if named:
         party.guest.send(PLAYERS, np.array(player_of))
     return player_of
 
 
 def _receive_players(party: Party, forest: Forest, players: Players) -> Explainer:
-    player_of = [players.of_column[split.rule.column] for split in forest.own]
+    of_hosts = {}
     for host in party.hosts:
         splits, names = len(forest.of_host[host.name]), len(players.names[host.name])
-        told = host.receive(PLAYERS, splits) if names else np.full(splits, _REMAINDER)
-        host.require(np.all((told >= _REMAINDER) & (told < names)), PLAYERS)
-        player_of += [players.of_host[host.name][each] for each in told]
-    return Explainer(forest, player_of, len(players.titles))
+        told = host.receive(PLAYERS, splits) if names else np.full(splits, REMAINDER)
+        host.require(np.all((told >= REMAINDER) & (told < names)), PLAYERS)
+        of_hosts[host.name] = told.tolist()
+    return explainer_for(forest, players, of_hosts)
 
 
 def _receive_and_score(
@@ -184,6 +185,8 @@ SHOWN = Prediction(
     host,
     (BATCH_SIZE, PLAYERS, SIDES),
     exposure.COLUMNS_SHOWN,
+    partial(answer, hidden=False),
+    TreeScorer,
     has_thresholds=True,
 )
 HIDDEN = Prediction(
@@ -193,5 +196,7 @@ HIDDEN = Prediction(
     hidden_host,
     (PLAYERS, EXITS, FURTHER_SIDES),
     exposure.COLUMNS_HIDDEN,
+    partial(answer, hidden=True),
+    TreeScorer,
     has_thresholds=True,
 )

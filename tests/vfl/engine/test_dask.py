@@ -30,6 +30,7 @@ from tests.jobs import (
     with_keys,
     write_job,
 )
+from tests.marks import slow
 from tests.privacy.nonce_audit import audit
 from tests.running import command, finish, free_port, run, start, wait_until
 from vfl import InputError, RunError
@@ -104,9 +105,7 @@ def expected(tmp_path_factory):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.parametrize(
-    "workers", [0, 2, *(pytest.param(each, marks=pytest.mark.full) for each in (1, 3))]
-)
+@pytest.mark.parametrize("workers", [0, *slow(1, 2, 3)])
 def test_every_engine_gives_the_same_bytes(
     expected, cluster, folder, monkeypatch, workers, protocol
 ):
@@ -121,7 +120,8 @@ def test_every_engine_gives_the_same_bytes(
         )
 
 
-@pytest.mark.parametrize("protocol", ["vflwc", pytest.param("vf2boost", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("protocol", ["vflwc", *slow("vf2boost")])
 def test_screening_constraints_and_reasons_are_the_same_on_dask(
     cluster, folder, monkeypatch, protocol
 ):
@@ -141,6 +141,7 @@ def test_screening_constraints_and_reasons_are_the_same_on_dask(
     assert files(job | {"engine": with_workers(cluster, 2)}) == local
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "protocol",
     ["hetero_lr", *(pytest.param(each, marks=pytest.mark.full) for each in PROTOCOLS[1:])],
@@ -170,9 +171,10 @@ def test_a_worker_killed_in_mid_round_costs_only_time_and_repeats_no_nonce(
     audit(done.messages, secret_keys).require_no_nonce_twice()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "protocol",
-    [HIDDEN[1], *(pytest.param(each, marks=pytest.mark.full) for each in (PAIR, "vflwc"))],
+    [HIDDEN[1], *slow(PAIR, "vflwc")],
 )
 def test_kept_nonces_give_the_scores_of_plain_numbers(
     cluster, folder, monkeypatch, secret_keys, protocol
@@ -202,6 +204,7 @@ def test_other_backends_and_text_files(cluster, tmp_path, folder, monkeypatch, n
         assert found[0] == found[1]
 
 
+@pytest.mark.full
 def test_peers_cannot_tell_and_no_randomness_repeats(cluster, folder, monkeypatch):
     cut_finely(monkeypatch)
     job = awkward_job("hetero_lr", hosts=2)
@@ -250,6 +253,7 @@ def test_equal_tasks_draw_their_own_randomness_and_nothing_is_left(cluster, tmp_
     assert set(kept.values()) == {0}
 
 
+@pytest.mark.full
 def test_workers_read_the_parts_and_name_a_bad_cell(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "CELLS_AT_ONCE", 1)
     job = split_job(customers(), "vflwc", params={"epochs": 1}, engine=with_workers(cluster, 2))
@@ -358,6 +362,7 @@ def started(spec, **keys):
         yield engine
 
 
+@pytest.mark.full
 def test_a_slow_task_and_a_slow_transfer_are_waited_for(cluster, monkeypatch):
     monkeypatch.setattr(on_dask, "_LOOK_SECONDS", 0.1)
     transfers, gather = [], distributed.Client._gather
@@ -390,6 +395,7 @@ def test_an_unreachable_scheduler_and_a_missing_extra(tmp_path, monkeypatch):
     assert "pip install 'vfl[dask]'" in refusal(job, tmp_path)
 
 
+@pytest.mark.full
 def test_no_worker_another_version_and_no_package(tmp_path):
     with local_cluster(n_workers=0) as cluster, distributed.Client(cluster) as client:
         job = job_on({"name": "dask", "address": cluster.scheduler_address})
@@ -461,6 +467,7 @@ def test_a_wrong_engine_key(engine, words):
         load_job(bare_job(engine))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("protocol", [HIDDEN[1], pytest.param(PAIR, marks=pytest.mark.full)])
 def test_the_variants_give_the_same_bytes_and_exposure(cluster, folder, monkeypatch, protocol):
     base = awkward_job(protocol.partition("/")[0])

@@ -14,7 +14,7 @@ import pytest
 
 from tests.jobs import customers
 from tests.markdown import blocks
-from tests.running import ROOT, command
+from tests.running import ROOT, command, free_port, read_table
 from vfl.launch import image
 
 pytestmark = pytest.mark.xdist_group("docker")
@@ -35,7 +35,7 @@ def follow_the_deployment_guide(folder, frame):
     shutil.copy(folder / "bank" / "certs" / "ca.pem", folder / "telco" / "certs")
     for file in ("telco.crt", "telco.key"):
         (folder / "bank" / "certs" / file).rename(folder / "telco" / "certs" / file)
-    for file in ("compose.yaml", "compose.dask.yaml"):
+    for file in ("compose.yaml", "compose.dask.yaml", "compose.serve.yaml"):
         shutil.copy(ROOT / "docker" / file, folder)
 
 
@@ -51,13 +51,14 @@ def follow_the_dask_guide(folder):
     subprocess.run(["sh", "-ec", "\n".join(steps)], cwd=folder, check=True, capture_output=True)
 
 
-def compose(folder, client, *files, **settings):
-    """Returns the exit status of the bank and of the telco."""
+@contextlib.contextmanager
+def composed(folder, client, *files, **settings):
+    """Gives the containers of the bank and of the telco."""
     tool = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
     project = f"vfl-test-{os.getpid()}"
     call = [*tool, "--project-name", project, *(f"--file={file}" for file in files)]
     settings |= {
-        "VFL_IMAGE": image.obtain_image(client, "dask" * (len(files) > 1), print),
+        "VFL_IMAGE": image.obtain_image(client, "dask" * ("compose.dask.yaml" in files), print),
         "VFL_USER": f"{os.getuid()}:{os.getgid()}",
     }
     with contextlib.ExitStack() as stack:
@@ -65,12 +66,18 @@ def compose(folder, client, *files, **settings):
         stack.callback(subprocess.run, [*call, "down", "--volumes", "--timeout", "1"], **keys)
         stack.callback(subprocess.run, [*call, "logs", "--tail", "20"], **keys)
         subprocess.run([*call, "up", "--detach"], check=True, **keys)
-        statuses = []
+        containers = []
         for name in ("bank", "telco"):
             labels = [f"com.docker.compose.project={project}", f"com.docker.compose.service={name}"]
             [container] = client.containers.list(all=True, filters={"label": labels})
-            statuses.append(container.wait(timeout=600)["StatusCode"])
-        return statuses
+            containers.append(container)
+        yield containers
+
+
+def compose(folder, client, *files, **settings):
+    """Returns the exit status of the bank and of the telco."""
+    with composed(folder, client, *files, **settings) as containers:
+        return [each.wait(timeout=600)["StatusCode"] for each in containers]
 
 
 @pytest.mark.full
@@ -95,6 +102,34 @@ def test_two_organisations_and_then_one_with_a_cluster(tmp_path, client):
         len({(folder / "bank/out/bank/scores.csv").read_bytes() for folder in (plain, spread)}) == 1
     )
     assert not list((spread / "telco" / "spool").iterdir())
+
+
+@pytest.mark.full
+def test_the_trained_model_is_served_over_https(tmp_path, client):
+    follow_the_deployment_guide(tmp_path, frame := customers())
+    assert compose(tmp_path, client, "compose.yaml") == [0, 0]
+    expected = read_table(tmp_path / "bank/out/bank/scores.csv")
+    rows = frame.set_index("id").loc[expected.id, ["x0", "x1"]].reset_index(names="customer")
+    settings = {"VFL_API_TOKEN": "sesame", "VFL_PORT": str(free_port())}
+    guide = blocks(ROOT / "docs/serving.md", "sh")[-1].replace("\\\n", "")
+    wait, schema = guide.replace("8443", settings["VFL_PORT"]).splitlines()[-2:]
+    score = schema.replace("openapi.json", "v1/score") + " --data @-"
+
+    def curl(line, body=""):
+        keys = {"cwd": tmp_path, "env": os.environ | settings | {"no_proxy": "*"}, "text": True}
+        return json.loads(subprocess.check_output(["sh", "-c", line], input=body, **keys))
+
+    files = ("compose.yaml", "compose.serve.yaml")
+    with composed(tmp_path, client, *files, **settings) as (_, telco):
+        for _ in range(2):
+            assert curl(wait) == {"status": "ready"}
+            reply = curl(score, json.dumps({"rows": rows.to_dict("records")}))
+            assert [row["score"] for row in reply["rows"]] == expected.score.tolist()
+            telco.restart()
+        assert "/v1/score" in curl(schema)["paths"]
+        assert telco.logs().count(b"Sealing") == 1
+        with pytest.raises(subprocess.CalledProcessError):
+            curl(schema.replace("$VFL_API_TOKEN", "wrong"))
 
 
 @pytest.mark.long

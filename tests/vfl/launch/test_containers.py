@@ -84,6 +84,16 @@ def test_containers_give_the_scores_of_train_and_count_the_same_bytes(tmp_path, 
 @pytest.mark.full
 @in_docker
 @pytest.mark.usefixtures("client")
+def test_containers_on_bfv_give_the_scores_of_elgamal(tmp_path):
+    path = write_job(split_job(customers(4000, 6), "vflwc", params=rounds("vflwc", 3)), tmp_path)
+    command("simulate", path, "--set", "backend=bfv", "--out", tmp_path / "out")
+    scores = tmp_path / "out" / "bank" / "scores.csv"
+    assert scores.read_bytes() == run(path, tmp_path / "here").scores_file.read_bytes()
+
+
+@pytest.mark.full
+@in_docker
+@pytest.mark.usefixtures("client")
 def test_containers_give_the_scorecard_of_train(tmp_path):
     job = split_job(customers(), HIDDEN[0], params={"max_depth": 1}, scorecard=True)
     path = write_job(

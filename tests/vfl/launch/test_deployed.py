@@ -12,6 +12,7 @@ from tests.jobs import customers, holdout, split_job, write_job
 from tests.running import ROOT, command, deploy, finish, free_port, run, start, wait_until
 
 
+@pytest.mark.full
 def test_parties_with_tls_start_in_any_order_and_read_only_their_own_files(tmp_path):
     train, validation = holdout(customers())
     job = deploy(split_job(train, "hetero_lr", 1, validation, params={"epochs": 3}))
@@ -101,6 +102,7 @@ def test_all_others_name_a_killed_host(tmp_path):
         assert "host2 has been silent" in finish(survivor, 1, patience=30)
 
 
+@pytest.mark.full
 def test_init_writes_a_job_that_checks_and_trains(tmp_path):
     frame = customers().rename(columns={"id": "Customer No", "y": "defaulted"})
     frame[["x0", "defaulted", "Customer No"]].assign(remark=frame["Customer No"] + "!").to_csv(

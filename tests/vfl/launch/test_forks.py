@@ -24,6 +24,7 @@ def imports_of(*arguments):
 
 
 @on_linux
+@pytest.mark.full
 def test_the_quickstart_loads_its_modules_once_and_no_heavy_ones(tmp_path):
     training = imports_of("train", QUICKSTART, "--out", tmp_path / "model")
     prediction = imports_of("predict", QUICKSTART, "--model", tmp_path / "model", "--out", tmp_path)
@@ -37,6 +38,7 @@ def test_the_quickstart_loads_its_modules_once_and_no_heavy_ones(tmp_path):
 
 
 @on_linux
+@pytest.mark.full
 def test_trees_measure_their_exposure_without_scikit_learn(tmp_path):
     job = write_job(split_job(customers(), "secureboost", params={"n_estimators": 2}), tmp_path)
     modules = imports_of("train", job, "--out", tmp_path / "model")
@@ -60,6 +62,7 @@ def test_without_pandas_nanoseconds_are_read_as_with_it(tmp_path):
 
 
 @on_linux
+@pytest.mark.full
 def test_a_partys_memory_does_not_count_what_the_command_staged(tmp_path):
     def coordinators_peak(features):
         out, dataset = tmp_path / str(features), f"{{name: synthetic, features: {features}}}"

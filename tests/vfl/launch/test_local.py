@@ -47,6 +47,7 @@ def test_the_quickstart_writes_what_the_interface_promises(tmp_path):
     assert (out / "guest" / "model.json").read_bytes() == before
 
 
+@pytest.mark.full
 def test_python_trains_on_frames_and_new_processes_repeat_the_scores(tmp_path):
     frame = customers(300, 6)
     frame["y"] = pd.cut(frame.x0 + frame.x5, 3, labels=["=low()", "mid", "high"]).astype(str)

@@ -24,6 +24,7 @@ def problem(seed):
 
 
 @pytest.mark.filterwarnings("ignore:.*(lbfgs|converge)")
+@pytest.mark.full
 def test_the_six_digits_are_scikit_learns():
     own = 0
     for seed in range(500):

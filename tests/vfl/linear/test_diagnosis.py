@@ -72,6 +72,7 @@ def test_weights_that_rounding_loses_are_flagged(folder, protocol):
 
 @pytest.mark.parametrize("protocol", LOGISTIC)
 @pytest.mark.parametrize("case", ["no signal", "strong l2", "rare positives"])
+@pytest.mark.full
 def test_a_run_at_its_optimum_is_quiet(tmp_path, protocol, case):
     frame = customers(2000, intercept=-5 if case == "rare positives" else 0)
     if case == "no signal":

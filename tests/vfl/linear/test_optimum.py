@@ -45,6 +45,7 @@ def complaints(result):
         ("guest", {"batch_size": 400}, 0.01),
     ],
 )
+@pytest.mark.full
 def test_l2_restrains_rare_categories(tmp_path, protocol, owner, params, tolerance):
     train, validation = with_codes()
     theirs = ["x1", "code"] if owner == "host" else ["x1"]
@@ -54,6 +55,7 @@ def test_l2_restrains_rare_categories(tmp_path, protocol, owner, params, toleran
 
 
 @pytest.mark.parametrize(("params", "tolerance"), [({}, 0.005), ({"batch_size": 500}, 0.03)])
+@pytest.mark.full
 def test_a_few_heavy_rows_do_not_stall_training(tmp_path, protocol, params, tolerance):
     train, validation = with_heavy_rows()
     job = split_job(train, protocol, 1, validation, backend="plain", params=params)

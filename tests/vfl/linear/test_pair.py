@@ -87,6 +87,7 @@ def test_an_estimator_needs_no_coordinator():
     assert list(model.report_["parties"]) == ["guest", "host1"]
 
 
+@pytest.mark.full
 def test_in_a_deployment_each_report_has_its_own_risk_and_all_that_everyone_learns(tmp_path):
     job = job_of(PAIR, batch_size=80)
     expected = run(job, tmp_path / "together").scores_file.read_bytes()

@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.jobs import LOGISTIC, customers, features, holdout, public_frame, split_job
+from tests.marks import slow
 from tests.running import run
 from vfl import InputError, RunError
 from vfl.linear import optimizers
@@ -87,7 +88,7 @@ def test_rare_positives_are_scored_at_their_rate(tmp_path, protocol):
     assert result.scores.score.mean() == pytest.approx(validation.y.mean(), rel=0.1)
 
 
-@pytest.mark.parametrize("scale", [1, 1e9, 1e-9])
+@pytest.mark.parametrize("scale", [1, *slow(1e9, 1e-9)])
 def test_row_weights(tmp_path, protocol, scale):
     frame = customers(2000, intercept=-2)
     train, validation = holdout(frame.assign(w=np.where(frame.y, 9, 0.5) * (frame.x0 < 1.5)))
@@ -99,6 +100,7 @@ def test_row_weights(tmp_path, protocol, scale):
     assert expected.mean() > 1.5 * validation.y.mean()
 
 
+@pytest.mark.full
 def test_one_very_heavy_outlier_does_not_derail_training(tmp_path, protocol):
     train, validation = holdout(customers(5000, 8).assign(w=1.0))
     train.iloc[0, 1:9], train.iloc[0, -1] = 8.0, 60.0
@@ -114,6 +116,7 @@ def test_one_very_heavy_outlier_does_not_derail_training(tmp_path, protocol):
         {"optimizer": "sgd", "batch_size": 100},
     ],
 )
+@pytest.mark.full
 def test_other_optimisers_and_mini_batches(tmp_path, protocol, params):
     assert_as_good(tmp_path, protocol, *holdout(customers(1000)), backend="plain", params=params)
 

@@ -1,13 +1,12 @@
 import copy
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
 import fastahe
 from tests.running import ROOT, figures, free_port
+from tests.vfl.nn.hosts import remote
 from vfl import InputError
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("torch")]
@@ -16,18 +15,6 @@ pytestmark = [pytest.mark.full, pytest.mark.xdist_group("torch")]
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch")
-
-
-@contextmanager
-def remote(layer, features, optimizer=None):
-    from vfl.nn import RemoteLinear, serve
-
-    address = f"127.0.0.1:{free_port()}"
-    with ThreadPoolExecutor() as pool:
-        serving = pool.submit(serve, layer, features, optimizer, address)
-        with RemoteLinear(address) as module:
-            yield module
-        serving.result()
 
 
 @pytest.mark.parametrize("scale", [1, 1e-8])
@@ -89,6 +76,8 @@ def test_a_remote_layer_sends_what_is_declared(torch, monkeypatch):
     )
     with remote(torch.nn.Linear(3, 2), torch.randn(100, 3)) as module:
         module(range(50)).sum().backward()
+        torch.nn.utils.clip_grad_norm_(module.parameters(), 0.1)
+        torch.optim.SGD(module.parameters(), 1).step()
     assert seen == {(*each.route.receivers, each.name, each.content.wire_type) for each in MESSAGES}
 
 

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.jobs import HIDDEN, customers, holdout, public_frame, split_job
+from tests.marks import slow
 from tests.running import run
 from vfl.data.target import Target
 from vfl.model.bootstrap import interval_of_gain
@@ -34,6 +35,7 @@ def require_no_credit(report):
 
 
 @pytest.mark.parametrize("protocol", ["secureboost", HIDDEN[1], "vflwc", "hetero_lr"])
+@pytest.mark.full
 def test_a_partner_of_noise_gets_no_credit(tmp_path, protocol):
     frame, noise = with_noise(customers(2000, 3), 10, seed=1)
     require_no_credit(run(split_job(frame, protocol, [noise], backend="plain"), tmp_path).report)
@@ -70,6 +72,7 @@ def test_noise_costs_a_regression_on_default_credit_what_it_costs_scikit_learn(t
     assert report["partners_gain"]["gain"] == pytest.approx(auc([]) - auc(noise), abs=0.0005)
 
 
+@pytest.mark.full
 def test_a_partner_keeps_its_credit_where_the_trees_overfit_its_noise(tmp_path):
     """Its one real column has 39% of the margin's variance."""
     frame, noise = with_noise(customers(3000, 2), 19, seed=1)
@@ -80,7 +83,7 @@ def test_a_partner_keeps_its_credit_where_the_trees_overfit_its_noise(tmp_path):
     assert 0.05 < report["importance_by_party"]["host1"] < 0.39
 
 
-@pytest.fixture(scope="module", params=["secureboost", "vflwc"])
+@pytest.fixture(scope="module", params=[*slow("secureboost"), "vflwc"])
 def trained(request, tmp_path_factory):
     train, validation = holdout(customers(10_000, intercept=-1))
     job = split_job(train, request.param, 1, validation, backend="plain", scorecard=True)
@@ -98,6 +101,7 @@ def test_a_useful_partner_gets_its_share_and_an_interval_above_zero(trained):
     assert 0 < gain["low"] < gain["gain"] < gain["high"]
 
 
+@pytest.mark.full
 def test_the_interval_is_scipys_paired_bootstrap():
     random = np.random.default_rng(0)
     labels = 1.0 * (random.random(400) < 0.3)

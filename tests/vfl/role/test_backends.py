@@ -11,6 +11,7 @@ from fastahe.plugin import Cipher
 from tests.jobs import customers, split_job
 from tests.running import run
 from vfl import InputError
+from vfl.run.loading import load_job
 
 
 class CipherThatCannotOpen(PlainCipher):
@@ -41,7 +42,6 @@ def train(protocol, out, watch=lambda name, event: None):
         ({"opens": False}, "vflwc", "blind opening", "secureboost"),
         ({"has_lanes": False}, "secureboost", "needs lanes", "vflwc"),
         ({"indexes": False}, "vf2boost", "needs indexing", "vflwc"),
-        ({"plaintext_bits": 40}, "vflwc", "up to 40 bits", None),
     ],
 )
 def test_a_plugin_is_refused_at_the_start_for_what_it_lacks(
@@ -50,14 +50,21 @@ def test_a_plugin_is_refused_at_the_start_for_what_it_lacks(
     install(**changes)
     with pytest.raises(InputError, match=words):
         train(refused, folder(), watch=lambda *_: pytest.fail("a party has started"))
-    if allowed:
-        assert train(allowed, folder()).validation["auc"] > 0.7
+    assert train(allowed, folder()).validation["auc"] > 0.7
+
+
+def test_a_narrow_backend_sets_the_default_range_and_refuses_a_wider_one(install):
+    install(plaintext_bits=40)
+    assert load_job(split_job(customers(), "vflwc", backend="mine")).backend.max_bits == 40
+    assert fastahe.generate_keys("mine")[0].max_bits == 40
+    with pytest.raises(InputError, match="up to 40 bits"):
+        load_job(split_job(customers(), "vflwc", backend={"name": "mine", "max_bits": 48}))
 
 
 def test_arrays_refuse_what_their_backend_lacks(install):
     install(has_lanes=False, indexes=False, plaintext_bits=40)
     with pytest.raises(fastahe.UsageError, match="from 2 to 40"):
-        fastahe.generate_keys("mine")
+        fastahe.generate_keys("mine", max_bits=48)
     key, _ = fastahe.generate_keys("mine", max_bits=40)
     for refused in (
         lambda: key.encrypt([[1, 2]], bound=2, lanes=True),

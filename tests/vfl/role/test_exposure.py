@@ -22,6 +22,7 @@ from tests.jobs import (
     rounds,
     split_job,
 )
+from tests.marks import slow
 from tests.running import run
 from vfl.model import checkpoints
 from vfl.report.files import write_report
@@ -73,7 +74,7 @@ def test_hetero_lr_shows_only_what_the_final_score_holds(tmp_path):
     assert "R²" not in done.said("warning")
 
 
-@pytest.mark.parametrize("protocol", ["secureboost", "vf2boost", HIDDEN[0]])
+@pytest.mark.parametrize("protocol", [*slow("secureboost"), "vf2boost", HIDDEN[0]])
 def test_trees_report_what_the_attacks_reach_and_warn_the_guest_if_shown(tmp_path, protocol):
     frame = customers(1500, 6)
     job = split_job(frame, protocol, 2, params={"n_estimators": 10}, **ALL_ROWS)

@@ -16,7 +16,7 @@ from vfl.commands.console import print_summary
 from vfl.estimators import VerticalBoostingRegressor
 from vfl.model.shares import read_share
 from vfl.report.files import write_report
-from vfl.run.prediction import model_type
+from vfl.run.trained import model_type
 
 HOSTS = [["usage", "idle"], ["tier"]]
 LINEAR_AND_TREES = ["vflwc", "secureboost"]
@@ -89,6 +89,7 @@ def run_and_listen(job, out, model):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.full
 def test_new_rows_of_the_same_kind_give_no_warning(model, tmp_path, protocol):
     done = run(scoring(people(1), protocol), tmp_path, model=model(protocol))
     assert (done.said("warning"), done.report["warnings"]) == ("", [])
@@ -140,6 +141,7 @@ def test_rows_that_are_not_scored_are_not_judged(model, tmp_path):
 
 
 @pytest.mark.parametrize("objective", ["binary", "multiclass", "regression"])
+@pytest.mark.full
 def test_shifted_scores_are_in_the_summary_and_the_page(model, tmp_path, capsys, objective):
     job = scoring(changed("thousands", objective=objective))
     report = run(job, tmp_path, model=model(objective=objective)).report
@@ -249,6 +251,7 @@ def test_a_lost_percent_sign_reaches_the_guest_however_few_rows_are_scored(folde
         assert done.views["bank"]["changes"]["parties"] == changed_parties
 
 
+@pytest.mark.full
 def test_python_gets_warnings_and_a_frame(model):
     with pytest.warns(UserWarning, match="leading zeros"):
         frame = vfl.predict(strangers(), model())

@@ -22,6 +22,7 @@ def labelled(objective, signal):
     return frame.assign(y=labels.get(objective, value))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("protocol", "objective", "metric"),
     [

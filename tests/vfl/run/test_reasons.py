@@ -22,6 +22,7 @@ from tests.jobs import (
     with_keys,
     write_job,
 )
+from tests.marks import slow
 from tests.running import command, read_table, run
 from vfl import InputError
 
@@ -77,7 +78,7 @@ def as_xgboost(trees, columns):
     return xgboost.Booster(model_file=bytearray(json.dumps(model).encode()))
 
 
-@pytest.mark.parametrize("protocol", ["secureboost", HIDDEN[1]])
+@pytest.mark.parametrize("protocol", [*slow("secureboost"), HIDDEN[1]])
 def test_with_all_disclosed_contributions_are_xgboosts(folder, protocol):
     frame = customers(1500, 6)
     frame[["x1", "x4"]] = frame[["x1", "x4"]].mask(np.random.default_rng(0).random((1500, 2)) < 0.2)
@@ -150,8 +151,11 @@ def test_grouped_players_get_their_shapley_values(folder, protocol, disclose, th
         assert found == pytest.approx(shapley_values(trees, row, players), abs=1e-12)
 
 
-@pytest.mark.parametrize("protocol", [*PROTOCOLS, PAIR, *HIDDEN])
-@pytest.mark.parametrize("disclose", [False, True, {"x3": "usage"}])
+@pytest.mark.parametrize("protocol", [*PROTOCOLS, HIDDEN[1], *slow(PAIR, HIDDEN[0])])
+@pytest.mark.parametrize(
+    "disclose",
+    [*slow(False, True), {"x3": "usage"}],
+)
 def test_contributions_sum_to_the_margin_and_reasons_are_the_largest(folder, protocol, disclose):
     train, validation = holdout(mixed_customers(400))
     hosts = 1 if protocol == PAIR else 2
@@ -196,6 +200,7 @@ def test_other_objectives_explain_the_value_or_the_predicted_class(folder, objec
     assert table.sum(axis=1).tolist() == pytest.approx(list(expected))
 
 
+@pytest.mark.full
 def test_the_command_and_the_function_agree_and_an_unmatched_row_has_no_reasons(tmp_path):
     train, validation = holdout(customers().rename(columns={"x0": "base", "x1": "007"}))
     job = split_job(train, "secureboost", 1, validation, params={"n_estimators": 3})

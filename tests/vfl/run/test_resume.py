@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from tests.jobs import PROTOCOLS, customers, rounds, split_job, write_job
+from tests.jobs import LOGISTIC, PROTOCOLS, TREES, customers, rounds, split_job, write_job
+from tests.marks import slow
 from tests.running import command, deploy, finish, run, start, wait_until
 from vfl import InputError, RunError
 
@@ -21,7 +22,7 @@ def fail_at(party, number):
     return watch
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", [*LOGISTIC, *slow(*TREES)])
 def test_a_resumed_run_ends_as_an_unbroken_one(folder, protocol):
     extra = (
         {"optimizer": "adam", "batch_size": 100}

@@ -157,6 +157,7 @@ def test_the_overlap_is_reported_and_too_small_a_one_is_refused(folder):
         run(with_keys(job, host1={"data": host[:99]}), folder(), screen=True)
 
 
+@pytest.mark.full
 def test_a_deployment_needs_no_coordinator_and_gives_the_local_table(tmp_path):
     job = with_keys(deploy(split_job(mixed_customers(), "hetero_lr")), host1=NAMED)
     path = write_job(job, tmp_path)

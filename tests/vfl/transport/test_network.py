@@ -16,6 +16,7 @@ from vfl.transport.greeting import Greeting
 from vfl.transport.link import Shaper
 
 
+@pytest.mark.full
 def test_a_message_of_300_megabytes_passes_despite_a_proxy_variable(make, monkeypatch):
     for name in ("http_proxy", "https_proxy", "grpc_proxy"):
         monkeypatch.setenv(name, "http://127.0.0.1:1")
@@ -24,6 +25,7 @@ def test_a_message_of_300_megabytes_passes_despite_a_proxy_variable(make, monkey
     assert exchange(guest, host, np.arange(300_000_000 // 8).tobytes())
 
 
+@pytest.mark.full
 def test_a_step_far_longer_than_the_timeout_is_no_death(make):
     guest, host = make("bank", timeout=1), make("telco", timeout=1)
     connect(listen(guest), guest, host)
@@ -46,6 +48,7 @@ def test_nothing_is_lost_or_repeated_when_connections_break(make):
         assert [link.receive().payload for _ in payloads] == payloads
 
 
+@pytest.mark.full
 def test_a_link_that_goes_dead_costs_only_the_wait_unless_it_stays_dead(make):
     guest, host = make("bank", timeout=4), make("telco", timeout=4)
     cable = Cable(listen(guest)["bank"])

@@ -27,6 +27,7 @@ def linked(make, timeout, tls=False, **keys):
     return guest.links["telco"], host.links["bank"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("rate", "tls", "senders"),
     [
@@ -51,6 +52,7 @@ def test_a_message_goes_on_where_each_connection_died(make):
     assert [end.receive() for end in ends] == [message] * 2
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("sender", [0, 1])
 def test_a_link_that_passes_only_greetings_fails_at_both_ends(make, sender):
     ends = linked(make, 2, quota=3500)

@@ -16,6 +16,7 @@ from tests.jobs import (
     split_job,
     with_keys,
 )
+from tests.marks import slow
 from tests.ranges import positions_in
 from tests.running import ROOT, run
 from vfl import InputError
@@ -51,7 +52,7 @@ def test_points_are_the_odds_on_the_jobs_scale(folder, protocol):
     assert run(job, folder(), model=trained.out).scores.points.equals(scores.points)
 
 
-@pytest.mark.parametrize("protocol", TREES + HIDDEN)
+@pytest.mark.parametrize("protocol", [TREES[0], HIDDEN[1], *slow(TREES[1], HIDDEN[0])])
 def test_each_rows_points_are_the_sum_of_its_bands(tmp_path, protocol):
     train, validation = holdout(mixed_customers(800))
     validation = validation.assign(x5=validation.x5.mask(validation.index < 50, "unheard of"))

@@ -10,6 +10,7 @@ import pytest
 
 from tests import attacks
 from tests.jobs import HIDDEN, adult_frame, customers, features, holdout, public_frame, split_job
+from tests.marks import slow
 from tests.running import run
 from vfl import InputError, RunError
 from vfl.estimators import VerticalBoostingClassifier
@@ -112,6 +113,7 @@ def test_the_trees_are_those_of_the_rule(tmp_path, protocol, objective):
     ],
     ids=str,
 )
+@pytest.mark.full
 def test_both_protocols_agree_and_prediction_repeats_validation(folder, monkeypatch, params):
     monkeypatch.setattr(prediction, "_ROWS_WHEN_HIDDEN", 70)
     frame = coarse_customers(800, params.get("objective", "binary"))
@@ -197,6 +199,7 @@ def test_too_few_rows_for_any_host_leave_the_guests_own_model(tmp_path):
     assert attacks.packets(done, "bank", "host1", "gradients") == []
 
 
+@pytest.mark.full
 def test_a_host_of_pure_noise_learns_the_labels_only_from_shown_partitions(folder):
     frame, noise = customers(3000, 2), np.random.default_rng(5).normal(size=(3000, 3))
     frame["y"] = 3 * frame.x0 - frame.x1 + np.random.default_rng(6).logistic(size=3000) > 2
@@ -212,7 +215,7 @@ def test_a_host_of_pure_noise_learns_the_labels_only_from_shown_partitions(folde
     assert max(found[1], done.report["exposure"]["labels"]["host1"]["auc"]) < 0.6
 
 
-@pytest.mark.parametrize("protocol", ["secureboost", HIDDEN[1]])
+@pytest.mark.parametrize("protocol", [*slow("secureboost"), HIDDEN[1]])
 def test_a_resumed_run_has_the_same_model_and_the_same_exposure(folder, protocol):
     job = split_job(coarse_customers(600), protocol, 2, params={"n_estimators": 6}, **QUICK)
     unbroken, out = run(job, folder()), folder()

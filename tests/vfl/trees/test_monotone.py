@@ -15,6 +15,7 @@ from tests.jobs import (
     split_job,
     with_keys,
 )
+from tests.marks import slow
 from tests.running import run
 from vfl import InputError, RunError
 
@@ -50,8 +51,8 @@ def sweeps(frame, columns):
     return swept.assign(id=[f"s{at:06}" for at in range(len(swept))])
 
 
-@pytest.mark.parametrize("protocol", TREES + HIDDEN)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("protocol", [TREES[1], HIDDEN[0], *slow(TREES[0], HIDDEN[1])])
+@pytest.mark.parametrize("seed", [0, *slow(1, 2)])
 def test_scores_never_move_the_wrong_way(folder, protocol, seed):
     random = np.random.default_rng(seed)
     objective = ["binary", "regression"][seed % 2]

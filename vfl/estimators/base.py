@@ -1,6 +1,7 @@
-"""scikit-learn estimators. They deal the columns of X to parties, and run the real protocols."""
+"""What all estimators do: deal the columns of X to parties, and run the real protocols."""
 
 import json
+import operator
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,38 +10,35 @@ from typing import Any, ClassVar, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from vfl.data.rows import Floats
+from vfl.data.target import Target
 from vfl.errors import InputError
 from vfl.events import raise_warning
 from vfl.job.params import Params
 from vfl.launch.runs import run_parties
 from vfl.launch.threads import Threads
-from vfl.linear.params import LinearParams
-from vfl.model.objectives import Multiclass, Regression
-from vfl.report.scores import read_scores
+from vfl.model.objectives import objective_of
 from vfl.run.loading import load_job
 from vfl.run.task import Task
 from vfl.storage import write_json
-from vfl.trees.params import TreeParams
-
-__all__ = ["VerticalBoostingClassifier", "VerticalBoostingRegressor", "VerticalLogisticRegression"]
 
 Hosts: TypeAlias = Sequence[Sequence[str | int]] | None
 Backend: TypeAlias = str | dict[str, Any]
-Fitted = TypeVar("Fitted", bound="_Vertical")
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+Fitted = TypeVar("Fitted", bound="Vertical")
 
 
-class _Vertical(BaseEstimator):
+class Vertical(BaseEstimator):
     _params: ClassVar[type[Params]]
     hosts: Hosts
     protocol: str
     backend: Backend
     accept_label_leakage: bool
-    random_state: int | None
+    random_state: Seed
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -121,12 +119,14 @@ class _Vertical(BaseEstimator):
             for name, value in self.get_params().items()
             if name in self._params.model_fields
         }
+        params = {name: _plain(value) for name, value in params.items()}
+        validates = params.get("early_stopping_rounds") is not None
         keys = {
             "backend": self.backend,
             "coordinator": self.get_params().get("coordinator"),
-            "seed": self.random_state,
+            "seed": _seed(self.random_state),
             "params": params,
-            "validation_fraction": 0,
+            "validation_fraction": self.get_params()["validation_fraction"] if validates else 0,
             "accept_label_leakage": self.accept_label_leakage,
         }
         with tempfile.TemporaryDirectory() as folder:
@@ -138,127 +138,54 @@ class _Vertical(BaseEstimator):
         self.n_iter_ = self.report_["iterations"]
         return self
 
-    def _scores(self, X: Any) -> NDArray[np.float64]:
-        """A column for each score."""
+    @property
+    def feature_importances_(self) -> Floats:
+        """Shares of the gain for trees, or else of the standardised weights' sizes."""
+        check_is_fitted(self, "report_")
+        sizes = np.zeros(self.n_features_in_)
+        for share in self._shares.values():
+            for name, size in share["importance"].items():
+                sizes[position_of(name)] = size
+        return np.asarray(sizes / (sizes.sum() or 1))
+
+    def _margins(self, X: Any) -> Floats:
+        """A column for each output."""
         check_is_fitted(self, "report_")
         frame = self._frame(X, reset=False)
         with tempfile.TemporaryDirectory() as folder:
             for party, share in self._shares.items():
                 write_json(Path(folder, "model", party, "model.json"), share)
-            self._run(frame, {}, Task(out=Path(folder), model=Path(folder, "model")))
-            scores = read_scores(Path(folder, "guest", "scores.csv"))
-        return np.array(scores.iloc[:, 2:-1], np.float64)
+            task = Task(out=Path(folder), model=Path(folder, "model"), keeps_margins=True)
+            self._run(frame, {}, task)
+            return np.asarray(np.load(Path(folder, "guest", "margins.npy")))
+
+    def _scores(self, X: Any) -> Floats:
+        margins = self._margins(X)
+        return objective_of(Target(**self._shares["guest"]["target"])).scores(margins)
 
 
-def _labels(y: Any, dtype: str | None) -> NDArray[Any]:
+def position_of(column: str) -> int:
+    """In X."""
+    return int(column.removeprefix("x"))
+
+
+def _plain(value: Any) -> Any:
+    """A grid of parameters may hold NumPy's numbers."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _seed(state: Seed) -> int | None:
+    """None leaves the job's default."""
+    if isinstance(state, np.random.Generator):
+        return int(state.integers(2**32))
+    if isinstance(state, np.random.RandomState):
+        return int(state.randint(2**32, dtype=np.int64))
+    return None if state is None else operator.index(state)
+
+
+def as_labels(y: Any, dtype: str | None) -> NDArray[Any]:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     return np.asarray(
         column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
     )
-
-
-class _Classifier(ClassifierMixin, _Vertical):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "_Classifier":
-        frame, labels = self._frame(X, reset=True), _labels(y, None)
-        check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError("y holds only one class. Training needs two.")
-        if len(self.classes_) == 2:
-            return self._fit(frame, codes, sample_weight)
-        if self._params is LinearParams:
-            raise InputError(
-                "Only binary classification is supported. For more classes, use "
-                "VerticalBoostingClassifier."
-            )
-        return self._fit(frame, codes, sample_weight, objective=Multiclass.name)
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        scores = self._scores(X)
-        return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        best = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
-
-
-class VerticalLogisticRegression(_Classifier):
-    """`hosts` lists each host's columns, by name or position. By default one has the second half.
-
-    The other arguments are the job keys and `params` of the same names.
-    """
-
-    _params = LinearParams
-    # An estimator that was pickled by the first release lacks it.
-    coordinator = True
-
-    def __init__(
-        self,
-        hosts: Hosts = None,
-        protocol: str = "hetero_lr",
-        backend: Backend = "elgamal",
-        *,
-        optimizer: str = "newton",
-        epochs: int = 30,
-        l2: float = 1.0,
-        tol: float = 0.0,
-        learning_rate: float | None = None,
-        batch_size: int | None = None,
-        coordinator: bool = True,
-        accept_label_leakage: bool = False,
-        random_state: int | None = 0,
-    ) -> None:
-        self._keep(locals())
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
-class _Boosting(_Vertical):
-    _params = TreeParams
-    # An estimator that was pickled by the first release lacks it.
-    partitions = "shown"
-
-    def __init__(
-        self,
-        hosts: Hosts = None,
-        protocol: str = "secureboost",
-        backend: Backend = "elgamal",
-        *,
-        n_estimators: int = 30,
-        max_depth: int = 4,
-        learning_rate: float = 0.3,
-        max_bin: int = 32,
-        reg_lambda: float = 1.0,
-        gamma: float = 0.0,
-        min_child_weight: float = 1.0,
-        subsample: float = 1.0,
-        colsample_bytree: float = 1.0,
-        guest_only_trees: int = 1,
-        partitions: str = "shown",
-        accept_label_leakage: bool = False,
-        random_state: int | None = 0,
-    ) -> None:
-        self._keep(locals())
-
-
-class VerticalBoostingClassifier(_Classifier, _Boosting):
-    """Boosted trees for two or more classes, with `hosts` as in VerticalLogisticRegression."""
-
-
-class VerticalBoostingRegressor(RegressorMixin, _Boosting):
-    """Boosted trees for the squared error, with `hosts` as in VerticalLogisticRegression."""
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "VerticalBoostingRegressor":
-        return self._fit(
-            self._frame(X, reset=True),
-            _labels(y, "float64"),
-            sample_weight,
-            objective=Regression.name,
-        )
-
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        return self._scores(X)[:, 0]

@@ -1,0 +1,163 @@
+"""`vfl serve` as a process: its protection, its log, and a host that freezes."""
+
+import asyncio
+import json
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.jobs import mixed_customers, with_keys
+from tests.links import Proxy
+from tests.markdown import blocks
+from tests.running import ROOT, command, free_port, run
+from tests.serving import Client, small_job
+from vfl import InputError
+from vfl.run.loading import load_job
+from vfl.serving.web import door_of
+from vfl.transport.certificates import issue
+from vfl.transport.frames import Packet, Type
+from vfl.transport.lines import Line
+
+GUIDE = ROOT / "docs" / "serving.md"
+
+
+def with_tls(job, certificates, **names):
+    def tls(name):
+        own = names.get(name, name)
+        files = {"ca": "ca.pem", "cert": f"{own}.pem", "key": f"{own}.key"}
+        return {"tls": {key: str(certificates / file) for key, file in files.items()}}
+
+    return with_keys(job, **{name: tls(name) for name in job["parties"]})
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("certificates")
+    for name, own in issue(["bank", "host1", "other"]).items():
+        for file, pem in zip(("ca.pem", f"{name}.pem", f"{name}.key"), own, strict=True):
+            (folder / file).write_bytes(pem)
+    return folder
+
+
+@pytest.mark.full
+def test_all_parties_run_here_behind_a_token_and_log_no_id_or_value(trees, services):
+    service = services(trees.job, trees.model, by_command=True)
+    service.start(None, VFL_API_TOKEN="sesame\n").wait_until("ready")
+    for token in (None, "sesam", "sesame2", "sésame"):
+        stranger = Client(service.port, token)
+        assert stranger.post({"rows": trees.rows})[0] == 401
+        assert [stranger.request(path)[0] for path in ("/metrics", "/openapi.json")] == [401] * 2
+        assert stranger.request("/healthz")[0] == 200
+    client = Client(service.port, "sesame")
+    assert client.score(trees.rows) == trees.expected
+    assert client.post({"rows": [trees.rows[0] | {"x0": "confidential"}]})[0] == 422
+    client.score([trees.rows[0] | {"x2": "confidential"}])
+    assert client.request("/v1/score/confidential?id=confidential")[0] == 404
+    metrics = client.request("/metrics")[1].decode()
+    assert '"securitySchemes"' in client.request("/openapi.json")[1].decode()
+    service.stop(None)
+    assert "Ready." in service.log()
+    for text in (service.log(), metrics):
+        assert not any(word in text for word in ("confidential", "sesame", "c000"))
+    assert not list(service.folder.rglob(".lock"))
+
+
+def test_off_loopback_it_needs_tls_and_a_token(trees, certificates, monkeypatch):
+    plain, secured = load_job(trees.job), load_job(with_tls(trees.job, certificates))
+    monkeypatch.delenv("VFL_API_TOKEN", raising=False)
+    with pytest.raises(InputError, match="needs TLS and a bearer token"):
+        door_of(secured, "0.0.0.0:8080", insecure=False)
+    assert door_of(plain, "0.0.0.0:8080", insecure=True).url == "http://0.0.0.0:8080"
+    monkeypatch.setenv("VFL_API_TOKEN", "sesame")
+    with pytest.raises(InputError, match="needs TLS and a bearer token"):
+        door_of(plain, "0.0.0.0:8080", insecure=False)
+    assert door_of(secured, "0.0.0.0:8080", insecure=False).url == "https://0.0.0.0:8080"
+    assert door_of(secured, "0.0.0.0:8080", insecure=True).token == "sesame"
+    with pytest.raises(InputError, match="host:port"):
+        door_of(plain, "8080", insecure=False)
+    monkeypatch.setenv("VFL_API_TOKEN", "")
+    with pytest.raises(InputError, match="VFL_API_TOKEN is empty"):
+        door_of(plain, "127.0.0.1:8080", insecure=False)
+
+
+@pytest.mark.full
+def test_a_host_dials_through_its_proxy_and_needs_its_own_certificate(
+    trees, services, certificates
+):
+    service = services(with_tls(trees.job, certificates), trees.model, by_command=True)
+    service.start("bank", "--insecure")
+    as_other = {"cert": certificates / "other.pem", "key": certificates / "other.key"}
+    settings = [f"--set=parties.host1.tls.{key}={path}" for key, path in as_other.items()]
+    service.start("host1", *settings, "--set=parties.host1.tls_name=other")
+    assert service.running.pop("host1").wait(120) == 2
+    assert "its certificate is not for host1" in service.log()
+
+    proxy = Proxy(service.address)
+    service.start("host1", f"--set=parties.host1.proxy=http://{proxy.address}")
+    assert service.wait_until("ready").client.score(trees.rows) == trees.expected
+    # The first byte of a TLS handshake.
+    assert {opening[0] for opening in proxy.openings} == {22}
+
+
+@pytest.mark.full
+def test_a_frozen_host_holds_up_one_request_and_comes_back(trees, services):
+    service = services(trees.job, trees.model, by_command=True).start_all()
+    service.running["host1"].send_signal(signal.SIGSTOP)
+    try:
+        for _ in range(100):
+            _, reply = service.client.post({"rows": trees.rows[:3]})
+            assert {row["model"] for row in reply["rows"]} == {"guest_only"}
+    finally:
+        service.running["host1"].send_signal(signal.SIGCONT)
+    assert "does not answer in time" in reply["warnings"][0]
+    assert service.wait_until("ready").client.score(trees.rows) == trees.expected
+    lookups = json.loads((service.state("host1") / "lookups.json").read_text())["lookups"]
+    assert lookups <= 3 + len(trees.rows)
+
+
+@pytest.mark.full
+def test_what_keeps_it_from_starting_is_named(trees, services, folder):
+    service = services(trees.job, trees.model, by_command=True).start(None).wait_until("ready")
+
+    def refusal(*arguments, model=trees.model):
+        return command("serve", service.path, "--model", model, *arguments, status=2)
+
+    elsewhere = ("--out", folder(), "--http", f"127.0.0.1:{free_port()}")
+    assert "in use by another vfl serve" in refusal("--out", service.folder)
+    assert "Cannot listen" in refusal("--out", folder(), "--http", f"127.0.0.1:{service.port}")
+    assert "does not exist" in refusal(*elsewhere, "--set", "parties.host1.data=lost.csv")
+    mixed = run(trees.without_fallback, folder()).out
+    assert "trained without that key" in refusal(*elsewhere, model=mixed)
+    shutil.copy(trees.model / "bank" / "model.json", mixed / "bank")
+    assert "come from different runs" in refusal(*elsewhere, model=mixed)
+
+
+@pytest.mark.full
+def test_the_guides_first_request(folder, services):
+    frame = mixed_customers(500)[["id", "x0", "x2", "x3", "y"]]
+    frame = frame.set_axis(["id", "income", "region", "usage", "y"], axis=1)
+    job = small_job("vf2boost", [["usage"]], frame.assign(id=frame.id.str[-3:]), scorecard=True)
+    for party in job["parties"].values():
+        for key in party.keys() & {"data", "validation", "predict"}:
+            party[key] = party[key].rename(columns={"id": "customer"})
+        party["id"] = "customer"
+    service = services(job, run(job, folder()).out).start_all()
+    line = blocks(GUIDE, "sh")[1].replace("8080", str(service.port))
+    [row] = json.loads(subprocess.check_output(["sh", "-c", f"no_proxy='*' {line}"]))["rows"]
+    [shown] = json.loads(blocks(GUIDE, "json")[0])["rows"]
+    assert [(key, type(row[key])) for key in row] == [(key, type(shown[key])) for key in shown]
+
+
+def test_a_busy_guest_does_not_take_its_host_for_slow():
+    async def ask():
+        line, packet = Line(), Packet("poll", Type.JSON, b"{}")
+        reply = line.ask(packet, patience=0.01)
+        time.sleep(0.2)
+        # The reply is read a moment after the timer has had its turn.
+        asyncio.get_running_loop().call_later(0, line._deliver, packet)
+        return await reply is packet
+
+    assert asyncio.run(ask())

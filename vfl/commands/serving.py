@@ -1,0 +1,61 @@
+"""The command that scores over HTTP."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vfl.commands import console
+from vfl.commands.imports import quick_imports
+from vfl.commands.options import JobFile, ModelFolder, OnlyParty, Settings
+from vfl.errors import as_error
+
+
+def serve(
+    job: JobFile,
+    model: ModelFolder,
+    name: OnlyParty = None,
+    http: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where the guest takes requests.")
+    ] = "127.0.0.1:8080",
+    settings: Settings = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Where tables, keys and counts are kept. By default, beside the party's share.",
+        ),
+    ] = None,
+    insecure: Annotated[
+        bool,
+        typer.Option(
+            "--insecure",
+            help="Off loopback, take requests without TLS, and let a party do without `tls`.",
+        ),
+    ] = False,
+) -> None:
+    """Score applicants over HTTP, without telling the hosts who they are."""
+    with quick_imports():
+        from vfl.launch.deployed import spec_of
+        from vfl.run.loading import load_job
+        from vfl.run.session import own_the_process
+        from vfl.serving import start
+
+    loaded = load_job(job, settings or ())
+    if name is not None and spec_of(loaded, name).role == "coordinator":
+        console.errors.print("vfl serve needs no coordinator, so there is nothing to do.")
+        return
+
+    def main() -> int:
+        try:
+            start.serve(loaded, name, model, out, http, insecure, console.print_event)
+        except KeyboardInterrupt:
+            pass
+        except Exception as cause:
+            if os.environ.get("VFL_DEBUG"):
+                raise
+            return console.print_error(as_error(cause))
+        return 0
+
+    own_the_process(loaded.parties[name or loaded.guest].threads if loaded.parties else None, main)

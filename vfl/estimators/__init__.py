@@ -1,0 +1,224 @@
+"""scikit-learn estimators. They deal the columns of X to parties, and run the real protocols."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from vfl.data.rows import Floats
+from vfl.errors import InputError
+from vfl.estimators.base import Backend, Hosts, Seed, Vertical, as_labels, position_of
+from vfl.linear.params import LinearParams
+from vfl.model.objectives import Multiclass, Poisson, Regression
+from vfl.trees.params import TreeParams
+
+__all__ = [
+    "VerticalBoostingClassifier",
+    "VerticalBoostingRegressor",
+    "VerticalLinearRegression",
+    "VerticalLogisticRegression",
+    "VerticalPoissonRegressor",
+]
+
+
+class _Classifier(ClassifierMixin, Vertical):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.protocol != "hetero_lr"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "_Classifier":
+        frame, labels = self._frame(X, reset=True), as_labels(y, None)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("y holds only one class. Training needs two.")
+        if len(self.classes_) == 2:
+            return self._fit(frame, codes, sample_weight)
+        if self.protocol == "hetero_lr":
+            raise InputError(
+                "Only binary classification is supported by hetero_lr. For more classes, pass "
+                'protocol="vflwc", or use VerticalBoostingClassifier.'
+            )
+        return self._fit(frame, codes, sample_weight, objective=Multiclass.name)
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of the second class, or with more classes the margin of each."""
+        margins = self._margins(X)
+        return margins[:, 0] if margins.shape[1] == 1 else margins
+
+    def predict_proba(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return np.stack([1 - scores, scores], axis=1) if scores.ndim == 1 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+
+class _Regressor(RegressorMixin, Vertical):
+    _objective = Regression.name
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "_Regressor":
+        frame, targets = self._frame(X, reset=True), as_labels(y, "float64")
+        return self._fit(frame, targets, sample_weight, objective=self._objective)
+
+    def predict(self, X: Any) -> Floats:
+        return self._scores(X)
+
+
+class _Linear(Vertical):
+    _params = LinearParams
+    # An estimator that was pickled by the first release lacks these.
+    coordinator, l1 = True, 0.0
+
+    def _line(self) -> tuple[Floats, Floats]:
+        """The coefficients and the intercept of each output, in the units of X."""
+        check_is_fitted(self, "report_")
+        own = self._shares["guest"]["model"]
+        outputs = own.get("outputs", 1)
+        coefficients = np.zeros((outputs, self.n_features_in_))
+        intercepts = np.reshape(own["weights"], (outputs, -1))[:, -1]
+        for model in (share["model"] for share in self._shares.values()):
+            weights = np.reshape(model["weights"], (outputs, len(model["weights"]) // outputs))
+            for feature, weight in zip(model["features"], weights.T, strict=False):
+                if feature["category"] is not None:
+                    raise AttributeError(
+                        "A column of categories has a coefficient for each, so there is no coef_. "
+                        'They are in report_["coefficients"].'
+                    )
+                coefficients[:, position_of(feature["column"])] = weight / feature["deviation"]
+                intercepts = intercepts - weight * feature["mean"] / feature["deviation"]
+        return own["slope"] * coefficients, own["slope"] * intercepts + own["shift"]
+
+    @property
+    def coef_(self) -> Floats:
+        coefficients, _ = self._line()
+        return coefficients if isinstance(self, _Classifier) else coefficients[0]
+
+    @property
+    def intercept_(self) -> Floats | float:
+        _, intercepts = self._line()
+        return intercepts if isinstance(self, _Classifier) else float(intercepts[0])
+
+
+class VerticalLogisticRegression(_Classifier, _Linear):
+    """`hosts` lists each host's columns, by name or position. By default one has the second half.
+
+    The other arguments are the job keys and `params` of the same names.
+    """
+
+    def __init__(
+        self,
+        hosts: Hosts = None,
+        protocol: str = "hetero_lr",
+        backend: Backend = "elgamal",
+        *,
+        optimizer: str = "newton",
+        epochs: int | None = 30,
+        l1: float = 0.0,
+        l2: float = 1.0,
+        tol: float = 0.0,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        coordinator: bool = True,
+        accept_label_leakage: bool = False,
+        random_state: Seed = 0,
+    ) -> None:
+        self._keep(locals())
+
+
+class VerticalLinearRegression(_Regressor, _Linear):
+    """Least squares, with the arguments of VerticalLogisticRegression."""
+
+    def __init__(
+        self,
+        hosts: Hosts = None,
+        protocol: str = "hetero_lr",
+        backend: Backend = "elgamal",
+        *,
+        optimizer: str = "newton",
+        epochs: int | None = None,
+        l1: float = 0.0,
+        l2: float = 1.0,
+        tol: float = 0.0,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        coordinator: bool = True,
+        accept_label_leakage: bool = False,
+        random_state: Seed = 0,
+    ) -> None:
+        self._keep(locals())
+
+
+class VerticalPoissonRegressor(_Regressor, _Linear):
+    """A linear model of the logarithm of a count, with `hosts` as in VerticalLogisticRegression."""
+
+    _objective = Poisson.name
+
+    def __init__(
+        self,
+        hosts: Hosts = None,
+        protocol: str = "vflwc",
+        backend: Backend = "elgamal",
+        *,
+        optimizer: str = "newton",
+        epochs: int | None = None,
+        l1: float = 0.0,
+        l2: float = 1.0,
+        tol: float = 0.0,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        accept_label_leakage: bool = False,
+        random_state: Seed = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+
+class _Boosting(Vertical):
+    _params = TreeParams
+    # An estimator that was pickled by the first release lacks these.
+    partitions, early_stopping_rounds, validation_fraction = "shown", None, 0.1
+
+    def __init__(
+        self,
+        hosts: Hosts = None,
+        protocol: str = "secureboost",
+        backend: Backend = "elgamal",
+        *,
+        n_estimators: int = 30,
+        max_depth: int = 4,
+        learning_rate: float = 0.3,
+        max_bin: int = 32,
+        reg_lambda: float = 1.0,
+        gamma: float = 0.0,
+        min_child_weight: float = 1.0,
+        subsample: float = 1.0,
+        colsample_bytree: float = 1.0,
+        guest_only_trees: int = 1,
+        partitions: str = "shown",
+        accept_label_leakage: bool = False,
+        random_state: Seed = 0,
+        early_stopping_rounds: int | None = None,
+        validation_fraction: float = 0.1,
+    ) -> None:
+        self._keep(locals())
+
+
+class VerticalBoostingClassifier(_Classifier, _Boosting):
+    """Boosted trees for two or more classes, with `hosts` as in VerticalLogisticRegression.
+
+    With `early_stopping_rounds`, the `validation_fraction` of the rows is held out to stop on.
+    """
+
+
+class VerticalBoostingRegressor(_Regressor, _Boosting):
+    """Boosted trees for the squared error, with the arguments of VerticalBoostingClassifier."""

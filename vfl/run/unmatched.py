@@ -1,0 +1,48 @@
+"""`unmatched: guest_only`: the guest's own model scores the rows that a host lacks."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.data.rows import Bits, Floats, Rows
+from vfl.job.schema import Job
+from vfl.model.reasons import Players
+from vfl.model.shares import Share
+from vfl.role.answers import Scored
+from vfl.role.context import Party
+from vfl.role.protocol import Prediction
+
+FEDERATED, GUEST_ONLY = "federated", "guest_only"
+
+
+def fallback_of(job: Job, share: Share) -> Share | None:
+    """The guest's own model as a share, if the job asks for it."""
+    return share.alone() if job.unmatched == GUEST_ONLY else None
+
+
+def score_alone(
+    party: Party, prediction: Prediction[Any, Any], own: Share, rows: Rows, players: Players | None
+) -> Scored:
+    """Without peers, nothing can be sent."""
+    return prediction.guest(replace(party, peers={}), own.model, rows, players).with_offsets(
+        rows.offsets
+    )
+
+
+def interleave(is_matched: Bits, of_matched: Floats, of_others: Floats) -> Floats:
+    merged = np.empty((len(is_matched), *of_matched.shape[1:]))
+    merged[is_matched], merged[~is_matched] = of_matched, of_others
+    return merged
+
+
+def merge(is_matched: Bits, joint: Scored, alone: Scored) -> Scored:
+    margins = interleave(is_matched, joint.margins, alone.margins)
+    if joint.contributions is None or alone.contributions is None:
+        return Scored(margins)
+    return Scored(margins, interleave(is_matched, joint.contributions, alone.contributions))
+
+
+def model_names(is_matched: Bits) -> NDArray[Any]:
+    return np.array([GUEST_ONLY, FEDERATED], object)[is_matched.astype(np.intp)]

@@ -1,0 +1,1 @@
+"""`vfl serve`: scores over HTTP, from tables that the hosts have sealed."""

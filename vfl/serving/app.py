@@ -1,0 +1,99 @@
+"""The guest's HTTP routes."""
+
+import hmac
+import json
+import time
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from vfl.events import Log
+from vfl.serving.body import RequestError, receive
+from vfl.serving.schema import Schema
+from vfl.serving.scoring import Scoring
+from vfl.version import VERSION
+
+_JSON = "application/json"
+# An orchestrator's probes have no token.
+_PROBES = ("/healthz", "/readyz")
+
+
+def _refusal(error: RequestError, headers: dict[str, str] | None = None) -> Response:
+    """In the form of FastAPI's own."""
+    detail = [{"loc": ["body", *error.place] if error.status == 422 else [], "msg": str(error)}]
+    return Response(json.dumps({"detail": detail}), error.status, headers, _JSON)
+
+
+class _RequireToken:
+    def __init__(self, app: ASGIApp, token: bytes) -> None:
+        self._app, self._token = app, token
+
+    def _has_token(self, scope: Scope) -> bool:
+        scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        return scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["path"] not in _PROBES and not self._has_token(scope):
+            text = "The token is missing or wrong. Send it as `Authorization: Bearer …`."
+            app = _refusal(RequestError(text, status=401), {"WWW-Authenticate": "Bearer"})
+        await app(scope, receive, send)
+
+
+def make_app(scoring: Scoring, score_route: Schema, token: str | None, log: Log) -> FastAPI:
+    # FastAPI's pages of documentation would load their scripts from the internet.
+    app = FastAPI(title="vfl", version=VERSION, docs_url=None, redoc_url=None)
+
+    @app.post("/v1/score", openapi_extra=score_route, operation_id="score")
+    async def score(request: Request) -> Response:
+        """Scores one applicant or a batch. No host learns who they are."""
+        started = time.perf_counter()
+        try:
+            body, size = await receive(request.stream(), request.headers.get("content-length"))
+            response = Response(await scoring.reply_to(body, size), media_type=_JSON)
+        except RequestError as error:
+            response = _refusal(error)
+        except ClientDisconnect:
+            response = _refusal(RequestError("The body was cut short.", status=400))
+        except Exception as error:
+            # Its own words might quote the request.
+            cause = error.strerror if isinstance(error, OSError) else type(error).__name__
+            log.warn(f"A request failed within the service: {cause}.")
+            response = _refusal(RequestError("The service failed. See its log.", status=500))
+        scoring.metrics.count_request(response.status_code, time.perf_counter() - started)
+        return response
+
+    @app.get("/healthz", operation_id="health")
+    async def health() -> Response:
+        """Answers as long as the process runs."""
+        return Response(b'{"status":"alive"}', media_type=_JSON)
+
+    waiting: dict[int | str, dict[str, Any]] = {503: {"description": "It waits for a host."}}
+
+    @app.get("/readyz", responses=waiting, operation_id="readiness")
+    async def readiness() -> Response:
+        """Whether a request would be scored."""
+        status = scoring.readiness()
+        return JSONResponse({"status": status}, 503 if status == "waiting" else 200)
+
+    @app.get("/metrics", response_class=PlainTextResponse, operation_id="metrics")
+    async def metrics() -> Response:
+        """For Prometheus."""
+        return Response(scoring.metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+    if token is not None:
+        app.add_middleware(_RequireToken, token=token.encode())
+        _describe_token(app.openapi())
+    return app
+
+
+def _describe_token(schema: Schema) -> None:
+    bearer = {"token": {"type": "http", "scheme": "bearer"}}
+    schema.setdefault("components", {})["securitySchemes"] = bearer
+    for path, operations in schema["paths"].items():
+        for operation in operations.values():
+            operation["security"] = [] if path in _PROBES else [{"token": []}]

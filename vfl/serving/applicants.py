@@ -1,0 +1,290 @@
+"""A request's rows as ids and columns, read by the rules of the guest's files.
+
+Plain ids, numbers and known categories are taken as they are. Any other field becomes a column of a
+table, like a workbook's, for the readers of files.
+"""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from vfl.data.clues import Cuts, Frequencies
+from vfl.data.columns import as_scale, read_column
+from vfl.data.guest_columns import read_offsets
+from vfl.data.inputs import offset_column
+from vfl.data.profiles import CategoryProfile, NumberProfile
+from vfl.data.rows import Column, Columns, Floats, Positions
+from vfl.job.schema import PartySpec
+from vfl.model.shares import Share
+from vfl.serving.body import RequestError, field_error
+from vfl_datasets import measures
+from vfl_datasets.categories import Categories, read_categories
+from vfl_datasets.errors import DataError, quote
+from vfl_datasets.ids import SEPARATOR, read_id_part
+from vfl_datasets.scale import Scale
+from vfl_datasets.table import Stored, Table, Typed, fold
+
+T = TypeVar("T")
+Cells = Sequence[Any]
+_PLAIN_ID = re.compile(r"[\w-]+", re.ASCII)
+# Like 1.234, which is over a thousand where the decimal mark is a comma.
+_TWO_WAYS = re.compile(r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}\D*")
+_NUMBERS = {int, float, type(None)}
+_TEXTS = {str, type(None)}
+
+
+class Applicants(NamedTuple):
+    ids: list[str]
+    # What the hosts know them by.
+    customers: list[str]
+    columns: Columns
+    offsets: Floats | None
+    # By column, the rows whose category is not known from training.
+    unknown: dict[str, int]
+    warnings: list[str]
+
+
+def known_categories(share: Share) -> dict[str, set[str]]:
+    """By column, for those of which the share knows them all."""
+    if share.guest_only is not None:
+        share = share.alone()
+    if share.profile is None:
+        clues = share.model.clues().items()
+        return {name: set(each.shares) for name, each in clues if isinstance(each, Frequencies)}
+    profiles = share.profile.columns.items()
+    return {
+        name: {*each.common, *each.rare}
+        for name, each in profiles
+        if isinstance(each, CategoryProfile)
+    }
+
+
+def _flags(share: Share) -> set[str]:
+    """The columns of numbers that held only 0 and 1, as one of true and false does in Parquet."""
+    if share.profile is None:
+        clues = share.model.clues().items()
+        return {name for name, clue in clues if isinstance(clue, Cuts) and clue.thresholds <= {1}}
+    return {
+        name
+        for name, each in share.profile.columns.items()
+        if isinstance(each, NumberProfile)
+        and len(each.edges) <= 3
+        and all(-1.5 < edge < 1.5 for edge in each.edges)
+    }
+
+
+class Reader:
+    def __init__(self, spec: PartySpec, share: Share) -> None:
+        self._spec, self._kinds, self._flags = spec, share.columns, _flags(share)
+        self._offset = offset_column(spec, share.target)
+        self._is_logarithm = share.target is not None and share.target.has_logarithms
+        offset = [] if self._offset is None else [self._offset]
+        self._fields = [*spec.id, *(spec.join or ()), *offset, *share.columns]
+        # With a second name, it gives a tuple for one field too.
+        self._cells_of = itemgetter(*self._fields, self._fields[0])
+        scales = {name: as_scale(kind) for name, kind in self._kinds.items() if kind != "category"}
+        self._amounts = {name: each for name, each in scales.items() if each.kind == "number"}
+        self._without_unit = [name for name, each in self._amounts.items() if not each.unit]
+        if self._offset is not None:
+            self._amounts[self._offset] = Scale()
+        self._for_missing = measures.numbers_for_missing(spec.missing)
+        self._known = known_categories(share)
+        self._plain_categories = {
+            name: self._unchanged(name, sorted(known)) for name, known in self._known.items()
+        }
+
+    def _unchanged(self, name: str, categories: list[str]) -> set[str | None]:
+        """Those that read as themselves, and null."""
+        read = read_categories(self._table({name: categories}, len(categories)), name)
+        pairs = zip(categories, read.codes.tolist(), strict=True)
+        return {None, *(each for each, code in pairs if code >= 0 and read.names[code] == each)}
+
+    def read(self, rows: list[dict[str, Any]]) -> Applicants:
+        """There must be a row."""
+        try:
+            by_row = [self._cells_of(row) for row in rows]
+        except KeyError:
+            by_row = [self._find_cells(at, row) for at, row in enumerate(rows)]
+        cells = dict(zip(self._fields, zip(*by_row, strict=True), strict=False))
+        warnings: list[str] = []
+        ids = customers = self._read_keys(self._spec.id, cells, warnings)
+        if self._spec.join is not None:
+            customers = self._read_keys(self._spec.join, cells, warnings)
+        columns = self._plain_numbers(cells) | self._known_categories(cells)
+        unknown = {}
+        if len(columns) < len(self._kinds):
+            rest = {name: cells[name] for name in self._kinds if name not in columns}
+            table = self._table(rest, len(rows))
+            for name, own in rest.items():
+                columns[name], summary = _placing(
+                    name, own, read_column, table, name, self._kinds[name]
+                )
+                warnings += summary.warnings
+                if name in self._amounts and self._spec.decimal is None:
+                    warnings += _doubt_about_the_mark(table, name, own, columns[name])
+                elif name in self._known and len(found := self._unknown_rows(name, columns[name])):
+                    unknown[name] = len(found)
+                    warnings.append(_doubt_about_the_category(table, name, found))
+        offsets = self._read_offsets(cells, warnings)
+        return Applicants(ids, customers, columns, offsets, unknown, warnings)
+
+    def _read_keys(
+        self, names: list[str], cells: Mapping[str, Cells], warnings: list[str]
+    ) -> list[str]:
+        parts = [self._read_ids(name, cells[name], warnings) for name in names]
+        return list(map(SEPARATOR.join, zip(*parts, strict=True)))
+
+    def _read_offsets(self, cells: Mapping[str, Cells], warnings: list[str]) -> Floats | None:
+        if (name := self._offset) is None:
+            return None
+        table = self._table({name: cells[name]}, len(cells[name]))
+        arguments = table, name, self._is_logarithm, warnings.append
+        return _placing(name, cells[name], read_offsets, *arguments)[:, None]
+
+    def _unknown_rows(self, name: str, column: Column) -> Positions:
+        assert isinstance(column, Categories)
+        # The code of a missing value, −1, picks the last entry.
+        is_unknown = [each not in self._known[name] for each in column.names] + [False]
+        return np.flatnonzero(np.array(is_unknown)[column.codes])
+
+    def _find_cells(self, at: int, row: dict[str, Any]) -> tuple[Any, ...]:
+        """Names match whatever their case and spacing."""
+        spellings: dict[str, list[str]] = {}
+        for key in row:
+            spellings.setdefault(fold(key), []).append(key)
+        cells = []
+        for field in self._fields:
+            keys = [field] if field in row else spellings.get(fold(field), [])
+            if not keys:
+                raise field_error(at, field, "the field is missing. For no value, send null.")
+            if len(keys) > 1:
+                raise field_error(at, field, "the key is repeated in two spellings. Keep one.")
+            cells.append(row[keys[0]])
+        return tuple(cells)
+
+    def _read_ids(self, name: str, cells: Cells, warnings: list[str]) -> list[str]:
+        texts = [
+            cell if type(cell) is str else _id_as_text(at, name, cell)
+            for at, cell in enumerate(cells)
+        ]
+        if all(map(_PLAIN_ID.fullmatch, texts)):
+            return texts
+        table = self._table({name: texts}, len(texts))
+        return list(_placing(name, texts, read_id_part, table, name, warnings.append).to_pylist())
+
+    def _plain_numbers(self, cells: Mapping[str, Cells]) -> Columns:
+        names = [name for name in self._without_unit if _NUMBERS.issuperset(map(type, cells[name]))]
+        try:
+            numbers = np.array([cells[name] for name in names], np.float64)
+        except OverflowError:
+            return {}
+        if (np.abs(numbers) > measures.LARGEST).any():
+            return {}
+        for number in self._for_missing:
+            numbers[numbers == number] = np.nan
+        return {
+            name: measures.as_float32(values) if self._amounts[name].float32 else values
+            for name, values in zip(names, numbers, strict=True)
+        }
+
+    def _known_categories(self, cells: Mapping[str, Cells]) -> dict[str, Column]:
+        columns: dict[str, Column] = {}
+        for name, plain in self._plain_categories.items():
+            own = cells[name]
+            if _TEXTS.issuperset(map(type, own)) and (found := set(own)) <= plain:
+                names = sorted(found - {None})
+                codes = {each: code for code, each in enumerate(names)}
+                columns[name] = Categories(
+                    np.array([codes.get(cell, -1) for cell in own], np.int32), names
+                )
+        return columns
+
+    def _table(self, cells: Mapping[str, Cells], rows: int) -> Table:
+        texts = {
+            name: pa.chunked_array(
+                [[self._as_text(at, name, cell) for at, cell in enumerate(own)]], pa.string()
+            )
+            for name, own in cells.items()
+        }
+        return Table(
+            "The request",
+            texts,
+            rows,
+            row_number=int,
+            decimal=self._spec.decimal,
+            missing=self._spec.missing,
+            date_format=self._spec.date_format,
+            typed={name: _typed(own) for name, own in cells.items() if name in self._amounts},
+            not_numbers=texts.keys() - self._amounts.keys(),
+        )
+
+    def _as_text(self, row: int, name: str, cell: Any) -> str:
+        if isinstance(cell, str):
+            try:
+                return cell.encode().decode()
+            except UnicodeError:
+                raise field_error(row, name, "the text is not Unicode. Mend it.") from None
+        if cell is None or cell != cell:
+            return ""
+        if not isinstance(cell, int | float):
+            raise field_error(row, name, "it holds a list or an object. Send one value.")
+        if isinstance(cell, bool) and name in self._amounts and name not in self._flags:
+            problem = f"{str(cell).lower()} is not a number. It was one in training, so mend it."
+            raise field_error(row, name, problem)
+        return str(cell)
+
+
+def _doubt_about_the_mark(table: Table, name: str, cells: Cells, column: Column) -> list[str]:
+    """A file's other cells settle its decimal mark, but a request's are there by chance."""
+    assert not isinstance(column, Categories)
+    for row, cell in enumerate(cells):
+        if isinstance(cell, str) and _TWO_WAYS.fullmatch(cell):
+            problem = f"{quote(cell)} can be read in two ways, and was taken as {column[row]:g}."
+            cure = "Send a number, or set `decimal` in the job."
+            return [str(table.error(row, name, f"{problem} {cure}"))]
+    return []
+
+
+def _doubt_about_the_category(table: Table, name: str, rows: Positions) -> str:
+    first = int(rows[0])
+    more = f", nor are those of {len(rows) - 1} more rows" if len(rows) > 1 else ""
+    problem = f"the category {quote(table.columns[name][first])} is not known from training{more}."
+    return str(table.error(first, name, f"{problem} Check its spelling."))
+
+
+def _id_as_text(row: int, name: str, cell: Any) -> str:
+    if type(cell) is int or (type(cell) is float and cell.is_integer() and abs(cell) < 2**53):
+        return str(int(cell))
+    problem = "the id is empty" if cell is None else "the id is neither text nor a whole number"
+    raise field_error(row, name, f"{problem}. Send it as text.")
+
+
+def _typed(cells: Cells) -> Typed:
+    """A number of JSON keeps its value, whatever the decimal mark of the texts beside it."""
+    values: Floats = np.full(len(cells), np.nan)
+    kinds = np.full(len(cells), Stored.EMPTY, np.int8)
+    for at, cell in enumerate(cells):
+        if isinstance(cell, str):
+            kinds[at] = Stored.TEXT
+        elif cell is not None and cell == cell:
+            kinds[at], values[at] = Stored.NUMBER, math.inf
+            with suppress(OverflowError):
+                values[at] = float(cell)
+    return Typed(values, kinds)
+
+
+def _placing(name: str, cells: Cells, read: Callable[..., T], *arguments: Any) -> T:
+    """A fault of the whole column is put at its first text."""
+    try:
+        return read(*arguments)
+    except DataError as error:
+        row = error.row
+        if row is None:
+            row = next((at for at, cell in enumerate(cells) if isinstance(cell, str)), 0)
+        raise RequestError(str(error), "rows", row, name) from None

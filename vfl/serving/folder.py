@@ -1,0 +1,30 @@
+"""The folder in which a party keeps its tables, keys and counts from one start to the next."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from vfl.errors import InputError
+from vfl.model.shares import find_share
+from vfl.storage import locked
+
+
+@contextmanager
+def claim_folder(name: str, model: Path, out: Path | None) -> Iterator[Path]:
+    """By default it lies beside the party's share."""
+    folder = (find_share(model, name).parent if out is None else out / name) / "serving"
+    with ExitStack() as lock:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.enter_context(locked(folder / ".lock"))
+        except BlockingIOError:
+            raise InputError(
+                f"{folder} is in use by another vfl serve. Stop that, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {folder}: {error.strerror}. Name a lasting folder with --out."
+            ) from None
+        for partial in folder.glob(".*.partial"):
+            partial.unlink(missing_ok=True)
+        yield folder.absolute()

@@ -1,0 +1,87 @@
+"""The guest's service, with its hosts elsewhere or as processes of its own."""
+
+import asyncio
+import gc
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from vfl.errors import Error
+from vfl.events import Log
+from vfl.job.schema import Job
+from vfl.launch.runs import Show
+from vfl.run.serial_algebra import serial_algebra
+from vfl.run.trained import of_different_runs, open_share
+from vfl.serving import host
+from vfl.serving.app import make_app
+from vfl.serving.folder import claim_folder
+from vfl.serving.partners import Partners
+from vfl.serving.processes import KilledError, run_child, until_one_ends
+from vfl.serving.schema import score_route
+from vfl.serving.scoring import Scoring
+from vfl.serving.web import Door, listen, serve_http
+from vfl.transport.lines import Exchange
+from vfl.transport.tls import Credentials
+from vfl.transport.topology import endpoint_of
+
+
+async def serve_as_guest(
+    job: Job,
+    model: Path,
+    out: Path | None,
+    door: Door,
+    address: str | None,
+    tls: Credentials | None,
+    show: Show,
+) -> None:
+    """The hosts dial `address`. Without one, it starts them here."""
+    name, log = job.guest, Log(partial(show, job.guest))
+    share, protocol = open_share(job, name, model)
+    for other in () if address else job.hosts:
+        if open_share(job, other, model)[0].run != share.run:
+            raise of_different_runs(name, other)
+    with claim_folder(name, model, out) as folder, listen(door) as listener, serial_algebra():
+        partners = Partners(job, share, protocol.prediction, folder, log)
+        scoring = Scoring(job, share, partners)
+        app = make_app(scoring, score_route(job, share), door.token, log)
+        exchange = Exchange(endpoint_of(job, name), tls, log, partners.identify, partners.attend)
+        port = await exchange.listen(address or "127.0.0.1:0")
+        place = None if out is None else str(out)
+        order = {"model": str(model), "out": place, "address": f"127.0.0.1:{port}"}
+        hosts = [] if address else [_keep_running(job, each, order, show) for each in job.hosts]
+        # A full collection would else walk all that was imported, and hold up a request.
+        gc.freeze()
+        log.note(f"Listening on {door.url}. /readyz tells when it can score.")
+        try:
+            await until_one_ends(
+                serve_http(app, door, listener),
+                partners.editions.keep_up(),
+                partners.warn_of_laggards(),
+                _announce(scoring, log),
+                *(partner.tally.keep_synced() for partner in partners.each.values()),
+                *hosts,
+            )
+        finally:
+            await exchange.close()
+
+
+async def _announce(scoring: Scoring, log: Log) -> NoReturn:
+    was_ready = False
+    while True:
+        is_ready = scoring.readiness() == "ready"
+        if is_ready and not was_ready:
+            log.note("Ready.")
+        was_ready = is_ready
+        await asyncio.sleep(0.25)
+
+
+async def _keep_running(job: Job, name: str, order: dict[str, str | None], show: Show) -> NoReturn:
+    """A host that is killed starts again. One that fails ends the service."""
+    while True:
+        try:
+            await run_child(host.__name__, job, name, order, partial(show, name))
+        except KilledError as error:
+            show(name, {"warning": f"{error} It starts again."})
+        except Error as error:
+            raise type(error)(f"{name}: {error}") from None
+        await asyncio.sleep(1)

@@ -1,0 +1,111 @@
+"""A host's service: it hands out its table, and answers blinded lookups within its budget."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import fastahe
+from fastahe import curve
+from vfl.events import Emit, Log
+from vfl.job.schema import Job
+from vfl.run.trained import open_share
+from vfl.serving import messages
+from vfl.serving.folder import claim_folder
+from vfl.serving.messages import Fetch, Hello, Lookup, Poll, Status, pack, unpack
+from vfl.serving.processes import be_a_child, run_until_stopped, until_one_ends
+from vfl.serving.shelf import Shelf
+from vfl.serving.table import path_of
+from vfl.serving.tally import Tally
+from vfl.transport.frames import PART_BYTES, PROTOCOL_VERSION, MalformedError, Packet
+from vfl.transport.lines import Caller
+from vfl.transport.tls import Credentials
+from vfl.transport.topology import endpoint_of
+
+
+class Replies:
+    def __init__(self, shelf: Shelf, tally: Tally, budget: int | None, log: Log) -> None:
+        self._shelf, self._tally, self._budget, self._log = shelf, tally, budget, log
+        self._has_refused = False
+
+    def __call__(self, request: Packet) -> Packet:
+        match request.name:
+            case messages.LOOKUP.name:
+                return self._look_up(unpack(messages.LOOKUP, request))
+            case messages.FETCH.name:
+                return self._fetch(unpack(messages.FETCH, request))
+            case _:
+                return self._status(unpack(messages.POLL, request))
+
+    def _left(self) -> int | None:
+        return None if self._budget is None else max(0, self._budget - self._tally.today)
+
+    def _status(self, poll: Poll) -> Packet:
+        self._shelf.hear(poll)
+        status = Status(self._shelf.mask_key, self._shelf.offers(), self._left())
+        return pack(messages.STATUS, status)
+
+    def _fetch(self, fetch: Fetch) -> Packet:
+        key, piece = self._shelf.tables.get(fetch.table), b""
+        if key is not None and fetch.start < key.size:
+            with suppress(OSError), path_of(self._shelf.folder, key.table).open("rb") as file:
+                file.seek(fetch.start)
+                piece = file.read(min(PART_BYTES, key.size - fetch.start))
+            if not piece:
+                self._shelf.doubt(key.table)
+        return pack(messages.PIECE, piece) if piece else pack(messages.REFUSAL, "table")
+
+    def _look_up(self, lookup: Lookup) -> Packet:
+        count, rest = divmod(len(lookup.points), curve.POINT_BYTES)
+        if rest or not count:
+            raise MalformedError("a lookup holds no whole points")
+        if (key := self._shelf.tables.get(lookup.table)) is None:
+            return pack(messages.REFUSAL, "table")
+        if (left := self._left()) is not None and count > left:
+            if not self._has_refused:
+                self._log.warn(
+                    f"Refused {count:,} lookups, as `max_lookups` leaves {left:,} today."
+                )
+            self._has_refused = True
+            return pack(messages.REFUSAL, "budget")
+        self._tally.add(count)
+        if count == left:
+            self._log.warn("Today's `max_lookups` are spent. The count starts anew at 00:00 UTC.")
+        self._has_refused = False
+        try:
+            return pack(messages.OPENERS, key.scalar.times(lookup.points))
+        except fastahe.FormatError:
+            raise MalformedError("a lookup holds a point that is not on the curve") from None
+
+
+async def serve_as_host(
+    job: Job,
+    name: str,
+    model: Path,
+    out: Path | None,
+    address: str,
+    tls: Credentials | None,
+    log: Log,
+) -> None:
+    """`address` is the guest's."""
+    share, protocol = open_share(job, name, model)
+    budget, is_masked = job.parties[name].max_lookups, protocol.prediction.is_masked
+    with claim_folder(name, model, out) as folder:
+        tally = Tally(folder / "lookups.json")
+        shelf = Shelf(job, name, model, share.run, is_masked and len(job.hosts) > 1, folder, log)
+        limit = "and `max_lookups` sets no limit" if budget is None else f"of at most {budget:,}"
+        log.note(f"It has answered {tally.today:,} lookups today, {limit}.")
+        hello = pack(messages.HELLO, Hello(PROTOCOL_VERSION, name, job.guest, job.run, share.run))
+        caller = Caller(endpoint_of(job, name), tls, log, job.guest, address)
+        replying = caller.keep_replying(hello, Replies(shelf, tally, budget, log))
+        await until_one_ends(replying, shelf.keep_up(), tally.keep_synced())
+
+
+def _work(job: Job, name: str, order: dict[str, Any], emit: Emit) -> dict[str, Any]:
+    model, out = Path(order["model"]), order["out"] and Path(order["out"])
+    run_until_stopped(serve_as_host(job, name, model, out, order["address"], None, Log(emit)))
+    return {}
+
+
+def main() -> NoReturn:
+    """A host that the guest has started on its own machine."""
+    be_a_child(_work)

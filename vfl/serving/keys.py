@@ -1,0 +1,74 @@
+"""A host's tables and their keys. Beside each table lies a file with all that is secret of it."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from fastahe import curve
+from vfl.serving import table
+from vfl.serving.messages import Hex, MaskKeys, Offer
+from vfl.storage import write_text
+
+_SUFFIX = ".key"
+
+
+class Data(BaseModel, frozen=True):
+    """One content of the host's file."""
+
+    digest: Hex
+    # For X25519. No other content ever has the same.
+    mask_secret: Hex
+
+
+class TableKey(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    table: Hex
+    size: int
+    key: Hex
+    data: Data
+    mask_keys: MaskKeys
+
+    def __repr__(self) -> str:
+        return "<TableKey>"
+
+    @cached_property
+    def scalar(self) -> curve.Scalar:
+        return curve.Scalar(bytes.fromhex(self.key))
+
+    @property
+    def offer(self) -> Offer:
+        return Offer(self.table, self.size, self.mask_keys)
+
+    def write(self, folder: Path) -> None:
+        """A wrong key would find no id, so a second line has the checksum of the first."""
+        line = self.model_dump_json()
+        write_text(folder / f"{self.table}{_SUFFIX}", _with_checksum(line), private=True)
+
+
+def _with_checksum(line: str) -> str:
+    return f"{line}\n{hashlib.sha256(line.encode()).hexdigest()}\n"
+
+
+def read_key(folder: Path, name: str) -> TableKey | None:
+    """None if the key or its table is missing or damaged."""
+    try:
+        text = (folder / f"{name}{_SUFFIX}").read_text()
+        key = TableKey.model_validate_json(line := text.partition("\n")[0])
+    except (FileNotFoundError, UnicodeError, ValidationError):
+        return None
+    is_sound = text == _with_checksum(line) and key.table == name
+    return key if is_sound and table.is_whole(folder, name) else None
+
+
+def stored_tables(folder: Path) -> list[str]:
+    """Those of which any file is there, the oldest first."""
+    files = [path for path in folder.iterdir() if path.suffix in (_SUFFIX, table.SUFFIX)]
+    return list(dict.fromkeys(path.stem for path in sorted(files, key=lambda p: p.stat().st_mtime)))
+
+
+def remove(folder: Path, name: str) -> None:
+    for suffix in (_SUFFIX, table.SUFFIX):
+        (folder / f"{name}{suffix}").unlink(missing_ok=True)

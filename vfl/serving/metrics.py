@@ -1,0 +1,173 @@
+"""What the service counts, for Prometheus. No label holds an id or a value."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import prometheus_client as prometheus
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from vfl.data.changes import FALSE_ALARMS, judge_scores
+from vfl.data.profiles import ScoreProfile
+from vfl.data.rows import Floats
+from vfl.model.shares import Share
+from vfl.run.unmatched import FEDERATED, GUEST_ONLY
+from vfl.serving.applicants import known_categories
+from vfl.serving.partner import Cause
+from vfl.serving.partners import Partners
+
+RECENT_SCORES = 10_000
+UNMATCHED = "unmatched"
+_SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10)
+
+
+class _Recent:
+    """A model's latest scores."""
+
+    def __init__(self, profiles: list[ScoreProfile]) -> None:
+        self.profiles, self._seen = profiles, 0
+        self._scores = np.empty((RECENT_SCORES, len(profiles)))
+
+    def add(self, scores: Floats) -> None:
+        places = np.arange(self._seen, self._seen + len(scores)) % RECENT_SCORES
+        self._scores[places] = scores
+        self._seen += len(scores)
+
+    @property
+    def scores(self) -> Floats:
+        return self._scores[: self._seen]
+
+
+class Metrics(Collector):
+    def __init__(self, share: Share, fallback: Share | None, partners: Partners) -> None:
+        self._partners = partners
+        self._recent = {
+            model: _Recent(each.profile.scores)
+            for model, each in ((FEDERATED, share), (GUEST_ONLY, fallback))
+            if each is not None and each.profile is not None
+        }
+        self._registry = registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=registry)
+        registry.register(self)
+        self._seconds = prometheus.Histogram(
+            "vfl_request_seconds",
+            "The latency of requests to score.",
+            ["status"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+
+        def counter(name: str, text: str, label: str, values: list[str]) -> dict[str, Any]:
+            family = prometheus.Counter(name, text, [label], registry=registry)
+            return {value: family.labels(value) for value in values}
+
+        self._rows = counter(
+            "vfl_rows", "Rows in replies, by whether they matched.", "matched", ["true", "false"]
+        )
+        causes = [UNMATCHED, *(cause.name.lower() for cause in Cause)]
+        self._fallbacks = counter(
+            "vfl_fallbacks", "Rows that the guest's own model scored.", "cause", causes
+        )
+        self._unknown = counter(
+            "vfl_unknown_categories",
+            "Rows with a category that is not known from training.",
+            "column",
+            list(known_categories(share)),
+        )
+
+    def count_request(self, status: int, seconds: float) -> None:
+        self._seconds.labels(status).observe(seconds)
+
+    def count_rows(self, unknown: dict[str, int], matched: int, others: int) -> None:
+        self._rows["true"].inc(matched)
+        self._rows["false"].inc(others)
+        for name, rows in unknown.items():
+            self._unknown[name].inc(rows)
+
+    def count_fallbacks(self, cause: Cause | None, rows: int) -> None:
+        self._fallbacks[UNMATCHED if cause is None else cause.name.lower()].inc(rows)
+
+    def note_scores(self, model: str, scores: Floats) -> None:
+        """Of the shape (rows, classes)."""
+        if model in self._recent:
+            self._recent[model].add(scores)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._stability()
+        yield from self._hosts()
+
+    def _stability(self) -> list[Metric]:
+        findings = {
+            model: judge_scores(recent.profiles, recent.scores, FALSE_ALARMS)
+            for model, recent in self._recent.items()
+            if len(recent.scores)
+        }
+        return [
+            _gauge(
+                "vfl_score_psi",
+                "The population stability index of the latest scores, against training.",
+                "model",
+                {model: each.psi for model, each in findings.items()},
+            ),
+            _gauge(
+                "vfl_scores_shifted",
+                "1 if those scores have shifted by more than chance can explain.",
+                "model",
+                {model: each.change is not None for model, each in findings.items()},
+            ),
+        ]
+
+    def _hosts(self) -> list[Metric]:
+        partners, edition = self._partners, self._partners.editions.current
+        labels = {host: table.label for host, table in edition.tables.items()}
+        statuses = {host: each.status for host, each in partners.each.items() if each.status}
+        figures: list[tuple[str, str, dict[str, Any]]] = [
+            (
+                "vfl_host_ready",
+                "1 if the host can answer.",
+                {host: partners.absence(host, edition) is None for host in partners.each},
+            ),
+            (
+                "vfl_host_behind",
+                "1 while the host has not sealed again for another host's new data.",
+                {host: partners.is_behind(host) for host in partners.each},
+            ),
+            (
+                "vfl_lookups_today",
+                "The lookups that the host has answered since 00:00 UTC, by the guest's count.",
+                {host: each.tally.today for host, each in partners.each.items()},
+            ),
+            (
+                "vfl_lookups_left",
+                "What is left of the host's max_lookups today, by its own count.",
+                {host: each.lookups_left for host, each in statuses.items()},
+            ),
+            (
+                "vfl_table_rows",
+                "The rows in the host's table.",
+                {host: each.rows for host, each in labels.items()},
+            ),
+            (
+                "vfl_table_sealed_timestamp_seconds",
+                "When the host sealed its table.",
+                {host: each.sealed for host, each in labels.items()},
+            ),
+            (
+                "vfl_host_changed",
+                "1 if the host's data is unlike that of training.",
+                {host: each.has_changed for host, each in labels.items()},
+            ),
+        ]
+        return [_gauge(name, text, "host", values) for name, text, values in figures]
+
+    def text(self) -> bytes:
+        return prometheus.generate_latest(self._registry)
+
+
+def _gauge(name: str, text: str, label: str, values: dict[str, Any]) -> Metric:
+    family = GaugeMetricFamily(name, text, labels=[label])
+    for key, value in values.items():
+        if value is not None:
+            family.add_metric([key], float(value))
+    return family

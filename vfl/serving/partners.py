@@ -1,0 +1,176 @@
+"""The guest's dealings with all hosts: it admits them, polls them, and looks ids up."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn, TypeVar
+
+import numpy as np
+
+import fastahe
+from vfl.data.rows import Bits
+from vfl.events import Log
+from vfl.job.schema import Job
+from vfl.model.shares import Share
+from vfl.role.alignment import NO_MATCH_CAUSES
+from vfl.role.answers import Answers
+from vfl.role.protocol import Prediction
+from vfl.run.trained import of_different_runs
+from vfl.run.unmatched import fallback_of
+from vfl.serving import messages
+from vfl.serving.editions import Edition, Editions
+from vfl.serving.entries import Blind
+from vfl.serving.messages import MaskKeys, Poll, unpack
+from vfl.serving.partner import AbsentError, Cause, Partner
+from vfl.serving.table import DamagedError, Table
+from vfl.transport.frames import PROTOCOL_VERSION, Packet
+from vfl.transport.lines import Line
+
+T = TypeVar("T")
+_SECONDS_BETWEEN_POLLS = 0.25
+_FEW_ROWS = 8
+_MANY_MISSES = 100
+
+
+async def work_on(rows: int, function: Callable[..., T], *arguments: Any) -> T:
+    """Many rows go to a thread, so that other requests pass. For a few, that would cost more."""
+    if rows <= _FEW_ROWS:
+        return function(*arguments)
+    return await asyncio.to_thread(function, *arguments)
+
+
+class Found(NamedTuple):
+    # Whether every host has the row.
+    is_matched: Bits
+    # By host, for the matched rows.
+    answers: dict[str, Answers]
+
+
+class Partners:
+    def __init__(
+        self, job: Job, share: Share, prediction: Prediction[Any, Any], folder: Path, log: Log
+    ) -> None:
+        self._job, self._run, self._log = job, share.run, log
+        self._blinds: list[Blind] = []
+        # The ids since the last that matched.
+        self._misses = 0
+        self.each = {host: Partner(host, folder) for host in job.hosts}
+        self.editions = Editions(
+            share, fallback_of(job, share), prediction, self.each, folder, job.timeout, log
+        )
+
+    def identify(self, opening: Packet) -> tuple[str, str | None]:
+        """The caller's name, and any reason to turn it away."""
+        hello, objection = unpack(messages.HELLO, opening), None
+        if hello.version != PROTOCOL_VERSION:
+            objection = "it runs another release of vfl. Install the same at all parties"
+        elif (hello.guest, hello.job) != (self._job.guest, self._job.run):
+            objection = "it looks for another party, or its job has another `run`"
+        elif hello.run != self._run:
+            objection = str(of_different_runs(self._job.guest, hello.host)).removesuffix(".")
+        return hello.host, objection
+
+    def _mask_keys(self) -> MaskKeys | None:
+        statuses = {host: partner.status for host, partner in self.each.items()}
+        found = {host: each.mask_key for host, each in statuses.items() if each and each.mask_key}
+        return found if len(found) == len(statuses) else None
+
+    def is_behind(self, host: str) -> bool:
+        """Whether it has no table for the masks that the hosts want now."""
+        keys, status = self._mask_keys(), self.each[host].status
+        return bool(keys and status and all(offer.mask_keys != keys for offer in status.offers))
+
+    async def warn_of_laggards(self) -> NoReturn:
+        while True:
+            behind = list(filter(self.is_behind, self.each))
+            await asyncio.sleep(self._job.timeout)
+            for host in filter(self.is_behind, behind):
+                self._log.warn(
+                    f"{host} has not sealed again yet, so the other hosts' new data is not in use. "
+                    "Its log tells whether it is still sealing."
+                )
+
+    async def attend(self, host: str, line: Line) -> None:
+        """For as long as the line lasts, and the host is heard within the job's `timeout`."""
+        partner, last_heard = self.each[host], time.monotonic()
+        try:
+            while line.is_open and time.monotonic() - last_heard < max(2, self._job.timeout):
+                poll = Poll(self._mask_keys(), self.editions.in_use(host), partner.doubted)
+                if not line.is_stalled:
+                    last_heard = time.monotonic()
+                    if await partner.poll(line, poll) and partner.line is not line:
+                        partner.line = line
+                        self._log.note(f"{host} has connected.")
+                await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
+        finally:
+            if partner.line is line:
+                partner.line = None
+                self._log.warn(f"{host} is no longer connected.")
+
+    def absence(self, host: str, edition: Edition, lookups: int = 1) -> AbsentError | None:
+        table = edition.tables.get(host)
+        try:
+            self.each[host].require_ready(table.id if table else None, lookups)
+        except AbsentError as error:
+            return error.with_traceback(None)
+        return None
+
+    def first_absence(self, edition: Edition, lookups: int = 1) -> AbsentError | None:
+        """A host that is down, or else one that is behind, keeps the others' tables from use."""
+        found = {
+            host: error for host in self.each if (error := self.absence(host, edition, lookups))
+        }
+        if not found:
+            return None
+        return found[
+            min(found, key=lambda at: (found[at].cause is Cause.TABLE, not self.is_behind(at)))
+        ]
+
+    async def look_up(self, edition: Edition, ids: list[str]) -> Found | AbsentError:
+        places = {each: at for at, each in enumerate(dict.fromkeys(ids))}
+        # No host's budget is spent unless all can answer.
+        if absence := self.first_absence(edition, len(places)):
+            return absence
+        distinct = [each.encode() for each in places]
+        asked = [self._ask(host, table, distinct) for host, table in edition.tables.items()]
+        replies = await asyncio.gather(*asked) if len(asked) > 1 else [await asked[0]]
+        is_matched, answers = np.ones(len(distinct), bool), {}
+        for host, reply in zip(edition.tables, replies, strict=True):
+            if isinstance(reply, AbsentError):
+                return reply
+            is_matched &= reply[0]
+            answers[host] = reply[1]
+        self._watch_matches(len(distinct), bool(is_matched.any()))
+        rows = np.array([places[each] for each in ids])
+        matched = rows[is_matched[rows]]
+        return Found(is_matched[rows], {host: each[matched] for host, each in answers.items()})
+
+    def _watch_matches(self, ids: int, has_match: bool) -> None:
+        before, self._misses = self._misses, 0 if has_match else self._misses + ids
+        if before < _MANY_MISSES <= self._misses:
+            self._log.warn(f"None of the last {self._misses:,} ids matched. {NO_MATCH_CAUSES}")
+
+    def _draw_ahead(self) -> None:
+        if len(self._blinds) < len(self.each):
+            self._blinds.append(Blind())
+
+    async def _ask(
+        self, host: str, table: Table, ids: list[bytes]
+    ) -> tuple[Bits, Answers] | AbsentError:
+        """An error is returned without its traceback, which would keep the table in use."""
+        partner = self.each[host]
+        blind = self._blinds.pop() if self._blinds else Blind()
+        points = await work_on(len(ids), blind.points, ids)
+        # The next one is drawn while the host works.
+        asyncio.get_running_loop().call_later(0, self._draw_ahead)
+        try:
+            openers = await partner.look_up(table.id, points, len(ids))
+            return await work_on(len(ids), lambda: table.open(blind.secrets(ids, openers)))
+        except AbsentError as error:
+            return AbsentError(host, error.cause)
+        except fastahe.FormatError:
+            return AbsentError(host, Cause.DOWN)
+        except DamagedError:
+            self.editions.discard(table)
+            return AbsentError(host, Cause.TABLE)

@@ -1,0 +1,134 @@
+"""From a request's body to its reply."""
+
+import asyncio
+import json
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vfl.data.rows import Floats, Positions
+from vfl.job.schema import Job
+from vfl.model.objectives import objective_of
+from vfl.model.shares import Share
+from vfl.report.scores import score_table, score_titles
+from vfl.role.answers import Scored
+from vfl.run.unmatched import FEDERATED, GUEST_ONLY, fallback_of
+from vfl.serving.applicants import Applicants, Reader
+from vfl.serving.body import RequestError, parse
+from vfl.serving.editions import Edition, has_changed
+from vfl.serving.metrics import Metrics
+from vfl.serving.partner import AbsentError, Cause
+from vfl.serving.partners import Found, Partners, work_on
+from vfl_datasets.ids import display
+
+
+class _Reply(NamedTuple):
+    text: bytes
+    # By model, of the shape (rows, classes).
+    scores: dict[str, Floats]
+
+
+class Scoring:
+    def __init__(self, job: Job, share: Share, partners: Partners) -> None:
+        assert share.target is not None
+        self._job, self._partners, self._objective = job, partners, objective_of(share.target)
+        self._reader, self._why_no_reasons = (
+            Reader(job.parties[share.party], share),
+            share.model.why_no_reasons(),
+        )
+        self._fallback = fallback_of(job, share)
+        self.metrics = Metrics(share, self._fallback, partners)
+        self._titles = score_titles(self._objective)
+        no_rows = np.empty((0, self._objective.outputs))
+        self._unscored = dict.fromkeys(score_table(self._objective, no_rows, job.scorecard))
+        self._waits_until = time.monotonic() + job.timeout
+
+    def readiness(self) -> str:
+        """With a model of its own, the guest waits for its hosts only at the start."""
+        if self._partners.first_absence(self._partners.editions.current) is None:
+            self._waits_until = 0
+            return "ready"
+        can_do_without = self._fallback is not None and time.monotonic() >= self._waits_until
+        return GUEST_ONLY if can_do_without else "waiting"
+
+    async def reply_to(self, body: bytes, size: int) -> bytes:
+        """`size` is the work, in rows."""
+        applicants, reasons = await work_on(size, self._read, body)
+        if applicants is None:
+            return b'{"rows":[]}'
+        edition, rows = self._partners.editions.current, len(applicants.ids)
+        found, cause = await self._partners.look_up(edition, applicants.customers), None
+        if isinstance(found, AbsentError):
+            if self._fallback is None:
+                raise RequestError(f"{found}. Try again later.", status=503)
+            applicants.warnings.append(f"{found}, so the guest's own model answered.")
+            cause = found.cause
+            found = Found(np.zeros(rows, bool), {})
+        else:
+            changed = (host for host, table in edition.tables.items() if table.label.has_changed)
+            applicants.warnings.extend(map(has_changed, changed))
+        reply = await work_on(rows, self._score, edition, applicants, found, reasons)
+        # Counting can wait until the reply is on its way.
+        asyncio.get_running_loop().call_soon(self._count, applicants, reply, cause)
+        return reply.text
+
+    def _count(self, applicants: Applicants, reply: _Reply, cause: Cause | None) -> None:
+        matched = len(reply.scores.get(FEDERATED, ()))
+        self.metrics.count_rows(applicants.unknown, matched, len(applicants.ids) - matched)
+        if GUEST_ONLY in reply.scores:
+            self.metrics.count_fallbacks(cause, len(reply.scores[GUEST_ONLY]))
+        for model, scores in reply.scores.items():
+            self.metrics.note_scores(model, scores)
+
+    def _read(self, body: bytes) -> tuple[Applicants | None, int]:
+        rows, reasons = parse(body)
+        if reasons and self._why_no_reasons:
+            raise RequestError(self._why_no_reasons, "reasons")
+        return self._reader.read(rows) if rows else None, reasons
+
+    def _score(
+        self, edition: Edition, applicants: Applicants, found: Found, reasons: int
+    ) -> _Reply:
+        unscored = {"model": None, **self._unscored, **({"reasons": None} if reasons else {})}
+        rows = [
+            {"id": display(each), "matched": is_matched, **unscored}
+            for each, is_matched in zip(applicants.ids, found.is_matched.tolist(), strict=True)
+        ]
+        scores = {}
+        for model, scorer, among, answers in (
+            (FEDERATED, edition.federated, found.is_matched.nonzero()[0], found.answers),
+            (GUEST_ONLY, edition.alone, (~found.is_matched).nonzero()[0], {}),
+        ):
+            if scorer is not None and len(among):
+                columns = applicants.columns
+                if len(among) < len(rows):
+                    columns = {name: column[among] for name, column in columns.items()}
+                scored = scorer.score(columns, len(among), answers, reasons > 0)
+                if applicants.offsets is not None:
+                    scored = scored.with_offsets(applicants.offsets[among])
+                scores[model] = self._fill(rows, among, model, scored, edition, reasons)
+        warnings = {"warnings": applicants.warnings} if applicants.warnings else {}
+        return _Reply(_ENCODER.encode({"rows": rows, **warnings}).encode(), scores)
+
+    def _fill(
+        self,
+        rows: list[dict[str, Any]],
+        among: Positions,
+        model: str,
+        scored: Scored,
+        edition: Edition,
+        reasons: int,
+    ) -> Floats:
+        """Returns the scores."""
+        table = score_table(self._objective, scored.margins, self._job.scorecard)
+        cells = {title: column.tolist() for title, column in table.items()}
+        if scored.contributions is not None:
+            titles = edition.players.reasons(scored.contributions, reasons).tolist()
+            cells["reasons"] = [list(filter(None, own)) for own in titles]
+        for at, own in zip(among.tolist(), zip(*cells.values(), strict=True), strict=True):
+            rows[at].update(zip(cells, own, strict=True), model=model)
+        return np.array([table[title] for title in self._titles]).T
+
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)

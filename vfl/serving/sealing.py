@@ -1,0 +1,115 @@
+"""Seals a host's file. It has a process of its own, so lookups go on and its memory is returned."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from fastahe import curve
+from vfl.data.inputs import file_to_score
+from vfl.data.rows import Rows
+from vfl.engine.choice import choose_engine
+from vfl.errors import InputError
+from vfl.events import Emit, Log
+from vfl.job.schema import Job
+from vfl.role.answers import SUMMAND, Answering, Answers
+from vfl.role.context import Site
+from vfl.role.disclosure import disclosed
+from vfl.run import drift
+from vfl.run.reading import read_for_prediction
+from vfl.run.serial_algebra import serial_algebra
+from vfl.run.trained import open_share
+from vfl.serving import entries, masks
+from vfl.serving.keys import Data, TableKey
+from vfl.serving.messages import MaskKeys
+from vfl.serving.processes import be_a_child
+from vfl.serving.source import stamp_of
+from vfl.serving.table import Label, path_of, write_table
+
+
+class Order(BaseModel, frozen=True):
+    model: Path
+    # The run of the share that the host started with.
+    run: str
+    folder: Path
+    data: Data
+    # The file's, when it had that data.
+    stamp: str
+    mask_keys: MaskKeys
+
+
+def _as_bytes(ids: pa.Array) -> list[bytes]:
+    texts: list[bytes] = ids.cast(pa.binary()).to_pylist()
+    return texts
+
+
+def _secrets(key: bytes, ids: pa.Array) -> bytes:
+    return entries.secrets_of(key, _as_bytes(ids))
+
+
+def _gather(answering: Answering, rows: int) -> Answers:
+    answers, done = np.empty((rows, answering.layout.width), np.uint8), 0
+    for batch in answering.batches:
+        answers[done : done + len(batch)] = batch
+        done += len(batch)
+    return answers
+
+
+def _masks(name: str, order: Order, rows: Rows, count: int) -> Iterator[Any]:
+    for ids in rows.id_shards():
+        yield masks.masks_of(name, order.data.mask_secret, order.mask_keys, _as_bytes(ids), count)
+
+
+def _seal(site: Site, order: Order) -> tuple[TableKey, Label]:
+    """Writes the table and its key."""
+    spec, engine = site.job.parties[site.name], site.engine
+    share, protocol = open_share(site.job, site.name, order.model)
+    if share.run != order.run:
+        raise InputError(f"The share in {order.model} has been replaced. Start vfl serve anew.")
+    rows = read_for_prediction(site, protocol, share.columns)
+    names, named = disclosed(spec, share.columns)
+    answering = protocol.prediction.answer(share.model, rows, named)
+    answers, has_changed = _gather(answering, len(rows)), drift.has_changed(site, share, rows)
+    if stamp_of(path := file_to_score(site.name, spec)) != order.stamp:
+        raise InputError(f"{path} changed while it was read. Replace it by renaming a whole file.")
+    if order.mask_keys:
+        drawn = _masks(site.name, order, rows, answering.summands)
+        answers.view(SUMMAND)[:, : answering.summands] += np.concatenate(list(drawn))
+
+    key = curve.new_scalar()
+    tasks = (engine.submit(_secrets, key, ids) for ids in rows.id_shards())
+    secret_bytes = b"".join(engine.stream(tasks))
+    label = Label(
+        run=share.run,
+        host=site.name,
+        rows=len(rows),
+        **answering.layout._asdict(),
+        names=names,
+        mask_keys=order.mask_keys,
+        has_changed=has_changed,
+        sealed=int(time.time()),
+    )
+    table = write_table(order.folder, label, secret_bytes, answers)
+    size = path_of(order.folder, table).stat().st_size
+    stored = TableKey(
+        table=table, size=size, key=key.hex(), data=order.data, mask_keys=order.mask_keys
+    )
+    stored.write(order.folder)
+    return stored, label
+
+
+def seal_as(job: Job, name: str, order: dict[str, Any], emit: Emit) -> dict[str, Any]:
+    site = Site(job, name, choose_engine(job, name), Log(emit))
+    with serial_algebra(), closing(site.engine):
+        site.engine.start(site.log)
+        key, label = _seal(site, Order.model_validate(order))
+    return {"table": key.table, "rows": label.rows, "has_changed": label.has_changed}
+
+
+def main() -> NoReturn:
+    be_a_child(seal_as)

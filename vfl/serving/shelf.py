@@ -1,0 +1,197 @@
+"""Keeps a host's tables up to date with its file and with the other hosts' mask keys."""
+
+import asyncio
+import math
+import time
+from pathlib import Path
+from typing import NoReturn
+
+from vfl.errors import Error, InputError, RunError
+from vfl.events import Event, Log
+from vfl.job.schema import Job
+from vfl.serving import keys, masks, sealing
+from vfl.serving.keys import Data, TableKey
+from vfl.serving.messages import MaskKeys, Offer, Poll
+from vfl.serving.processes import run_child
+from vfl.serving.source import Source, stamp_of
+from vfl.storage import write_text
+from vfl_datasets.errors import DataError
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+# After a failure that is not the file's fault, such as a full disk.
+_SECONDS_TO_RETRY = 60
+
+
+class Shelf:
+    def __init__(
+        self, job: Job, name: str, model: Path, run: str, is_masked: bool, folder: Path, log: Log
+    ) -> None:
+        self._job, self._name, self._model, self._run = job, name, model, run
+        self._is_masked, self.folder, self._log = is_masked, folder, log
+        self._source = Source(name, job.parties[name], run)
+        # The oldest first.
+        self.tables: dict[str, TableKey] = {}
+        self._take_stock()
+        self._data = self._data_in_the_file()
+        self._told_keys: MaskKeys = {}
+        # The tables that led at the last poll, and all that the guest may be using.
+        self._led: set[str] = set()
+        self._promised = set(self.tables)
+        self._doubted: set[str] = set()
+        self._not_before, self._is_file_gone = 0.0, False
+
+    def _take_stock(self) -> None:
+        for name in keys.stored_tables(self.folder):
+            key = keys.read_key(self.folder, name)
+            if key is None:
+                self._log.warn("A stored table or its key is damaged, so it is sealed again.")
+            elif key.data.digest == self._source.digest:
+                self.tables[name] = key
+        if self.tables:
+            self._log.note("Its file is as it was, so the stored table goes on.")
+        self._sweep()
+
+    def _sweep(self) -> None:
+        """Without a table to go on with, all stay, in case their file is put back."""
+        for name in keys.stored_tables(self.folder) if self.tables else ():
+            if name not in self.tables:
+                keys.remove(self.folder, name)
+
+    def _data_in_the_file(self) -> Data:
+        digest = self._source.digest
+        known = (key.data for key in reversed(self.tables.values()) if key.data.digest == digest)
+        return next(known, None) or Data(digest=digest, mask_secret=masks.new_secret())
+
+    @property
+    def mask_key(self) -> str | None:
+        return masks.public_key(self._data.mask_secret) if self._is_masked else None
+
+    def _mask_keys(self) -> MaskKeys | None:
+        """None until the guest has passed on every host's, with this one's latest."""
+        if not self._is_masked:
+            return {}
+        told = self._told_keys
+        is_whole = told.keys() == set(self._job.hosts) and told[self._name] == self.mask_key
+        return told if is_whole else None
+
+    def _is_current(self, key: TableKey) -> bool:
+        return key.data == self._data and key.mask_keys == self._mask_keys()
+
+    def _leading(self) -> set[str]:
+        """The current table, and the newest."""
+        current = (name for name, key in self.tables.items() if self._is_current(key))
+        return {*current, *list(self.tables)[-1:]}
+
+    def offers(self) -> list[Offer]:
+        """The current table, and then the newest."""
+        newest_first = reversed(self.tables.values())
+        return [key.offer for key in sorted(newest_first, key=self._is_current, reverse=True)]
+
+    def hear(self, poll: Poll) -> None:
+        """The guest may have taken up a table since the last poll, and not have said so yet."""
+        self._told_keys, earlier = poll.mask_keys or {}, self._led
+        self._led = self._leading()
+        self._promised = {*poll.in_use, *earlier, *self._led}
+        self._doubted |= self.tables.keys() & poll.doubted
+
+    def doubt(self, table: str) -> None:
+        self._doubted.add(table)
+
+    async def keep_up(self) -> NoReturn:
+        """It raises only while there is no table at all."""
+        while True:
+            await self._check_doubted()
+            if time.monotonic() >= self._not_before and not self._is_file_gone:
+                if self._data.digest != self._source.digest:
+                    self._data = self._data_in_the_file()
+                mask_keys = self._mask_keys()
+                if mask_keys is not None and not any(map(self._is_current, self.tables.values())):
+                    await self._try_to_seal(mask_keys)
+            self._drop_unused()
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await self._look_at_the_file()
+
+    async def _check_doubted(self) -> None:
+        while self._doubted:
+            name = self._doubted.pop()
+            if name in self.tables and not await asyncio.to_thread(
+                keys.read_key, self.folder, name
+            ):
+                self._log.warn("Its table is damaged, so it is sealed again.")
+                del self.tables[name]
+                keys.remove(self.folder, name)
+
+    def _drop_unused(self) -> None:
+        for name in self.tables.keys() - self._promised - self._leading():
+            del self.tables[name]
+            keys.remove(self.folder, name)
+
+    async def _look_at_the_file(self) -> None:
+        try:
+            if await asyncio.to_thread(self._source.look) or self._is_file_gone:
+                self._not_before = 0
+            self._is_file_gone = False
+        except DataError as error:
+            if not self._is_file_gone:
+                self._log.warn(f"{error} Until then, the last table goes on.")
+            self._is_file_gone = True
+
+    def _has_file_moved_on(self) -> bool:
+        try:
+            return stamp_of(self._source.path) != self._source.stamp
+        except DataError:
+            return True
+
+    async def _try_to_seal(self, mask_keys: MaskKeys) -> None:
+        # What reading says may quote cells, so it stays out of the service's log.
+        said: list[Event] = []
+        path, failure = self.folder / "sealing.log", None
+        try:
+            await self._seal(mask_keys, said)
+        except Error as error:
+            failure = error
+            said.append({"error": str(error)})
+        self._sweep()
+        self._write_log(path, said)
+        if failure is None:
+            return
+        if self._has_file_moved_on():
+            self._log.warn("Its file changed while it was read, so it is read again.")
+            self._not_before = time.monotonic() + 4 * _SECONDS_BETWEEN_LOOKS
+            return
+        if not self.tables:
+            raise failure
+        # A bad file stays so until it changes.
+        is_final = isinstance(failure, InputError)
+        self._not_before = math.inf if is_final else time.monotonic() + _SECONDS_TO_RETRY
+        self._data = list(self.tables.values())[-1].data
+        self._log.warn(f"Sealing failed, so the last table goes on. {path} has the cause.")
+
+    def _write_log(self, path: Path, said: list[Event]) -> None:
+        lines = [f"{kind}: {text}\n" for event in said for kind, text in event.items()]
+        try:
+            write_text(path, "".join(lines), private=True)
+        except OSError as error:
+            self._log.warn(f"Cannot write {path}: {error.strerror}.")
+        if any("warning" in event for event in said):
+            self._log.warn(f"Reading its file gave warnings. They are in {path}.")
+
+    async def _seal(self, mask_keys: MaskKeys, said: list[Event]) -> None:
+        self._log.note(f"Sealing {self._source.path.name}.")
+        order = sealing.Order(
+            model=self._model,
+            run=self._run,
+            folder=self.folder,
+            data=self._data,
+            stamp=self._source.stamp,
+            mask_keys=mask_keys,
+        )
+        started, asked = time.monotonic(), order.model_dump(mode="json")
+        done = await run_child(sealing.__name__, self._job, self._name, asked, said.append)
+        key = await asyncio.to_thread(keys.read_key, self.folder, done["table"])
+        if key is None:
+            raise RunError(f"The new table in {self.folder} is damaged. Check the disk.")
+        self.tables[key.table] = key
+        self._log.note(f"Sealed {done['rows']:,} rows in {time.monotonic() - started:.1f} s.")
+        if done["has_changed"]:
+            self._log.warn("Its data has changed since training, so the scores may be wrong.")
