@@ -19,6 +19,7 @@ from vfl.launch import archives, image
 from vfl.launch.confinement import Confinement
 from vfl.launch.local import describe_exit
 from vfl.launch.runs import Launcher, Show
+from vfl.launch.thrashing import comes_to_thrash
 from vfl.model.shares import find_share
 from vfl.run.task import Task
 from vfl.storage import atomic
@@ -55,6 +56,7 @@ class Containers(Launcher):
         self._name, self._labels = f"vfl-{job.run[:8]}", {"vfl.run": job.run}
         self._containers: dict[str, Any] = {}
         self._with_a_card: set[str] = set()
+        self._thrashing: set[str] = set()
         self._hostnames = {name: f"party-{number}" for number, name in enumerate(job.parties)}
 
     def prepare(self, show: Show) -> None:
@@ -169,6 +171,15 @@ class Containers(Launcher):
                 output = container.attach(stream=True, logs=True, demux=True)
                 container.start()
             threading.Thread(target=self._follow, args=(name, output), daemon=True).start()
+            if self.job.parties[name].memory:
+                threading.Thread(target=self._kill_if_thrashing, args=(name,), daemon=True).start()
+
+    def _kill_if_thrashing(self, name: str) -> None:
+        container = self._containers[name]
+        with suppress(*_DOCKER_ERRORS):
+            if comes_to_thrash(container.stats(decode=True)):
+                self._thrashing.add(name)
+                container.kill()
 
     def _follow(self, name: str, output: Any) -> None:
         log, pending = deque[str](maxlen=10), b""
@@ -195,7 +206,7 @@ class Containers(Launcher):
             self._containers[name].reload()
         except _DOCKER_ERRORS:
             return "lost its container, which was removed or whose Docker daemon stopped."
-        if self._containers[name].attrs["State"]["OOMKilled"]:
+        if name in self._thrashing or self._containers[name].attrs["State"]["OOMKilled"]:
             return f"ran out of memory. Raise `parties.{name}.memory`."
         return describe_exit(128 - status if status > 128 else status)
 
