@@ -57,6 +57,7 @@ class Containers(Launcher):
         self._containers: dict[str, Any] = {}
         self._with_a_card: set[str] = set()
         self._thrashing: set[str] = set()
+        self._progress = {name: threading.Event() for name in job.parties}
         self._hostnames = {name: f"party-{number}" for number, name in enumerate(job.parties)}
 
     def prepare(self, show: Show) -> None:
@@ -177,7 +178,7 @@ class Containers(Launcher):
     def _kill_if_thrashing(self, name: str) -> None:
         container = self._containers[name]
         with suppress(*_DOCKER_ERRORS):
-            if comes_to_thrash(container.stats(decode=True)):
+            if comes_to_thrash(container.stats(decode=True), self._progress[name]):
                 self._thrashing.add(name)
                 container.kill()
 
@@ -211,6 +212,7 @@ class Containers(Launcher):
         return describe_exit(128 - status if status > 128 else status)
 
     def handle(self, name: str, event: Event) -> None:
+        self._progress[name].set()
         if event.get("report", {}).get("scorecard", {}).keys() & {"bands", "ranges"}:
             self._with_a_card.add(name)
 
