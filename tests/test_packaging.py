@@ -19,11 +19,20 @@ def call(*command, cwd):
     return done.stdout
 
 
+@pytest.fixture
+def built_crates(monkeypatch):
+    """Reuses the checkout's build of other people's crates. A clone's own are built anew."""
+    target = ROOT / "native" / "target"
+    if (target / "release").exists() and not (target / "packaging").exists():
+        shutil.copytree(target / "release", target / "packaging" / "release")
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(target / "packaging"))
+
+
 @pytest.mark.full
 @pytest.mark.xdist_group("packaging")
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_package_trains(tmp_path, monkeypatch, way):
-    monkeypatch.setenv("CARGO_TARGET_DIR", str(ROOT / "native" / "target" / "packaging"))
+@pytest.mark.usefixtures("built_crates")
+@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.long)])
+def test_an_installed_package_trains(tmp_path, way):
     source = f"git+file://{ROOT}"
     if way == "wheel":
         call("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
@@ -48,9 +57,9 @@ print(*tarfile.open(fileobj=io.BytesIO(image._context())).getnames())
 
 @pytest.mark.full
 @pytest.mark.xdist_group("packaging")
+@pytest.mark.usefixtures("built_crates")
 @pytest.mark.parametrize("way", ["folder", pytest.param("git", marks=pytest.mark.long)])
 def test_fastahe_installs_alone_beside_numpy_1(tmp_path, monkeypatch, way):
-    monkeypatch.setenv("CARGO_TARGET_DIR", str(ROOT / "native" / "target" / "packaging"))
     call("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
     source = "./clone/crypto" if way == "folder" else f"git+file://{ROOT}#subdirectory=crypto"
     call(sys.executable, "-m", "venv", "env", cwd=tmp_path)

@@ -78,7 +78,14 @@ def test_after_resuming(folder, renewing, case):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("protocol", "hosts"), [("vflwc", 2), ("hetero_lr", 2), (PAIR, 1)])
+@pytest.mark.parametrize(
+    ("protocol", "hosts"),
+    [
+        ("vflwc", 2),
+        pytest.param("hetero_lr", 2, marks=pytest.mark.long),
+        pytest.param(PAIR, 1, marks=pytest.mark.long),
+    ],
+)
 def test_on_dask_with_two_shards(folder, protocol, hosts):
     def scores(**keys):
         job, out = split_job(customers(90_000, 6), protocol, hosts, params=EPOCHS, **keys), folder()
