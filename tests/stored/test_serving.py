@@ -1,0 +1,53 @@
+"""A service goes on with the tables, keys and counts that a release has kept."""
+
+import shutil
+from datetime import date
+
+import pytest
+
+from tests.serving import applicants
+from tests.stored.jobs import FORMAT2, HELD, MODELS, SERVED, read_table
+from vfl.serving import keys, source, tally
+from vfl.serving.entries import Blind
+from vfl.serving.table import Table
+
+KEPT = FORMAT2 / "served" / "host1" / "serving"
+OPENED = [KEPT, *(FORMAT2 / "serving" / name for name in SERVED)]
+
+
+def tables_in(folder):
+    return sorted(path.relative_to(folder) for path in folder.glob("*/serving/*.table"))
+
+
+def test_a_hosts_table_key_and_count(tmp_path, monkeypatch):
+    kept = shutil.copytree(KEPT, tmp_path / "serving")
+    [name] = keys.stored_tables(kept)
+    blind, ids = Blind(), [b"80", b"81"]
+    openers = keys.read_key(kept, name).scalar.times(blind.points(ids))
+    assert Table(kept, name).open(blind.secrets(ids, openers))[0].tolist() == [False, True]
+    monkeypatch.setattr(tally, "_today", lambda: date(2026, 12, 29))
+    assert tally.Tally(kept / "lookups.json").today == 20
+
+
+@pytest.mark.parametrize("name", SERVED)
+def test_a_service_scores_from_its_stored_tables_and_counts_on(monkeypatch, services, name):
+    # A host seals again under a new version, and would then not use the stored table.
+    monkeypatch.setattr(source, "VERSION", "0.2.0")
+    monkeypatch.setattr(tally, "_today", lambda: date(2026, 12, 31))
+    job, model, stored = MODELS[name], FORMAT2 / "models" / name, FORMAT2 / "serving" / name
+    service = services(job, model)
+    shutil.copytree(stored, service.folder, dirs_exist_ok=True)
+    rows = service.start_all().client.score(applicants(job), reasons=2)
+
+    expected = read_table(model / "bank" / "scores.csv")
+    assert [row["matched"] for row in rows] == expected.matched.tolist()
+    scored = expected[expected.score.notna()]
+    rows = [row for row in rows if row["score"] is not None]
+    assert [row["score"] for row in rows] == pytest.approx(scored.score.tolist(), abs=1e-12)
+    assert [row["reasons"] for row in rows] == [
+        both.dropna().tolist() for _, both in scored[["reason_1", "reason_2"]].iterrows()
+    ]
+    assert tables_in(service.folder) == tables_in(stored)
+    for host in service.names[1:]:
+        assert service.client.metric("vfl_lookups_today", host=host) == 2 * HELD
+        assert tally.Tally(service.state(host) / "lookups.json").today == 2 * HELD
