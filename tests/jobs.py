@@ -71,8 +71,8 @@ def split_job(frame, protocol, hosts=1, validation=None, **keys):
     """Deals the columns to bank, host1, …, or as `hosts` lists them. Hosts' rows are shuffled."""
     features = [name for name in frame if name not in ("id", "y", "w")]
     if isinstance(hosts, int):
-        hosts = [list(share) for share in np.array_split(features, hosts + 1)[1:]]
-    theirs = [name for share in hosts for name in share]
+        hosts = [list(own) for own in np.array_split(features, hosts + 1)[1:]]
+    theirs = [name for own in hosts for name in own]
     guest = {"role": "guest", "data": frame.drop(columns=theirs), "id": "id", "label": "y"}
     if "w" in frame:
         guest["weight"] = "w"
@@ -80,8 +80,8 @@ def split_job(frame, protocol, hosts=1, validation=None, **keys):
         guest["validation"] = guest["predict"] = validation.drop(columns=theirs)
         frame = pd.concat([frame, validation])
     parties = {"bank": guest}
-    for number, share in enumerate(hosts, 1):
-        shuffled = frame[["id", *share]].sample(frac=1, random_state=number)
+    for number, own in enumerate(hosts, 1):
+        shuffled = frame[["id", *own]].sample(frac=1, random_state=number)
         parties[f"host{number}"] = {"role": "host", "data": shuffled, "id": "id"}
     if protocol == PAIR:
         keys["coordinator"] = False

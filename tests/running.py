@@ -48,7 +48,7 @@ class Run:
     def validation(self):
         return self.report["metrics"]["validation"]
 
-    def share(self, party):
+    def part(self, party):
         return json.loads((self.out / party / "model.json").read_text())
 
     def table(self, party, name):

@@ -24,7 +24,7 @@ def train(
     """Runs every party on this machine, and returns the report.
 
     The models go to `out`, by default a new folder under runs/, which the report names as "out".
-    Training goes on from the shares in `from_model`, if that is given.
+    Training goes on from the parts in `from_model`, if that is given.
     """
     from vfl.launch.runs import new_folder
 
@@ -37,7 +37,7 @@ def predict(
     out: PathLike | None = None,
     reasons: int = 0,
 ) -> pd.DataFrame:
-    """Scores the guest's `predict` rows with the shares under `model`. Files are kept only in
+    """Scores the guest's `predict` rows with the parts under `model`. Files are kept only in
     `out`, and with `reasons` those include contributions.csv.
 
     It warns if a party's data has changed since training, or if no row matches.

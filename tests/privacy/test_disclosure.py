@@ -33,7 +33,7 @@ def test_messages_and_the_guests_files_hold_no_secret_name_and_no_threshold(
     trained, screened = run(job, folder()), run(job, folder(), screen=True)
     runs = [trained, screened, run(job, folder(), model=trained.out, reasons=2)]
 
-    numbers = {rule["threshold"] for rule in trained.share("host1")["model"].get("splits", [])}
+    numbers = {rule["threshold"] for rule in trained.part("host1")["model"].get("splits", [])}
     numbers -= {None}
     assert numbers or not depth
     secrets = [text.encode() for text in (*SECRETS.values(), "plan_", "7776.", "7777.", "7778.")]
@@ -86,7 +86,7 @@ def test_one_name_for_all_columns_shows_only_the_splits_that_a_row_reaches(folde
     [sent] = payloads(
         run(job, folder(), model=trained.out, reasons=1), "host1", "bank", "further sides"
     )
-    model = trained.share("host1")["model"]
+    model = trained.part("host1")["model"]
     reached, lefts = {1: np.ones(240, bool)}, 0
     for (_, path), rule in sorted(zip(model["places"], model["splits"], strict=True)):
         left = validation[rule["column"]].to_numpy() < rule["threshold"]

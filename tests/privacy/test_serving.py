@@ -139,7 +139,7 @@ def test_masks_hide_each_hosts_score_and_change_with_any_file(services, folder):
 
 def test_with_hidden_partitions_an_entry_has_only_the_rows_own_way(services, folder):
     job, trained, service = serve(services, folder, HIDDEN[1], params={"guest_only_trees": 0})
-    table, places = Sealed(service), trained.share("host1")["model"]["places"]
+    table, places = Sealed(service), trained.part("host1")["model"]["places"]
     number = {tuple(place): at for at, place in enumerate(places)}
     assert any(path > 1 for _, path in places)
     for name in host_frame(job).id[:50]:

@@ -125,9 +125,9 @@ def test_no_name_id_label_threshold_or_weight_crosses_in_the_clear(recorded, pro
 
     files = {path.parent.name: path.read_bytes() for path in result.out.glob("*/model.json")}
     for name in files:
-        share = result.share(name)
+        part = result.part(name)
         elsewhere = wire + b"".join(content for other, content in files.items() if other != name)
-        private = numbers_in(share["model"])
+        private = numbers_in(part["model"])
         # With hidden partitions, a host that wins no root has no split.
         assert private or (protocol in HIDDEN and name != "bank")
         for number in private:
@@ -135,5 +135,5 @@ def test_no_name_id_label_threshold_or_weight_crosses_in_the_clear(recorded, pro
                 rb"(?<![\d.])" + re.escape(repr(number).encode()) + rb"(?!\d)", elsewhere
             )
             assert struct.pack("<d", number) not in elsewhere
-        assert not any(column.encode() in elsewhere for column in share["columns"])
+        assert not any(column.encode() in elsewhere for column in part["columns"])
     assert "secret_column_5" not in str(result.views["bank"])

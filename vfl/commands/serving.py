@@ -24,7 +24,7 @@ def serve(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Where tables, keys and counts are kept. By default, beside the party's share.",
+            help="Where tables, keys and counts are kept. By default, beside its model.",
         ),
     ] = None,
     insecure: Annotated[

@@ -20,7 +20,7 @@ from vfl.launch.confinement import Confinement
 from vfl.launch.local import describe_exit
 from vfl.launch.runs import Launcher, Show
 from vfl.launch.thrashing import comes_to_thrash
-from vfl.model.shares import find_share
+from vfl.model.parts import find_part
 from vfl.run.task import Task
 from vfl.storage import atomic
 from vfl.transport.certificates import issue
@@ -163,7 +163,7 @@ class Containers(Launcher):
         }
         files = dict(zip(("ca.pem", "cert.pem", "key.pem"), credentials, strict=True))
         if self.task.earlier is not None and self.job.parties[name].role != "coordinator":
-            files["model.json"] = find_share(self.task.earlier, name).read_bytes()
+            files["model.json"] = find_part(self.task.earlier, name).read_bytes()
         return files | {"job.yaml": json.dumps(job, ensure_ascii=False).encode()}
 
     def start(self) -> None:

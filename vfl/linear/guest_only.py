@@ -7,7 +7,7 @@ from vfl.linear.learner import GuestLearner
 from vfl.linear.losses import Loss
 from vfl.linear.params import LinearParams
 from vfl.model.objectives import Objective
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
 from vfl.role.rounds import Start
@@ -21,7 +21,7 @@ def train(
     site: Site,
     split: Split,
     objective: Objective,
-    earlier: Share | None,
+    earlier: ModelPart | None,
 ) -> GuestOutcome:
     """It starts anew, whatever the `earlier` model."""
     params = site.params(LinearParams)

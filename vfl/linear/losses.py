@@ -20,7 +20,7 @@ from vfl.linear.features import SCALE, Integers
 from vfl.linear.model import GuestWeights
 from vfl.linear.params import LinearParams
 from vfl.model.objectives import Objective, Poisson, Regression
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 
 # By this factor, light rows may widen the targets' unit without a warning.
 _COARSE = 16
@@ -70,7 +70,7 @@ class Loss(ABC):
         if np.ptp(self.weights) > 0:
             self.mean_weight = 2.0 ** round(math.log2(self.weights.mean()))
 
-    def _standardise(self, rows: Rows, earlier: Share | None) -> None:
+    def _standardise(self, rows: Rows, earlier: ModelPart | None) -> None:
         """For the squared error, whose offsets can as well be taken off the targets."""
         targets, counts = rows.labels - rows.offsets[:, 0], self.weights > 0
         self.shift, centred = float(targets[counts][0]), np.zeros(len(targets))
@@ -150,7 +150,7 @@ class Exact(Loss):
 
 class _SquaredError(Exact):
     def __init__(
-        self, objective: Objective, rows: Rows, params: LinearParams, earlier: Share | None
+        self, objective: Objective, rows: Rows, params: LinearParams, earlier: ModelPart | None
     ) -> None:
         super().__init__(objective, rows, params)
         self._standardise(rows, earlier)
@@ -175,7 +175,7 @@ class _Deviance(Exact):
 
 
 def exact_loss(
-    objective: Objective, rows: Rows, params: LinearParams, earlier: Share | None = None
+    objective: Objective, rows: Rows, params: LinearParams, earlier: ModelPart | None = None
 ) -> Exact:
     if objective.name == Regression.name:
         return _SquaredError(objective, rows, params, earlier)
@@ -246,7 +246,7 @@ class _QuarterSquaredError(Quadratic):
     """d = (z − y)/4, with no approximation. The penalties are a quarter too."""
 
     def __init__(
-        self, objective: Objective, rows: Rows, params: LinearParams, earlier: Share | None
+        self, objective: Objective, rows: Rows, params: LinearParams, earlier: ModelPart | None
     ) -> None:
         super().__init__(objective, rows, params)
         self._standardise(rows, earlier)
@@ -262,7 +262,7 @@ class _QuarterSquaredError(Quadratic):
 
 
 def quadratic_loss(
-    objective: Objective, rows: Rows, params: LinearParams, earlier: Share | None = None
+    objective: Objective, rows: Rows, params: LinearParams, earlier: ModelPart | None = None
 ) -> Quadratic:
     if objective.name == Regression.name:
         return _QuarterSquaredError(objective, rows, params, earlier)

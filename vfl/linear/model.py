@@ -1,4 +1,4 @@
-"""A party's share of a linear model."""
+"""A party's part of a linear model."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -11,7 +11,7 @@ from vfl.data.rows import Floats, Rows
 from vfl.linear.features import SCALE, Feature, Integers
 from vfl.linear.matrix import constant_score, score_rows, weigh_by_group
 from vfl.model.objectives import objective_of
-from vfl.model.shares import Model, Share
+from vfl.model.parts import Model, ModelPart
 
 Weights = TypeVar("Weights", bound="HostWeights")
 
@@ -28,19 +28,19 @@ class HostWeights(Model):
         rows = np.reshape(self.weights, (self.outputs, len(self.weights) // self.outputs)).tolist()
         return [self.model_copy(update={"weights": own, "outputs": 1}) for own in rows]
 
-    def _has_own_columns(self, share: Share) -> bool:
+    def _has_own_columns(self, part: ModelPart) -> bool:
         return all(
-            each.column in share.columns
+            each.column in part.columns
             and (
-                (share.columns[each.column] == "category") == (each.category is not None)
-                or each.marks_gaps_in_numbers(share.columns)
+                (part.columns[each.column] == "category") == (each.category is not None)
+                or each.marks_gaps_in_numbers(part.columns)
             )
             and each.deviation > 0
             for each in self.features
         )
 
-    def fits(self, share: Share) -> bool:
-        return self._has_own_columns(share) and len(self.weights) == self.outputs * len(
+    def fits(self, part: ModelPart) -> bool:
+        return self._has_own_columns(part) and len(self.weights) == self.outputs * len(
             self.features
         )
 
@@ -89,11 +89,11 @@ class GuestWeights(HostWeights):
     slope: float
     shift: float
 
-    def fits(self, share: Share) -> bool:
-        assert share.target is not None
+    def fits(self, part: ModelPart) -> bool:
+        assert part.target is not None
         return (
-            self._has_own_columns(share)
-            and self.outputs == objective_of(share.target).outputs
+            self._has_own_columns(part)
+            and self.outputs == objective_of(part.target).outputs
             and len(self.weights) == self.outputs * (len(self.features) + 1)
         )
 

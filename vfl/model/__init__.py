@@ -1,1 +1,1 @@
-"""Objectives, and what a party stores: its share of a model, and checkpoints."""
+"""Objectives, and what a party stores: its part of a model, and checkpoints."""

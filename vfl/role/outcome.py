@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from vfl.data.rows import Floats
 from vfl.model.scorecard import Card, Ranges
-from vfl.model.shares import Model
+from vfl.model.parts import Model
 from vfl.role.exposure import Figures
 
 

@@ -10,7 +10,7 @@ from vfl.job.params import Params
 from vfl.job.schema import MAX_PARTIES, Job
 from vfl.model.objectives import Objective
 from vfl.model.reasons import Players
-from vfl.model.shares import Model, Share
+from vfl.model.parts import Model, ModelPart
 from vfl.role.answers import Answering, Layout, Scored, Scorer
 from vfl.role.context import Party, Site
 from vfl.role.exposure import Risk
@@ -26,7 +26,7 @@ H = TypeVar("H", bound=Model)
 class Variant:
     """Another form of a protocol, which a further key of the job chooses."""
 
-    # As shares and reports name it.
+    # As models and reports name it.
     name: str
     # It raises if the job chooses it and cannot have it.
     is_chosen: Callable[[Job], bool]
@@ -82,8 +82,8 @@ class Protocol:
 
     # Raises what these training rows would be refused for. A host knows no objective.
     check: Callable[[Site, Split, Objective | None], None]
-    # Trains the same model on the guest's columns alone. The share is that of `--from`.
-    guest_only: Callable[[Site, Split, Objective, Share | None], GuestOutcome]
+    # Trains the same model on the guest's columns alone. The part is that of `--from`.
+    guest_only: Callable[[Site, Split, Objective, ModelPart | None], GuestOutcome]
 
     # What a column's importance is: its share of the gain, or the size of its weight.
     importance: Literal["gain", "weight"]

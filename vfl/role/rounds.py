@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from vfl.model.checkpoints import State
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.messages import Message, Route
@@ -22,8 +22,8 @@ class Start:
     # Whether the last round that was done ended the training.
     finished: bool = False
     state: State | None = None
-    # This party's share of the model that the run goes on from.
-    earlier: Share | None = None
+    # This party's part of the model that the run goes on from.
+    earlier: ModelPart | None = None
 
 
 class Rounds:

@@ -12,7 +12,7 @@ from vfl.data.changes import FALSE_ALARMS, Finding, Known, judge_columns, judge_
 from vfl.data.profiles import NumberProfile, Profile, profile_columns, profile_scores, score_columns
 from vfl.data.rows import Floats, Rows
 from vfl.errors import listing
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.role.context import Party, Site
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.run.messages import CHANGED
@@ -45,24 +45,24 @@ class _Review:
         ]
 
 
-def send_review_as_host(party: Party, share: Share, rows: Rows) -> dict[str, Any]:
+def send_review_as_host(party: Party, part: ModelPart, rows: Rows) -> dict[str, Any]:
     """Returns the host's entries of the report."""
-    review = _review(party, share, rows)
+    review = _review(party, part, rows)
     party.guest.send(CHANGED, bool(review.changed()))
     return _entries(party, review, [])
 
 
 def receive_reviews_as_guest(
-    party: Party, share: Share, rows: Rows, scores: Floats
+    party: Party, part: ModelPart, rows: Rows, scores: Floats
 ) -> dict[str, Any]:
     """Returns the guest's entries of the report."""
-    review = _review(party, share, rows)
+    review = _review(party, part, rows)
     hosts = [host.name for host in party.hosts if host.receive(CHANGED)]
     for host in hosts:
         _flag(party, host)
     finding = Finding(None)
-    if share.profile is not None and len(rows):
-        finding = judge_scores(share.profile.scores, scores, review.level)
+    if part.profile is not None and len(rows):
+        finding = judge_scores(part.profile.scores, scores, review.level)
     if finding.change:
         party.log.flag(
             f"The scores have {finding.change} since training. Check the parties' files, or train "
@@ -72,11 +72,11 @@ def receive_reviews_as_guest(
     entries["drift"]["scores"] = {"psi": finding.psi}
     entries["changes"]["scores"] = finding.change
     if len(rows):
-        entries["distribution"] = _distribution(share, scores)
+        entries["distribution"] = _distribution(part, scores)
     return entries
 
 
-def review_all_rows(site: Site, own: Share, rows: Rows, entries: dict[str, Any]) -> None:
+def review_all_rows(site: Site, own: ModelPart, rows: Rows, entries: dict[str, Any]) -> None:
     """A change that the matched rows did not show takes their place in the report's `entries`."""
     changed = entries["changes"]["parties"]
     if site.name not in changed and (review := _review(site, own, rows)).changed():
@@ -84,22 +84,22 @@ def review_all_rows(site: Site, own: Share, rows: Rows, entries: dict[str, Any])
             entries[key] |= found
 
 
-def has_changed(site: Site, share: Share, rows: Rows) -> bool:
+def has_changed(site: Site, part: ModelPart, rows: Rows) -> bool:
     """It tells the owner how."""
-    return bool(_review(site, share, rows).changed())
+    return bool(_review(site, part, rows).changed())
 
 
-def _distribution(share: Share, scores: Floats) -> list[dict[str, Any]]:
+def _distribution(part: ModelPart, scores: Floats) -> list[dict[str, Any]]:
     """For each column of scores, its rows between the edges: now, and if known in training."""
-    assert share.target is not None
+    assert part.target is not None
     columns, found = score_columns(scores), []
     for at, column in enumerate(columns):
-        earlier = dict(share.profile.scores[at]) if share.profile else {}
+        earlier = dict(part.profile.scores[at]) if part.profile else {}
         bins = earlier.get("train") or NumberProfile.fit(column)
         counts = {name: each.counts for name, each in earlier.items()} | {"now": bins.count(column)}
         found.append(
             {
-                "class": share.target.classes[at] if len(columns) > 1 else None,
+                "class": part.target.classes[at] if len(columns) > 1 else None,
                 "edges": bins.edges,
                 # No score is missing.
                 "rows": {name: own[:-1] for name, own in counts.items() if any(own)},
@@ -108,10 +108,10 @@ def _distribution(share: Share, scores: Floats) -> list[dict[str, Any]]:
     return found
 
 
-def _review(site: Site, share: Share, rows: Rows) -> _Review:
-    clues = share.model.clues()
-    known: Known = share.profile.columns if share.profile else clues
-    if share.profile is None:
+def _review(site: Site, part: ModelPart, rows: Rows) -> _Review:
+    clues = part.model.clues()
+    known: Known = part.profile.columns if part.profile else clues
+    if part.profile is None:
         site.log.note(
             "This model has no profile of its training data, so only gross changes are noticed. "
             "Train again to get one."

@@ -33,13 +33,13 @@ RESUME_COORDINATOR = Message[Progress](
     "resume", TO_COORDINATOR, Json(Progress), "The first round.", reveals=None
 )
 RUN = Message[str](
-    "run", TO_GUEST, Json(str), "The random id of the run that trained its share.", reveals=None
+    "run", TO_GUEST, Json(str), "The random id of the run that trained its part.", reveals=None
 )
 EARLIER = Message[str](
     "earlier run",
     TO_GUEST,
     Json(str),
-    "With `--from`, the random id of the run that trained its share.",
+    "With `--from`, the random id of the run that trained its part.",
     reveals=None,
     is_optional=True,
 )

@@ -8,7 +8,7 @@ from vfl.data.rows import Rows, as_bits
 from vfl.errors import InputError
 from vfl.model.objectives import objective_of
 from vfl.model.reasons import Players
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.report.scores import reason_titles, score_table, write_contributions, write_scores
 from vfl.role import alignment, disclosure
 from vfl.role.answers import Scored
@@ -19,35 +19,35 @@ from vfl.run import drift, exposure, unmatched
 from vfl.run.messages import RUN
 from vfl.run.reading import read_for_prediction
 from vfl.run.task import Task
-from vfl.run.trained import of_different_runs, open_share
+from vfl.run.trained import of_different_runs, open_part
 
 
 def predict(party: Party, task: Task) -> dict[str, Any]:
     assert task.model is not None
     party.enter("read")
-    share, protocol = open_share(party.job, party.name, task.model)
-    if task.reasons and (problem := share.model.why_no_reasons()):
+    part, protocol = open_part(party.job, party.name, task.model)
+    if task.reasons and (problem := part.model.why_no_reasons()):
         raise InputError(problem)
-    _exchange_run_ids(party, share)
-    rows = read_for_prediction(party, protocol, share.columns, share.target)
+    _exchange_run_ids(party, part)
+    rows = read_for_prediction(party, protocol, part.columns, part.target)
 
     party.enter("align")
-    if share.target is None:
-        entries = _predict_as_host(party, protocol.prediction, share, rows)
+    if part.target is None:
+        entries = _predict_as_host(party, protocol.prediction, part, rows)
     else:
-        entries = _predict_as_guest(party, protocol.prediction, share, rows, task)
+        entries = _predict_as_guest(party, protocol.prediction, part, rows, task)
     party.log.note(f"{entries['rows']['predict']:,} of {len(rows):,} rows matched.")
-    return {"protocol": share.protocol, "variant": share.variant, **entries}
+    return {"protocol": part.protocol, "variant": part.variant, **entries}
 
 
 def _predict_as_host(
-    party: Party, prediction: Prediction[Any, Any], share: Share, rows: Rows
+    party: Party, prediction: Prediction[Any, Any], part: ModelPart, rows: Rows
 ) -> dict[str, Any]:
     [shared] = alignment.intersect_as_host(party, [rows], training=False)
     party.enter("score")
-    told, named = np.empty((0, 0)), disclosure.exchange_as_host(party, share.columns)
+    told, named = np.empty((0, 0)), disclosure.exchange_as_host(party, part.columns)
     if len(shared):
-        told = prediction.host(party, share.model, shared, named)
+        told = prediction.host(party, part.model, shared, named)
     else:
         party.log.flag(
             f"No row of {party.name} matched at all parties, so nothing was scored. "
@@ -55,33 +55,33 @@ def _predict_as_host(
         )
     return {
         "rows": {"predict": len(shared), "own": len(rows)},
-        **drift.send_review_as_host(party, share, shared),
+        **drift.send_review_as_host(party, part, shared),
         "exposure": exposure.of_columns(party, prediction.column_risk, recoverable(shared, told)),
     }
 
 
 def _predict_as_guest(
-    party: Party, prediction: Prediction[Any, Any], share: Share, rows: Rows, task: Task
+    party: Party, prediction: Prediction[Any, Any], part: ModelPart, rows: Rows, task: Task
 ) -> dict[str, Any]:
-    assert share.target is not None
-    objective = objective_of(share.target)
+    assert part.target is not None
+    objective = objective_of(part.target)
     [matched] = alignment.intersect_as_guest(party, [rows], required=False)
     shared, is_matched = rows.take(matched), as_bits(matched, len(rows))
     party.enter("score")
     names = disclosure.exchange_as_guest(party, wants_reasons=task.reasons > 0)
-    players = Players(party.name, list(share.columns), names, prediction.is_masked)
+    players = Players(party.name, list(part.columns), names, prediction.is_masked)
     asked = players if task.reasons else None
     scored = Scored(np.empty((0, objective.outputs)), np.empty((0, len(players.titles))))
     if len(shared):
-        scored = prediction.guest(party, share.model, shared, asked).with_offsets(shared.offsets)
+        scored = prediction.guest(party, part.model, shared, asked).with_offsets(shared.offsets)
     scores = objective.scores(scored.margins)
     # A run that fails here must leave no scores that lack their warnings.
-    entries = drift.receive_reviews_as_guest(party, share, shared, scores)
+    entries = drift.receive_reviews_as_guest(party, part, shared, scores)
 
     # With `join`, the rows were in their customers' order.
     scored = scored.take(np.argsort(matched))
     counts, is_scored = {"predict": len(shared), "own": len(rows)}, is_matched
-    own = unmatched.fallback_of(party.job, share)
+    own = unmatched.fallback_of(party.job, part)
     if own is not None and not is_matched.all():
         drift.review_all_rows(party, own, rows, entries)
         others = rows.take(np.flatnonzero(~is_matched))
@@ -111,9 +111,9 @@ def _predict_as_guest(
     return {"rows": counts, **entries}
 
 
-def _exchange_run_ids(party: Party, share: Share) -> None:
+def _exchange_run_ids(party: Party, part: ModelPart) -> None:
     if not party.is_guest:
-        party.guest.send(RUN, share.run)
+        party.guest.send(RUN, part.run)
     for host in party.hosts:
-        if host.receive(RUN) != share.run:
+        if host.receive(RUN) != part.run:
             raise of_different_runs(party.name, host.name)

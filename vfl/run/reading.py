@@ -8,7 +8,7 @@ from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target
 from vfl.errors import InputError
 from vfl.model.objectives import OBJECTIVES
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.protocols import protocol_of
 from vfl.role.context import Site
 from vfl.role.protocol import Protocol
@@ -19,7 +19,7 @@ def _reader(site: Site, protocol: Protocol) -> Reader:
     return Reader(site.name, spec, site.engine, site.log, thresholds)
 
 
-def read_for_training(site: Site, earlier: Share | None = None) -> Inputs:
+def read_for_training(site: Site, earlier: ModelPart | None = None) -> Inputs:
     trained = None if earlier is None else Trained(earlier.columns, earlier.target)
     objective = OBJECTIVES[site.job.params.objective]
     return _reader(site, protocol_of(site.job)).for_training(

@@ -10,7 +10,7 @@ from typing import Any
 from vfl.data.rows import Split
 from vfl.errors import InputError
 from vfl.model.checkpoints import Checkpoints, State
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.role.context import Party
 from vfl.role.rounds import Rounds, Start
 from vfl.run.messages import CHECKPOINTS, RESUME, RESUME_COORDINATOR, Position, Progress
@@ -20,7 +20,7 @@ _Stored = dict[tuple[str, int], State]
 
 
 def agree_on_start(
-    party: Party, task: Task, split: Split, earlier: Share | None
+    party: Party, task: Task, split: Split, earlier: ModelPart | None
 ) -> tuple[str, Rounds]:
     """At the guest or a host. Returns the run's id, and the rounds that are left."""
     folder = task.out / party.name

@@ -16,13 +16,13 @@ def require_possible_reasons(count: object) -> None:
 
 class Task(BaseModel, frozen=True):
     out: Path
-    # The folder of the shares to predict with.
+    # The folder of the parts to predict with.
     model: Path | None = None
     # How many reasons a prediction gives for each row.
     reasons: int = 0
     screen: bool = False
     resume: bool = False
-    # The folder of the shares that training goes on from.
+    # The folder of the parts that training goes on from.
     earlier: Path | None = None
     # For the estimators: a prediction also writes margins.npy.
     keeps_margins: bool = False

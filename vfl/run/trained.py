@@ -1,32 +1,32 @@
-"""A party's share of a trained model, held against the job that is to use it."""
+"""A party's part of a trained model, held against the job that is to use it."""
 
 from pathlib import Path
 
 from vfl.errors import InputError
 from vfl.job.schema import Job
 from vfl.model.objectives import objective_of
-from vfl.model.shares import Model, Share, read_share
+from vfl.model.parts import Model, ModelPart, read_part
 from vfl.protocols import protocol_named
 from vfl.role.protocol import Protocol
 
 
-def open_share_of(job: Job, name: str, folder: Path) -> tuple[Share, Protocol]:
-    share = read_share(folder, name, model_type)
-    _require_same_parties(job, share)
-    return share, _protocol(share.protocol, share.variant)
+def open_part_of(job: Job, name: str, folder: Path) -> tuple[ModelPart, Protocol]:
+    part = read_part(folder, name, model_type)
+    _require_same_parties(job, part)
+    return part, _protocol(part.protocol, part.variant)
 
 
-def open_share(job: Job, name: str, folder: Path) -> tuple[Share, Protocol]:
+def open_part(job: Job, name: str, folder: Path) -> tuple[ModelPart, Protocol]:
     """To score with."""
-    share, protocol = open_share_of(job, name, folder)
-    if share.target is not None:
-        _require_what_is_asked(job, share)
-    return share, protocol
+    part, protocol = open_part_of(job, name, folder)
+    if part.target is not None:
+        _require_what_is_asked(job, part)
+    return part, protocol
 
 
 def of_different_runs(guest: str, host: str) -> InputError:
     return InputError(
-        f"The shares of {guest} and {host} come from different runs. Use shares that were trained "
+        f"The models of {guest} and {host} come from different runs. Use parts that were trained "
         "together.",
         public=True,
     )
@@ -44,24 +44,24 @@ def model_type(protocol: str, of_the_guest: bool) -> type[Model]:
     return prediction.guest_model if of_the_guest else prediction.host_model
 
 
-def _require_same_parties(job: Job, share: Share) -> None:
-    guest, *hosts = share.parties
+def _require_same_parties(job: Job, part: ModelPart) -> None:
+    guest, *hosts = part.parties
     if guest != job.guest or set(hosts) != set(job.hosts):
         raise InputError(
-            f"The model was trained by {', '.join(share.parties)}. Name the same parties, in the "
+            f"The model was trained by {', '.join(part.parties)}. Name the same parties, in the "
             "same roles, in the job.",
             public=True,
         )
 
 
-def _require_what_is_asked(job: Job, share: Share) -> None:
-    assert share.target is not None
-    if job.scorecard is not None and objective_of(share.target).most_classes != 2:
+def _require_what_is_asked(job: Job, part: ModelPart) -> None:
+    assert part.target is not None
+    if job.scorecard is not None and objective_of(part.target).most_classes != 2:
         raise InputError(
             f"`scorecard` turns odds into points, and this model's objective, "
-            f"{share.target.objective}, has no odds. Remove `scorecard` from the job."
+            f"{part.target.objective}, has no odds. Remove `scorecard` from the job."
         )
-    if job.unmatched != "none" and share.guest_only is None:
+    if job.unmatched != "none" and part.guest_only is None:
         raise InputError(
             "The job has `unmatched: guest_only`, but this model was trained without that key, so "
             "it has no model of the guest's own. Train again with the key, or remove it."

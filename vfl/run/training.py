@@ -16,7 +16,7 @@ from vfl.errors import InputError, listing
 from vfl.model.bootstrap import interval_of_gain
 from vfl.model.objectives import Objective, objective_of
 from vfl.model.scorecard import Card, Ranges
-from vfl.model.shares import GuestOnly, Share
+from vfl.model.parts import GuestOnly, ModelPart
 from vfl.protocols import protocol_of
 from vfl.report.cards import write_card, write_ranges
 from vfl.report.curves import curves
@@ -80,12 +80,12 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]
             scores.add(each.fold, outcome, protocol.guest_only(party, each, objective, earlier))
 
     party.enter("report")
-    folder, share, alone = task.out / party.name, _share(party, run, split, outcome, target), None
+    folder, part, alone = task.out / party.name, _model_part(party, run, split, outcome, target), None
     if party.job.unmatched == unmatched.GUEST_ONLY:
         alone = protocol.guest_only(party, Split(sets[0], sets[1]), objective, earlier)
         own = GuestOnly(model=alone.model, profile=drift.profile_of(sets[0], alone))
-        share = share.model_copy(update={"guest_only": own})
-    share.write(task.out)
+        part = part.model_copy(update={"guest_only": own})
+    part.write(task.out)
     _write_validation_scores(party, folder, objective, sets[1], matched[1], outcome, alone)
     figures = evidence.figures(objective)
     entries: dict[str, Any] = {
@@ -119,8 +119,8 @@ def _check_split(party: Party, split: Split, objective: Objective) -> None:
         )
 
 
-def _read(party: Party, task: Task) -> tuple[Share | None, Inputs]:
-    """Also this party's share of the model that the run goes on from."""
+def _read(party: Party, task: Task) -> tuple[ModelPart | None, Inputs]:
+    """Also this party's part of the model that the run goes on from."""
     party.enter("read")
     earlier = continuing.open_earlier(party, task)
     if earlier is not None and party.job.cv:
@@ -132,7 +132,7 @@ def _read(party: Party, task: Task) -> tuple[Share | None, Inputs]:
 
 
 def _runs(
-    party: Party, task: Task, split: Split, folds: list[Fold], earlier: Share | None
+    party: Party, task: Task, split: Split, folds: list[Fold], earlier: ModelPart | None
 ) -> Iterator[tuple[Split, str, Rounds]]:
     """The rows, the id and the rounds of each fold's model, and last of the final one."""
     continuing.require_same_origin(party, earlier)
@@ -177,7 +177,7 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
         evidence.add(outcome, each.fold)
 
     party.enter("report")
-    _share(party, run, split, outcome, None).write(task.out)
+    _model_part(party, run, split, outcome, None).write(task.out)
     return {
         "iterations": rounds.done,
         "rows": rows,
@@ -223,7 +223,7 @@ def _evaluate(
     split: Split,
     objective: Objective,
     outcome: GuestOutcome,
-    earlier: Share | None,
+    earlier: ModelPart | None,
 ) -> dict[str, Any]:
     metrics = {"train": objective.metrics(split.train.labels, outcome.train)}
     if not len(split.validation):
@@ -265,8 +265,8 @@ def _count_ids(split: Split) -> int:
     return int(pc.count_distinct(pa.chunked_array([split.train.ids, split.validation.ids])).as_py())
 
 
-def _share(party: Party, run: str, split: Split, outcome: Outcome, target: Target | None) -> Share:
-    return Share(
+def _model_part(party: Party, run: str, split: Split, outcome: Outcome, target: Target | None) -> ModelPart:
+    return ModelPart(
         run=run,
         protocol=party.job.protocol,
         variant=protocol_of(party.job).variant_name,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vfl.data.rows import Bits, Floats, Rows
 from vfl.job.schema import Job
 from vfl.model.reasons import Players
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.role.answers import Scored
 from vfl.role.context import Party
 from vfl.role.protocol import Prediction
@@ -17,13 +17,13 @@ from vfl.role.protocol import Prediction
 FEDERATED, GUEST_ONLY = "federated", "guest_only"
 
 
-def fallback_of(job: Job, share: Share) -> Share | None:
-    """The guest's own model as a share, if the job asks for it."""
-    return share.alone() if job.unmatched == GUEST_ONLY else None
+def fallback_of(job: Job, part: ModelPart) -> ModelPart | None:
+    """The guest's own model as a part, if the job asks for it."""
+    return part.alone() if job.unmatched == GUEST_ONLY else None
 
 
 def score_alone(
-    party: Party, prediction: Prediction[Any, Any], own: Share, rows: Rows, players: Players | None
+    party: Party, prediction: Prediction[Any, Any], own: ModelPart, rows: Rows, players: Players | None
 ) -> Scored:
     """Without peers, nothing can be sent."""
     return prediction.guest(replace(party, peers={}), own.model, rows, players).with_offsets(

@@ -21,7 +21,7 @@ from vfl.data.inputs import offset_column
 from vfl.data.profiles import CategoryProfile, NumberProfile
 from vfl.data.rows import Column, Columns, Floats, Positions
 from vfl.job.schema import PartySpec
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.serving.body import RequestError, field_error
 from vfl_datasets import measures
 from vfl_datasets.categories import Categories, read_categories
@@ -50,14 +50,14 @@ class Applicants(NamedTuple):
     warnings: list[str]
 
 
-def known_categories(share: Share) -> dict[str, set[str]]:
-    """By column, for those of which the share knows them all."""
-    if share.guest_only is not None:
-        share = share.alone()
-    if share.profile is None:
-        clues = share.model.clues().items()
+def known_categories(part: ModelPart) -> dict[str, set[str]]:
+    """By column, for those of which the part knows them all."""
+    if part.guest_only is not None:
+        part = part.alone()
+    if part.profile is None:
+        clues = part.model.clues().items()
         return {name: set(each.shares) for name, each in clues if isinstance(each, Frequencies)}
-    profiles = share.profile.columns.items()
+    profiles = part.profile.columns.items()
     return {
         name: {*each.common, *each.rare}
         for name, each in profiles
@@ -65,14 +65,14 @@ def known_categories(share: Share) -> dict[str, set[str]]:
     }
 
 
-def _flags(share: Share) -> set[str]:
+def _flags(part: ModelPart) -> set[str]:
     """The columns of numbers that held only 0 and 1, as one of true and false does in Parquet."""
-    if share.profile is None:
-        clues = share.model.clues().items()
+    if part.profile is None:
+        clues = part.model.clues().items()
         return {name for name, clue in clues if isinstance(clue, Cuts) and clue.thresholds <= {1}}
     return {
         name
-        for name, each in share.profile.columns.items()
+        for name, each in part.profile.columns.items()
         if isinstance(each, NumberProfile)
         and len(each.edges) <= 3
         and all(-1.5 < edge < 1.5 for edge in each.edges)
@@ -80,12 +80,12 @@ def _flags(share: Share) -> set[str]:
 
 
 class Reader:
-    def __init__(self, spec: PartySpec, share: Share) -> None:
-        self._spec, self._kinds, self._flags = spec, share.columns, _flags(share)
-        self._offset = offset_column(spec, share.target)
-        self._is_logarithm = share.target is not None and share.target.has_logarithms
+    def __init__(self, spec: PartySpec, part: ModelPart) -> None:
+        self._spec, self._kinds, self._flags = spec, part.columns, _flags(part)
+        self._offset = offset_column(spec, part.target)
+        self._is_logarithm = part.target is not None and part.target.has_logarithms
         offset = [] if self._offset is None else [self._offset]
-        self._fields = [*spec.id, *(spec.join or ()), *offset, *share.columns]
+        self._fields = [*spec.id, *(spec.join or ()), *offset, *part.columns]
         # With a second name, it gives a tuple for one field too.
         self._cells_of = itemgetter(*self._fields, self._fields[0])
         scales = {name: as_scale(kind) for name, kind in self._kinds.items() if kind != "category"}
@@ -94,7 +94,7 @@ class Reader:
         if self._offset is not None:
             self._amounts[self._offset] = Scale()
         self._for_missing = measures.numbers_for_missing(spec.missing)
-        self._known = known_categories(share)
+        self._known = known_categories(part)
         self._plain_categories = {
             name: self._unchanged(name, sorted(known)) for name, known in self._known.items()
         }

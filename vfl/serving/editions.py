@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from vfl.events import Log
 from vfl.model.reasons import Players
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.role.protocol import Prediction
 from vfl.serving.messages import Offer
 from vfl.serving.partner import AbsentError, Partner
@@ -22,19 +22,19 @@ _SECONDS_TO_RETRY = 2
 class Edition:
     def __init__(
         self,
-        share: Share,
-        fallback: Share | None,
+        part: ModelPart,
+        fallback: ModelPart | None,
         prediction: Prediction[Any, Any],
         tables: Mapping[str, Table],
     ) -> None:
         """Without tables, it has only the guest's own model."""
         self.tables = tables
-        names: dict[str, list[str]] = {host: [] for host in share.parties[1:]}
+        names: dict[str, list[str]] = {host: [] for host in part.parties[1:]}
         if tables:
             names = {host: table.label.names for host, table in tables.items()}
-        self.players = Players(share.party, list(share.columns), names, prediction.is_masked)
+        self.players = Players(part.party, list(part.columns), names, prediction.is_masked)
         layouts = {host: table.label.layout for host, table in tables.items()}
-        self.federated = prediction.scorer(share.model, self.players, layouts) if tables else None
+        self.federated = prediction.scorer(part.model, self.players, layouts) if tables else None
         self.alone = prediction.scorer(fallback.model, self.players, {}) if fallback else None
 
 
@@ -53,15 +53,15 @@ def choose(offers: Mapping[str, list[Offer]]) -> dict[str, Offer] | None:
 class Editions:
     def __init__(
         self,
-        share: Share,
-        fallback: Share | None,
+        part: ModelPart,
+        fallback: ModelPart | None,
         prediction: Prediction[Any, Any],
         partners: Mapping[str, Partner],
         folder: Path,
         timeout: float,
         log: Log,
     ) -> None:
-        self._models, self._run = (share, fallback, prediction), share.run
+        self._models, self._run = (part, fallback, prediction), part.run
         self._partners, self._folder, self._timeout, self._log = partners, folder, timeout, log
         self.current = self._without_tables = Edition(*self._models, {})
         # A table stays here, and at its host, until the last request that took it has ended.
@@ -110,7 +110,7 @@ class Editions:
         try:
             self.current = await asyncio.to_thread(Edition, *self._models, tables)
         except ValueError as error:
-            return f"The table of {error} does not fit the model. Use shares of the same run."
+            return f"The table of {error} does not fit the model. Use parts of the same run."
         self._remove_files_but({table.id for table in tables.values()})
         for host, table in tables.items():
             self._log.note(f"Scores with a table of {table.label.rows:,} rows from {host}.")

@@ -5,14 +5,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from vfl.errors import InputError
-from vfl.model.shares import find_share
+from vfl.model.parts import find_part
 from vfl.storage import locked
 
 
 @contextmanager
 def claim_folder(name: str, model: Path, out: Path | None) -> Iterator[Path]:
-    """By default it lies beside the party's share."""
-    folder = (find_share(model, name).parent if out is None else out / name) / "serving"
+    """By default it lies beside the party's part."""
+    folder = (find_part(model, name).parent if out is None else out / name) / "serving"
     with ExitStack() as lock:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from vfl.events import Log
 from vfl.job.schema import Job
 from vfl.launch.runs import Show
 from vfl.run.serial_algebra import serial_algebra
-from vfl.run.trained import of_different_runs, open_share
+from vfl.run.trained import of_different_runs, open_part
 from vfl.serving import host
 from vfl.serving.app import make_app
 from vfl.serving.folder import claim_folder
@@ -36,14 +36,14 @@ async def serve_as_guest(
 ) -> None:
     """The hosts dial `address`. Without one, it starts them here."""
     name, log = job.guest, Log(partial(show, job.guest))
-    share, protocol = open_share(job, name, model)
+    part, protocol = open_part(job, name, model)
     for other in () if address else job.hosts:
-        if open_share(job, other, model)[0].run != share.run:
+        if open_part(job, other, model)[0].run != part.run:
             raise of_different_runs(name, other)
     with claim_folder(name, model, out) as folder, listen(door) as listener, serial_algebra():
-        partners = Partners(job, share, protocol.prediction, folder, log)
-        scoring = Scoring(job, share, partners)
-        app = make_app(scoring, score_route(job, share), door.token, log)
+        partners = Partners(job, part, protocol.prediction, folder, log)
+        scoring = Scoring(job, part, partners)
+        app = make_app(scoring, score_route(job, part), door.token, log)
         exchange = Exchange(endpoint_of(job, name), tls, log, partners.identify, partners.attend)
         port = await exchange.listen(address or "127.0.0.1:0")
         place = None if out is None else str(out)

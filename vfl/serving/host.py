@@ -8,7 +8,7 @@ import fastahe
 from fastahe import curve
 from vfl.events import Emit, Log
 from vfl.job.schema import Job
-from vfl.run.trained import open_share
+from vfl.run.trained import open_part
 from vfl.serving import messages
 from vfl.serving.folder import claim_folder
 from vfl.serving.messages import Fetch, Hello, Lookup, Poll, Status, pack, unpack
@@ -87,14 +87,14 @@ async def serve_as_host(
     log: Log,
 ) -> None:
     """`address` is the guest's."""
-    share, protocol = open_share(job, name, model)
+    part, protocol = open_part(job, name, model)
     budget, is_masked = job.parties[name].max_lookups, protocol.prediction.is_masked
     with claim_folder(name, model, out) as folder:
         tally = Tally(folder / "lookups.json")
-        shelf = Shelf(job, name, model, share.run, is_masked and len(job.hosts) > 1, folder, log)
+        shelf = Shelf(job, name, model, part.run, is_masked and len(job.hosts) > 1, folder, log)
         limit = "and `max_lookups` sets no limit" if budget is None else f"of at most {budget:,}"
         log.note(f"It has answered {tally.today:,} lookups today, {limit}.")
-        hello = pack(messages.HELLO, Hello(PROTOCOL_VERSION, name, job.guest, job.run, share.run))
+        hello = pack(messages.HELLO, Hello(PROTOCOL_VERSION, name, job.guest, job.run, part.run))
         caller = Caller(endpoint_of(job, name), tls, log, job.guest, address)
         replying = caller.keep_replying(hello, Replies(shelf, tally, budget, log))
         await until_one_ends(replying, shelf.keep_up(), tally.keep_synced())

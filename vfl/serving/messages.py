@@ -20,7 +20,7 @@ class Hello(NamedTuple):
     version: int
     host: str
     guest: str
-    # The job's `run`, and the run that trained the share.
+    # The job's `run`, and the run that trained the part.
     job: str
     run: str
 
@@ -87,7 +87,7 @@ HELLO = Message[Hello](
     "hello",
     TO_GUEST,
     Json(Hello),
-    "Its name, and the random id of the run that trained its share.",
+    "Its name, and the random id of the run that trained its part.",
     reveals=None,
 )
 POLL = Message[Poll](

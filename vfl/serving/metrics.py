@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from vfl.data.changes import FALSE_ALARMS, judge_scores
 from vfl.data.profiles import ScoreProfile
 from vfl.data.rows import Floats
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY
 from vfl.serving.applicants import known_categories
 from vfl.serving.partner import Cause
@@ -40,11 +40,11 @@ class _Recent:
 
 
 class Metrics(Collector):
-    def __init__(self, share: Share, fallback: Share | None, partners: Partners) -> None:
+    def __init__(self, part: ModelPart, fallback: ModelPart | None, partners: Partners) -> None:
         self._partners = partners
         self._recent = {
             model: _Recent(each.profile.scores)
-            for model, each in ((FEDERATED, share), (GUEST_ONLY, fallback))
+            for model, each in ((FEDERATED, part), (GUEST_ONLY, fallback))
             if each is not None and each.profile is not None
         }
         self._registry = registry = prometheus.CollectorRegistry()
@@ -73,7 +73,7 @@ class Metrics(Collector):
             "vfl_unknown_categories",
             "Rows with a category that is not known from training.",
             "column",
-            list(known_categories(share)),
+            list(known_categories(part)),
         )
 
     def count_request(self, status: int, seconds: float) -> None:

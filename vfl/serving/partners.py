@@ -12,7 +12,7 @@ import fastahe
 from vfl.data.rows import Bits
 from vfl.events import Log
 from vfl.job.schema import Job
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.role.alignment import NO_MATCH_CAUSES
 from vfl.role.answers import Answers
 from vfl.role.protocol import Prediction
@@ -49,15 +49,15 @@ class Found(NamedTuple):
 
 class Partners:
     def __init__(
-        self, job: Job, share: Share, prediction: Prediction[Any, Any], folder: Path, log: Log
+        self, job: Job, part: ModelPart, prediction: Prediction[Any, Any], folder: Path, log: Log
     ) -> None:
-        self._job, self._run, self._log = job, share.run, log
+        self._job, self._run, self._log = job, part.run, log
         self._blinds: list[Blind] = []
         # The ids since the last that matched.
         self._misses = 0
         self.each = {host: Partner(host, folder) for host in job.hosts}
         self.editions = Editions(
-            share, fallback_of(job, share), prediction, self.each, folder, job.timeout, log
+            part, fallback_of(job, part), prediction, self.each, folder, job.timeout, log
         )
 
     def identify(self, opening: Packet) -> tuple[str, str | None]:

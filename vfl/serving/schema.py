@@ -7,7 +7,7 @@ from vfl.data.inputs import offset_column
 from vfl.data.rows import Kind
 from vfl.job.schema import Job
 from vfl.model.objectives import objective_of
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.report.scores import MOST_REASONS, score_titles
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY
 from vfl.serving.body import MOST_BYTES, MOST_ROWS
@@ -39,23 +39,23 @@ def _field(kind: Kind) -> Schema:
     }
 
 
-def _request(job: Job, share: Share) -> Schema:
+def _request(job: Job, part: ModelPart) -> Schema:
     an_id = {"type": "string", "minLength": 1, "description": "An id, spelt as in training."}
-    spec = job.parties[share.party]
+    spec = job.parties[part.party]
     fields = dict.fromkeys([*spec.id, *(spec.join or ())], an_id)
-    if (offset := offset_column(spec, share.target)) is not None:
+    if (offset := offset_column(spec, part.target)) is not None:
         fields[offset] = {"type": "number", "description": "The offset."}
-    row = _object(fields | {name: _field(kind) for name, kind in share.columns.items()})
-    most_reasons = 0 if share.model.why_no_reasons() else MOST_REASONS
+    row = _object(fields | {name: _field(kind) for name, kind in part.columns.items()})
+    most_reasons = 0 if part.model.why_no_reasons() else MOST_REASONS
     return _object(
         {"rows": {"type": "array", "items": row, "maxItems": MOST_ROWS}},
         {"reasons": {"type": "integer", "minimum": 0, "maximum": most_reasons, "default": 0}},
     ) | {"additionalProperties": False}
 
 
-def _reply(job: Job, share: Share) -> Schema:
-    assert share.target is not None
-    objective, number = objective_of(share.target), {"type": ["number", "null"]}
+def _reply(job: Job, part: ModelPart) -> Schema:
+    assert part.target is not None
+    objective, number = objective_of(part.target), {"type": ["number", "null"]}
     fields = {
         "id": {"type": "string"},
         "matched": {"type": "boolean", "description": "Whether all hosts answered for this id."},
@@ -68,7 +68,7 @@ def _reply(job: Job, share: Share) -> Schema:
     return _object({"rows": {"type": "array", "items": row}}, {"warnings": _TEXTS})
 
 
-def score_route(job: Job, share: Share) -> Schema:
+def score_route(job: Job, part: ModelPart) -> Schema:
     place = {"type": "array", "items": {"type": ["string", "integer"]}}
     fault = _object({"loc": place, "msg": {"type": "string"}})
     error = _as_json(_object({"detail": {"type": "array", "items": fault}}))
@@ -79,9 +79,9 @@ def score_route(job: Job, share: Share) -> Schema:
         "503": "A host cannot answer, and the job has no `unmatched: guest_only`.",
     }
     return {
-        "requestBody": {"required": True, **_as_json(_request(job, share))},
+        "requestBody": {"required": True, **_as_json(_request(job, part))},
         "responses": {
-            "200": {"description": "A row for each, in order.", **_as_json(_reply(job, share))},
+            "200": {"description": "A row for each, in order.", **_as_json(_reply(job, part))},
             **{status: {"description": text, **error} for status, text in errors.items()},
         },
     }

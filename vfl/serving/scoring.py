@@ -10,7 +10,7 @@ import numpy as np
 from vfl.data.rows import Floats, Positions
 from vfl.job.schema import Job
 from vfl.model.objectives import objective_of
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.report.scores import score_table, score_titles
 from vfl.role.answers import Scored
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY, fallback_of
@@ -30,15 +30,15 @@ class _Reply(NamedTuple):
 
 
 class Scoring:
-    def __init__(self, job: Job, share: Share, partners: Partners) -> None:
-        assert share.target is not None
-        self._job, self._partners, self._objective = job, partners, objective_of(share.target)
+    def __init__(self, job: Job, part: ModelPart, partners: Partners) -> None:
+        assert part.target is not None
+        self._job, self._partners, self._objective = job, partners, objective_of(part.target)
         self._reader, self._why_no_reasons = (
-            Reader(job.parties[share.party], share),
-            share.model.why_no_reasons(),
+            Reader(job.parties[part.party], part),
+            part.model.why_no_reasons(),
         )
-        self._fallback = fallback_of(job, share)
-        self.metrics = Metrics(share, self._fallback, partners)
+        self._fallback = fallback_of(job, part)
+        self.metrics = Metrics(part, self._fallback, partners)
         self._titles = score_titles(self._objective)
         no_rows = np.empty((0, self._objective.outputs))
         self._unscored = dict.fromkeys(score_table(self._objective, no_rows, job.scorecard))

@@ -23,7 +23,7 @@ from vfl.role.disclosure import disclosed
 from vfl.run import drift
 from vfl.run.reading import read_for_prediction
 from vfl.run.serial_algebra import serial_algebra
-from vfl.run.trained import open_share
+from vfl.run.trained import open_part
 from vfl.serving import entries, masks
 from vfl.serving.keys import Data, TableKey
 from vfl.serving.messages import MaskKeys
@@ -34,7 +34,7 @@ from vfl.serving.table import Label, path_of, write_table
 
 class Order(BaseModel, frozen=True):
     model: Path
-    # The run of the share that the host started with.
+    # The run of the part that the host started with.
     run: str
     folder: Path
     data: Data
@@ -68,13 +68,13 @@ def _masks(name: str, order: Order, rows: Rows, count: int) -> Iterator[Any]:
 def _seal(site: Site, order: Order) -> tuple[TableKey, Label]:
     """Writes the table and its key."""
     spec, engine = site.job.parties[site.name], site.engine
-    share, protocol = open_share(site.job, site.name, order.model)
-    if share.run != order.run:
-        raise InputError(f"The share in {order.model} has been replaced. Start vfl serve anew.")
-    rows = read_for_prediction(site, protocol, share.columns)
-    names, named = disclosed(spec, share.columns)
-    answering = protocol.prediction.answer(share.model, rows, named)
-    answers, has_changed = _gather(answering, len(rows)), drift.has_changed(site, share, rows)
+    part, protocol = open_part(site.job, site.name, order.model)
+    if part.run != order.run:
+        raise InputError(f"The model in {order.model} has been replaced. Start vfl serve anew.")
+    rows = read_for_prediction(site, protocol, part.columns)
+    names, named = disclosed(spec, part.columns)
+    answering = protocol.prediction.answer(part.model, rows, named)
+    answers, has_changed = _gather(answering, len(rows)), drift.has_changed(site, part, rows)
     if stamp_of(path := file_to_score(site.name, spec)) != order.stamp:
         raise InputError(f"{path} changed while it was read. Replace it by renaming a whole file.")
     if order.mask_keys:
@@ -85,7 +85,7 @@ def _seal(site: Site, order: Order) -> tuple[TableKey, Label]:
     tasks = (engine.submit(_secrets, key, ids) for ids in rows.id_shards())
     secret_bytes = b"".join(engine.stream(tasks))
     label = Label(
-        run=share.run,
+        run=part.run,
         host=site.name,
         rows=len(rows),
         **answering.layout._asdict(),

@@ -12,7 +12,7 @@ from vfl.errors import InputError
 from vfl.model.checkpoints import History, State
 from vfl.model.credit import shares_of
 from vfl.model.objectives import Objective
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
 from vfl.trees.earlier import Earlier, rounds_of
@@ -195,7 +195,7 @@ class Booster:
 
 
 def train_guest_only(
-    site: Site, split: Split, objective: Objective, earlier: Share | None
+    site: Site, split: Split, objective: Objective, earlier: ModelPart | None
 ) -> GuestOutcome:
     """The same model on the guest's columns alone, with the `earlier` model's rounds on top."""
     booster = Booster(site, split, objective, restored=None)

@@ -7,7 +7,7 @@ import numpy as np
 from vfl.data.rows import Bits, Floats, Split
 from vfl.data.sides import sides_in_batches
 from vfl.errors import InputError
-from vfl.model.shares import Share
+from vfl.model.parts import ModelPart
 from vfl.role.contents import Json, PackedBits
 from vfl.role.context import Party
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
@@ -49,14 +49,14 @@ class Earlier(NamedTuple):
     margins: Floats
 
 
-def _trees(share: Share) -> GuestTrees:
-    assert isinstance(share.model, GuestTrees)
-    return share.model
+def _trees(part: ModelPart) -> GuestTrees:
+    assert isinstance(part.model, GuestTrees)
+    return part.model
 
 
-def rounds_of(share: Share | None) -> int:
-    """Of the guest's share."""
-    return 0 if share is None else len(_trees(share).trees) // len(_trees(share).base_margins)
+def rounds_of(part: ModelPart | None) -> int:
+    """Of the guest's part."""
+    return 0 if part is None else len(_trees(part).trees) // len(_trees(part).base_margins)
 
 
 def score_as_guest(party: Party, split: Split, start: Start, seen: SetsAtHosts) -> Earlier | None:

@@ -70,7 +70,7 @@ class Divided(_Content):
     """The sides follow."""
 
     ticket: Natural
-    # The split's place in the host's share.
+    # The split's place in the host's part.
     split: Natural
 
 

@@ -1,4 +1,4 @@
-"""A party's share of boosted trees. The guest has the trees, and a host the rules of its splits."""
+"""A party's part of boosted trees. The guest has the trees, and a host the rules of its splits."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pydantic import Discriminator, NonNegativeInt, PositiveInt, Tag
 from vfl.data.clues import Clue, clues_of_rules
 from vfl.data.rules import Rule
 from vfl.model.objectives import objective_of
-from vfl.model.shares import Model, Share, Stored
+from vfl.model.parts import Model, ModelPart, Stored
 from vfl.trees.tops import HIDDEN, ROOT_PATH, Top, children_of
 
 
@@ -68,8 +68,8 @@ def top_of(tree: Tree, host: str, path: int = ROOT_PATH) -> Top:
     return {path: tree.split} | top_of(tree.left, host, left) | top_of(tree.right, host, right)
 
 
-def _reads_own_column(rule: Rule, share: Share) -> bool:
-    kind = share.columns.get(rule.column)
+def _reads_own_column(rule: Rule, part: ModelPart) -> bool:
+    kind = part.columns.get(rule.column)
     if kind == "category":
         return rule.threshold is None
     return kind is not None and rule.category is None
@@ -85,7 +85,7 @@ class GuestTrees(Model):
         return [split for split in splits if isinstance(split, GuestSplit)]
 
     def host_splits(self, host: str) -> list[HostSplit]:
-        """In the order of that host's share."""
+        """In the order of that host's part."""
         splits = (split for tree in self.trees for split in splits_of(tree))
         own = [split for split in splits if isinstance(split, HostSplit) and split.party == host]
         return sorted(own, key=lambda split: split.split)
@@ -100,16 +100,16 @@ class GuestTrees(Model):
     def count_splits(self) -> int:
         return sum(1 for tree in self.trees for _ in splits_of(tree))
 
-    def fits(self, share: Share) -> bool:
-        assert share.target is not None
+    def fits(self, part: ModelPart) -> bool:
+        assert part.target is not None
         own = self.own_splits()
-        numbers = [[each.split for each in self.host_splits(host)] for host in share.parties[1:]]
-        in_tops = sum(len(top) for host in share.parties[1:] for top in self.tops(host))
-        if share.variant == HIDDEN and in_tops != sum(map(len, numbers)):
+        numbers = [[each.split for each in self.host_splits(host)] for host in part.parties[1:]]
+        in_tops = sum(len(top) for host in part.parties[1:] for top in self.tops(host))
+        if part.variant == HIDDEN and in_tops != sum(map(len, numbers)):
             return False
         return (
-            len(self.base_margins) == objective_of(share.target).outputs
-            and all(_reads_own_column(split.rule, share) for split in own)
+            len(self.base_margins) == objective_of(part.target).outputs
+            and all(_reads_own_column(split.rule, part) for split in own)
             and all(each == list(range(len(each))) for each in numbers)
             and len(own) + sum(map(len, numbers)) == self.count_splits()
         )
@@ -136,11 +136,11 @@ class HostSplits(Model):
             tops.setdefault(tree, {})[path] = number
         return [tops[tree] for tree in sorted(tops)]
 
-    def fits(self, share: Share) -> bool:
+    def fits(self, part: ModelPart) -> bool:
         tops = self.tops()
-        if share.variant == HIDDEN and sum(map(len, tops)) != len(self.splits):
+        if part.variant == HIDDEN and sum(map(len, tops)) != len(self.splits):
             return False
-        return all(_reads_own_column(rule, share) for rule in self.splits) and all(
+        return all(_reads_own_column(rule, part) for rule in self.splits) and all(
             path == ROOT_PATH or path // 2 in top for top in tops for path in top
         )
 

@@ -16,7 +16,7 @@ from vfl.data.rows import Bits
 
 # The numbers of a host's splits in one tree, by their paths.
 Top: TypeAlias = dict[int, int]
-# As a share names the variant.
+# As a model names the variant.
 HIDDEN = "hidden partitions"
 ROOT_PATH = 1
 # A smaller node is the guest's alone, since a few rows' sums can be solved for their order.

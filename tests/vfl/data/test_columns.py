@@ -13,7 +13,7 @@ from vfl.data.known_labels import read_known_labels
 from vfl.data.target import Target
 from vfl.events import Log
 from vfl.launch.staging import stage
-from vfl.model.shares import _checksum
+from vfl.model.parts import _checksum
 from vfl.run.loading import load_job
 from vfl_datasets.reading import read_table
 from vfl_datasets.table import FileForm
@@ -77,9 +77,9 @@ def test_a_model_of_format_1_knows_no_unit_to_warn_of(tmp_path):
     content = job(tmp_path, "secureboost", plain, dollars, STEPS % 2)
     run(content, model := tmp_path / "model")
     assert "the unit '$'" in run(content, tmp_path / "new", model=model).said("warning")
-    share = json.loads((model / "host" / "model.json").read_text()) | {"format": 1}
-    del share["sha256"]
-    (model / "host" / "model.json").write_text(json.dumps(share | {"sha256": _checksum(share)}))
+    part = json.loads((model / "host" / "model.json").read_text()) | {"format": 1}
+    del part["sha256"]
+    (model / "host" / "model.json").write_text(json.dumps(part | {"sha256": _checksum(part)}))
     assert "unit" not in run(content, tmp_path / "old", model=model).said("warning")
 
 
@@ -99,7 +99,7 @@ def test_workers_settle_a_column_and_warn_as_the_party_would(tmp_path):
     content = job(tmp_path, "secureboost", parts, parts, STEPS // 2)
     content["parties"]["host"]["engine"] = {"name": "dask", "workers": 1}
     trained = assert_scores_as_validated(content, tmp_path)
-    assert trained.share("host")["columns"]["v"]["date_format"] == "%d/%m/%Y"
+    assert trained.part("host")["columns"]["v"]["date_format"] == "%d/%m/%Y"
     assert "column 'w' has 150 different texts" in trained.said("warning")
 
 

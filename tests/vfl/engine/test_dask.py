@@ -91,8 +91,8 @@ def awkward_job(protocol, hosts=1):
 
 
 def results(done):
-    shares = [done.share(name)["model"] for name in ("bank", "host1")]
-    return done.scores_file.read_bytes(), shares
+    parts = [done.part(name)["model"] for name in ("bank", "host1")]
+    return done.scores_file.read_bytes(), parts
 
 
 @pytest.fixture(scope="module")
@@ -266,7 +266,7 @@ def test_workers_read_the_parts_and_name_a_bad_cell(cluster, tmp_path, monkeypat
     monkeypatch.setattr(
         parquet.ParquetColumns, "__getitem__", lambda self, name: here.add(name) or read(self, name)
     )
-    assert run(job, tmp_path / "good").share("host1")["columns"] == {
+    assert run(job, tmp_path / "good").part("host1")["columns"] == {
         "a.b": "number",
         "x3": "number",
     }

@@ -128,7 +128,7 @@ def test_the_reasons_of_several_classes_are_those_of_the_likeliest(folder):
     rows = holdout(grades())[1].reset_index(drop=True)
     [(feature, weights)] = [
         (model["features"][0], np.reshape(model["weights"], (4, -1))[:, 0])
-        for model in [trained.share("host1")["model"]]
+        for model in [trained.part("host1")["model"]]
     ]
     standard = (rows[feature["column"]] - feature["mean"]) / feature["deviation"]
     expected = standard * weights[predicted.scores.prediction]
@@ -197,7 +197,7 @@ def test_the_targets_scale_changes_nothing_that_a_host_gets(folder, protocol, ob
 
     for factor in (1e9, 1e-9):
         assert heard(runs[factor]) == heard(runs[1])
-        assert runs[factor].share("host1")["model"] == runs[1].share("host1")["model"]
+        assert runs[factor].part("host1")["model"] == runs[1].part("host1")["model"]
         assert runs[factor].scores.score.to_numpy() == pytest.approx(
             factor * runs[1].scores.score.to_numpy(), rel=1e-9, abs=0
         )

@@ -92,7 +92,7 @@ def test_a_host_drops_a_flag_that_would_single_out_rows(tmp_path, protocol):
     rows = {"few_values": at < 9, "few_gaps": at >= 9, "enough": at < 10}
     frame = customers(300, 1).assign(**{k: np.where(v, 1, np.nan) for k, v in rows.items()})
     job = split_job(frame, protocol, [list(rows)], validation_fraction=0, params={"epochs": 1})
-    kept = run(job, tmp_path).share("host1")["model"]["features"]
+    kept = run(job, tmp_path).part("host1")["model"]["features"]
     assert [each["column"] for each in kept] == ["enough"]
 
 

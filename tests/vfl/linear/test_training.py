@@ -187,7 +187,7 @@ def test_a_host_drops_what_would_single_out_rows(tmp_path, protocol):
         validation_fraction=0,
         params={"epochs": 1},
     )
-    kept = run(job, tmp_path).share("host1")["model"]["features"]
+    kept = run(job, tmp_path).part("host1")["model"]["features"]
     # With a, b and c all kept, their sum would single out the rare row.
     assert [(each["column"], each["category"]) for each in kept] == [
         ("ten", None),

@@ -220,7 +220,7 @@ def test_an_outlier_does_not_hide_that_a_column_is_known(tmp_path):
 def test_a_host_knows_its_own_splits_for_rows_outside_the_sample_too(tmp_path):
     frame, params = customers(2000), {"n_estimators": 8, "subsample": 0.3}
     done = run(split_job(frame, HIDDEN[0], params=params, **ALL_ROWS), tmp_path)
-    model, nodes = done.share("host1")["model"], {}
+    model, nodes = done.part("host1")["model"], {}
     for rule, (tree, path) in zip(model["splits"], model["places"], strict=True):
         node, left = nodes.get((tree, path), True), frame[rule["column"]] < rule["threshold"]
         nodes[tree, 2 * path], nodes[tree, 2 * path + 1] = node & left, node & ~left

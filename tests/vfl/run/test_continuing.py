@@ -46,8 +46,8 @@ def test_ten_trees_and_ten_more_equal_twenty(folder, protocol, frame, params):
     assert more.scores_file.read_bytes() == twenty.scores_file.read_bytes()
     assert more.report["metrics"] == twenty.report["metrics"]
     for party in job["parties"]:
-        assert more.share(party)["model"] == twenty.share(party)["model"]
-    assert more.share("bank")["run"] != first.share("bank")["run"] == more.report["from"]
+        assert more.part(party)["model"] == twenty.part(party)["model"]
+    assert more.part("bank")["run"] != first.part("bank")["run"] == more.report["from"]
 
     for path in more.out.glob("*/checkpoints/10.npz"):
         path.unlink()
@@ -123,7 +123,7 @@ def test_shares_of_different_runs_and_the_models_own_folder_are_refused(folder, 
     with pytest.raises(InputError, match="would overwrite the model of --from"):
         run(job, mixed, earlier=mixed, resume=True)
     shutil.copy(earlier / "host2" / "model.json", mixed / "host2")
-    with pytest.raises(InputError, match="shares of bank and host2 come from different runs"):
+    with pytest.raises(InputError, match="models of bank and host2 come from different runs"):
         run(job, folder(), earlier=mixed)
 
 

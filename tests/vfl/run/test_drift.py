@@ -14,7 +14,7 @@ from tests.jobs import PROTOCOLS, customers, features, rounds, split_job, write_
 from tests.running import command, deploy, finish, run, start
 from vfl.commands.console import print_summary
 from vfl.estimators import VerticalBoostingRegressor
-from vfl.model.shares import read_share
+from vfl.model.parts import read_part
 from vfl.report.files import write_report
 from vfl.run.trained import model_type
 
@@ -158,7 +158,7 @@ def test_shifted_scores_are_in_the_summary_and_the_page(model, tmp_path, capsys,
 def test_a_model_without_a_profile_notices_gross_changes(model, folder, protocol):
     old = shutil.copytree(model(protocol), folder() / "old")
     for party in ("bank", "host1", "host2"):
-        read_share(old, party, model_type).model_copy(update={"profile": None}).write(old)
+        read_part(old, party, model_type).model_copy(update={"profile": None}).write(old)
     clean = run(scoring(people(1), protocol), folder(), model=old)
     assert (clean.said("warning"), clean.report["drift"]["scores"]) == ("", {"psi": None})
     write_report(clean.out, clean.report)

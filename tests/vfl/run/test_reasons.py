@@ -41,10 +41,10 @@ def pooled_trees(trained):
     def pool(node):
         if "leaf" in node:
             return node
-        rule = node.get("rule") or trained.share(node["party"])["model"]["splits"][node["split"]]
+        rule = node.get("rule") or trained.part(node["party"])["model"]["splits"][node["split"]]
         return node | {"rule": rule, "left": pool(node["left"]), "right": pool(node["right"])}
 
-    return [pool(tree) for tree in trained.share("bank")["model"]["trees"]]
+    return [pool(tree) for tree in trained.part("bank")["model"]["trees"]]
 
 
 def as_xgboost(trees, columns):
@@ -89,7 +89,7 @@ def test_with_all_disclosed_contributions_are_xgboosts(folder, protocol):
     assert " ".join(table) == "base x0 x1 host1.x2 host1.x3 host2.x4 host2.x5 host1 host2"
     booster = as_xgboost(pooled_trees(trained), list(features(frame)))
     theirs = booster.predict(xgboost.DMatrix(features(validation)), pred_contribs=True)
-    base = theirs[:, -1] + trained.share("bank")["model"]["base_margins"][0]
+    base = theirs[:, -1] + trained.part("bank")["model"]["base_margins"][0]
     expected = np.column_stack([base, theirs[:, :-1], np.zeros((300, 2))])
     print(f"{protocol}: {np.abs(table.to_numpy() - expected).max():.1e}")
     assert np.abs(table.to_numpy() - expected).max() < 1e-5
@@ -175,7 +175,7 @@ def test_a_linear_contribution_is_weight_times_centred_value(folder):
     trained, _, table = explained(job, folder)
     assert list(table) == ["base", "x0", "x1", "host1.x2", "host1.x3", "partners"]
     z = (features(validation) - features(train).mean()) / features(train).std(ddof=0)
-    weights = [trained.share(name)["model"]["weights"][:2] for name in job["parties"]]
+    weights = [trained.part(name)["model"]["weights"][:2] for name in job["parties"]]
     parts = z.to_numpy() * np.ravel(weights)
     expected = np.column_stack([parts[:, :4], parts[:, 4:].sum(axis=1)])
     # Values are rounded to 1/256 of a deviation.
@@ -192,7 +192,7 @@ def test_other_objectives_explain_the_value_or_the_predicted_class(folder, objec
     )
     expected = done.scores.prediction
     if objective == "multiclass":
-        trees, bases = pooled_trees(trained), trained.share("bank")["model"]["base_margins"]
+        trees, bases = pooled_trees(trained), trained.part("bank")["model"]["base_margins"]
         expected = [
             bases[at] + sum(worth(tree, row, row) for tree in trees[at::3])
             for row, at in zip(validation.to_dict("records"), expected, strict=True)

@@ -68,7 +68,7 @@ def test_the_guests_own_model_scores_whom_a_host_lacks(folder, protocol, params,
 def test_the_key_changes_nothing_that_a_host_sees_or_the_federated_model(folder):
     job = job_with_few_matches("secureboost")
     with_it, without = run(job, folder()), run(job | {"unmatched": "none"}, folder())
-    assert with_it.share("bank")["model"] == without.share("bank")["model"]
+    assert with_it.part("bank")["model"] == without.part("bank")["model"]
     sent = [
         sorted((sender, packet.name) for sender, _, packet in each.messages)
         for each in (with_it, without)

@@ -42,7 +42,7 @@ def test_rows_at_or_past_a_value_validate(folder, column, value, keys):
     done = run(with_keys(job_of(frame.assign(day=column)), bank=split), folder())
     by_hand = run(job_of(frame[~is_late], validation=frame[is_late]), folder())
     assert done.scores_file.read_bytes() == by_hand.scores_file.read_bytes()
-    assert "day" not in done.share("bank")["columns"]
+    assert "day" not in done.part("bank")["columns"]
 
 
 @pytest.mark.parametrize(
@@ -245,8 +245,8 @@ def test_the_guides_job_is_checked_screened_and_trained(tmp_path):
     page = (tmp_path / "model" / "report.html").read_text()
     for words in ("Cross-validation", "Poisson deviance", "logarithm of the expected", "log_years"):
         assert words in page
-    share = json.loads((tmp_path / "model" / "insurer" / "model.json").read_text())
-    assert list(share["columns"]) == ["x0", "x1", "x2", "x3"]
+    part = json.loads((tmp_path / "model" / "insurer" / "model.json").read_text())
+    assert list(part["columns"]) == ["x0", "x1", "x2", "x3"]
 
 
 def test_many_loans_do_not_make_up_for_few_customers(folder):

@@ -1,4 +1,4 @@
-"""Hosts that restart, change their files, run out of budget, or have the wrong share."""
+"""Hosts that restart, change their files, run out of budget, or have the wrong part."""
 
 import json
 import stat

@@ -154,7 +154,7 @@ def test_the_trees_are_xgboosts_split_for_split(tmp_path, protocol, gaps):
         params=params | {"n_estimators": 8, "guest_only_trees": 0},
     )
     result = run(job, tmp_path)
-    model = result.share("bank")["model"]
+    model = result.part("bank")["model"]
 
     def rounded_gradients(margins, _):
         p = 1 / (1 + np.exp(-margins.astype(float)))
@@ -173,7 +173,7 @@ def test_the_trees_are_xgboosts_split_for_split(tmp_path, protocol, gaps):
         if "leaf" in theirs:
             assert ours["leaf"] == pytest.approx(theirs["leaf"], abs=1e-5)
             return 0
-        rule = ours.get("rule") or result.share(ours["party"])["model"]["splits"][ours["split"]]
+        rule = ours.get("rule") or result.part(ours["party"])["model"]["splits"][ours["split"]]
         assert (rule["column"], ours["gain"]) == (
             theirs["split"],
             pytest.approx(theirs["gain"], rel=1e-3),

@@ -42,8 +42,8 @@ def test_ties_go_to_the_guest_then_the_first_host_then_the_first_column(folder):
             )
             found.add(result.scores_file.read_bytes())
             assert (
-                list(result.share("host1")["importance"]),
-                result.share("host2")["importance"],
+                list(result.part("host1")["importance"]),
+                result.part("host2")["importance"],
             ) == (["x1"], {})
     assert len(found) == 1
 
@@ -56,7 +56,7 @@ def test_a_host_that_wins_every_split_makes_every_guess_roll_back(folder):
         for protocol in TREES[::-1]
     )
     assert {
-        owner for tree in optimistic.share("bank")["model"]["trees"] for owner in owners(tree)
+        owner for tree in optimistic.part("bank")["model"]["trees"] for owner in owners(tree)
     } == {"host1"}
     counts = optimistic.report["optimistic_splits"]
     assert (counts["kept"], counts["rolled_back"] > 0) == (0, True)
@@ -75,7 +75,7 @@ def test_a_host_with_nothing_useful_leaves_the_guests_own_model(tmp_path):
 
 def test_the_first_tree_is_the_guests_alone_and_hosts_see_nothing_of_it(tmp_path):
     result = train(tmp_path, customers(), guest_only_trees=1, n_estimators=2)
-    first, second = result.share("bank")["model"]["trees"]
+    first, second = result.part("bank")["model"]["trees"]
     assert (set(owners(first)), set(owners(second))) == ({"bank"}, {"bank", "host1"})
     assert [
         message.name
@@ -130,7 +130,7 @@ def test_missing_values_learn_their_side_and_a_new_category_goes_with_the_rest(t
         "threshold": 3,
         "category": None,
         "missing_left": True,
-    } in result.share("host1")["model"]["splits"]
+    } in result.part("host1")["model"]["splits"]
 
 
 @pytest.mark.full
@@ -155,14 +155,14 @@ def test_early_stopping_keeps_the_best_round_at_every_party(folder):
     assert kept == 1 + np.argmin(stopped.report["history"]["validation"])
     short = train(folder(), frame, n_estimators=kept, learning_rate=0.8)
     assert stopped.scores_file.read_bytes() == short.scores_file.read_bytes()
-    assert len(stopped.share("host1")["model"]["splits"]) == len(
-        short.share("host1")["model"]["splits"]
+    assert len(stopped.part("host1")["model"]["splits"]) == len(
+        short.part("host1")["model"]["splits"]
     )
 
 
 def test_importance_adds_up_and_each_party_names_only_its_own_columns(tmp_path):
     result = train(tmp_path, customers(2000))
-    guest, host = (result.share(name)["importance"] for name in ("bank", "host1"))
+    guest, host = (result.part(name)["importance"] for name in ("bank", "host1"))
     assert (set(guest), set(host)) == ({"x0", "x1"}, {"x2", "x3"})
     assert sum((guest | host).values()) == pytest.approx(1, abs=1e-4)
     assert max(guest | host, key=(guest | host).get) == "x2"

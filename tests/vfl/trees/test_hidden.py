@@ -78,7 +78,7 @@ def test_the_trees_are_those_of_the_rule(tmp_path, protocol, objective):
     done = run(
         split_job(frame, protocol, 2, validation_fraction=0, params=params, **QUICK), tmp_path
     )
-    model, owners = done.share("bank")["model"], Counter()
+    model, owners = done.part("bank")["model"], Counter()
     margins = np.tile(model["base_margins"], (500, 1))
 
     def compare(ours, expected, output):
@@ -87,7 +87,7 @@ def test_the_trees_are_those_of_the_rule(tmp_path, protocol, objective):
             margins[expected["rows"], output] += expected["leaf"]
             return
         owners[owner := ours.get("party", "bank")] += 1
-        rule = ours.get("rule") or done.share(owner)["model"]["splits"][ours["split"]]
+        rule = ours.get("rule") or done.part(owner)["model"]["splits"][ours["split"]]
         assert (owner, rule["column"]) == (expected["owner"], expected["column"])
         assert ours["gain"] == pytest.approx(expected["gain"])
         for side, child in zip(("left", "right"), expected["children"], strict=True):
@@ -127,7 +127,7 @@ def test_both_protocols_agree_and_prediction_repeats_validation(folder, monkeypa
     # The model says how it predicts, whatever the job says now.
     predicted = run(split_job(train, "secureboost", 2, validation), folder(), model=second.out)
     assert len({each.scores_file.read_bytes() for each in (first, second, predicted)}) == 1
-    assert first.share("host1")["model"]["splits"]
+    assert first.part("host1")["model"]["splits"]
     assert first.validation["auc"] > 0.7
     told = {packet.name for sender, _, packet in predicted.messages if sender == "host1"}
     assert ("exits" in told, "sides" in told) == (True, False)
@@ -171,7 +171,7 @@ def test_a_host_hears_only_of_nodes_below_its_own_splits(tmp_path, protocol):
             else:
                 assert order.get("build", order.get("drop")) in own
         assert all(node.sum() >= 64 for node, _ in attacks.nodes_split_by(done, host))
-    assert len(done.share("host1")["model"]["splits"]) > 3
+    assert len(done.part("host1")["model"]["splits"]) > 3
 
 
 def test_the_sums_of_a_small_node_do_not_follow_from_its_parents_and_its_siblings(tmp_path):
@@ -232,7 +232,7 @@ def test_a_resumed_run_has_the_same_model_and_the_same_exposure(folder, protocol
     resumed = run(job, out, resume=True)
     assert "Resuming after round" in resumed.said("note")
     assert resumed.scores_file.read_bytes() == unbroken.scores_file.read_bytes()
-    assert resumed.share("host1")["model"] == unbroken.share("host1")["model"]
+    assert resumed.part("host1")["model"] == unbroken.part("host1")["model"]
     assert resumed.report["exposure"] == unbroken.report["exposure"]
 
 

@@ -1,4 +1,4 @@
-"""model.json: one party's share of a model.
+"""model.json: one party's part of a model.
 
 Format 2 adds to format 1 each tree node's cover, the protocol's variant, the profile, the
 constraints, the offset, a linear model's classes and the guest's own model. Its checksum
@@ -36,8 +36,8 @@ class Model(Stored):
     """What a family of protocols keeps at one party. Each family has a subclass for each role."""
 
     @abstractmethod
-    def fits(self, share: "Share") -> bool:
-        """Whether it uses only the columns, parties and classes that the rest of its share has."""
+    def fits(self, part: "ModelPart") -> bool:
+        """Whether it uses only the columns, parties and classes that the rest of its part has."""
 
     @abstractmethod
     def clues(self) -> dict[str, Clue]:
@@ -54,8 +54,8 @@ class GuestOnly(BaseModel, frozen=True):
     profile: Profile
 
 
-class Share(BaseModel, frozen=True):
-    # Random, and the same in all shares that were trained together.
+class ModelPart(BaseModel, frozen=True):
+    # Random, and the same in all parts that were trained together.
     run: str
     protocol: str
     variant: str | None = None
@@ -71,7 +71,7 @@ class Share(BaseModel, frozen=True):
     guest_only: GuestOnly | None = None
     monotone: dict[str, int] = {}
 
-    def alone(self) -> "Share":
+    def alone(self) -> "ModelPart":
         """The guest's own model, as if it had been trained without hosts."""
         assert self.guest_only is not None
         own = {"parties": self.parties[:1], "guest_only": None}
@@ -88,19 +88,19 @@ def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def find_share(folder: Path, party: str) -> Path:
+def find_part(folder: Path, party: str) -> Path:
     for path in (folder / party / "model.json", folder / "model.json"):
         if path.is_file():
             return path
     raise InputError(f"{folder} has no {party}/model.json. Name the folder that training wrote.")
 
 
-def read_share(folder: Path, party: str, model_type: Callable[[str, bool], type[Model]]) -> Share:
+def read_part(folder: Path, party: str, model_type: Callable[[str, bool], type[Model]]) -> ModelPart:
     """`folder` is a run's, or the party's own within it.
 
-    `model_type` takes the share's protocol, and whether the share is the guest's.
+    `model_type` takes the part's protocol, and whether the part is the guest's.
     """
-    path = find_share(folder, party)
+    path = find_part(folder, party)
     damaged = InputError(
         f"{path} is damaged or was edited. Restore it from a copy, or train again."
     )
@@ -117,20 +117,20 @@ def read_share(folder: Path, party: str, model_type: Callable[[str, bool], type[
         kind = model_type(content["protocol"], content["target"] is not None)
         for holder in filter(None, [content, content.get("guest_only")]):
             holder["model"] = kind.model_validate(holder["model"])
-        share = Share.model_validate(content)
+        part = ModelPart.model_validate(content)
     except (ValidationError, KeyError, TypeError):
         raise damaged from None
     if version == 1:
         # It did not keep a column's unit.
-        numbers = [name for name, kind in share.columns.items() if kind == "number"]
-        share.columns.update(dict.fromkeys(numbers, Scale(unit=None)))
-    if share.target is not None and share.target.objective not in OBJECTIVES:
+        numbers = [name for name, kind in part.columns.items() if kind == "number"]
+        part.columns.update(dict.fromkeys(numbers, Scale(unit=None)))
+    if part.target is not None and part.target.objective not in OBJECTIVES:
         raise InputError(f"{path} has an objective that this version lacks. Upgrade vfl.")
-    wholes = [share] if share.guest_only is None else [share, share.alone()]
+    wholes = [part] if part.guest_only is None else [part, part.alone()]
     if not all(each.model.fits(each) for each in wholes):
         raise damaged
-    if share.party != party:
+    if part.party != party:
         raise InputError(
-            f"{path} is the share of {share.party}, not of {party}. Use this party's own."
+            f"{path} is the model of {part.party}, not of {party}. Use this party's own."
         )
-    return share
+    return part
