@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from vfl.data.inputs import Inputs
 from vfl.data.rows import Rows, Split
+from vfl.data.target import objective_of
 from vfl.engine.choice import choose_engine
 from vfl.errors import InputError
 from vfl.events import Log
@@ -18,7 +19,6 @@ from vfl.job.schema import Job
 from vfl.launch import deployed
 from vfl.launch.runs import Show
 from vfl.launch.staging import stage
-from vfl.model.objectives import objective_of
 from vfl.protocols import protocol_of
 from vfl.role.alignment import no_match
 from vfl.role.context import Site

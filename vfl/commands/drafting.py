@@ -11,7 +11,7 @@ from vfl.data.columns import MAX_CATEGORIES, is_nearly_distinct
 from vfl.data.target import Target
 from vfl.errors import InputError, suggest
 from vfl.events import Log
-from vfl.model.objectives import Binary, Multiclass, Regression
+from vfl.objectives import Binary, Multiclass, Regression
 from vfl.protocols import ALL, PROTOCOLS
 from vfl_datasets import cells
 from vfl_datasets.categories import read_categories
@@ -90,7 +90,7 @@ def _label_lines(table: Table, label: str, log: Log) -> list[str]:
     lines = [f"label: {_quoted(label)}"]
     if len(read_categories(table, label, none_is_a_name=True).names) == 2:
         try:
-            other, positive = Target.fit(table, label, Binary.name, 2, None, log.warn).classes
+            other, positive = Target.fit(table, label, Binary, None, log.warn).classes
         except DataError as error:
             log.warn(str(error))
         else:

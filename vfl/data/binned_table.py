@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vfl.arrays import Bits
 from vfl.data import shards
 from vfl.data.bins import Cut, apply_bins, fit_bins
-from vfl.data.rows import Bits, Split
+from vfl.data.rows import Split
 from vfl.engine.base import Held
 
 Bins = NDArray[Any]

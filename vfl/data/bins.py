@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Column, Columns, Floats
+from vfl.arrays import Floats
+from vfl.data.rows import Column, Columns
 from vfl.data.rules import Rule
 from vfl_datasets.categories import Categories
 

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from vfl.arrays import Floats
 from vfl.data.clues import Clue, Cuts, Frequencies, Moments
 from vfl.data.profiles import (
     CategoryProfile,
@@ -21,7 +22,7 @@ from vfl.data.profiles import (
     score_columns,
     tally,
 )
-from vfl.data.rows import Column, Columns, Floats, Rows
+from vfl.data.rows import Column, Columns, Rows
 from vfl.data.stability import LARGE_PSI, MODERATE_PSI, chance_of_rise, chance_of_shift, psi
 from vfl_datasets.categories import Categories
 from vfl_datasets.table import fold

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from vfl.data.rows import Column, Floats, Kind, bundle
+from vfl.arrays import Floats
+from vfl.data.rows import Column, Kind, bundle
 from vfl.engine.base import Engine, Held
 from vfl.errors import listing
 from vfl_datasets import measures

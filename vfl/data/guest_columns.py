@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from vfl.arrays import Bits, Floats
 from vfl.data.columns import Training, as_scale, read_column
-from vfl.data.rows import Bits, Floats
 from vfl.errors import InputError
 from vfl.events import Log
 from vfl_datasets import cells

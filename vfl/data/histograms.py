@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 import fastahe
 from fastahe import EncryptedArray
+from vfl.arrays import Bits, Positions
 from vfl.data import shards
 from vfl.data.binned_table import BinnedTable, Bins
-from vfl.data.rows import Bits, Positions
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
 

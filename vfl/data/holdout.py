@@ -8,7 +8,8 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from vfl.data.rows import Fold, Positions, Rows
+from vfl.arrays import Positions
+from vfl.data.rows import Fold, Rows
 from vfl.errors import InputError
 
 

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from vfl.arrays import Floats
 from vfl.data.columns import Reading, Training, describe, has_totals, hold_columns
 from vfl.data.guest_columns import read_offsets, read_weights, rows_from
 from vfl.data.known_labels import read_known_labels
-from vfl.data.rows import Floats, Kind, Rows
-from vfl.data.target import Target
+from vfl.data.rows import Kind, Rows
+from vfl.data.target import Target, objective_of
 from vfl.engine.base import Engine
 from vfl.errors import InputError, listing
 from vfl.events import Log
 from vfl.job.schema import PartySpec, ValidateFrom
+from vfl.objectives import Objective
 from vfl_datasets.errors import DataError
 from vfl_datasets.ids import read_ids, read_keys
 from vfl_datasets.reading import read_table
@@ -127,10 +129,7 @@ class Reader:
             for name in ([names] if isinstance(names, str) else names)
         ]
 
-    def for_training(
-        self, objective: str, most_classes: int, earlier: Trained | None = None
-    ) -> Inputs:
-        """The first two say what the guest's labels may be."""
+    def for_training(self, objective: type[Objective], earlier: Trained | None = None) -> Inputs:
         spec = self._spec
         for key in ("data", "label") if spec.role == "guest" else ("data",):
             if getattr(spec, key) is None:
@@ -138,7 +137,7 @@ class Reader:
         assert spec.data is not None
         table, target, labels, weights = self._open(spec.data), None, None, None
         if spec.role == "guest":
-            target = self._target(table, objective, most_classes)
+            target = self._target(table, objective)
             labels = self._labels(table, target)
             if spec.weight is not None:
                 [name] = self._find(table, "weight")
@@ -163,10 +162,10 @@ class Reader:
         columns = self._known_columns(table, data.kinds)
         return Inputs(data, self._rows(table, columns, target, labels), target)
 
-    def _target(self, table: Table, objective: str, most_classes: int) -> Target:
+    def _target(self, table: Table, objective: type[Objective]) -> Target:
         [label], positive = self._find(table, "label"), self._spec.positive_label
-        target = Target.fit(table, label, objective, most_classes, positive, self._log.warn)
-        if most_classes == 2:
+        target = Target.fit(table, label, objective, positive, self._log.warn)
+        if objective.has_odds:
             self._log.note(f"The label is {label!r}, and {target.classes[1]!r} is positive.")
         return target.model_copy(update={"offset": next(iter(self._find(table, "offset")), None)})
 
@@ -236,7 +235,9 @@ class Reader:
         offsets, customers = None, None
         if target is not None and (name := offset_column(self._spec, target)) is not None:
             name = table.find(name, self._key("offset"))
-            offsets = read_offsets(table, name, target.has_logarithms, self._log.warn)
+            offsets = read_offsets(
+                table, name, objective_of(target).has_log_margins, self._log.warn
+            )
         if self._spec.join is not None:
             customers = read_keys(table, self._find(table, "join"), self._log.warn)
         held, summaries = hold_columns(self._engine, table, columns, self._for_thresholds)

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vfl.data.rows import Floats
-from vfl.data.target import Target
+from vfl.arrays import Floats
+from vfl.data.target import Target, objective_of
 from vfl.events import Log
 from vfl_datasets import cells
 from vfl_datasets.categories import read_categories
@@ -34,7 +34,7 @@ def read_known_labels(table: Table, label: str | None, target: Target, log: Log)
             labels, unknown = _read_classes(table, column, target.classes)
         else:
             labels, unknown = _read_numbers(table, column, log.warn)
-            if target.is_count:
+            if objective_of(target).takes_counts:
                 unknown += np.flatnonzero(labels < 0).tolist()
                 labels = np.where(labels < 0, np.nan, labels)
     except DataError as error:

@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
+from vfl.arrays import Floats
 from vfl.data.bins import edges_among
-from vfl.data.rows import Column, Columns, Floats, Rows
+from vfl.data.rows import Column, Columns, Rows
 from vfl_datasets.categories import Categories
 
 _BINS = 10

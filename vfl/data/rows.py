@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from vfl.arrays import Bits, Floats, Positions
 from vfl.data import shards
 from vfl.engine.base import Engine, Held
 from vfl.engine.local import LocalEngine
@@ -23,11 +24,8 @@ from vfl_datasets.categories import Categories
 from vfl_datasets.scale import Scale
 
 T = TypeVar("T")
-Floats: TypeAlias = NDArray[np.float64]
-Positions: TypeAlias = NDArray[np.int64]
 Column: TypeAlias = Floats | Categories
 Columns: TypeAlias = dict[str, Column]
-Bits: TypeAlias = NDArray[np.bool_]
 # A scale stands for numbers about which training settled more, such as a unit.
 Kind: TypeAlias = Literal["number", "category"] | Scale
 
@@ -186,9 +184,3 @@ class Split:
 
     def __len__(self) -> int:
         return len(self.train) + len(self.validation)
-
-
-def as_bits(rows: Positions, size: int) -> Bits:
-    bits = np.zeros(size, bool)
-    bits[rows] = True
-    return bits

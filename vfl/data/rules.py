@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Bits, Column, Columns, Floats
+from vfl.arrays import Bits, Floats
+from vfl.data.rows import Column, Columns
 from vfl_datasets.categories import Categories
 from vfl_datasets.table import plain_text
 

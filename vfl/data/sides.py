@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Bits, Columns, Rows
+from vfl.arrays import Bits
+from vfl.data.rows import Columns, Rows
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
 

@@ -8,11 +8,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from vfl.data.rows import Floats
+from vfl.arrays import Floats
 from vfl.errors import InputError
 from vfl.estimators.base import Backend, Hosts, Seed, Vertical, as_labels, position_of
 from vfl.linear.params import LinearParams
-from vfl.model.objectives import Multiclass, Poisson, Regression
+from vfl.objectives import Multiclass, Poisson, Regression
+from vfl.protocols import PROTOCOLS
 from vfl.trees.params import TreeParams
 
 __all__ = [
@@ -27,8 +28,13 @@ __all__ = [
 class _Classifier(ClassifierMixin, Vertical):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.protocol != "hetero_lr"
+        tags.classifier_tags.multi_class = self._takes_many_classes()
         return tags
+
+    def _takes_many_classes(self) -> bool:
+        """An unknown protocol is refused when the job is loaded."""
+        protocol = PROTOCOLS.get(self.protocol)
+        return protocol is None or protocol.params.can_train(Multiclass)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "_Classifier":
         frame, labels = self._frame(X, reset=True), as_labels(y, None)
@@ -38,10 +44,10 @@ class _Classifier(ClassifierMixin, Vertical):
             raise InputError("y holds only one class. Training needs two.")
         if len(self.classes_) == 2:
             return self._fit(frame, codes, sample_weight)
-        if self.protocol == "hetero_lr":
+        if not self._takes_many_classes():
             raise InputError(
-                "Only binary classification is supported by hetero_lr. For more classes, pass "
-                'protocol="vflwc", or use VerticalBoostingClassifier.'
+                f"Only binary classification is supported by {self.protocol}. For more classes, "
+                'pass protocol="vflwc", or use VerticalBoostingClassifier.'
             )
         return self._fit(frame, codes, sample_weight, objective=Multiclass.name)
 

@@ -14,14 +14,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vfl.data.rows import Floats
-from vfl.data.target import Target
+from vfl.arrays import Floats
+from vfl.data.target import Target, objective_of
 from vfl.errors import InputError
 from vfl.events import raise_warning
 from vfl.job.params import Params
 from vfl.launch.runs import run_parties
 from vfl.launch.threads import Threads
-from vfl.model.objectives import objective_of
 from vfl.run.loading import load_job
 from vfl.run.task import Task
 from vfl.storage import write_json

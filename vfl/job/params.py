@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from vfl.job.section import Section
+from vfl.objectives import OBJECTIVES, Binary, Objective, ObjectiveName
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Positive = Annotated[float, Field(gt=0)]
@@ -21,8 +22,15 @@ class Params(Section):
     # Keys that the first release lacks.
     later_keys: ClassVar[tuple[str, ...]] = ()
 
-    # A name in `vfl.model.objectives`.
-    objective: str
+    objective: ObjectiveName = Binary.name
+
+    @classmethod
+    def can_train(cls, objective: type[Objective]) -> bool:
+        return True
+
+    @property
+    def objective_type(self) -> type[Objective]:
+        return OBJECTIVES[self.objective]
 
     @property
     @abstractmethod
@@ -35,6 +43,11 @@ class Params(Section):
 
     @property
     def stops_on_validation(self) -> bool:
+        return False
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether the margin is a sum of one band of each column, and so a table of points."""
         return False
 
     def agreed(self) -> dict[str, Any]:

@@ -359,7 +359,7 @@ class Job(Section):
         if self.cv and (leak := self.params.leak_of_folds()) and not self.accept_label_leakage:
             raise ValueError(f"{leak} Remove one of them, or set `accept_label_leakage: true`.")
         self._check_objective()
-        if self.scorecard and self.params.objective != "binary":
+        if self.scorecard and not self.params.objective_type.has_odds:
             raise ValueError(
                 f"`scorecard` turns odds into points, and the objective {self.params.objective} "
                 "has no odds. Remove `scorecard`, or train on a label with two classes."
@@ -376,7 +376,7 @@ class Job(Section):
         has_offset = any(party.offset is not None for party in self.parties.values())
         if reason := self.params.why_not(has_offset):
             raise ValueError(reason)
-        if has_offset and self.params.objective == "multiclass":
+        if has_offset and self.params.objective_type.has_output_per_class:
             raise ValueError(
                 "an `offset` on the margins of all classes changes nothing. Remove it."
             )

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fastahe import plugin
-from vfl.data.rows import Positions
+from vfl.arrays import Positions
 from vfl.errors import InputError, RunError
 from vfl.linear.features import CLIP, RESIDUAL_BOUND
 from vfl.linear.params import LinearParams

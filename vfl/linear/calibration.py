@@ -7,8 +7,8 @@ takes to train. Whatever needs more care is left to it.
 
 import numpy as np
 
-from vfl.data.rows import Floats
-from vfl.model.objectives import sigmoid
+from vfl.arrays import Floats
+from vfl.objectives import sigmoid
 
 # scikit-learn's defaults, and the share of the predicted fall that it asks of a step.
 _TOLERANCE = 1e-4

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import PositiveFloat
 
-from vfl.data.rows import Floats
+from vfl.arrays import Floats
 from vfl.model.checkpoints import History, State
 
 _LEAST = 2**-14

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vfl.data.rows import Floats
-from vfl.linear.features import SCALE, Integers
+from vfl.arrays import Floats, Integers
+from vfl.linear.features import SCALE
 from vfl.linear.losses import Loss, Taylor
 from vfl.linear.params import LinearParams
 from vfl.role.context import Site

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Floats, Split
+from vfl.arrays import Floats, Integers
+from vfl.data.rows import Split
 from vfl.linear.batches import Batch
-from vfl.linear.features import Integers
 from vfl.model.checkpoints import State
-from vfl.model.objectives import Objective
+from vfl.objectives import Objective
 from vfl.role.column_attack import recoverable
 from vfl.role.exposure import (
     COLUMN_ROWS,

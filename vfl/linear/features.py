@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Column, Columns, Floats, Kind, Rows
+from vfl.arrays import Floats
+from vfl.data.rows import Column, Columns, Kind, Rows
 from vfl.errors import InputError
 from vfl.role.opening import MAX_OPENINGS
 from vfl_datasets.categories import Categories
@@ -19,7 +20,6 @@ CLIP = 8 * SCALE
 RESIDUAL_BOUND = 2**26
 # The guest also opens its intercept and the loss.
 MAX_FEATURES = MAX_OPENINGS - 2
-Integers = NDArray[np.int64]
 Matrix = NDArray[np.int16]
 
 

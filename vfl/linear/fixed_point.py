@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vfl.data.rows import Floats
-from vfl.linear.features import Integers
+from vfl.arrays import Floats, Integers
 from vfl.role.encrypted import EncryptedRows
 
 

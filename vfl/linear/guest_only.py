@@ -6,8 +6,8 @@ from vfl.data.rows import Rows, Split
 from vfl.linear.learner import GuestLearner
 from vfl.linear.losses import Loss
 from vfl.linear.params import LinearParams
-from vfl.model.objectives import Objective
 from vfl.model.parts import ModelPart
+from vfl.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
 from vfl.role.rounds import Start

@@ -24,7 +24,7 @@ from vfl.linear.losses import Quadratic, quadratic_loss
 from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, RESIDUALS, receive_l1, send_l1
 from vfl.linear.params import HeteroLrParams, LinearParams
 from vfl.linear.prediction import PREDICTION
-from vfl.model.objectives import Binary, Objective
+from vfl.objectives import Binary, Objective
 from vfl.role import keys, masked_sum
 from vfl.role.contents import Ciphertexts, Json
 from vfl.role.context import Party, Site

@@ -21,7 +21,7 @@ from vfl.linear.learner import GuestLearner, HostLearner
 from vfl.linear.losses import Quadratic, quadratic_loss
 from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, receive_l1, send_l1
 from vfl.linear.params import LinearParams
-from vfl.model.objectives import Objective
+from vfl.objectives import Objective
 from vfl.role import keys, masked_sum
 from vfl.role.contents import Ciphertexts
 from vfl.role.context import Party

@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Floats, Split
+from vfl.arrays import Floats, Integers
+from vfl.data.rows import Split
 from vfl.errors import InputError, RunError
 from vfl.linear import diagnosis, safeguards
 from vfl.linear.batches import Batch, make_batches
 from vfl.linear.convergence import Directive, LossMonitor, Secants
-from vfl.linear.features import SCALE, Feature, Integers, guest_features
+from vfl.linear.features import SCALE, Feature, guest_features
 from vfl.linear.losses import Loss, Step
 from vfl.linear.matrix import BatchMatrix, FeatureMatrix, score_rows
 from vfl.linear.model import GuestWeights, HostWeights
 from vfl.linear.optimizers import Penalties, make_optimizer
-from vfl.linear.params import UNEVENLY_CURVED, LinearParams
+from vfl.linear.params import LinearParams
 from vfl.model.checkpoints import State
 from vfl.model.credit import shares_of
 from vfl.model.reasons import name_together
@@ -209,7 +210,7 @@ class GuestLearner(Learner):
         total_weight = loss.weights.sum()
         self.monitor = LossMonitor(tol, self.steps, total_weight, start.state, loss.mean_weight)
         self._secants = None
-        if loss.objective.name in UNEVENLY_CURVED and self.steps == 1:
+        if loss.objective.is_unevenly_curved and self.steps == 1:
             self._secants = Secants(start.state)
 
     def state(self) -> State:

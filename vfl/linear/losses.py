@@ -12,15 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Floats, Rows
+from vfl.arrays import Floats, Integers
+from vfl.data.rows import Rows
 from vfl.linear.batches import Batch
 from vfl.linear.calibration import fit_line
 from vfl.linear.convergence import power_of_two_above
-from vfl.linear.features import SCALE, Integers
+from vfl.linear.features import SCALE
 from vfl.linear.model import GuestWeights
 from vfl.linear.params import LinearParams
-from vfl.model.objectives import Objective, Poisson, Regression
 from vfl.model.parts import ModelPart
+from vfl.objectives import Objective
 
 # By this factor, light rows may widen the targets' unit without a warning.
 _COARSE = 16
@@ -177,9 +178,9 @@ class _Deviance(Exact):
 def exact_loss(
     objective: Objective, rows: Rows, params: LinearParams, earlier: ModelPart | None = None
 ) -> Exact:
-    if objective.name == Regression.name:
+    if not objective.has_log_margins:
         return _SquaredError(objective, rows, params, earlier)
-    return (_Deviance if objective.name == Poisson.name else Exact)(objective, rows, params)
+    return (_Deviance if objective.takes_counts else Exact)(objective, rows, params)
 
 
 class Quadratic(Loss):
@@ -264,9 +265,9 @@ class _QuarterSquaredError(Quadratic):
 def quadratic_loss(
     objective: Objective, rows: Rows, params: LinearParams, earlier: ModelPart | None = None
 ) -> Quadratic:
-    if objective.name == Regression.name:
-        return _QuarterSquaredError(objective, rows, params, earlier)
-    return Taylor(objective, rows, params)
+    if objective.has_odds:
+        return Taylor(objective, rows, params)
+    return _QuarterSquaredError(objective, rows, params, earlier)
 
 
 def _round_keeping_sums(values: Floats) -> NDArray[np.int64]:

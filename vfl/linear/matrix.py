@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 import fastahe
 from fastahe import EncryptedArray
+from vfl.arrays import Floats, Integers
 from vfl.data import shards
-from vfl.data.rows import Columns, Floats, Rows
+from vfl.data.rows import Columns, Rows
 from vfl.engine.base import Engine, Held
 from vfl.linear.batches import Batch
-from vfl.linear.features import CLIP, SCALE, Feature, Integers, Matrix, encode
+from vfl.linear.features import CLIP, SCALE, Feature, Matrix, encode
 from vfl.role.encrypted import EncryptedRows
 
 # Weights are rounded to this grid for scoring.

@@ -6,11 +6,12 @@ from typing import TypeVar
 import numpy as np
 from pydantic import PositiveInt
 
+from vfl.arrays import Floats, Integers
 from vfl.data.clues import Clue, Frequencies, Moments
-from vfl.data.rows import Floats, Rows
-from vfl.linear.features import SCALE, Feature, Integers
+from vfl.data.rows import Rows
+from vfl.data.target import objective_of
+from vfl.linear.features import SCALE, Feature
 from vfl.linear.matrix import constant_score, score_rows, weigh_by_group
-from vfl.model.objectives import objective_of
 from vfl.model.parts import Model, ModelPart
 
 Weights = TypeVar("Weights", bound="HostWeights")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vfl.arrays import Floats
 from vfl.data import shards
-from vfl.data.rows import Floats
 from vfl.linear.convergence import Directive
 from vfl.linear.matrix import FeatureMatrix
 from vfl.linear.params import LinearParams

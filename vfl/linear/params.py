@@ -5,10 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from vfl.job.params import Count, NotNegative, Params, Positive
-from vfl.model.objectives import OBJECTIVES, Binary, Multiclass, ObjectiveName, Poisson, Regression
+from vfl.objectives import Objective
 
-# A few rows may hold most of the curvature of these losses, so they take more epochs.
-UNEVENLY_CURVED = (Multiclass.name, Poisson.name)
+# A loss that is unevenly curved takes more epochs.
 _EPOCHS_IF_UNEVEN = 60
 
 
@@ -17,7 +16,6 @@ class LinearParams(Params):
     restraint = "raise `params.l2`"
     later_keys = ("objective", "l1")
 
-    objective: ObjectiveName = Binary.name
     optimizer: Literal["newton", "sgd", "adam"] = "newton"
     epochs: Count = 30
     l1: NotNegative = 0.0
@@ -28,7 +26,7 @@ class LinearParams(Params):
 
     @model_validator(mode="after")
     def _epochs_of_the_objective(self) -> "LinearParams":
-        if self.objective in UNEVENLY_CURVED and "epochs" not in self.model_fields_set:
+        if self.objective_type.is_unevenly_curved and "epochs" not in self.model_fields_set:
             return self.model_copy(update={"epochs": _EPOCHS_IF_UNEVEN})
         return self
 
@@ -40,10 +38,15 @@ class LinearParams(Params):
     def draws_rows(self) -> bool:
         return self.batch_size is not None
 
+    @property
+    def is_rescaled(self) -> bool:
+        """Whether the guest multiplies the summed score by a factor that only it knows."""
+        return not self.objective_type.has_log_margins
+
     def agreed(self) -> dict[str, Any]:
         """A host that knew `l1` could tell the targets' scale from its own penalty."""
         agreed = super().agreed()
-        if self.l1 and not OBJECTIVES[self.objective].most_classes:
+        if self.l1 and not self.objective_type.most_classes:
             agreed["l1"] = "above 0"
         return agreed
 
@@ -60,14 +63,22 @@ class LinearParams(Params):
 
 
 class HeteroLrParams(LinearParams):
+    @classmethod
+    def can_train(cls, objective: type[Objective]) -> bool:
+        return objective.has_quadratic_form
+
+    @property
+    def is_rescaled(self) -> bool:
+        return True
+
     def why_not(self, has_offset: bool) -> str | None:
-        if self.objective not in (Binary.name, Regression.name):
+        if not self.can_train(self.objective_type):
             return (
                 f"hetero_lr cannot train the objective {self.objective}. It computes the residuals "
                 "under encryption, which can add but has no exponential function. Use `protocol: "
                 "vflwc`, or trees."
             )
-        if has_offset and self.objective == Binary.name:
+        if has_offset and self.objective_type.has_odds:
             return (
                 "hetero_lr rescales a binary model's scores after training, which an `offset` "
                 "would not survive. Use `protocol: vflwc`, or trees."

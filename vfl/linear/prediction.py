@@ -8,10 +8,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from vfl.arrays import Floats, Integers
 from vfl.data import shards
-from vfl.data.rows import Columns, Floats, Rows
+from vfl.data.rows import Columns, Rows
 from vfl.linear import exposure
-from vfl.linear.features import SCALE, Integers
+from vfl.linear.features import SCALE
 from vfl.linear.model import GuestWeights, HostWeights
 from vfl.model.reasons import Players
 from vfl.role import masked_sum

@@ -5,12 +5,13 @@ from itertools import groupby
 
 import numpy as np
 
-from vfl.data.rows import Columns, Fold, Positions, Split
+from vfl.arrays import Positions
+from vfl.data.rows import Columns, Fold, Split
 from vfl.errors import InputError, listing
 from vfl.linear.batches import Batch
 from vfl.linear.features import CLIP, Feature, Matrix, fit_features, require_few
 from vfl.linear.params import LinearParams
-from vfl.model.objectives import Objective
+from vfl.objectives import Objective
 from vfl.role.context import Site
 from vfl_datasets.categories import Categories
 

@@ -23,7 +23,7 @@ from vfl.linear.losses import Exact, exact_loss
 from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, RESIDUALS, receive_l1, send_l1
 from vfl.linear.params import LinearParams
 from vfl.linear.prediction import PREDICTION
-from vfl.model.objectives import Binary, Multiclass, Objective, Regression
+from vfl.objectives import Multiclass, Objective
 from vfl.role import keys, masked_sum
 from vfl.role.contents import Json, Numbers
 from vfl.role.context import Party, Site
@@ -80,7 +80,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     loss = exact_loss(objective, split.train, party.params(LinearParams), rounds.start.earlier)
     for host in hosts:
         host.send(PENALTY, loss.l2)
-        if objective.name == Multiclass.name:
+        if objective.has_output_per_class:
             host.send(CLASSES, loss.outputs)
     send_l1(party, loss.l1)
     learner = GuestLearner(party, split, loss, len(hosts), rounds.start)
@@ -124,11 +124,11 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
 
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
-    engine, guest = party.engine, party.guest
+    engine, guest, objective = party.engine, party.guest, party.job.params.objective_type
     bound = _opening_bound(party, len(split.train))
     key = PeersKey.receive(party, guest, KEY, renewing_pays(party, len(split.train)))
     l2 = guest.receive(PENALTY)
-    outputs = guest.receive(CLASSES) if party.job.params.objective == Multiclass.name else 1
+    outputs = guest.receive(CLASSES) if objective.has_output_per_class else 1
     learner = HostLearner(party, split, rounds.start, l2, receive_l1(party), outputs)
     guest.send(OPENINGS.quota, outputs * learner.width)
     sent = exposure.HostScores(split, rounds.restored, seen_in_rounds=True, outputs=outputs)
@@ -155,8 +155,9 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
         rounds.end(learner.state() | sent.end_round(), stop=directive.stop)
 
     if 0 < learner.width <= rounds.done * max(1, outputs - 1):
-        has_quadratic = party.job.params.objective in (Binary.name, Regression.name)
-        cure = "hetero_lr avoids that." if has_quadratic else "Fewer epochs show less."
+        cure = (
+            "hetero_lr avoids that." if objective.has_quadratic_form else "Fewer epochs show less."
+        )
         party.log.flag(
             f"{party.name} has {learner.width} columns and sent its scores in {rounds.done} "
             f"rounds, so the guest may have learnt all of them up to a linear map. {cure}"

@@ -1,1 +1,1 @@
-"""Objectives, and what a party stores: its part of a model, and checkpoints."""
+"""What a party stores, and what is said about a model: points, reasons and credit."""

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vfl.data.rows import Floats, Positions
-from vfl.model.objectives import Objective
+from vfl.arrays import Floats, Positions
+from vfl.objectives import Objective
 
 _LEAST_ROWS = 20
 # Large tables get fewer resamples, so that about so many rows are drawn in all.

@@ -10,8 +10,8 @@ one that the model has overfitted keeps the credit for the signal in it.
 
 import numpy as np
 
-from vfl.data.rows import Floats
-from vfl.model.objectives import Objective
+from vfl.arrays import Floats
+from vfl.objectives import Objective
 
 _NODES = 4
 _PASSES = 8

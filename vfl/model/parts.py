@@ -19,7 +19,7 @@ from vfl.data.profiles import Profile
 from vfl.data.rows import Kind
 from vfl.data.target import Target
 from vfl.errors import InputError
-from vfl.model.objectives import OBJECTIVES
+from vfl.objectives import OBJECTIVES
 from vfl.storage import write_json
 from vfl_datasets.scale import Scale
 
@@ -95,7 +95,9 @@ def find_part(folder: Path, party: str) -> Path:
     raise InputError(f"{folder} has no {party}/model.json. Name the folder that training wrote.")
 
 
-def read_part(folder: Path, party: str, model_type: Callable[[str, bool], type[Model]]) -> ModelPart:
+def read_part(
+    folder: Path, party: str, model_type: Callable[[str, bool], type[Model]]
+) -> ModelPart:
     """`folder` is a run's, or the party's own within it.
 
     `model_type` takes the part's protocol, and whether the part is the guest's.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Floats
+from vfl.arrays import Floats
 
 _PARTNERS = "partners"
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from vfl.data.rows import Floats
+from vfl.arrays import Floats
 from vfl.job.schema import Scorecard
 
 Margins = TypeVar("Margins", float, Floats)

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from vfl.data.rows import Floats
-from vfl.model.metrics import roc
-from vfl.model.objectives import Objective
+from vfl.arrays import Floats
+from vfl.metrics import roc
+from vfl.objectives import Objective
 
 
 def curves(objective: Objective, labels: Floats, scores: Floats) -> dict[str, Any]:
     found = {}
-    if objective.most_classes == 2 and 0 < labels.mean() < 1:
+    if objective.has_odds and 0 < labels.mean() < 1:
         found["roc"] = _roc(labels, scores)
     observed, predicted = objective.calibration(labels, scores)
     groups = np.array_split(np.argsort(predicted, kind="stable"), min(10, len(predicted)))

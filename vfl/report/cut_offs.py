@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from vfl.data.rows import Floats
+from vfl.arrays import Floats
 from vfl.job.schema import Scorecard
-from vfl.model.objectives import sigmoid
 from vfl.model.scorecard import points_of
+from vfl.objectives import sigmoid
 
 _PERCENTS = (*range(10, 100, 10), 95, 100)
 

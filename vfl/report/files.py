@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vfl.model.objectives import OBJECTIVES, Binary
+from vfl.objectives import OBJECTIVES, Binary
 from vfl.report.views import Report
 from vfl.storage import write_json, write_text
 

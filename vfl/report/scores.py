@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from vfl.arrays import Bits, Floats
 from vfl.data import shards
-from vfl.data.rows import Bits, Floats
 from vfl.job.schema import Scorecard
-from vfl.model.objectives import Objective
 from vfl.model.scorecard import points_of
+from vfl.objectives import Objective
 from vfl.report.csv_files import as_written, write_csv
 from vfl_datasets.ids import display
 

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 import fastahe
 from fastahe import curve
+from vfl.arrays import Positions
 from vfl.data import shards
-from vfl.data.rows import Positions, Rows
+from vfl.data.rows import Rows
 from vfl.engine.base import Engine
 from vfl.errors import InputError, PeerError
 from vfl.role.contents import Json, Numbers, Points

@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Columns, Floats, Positions
+from vfl.arrays import Floats, Positions
+from vfl.data.rows import Columns
 
 # Of the shape (rows, bytes of an answer).
 Answers: TypeAlias = NDArray[np.uint8]

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Column, Columns, Floats, Positions, Rows
+from vfl.arrays import Floats, Positions
+from vfl.data.rows import Column, Columns, Rows
 from vfl.role.exposure import COLUMN_ROWS, LEAST_ROWS, Figures, watched
 from vfl.role.label_attacks import ranks
 from vfl_datasets.categories import Categories

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from pydantic import ConfigDict, TypeAdapter
 
-from vfl.data.rows import Bits
+from vfl.arrays import Bits
 from vfl.transport import frames
 from vfl.transport.frames import Type
 

@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vfl.data.rows import Positions, Split, as_bits
+from vfl.arrays import Positions, as_bits
+from vfl.data.rows import Split
 from vfl.model.checkpoints import History, State
 
 Figures: TypeAlias = dict[str, float | None]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Bits, Floats
-from vfl.model.objectives import Objective
+from vfl.arrays import Bits, Floats
+from vfl.objectives import Objective
 from vfl.role.exposure import LEAST_ROWS
 
 _LEAST_ROWS_OF_A_CLASS = 20

@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from vfl.data.rows import Floats
-from vfl.model.scorecard import Card, Ranges
+from vfl.arrays import Floats
 from vfl.model.parts import Model
+from vfl.model.scorecard import Card, Ranges
 from vfl.role.exposure import Figures
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from fastahe.plugin import Capability
-from vfl.data.rows import Floats, Rows, Split
+from vfl.arrays import Floats
+from vfl.data.rows import Rows, Split
 from vfl.job.params import Params
 from vfl.job.schema import MAX_PARTIES, Job
-from vfl.model.objectives import Objective
-from vfl.model.reasons import Players
 from vfl.model.parts import Model, ModelPart
+from vfl.model.reasons import Players
+from vfl.objectives import Objective
 from vfl.role.answers import Answering, Layout, Scored, Scorer
 from vfl.role.context import Party, Site
 from vfl.role.exposure import Risk

@@ -4,7 +4,7 @@ import secrets
 
 import numpy as np
 
-from vfl.data.rows import Positions
+from vfl.arrays import Positions
 
 
 def secret_order(count: int) -> Positions:

@@ -8,9 +8,10 @@ judges its whole file, against all of its training rows.
 from dataclasses import dataclass
 from typing import Any
 
+from vfl.arrays import Floats
 from vfl.data.changes import FALSE_ALARMS, Finding, Known, judge_columns, judge_scores
 from vfl.data.profiles import NumberProfile, Profile, profile_columns, profile_scores, score_columns
-from vfl.data.rows import Floats, Rows
+from vfl.data.rows import Rows
 from vfl.errors import listing
 from vfl.model.parts import ModelPart
 from vfl.role.context import Party, Site

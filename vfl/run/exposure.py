@@ -3,7 +3,7 @@
 from statistics import median
 from typing import Any
 
-from vfl.model.objectives import Objective
+from vfl.objectives import Objective
 from vfl.role.column_attack import KNOWN_ROWS
 from vfl.role.context import Site
 from vfl.role.exposure import LEAST_ROWS, Figures, Risk

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vfl.data.holdout import cut_into_folds
 from vfl.data.rows import Fold, Rows
 from vfl.errors import InputError
-from vfl.model.objectives import Metrics, Objective
+from vfl.objectives import Metrics, Objective
 from vfl.report.scores import score_table, write_scores
 from vfl.role.column_attack import recoverable, worse_of
 from vfl.role.context import Site

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vfl.data.rows import Floats, Split
-from vfl.model.objectives import Metrics, Objective
+from vfl.arrays import Floats
+from vfl.data.rows import Split
+from vfl.objectives import Metrics, Objective
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from vfl.data.rows import Rows
-from vfl.data.target import Target
-from vfl.model.objectives import objective_of
+from vfl.data.target import Target, objective_of
 from vfl.role.context import Site
 
 
@@ -21,7 +20,7 @@ def describe_data(site: Site, target: Target, sets: list[Rows]) -> dict[str, Any
         label["rates"] = (counts / len(labels)).tolist()
     else:
         label["mean"] = float(labels.mean())
-    if objective_of(target).most_classes == 2:
+    if objective_of(target).has_odds:
         label["positive"] = target.classes[1]
     files = [Path(path).name for path in (spec.data, spec.validation)[: len(sets)] if path]
     return {"label": label, "data": {"files": files, "columns": len(sets[0].kinds)}}

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from vfl.data.rows import Rows, as_bits
+from vfl.arrays import as_bits
+from vfl.data.rows import Rows
+from vfl.data.target import objective_of
 from vfl.errors import InputError
-from vfl.model.objectives import objective_of
-from vfl.model.reasons import Players
 from vfl.model.parts import ModelPart
+from vfl.model.reasons import Players
 from vfl.report.scores import reason_titles, score_table, write_contributions, write_scores
 from vfl.role import alignment, disclosure
 from vfl.role.answers import Scored

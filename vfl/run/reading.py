@@ -5,9 +5,8 @@ import numpy as np
 from vfl.data.holdout import hold_out
 from vfl.data.inputs import Inputs, Reader, Trained
 from vfl.data.rows import Kind, Rows
-from vfl.data.target import Target
+from vfl.data.target import Target, objective_of
 from vfl.errors import InputError
-from vfl.model.objectives import OBJECTIVES
 from vfl.model.parts import ModelPart
 from vfl.protocols import protocol_of
 from vfl.role.context import Site
@@ -21,9 +20,8 @@ def _reader(site: Site, protocol: Protocol) -> Reader:
 
 def read_for_training(site: Site, earlier: ModelPart | None = None) -> Inputs:
     trained = None if earlier is None else Trained(earlier.columns, earlier.target)
-    objective = OBJECTIVES[site.job.params.objective]
     return _reader(site, protocol_of(site.job)).for_training(
-        objective.name, objective.most_classes, trained
+        site.job.params.objective_type, trained
     )
 
 
@@ -42,7 +40,7 @@ def guest_sets(site: Site, inputs: Inputs) -> list[Rows]:
 
 def require_signal(rows: Rows, target: Target) -> None:
     labels = rows.labels if rows.weights is None else rows.labels[rows.weights > 0]
-    if target.is_count and not labels.any():
+    if objective_of(target).takes_counts and not labels.any():
         raise InputError(
             f"The {len(labels)} rows that matched and have weight all count 0, so there is no "
             "rate to learn. Bring rows with a count."

@@ -3,8 +3,8 @@
 from typing import Any
 
 from vfl.data.rows import Rows
+from vfl.data.target import objective_of
 from vfl.errors import InputError
-from vfl.model.objectives import objective_of
 from vfl.report.screens import write_listing, write_ratings
 from vfl.role import alignment
 from vfl.role.context import Party

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from vfl.data.target import objective_of
 from vfl.errors import InputError
 from vfl.job.schema import Job
-from vfl.model.objectives import objective_of
 from vfl.model.parts import Model, ModelPart, read_part
 from vfl.protocols import protocol_named
 from vfl.role.protocol import Protocol
@@ -56,7 +56,7 @@ def _require_same_parties(job: Job, part: ModelPart) -> None:
 
 def _require_what_is_asked(job: Job, part: ModelPart) -> None:
     assert part.target is not None
-    if job.scorecard is not None and objective_of(part.target).most_classes != 2:
+    if job.scorecard is not None and not objective_of(part.target).has_odds:
         raise InputError(
             f"`scorecard` turns odds into points, and this model's objective, "
             f"{part.target.objective}, has no odds. Remove `scorecard` from the job."

@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vfl.arrays import Positions, as_bits
 from vfl.data.inputs import Inputs
-from vfl.data.rows import Fold, Positions, Rows, Split, as_bits
-from vfl.data.target import Target
+from vfl.data.rows import Fold, Rows, Split
+from vfl.data.target import Target, objective_of
 from vfl.errors import InputError, listing
 from vfl.model.bootstrap import interval_of_gain
-from vfl.model.objectives import Objective, objective_of
-from vfl.model.scorecard import Card, Ranges
 from vfl.model.parts import GuestOnly, ModelPart
+from vfl.model.scorecard import Card, Ranges
+from vfl.objectives import Objective
 from vfl.protocols import protocol_of
 from vfl.report.cards import write_card, write_ranges
 from vfl.report.curves import curves
@@ -80,7 +81,11 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]
             scores.add(each.fold, outcome, protocol.guest_only(party, each, objective, earlier))
 
     party.enter("report")
-    folder, part, alone = task.out / party.name, _model_part(party, run, split, outcome, target), None
+    folder, part, alone = (
+        task.out / party.name,
+        _model_part(party, run, split, outcome, target),
+        None,
+    )
     if party.job.unmatched == unmatched.GUEST_ONLY:
         alone = protocol.guest_only(party, Split(sets[0], sets[1]), objective, earlier)
         own = GuestOnly(model=alone.model, profile=drift.profile_of(sets[0], alone))
@@ -242,7 +247,7 @@ def _evaluate(
         objective, labels, joint, alone, party.random(_BOOTSTRAP), customers
     ):
         entries["partners_gain"] = {"metric": objective.headline, **gain._asdict()}
-    if objective.most_classes == 2:
+    if objective.has_odds:
         margins = outcome.validation_margins[:, 0]
         entries["cut_offs"] = cut_offs(labels, margins, alone, party.job.scorecard)
     return entries
@@ -265,7 +270,9 @@ def _count_ids(split: Split) -> int:
     return int(pc.count_distinct(pa.chunked_array([split.train.ids, split.validation.ids])).as_py())
 
 
-def _model_part(party: Party, run: str, split: Split, outcome: Outcome, target: Target | None) -> ModelPart:
+def _model_part(
+    party: Party, run: str, split: Split, outcome: Outcome, target: Target | None
+) -> ModelPart:
     return ModelPart(
         run=run,
         protocol=party.job.protocol,

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Bits, Floats, Rows
+from vfl.arrays import Bits, Floats
+from vfl.data.rows import Rows
 from vfl.job.schema import Job
-from vfl.model.reasons import Players
 from vfl.model.parts import ModelPart
+from vfl.model.reasons import Players
 from vfl.role.answers import Scored
 from vfl.role.context import Party
 from vfl.role.protocol import Prediction
@@ -23,7 +24,11 @@ def fallback_of(job: Job, part: ModelPart) -> ModelPart | None:
 
 
 def score_alone(
-    party: Party, prediction: Prediction[Any, Any], own: ModelPart, rows: Rows, players: Players | None
+    party: Party,
+    prediction: Prediction[Any, Any],
+    own: ModelPart,
+    rows: Rows,
+    players: Players | None,
 ) -> Scored:
     """Without peers, nothing can be sent."""
     return prediction.guest(replace(party, peers={}), own.model, rows, players).with_offsets(

@@ -10,8 +10,9 @@ way for it, and its trend over the bins takes 1/(1 − r²) times as much off (F
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Floats, Rows
-from vfl.model.objectives import Objective
+from vfl.arrays import Floats
+from vfl.data.rows import Rows
+from vfl.objectives import Objective
 from vfl.screening.bins import Codes
 
 # (g, h) travel with 16 fractional bits, and are at most 1 in size.

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from vfl.arrays import Floats
 from vfl.data import ranges
 from vfl.data.bins import find_edges
-from vfl.data.rows import Column, Floats, Kind
+from vfl.data.rows import Column, Kind
 from vfl_datasets.categories import Categories
 
 LEAST_ROWS = 50

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from vfl.data import shards
 from vfl.data.names import numbered
 from vfl.data.rows import Rows
-from vfl.model.objectives import Objective
+from vfl.objectives import Objective
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.messages import Message
@@ -52,7 +52,7 @@ def guest(party: Party, rows: Rows, objective: Objective) -> Screened:
     table, hosts = ScreenedTable(rows, party.job.seed), party.hosts
     codes, own_sketches = table.codes(), table.sketches()
     baseline = Baseline(objective, rows, codes)
-    labels = rows.labels.astype(np.int64) if objective.most_classes == 2 else None
+    labels = rows.labels.astype(np.int64) if objective.has_odds else None
     chosen = _choose_features(party, table)
     compared, owners = own_sketches[chosen], np.repeat(list(rows.kinds), table.features)[chosen]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from fastahe.plugin import Capability
-from vfl.model.objectives import Multiclass
+from vfl.objectives import Multiclass
 from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json
 from vfl.role.disclosure import PublicName

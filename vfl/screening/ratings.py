@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Floats
+from vfl.arrays import Floats
 
 
 class RatedBin(NamedTuple):

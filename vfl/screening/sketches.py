@@ -13,7 +13,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Bits, Floats
+from vfl.arrays import Bits, Floats
 from vfl.screening.bins import Bins, Codes
 
 LENGTH = 4096

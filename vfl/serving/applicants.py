@@ -14,12 +14,14 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from vfl.arrays import Floats, Positions
 from vfl.data.clues import Cuts, Frequencies
 from vfl.data.columns import as_scale, read_column
 from vfl.data.guest_columns import read_offsets
 from vfl.data.inputs import offset_column
 from vfl.data.profiles import CategoryProfile, NumberProfile
-from vfl.data.rows import Column, Columns, Floats, Positions
+from vfl.data.rows import Column, Columns
+from vfl.data.target import objective_of
 from vfl.job.schema import PartySpec
 from vfl.model.parts import ModelPart
 from vfl.serving.body import RequestError, field_error
@@ -83,7 +85,7 @@ class Reader:
     def __init__(self, spec: PartySpec, part: ModelPart) -> None:
         self._spec, self._kinds, self._flags = spec, part.columns, _flags(part)
         self._offset = offset_column(spec, part.target)
-        self._is_logarithm = part.target is not None and part.target.has_logarithms
+        self._is_logarithm = part.target is not None and objective_of(part.target).has_log_margins
         offset = [] if self._offset is None else [self._offset]
         self._fields = [*spec.id, *(spec.join or ()), *offset, *part.columns]
         # With a second name, it gives a tuple for one field too.

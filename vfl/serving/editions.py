@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from vfl.events import Log
-from vfl.model.reasons import Players
 from vfl.model.parts import ModelPart
+from vfl.model.reasons import Players
 from vfl.role.protocol import Prediction
 from vfl.serving.messages import Offer
 from vfl.serving.partner import AbsentError, Partner

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 
 import fastahe
-from vfl.data.rows import Bits
+from vfl.arrays import Bits
 from vfl.events import Log
 from vfl.job.schema import Job
 from vfl.model.parts import ModelPart

@@ -5,8 +5,8 @@ from typing import Any
 from vfl.data.columns import as_scale
 from vfl.data.inputs import offset_column
 from vfl.data.rows import Kind
+from vfl.data.target import objective_of
 from vfl.job.schema import Job
-from vfl.model.objectives import objective_of
 from vfl.model.parts import ModelPart
 from vfl.report.scores import MOST_REASONS, score_titles
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vfl.data.rows import Floats, Positions
+from vfl.arrays import Floats, Positions
+from vfl.data.target import objective_of
 from vfl.job.schema import Job
-from vfl.model.objectives import objective_of
 from vfl.model.parts import ModelPart
 from vfl.report.scores import score_table, score_titles
 from vfl.role.answers import Scored

@@ -15,8 +15,8 @@ import numpy as np
 from cryptography.exceptions import InvalidTag
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
+from vfl.arrays import Bits
 from vfl.data import shards
-from vfl.data.rows import Bits
 from vfl.role.answers import Answers, Layout
 from vfl.serving import entries
 from vfl.serving.entries import OVERHEAD, SECRET_BYTES, TAG_BYTES

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from vfl.data.rows import Floats, Split, as_bits
+from vfl.arrays import Floats, as_bits
+from vfl.data.rows import Split
 from vfl.errors import InputError
 from vfl.model.checkpoints import History, State
 from vfl.model.credit import shares_of
-from vfl.model.objectives import Objective
 from vfl.model.parts import ModelPart
+from vfl.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
 from vfl.trees.earlier import Earlier, rounds_of

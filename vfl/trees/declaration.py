@@ -7,7 +7,7 @@ from typing import Any
 from fastahe.plugin import Capability
 from vfl.data.rows import Split
 from vfl.job.schema import Job
-from vfl.model.objectives import Objective
+from vfl.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.messages import Message
 from vfl.role.protocol import Protocol, Variant

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vfl.data.rows import Bits, Floats, Split
+from vfl.arrays import Bits, Floats
+from vfl.data.rows import Split
 from vfl.data.sides import sides_in_batches
 from vfl.errors import InputError
 from vfl.model.parts import ModelPart
@@ -17,7 +18,6 @@ from vfl.trees.answers import REMAINDER
 from vfl.trees.exposure import MOST_SETS, SetsAtHosts, SidesAtGuest
 from vfl.trees.forest import Forest
 from vfl.trees.model import GuestTrees, HostSplits, splits_of
-from vfl.trees.params import TreeParams
 
 _ROWS_AT_ONCE = 8192
 # The first so many splits count for the exposure, which leaves room for the new ones.
@@ -64,7 +64,7 @@ def score_as_guest(party: Party, split: Split, start: Start, seen: SetsAtHosts) 
         return None
     model = _trees(start.earlier)
     has_depth = any(len(list(splits_of(tree))) > 1 for tree in model.trees)
-    if has_depth and party.params(TreeParams).max_depth == 1:
+    if has_depth and party.job.params.is_additive:
         raise InputError(
             "`params.max_depth: 1` gives a table of points, and the earlier model's deeper trees "
             "have no place in one. Keep its depth, or train anew.",

@@ -5,9 +5,10 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Bits, Positions, Split, as_bits
+from vfl.arrays import Bits, Positions, as_bits
+from vfl.data.rows import Split
 from vfl.model.checkpoints import State
-from vfl.model.objectives import Objective
+from vfl.objectives import Objective
 from vfl.role.column_attack import recoverable, worse_of
 from vfl.role.exposure import COLUMN_ROWS, LABEL_ROWS, Figures, Risk, Transcript, watched_in
 from vfl.role.label_attacks import best_ranking, rankings_from_row_sets

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vfl.arrays import Bits, Floats
 from vfl.data import shards
-from vfl.data.rows import Bits, Floats
 from vfl.trees.model import Branch, GuestTrees, Leaf, Tree
 
 # The walk holds a node for each tree and row, and so many of those stay in the cache.

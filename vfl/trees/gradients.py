@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from vfl.arrays import Floats, Positions
 from vfl.data.histograms import Sums
-from vfl.data.rows import Floats, Positions
 from vfl.role import keys
 from vfl.role.context import Site
 from vfl.trees.monotone import Bounds, Directions

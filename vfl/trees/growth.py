@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vfl.arrays import Bits, Floats, Positions
 from vfl.data.histograms import Candidates, Sums
-from vfl.data.rows import Bits, Floats, Positions
 from vfl.data.rules import Rule
 from vfl.trees import tops
 from vfl.trees.gradients import Gradients

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vfl.data.rows import Split, as_bits
-from vfl.model.objectives import Objective
+from vfl.arrays import as_bits
+from vfl.data.rows import Split
+from vfl.objectives import Objective
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.outcome import GuestOutcome
@@ -113,7 +114,7 @@ def guest(
     for host in hosts:
         host.send(messages.IMPORTANCE, [round(share, 6) for share in shares[host.name]])
     outcome = booster.outcome(party.job.hosts, **schedule.report(booster.counts))
-    if params.max_depth == 1:
+    if params.is_additive:
         outcome = replace(
             outcome, card=card.receive_card(party, booster.model(), split.train.kinds)
         )

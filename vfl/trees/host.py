@@ -8,8 +8,9 @@ import numpy as np
 
 import fastahe
 from fastahe import EncryptedArray
+from vfl.arrays import Bits, Positions
 from vfl.data.histograms import Part
-from vfl.data.rows import Bits, Positions, Split
+from vfl.data.rows import Split
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
 from vfl.model.checkpoints import History, State
@@ -77,7 +78,7 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
     importance: dict[str, float] = {}
     for rule, share in zip(model.splits, shares, strict=True):
         importance[rule.column] = importance.get(rule.column, 0) + share
-    ranges = card.send_bands(party, model, split.train.kinds) if params.max_depth == 1 else None
+    ranges = card.send_bands(party, model, split.train.kinds) if params.is_additive else None
     figures, told = kept.told.exposure()
     return Outcome(model, importance, exposure=figures, evidence={party.name: told}, card=ranges)
 

@@ -9,7 +9,7 @@ from pydantic import Discriminator, NonNegativeInt, PositiveInt, Tag
 
 from vfl.data.clues import Clue, clues_of_rules
 from vfl.data.rules import Rule
-from vfl.model.objectives import objective_of
+from vfl.data.target import objective_of
 from vfl.model.parts import Model, ModelPart, Stored
 from vfl.trees.tops import HIDDEN, ROOT_PATH, Top, children_of
 

@@ -6,7 +6,6 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from vfl.job.params import Count, NotNegative, Params, Proportion
 from vfl.job.section import Section, true_for_defaults
-from vfl.model.objectives import Binary, Multiclass, ObjectiveName
 
 
 class Goss(Section):
@@ -25,7 +24,6 @@ class TreeParams(Params):
     restraint = "lower `params.max_depth` or `params.n_estimators`"
     later_keys = ("partitions",)
 
-    objective: ObjectiveName = Binary.name
     n_estimators: Count = 30
     max_depth: Annotated[int, Field(ge=1, le=16)] = 4
     learning_rate: Annotated[float, Field(gt=0, le=2)] = 0.3
@@ -59,6 +57,10 @@ class TreeParams(Params):
         return self.early_stopping_rounds is not None
 
     @property
+    def is_additive(self) -> bool:
+        return self.max_depth == 1
+
+    @property
     def hides_partitions(self) -> bool:
         return self.partitions == "hidden"
 
@@ -71,7 +73,7 @@ class TreeParams(Params):
         return None
 
     def why_not_monotone(self) -> str | None:
-        if self.objective == Multiclass.name:
+        if self.objective_type.has_output_per_class:
             return (
                 "the scores of several classes add up to 1, so they cannot all rise. Remove it, or "
                 "train on two classes."

@@ -13,7 +13,8 @@ from functools import partial
 import numpy as np
 from pydantic import PositiveInt
 
-from vfl.data.rows import Bits, Floats, Rows, as_bits
+from vfl.arrays import Bits, Floats, as_bits
+from vfl.data.rows import Rows
 from vfl.data.sides import sides_in_batches
 from vfl.model.reasons import Players
 from vfl.role.answers import Scored

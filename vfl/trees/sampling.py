@@ -6,10 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from vfl.arrays import Bits, Floats, Positions
 from vfl.data import shards
 from vfl.data.binned_table import BinnedTable
 from vfl.data.histograms import Candidates, Pairs, Part
-from vfl.data.rows import Bits, Floats, Positions, Split
+from vfl.data.rows import Split
 from vfl.engine.base import Held
 from vfl.role.context import Site
 from vfl.trees.monotone import Directions, constraints_of, directions_of

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vfl.arrays import Bits, Floats, Positions
 from vfl.data import shards
-from vfl.data.rows import Bits, Floats, Positions
 from vfl.model.credit import unit_quadrature
 from vfl.trees.forest import Forest
 from vfl.trees.model import Leaf, Tree

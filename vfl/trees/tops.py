@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.data.rows import Bits
+from vfl.arrays import Bits
 
 # The numbers of a host's splits in one tree, by their paths.
 Top: TypeAlias = dict[int, int]

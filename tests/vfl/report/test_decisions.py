@@ -13,9 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from tests.jobs import HIDDEN, customers, holdout, public_frame, split_job
 from tests.marks import slow
 from tests.running import run
-from vfl.data.target import Target
+from vfl.data.target import Target, objective_of
 from vfl.model.bootstrap import interval_of_gain
-from vfl.model.objectives import objective_of
 
 
 def with_noise(frame, count, seed):

@@ -3,8 +3,7 @@ import csv
 import numpy as np
 import pyarrow as pa
 
-from vfl.data.target import Target
-from vfl.model.objectives import objective_of
+from vfl.data.target import Target, objective_of
 from vfl.report.scores import read_scores, score_table, write_scores
 
 

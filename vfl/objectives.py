@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator
 
-from vfl.data.rows import Floats
-from vfl.data.target import Target
+from vfl.arrays import Floats
 from vfl.errors import suggest
-from vfl.model.metrics import auc_by_counts, log_loss, roc
+from vfl.metrics import auc_by_counts, log_loss, roc
 
 Metrics: TypeAlias = dict[str, float | None]
 _LEAST_RATE = 1e-12
@@ -44,13 +43,24 @@ class Objective(ABC):
     # What it calls the margin, and the objective's names in XGBoost.
     margin_name: ClassVar[str]
     spellings: ClassVar[tuple[str, ...]]
+
+    # The rest of vfl asks these, and never the name, what it can do with the objective.
     # Whether the labels are counts, and so never negative.
     takes_counts: ClassVar[bool] = False
+    # Whether one class is positive. That gives points, cut-offs and information values.
+    has_odds: ClassVar[bool] = False
+    has_output_per_class: ClassVar[bool] = False
+    # Whether margins, and so offsets, are logarithms and not in the labels' unit.
+    has_log_margins: ClassVar[bool] = True
+    # Whether a quadratic loss can stand for it, so that residuals need only sums.
+    has_quadratic_form: ClassVar[bool] = False
+    # Whether a few rows may hold most of the loss's curvature.
+    is_unevenly_curved: ClassVar[bool] = False
     # XGBoost's `max_delta_step`: the most that a leaf may weigh.
     largest_step: ClassVar[float | None] = None
 
-    def __init__(self, target: Target) -> None:
-        self.classes = target.classes
+    def __init__(self, classes: list[str]) -> None:
+        self.classes = classes
 
     @property
     def outputs(self) -> int:
@@ -143,6 +153,8 @@ class Binary(_Classification):
     headline = "auc"
     margin_name = "the log-odds of the positive label"
     spellings = ("binary:logistic",)
+    has_odds = True
+    has_quadratic_form = True
 
     def link(self, margins: Floats) -> Floats:
         return sigmoid(margins)
@@ -182,6 +194,8 @@ class Multiclass(_Classification):
     headline = "accuracy"
     margin_name = "the margin of a class"
     spellings = ("multi:softprob", "multi:softmax")
+    has_output_per_class = True
+    is_unevenly_curved = True
 
     @property
     def outputs(self) -> int:
@@ -236,6 +250,8 @@ class Regression(Objective):
     metric_titles: ClassVar = {"rmse": "RMSE"}
     margin_name = "the prediction"
     spellings = ("reg:squarederror", "reg:linear")
+    has_log_margins = False
+    has_quadratic_form = True
 
     def link(self, margins: Floats) -> Floats:
         return margins
@@ -279,6 +295,7 @@ class Poisson(Objective):
     margin_name = "the logarithm of the expected count"
     spellings = ("count:poisson",)
     takes_counts = True
+    is_unevenly_curved = True
     largest_step = 0.7
 
     def link(self, margins: Floats) -> Floats:
@@ -326,7 +343,3 @@ def _own_name(spelling: str) -> str:
 
 
 ObjectiveName = Annotated[str, AfterValidator(_own_name)]
-
-
-def objective_of(target: Target) -> Objective:
-    return OBJECTIVES[target.objective](target)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vfl.data.rows import Bits, Floats
+from vfl.arrays import Bits, Floats
 
 _EPSILON = float(np.finfo(np.float64).eps)
 

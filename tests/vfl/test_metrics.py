@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from vfl.model.metrics import log_loss, roc
+from vfl.metrics import log_loss, roc
 
 
 def cases():
