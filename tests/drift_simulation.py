@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vfl.data.changes import FALSE_ALARMS, judge_column, judge_scores
-from vfl.data.profiles import CategoryProfile, NumberProfile, profile_scores, tally
+from vfl.drift.changes import FALSE_ALARMS, judge_column, judge_scores
+from vfl.drift.profiles import CategoryProfile, NumberProfile, profile_scores, tally
 from vfl_datasets.categories import Categories
 
 WIDE = 300

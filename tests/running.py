@@ -13,7 +13,9 @@ import pandas as pd
 
 from vfl.launch.runs import run_parties
 from vfl.launch.threads import Threads
+from vfl.report.files import write_report
 from vfl.report.scores import read_scores
+from vfl.results import Report
 from vfl.run.loading import load_job
 from vfl.run.task import Task
 
@@ -85,7 +87,13 @@ def run(job, out, watch=lambda name, event: None, alter=None, **asked):
     task = Task(out=out, **asked)
     loaded = load_job(job, to_screen=task.screen)
     _, report = run_parties(loaded, task, Watched, lambda _, event: events.append(event))
-    return Run(out, report, messages, events, views)
+    return Run(out, report.as_json(), messages, events, views)
+
+
+def page_of(report, folder):
+    """Writes a report from its JSON, and returns the page."""
+    write_report(folder, Report.model_validate(report))
+    return (folder / "report.html").read_text()
 
 
 def start(*arguments, cwd=None, **environment):

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 if TYPE_CHECKING:
     import pandas as pd
 
+    from vfl.results import Report
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
@@ -28,7 +30,7 @@ def train(
     """
     from vfl.launch.runs import new_folder
 
-    return _run(job, Path(out) if out is not None else new_folder(), earlier=from_model)
+    return _run(job, Path(out) if out is not None else new_folder(), earlier=from_model).as_json()
 
 
 def predict(
@@ -49,22 +51,22 @@ def predict(
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary if out is None else out)
         report = _run(job, folder, model=Path(model), reasons=reasons)
-        return read_scores(folder / report["guest"] / "scores.csv")
+        return read_scores(folder / report.guest / "scores.csv")
 
 
 def screen(job: PathLike | Mapping[str, Any], out: PathLike | None = None) -> pd.DataFrame:
     """Rates every party's columns, with a row for each. Files are kept only in `out`."""
     import pandas as pd
 
-    from vfl.report.screens import RATING_TITLES
+    from vfl.report.tables import RATING_TITLES
 
     with tempfile.TemporaryDirectory() as temporary:
         report = _run(job, Path(temporary if out is None else out), screen=True)
-    table = pd.DataFrame(report["screen"]["columns"], columns=list(RATING_TITLES))
+    table = pd.DataFrame(report.as_json()["screen"]["columns"], columns=list(RATING_TITLES))
     return table.astype(dict.fromkeys(RATING_TITLES[2:], float))
 
 
-def _run(job: PathLike | Mapping[str, Any], out: Path, **asked: Any) -> dict[str, Any]:
+def _run(job: PathLike | Mapping[str, Any], out: Path, **asked: Any) -> Report:
     from vfl.launch.local import Processes
     from vfl.launch.runs import run_all
     from vfl.run.loading import load_job

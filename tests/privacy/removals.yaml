@@ -364,15 +364,15 @@ a drop goes to its own host alone:
 # Profiles
 
 no category of a single row in a profile:
-  file: vfl/data/profiles.py
+  file: vfl/drift/profiles.py
   old: "known_from: int = 2"
   new: "known_from: int = 1"
-  test: tests/vfl/data/test_changes.py::test_the_category_of_a_single_row_is_not_stored
+  test: tests/vfl/drift/test_changes.py::test_the_category_of_a_single_row_is_not_stored
 no row's value as an edge of a profile:
-  file: vfl/data/profiles.py
+  file: vfl/drift/profiles.py
   old: _between(float(distinct[at - 1]), float(distinct[at]))
   new: float(distinct[at])
-  test: tests/vfl/data/test_changes.py::test_no_edge_is_a_rows_value_and_float32_moves_no_row
+  test: tests/vfl/drift/test_changes.py::test_no_edge_is_a_rows_value_and_float32_moves_no_row
 
 # Kept nonces
 
@@ -436,17 +436,17 @@ secret order of screened columns:
   test: tests/privacy/test_screening.py::test_columns_come_in_a_new_secret_order
 no small bin of numbers:
   file: vfl/screening/bins.py
-  old: while len(edges) and min(rows) < LEAST_ROWS
+  old: while len(edges) and min(rows) < MIN_BIN_ROWS
   new: while False
   test: tests/vfl/screening/test_bins.py
 no small bin of categories:
   file: vfl/screening/bins.py
-  old: common = common[counts[common] >= LEAST_ROWS]
+  old: common = common[counts[common] >= MIN_BIN_ROWS]
   new: pass
   test: tests/vfl/screening/test_bins.py
 no small bin of gaps:
   file: vfl/screening/bins.py
-  old: has_gap_bin = LEAST_ROWS <= missing
+  old: has_gap_bin = MIN_BIN_ROWS <= missing
   new: has_gap_bin = 1 <= missing
   test: tests/vfl/screening/test_bins.py
 categories by their size and not by their names:

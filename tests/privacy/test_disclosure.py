@@ -8,8 +8,7 @@ import pytest
 
 from tests.jobs import HIDDEN, customers, holdout, mixed_customers, rounds, split_job, with_keys
 from tests.privacy.wire import bare_name, payloads
-from tests.running import run
-from vfl.report.files import write_report
+from tests.running import page_of, run
 
 SECRETS = {"x3": "calls_at_night", "x4": "days_overdue", "x5": "tariff_name"}
 
@@ -43,7 +42,7 @@ def test_messages_and_the_guests_files_hold_no_secret_name_and_no_threshold(
         return [secret for secret in secrets if secret in data]
 
     for done in runs:
-        write_report(done.out / "bank", done.views["bank"] | {"out": ""})
+        page_of(done.views["bank"], done.out / "bank")
         files = [path for path in (done.out / "bank").rglob("*") if path.is_file()]
         assert [leaks(path.read_bytes()) for path in files] == [[]] * len(files)
         assert not [packet.name for *_, packet in done.messages if leaks(packet.payload)]

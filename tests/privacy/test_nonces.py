@@ -37,7 +37,7 @@ CASES = {
 @pytest.fixture
 def renewing(monkeypatch):
     """Small jobs keep their nonces too, in several shards."""
-    monkeypatch.setattr(round_keys, "LEAST_ROWS", 1)
+    monkeypatch.setattr(round_keys, "MIN_ROWS_TO_RENEW", 1)
     monkeypatch.setattr(shards, "ROWS", 90)
 
 

@@ -19,7 +19,7 @@ from vfl.report import wording
 
 if TYPE_CHECKING:
     from vfl.launch.runs import Show
-    from vfl.report.views import Report
+    from vfl.results import Changes, Drift, Exposed, Rating, Report, RowCounts
 
 _MOST_COLUMNS = 25
 # Control characters but the line feed, and those that turn the direction of text around.
@@ -99,28 +99,34 @@ def live_progress(quiet: bool = False) -> Iterator[Show]:
         yield show
 
 
-def _print_drift(report: Report) -> None:
-    changes = report["changes"]
-    for party in changes["parties"]:
-        verdicts = changes["columns"].get(party, {})
-        names = [repr(name) for name, each in verdicts.items() if each["used"] and each["change"]]
+def _print_prediction(rows: RowCounts, changes: Changes, drift: Drift) -> None:
+    results.print(f"Scored {rows.predict:,} of {rows.own:,} rows.")
+    if rows.unmatched:
+        results.print(f"The guest's own model scored the other {rows.unmatched:,}.")
+    for party in changes.parties:
+        verdicts = changes.columns.get(party, {})
+        names = [repr(name) for name, each in verdicts.items() if each.used and each.change]
         columns = f": {listing(names, 10)}" if names else ""
         results.print(f"The data of {party} has changed since training{columns}.")
-    if changes.get("scores"):
-        results.print(f"The scores have {changes['scores']}.")
-    elif (psi := report["drift"].get("scores", {}).get("psi")) is not None:
+    if changes.scores:
+        results.print(f"The scores have {changes.scores}.")
+    elif drift.scores and (psi := drift.scores.psi) is not None:
         results.print(f"The scores have a PSI of {psi:.2f}, and no shift could be shown.")
 
 
-def _print_screen(report: Report) -> None:
-    rows, columns = report["rows"], report["screen"].get("columns", [])
-    share = wording.percent(rows["screen"] / rows["own"])
-    results.print(f"{rows['screen']:,} of {rows['own']:,} rows ({share}) are at all parties.")
-    best = sorted(columns, key=lambda each: (-each["gain"], -(each["iv"] or 0)))[:_MOST_COLUMNS]
+def _print_screening(rows: RowCounts, columns: list[Rating]) -> None:
+    share = wording.percent(rows.matched / rows.own)
+    results.print(f"{rows.matched:,} of {rows.own:,} rows ({share}) are at all parties.")
+    best = sorted(columns, key=lambda each: (-each.gain, -(each.iv or 0)))[:_MOST_COLUMNS]
     lines = (
-        [each["party"], each["column"], wording.percent(each["missing"])]
-        + [wording.fixed(each[name], 4) for name in ("iv", "gain")]
-        + [wording.fixed(each["correlation"], 2)]
+        [
+            each.party,
+            each.column,
+            wording.percent(each.missing),
+            wording.fixed(each.iv, 4),
+            wording.fixed(each.gain, 4),
+            wording.fixed(each.correlation, 2),
+        ]
         for each in best
     )
     if best:
@@ -129,40 +135,48 @@ def _print_screen(report: Report) -> None:
         results.print(f"screen.csv has the other {len(columns) - len(best):,} columns.")
 
 
+def _print_training(report: Report) -> None:
+    seconds, sizes = report.seconds, report.bytes
+    trained = f" on {report.rows.train:,} rows" if report.rows else ""
+    results.print(
+        f"{report.protocol} on {report.backend}: {report.iterations} rounds{trained} took "
+        f"{wording.duration(seconds.train)} and {wording.size(sizes.train)} "
+        f"({wording.duration(seconds.total)} and {wording.size(sizes.total)} in all)."
+    )
+
+
 def print_summary(report: Report) -> None:
-    rows, seconds, sizes = report.get("rows", {}), report["seconds"], report["bytes"]
-    if "predict" in rows:
-        results.print(f"Scored {rows['predict']:,} of {rows['own']:,} rows.")
-        if "unmatched" in rows:
-            results.print(f"The guest's own model scored the other {rows['unmatched']:,}.")
-        _print_drift(report)
-    elif "screen" in rows:
-        _print_screen(report)
+    from vfl.results import Ratings
+
+    if report.rows and report.changes and report.drift:
+        _print_prediction(report.rows, report.changes, report.drift)
+    elif report.rows and (found := report.screen):
+        _print_screening(report.rows, found.columns if isinstance(found, Ratings) else [])
     else:
-        trained = f" on {rows['train']:,} rows" if rows else ""
-        results.print(
-            f"{report['protocol']} on {report['backend']}: {report['iterations']} "
-            f"rounds{trained} took "
-            f"{wording.duration(seconds['train'])} and {wording.size(sizes['train'])} "
-            f"({wording.duration(seconds['total'])} and {wording.size(sizes['total'])} in all)."
-        )
-    if metrics := report.get("metrics"):
+        _print_training(report)
+    if metrics := report.metrics:
         lines = (
-            [name.replace("_", " "), *map(wording.metric, found.values())]
-            for name, found in metrics.items()
+            [name.replace("_", " "), *map(wording.metric, each.values())]
+            for name, each in metrics.items()
         )
         print_table(["", *next(iter(metrics.values()))], lines)
-    if gain := report.get("partners_gain"):
-        figure, low, high = (wording.signed(gain[name]) for name in ("gain", "low", "high"))
-        results.print(f"The partners' gain in {gain['metric']} is {figure} ({low} to {high}).")
-    if cv := report.get("cv"):
-        figures = [*enumerate(cv["folds"], 1), ("mean", cv["mean"]), ("std", cv["std"])]
+    if gain := report.partners_gain:
+        figure, low, high = map(wording.signed, (gain.gain, gain.low, gain.high))
+        results.print(f"The partners' gain in {gain.metric} is {figure} ({low} to {high}).")
+    if cv := report.cv:
+        figures = [*enumerate(cv.folds, 1), ("mean", cv.mean), ("std", cv.std)]
         lines = ([str(title), *map(wording.metric, each.values())] for title, each in figures)
-        print_table(["fold", *(name.replace("_", " ") for name in cv["mean"])], lines)
-    for entries in report.get("exposure", {}).values():
-        for entry in entries.values():
-            results.print(f"Exposure: {entry['finding']}")
-        results.print(f"  {entry['attack']} {entry['cure']}")
-    if "wire" in sizes:
-        results.print(f"The containers' interfaces sent {wording.size(sizes['wire'])}.")
-    results.print(f"Results are in {report['out']}")
+        print_table(["fold", *(name.replace("_", " ") for name in cv.mean)], lines)
+    if exposure := report.exposure:
+        _print_exposure(list(exposure.labels.values()))
+        _print_exposure(list(exposure.columns.values()))
+    if report.bytes.wire is not None:
+        results.print(f"The containers' interfaces sent {wording.size(report.bytes.wire)}.")
+    results.print(f"Results are in {report.out}")
+
+
+def _print_exposure(entries: list[Exposed]) -> None:
+    for entry in entries:
+        results.print(f"Exposure: {entry.finding}")
+    if entries:
+        results.print(f"  {entries[0].attack} {entries[0].cure}")

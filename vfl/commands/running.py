@@ -71,14 +71,14 @@ def _run_one(
     from vfl.launch.child import event_writer, report_to
     from vfl.launch.deployed import run_party, spec_of
     from vfl.report.files import write_report
-    from vfl.report.views import Report, wire_bytes
+    from vfl.report.views import wire_bytes
     from vfl.run.session import own_the_process
 
     def in_a_container() -> int:
-        def run() -> Report:
+        def run() -> dict[str, Any]:
             report = run_party(job, name, task, emit, insecure, allow_plain)
-            report["parties"][name]["wire"] = wire_bytes()
-            return report
+            report.parties[name].wire = wire_bytes()
+            return report.as_json()
 
         emit = event_writer()
         return report_to(emit, run)

@@ -16,7 +16,7 @@ from vfl.errors import InputError
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
 from vfl.launch.runs import Launcher, Show, run_all
-from vfl.report.views import Report
+from vfl.results import Report
 from vfl.run.loading import load_job
 from vfl.run.task import Task
 from vfl.storage import write_json
@@ -90,14 +90,14 @@ class Runner:
             }
         if not cell["extrapolated"]:
             report = self._run(job, folder / "run", self.launcher)
-            seconds, size = report["seconds"]["train"], report["bytes"]["train"]
-            cell["wire"] = report["bytes"].get("wire")
+            seconds, size = report.seconds.train, report.bytes.train
+            cell["wire"] = report.bytes.wire
         cell |= {
-            "rounds": report["iterations"],
+            "rounds": report.iterations,
             "seconds": seconds,
             "bytes": size,
-            "bytes_per_round": size / report["iterations"],
-            "metrics": report["metrics"].get("validation", report["metrics"]["train"]),
+            "bytes_per_round": size / report.iterations,
+            "metrics": report.metrics.get("validation", report.metrics["train"]),
         }
         write_json(folder / "cell.json", cell)
         return cell

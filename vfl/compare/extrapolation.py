@@ -4,7 +4,7 @@ import json
 from collections import defaultdict, deque
 
 from vfl.job.schema import Backend, EngineSpec, Job, Network
-from vfl.report.views import Report
+from vfl.results import Report
 
 RULE = (
     "The whole job runs on plain integers. Each kind of encrypted operation is timed on a sample "
@@ -32,10 +32,8 @@ def rehearsal_of(job: Job) -> Job:
 
 def extrapolate(job: Job, rehearsal: Report) -> tuple[float, int]:
     """Seconds and bytes of the training rounds. Each party's trace has its own clock."""
-    traces = {name: deque(party["trace"]) for name, party in rehearsal["parties"].items()}
-    size = rehearsal["bytes"]["train"] + sum(
-        extra for trace in traces.values() for _, _, extra in trace
-    )
+    traces = {name: deque(party.trace or ()) for name, party in rehearsal.parties.items()}
+    size = rehearsal.bytes.train + sum(extra for trace in traces.values() for _, _, extra in trace)
     rate = (job.network.bandwidth or float("inf")) / 8
     clocks = dict.fromkeys(traces, 0.0)
     in_flight: dict[str, deque[float]] = defaultdict(deque)

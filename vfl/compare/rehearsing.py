@@ -1,11 +1,12 @@
 """A party's process in a rehearsal. Only here is the rehearsal backend known."""
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from fastahe import plugin
 from vfl.compare.rehearsal import Rehearsal, take_charges
 from vfl.launch import child
 from vfl.launch.local import Processes
+from vfl.results import Measurements
 from vfl.transport.frames import Packet
 from vfl.transport.meter import Meter
 
@@ -34,8 +35,8 @@ class _TracingMeter(Meter):
         self._charge(link)
         super().count(link, message)
 
-    def summary(self) -> dict[str, Any]:
-        return super().summary() | {"trace": self._trace}
+    def summary(self) -> Measurements:
+        return super().summary().model_copy(update={"trace": self._trace})
 
 
 def main() -> NoReturn:

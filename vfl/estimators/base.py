@@ -97,7 +97,7 @@ class Vertical(BaseEstimator):
             party["categorical"] = list(party["data"].drop(columns="id").select_dtypes("category"))
         job = load_job({"protocol": self.protocol, "parties": parties, **keys})
         _, report = run_parties(job, task, Threads, lambda _, event: raise_warning(event))
-        return report
+        return report.as_json()
 
     def _fit(
         self: Fitted, frame: pd.DataFrame, y: NDArray[Any], weights: Any, **params: Any

@@ -10,11 +10,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from vfl.errors import PeerError, as_error
 from vfl.events import Emit, Event
-from vfl.report.views import Report
 from vfl.run.loading import load_job
 from vfl.run.session import Session, own_the_process
 from vfl.run.task import Task
@@ -38,7 +37,7 @@ def event_writer() -> Emit:
     return emit
 
 
-def report_to(emit: Emit, run: Callable[[], Report]) -> int:
+def report_to(emit: Emit, run: Callable[[], dict[str, Any]]) -> int:
     """Ends the events with the report or the error, and returns the exit status."""
     try:
         emit({"report": run()})
@@ -70,7 +69,7 @@ def main(meter: type[Meter] = Meter) -> NoReturn:
     emit, order = event_writer(), json.loads(read_line())
     name = order["name"]
 
-    def run() -> Report:
+    def run() -> dict[str, Any]:
         task = Task(**order["task"])
         job = load_job(order["job"], to_screen=task.screen)
         # The launcher sees a party that dies before it connects.
@@ -80,6 +79,6 @@ def main(meter: type[Meter] = Meter) -> NoReturn:
         emit({"address": f"127.0.0.1:{port}"})
         addresses = json.loads(read_line())
         threading.Thread(target=leave_with_the_launcher, daemon=True).start()
-        return session.run(addresses)
+        return session.run(addresses).as_json()
 
     own_the_process(order["job"]["parties"][name].get("threads"), lambda: report_to(emit, run))

@@ -21,6 +21,7 @@ from vfl.launch.local import describe_exit
 from vfl.launch.runs import Launcher, Show
 from vfl.launch.thrashing import comes_to_thrash
 from vfl.model.parts import find_part
+from vfl.results import Report
 from vfl.run.task import Task
 from vfl.storage import atomic
 from vfl.transport.certificates import issue
@@ -213,7 +214,8 @@ class Containers(Launcher):
 
     def handle(self, name: str, event: Event) -> None:
         self._progress[name].set()
-        if event.get("report", {}).get("scorecard", {}).keys() & {"bands", "ranges"}:
+        card = Report.model_validate(event["report"]).scorecard if "report" in event else None
+        if card is not None and (card.bands is not None or card.ranges is not None):
             self._with_a_card.add(name)
 
     def collect(self) -> None:

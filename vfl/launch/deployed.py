@@ -8,7 +8,7 @@ from vfl.events import Emit
 from vfl.job.schema import Job, PartySpec
 from vfl.launch.runs import claim_out_folder
 from vfl.launch.staging import lacks_coordinator
-from vfl.report.views import Report
+from vfl.results import Report
 from vfl.run.session import Session
 from vfl.run.task import Task
 from vfl.transport.network import try_listening
@@ -99,4 +99,4 @@ def run_party(
         session = Session(job, name, task, emit, credentials)
         if name in addresses:
             session.network.listen(addresses[name])
-        return session.run(addresses) | {"out": str(task.out)}
+        return session.run(addresses).model_copy(update={"out": str(task.out)})

@@ -15,7 +15,8 @@ from vfl.events import Event
 from vfl.job.schema import Job
 from vfl.launch.staging import stage
 from vfl.report.files import write_report
-from vfl.report.views import Report, join_views
+from vfl.report.views import join_views
+from vfl.results import Report
 from vfl.run.task import Task
 from vfl.storage import locked
 from vfl_datasets.errors import DataError
@@ -102,10 +103,10 @@ def claim_out_folder(task: Task, names: list[str]) -> Iterator[None]:
 
 def run_all(job: Job, task: Task, kind: Kind, show: Show) -> Report:
     guests_view, joined = run_parties(job, task, kind, show)
-    pictures = write_report(task.out / guests_view["guest"], guests_view)
-    report = joined | {"out": str(task.out)}
-    write_report(task.out, report, pictures)
-    return report
+    pictures = write_report(task.out / guests_view.guest, guests_view)
+    joined.out = str(task.out)
+    write_report(task.out, joined, pictures)
+    return joined
 
 
 def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> tuple[Report, Report]:
@@ -141,7 +142,7 @@ def _follow(launcher: Launcher, show: Show) -> dict[str, Report]:
             continue
         launcher.handle(name, event)
         if "report" in event:
-            views[name] = event["report"]
+            views[name] = Report.model_validate(event["report"])
         elif "error" in event:
             error = (InputError if event["status"] == 2 else RunError)(
                 f"{name}: {event['error']}{event.get('log', '')}"

@@ -33,7 +33,9 @@ class Threads(Launcher):
                 addresses[name] = f"127.0.0.1:{session.network.listen('127.0.0.1:0')}"
 
         def run(name: str) -> None:
-            report_to(partial(self._emit, name), lambda: self._sessions[name].run(addresses))
+            report_to(
+                partial(self._emit, name), lambda: self._sessions[name].run(addresses).as_json()
+            )
             self._emit(name, {"exit": "ended."})
 
         self._threads = [

@@ -15,7 +15,8 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 import fastahe
 from fastahe.plugin import Capability
 from vfl.data.rows import Split
-from vfl.linear import exposure, guest_only, safeguards
+from vfl.exposure import linear as exposure
+from vfl.linear import guest_only, safeguards
 from vfl.linear.batches import require_batches_fit
 from vfl.linear.features import RESIDUAL_BOUND, SCALE, gradient_bound
 from vfl.linear.fixed_point import FixedPoint
@@ -33,7 +34,7 @@ from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Route
 from vfl.role.opening import Openings
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Protocol
-from vfl.role.round_keys import LEAST_ROWS, OwnKey, PeersKey, renewing_pays
+from vfl.role.round_keys import MIN_ROWS_TO_RENEW, OwnKey, PeersKey, renewing_pays
 from vfl.role.rounds import Rounds
 
 SCORE_BOUND = 64 * SCALE
@@ -67,7 +68,7 @@ RENEWAL = Message[bool](
     TO_COORDINATOR,
     Json(bool),
     "Whether each round is to have a new key.",
-    reveals=f"On `elgamal` and `bfv`, whether at least {LEAST_ROWS:,} rows train.",
+    reveals=f"On `elgamal` and `bfv`, whether at least {MIN_ROWS_TO_RENEW:,} rows train.",
 )
 FEW_ROWS = Message[bool](
     "few rows",
@@ -178,7 +179,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
 def coordinator(party: Party, rounds: Rounds) -> None:
     guest = party.guest
     key = OwnKey(party, list(party.peers.values()), KEY, guest.receive(RENEWAL))
-    guest.require(not key.is_renewed or renewing_pays(party, LEAST_ROWS), RENEWAL)
+    guest.require(not key.is_renewed or renewing_pays(party, MIN_ROWS_TO_RENEW), RENEWAL)
     key.send()
     steps = guest.receive(BATCHES)
     quotas = {peer: OPENINGS.receive_quota(peer) for peer in (guest, *party.hosts)}
@@ -207,7 +208,7 @@ def send_final_scores(party: Party, learner: HostLearner, own: exposure.HostScor
     party.enter("score")
     scores = learner.final_scores()
     masked_sum.send_masked_scores(party, scores)
-    return own.add_to(learner.outcome(), party.name, scores)
+    return replace(learner.outcome(), exposure=own.exposure(party.name, scores))
 
 
 def receive_final_scores(
@@ -215,8 +216,8 @@ def receive_final_scores(
 ) -> GuestOutcome:
     party.enter("score")
     summed = masked_sum.relay_keys_and_receive_sum(party, len(split))
-    figures = exposure.of_labels(objective, split, party.job.hosts, summed)
-    return replace(learner.outcome(summed), exposure=figures)
+    measured = exposure.of_labels(objective, split, party.job.hosts, summed)
+    return replace(learner.outcome(summed), exposure=measured)
 
 
 def residual_bound(loss: Quadratic) -> int | None:

@@ -25,6 +25,7 @@ from vfl.linear.params import LinearParams
 from vfl.model.checkpoints import State
 from vfl.model.credit import shares_of
 from vfl.model.reasons import name_together
+from vfl.results import Coefficient, Coefficients, ModelDetails
 from vfl.role.context import Site
 from vfl.role.opening import MAX_OPENINGS
 from vfl.role.outcome import GuestOutcome, Outcome
@@ -138,14 +139,14 @@ class Learner:
             parts.append(score_rows(self._split.validation, self._features, weights))
         return np.concatenate(parts)
 
-    def _coefficients(self, **more: Any) -> dict[str, Any]:
-        """As the report has them."""
+    def _coefficients(self) -> Coefficients:
         own = [
-            asdict(feature) | {"weight": weight} | ({"class": at} if self.outputs > 1 else {})
+            Coefficient(**asdict(feature), weight=weight, output=at if self.outputs > 1 else None)
             for at, weights in enumerate(self._by_output(self._optimizer.weights).tolist())
             for feature, weight in zip(self._features, weights, strict=False)
         ]
-        return {"coefficients": {"columns": {self._site.name: own}, **more}}
+        is_rescaled = self._site.params(LinearParams).is_rescaled
+        return Coefficients(columns={self._site.name: own}, rescaled=is_rescaled)
 
     def _training_scores(self, weights: Floats) -> Integers:
         """For one output."""
@@ -183,7 +184,8 @@ class HostLearner(Learner):
     def outcome(self) -> Outcome:
         weights = self._optimizer.weights.tolist()
         model = HostWeights(features=self._features, weights=weights, outputs=self.outputs)
-        return Outcome(model, model.importance(), details=self._coefficients())
+        details = ModelDetails(coefficients=self._coefficients())
+        return Outcome(model, model.importance(), details=details)
 
 
 class GuestLearner(Learner):
@@ -250,36 +252,41 @@ class GuestLearner(Learner):
         model = GuestWeights(
             features=self._features, weights=weights, outputs=self.outputs, slope=slope, shift=shift
         )
-        intercepts = [each.weights[-1] for each in model.by_output()]
-        intercept = {"intercepts": intercepts} if self.outputs > 1 else {"intercept": weights[-1]}
+        coefficients = self._coefficients()
+        coefficients.slope, coefficients.shift = slope, shift
+        if self.outputs > 1:
+            coefficients.intercepts = [each.weights[-1] for each in model.by_output()]
+        else:
+            coefficients.intercept = weights[-1]
         margins = model.margins(validation) + split.validation.offsets
+        by_party = self._importance_by_party(slope, margins, own, hosts_scores)
         return GuestOutcome(
             model,
             model.importance(),
             loss.objective.scores(model.margins(train) + split.train.offsets),
             loss.objective.scores(margins),
             margins,
-            details={
-                "history": {"train": list(map(loss.as_reported, self.monitor.losses))},
-                **self._coefficients(**intercept, slope=slope, shift=shift),
-                **self._importance_by_party(slope, margins, own, hosts_scores),
-            },
+            details=ModelDetails(
+                history={"train": list(map(loss.as_reported, self.monitor.losses))},
+                coefficients=coefficients,
+                importance_by_party=by_party,
+                importance_by_party_on=None if by_party is None else "validation",
+            ),
         )
 
     def _importance_by_party(
         self, slope: float, margins: Floats, own: Integers, hosts_scores: Integers | int
-    ) -> dict[str, Any]:
+    ) -> dict[str, float] | None:
         """Several hosts count together, since only the sum of their scores is known."""
         job, train, validation = self._site.job, len(self._split.train), self._split.validation
         if isinstance(hosts_scores, int) or not len(validation):
-            return {}
+            return None
         parts = {}
         for name, scores in ((job.guest, own), (name_together(job.guest, job.hosts), hosts_scores)):
             by_row = self._by_output(scores).T
             parts[name] = slope / SCALE * (by_row[train:] - by_row[:train].mean(axis=0))
         before = margins - sum(parts.values())
-        shares = shares_of(self._loss.objective, validation.labels, before, parts)
-        return {"importance_by_party": shares, "importance_by_party_on": "validation"}
+        return shares_of(self._loss.objective, validation.labels, before, parts)
 
     def _diagnose(self, z: Integers) -> None:
         """Warns if the summed scores of the training rows are far from the optimum."""

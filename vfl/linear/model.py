@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import PositiveInt
 
 from vfl.arrays import Floats, Integers
-from vfl.data.clues import Clue, Frequencies, Moments
 from vfl.data.rows import Rows
 from vfl.data.target import objective_of
 from vfl.linear.features import SCALE, Feature
@@ -71,16 +70,8 @@ class HostWeights(Model):
                 sizes[feature.column] = sizes.get(feature.column, 0) + abs(weight) / self.outputs
         return sizes
 
-    def clues(self) -> dict[str, Clue]:
-        clues: dict[str, Clue] = {}
-        shares: dict[str, dict[str, float]] = {}
-        for each in self.features:
-            if each.category is None:
-                clues[each.column] = Moments(each.mean, each.deviation)
-            else:
-                shares.setdefault(each.column, {})[each.category] = each.mean
-        clues |= {name: Frequencies(own) for name, own in shares.items()}
-        return {name: clues[name] for name, size in self.importance().items() if size}
+    def used_columns(self) -> set[str]:
+        return {name for name, size in self.importance().items() if size}
 
 
 class GuestWeights(HostWeights):

@@ -11,7 +11,7 @@ import numpy as np
 from vfl.arrays import Floats, Integers
 from vfl.data import shards
 from vfl.data.rows import Columns, Rows
-from vfl.linear import exposure
+from vfl.exposure import linear as exposure
 from vfl.linear.features import SCALE
 from vfl.linear.model import GuestWeights, HostWeights
 from vfl.model.reasons import Players

@@ -15,7 +15,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 import fastahe
 from fastahe.plugin import Capability
 from vfl.data.rows import Split
-from vfl.linear import exposure, guest_only, safeguards
+from vfl.exposure import linear as exposure
+from vfl.linear import guest_only, safeguards
 from vfl.linear.batches import require_batches_fit
 from vfl.linear.features import RESIDUAL_BOUND, SCALE, gradient_bound
 from vfl.linear.learner import GuestLearner, HostLearner, check_features
@@ -165,7 +166,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     party.enter("score")
     final_scores = learner.final_scores()
     masked_sum.send_masked_scores(party, final_scores)
-    return sent.add_to(learner.outcome(), party.name, final_scores)
+    return replace(learner.outcome(), exposure=sent.exposure(party.name, final_scores))
 
 
 def _opening_bound(site: Site, rows: int) -> int:

@@ -1,24 +1,15 @@
 """How sure it is that the partners' columns help: a paired bootstrap of the validation rows."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from vfl.arrays import Floats, Positions
 from vfl.objectives import Objective
+from vfl.results import Gain
 
-_LEAST_ROWS = 20
+_MIN_CUSTOMERS = 20
 # Large tables get fewer resamples, so that about so many rows are drawn in all.
 _RESAMPLES, _LEAST_RESAMPLES, _DRAWS = 1000, 200, 3_000_000
 _LEVEL = 0.95
-
-
-class Gain(NamedTuple):
-    """In the objective's headline metric. Above zero, the joint model is the better one."""
-
-    gain: float
-    low: float
-    high: float
 
 
 def interval_of_gain(
@@ -40,7 +31,7 @@ def interval_of_gain(
     def gain(counts: Floats) -> float:
         return sign * (of_joint(counts[customers]) - of_alone(counts[customers])) + 0.0
 
-    if rows < _LEAST_ROWS or np.isnan(observed := gain(np.ones(rows))):
+    if rows < _MIN_CUSTOMERS or np.isnan(observed := gain(np.ones(rows))):
         return None
     resamples = (
         np.bincount(random.integers(rows, size=rows), minlength=rows).astype(np.float64)
@@ -48,4 +39,4 @@ def interval_of_gain(
     )
     # A resample that lacks a class has no AUC.
     low, high = np.nanquantile(list(map(gain, resamples)), [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2])
-    return Gain(observed, float(low), float(high))
+    return Gain(metric=objective.headline, gain=observed, low=low, high=high)

@@ -14,11 +14,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, SerializeAsAny, ValidationError
 
-from vfl.data.clues import Clue
-from vfl.data.profiles import Profile
-from vfl.data.rows import Kind
+from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target
+from vfl.drift.profiles import Profile
+from vfl.drift.review import Review
 from vfl.errors import InputError
+from vfl.events import Log
 from vfl.objectives import OBJECTIVES
 from vfl.storage import write_json
 from vfl_datasets.scale import Scale
@@ -40,8 +41,8 @@ class Model(Stored):
         """Whether it uses only the columns, parties and classes that the rest of its part has."""
 
     @abstractmethod
-    def clues(self) -> dict[str, Clue]:
-        """One for each of this party's columns that the scores depend on."""
+    def used_columns(self) -> set[str]:
+        """Those of this party's columns that the scores depend on."""
 
     def why_no_reasons(self) -> str | None:
         return None
@@ -76,6 +77,10 @@ class ModelPart(BaseModel, frozen=True):
         assert self.guest_only is not None
         own = {"parties": self.parties[:1], "guest_only": None}
         return self.model_copy(update=own | dict(self.guest_only))
+
+    def review(self, rows: Rows, log: Log) -> Review:
+        """Holds rows to score against those of training."""
+        return Review(self.party, log, self.profile, self.model.used_columns(), rows)
 
     def write(self, folder: Path) -> None:
         content = {"format": FORMAT, **self.model_dump()}

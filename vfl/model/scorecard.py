@@ -33,19 +33,3 @@ class Card:
 
     base: float
     bands: list[Band]
-
-
-class Range(NamedTuple):
-    """What one of a host's numbered bands holds."""
-
-    column: str
-    public_name: str
-    band: int
-    range: str
-
-
-@dataclass(frozen=True)
-class Ranges:
-    """A host's side of a card."""
-
-    bands: list[Range]

@@ -8,7 +8,11 @@ from vfl.report import wording
 
 # Escaping is on, so users' names appear as text.
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("vfl.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    loader=jinja2.PackageLoader("vfl.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(
     size=wording.size,

@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 from fastahe.plugin import Capability
 from vfl.arrays import Floats
 from vfl.data.rows import Rows, Split
+from vfl.exposure.findings import Risk
 from vfl.job.params import Params
 from vfl.job.schema import MAX_PARTIES, Job
 from vfl.model.parts import Model, ModelPart
@@ -14,7 +15,6 @@ from vfl.model.reasons import Players
 from vfl.objectives import Objective
 from vfl.role.answers import Answering, Layout, Scored, Scorer
 from vfl.role.context import Party, Site
-from vfl.role.exposure import Risk
 from vfl.role.messages import Message
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.rounds import Rounds

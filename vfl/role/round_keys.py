@@ -19,7 +19,7 @@ from vfl.role.messages import Message
 from vfl.role.peer import Peer
 
 # For fewer rows in a round, the table of a new key costs more than kept nonces save.
-LEAST_ROWS = 3000
+MIN_ROWS_TO_RENEW = 3000
 # On a backend with whole vectors, each batch's sums keep a polynomial for each column. For smaller
 # batches, those would take more memory than the features do.
 _LEAST_BATCH_OF_VECTORS = 65_536
@@ -29,7 +29,7 @@ def renewing_pays(site: Site, rows: int) -> bool:
     backend, batch = site.job.backend.name, getattr(site.job.params, "batch_size", None)
     if batch and batch < _LEAST_BATCH_OF_VECTORS and not plugin.find(backend).indexes:
         return False
-    return nonces.can_keep(backend) and rows >= LEAST_ROWS
+    return nonces.can_keep(backend) and rows >= MIN_ROWS_TO_RENEW
 
 
 def _encrypt(key: PublicKey, values: NDArray[Any], bound: int | None) -> bytes:

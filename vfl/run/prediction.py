@@ -8,22 +8,25 @@ from vfl.arrays import as_bits
 from vfl.data.rows import Rows
 from vfl.data.target import objective_of
 from vfl.errors import InputError
+from vfl.exposure import findings as exposure
+from vfl.exposure.columns import recoverable
 from vfl.model.parts import ModelPart
 from vfl.model.reasons import Players
 from vfl.report.scores import reason_titles, score_table, write_contributions, write_scores
+from vfl.results import Findings, RowCounts
 from vfl.role import alignment, disclosure
 from vfl.role.answers import Scored
-from vfl.role.column_attack import recoverable
 from vfl.role.context import Party
-from vfl.role.protocol import Prediction
-from vfl.run import drift, exposure, unmatched
-from vfl.run.messages import RUN
+from vfl.role.protocol import Prediction, Protocol
+from vfl.run import unmatched
+from vfl.run.messages import CHANGED, RUN
 from vfl.run.reading import read_for_prediction
 from vfl.run.task import Task
 from vfl.run.trained import of_different_runs, open_part
 
 
-def predict(party: Party, task: Task) -> dict[str, Any]:
+def predict(party: Party, task: Task) -> tuple[Findings, Protocol]:
+    """Also returns the protocol that trained the model."""
     assert task.model is not None
     party.enter("read")
     part, protocol = open_part(party.job, party.name, task.model)
@@ -34,16 +37,17 @@ def predict(party: Party, task: Task) -> dict[str, Any]:
 
     party.enter("align")
     if part.target is None:
-        entries = _predict_as_host(party, protocol.prediction, part, rows)
+        findings = _predict_as_host(party, protocol.prediction, part, rows)
     else:
-        entries = _predict_as_guest(party, protocol.prediction, part, rows, task)
-    party.log.note(f"{entries['rows']['predict']:,} of {len(rows):,} rows matched.")
-    return {"protocol": part.protocol, "variant": part.variant, **entries}
+        findings = _predict_as_guest(party, protocol.prediction, part, rows, task)
+    assert findings.rows is not None
+    party.log.note(f"{findings.rows.predict:,} of {len(rows):,} rows matched.")
+    return findings, protocol
 
 
 def _predict_as_host(
     party: Party, prediction: Prediction[Any, Any], part: ModelPart, rows: Rows
-) -> dict[str, Any]:
+) -> Findings:
     [shared] = alignment.intersect_as_host(party, [rows], training=False)
     party.enter("score")
     told, named = np.empty((0, 0)), disclosure.exchange_as_host(party, part.columns)
@@ -54,16 +58,19 @@ def _predict_as_host(
             f"No row of {party.name} matched at all parties, so nothing was scored. "
             f"{alignment.NO_MATCH_CAUSES}"
         )
-    return {
-        "rows": {"predict": len(shared), "own": len(rows)},
-        **drift.send_review_as_host(party, part, shared),
-        "exposure": exposure.of_columns(party, prediction.column_risk, recoverable(shared, told)),
-    }
+    findings = Findings(rows=RowCounts(predict=len(shared), own=len(rows)))
+    review = part.review(shared, party.log)
+    party.guest.send(CHANGED, review.has_changed)
+    review.report_columns(findings, changed_hosts=[])
+    findings.exposure = exposure.of_columns(
+        party.name, party.job.guest, party.log, prediction.column_risk, recoverable(shared, told)
+    )
+    return findings
 
 
 def _predict_as_guest(
     party: Party, prediction: Prediction[Any, Any], part: ModelPart, rows: Rows, task: Task
-) -> dict[str, Any]:
+) -> Findings:
     assert part.target is not None
     objective = objective_of(part.target)
     [matched] = alignment.intersect_as_guest(party, [rows], required=False)
@@ -77,18 +84,24 @@ def _predict_as_guest(
         scored = prediction.guest(party, part.model, shared, asked).with_offsets(shared.offsets)
     scores = objective.scores(scored.margins)
     # A run that fails here must leave no scores that lack their warnings.
-    entries = drift.receive_reviews_as_guest(party, part, shared, scores)
+    counts = RowCounts(predict=len(shared), own=len(rows))
+    findings, review = Findings(rows=counts), part.review(shared, party.log)
+    changed_hosts = [host.name for host in party.hosts if host.receive(CHANGED)]
 
     # With `join`, the rows were in their customers' order.
     scored = scored.take(np.argsort(matched))
-    counts, is_scored = {"predict": len(shared), "own": len(rows)}, is_matched
+    is_scored, of_columns = is_matched, review
     own = unmatched.fallback_of(party.job, part)
     if own is not None and not is_matched.all():
-        drift.review_all_rows(party, own, rows, entries)
         others = rows.take(np.flatnonzero(~is_matched))
         alone = unmatched.score_alone(party, prediction, own, others, asked)
         scored, is_scored = unmatched.merge(is_matched, scored, alone), np.ones_like(is_matched)
-        counts["unmatched"] = len(others)
+        counts.unmatched = len(others)
+        # A change that the matched rows do not show takes their place in the report.
+        if not review.has_changed and (of_all := own.review(rows, party.log)).has_changed:
+            of_columns = of_all
+    of_columns.report_columns(findings, changed_hosts)
+    review.report_scores(findings, scores, objective.classes)
 
     folder = task.out / party.name
     columns = score_table(objective, scored.margins, party.job.scorecard)
@@ -106,10 +119,10 @@ def _predict_as_guest(
     write_scores(folder / "scores.csv", rows.ids, is_matched, is_scored, columns)
 
     if (labelled := ~np.isnan(shared.labels)).any():
-        counts["labelled"] = int(labelled.sum())
+        counts.labelled = int(labelled.sum())
         metrics = objective.metrics(shared.labels[labelled], scores[labelled])
-        entries["metrics"] = {"predict": metrics}
-    return {"rows": counts, **entries}
+        findings.metrics["predict"] = metrics
+    return findings
 
 
 def _exchange_run_ids(party: Party, part: ModelPart) -> None:

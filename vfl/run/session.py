@@ -16,6 +16,8 @@ from vfl.engine.choice import choose_engine
 from vfl.errors import as_error
 from vfl.events import Emit, Log
 from vfl.job.schema import Job
+from vfl.protocols import protocol_of
+from vfl.results import Report
 from vfl.role.context import Party
 from vfl.role.peer import Peer
 from vfl.run.prediction import predict
@@ -28,9 +30,6 @@ from vfl.transport.meter import Meter
 from vfl.transport.network import Network
 from vfl.transport.tls import Credentials
 from vfl.transport.topology import Endpoint, endpoint_of
-
-# Each returns the party's entries of the report.
-_COMMANDS = {"train": train, "predict": predict, "screen": screen}
 
 
 def _agreed(job: Job, task: Task) -> dict[str, Any]:
@@ -64,7 +63,7 @@ class Session:
         self._worker: threading.Thread | None = None
         self._engine: Engine | None = None
 
-    def run(self, addresses: dict[str, str]) -> dict[str, Any]:
+    def run(self, addresses: dict[str, str]) -> Report:
         """Returns this party's report.
 
         The work has a thread of its own, so that a failure ends the call even in a long step.
@@ -102,7 +101,7 @@ class Session:
         if self._worker is not None:
             self._worker.join()
 
-    def _work(self, addresses: dict[str, str]) -> dict[str, Any]:
+    def _work(self, addresses: dict[str, str]) -> Report:
         job, task, meter = self._job, self._task, self._meter
         self._log.emit({"phase": "connect"})
         with meter.waiting():
@@ -113,13 +112,19 @@ class Session:
         }
         self._engine = engine = choose_engine(job, self._name)
         party = Party(job, self._name, engine, self._log, peers, meter, self.network.board)
+        protocol, rounds = protocol_of(job), 0
         with serial_algebra(), closing(engine):
             engine.start(self._log)
-            entries = _COMMANDS[task.command](party, task)
+            if task.command == "train":
+                findings, rounds = train(party, task)
+            elif task.command == "predict":
+                findings, protocol = predict(party, task)
+            else:
+                findings = screen(party, task)
         party.enter("finish")
         with meter.waiting():
             self.network.finish()
-        return own_view(party, task, entries)
+        return own_view(party, task.command, protocol, findings, rounds)
 
 
 def own_the_process(threads: int | None, main: Callable[[], int]) -> NoReturn:

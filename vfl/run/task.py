@@ -1,12 +1,12 @@
 """What a party is asked to do with a job."""
 
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel
 
 from vfl.errors import InputError
 from vfl.report.scores import MOST_REASONS
+from vfl.results import Command
 
 
 def require_possible_reasons(count: object) -> None:
@@ -28,7 +28,7 @@ class Task(BaseModel, frozen=True):
     keeps_margins: bool = False
 
     @property
-    def command(self) -> Literal["train", "predict", "screen"]:
+    def command(self) -> Command:
         if self.screen:
             return "screen"
         return "train" if self.model is None else "predict"

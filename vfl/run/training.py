@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,40 +12,36 @@ from vfl.arrays import Positions, as_bits
 from vfl.data.inputs import Inputs
 from vfl.data.rows import Fold, Rows, Split
 from vfl.data.target import Target, objective_of
+from vfl.drift.profiles import Profile, profile_columns, profile_scores
 from vfl.errors import InputError, listing
-from vfl.model.bootstrap import interval_of_gain
+from vfl.exposure import findings as exposure
+from vfl.exposure.folds import ColumnEvidence, LabelEvidence
 from vfl.model.parts import GuestOnly, ModelPart
-from vfl.model.scorecard import Card, Ranges
 from vfl.objectives import Objective
 from vfl.protocols import protocol_of
-from vfl.report.cards import write_card, write_ranges
-from vfl.report.curves import curves
-from vfl.report.cut_offs import cut_offs
 from vfl.report.scores import score_table, write_scores
+from vfl.report.tables import write_card, write_ranges
+from vfl.results import Constraints, Findings, RowCounts, TableOfPoints
 from vfl.role import alignment
 from vfl.role.context import Party
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.protocol import Protocol
 from vfl.role.rounds import Rounds
-from vfl.run import continuing, drift, exposure, overfitting, resuming, unmatched
+from vfl.run import resuming, unmatched
+from vfl.run.evaluation import describe_data, validate
 from vfl.run.folds import (
-    ColumnEvidence,
     FoldScores,
-    LabelEvidence,
     folds_of,
     require_rows_of_each_class,
 )
-from vfl.run.overview import describe_data
 from vfl.run.reading import guest_sets, read_for_training, require_signal
 from vfl.run.task import Task
+from vfl.run.trained import open_earlier, require_same_origin
 from vfl_datasets.errors import quote
 
-# It sets this use of the seed apart from others.
-_BOOTSTRAP = 4
 
-
-def train(party: Party, task: Task) -> dict[str, Any]:
-    """Returns this party's entries of the report."""
+def train(party: Party, task: Task) -> tuple[Findings, int]:
+    """Also returns the rounds that were done."""
     protocol = protocol_of(party.job)
     match party.job.parties[party.name].role:
         case "guest":
@@ -57,7 +52,7 @@ def train(party: Party, task: Task) -> dict[str, Any]:
             return _coordinate(party, protocol)
 
 
-def _train_guest(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
+def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings, int]:
     earlier, inputs = _read(party, task)
     assert inputs.target is not None
     target, objective = inputs.target, objective_of(inputs.target)
@@ -76,7 +71,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]
     for each, run, rounds in _runs(party, task, split, folds, earlier):  # noqa: B007
         require_signal(each.train, target)
         outcome = protocol.guest(party, each, objective, rounds)
-        evidence.add(outcome, each.fold)
+        evidence.add(outcome.exposure, each.fold)
         if each.fold is not None:
             scores.add(each.fold, outcome, protocol.guest_only(party, each, objective, earlier))
 
@@ -88,27 +83,28 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]
     )
     if party.job.unmatched == unmatched.GUEST_ONLY:
         alone = protocol.guest_only(party, Split(sets[0], sets[1]), objective, earlier)
-        own = GuestOnly(model=alone.model, profile=drift.profile_of(sets[0], alone))
+        own = GuestOnly(model=alone.model, profile=_profile(sets[0], alone))
         part = part.model_copy(update={"guest_only": own})
     part.write(task.out)
     _write_validation_scores(party, folder, objective, sets[1], matched[1], outcome, alone)
-    figures = evidence.figures(objective)
-    entries: dict[str, Any] = {
-        "iterations": rounds.done,
-        "rows": rows,
-        **describe_data(party, target, [train, validation]),
-        "loss": protocol.loss_names.get(objective.name, objective.loss_name),
-        **_describe_model(party, protocol, outcome, task.out),
-        "exposure": exposure.of_labels(party, protocol.label_risk, objective, figures),
-        **_evaluate(party, protocol, split, objective, outcome, earlier),
-        **scores.write(folder / "folds.csv"),
-        **({} if earlier is None else {"from": earlier.run}),
-    }
+
+    findings = _describe_model(party, protocol, outcome, task.out)
+    findings.rows, findings.earlier = rows, earlier.run if earlier else None
+    findings.loss = protocol.loss_names.get(objective.name, objective.loss_name)
+    describe_data(party, findings, target, [train, validation])
+    findings.exposure = exposure.of_labels(
+        party.name, party.log, protocol.label_risk, objective, evidence.figures(objective)
+    )
+    findings.metrics["train"] = objective.metrics(train.labels, outcome.train)
+    if len(validation):
+        baseline = protocol.guest_only(party, split, objective, earlier)
+        validate(party, findings, objective, split, outcome, baseline)
+    findings.cv = scores.write(folder / "folds.csv")
     if alone is not None and (others := ~as_bits(matched[1], len(sets[1]))).any():
-        rows["unmatched"] = int(others.sum())
-        metrics = objective.metrics(sets[1].labels[others], alone.validation[others])
-        entries["metrics"]["unmatched"] = metrics
-    return entries
+        rows.unmatched = int(others.sum())
+        labels = sets[1].labels[others]
+        findings.metrics["unmatched"] = objective.metrics(labels, alone.validation[others])
+    return findings, rounds.done
 
 
 def _check_split(party: Party, split: Split, objective: Objective) -> None:
@@ -127,7 +123,7 @@ def _check_split(party: Party, split: Split, objective: Objective) -> None:
 def _read(party: Party, task: Task) -> tuple[ModelPart | None, Inputs]:
     """Also this party's part of the model that the run goes on from."""
     party.enter("read")
-    earlier = continuing.open_earlier(party, task)
+    earlier = open_earlier(party, task)
     if earlier is not None and party.job.cv:
         party.log.flag(
             "The model of --from may have trained on the rows that the folds hold out, which "
@@ -140,7 +136,7 @@ def _runs(
     party: Party, task: Task, split: Split, folds: list[Fold], earlier: ModelPart | None
 ) -> Iterator[tuple[Split, str, Rounds]]:
     """The rows, the id and the rounds of each fold's model, and last of the final one."""
-    continuing.require_same_origin(party, earlier)
+    require_same_origin(party, earlier)
     for each in chain((fold.split() for fold in folds), [split]):
         party.enter("setup")
         if folds and party.is_guest:
@@ -167,7 +163,7 @@ def _write_validation_scores(
     write_scores(folder / "scores.csv", rows.ids, is_matched, is_scored, columns | more)
 
 
-def _train_host(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
+def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings, int]:
     earlier, inputs = _read(party, task)
 
     party.enter("align")
@@ -179,81 +175,48 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> dict[str, Any]:
     evidence = ColumnEvidence(folds)
     for each, run, rounds in _runs(party, task, split, folds, earlier):  # noqa: B007
         outcome = protocol.host(party, each, rounds)
-        evidence.add(outcome, each.fold)
+        evidence.add(outcome.exposure, each.fold)
 
     party.enter("report")
     _model_part(party, run, split, outcome, None).write(task.out)
-    return {
-        "iterations": rounds.done,
-        "rows": rows,
-        **_describe_model(party, protocol, outcome, task.out),
-        "exposure": exposure.of_columns(party, protocol.column_risk, evidence.figures()),
-    }
+    findings = _describe_model(party, protocol, outcome, task.out)
+    findings.rows = rows
+    findings.exposure = exposure.of_columns(
+        party.name, party.job.guest, party.log, protocol.column_risk, evidence.figures()
+    )
+    return findings, rounds.done
 
 
-def _coordinate(party: Party, protocol: Protocol) -> dict[str, Any]:
+def _coordinate(party: Party, protocol: Protocol) -> tuple[Findings, int]:
     assert protocol.coordinator is not None
     for is_fold in [True] * (party.job.cv or 0) + [False]:
         party.enter("setup")
         rounds = resuming.receive_start(party, is_fold)
         protocol.coordinator(party, rounds)
-    return {"iterations": rounds.done}
+    return Findings(), rounds.done
 
 
-def _describe_model(
-    party: Party, protocol: Protocol, outcome: Outcome, out: Path
-) -> dict[str, Any]:
+def _describe_model(party: Party, protocol: Protocol, outcome: Outcome, out: Path) -> Findings:
     """It also writes this party's side of a table of points."""
-    entries: dict[str, Any] = {
-        "importance": outcome.importance,
-        "importance_measure": protocol.importance,
-        **outcome.details,
-    }
-    if constraints := party.job.parties[party.name].monotone:
-        entries["monotone"] = {"columns": {party.name: constraints}}
-    if isinstance(outcome.card, Ranges):
-        entries["scorecard"] = write_ranges(out / party.name, outcome.card)
-    elif party.is_guest and (scale := party.job.scorecard) is not None:
-        entries["scorecard"] = {"scale": scale.model_dump()}
-        if isinstance(outcome.card, Card):
-            entries["scorecard"] |= write_card(out / party.name, outcome.card, scale)
-        else:
-            party.log.note("Only trees with `params.max_depth: 1` also give a table of points.")
-    return entries
-
-
-def _evaluate(
-    party: Party,
-    protocol: Protocol,
-    split: Split,
-    objective: Objective,
-    outcome: GuestOutcome,
-    earlier: ModelPart | None,
-) -> dict[str, Any]:
-    metrics = {"train": objective.metrics(split.train.labels, outcome.train)}
-    if not len(split.validation):
-        return {"metrics": metrics}
-    labels = split.validation.labels
-    metrics["validation"] = objective.metrics(labels, outcome.validation)
-    overfitting.flag_gap(party, objective, split, outcome, metrics)
-    joint, alone = (
-        outcome.validation,
-        protocol.guest_only(party, split, objective, earlier).validation,
+    findings = Findings(
+        importance=outcome.importance,
+        importance_measure=protocol.importance,
+        **dict(outcome.details),
     )
-    metrics["guest_only"] = objective.metrics(labels, alone)
-    entries: dict[str, Any] = {"metrics": metrics, "curves": curves(objective, labels, joint)}
-    _, customers = split.validation.by_customer()
-    if gain := interval_of_gain(
-        objective, labels, joint, alone, party.random(_BOOTSTRAP), customers
-    ):
-        entries["partners_gain"] = {"metric": objective.headline, **gain._asdict()}
-    if objective.has_odds:
-        margins = outcome.validation_margins[:, 0]
-        entries["cut_offs"] = cut_offs(labels, margins, alone, party.job.scorecard)
-    return entries
+    if constraints := party.job.parties[party.name].monotone:
+        findings.monotone = Constraints(columns={party.name: dict(constraints)})
+    if isinstance(outcome.card, list):
+        findings.scorecard = write_ranges(out / party.name, outcome.card)
+    elif party.is_guest and (scale := party.job.scorecard) is not None:
+        if outcome.card is None:
+            party.log.note("Only trees with `params.max_depth: 1` also give a table of points.")
+            findings.scorecard = TableOfPoints(scale=scale.model_dump())
+        else:
+            findings.scorecard = write_card(out / party.name, outcome.card, scale)
+    return findings
 
 
-def _count_rows(party: Party, split: Split, own: int) -> dict[str, int]:
+def _count_rows(party: Party, split: Split, own: int) -> RowCounts:
     train, validation = len(split.train), len(split.validation)
     matched = f"{len(split):,} of {own:,} rows matched"
     if not party.is_guest and (ids := _count_ids(split)) < len(split):
@@ -263,11 +226,18 @@ def _count_rows(party: Party, split: Split, own: int) -> dict[str, int]:
         party.log.warn(f"Only {text} Check the form of the ids.")
     else:
         party.log.note(text)
-    return {"train": train, "validation": validation, "own": own}
+    return RowCounts(train=train, validation=validation, own=own)
 
 
 def _count_ids(split: Split) -> int:
     return int(pc.count_distinct(pa.chunked_array([split.train.ids, split.validation.ids])).as_py())
+
+
+def _profile(train: Rows, outcome: Outcome) -> Profile:
+    scores = []
+    if isinstance(outcome, GuestOutcome):
+        scores = profile_scores(outcome.train, outcome.validation)
+    return Profile(columns=profile_columns(train), scores=scores)
 
 
 def _model_part(
@@ -283,6 +253,6 @@ def _model_part(
         target=target,
         importance=outcome.importance,
         model=outcome.model,
-        profile=drift.profile_of(split.train, outcome),
+        profile=_profile(split.train, outcome),
         monotone=party.job.parties[party.name].monotone,
     )

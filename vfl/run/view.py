@@ -4,16 +4,24 @@ import resource
 import sys
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
 
 import fastahe
 from fastahe.workers import threads
-from vfl.protocols import protocol_named, protocol_of
 from vfl.report import leakage
-from vfl.report.views import FORMAT, Report, count_bytes
+from vfl.report.views import count_bytes
+from vfl.results import (
+    FORMAT,
+    Command,
+    Findings,
+    Measurements,
+    PartyView,
+    Report,
+    Seconds,
+    Settings,
+)
 from vfl.role.context import Party
+from vfl.role.protocol import Protocol
 from vfl.run.messages import prediction_messages, screening_messages, training_messages
-from vfl.run.task import Task
 from vfl.version import VERSION
 
 
@@ -28,53 +36,62 @@ def _peak_memory() -> int:
     )
 
 
-def own_view(party: Party, task: Task, entries: dict[str, Any]) -> Report:
+def own_view(
+    party: Party, command: Command, protocol: Protocol, findings: Findings, rounds: int = 0
+) -> Report:
     job, measured = party.job, party.meter.summary()
-    role, phases = job.parties[party.name].role, measured["phases"]
-    report: Report = {
-        "format": FORMAT,
-        "command": task.command,
-        "date": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        "protocol": job.protocol,
-        "variant": protocol_of(job).variant_name,
-        "backend": job.backend.name,
-        "kernel": fastahe.kernel(),
-        "iterations": 0,
-        "guest": job.guest,
-        **entries,
-        "seconds": {
-            "total": sum(phase["seconds"] for phase in phases),
-            "train": sum(phase["seconds"] for phase in phases if phase["phase"] == "train"),
+    learns = _learns(party, command, protocol, measured)
+    return Report(
+        format=FORMAT,
+        command=command,
+        date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        protocol=protocol.name,
+        variant=protocol.variant_name,
+        backend=job.backend.name,
+        kernel=fastahe.kernel(),
+        iterations=rounds,
+        guest=job.guest,
+        **dict(findings),
+        seconds=Seconds(
+            total=sum(phase.seconds for phase in measured.phases),
+            train=sum(phase.seconds for phase in measured.phases if phase.phase == "train"),
+        ),
+        bytes=count_bytes(measured.links),
+        warnings=party.log.flags,
+        settings=Settings(
+            version=VERSION,
+            threads=threads(),
+            seed=job.seed,
+            params=job.params.model_dump(),
+            backend=job.backend.model_dump() | job.backend.options,
+            network=job.network.model_dump(),
+        ),
+        learns=learns,
+        parties={
+            party.name: PartyView(
+                role=job.parties[party.name].role,
+                engine=job.engine_of(party.name).name,
+                threads=threads(),
+                peak_memory=_peak_memory(),
+                rows=findings.rows,
+                learns=learns[party.name],
+                **dict(measured),
+            )
         },
-        "bytes": count_bytes(measured["links"]),
-        "warnings": party.log.flags,
-        "settings": {
-            "version": VERSION,
-            "threads": threads(),
-            "seed": job.seed,
-            "params": job.params.model_dump(),
-            "backend": job.backend.model_dump() | job.backend.options,
-            "network": job.network.model_dump(),
-        },
-    }
-    own = {
-        "role": role,
-        "engine": job.engine_of(party.name).name,
-        "threads": threads(),
-        "peak_memory": _peak_memory(),
-        **measured,
-    }
-    protocol = protocol_named(report["protocol"], report["variant"])
-    assert protocol is not None
+    )
+
+
+def _learns(
+    party: Party, command: Command, protocol: Protocol, measured: Measurements
+) -> dict[str, list[str]]:
     messages = {
         "train": training_messages(protocol),
         "predict": prediction_messages(protocol),
         "screen": screening_messages(),
-    }[task.command]
+    }[command]
     learns = {}
-    for name, spec in job.parties.items():
-        received = (link for way, link in measured["links"].items() if way.endswith(f"->{name}"))
-        seen = {message for link in received for message in link["messages"]}
-        learns[name] = leakage.learnt_by(spec.role, messages, len(job.hosts), seen)
-    own |= {"rows": entries.get("rows"), "learns": learns[party.name]}
-    return report | {"learns": learns, "parties": {party.name: own}}
+    for name, spec in party.job.parties.items():
+        received = (link for way, link in measured.links.items() if way.endswith(f"->{name}"))
+        seen = {message for link in received for message in link.messages}
+        learns[name] = leakage.learnt_by(spec.role, messages, len(party.job.hosts), seen)
+    return learns

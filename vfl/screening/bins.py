@@ -11,7 +11,7 @@ from vfl.data.bins import find_edges
 from vfl.data.rows import Column, Kind
 from vfl_datasets.categories import Categories
 
-LEAST_ROWS = 50
+MIN_BIN_ROWS = 50
 _NUMBER_BINS, _CATEGORY_BINS = 20, 250
 # With those of the other categories and of the gaps.
 MOST_BINS = _CATEGORY_BINS + 2
@@ -39,7 +39,7 @@ def fit(name: str, column: Column, kind: Kind) -> tuple[Bins, Codes]:
         edges = _edges(column[~gaps])
         texts, codes = ranges.intervals(edges.tolist(), kind), edges.searchsorted(column, "right")
     missing = int(gaps.sum())
-    has_gap_bin = LEAST_ROWS <= missing <= len(gaps) - LEAST_ROWS
+    has_gap_bin = MIN_BIN_ROWS <= missing <= len(gaps) - MIN_BIN_ROWS
     if has_gap_bin:
         codes[gaps] = len(texts)
         texts.append(ranges.MISSING)
@@ -52,10 +52,10 @@ def fit(name: str, column: Column, kind: Kind) -> tuple[Bins, Codes]:
 
 def _edges(numbers: Floats) -> Floats:
     """Of quantiles. Then the smallest bin joins its smaller neighbour, until none is too small."""
-    most = min(_NUMBER_BINS, max(1, len(numbers) // LEAST_ROWS))
+    most = min(_NUMBER_BINS, max(1, len(numbers) // MIN_BIN_ROWS))
     edges = find_edges(numbers, most) + 0.0
     rows = np.bincount(edges.searchsorted(numbers, "right"), minlength=len(edges) + 1).tolist()
-    while len(edges) and min(rows) < LEAST_ROWS:
+    while len(edges) and min(rows) < MIN_BIN_ROWS:
         at = rows.index(min(rows))
         if at == len(edges) or (at > 0 and rows[at - 1] <= rows[at + 1]):
             at -= 1
@@ -67,9 +67,9 @@ def _group_categories(column: Categories) -> tuple[list[str], NDArray[np.intp]]:
     """The most common first, so that the order tells nothing of the names. The rare share a bin."""
     counts = column.counts()
     common = np.argsort(-counts, kind="stable")[:_CATEGORY_BINS]
-    common = common[counts[common] >= LEAST_ROWS]
+    common = common[counts[common] >= MIN_BIN_ROWS]
     texts, others = [column.names[at] for at in common], counts.sum() - counts[common].sum()
-    if others >= LEAST_ROWS or not texts:
+    if others >= MIN_BIN_ROWS or not texts:
         texts.append(ranges.OTHER)
     elif others:
         texts[-1] = ranges.joined([texts[-1], ranges.OTHER])

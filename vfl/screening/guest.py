@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vfl.arrays import Floats, Integers
 from vfl.data import shards
 from vfl.data.names import numbered
 from vfl.data.rows import Rows
 from vfl.objectives import Objective
+from vfl.results import RatedBin, Rating, Ratings
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.messages import Message
@@ -22,16 +24,7 @@ from vfl.role.round_keys import OwnKey
 from vfl.screening import messages, sketches
 from vfl.screening.baseline import SCALE, Baseline
 from vfl.screening.messages import SKETCHES_AT_ONCE, SUMS_AT_ONCE, Outline, Plan
-from vfl.screening.ratings import RatedBin, Rating, evidence
 from vfl.screening.table import ScreenedTable
-
-Integers = NDArray[np.int64]
-
-
-class Screened(NamedTuple):
-    # The share of the loss that the guest's own columns take off.
-    explained: float
-    ratings: list[Rating]
 
 
 class _Sums(NamedTuple):
@@ -41,13 +34,14 @@ class _Sums(NamedTuple):
     column: str
     is_categorical: bool
     missing: int
-    bins: list[RatedBin]
+    # Each bin's range or number, and its rows.
+    bins: list[tuple[str | int, int]]
     positives: Integers | None
     gradients: Integers
     products: Integers
 
 
-def guest(party: Party, rows: Rows, objective: Objective) -> Screened:
+def guest(party: Party, rows: Rows, objective: Objective) -> Ratings:
     keys.require_room(party.job.backend, len(rows) * SCALE, "use fewer rows")
     table, hosts = ScreenedTable(rows, party.job.seed), party.hosts
     codes, own_sketches = table.codes(), table.sketches()
@@ -75,7 +69,7 @@ def guest(party: Party, rows: Rows, objective: Objective) -> Screened:
             column.column,
             column.is_categorical,
             column.missing,
-            list(map(RatedBin, column.ranges, column.rows)),
+            list(zip(column.ranges, column.rows, strict=True)),
             None if labels is None else np.bincount(own, labels).astype(np.int64),
             baseline.sum_by_bin(own),
             its_products,
@@ -93,13 +87,13 @@ def guest(party: Party, rows: Rows, objective: Objective) -> Screened:
         sizes = sketches.correlations(sums.products, compared).max(axis=0, initial=-1)
         if sums.party == party.name:
             sizes[owners == sums.column] = -1
-        rows = [each.rows for each in sums.bins]
+        rows = [count for _, count in sums.bins]
         ranks = sketches.ranks_of(rows, has_gap_bin=sums.missing == rows[-1])
         has_trend = len(rows) == 2 or not sums.is_categorical
         overlap = sizes[in_model].max(initial=0) if has_trend else 0
         return _rating(sums, baseline.gain(sums.gradients, ranks, overlap), sizes, owners)
 
-    return Screened(baseline.explained, [rate(sums) for sums in found])
+    return Ratings(explained=baseline.explained, columns=[rate(sums) for sums in found])
 
 
 def _choose_features(party: Party, table: ScreenedTable) -> Integers:
@@ -174,7 +168,7 @@ def _receive_sums(
             name,
             outline.is_categorical,
             outline.missing,
-            [RatedBin(number, count) for number, count in enumerate(outline.rows, 1)],
+            list(enumerate(outline.rows, 1)),
             *arrays,
         )
         for name, outline, *arrays in zip(
@@ -190,14 +184,34 @@ def _receive_sums(
 
 def _rating(sums: _Sums, gain: float, correlations: NDArray[Any], owners: NDArray[Any]) -> Rating:
     """`correlations` are with the features of these `owners`, and negative where there is none."""
-    bins, iv = sums.bins, None
-    rows = [each.rows for each in bins]
+    rows, iv = [count for _, count in sums.bins], None
+    bins = [RatedBin(bin=name, rows=count, positives=None, woe=None) for name, count in sums.bins]
     if sums.positives is not None:
-        woe, iv = evidence(rows, sums.positives)
-        figures = zip(bins, sums.positives.tolist(), woe.tolist(), strict=True)
-        bins = [each._replace(positives=count, woe=weight) for each, count, weight in figures]
+        woe, iv = _evidence(rows, sums.positives)
+        for each, count, weight in zip(bins, sums.positives.tolist(), woe.tolist(), strict=True):
+            each.positives, each.woe = count, weight
     correlation = partner = None
     if correlations.max(initial=-1) >= 0:
         correlation, partner = float(correlations.max()), str(owners[correlations.argmax()])
-    missing = sums.missing / sum(rows)
-    return Rating(sums.party, sums.column, missing, iv, gain, correlation, partner, bins)
+    return Rating(
+        party=sums.party,
+        column=sums.column,
+        missing=sums.missing / sum(rows),
+        iv=iv,
+        gain=gain,
+        correlation=correlation,
+        correlated_with=partner,
+        bins=bins,
+    )
+
+
+def _evidence(rows: list[int], positives: Integers) -> tuple[Floats, float]:
+    """Each bin's weight of evidence, ln(share of negatives / share of positives), and the
+    column's information value.
+
+    A bin that lacks a class gets half a row of each, or its weight would be infinite.
+    """
+    counts = np.stack([np.array(rows) - positives, positives]).astype(np.float64)
+    good, bad = (counts + 0.5 * (counts == 0).any(axis=0)) / counts.sum(axis=1, keepdims=True)
+    woe = np.log(good / bad)
+    return woe, float(np.sum((good - bad) * woe))

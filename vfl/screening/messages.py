@@ -10,7 +10,7 @@ from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json
 from vfl.role.disclosure import PublicName
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
-from vfl.screening.bins import LEAST_ROWS, MOST_BINS
+from vfl.screening.bins import MIN_BIN_ROWS, MOST_BINS
 from vfl.screening.sketches import MOST_FEATURES_OF_A_COLUMN
 from vfl_datasets.limits import MAX_COLUMNS
 
@@ -33,7 +33,7 @@ class Outline(NamedTuple):
     is_categorical: bool
     # Of each bin.
     rows: Annotated[
-        list[Annotated[int, Field(ge=LEAST_ROWS)]], Field(min_length=1, max_length=MOST_BINS)
+        list[Annotated[int, Field(ge=MIN_BIN_ROWS)]], Field(min_length=1, max_length=MOST_BINS)
     ]
     missing: Natural
     # Those that are compared with the guest's.
@@ -93,8 +93,8 @@ SUMS = Message(
     Ciphertexts(),
     "(G, H) in each bin.",
     reveals=f"The sums of the gradients in each bin of a host's columns. A bin has at least "
-    f"{LEAST_ROWS} rows, but where the bins of two columns differ by only a few, it can search for "
-    "the rows that make the difference.",
+    f"{MIN_BIN_ROWS} rows, but where the bins of two columns differ by only a few, it can search "
+    "for the rows that make the difference.",
 )
 MESSAGES: tuple[Message[Any], ...] = (
     KEY,

@@ -15,13 +15,12 @@ import numpy as np
 import pyarrow as pa
 
 from vfl.arrays import Floats, Positions
-from vfl.data.clues import Cuts, Frequencies
 from vfl.data.columns import as_scale, read_column
 from vfl.data.guest_columns import read_offsets
 from vfl.data.inputs import offset_column
-from vfl.data.profiles import CategoryProfile, NumberProfile
 from vfl.data.rows import Column, Columns
 from vfl.data.target import objective_of
+from vfl.drift.profiles import CategoryProfile, NumberProfile
 from vfl.job.schema import PartySpec
 from vfl.model.parts import ModelPart
 from vfl.serving.body import RequestError, field_error
@@ -53,12 +52,11 @@ class Applicants(NamedTuple):
 
 
 def known_categories(part: ModelPart) -> dict[str, set[str]]:
-    """By column, for those of which the part knows them all."""
+    """By column, if the model has a profile."""
     if part.guest_only is not None:
         part = part.alone()
     if part.profile is None:
-        clues = part.model.clues().items()
-        return {name: set(each.shares) for name, each in clues if isinstance(each, Frequencies)}
+        return {}
     profiles = part.profile.columns.items()
     return {
         name: {*each.common, *each.rare}
@@ -70,8 +68,7 @@ def known_categories(part: ModelPart) -> dict[str, set[str]]:
 def _flags(part: ModelPart) -> set[str]:
     """The columns of numbers that held only 0 and 1, as one of true and false does in Parquet."""
     if part.profile is None:
-        clues = part.model.clues().items()
-        return {name for name, clue in clues if isinstance(clue, Cuts) and clue.thresholds <= {1}}
+        return set()
     return {
         name
         for name, each in part.profile.columns.items()

@@ -9,8 +9,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from vfl.arrays import Floats
-from vfl.data.changes import FALSE_ALARMS, judge_scores
-from vfl.data.profiles import ScoreProfile
+from vfl.drift.changes import FALSE_ALARMS, judge_scores
+from vfl.drift.profiles import ScoreProfile
 from vfl.model.parts import ModelPart
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY
 from vfl.serving.applicants import known_categories

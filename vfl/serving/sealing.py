@@ -20,7 +20,6 @@ from vfl.job.schema import Job
 from vfl.role.answers import SUMMAND, Answering, Answers
 from vfl.role.context import Site
 from vfl.role.disclosure import disclosed
-from vfl.run import drift
 from vfl.run.reading import read_for_prediction
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.trained import open_part
@@ -74,7 +73,7 @@ def _seal(site: Site, order: Order) -> tuple[TableKey, Label]:
     rows = read_for_prediction(site, protocol, part.columns)
     names, named = disclosed(spec, part.columns)
     answering = protocol.prediction.answer(part.model, rows, named)
-    answers, has_changed = _gather(answering, len(rows)), drift.has_changed(site, part, rows)
+    answers, has_changed = _gather(answering, len(rows)), part.review(rows, site.log).has_changed
     if stamp_of(path := file_to_score(site.name, spec)) != order.stamp:
         raise InputError(f"{path} changed while it was read. Replace it by renaming a whole file.")
     if order.mask_keys:

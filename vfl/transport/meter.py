@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from vfl.results import Measurements
 from vfl.transport.frames import Packet
 
 
@@ -58,7 +59,7 @@ class Meter:
             counts["train"] += message.size
             counts["rounds"][str(self.round)] += message.size
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Measurements:
         ends = [*self._phases[1:], {"start": self._now(), "cpu": time.process_time()}]
         phases = [
             {
@@ -71,4 +72,4 @@ class Meter:
             }
             for phase, end in zip(self._phases, ends, strict=True)
         ]
-        return {"phases": phases, "links": dict(self._links)}
+        return Measurements.model_validate({"phases": phases, "links": self._links})

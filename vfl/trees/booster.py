@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from vfl.model.checkpoints import History, State
 from vfl.model.credit import shares_of
 from vfl.model.parts import ModelPart
 from vfl.objectives import Objective
+from vfl.results import ModelDetails
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
 from vfl.trees.earlier import Earlier, rounds_of
@@ -170,7 +170,7 @@ class Booster:
             host: [split.gain / total for split in model.host_splits(host)] for host in hosts
         }
 
-    def outcome(self, hosts: list[str], **details: Any) -> GuestOutcome:
+    def outcome(self, hosts: list[str]) -> GuestOutcome:
         own, theirs = self.gain_shares(hosts)
         by_party = {self._site.name: sum(own.values())}
         by_party |= {host: sum(shares) for host, shares in theirs.items()}
@@ -184,12 +184,12 @@ class Booster:
             named = dict(zip(self._parties, parts, strict=True))
             by_party, measured_on = shares_of(self._objective, labels, before, named), "validation"
         train, validation = np.split(self._objective.scores(margins), [len(self._labels)])
-        details |= {
-            "history": self._losses,
-            "rounds_kept": self._rounds_kept(),
-            "importance_by_party": by_party,
-            "importance_by_party_on": measured_on,
-        }
+        details = ModelDetails(
+            history=self._losses,
+            rounds_kept=self._rounds_kept(),
+            importance_by_party=by_party,
+            importance_by_party_on="validation" if measured_on == "validation" else "train",
+        )
         return GuestOutcome(
             self.model(), own, train, validation, margins[len(train) :], details=details
         )

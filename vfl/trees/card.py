@@ -16,7 +16,8 @@ from vfl.data import ranges
 from vfl.data.names import numbered, public_names
 from vfl.data.rows import Column, Kind
 from vfl.data.rules import Rule
-from vfl.model.scorecard import Band, Card, Range, Ranges
+from vfl.model.scorecard import Band, Card
+from vfl.results import Range
 from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.disclosure import PublicName
@@ -83,7 +84,7 @@ def _lay_out(rules: list[Rule], kinds: dict[str, Kind]) -> dict[str, tuple[Layou
     return found
 
 
-def send_bands(party: Party, model: HostSplits, kinds: dict[str, Kind]) -> Ranges | None:
+def send_bands(party: Party, model: HostSplits, kinds: dict[str, Kind]) -> list[Range] | None:
     if not party.guest.receive(WANTED):
         return None
     columns = _lay_out(model.splits, kinds)
@@ -91,13 +92,11 @@ def send_bands(party: Party, model: HostSplits, kinds: dict[str, Kind]) -> Range
     layouts = [layout._replace(name=public.get(name)) for name, (layout, _) in columns.items()]
     party.guest.send(LAYOUTS, layouts)
     labels = numbered([layout.name for layout in layouts])
-    return Ranges(
-        [
-            Range(column, label, number, text)
-            for label, (column, (_, texts)) in zip(labels, columns.items(), strict=True)
-            for number, text in enumerate(texts, 1)
-        ]
-    )
+    return [
+        Range(column=column, public_name=label, band=number, range=text)
+        for label, (column, (_, texts)) in zip(labels, columns.items(), strict=True)
+        for number, text in enumerate(texts, 1)
+    ]
 
 
 def receive_card(party: Party, model: GuestTrees, kinds: dict[str, Kind]) -> Card | None:

@@ -6,12 +6,13 @@ from typing import Any
 
 from fastahe.plugin import Capability
 from vfl.data.rows import Split
+from vfl.exposure import trees as exposure
 from vfl.job.schema import Job
 from vfl.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.messages import Message
 from vfl.role.protocol import Protocol, Variant
-from vfl.trees import card, earlier, exposure, prediction, tops
+from vfl.trees import card, earlier, prediction, tops
 from vfl.trees.booster import train_guest_only
 from vfl.trees.gradients import require_room
 from vfl.trees.guest import Schedule, guest

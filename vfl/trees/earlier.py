@@ -8,6 +8,7 @@ from vfl.arrays import Bits, Floats
 from vfl.data.rows import Split
 from vfl.data.sides import sides_in_batches
 from vfl.errors import InputError
+from vfl.exposure.trees import MOST_SETS, SetsAtHosts, SidesAtGuest
 from vfl.model.parts import ModelPart
 from vfl.role.contents import Json, PackedBits
 from vfl.role.context import Party
@@ -15,7 +16,6 @@ from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.role.rounds import Start
 from vfl.trees import tops
 from vfl.trees.answers import REMAINDER
-from vfl.trees.exposure import MOST_SETS, SetsAtHosts, SidesAtGuest
 from vfl.trees.forest import Forest
 from vfl.trees.model import GuestTrees, HostSplits, splits_of
 

@@ -110,7 +110,7 @@ class GrowingTree:
     def _node(self, rows: Positions, others: Positions, path: int, hosts: list[str]) -> Node:
         total, depth = self.gradients.total(rows), path.bit_length() - 1
         is_open = depth < self.max_depth and len(rows) > 1 and self.gradients.may_split(total)
-        if self.is_hidden and len(rows) < tops.LEAST_ROWS:
+        if self.is_hidden and len(rows) < tops.MIN_NODE_ROWS:
             hosts = []
         return Node(rows, others, path, total, is_open, hosts)
 

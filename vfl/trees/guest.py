@@ -17,6 +17,7 @@ import numpy as np
 
 from vfl.arrays import as_bits
 from vfl.data.rows import Split
+from vfl.exposure.trees import SetsAtHosts
 from vfl.objectives import Objective
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
@@ -26,7 +27,6 @@ from vfl.role.round_keys import OwnKey, renewing_pays
 from vfl.role.rounds import Rounds
 from vfl.trees import card, earlier, messages
 from vfl.trees.booster import Booster
-from vfl.trees.exposure import SetsAtHosts
 from vfl.trees.gradients import SCALE, require_room
 from vfl.trees.growth import Choice, GrowingTree, HostRule, Node
 from vfl.trees.messages import (
@@ -49,7 +49,7 @@ class Schedule(NamedTuple):
     # It returns once the tree is whole.
     grow: Callable[["TreeExchange"], None]
     # The report's entries, from what `grow` has counted.
-    report: Callable[[Counter[str]], dict[str, object]]
+    report: Callable[[Counter[str]], dict[str, int] | None]
 
 
 @dataclass
@@ -113,13 +113,13 @@ def guest(
     _, shares = booster.gain_shares(party.job.hosts)
     for host in hosts:
         host.send(messages.IMPORTANCE, [round(share, 6) for share in shares[host.name]])
-    outcome = booster.outcome(party.job.hosts, **schedule.report(booster.counts))
+    outcome = booster.outcome(party.job.hosts)
+    outcome.details.optimistic_splits = schedule.report(booster.counts)
     if params.is_additive:
         outcome = replace(
             outcome, card=card.receive_card(party, booster.model(), split.train.kinds)
         )
-    figures, sets = seen.exposure(objective)
-    return replace(outcome, exposure=figures, evidence=sets)
+    return replace(outcome, exposure=seen.exposure(objective))
 
 
 class _Division(NamedTuple):

@@ -13,6 +13,7 @@ from vfl.data.histograms import Part
 from vfl.data.rows import Split
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
+from vfl.exposure.trees import SidesAtGuest
 from vfl.model.checkpoints import History, State
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
@@ -21,7 +22,6 @@ from vfl.role.round_keys import PeersKey, RoundKey, renewing_pays
 from vfl.role.rounds import Rounds, Start
 from vfl.role.shuffling import secret_order
 from vfl.trees import card, earlier, messages, tops
-from vfl.trees.exposure import SidesAtGuest
 from vfl.trees.gradients import SCALE, require_room
 from vfl.trees.messages import (
     ROOT,
@@ -79,8 +79,7 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
     for rule, share in zip(model.splits, shares, strict=True):
         importance[rule.column] = importance.get(rule.column, 0) + share
     ranges = card.send_bands(party, model, split.train.kinds) if params.is_additive else None
-    figures, told = kept.told.exposure()
-    return Outcome(model, importance, exposure=figures, evidence={party.name: told}, card=ranges)
+    return Outcome(model, importance, exposure=kept.told.exposure(party.name), card=ranges)
 
 
 class KeptSplits:
@@ -160,7 +159,7 @@ class TreeWork:
         self._owed: dict[int, _OwedSums] = {}
 
     def receive_gradients_and_send_root(self, key: RoundKey) -> None:
-        if self._is_hidden and len(self._sample) < tops.LEAST_ROWS:
+        if self._is_hidden and len(self._sample) < tops.MIN_NODE_ROWS:
             return
         self._whole[tops.ROOT_PATH] = self._root
         sums = self._candidates.left_sums(self._receive_and_sum_chunks(key))
@@ -272,7 +271,7 @@ class TreeWork:
         large = {
             child_path: child
             for child_path, child in zip(tops.children_of(path), children, strict=True)
-            if len(child.rows) >= tops.LEAST_ROWS
+            if len(child.rows) >= tops.MIN_NODE_ROWS
         }
         if len(large) == 1:
             # In its parent's order, plain subtraction would give the small child's sums.

@@ -7,7 +7,6 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import Discriminator, NonNegativeInt, PositiveInt, Tag
 
-from vfl.data.clues import Clue, clues_of_rules
 from vfl.data.rules import Rule
 from vfl.data.target import objective_of
 from vfl.model.parts import Model, ModelPart, Stored
@@ -94,8 +93,8 @@ class GuestTrees(Model):
         """Of the trees whose root is that host's."""
         return [top for tree in self.trees if (top := top_of(tree, host))]
 
-    def clues(self) -> dict[str, Clue]:
-        return clues_of_rules([split.rule for split in self.own_splits()])
+    def used_columns(self) -> set[str]:
+        return {split.rule.column for split in self.own_splits()}
 
     def count_splits(self) -> int:
         return sum(1 for tree in self.trees for _ in splits_of(tree))
@@ -144,5 +143,5 @@ class HostSplits(Model):
             path == ROOT_PATH or path // 2 in top for top in tops for path in top
         )
 
-    def clues(self) -> dict[str, Clue]:
-        return clues_of_rules(self.splits)
+    def used_columns(self) -> set[str]:
+        return {rule.column for rule in self.splits}

@@ -16,15 +16,16 @@ from pydantic import PositiveInt
 from vfl.arrays import Bits, Floats, as_bits
 from vfl.data.rows import Rows
 from vfl.data.sides import sides_in_batches
+from vfl.exposure import trees as exposure
+from vfl.exposure.evidence import COLUMN_ROWS, watched
 from vfl.model.reasons import Players
 from vfl.role.answers import Scored
 from vfl.role.contents import Json, Numbers, PackedBits
 from vfl.role.context import Party
-from vfl.role.exposure import COLUMN_ROWS, watched
 from vfl.role.messages import TO_GUEST, TO_HOST, Message
 from vfl.role.peer import Peer
 from vfl.role.protocol import Prediction
-from vfl.trees import exposure, tops
+from vfl.trees import tops
 from vfl.trees.answers import REMAINDER, TreeScorer, answer, explainer_for, players_of_splits
 from vfl.trees.forest import Forest
 from vfl.trees.model import GuestTrees, HostSplits

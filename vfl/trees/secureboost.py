@@ -19,6 +19,9 @@ def grow(exchange: TreeExchange) -> None:
 
 PACKING = Packing(chunk_rows=lambda rows: rows, compact=False)
 PROTOCOL = tree_protocol(
-    "secureboost", Schedule(grow, report=lambda counts: {}), PACKING, messages.WITH_SHOWN_PARTITIONS
+    "secureboost",
+    Schedule(grow, report=lambda counts: None),
+    PACKING,
+    messages.WITH_SHOWN_PARTITIONS,
 )
 HIDDEN = with_hidden_partitions(PROTOCOL)

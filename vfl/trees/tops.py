@@ -20,7 +20,7 @@ Top: TypeAlias = dict[int, int]
 HIDDEN = "hidden partitions"
 ROOT_PATH = 1
 # A smaller node is the guest's alone, since a few rows' sums can be solved for their order.
-LEAST_ROWS = 64
+MIN_NODE_ROWS = 64
 
 
 def children_of(path: int) -> tuple[int, int]:

@@ -73,8 +73,8 @@ def _order_true_split(exchange: TreeExchange, node: Node) -> bool:
     return choice is not None
 
 
-def _report(counts: Counter[str]) -> dict[str, object]:
-    return {"optimistic_splits": {name: counts[name] for name in ("kept", "rolled_back")}}
+def _report(counts: Counter[str]) -> dict[str, int]:
+    return {name: counts[name] for name in ("kept", "rolled_back")}
 
 
 # A guess is ordered like any split, so these two show more than they do in SecureBoost.

@@ -151,7 +151,7 @@ def test_a_worker_killed_in_mid_round_costs_only_time_and_repeats_no_nonce(
 ):
     """It is killed under the second key, when it holds what was kept under the first."""
     cut_finely(monkeypatch)
-    monkeypatch.setattr(round_keys, "LEAST_ROWS", 1)
+    monkeypatch.setattr(round_keys, "MIN_ROWS_TO_RENEW", 1)
     job, receive, seen, killed = awkward_job(protocol), encrypted.receive_shard, [], []
 
     def kill_on_the_way(peer, message, key, *shape):
@@ -180,7 +180,7 @@ def test_kept_nonces_give_the_scores_of_plain_numbers(
     cluster, folder, monkeypatch, secret_keys, protocol
 ):
     cut_finely(monkeypatch)
-    monkeypatch.setattr(round_keys, "LEAST_ROWS", 1)
+    monkeypatch.setattr(round_keys, "MIN_ROWS_TO_RENEW", 1)
     job = split_job(customers(), protocol, params=rounds(protocol, 3))
     done = run(job | {"engine": with_workers(cluster, 2)}, folder())
     found = audit(done.messages, secret_keys)

@@ -42,7 +42,7 @@ def test_the_quickstart_loads_its_modules_once_and_no_heavy_ones(tmp_path):
 def test_trees_measure_their_exposure_without_scikit_learn(tmp_path):
     job = write_job(split_job(customers(), "secureboost", params={"n_estimators": 2}), tmp_path)
     modules = imports_of("train", job, "--out", tmp_path / "model")
-    assert "vfl.role.label_attacks" in modules
+    assert "vfl.exposure.labels" in modules
     assert "sklearn" not in modules
 
 

@@ -47,7 +47,7 @@ def job_of(case, **keys):
 @pytest.fixture
 def renewing(monkeypatch):
     """Small jobs keep their nonces too, in several shards."""
-    monkeypatch.setattr(round_keys, "LEAST_ROWS", 1)
+    monkeypatch.setattr(round_keys, "MIN_ROWS_TO_RENEW", 1)
     monkeypatch.setattr(shards, "ROWS", 150)
 
 

@@ -3,8 +3,7 @@ import re
 import pytest
 
 from tests.jobs import customers, holdout, mixed_customers, split_job, with_keys
-from tests.running import run
-from vfl.report.files import write_report
+from tests.running import page_of, run
 
 MARKUP = "<script>alert('x')</script>"
 
@@ -19,7 +18,7 @@ def test_the_page_has_every_part_loads_nothing_and_shows_names_as_text(tmp_path)
         ),
         tmp_path,
     )
-    write_report(tmp_path, result.report | {"out": ""})
+    page_of(result.report, tmp_path)
     page = (tmp_path / "report.html").read_text()
     titles = [
         "The label is",
@@ -64,7 +63,7 @@ def test_public_names_and_categories_stay_text_in_every_page_and_table(
     }
     for title, done in runs.items():
         for name, view in {**done.views, "": done.report}.items():
-            write_report(done.out / name, view | {"out": ""})
+            page_of(view, done.out / name)
             assert "<script" not in (done.out / name / "report.html").read_text()
         assert title in (done.out / "report.html").read_text()
         tables = [path.read_text() for path in done.out.glob("*/*.csv")]

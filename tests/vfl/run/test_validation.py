@@ -11,9 +11,8 @@ from sklearn.metrics import roc_auc_score
 from tests.jobs import HIDDEN, PAIR, claims, customers, holdout, rounds, split_job, with_keys
 from tests.markdown import blocks
 from tests.marks import slow
-from tests.running import ROOT, command, run
+from tests.running import ROOT, command, page_of, run
 from vfl import InputError
-from vfl.report.files import write_report
 
 
 def job_of(frame, protocol="vflwc", hosts=None, validation=None, params=None, **keys):
@@ -90,7 +89,7 @@ def test_each_fold_equals_its_split_alone_after_one_alignment(folder, protocol):
     table = pd.DataFrame(cv["folds"])
     assert cv["mean"] == pytest.approx(table.mean().to_dict())
     assert cv["std"] == pytest.approx(table.std(ddof=0).to_dict())
-    write_report(page := folder(), done.report)
+    page_of(done.report, page := folder())
     assert f"{cv['mean']['auc']:.4f}" in (page / "report.html").read_text()
 
 

@@ -11,11 +11,11 @@ from sklearn.metrics import accuracy_score, roc_auc_score, root_mean_squared_err
 
 import vfl
 from tests.jobs import PROTOCOLS, customers, features, rounds, split_job, write_job
-from tests.running import command, deploy, finish, run, start
+from tests.running import command, deploy, finish, page_of, run, start
 from vfl.commands.console import print_summary
 from vfl.estimators import VerticalBoostingRegressor
 from vfl.model.parts import read_part
-from vfl.report.files import write_report
+from vfl.results import Report
 from vfl.run.trained import model_type
 
 HOSTS = [["usage", "idle"], ["tier"]]
@@ -115,7 +115,7 @@ def test_the_owner_hears_the_column_and_the_guest_the_owner(model, tmp_path, pro
 
 def test_the_guest_learns_one_bit_of_a_hosts_change(model, tmp_path):
     done, heard = run_and_listen(scoring(changed("capitals")), tmp_path, model())
-    write_report(tmp_path, done.views["bank"])
+    page_of(done.views["bank"], tmp_path)
     at_the_guest = [heard["bank"], *(path.read_text() for path in tmp_path.glob("report.*"))]
     at_the_guest.append((model() / "bank" / "model.json").read_text())
     for secret in ("tier", "usage", "BASIC", "PLUS", "basic"):
@@ -146,8 +146,8 @@ def test_shifted_scores_are_in_the_summary_and_the_page(model, tmp_path, capsys,
     job = scoring(changed("thousands", objective=objective))
     report = run(job, tmp_path, model=model(objective=objective)).report
     assert report["drift"]["scores"]["psi"] > 0.25
-    write_report(tmp_path, report)
-    print_summary(report | {"out": "here"})
+    page_of(report, tmp_path)
+    print_summary(Report(**report, out="here"))
     for text in (capsys.readouterr().out, (tmp_path / "report.html").read_text()):
         assert "shifted far" in text
         assert "income" in text
@@ -155,17 +155,14 @@ def test_shifted_scores_are_in_the_summary_and_the_page(model, tmp_path, capsys,
 
 
 @pytest.mark.parametrize("protocol", LINEAR_AND_TREES)
-def test_a_model_without_a_profile_notices_gross_changes(model, folder, protocol):
+def test_a_model_without_a_profile_says_that_it_cannot_tell(model, folder, protocol):
     old = shutil.copytree(model(protocol), folder() / "old")
     for party in ("bank", "host1", "host2"):
         read_part(old, party, model_type).model_copy(update={"profile": None}).write(old)
     clean = run(scoring(people(1), protocol), folder(), model=old)
     assert (clean.said("warning"), clean.report["drift"]["scores"]) == ("", {"psi": None})
-    write_report(clean.out, clean.report)
-    for change, (owner, column, _) in CHANGES.items():
-        _, heard = run_and_listen(scoring(changed(change), protocol), folder(), old)
-        assert repr(column) in heard[owner], change
-        assert f"The data of {owner} has changed" in heard["bank"]
+    assert "no change in the data can be noticed" in clean.said("note")
+    assert "no profile of its training data" in page_of(clean.report, clean.out)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +216,7 @@ def test_no_match_gives_a_file_without_scores_and_warns_everyone(model, tmp_path
     assert scores.isna().all(axis=None)
     assert all("leading zeros" in text for text in heard.values())
     assert ("found at host2" in heard["bank"], "host2" in heard["host1"]) == (True, False)
-    write_report(tmp_path, done.report)
+    page_of(done.report, tmp_path)
 
 
 def test_an_estimator_warns_of_changed_columns_and_not_of_its_own_overfitting():

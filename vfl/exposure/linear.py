@@ -1,4 +1,4 @@
-"""What the scores of a linear model give away. Nothing here sends anything."""
+"""What the scores of a linear model give away."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,23 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.arrays import Floats, Integers
+from vfl.arrays import Floats, Integers, Positions
 from vfl.data.rows import Split
-from vfl.linear.batches import Batch
-from vfl.model.checkpoints import State
-from vfl.objectives import Objective
-from vfl.role.column_attack import recoverable
-from vfl.role.exposure import (
+from vfl.exposure.columns import recoverable
+from vfl.exposure.evidence import (
     COLUMN_ROWS,
     LABEL_ROWS,
     Figures,
-    Risk,
+    Measured,
     Transcript,
     watched,
     watched_in,
 )
-from vfl.role.label_attacks import best_ranking
-from vfl.role.outcome import Outcome
+from vfl.exposure.findings import Risk
+from vfl.exposure.labels import best_ranking
+from vfl.model.checkpoints import State
+from vfl.objectives import Objective
 
 # Later rounds repeat these, since the weights have settled.
 _MOST_ROUNDS = 300
@@ -71,9 +70,9 @@ def _ranking(objective: Objective, split: Split, scores: Integers) -> float | No
     return best_ranking(objective, split.train.labels[rows], by_output[:, rows])
 
 
-def of_labels(objective: Objective, split: Split, hosts: list[str], summed: Integers) -> Figures:
+def of_labels(objective: Objective, split: Split, hosts: list[str], summed: Integers) -> Measured:
     """From the sum of the hosts' final scores."""
-    return dict.fromkeys(hosts, _ranking(objective, split, summed))
+    return Measured(dict.fromkeys(hosts, _ranking(objective, split, summed)))
 
 
 def told_by(vectors: Sequence[NDArray[Any]]) -> Floats:
@@ -94,7 +93,7 @@ class ReceivedScores:
         # None after a checkpoint of the first release, which does not say.
         self._best: Figures | None = {} if restored is None else restored.get("exposure")
 
-    def note(self, host: str, batch: Batch, scores: Integers) -> None:
+    def note(self, host: str, batch: Positions | slice, scores: Integers) -> None:
         self._scores[host][:, batch] = scores.reshape(self._objective.outputs, -1)
 
     def end_round(self, number: int, is_last: bool) -> State:
@@ -105,8 +104,8 @@ class ReceivedScores:
                 self._best[host] = figure and max(figure, self._best.get(host) or 0)
         return {"exposure": self._best}
 
-    def exposure(self) -> Figures:
-        return self._best or dict.fromkeys(self._scores)
+    def exposure(self) -> Measured:
+        return Measured(self._best or dict.fromkeys(self._scores))
 
 
 class HostScores:
@@ -119,7 +118,7 @@ class HostScores:
         self._watched, _ = watched_in(split, COLUMN_ROWS)
         self._transcript = Transcript("<i4", _MOST_ROUNDS, restored) if seen_in_rounds else None
 
-    def note(self, batch: Batch, scores: Integers) -> None:
+    def note(self, batch: Positions | slice, scores: Integers) -> None:
         self._scores[:, batch] = scores.reshape(len(self._scores), -1)
 
     def end_round(self) -> State:
@@ -129,13 +128,12 @@ class HostScores:
             self._transcript.add("scores", scores[self._watched])
         return self._transcript.state()
 
-    def add_to(self, outcome: Outcome, name: str, final_scores: Integers) -> Outcome:
-        """`name` is the host's."""
+    def exposure(self, host: str, final_scores: Integers) -> Measured:
         told = list(final_scores.reshape(len(self._scores), -1)[:, self._watched])
         if self._transcript is not None:
             if not self._transcript.is_whole:
-                return replace(outcome, exposure=dict.fromkeys(self._train.kinds))
+                return Measured(dict.fromkeys(self._train.kinds))
             told += [scores for _, scores in self._transcript.entries()]
         matrix = np.stack(told, axis=1)
         figures = recoverable(self._train.take(self._watched), matrix)
-        return replace(outcome, exposure=figures, evidence={name: matrix})
+        return Measured(figures, {host: matrix})

@@ -1,11 +1,7 @@
-"""What a party needs in order to measure its own exposure, with no message.
-
-It knows its secrets and what it sent, so it can run its partner's attack on itself. The attacks are
-in `label_attacks` and `column_attack`. They give a lower bound, and no proof.
-"""
+"""The rows that an attack looks at, and the record of what a partner has seen of them."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,23 +13,22 @@ from vfl.model.checkpoints import History, State
 
 Figures: TypeAlias = dict[str, float | None]
 # Fewer rows give a figure that is mostly chance.
-LEAST_ROWS = 200
+MIN_ROWS_TO_ATTACK = 200
 # The most rows that an attack on the labels looks at, and one on the columns.
 LABEL_ROWS = 20_000
 COLUMN_ROWS = 8_000
 
 
 @dataclass(frozen=True)
-class Risk:
-    """What a protocol's figure means, in sentences for a privacy officer."""
+class Measured:
+    """The result of a party's attack on what it sent in one model's training."""
 
-    attack: str
-    # Which key lowers it, or why none does.
-    cure: str
-    # What the figure leaves out, or counts too high.
-    limits: str = ""
-    # Whether a high figure is a warning, as it is where a safer choice exists.
-    warns: bool = False
+    # By host, how well it could rank the guest's labels. At a host, by column, how well the guest
+    # could estimate it. None is a figure that could not be measured.
+    figures: Figures = field(default_factory=dict)
+    # What lies behind those figures, for an attack on all folds together. It has a row for each
+    # watched training row. At the guest it is by host, and a host has it under its own name.
+    evidence: dict[str, NDArray[Any]] = field(default_factory=dict)
 
 
 def watched(rows: int, most: int) -> Positions:

@@ -23,6 +23,8 @@ from vfl_datasets.categories import Categories
 _BINS = 10
 # A category with this share of the rows, and at least this many, has a bin of its own.
 _COMMON_SHARE, _COMMON_ROWS = 0.02, 10
+# One with fewer is not named at all.
+_KNOWN_ROWS = 2
 
 
 class _Part(BaseModel):
@@ -112,15 +114,14 @@ class CategoryProfile(_Part):
         return self
 
     @classmethod
-    def fit(cls, found: Mapping[str, int], gaps: int, known_from: int = 2) -> CategoryProfile:
-        """A category is known if it has `known_from` rows."""
+    def fit(cls, found: Mapping[str, int], gaps: int) -> CategoryProfile:
         common_from = max(_COMMON_ROWS, _COMMON_SHARE * (sum(found.values()) + gaps))
         common = [name for name, rows in found.items() if rows >= common_from]
         return cls(
             common=common,
-            rare=[name for name, rows in found.items() if known_from <= rows < common_from],
+            rare=[name for name, rows in found.items() if _KNOWN_ROWS <= rows < common_from],
             counts=_count_categories(common, found, gaps),
-            scarce=sum(rows for rows in found.values() if rows <= known_from),
+            scarce=sum(rows for rows in found.values() if rows <= _KNOWN_ROWS),
         )
 
     def count(self, found: Mapping[str, int], gaps: int) -> list[int]:

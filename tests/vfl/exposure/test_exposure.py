@@ -23,10 +23,9 @@ from tests.jobs import (
     split_job,
 )
 from tests.marks import slow
-from tests.running import run
+from tests.running import page_of, run
+from vfl.exposure.labels import leading_components
 from vfl.model import checkpoints
-from vfl.report.files import write_report
-from vfl.role.label_attacks import leading_components
 
 ALL_ROWS = {"backend": "plain", "validation_fraction": 0}
 
@@ -150,7 +149,7 @@ def test_too_few_rows_are_not_measured(tmp_path, protocol):
         split_job(customers(199), protocol, params=rounds(protocol, 2), **ALL_ROWS), tmp_path
     )
     assert (labels_of(done), set(columns_of(done).values())) == (None, {None})
-    write_report(tmp_path, done.report)
+    page_of(done.report, tmp_path)
     assert (tmp_path / "report.html").read_text().count("was not measured") == 2
 
 

@@ -6,10 +6,8 @@ from scipy.stats import hypergeom
 
 from tests import drift_simulation as simulation
 from tests.drift_simulation import KINDS, categories, is_changed, profile
-from vfl.data.changes import judge_column, judge_scores
-from vfl.data.clues import Cuts, Frequencies, Moments
-from vfl.data.profiles import NumberProfile, profile_scores, tally
-from vfl.data.stability import chance_of_rise, psi
+from vfl.drift.changes import chance_of_rise, judge_column, judge_scores, psi
+from vfl.drift.profiles import NumberProfile, profile_scores
 
 
 def test_psi_is_the_textbooks():
@@ -95,44 +93,7 @@ def test_scores_shift_only_against_rows_that_validated():
     assert (blind.change, blind.psi > 0.25) == (None, True)
 
 
-@pytest.mark.parametrize("kind", list(KINDS)[:7])
-def test_what_an_old_model_tells_raises_no_alarm(kind):
-    random = np.random.default_rng(0)
-    train = KINDS[kind](random, 1000)
-    values = train[~np.isnan(train)]
-    moments = Moments(values.mean(), values.std() * (len(values) / 1000) ** 0.5)
-    cuts = Cuts(frozenset([np.quantile(values, 0.97)]), frozenset(), had_gaps=False)
-    for rows in (1, 10, 100, 10_000):
-        column = KINDS[kind](random, rows)
-        assert not is_changed(moments, column, 1)
-        assert not is_changed(cuts, column, 1)
-
-
-@pytest.mark.parametrize("kind", list(KINDS)[7:])
-@pytest.mark.parametrize("trained", [40, 1000])
-def test_an_old_linear_models_categories_raise_no_alarm(kind, trained):
-    random = np.random.default_rng(0)
-    found, gaps = tally(KINDS[kind](random, trained))
-    clue = Frequencies(
-        {name: rows / trained for name, rows in (found | {"": gaps}).items() if rows}
-    )
-    assert not any(is_changed(clue, KINDS[kind](random, rows), 1) for rows in (10, 100, 10_000))
-
-
-@pytest.mark.parametrize(
-    "known",
-    [
-        profile(categories(np.repeat([0, 1], 50))),
-        Frequencies({"c0": 0.5, "c1": 0.5}),
-        Cuts(frozenset(), frozenset(["c1"]), had_gaps=False),
-    ],
-)
-def test_one_row_in_capitals_is_a_change(known):
+def test_one_row_in_capitals_is_a_change():
+    known = profile(categories(np.repeat([0, 1], 50)))
     assert is_changed(known, categories(np.array([1]), "C"), 300)
     assert not is_changed(known, categories(np.array([0])), 1)
-
-
-@pytest.mark.parametrize(("factor", "expected"), [(1, False), (100, True), (0.01, True)])
-def test_an_old_tree_model_notices_another_unit_in_few_values_with_zeros(factor, expected):
-    cuts = Cuts(frozenset([4.0, 9.0, 17.0]), frozenset(), had_gaps=False)
-    assert is_changed(cuts, np.arange(5000) % 23 * float(factor), 1) == expected

@@ -1,4 +1,4 @@
-"""What the row sets of a tree give away. Nothing here sends anything."""
+"""What the row sets of a tree give away."""
 
 from collections import Counter
 
@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from vfl.arrays import Bits, Positions, as_bits
 from vfl.data.rows import Split
+from vfl.exposure.columns import recoverable, worse_of
+from vfl.exposure.evidence import COLUMN_ROWS, LABEL_ROWS, Measured, Transcript, watched_in
+from vfl.exposure.findings import Risk
+from vfl.exposure.labels import best_ranking, rankings_from_row_sets
 from vfl.model.checkpoints import State
 from vfl.objectives import Objective
-from vfl.role.column_attack import recoverable, worse_of
-from vfl.role.exposure import COLUMN_ROWS, LABEL_ROWS, Figures, Risk, Transcript, watched_in
-from vfl.role.label_attacks import best_ranking, rankings_from_row_sets
 
 # An attack looks at the first so many sets. The early trees follow the labels most closely.
 MOST_SETS = 2048
@@ -79,10 +80,9 @@ class SetsAtHosts:
     def state(self) -> State:
         return self._transcript.state()
 
-    def exposure(self, objective: Objective) -> tuple[Figures, dict[str, Bits]]:
-        """Also each host's sets, with a row for each watched row."""
+    def exposure(self, objective: Objective) -> Measured:
         if not self._transcript.is_whole:
-            return dict.fromkeys(self._hosts), {}
+            return Measured(dict.fromkeys(self._hosts))
         labels, entries = self._train.labels[self._watched], self._transcript.entries()
         figures, evidence = {}, {}
         for host in self._hosts:
@@ -97,7 +97,7 @@ class SetsAtHosts:
             rankings = rankings_from_row_sets(sets, groups, len(objective.classes)) if own else ()
             figures[host] = best_ranking(objective, labels, rankings)
             evidence[host] = sets.T
-        return figures, evidence
+        return Measured(figures, evidence)
 
 
 class SidesAtGuest:
@@ -120,14 +120,11 @@ class SidesAtGuest:
     def state(self) -> State:
         return self._transcript.state()
 
-    def exposure(self) -> tuple[Figures, Bits]:
-        """Also what was told of the watched training rows.
-
-        The guest may hear more about validation rows than about training rows, or less.
-        """
+    def exposure(self, host: str) -> Measured:
+        """The guest may hear more about validation rows than about training rows, or less."""
         told = _unpack([packed for _, packed in self._transcript.entries()], len(self._watched)).T
         train, validation = np.split(told, [len(self._train)])
         if not self._transcript.is_whole:
-            return dict.fromkeys(self._train.kinds), train
+            return Measured(dict.fromkeys(self._train.kinds), {host: train})
         figures = recoverable(self._train, train), recoverable(self._validation, validation)
-        return worse_of(*figures), train
+        return Measured(worse_of(*figures), {host: train})

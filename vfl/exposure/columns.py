@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from vfl.arrays import Floats, Positions
 from vfl.data.rows import Column, Columns, Rows
-from vfl.role.exposure import COLUMN_ROWS, LEAST_ROWS, Figures, watched
-from vfl.role.label_attacks import ranks
+from vfl.exposure.evidence import COLUMN_ROWS, MIN_ROWS_TO_ATTACK, Figures, watched
+from vfl.exposure.labels import ranks
 from vfl_datasets.categories import Categories
 
 KNOWN_ROWS = 100
@@ -82,7 +82,7 @@ def recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
     category. Gaps count as a category.
     """
     figures: Figures = dict.fromkeys(rows.kinds)
-    if len(rows) < LEAST_ROWS:
+    if len(rows) < MIN_ROWS_TO_ATTACK:
         return figures
     told = told.astype(np.float64) if told.size else np.zeros((len(told), 1))
     told -= told.mean(axis=0)

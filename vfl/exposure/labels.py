@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vfl.arrays import Bits, Floats
+from vfl.exposure.evidence import MIN_ROWS_TO_ATTACK
 from vfl.objectives import Objective
-from vfl.role.exposure import LEAST_ROWS
 
-_LEAST_ROWS_OF_A_CLASS = 20
+_MIN_CLASS_ROWS = 20
 # So many rows settle the components, which then rank all rows.
 _ROWS_FOR_COMPONENTS = 5000
 _CLUSTERING_STEPS = 8
@@ -31,7 +31,7 @@ def best_ranking(
 
     It is the AUC of the class that is most exposed, or for numbers the rank correlation.
     """
-    if len(labels) < LEAST_ROWS:
+    if len(labels) < MIN_ROWS_TO_ATTACK:
         return None
     if objective.classes:
         return _best_auc(labels.astype(np.intp), rankings)
@@ -45,7 +45,7 @@ def best_ranking(
 def _best_auc(classes: NDArray[np.intp], rankings: Iterable[NDArray[Any]]) -> float | None:
     inside = np.bincount(classes)
     outside = len(classes) - inside
-    enough = np.minimum(inside, outside) >= _LEAST_ROWS_OF_A_CLASS
+    enough = np.minimum(inside, outside) >= _MIN_CLASS_ROWS
     if not enough.any():
         return None
     best = 0.5

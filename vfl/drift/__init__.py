@@ -1,0 +1,1 @@
+"""Whether the rows to score are still like those of training."""

@@ -1,0 +1,78 @@
+"""A party's exposure as its report has it, and the warning where it is high."""
+
+from dataclasses import dataclass
+from statistics import median
+
+from vfl.events import Log
+from vfl.exposure.columns import KNOWN_ROWS
+from vfl.exposure.evidence import MIN_ROWS_TO_ATTACK, Figures
+from vfl.objectives import Objective
+from vfl.results import ExposedClasses, ExposedColumns, ExposedNumbers, Exposure
+
+_HIGH_AUC = 0.7
+# The same distance from chance as that AUC.
+_HIGH_CORRELATION = 0.4
+_HIGH_R2 = 0.5
+
+
+@dataclass(frozen=True)
+class Risk:
+    """What a protocol's figure means, in sentences for a privacy officer."""
+
+    attack: str
+    # Which key lowers it, or why none does.
+    cure: str
+    # What the figure leaves out, or counts too high.
+    limits: str = ""
+    # Whether a high figure is a warning, as it is where a safer choice exists.
+    warns: bool = False
+
+
+def _words(log: Log, risk: Risk, finding: str, is_high: bool) -> dict[str, str]:
+    if is_high and risk.warns:
+        log.flag(f"{finding} {risk.cure}")
+    return {"finding": finding, "attack": risk.attack, "cure": risk.cure, "limits": risk.limits}
+
+
+def of_labels(guest: str, log: Log, risk: Risk, objective: Objective, figures: Figures) -> Exposure:
+    if objective.classes:
+        measure, chance, high = "an AUC", 0.5, _HIGH_AUC
+    else:
+        measure, chance, high = "a rank correlation", 0, _HIGH_CORRELATION
+    exposure = Exposure()
+    for host, figure in figures.items():
+        if figure is None:
+            finding = (
+                f"What {host} could infer about the labels was not measured. That takes "
+                f"{MIN_ROWS_TO_ATTACK} training rows, enough of them of each label, and in a "
+                "resumed run a record of all rounds."
+            )
+        else:
+            finding = (
+                f"Without any label, {host} could rank the training rows of {guest} by their "
+                f"labels with {measure} of {figure:.2f}, where {chance} is chance and 1 is perfect."
+            )
+        words = _words(log, risk, finding, is_high=figure is not None and figure >= high)
+        exposure.labels[host] = (
+            ExposedClasses(auc=figure, **words)
+            if objective.classes
+            else ExposedNumbers(rank_correlation=figure, **words)
+        )
+    return exposure
+
+
+def of_columns(host: str, guest: str, log: Log, risk: Risk, figures: Figures) -> Exposure:
+    known = [each for each in figures.values() if each is not None]
+    if known:
+        finding = (
+            f"If {guest} knew {KNOWN_ROWS} rows of {host}, it could estimate the columns of the "
+            f"other rows with an R² of {median(known):.2f} for the median column and "
+            f"{max(known):.2f} for the most exposed, where 0 is nothing and 1 is exact."
+        )
+    else:
+        finding = (
+            f"What {guest} could infer about the columns of {host} was not measured. That takes "
+            f"{MIN_ROWS_TO_ATTACK} rows that differ, and in a resumed run a record of all rounds."
+        )
+    words = _words(log, risk, finding, is_high=max(known, default=0) >= _HIGH_R2)
+    return Exposure(columns={host: ExposedColumns(r2=figures, **words)})
