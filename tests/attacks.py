@@ -33,17 +33,15 @@ def nodes_split_by(done, host):
     count = done.report["rows"]["train"]
     sides = iter(payload for _, payload in packets(done, host, "bank", "sides"))
     orders = packets(done, "bank", host, "order", "rows")
-    nodes = {}
+    nodes = {1: np.ones(count, bool)}
     for (name, payload), (next_name, next_payload) in pairwise(orders):
         if name == "order" and "tied" in (order := json.loads(payload)):
-            path = order["split"]
-            if next_name == "rows":
-                node = bits(next_payload, count)
-            else:
-                node = np.ones(count, bool) if path == 1 else nodes[path]
+            path = order["path"]
+            node = bits(next_payload, count) if next_name == "rows" else nodes[path]
             left = node.copy()
             left[node] = bits(next(sides), node.sum())
-            nodes[2 * path], nodes[2 * path + 1] = left, node & ~left
+            if path is not None:
+                nodes[2 * path], nodes[2 * path + 1] = left, node & ~left
             yield node, left
 
 

@@ -34,24 +34,39 @@ a host's one-time secret:
 # The masks between hosts
 
 masks between hosts:
-  file: vfl/role/masked_sum.py
-  old: scores = scores + mask if party.name < other else scores - mask
-  new: pass
+  file: vfl/role/sums.py
+  old: scores + mask)
+  new: scores)
   test: tests/privacy/test_masks.py::test_only_the_sum_of_all_hosts_is_unmasked
 a mask for each row:
-  file: vfl/role/masked_sum.py
-  old: digest(8 * rows)
-  new: digest(8)
+  file: vfl/role/sums.py
+  old: '[b""], len(scores))'
+  new: '[b""], 1)'
   test: tests/privacy/test_masks.py::test_only_the_sum_of_all_hosts_is_unmasked
+masks on a batch's answers:
+  file: vfl/role/answers.py
+  old: "if own_masks is not None:"
+  new: "if False:"
+  test: tests/privacy/test_masks.py::test_only_the_sum_of_all_hosts_is_unmasked
+masks for each message of a batch:
+  file: vfl/role/answers.py
+  old: '[b"%d" % start]'
+  new: '[b""]'
+  test: tests/privacy/test_masks.py::test_each_message_of_a_batch_has_masks_of_its_own
+no scores without every host's key:
+  file: vfl/role/masks.py
+  old: keys.keys() == set(party.job.hosts)
+  new: "True"
+  test: tests/vfl/test_messages.py::test_a_message_of_the_right_type_that_makes_no_sense_names_its_sender[vflwc-bank-mask keys-<lambda>0]
 new masks in each run:
-  file: vfl/role/masked_sum.py
-  old: X25519PrivateKey.generate()
-  new: X25519PrivateKey.from_private_bytes(hashlib.sha256(party.name.encode()).digest())
+  file: vfl/role/masks.py
+  old: party.guest, new_secret(), {}
+  new: party.guest, hashlib.sha256(party.name.encode()).hexdigest(), {}
   test: tests/privacy/test_masks.py::test_masks_are_new_in_each_run
 masks that the guest cannot compute:
-  file: vfl/role/masked_sum.py
-  old: secret.exchange(theirs)
-  new: '"".join(sorted([keys[party.name], keys[other]])).encode()'
+  file: vfl/role/masks.py
+  old: _private(secret).exchange(theirs)
+  new: '"".join(sorted([keys[host], keys[other]])).encode()'
   test: tests/privacy/test_masks.py::test_a_mask_comes_from_the_secret_that_two_hosts_share
 
 # The linear protocols
@@ -125,12 +140,12 @@ re-randomising of candidates:
   new: return sums._fresh.append(__import__("os").getpid()) or sums.to_bytes(bound)
   test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[secureboost]
 a constant bound on gradients:
-  file: vfl/trees/guest.py
+  file: vfl/trees/exchange.py
   old: pairs[rows], SCALE)
   new: pairs[rows], int(abs(pairs).max()))
   test: tests/privacy/test_trees.py::test_the_bound_on_gradients_does_not_depend_on_them
 the guest's private scale of g and h:
-  file: vfl/trees/gradients.py
+  file: vfl/trees/splits.py
   old: np.array([g_scale, h_scale])
   new: np.ones(2)
   test: tests/privacy/test_trees.py::test_the_scale_of_targets_and_weights_stays_with_the_guest
@@ -346,19 +361,29 @@ mode 0600 of TLS keys:
 
 the sample of GOSS stays with the guest:
   file: vfl/trees/sampling.py
-  old: "if params.hides_partitions:"
-  new: "if False:"
+  old: 'if partitions.hides_goss:'
+  new: 'if False:'
   test: tests/vfl/trees/test_hidden.py::test_nothing_in_the_clear_to_a_host_grows_with_the_rows
   refused: sample
 a new order beside a small node:
-  file: vfl/trees/host.py
-  old: order=secret_order(len(child.order))
-  new: order=child.order
+  file: vfl/trees/hidden.py
+  old: order=secret_order(len(parent.order))
+  new: order=parent.order
   test: tests/vfl/trees/test_hidden.py::test_the_sums_of_a_small_node_do_not_follow_from_its_parents_and_its_siblings
+tickets that count one host's orders:
+  file: vfl/trees/exchange.py
+  old: self._owed[host].last_ticket += 1
+  new: self._owed[host].last_ticket = 1 + max(each.last_ticket for each in self._owed.values())
+  test: tests/vfl/trees/test_hidden.py::test_a_host_hears_only_of_nodes_below_its_own_splits
+no side of a batch off a row's own way:
+  file: vfl/trees/prediction.py
+  old: "            if own_tops:\n"
+  new: "            if False:\n"
+  test: tests/vfl/trees/test_hidden.py::test_a_batch_shows_only_the_splits_that_a_row_reaches
 a drop goes to its own host alone:
-  file: vfl/trees/guest.py
-  old: "[started] if self.tree.is_hidden else self._party.hosts"
-  new: self._party.hosts
+  file: vfl/trees/exchange.py
+  old: host.send(messages.ORDER, Drop(ticket=ticket))
+  new: '[each.send(messages.ORDER, Drop(ticket=ticket)) for each in self._owed]'
   test: tests/vfl/trees/test_hidden.py::test_a_host_hears_only_of_nodes_below_its_own_splits
 
 # Profiles
@@ -471,14 +496,21 @@ sorting of disclosed names:
   test: tests/privacy/test_disclosure.py::test_names_travel_sorted
 no word of reasons to a host without names:
   file: vfl/role/disclosure.py
-  old: "        if names:\n"
-  new: "        if names or wants_reasons:\n"
+  old: '        if names:
+
+    '
+  new: '        if names or wants_reasons:
+
+    '
   test: tests/privacy/test_disclosure.py::test_a_host_without_names_cannot_tell_whether_reasons_are_given
-  refused: batch size
 no side that no reason depends on:
   file: vfl/trees/prediction.py
-  old: party.guest.send(FURTHER_SIDES, turns[:, 0])
-  new: party.guest.send(FURTHER_SIDES, sides)
+  old: '            if own_tops:
+
+    '
+  new: '            if own_tops and not named:
+
+    '
   test: tests/privacy/test_disclosure.py::test_one_name_for_all_columns_shows_only_the_splits_that_a_row_reaches
 bands of categories in no order of their names:
   file: vfl/trees/card.py
@@ -511,24 +543,28 @@ masks on sealed scores:
   new: "    if False:\n"
   test: tests/privacy/test_serving.py::test_masks_hide_each_hosts_score_and_change_with_any_file
 a mask for each id:
-  file: vfl/serving/masks.py
-  old: shake_256(start + each)
+  file: vfl/role/masks.py
+  old: shake_256(start + label)
   new: shake_256(start)
   test: tests/privacy/test_serving.py::test_masks_hide_each_hosts_score_and_change_with_any_file
 new masks for new data:
-  file: vfl/serving/masks.py
-  old: "shake_256(start + each)"
-  new: "shake_256(each)"
+  file: vfl/role/masks.py
+  old: shake_256(start + label)
+  new: shake_256(label)
   test: tests/privacy/test_serving.py::test_masks_hide_each_hosts_score_and_change_with_any_file
 masks that change with a third host's data:
-  file: vfl/serving/masks.py
+  file: vfl/role/masks.py
   old: exchange(theirs) + version
   new: exchange(theirs)
   test: tests/privacy/test_serving.py::test_a_third_hosts_new_key_changes_the_mask_between_two_others
 no sealed side off a row's own way:
-  file: vfl/trees/answers.py
-  old: "            if hidden:\n"
-  new: "            if False:\n"
+  file: vfl/trees/prediction.py
+  old: '            if own_tops:
+
+    '
+  new: '            if False:
+
+    '
   test: tests/privacy/test_serving.py::test_with_hidden_partitions_an_entry_has_only_the_rows_own_way
 no feature that singles out rows of a fold:
   file: vfl/linear/safeguards.py

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from tests.jobs import LOGISTIC, customers, holdout, split_job
 from tests.privacy.wire import payloads
 from tests.running import run
+from vfl.role import answers
 
 HOSTS = ("host1", "host2", "host3")
 
@@ -61,6 +62,16 @@ def test_masks_are_new_in_each_run(runs):
         assert look_uniform(final_scores(first, host) - final_scores(second, host))
 
 
+def test_each_message_of_a_batch_has_masks_of_its_own(folder, monkeypatch):
+    monkeypatch.setattr(answers, "_BYTES_IN_A_MESSAGE", 8 * 20)
+    job = job_of("vflwc", 2)
+    trained = run(job, folder())
+    predicted = run(job, folder(), model=trained.out)
+    first, second = payloads(predicted, "host1", "bank", "final scores")
+    assert look_uniform(np.frombuffer(first, "<i8") - np.frombuffer(second, "<i8"))
+    assert predicted.scores_file.read_bytes() == trained.scores_file.read_bytes()
+
+
 def test_a_mask_comes_from_the_secret_that_two_hosts_share(tmp_path, monkeypatch):
     """The guest relays the public keys, so a mask made of those alone would hide nothing."""
     made, generate = {}, X25519PrivateKey.generate
@@ -76,5 +87,7 @@ def test_a_mask_comes_from_the_secret_that_two_hosts_share(tmp_path, monkeypatch
     other = X25519PublicKey.from_public_bytes(bytes.fromhex(public["host2"]))
     shared = made[public["host1"]].exchange(other)
     sent = final_scores(result, "host1")
-    mask = np.frombuffer(hashlib.shake_256(b"vfl mask" + shared).digest(sent.nbytes), "<i8")
+    version = hashlib.sha256(json.dumps(public, sort_keys=True).encode()).digest()
+    stream = hashlib.shake_256(b"vfl serving mask" + shared + version).digest(sent.nbytes)
+    mask = np.frombuffer(stream, "<i8")
     assert are_scores(sent - mask)

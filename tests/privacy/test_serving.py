@@ -13,7 +13,7 @@ from fastahe import curve
 from tests.jobs import HIDDEN
 from tests.running import run, wait_until
 from tests.serving import applicants, host_frame, replace_file, small_job
-from vfl.serving import masks
+from vfl.role import masks
 
 DOMAIN = b"vfl-serving-V01-CS01-with-secp256k1_XMD:SHA-256_SSWU_RO_"
 ONE = (1).to_bytes(32, "big")
@@ -155,5 +155,7 @@ def test_a_third_hosts_new_key_changes_the_mask_between_two_others():
     keys = {"a": masks.public_key(a), "b": masks.public_key(b)}
     # One key under a name on either side of a's gives two masks that cancel, and leaves b's.
     decoys = [masks.public_key(masks.new_secret()) for _ in range(2)]
-    found = [masks.masks_of("a", a, keys | {"A": key, "c": key}, [b"007"]).item() for key in decoys]
+    found = [
+        masks.Masks("a", a, keys | {"A": key, "c": key}).of([b"007"], 1).item() for key in decoys
+    ]
     assert found[0] != found[1]

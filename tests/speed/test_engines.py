@@ -24,10 +24,10 @@ from vfl.run.reading import read_for_training
 from vfl.transport.link import Switchboard
 from vfl.transport.meter import Meter
 from vfl.trees import guest, messages, secureboost
-from vfl.trees.gradients import SCALE
 from vfl.trees.host import KeptSplits, TreeWork
 from vfl.trees.packing import candidate_pieces
 from vfl.trees.sampling import Sample, TreeColumns
+from vfl.trees.splits import SCALE
 
 pytestmark = pytest.mark.long
 ROWS = 1_000_000

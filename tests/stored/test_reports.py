@@ -1,65 +1,41 @@
-"""A report that a release has stored still makes a page, and a comparison still goes on."""
+"""A report that a release has stored has the form of today's, and a comparison still goes on."""
 
-import html
 import json
 import shutil
 
 import pytest
+from pydantic import ValidationError
 
 from tests.jobs import write_job
 from tests.running import command
 from tests.stored.jobs import FINISHED, FORMAT2, job_of, name_of
-from vfl.report.files import write_report
+from vfl.results import Report
 
 REPORTS, COMPARISON = FORMAT2 / "reports", FORMAT2 / "comparison"
-# Each with the metric that its page must show. Those named after a party are its own view.
-RATED = {stored / "report.json": "auc" for stored, job in FINISHED.items() if "cv" not in job}
-RATED |= {
-    REPORTS / "train-scorecard.json": "auc",
-    REPORTS / "train-multiclass.json": "accuracy",
-    REPORTS / "train-poisson.json": "deviance",
-    REPORTS / "train-regression.json": "rmse",
-    REPORTS / "train-bank.json": "auc",
+STORED = [*sorted(REPORTS.glob("*.json")), *(each / "report.json" for each in FINISHED)]
+STORED = [path for path in STORED if path.exists()]
+OPENED = [*STORED, COMPARISON]
+# A report only ever gains keys.
+LATER_KEYS = {
+    "command",
+    "engine",
+    "date",
+    "variant",
+    "learns",
+    "offset",
+    "column",
+    "rescaled",
+    "scores",
 }
-PREDICTED = [REPORTS / "predict.json", REPORTS / "predict-bank.json"]
-SCREENED = [REPORTS / "screen.json", REPORTS / "screen-bank.json"]
-UNLABELLED = [
-    REPORTS / f"{name}.json"
-    for name in ("train-host1", "train-notary", "predict-host1", "screen-host1")
-]
-OPENED = [*RATED, *PREDICTED, *SCREENED, *UNLABELLED, COMPARISON]
 
 
-def rendered(path, folder):
-    write_report(folder, json.loads(path.read_text()))
-    return json.loads(path.read_text()), (folder / "report.html").read_text()
-
-
-@pytest.mark.parametrize("path", RATED, ids=name_of)
-def test_the_page_of_a_training_shows_its_metric(tmp_path, path):
-    report, page = rendered(path, tmp_path)
-    assert f"{report['metrics']['validation'][RATED[path]]:.4f}" in page
-
-
-@pytest.mark.parametrize("path", PREDICTED, ids=name_of)
-def test_the_page_of_a_prediction_shows_its_metric(tmp_path, path):
-    report, page = rendered(path, tmp_path)
-    assert f"{report['metrics']['predict']['auc']:.4f}" in page
-
-
-@pytest.mark.parametrize("path", SCREENED, ids=name_of)
-def test_the_page_of_a_screening_shows_each_columns_value(tmp_path, path):
-    report, page = rendered(path, tmp_path)
-    columns = report["screen"]["columns"]
-    assert [f"{column['iv']:.3f}" in page for column in columns] == [True] * 5
-
-
-@pytest.mark.parametrize("path", UNLABELLED, ids=name_of)
-def test_the_page_of_a_party_without_labels_says_what_it_learnt(tmp_path, path):
-    report, page = rendered(path, tmp_path)
-    [party] = report["parties"]
-    assert report["learns"][party]
-    assert [each for each in report["learns"][party] if each not in html.unescape(page)] == []
+@pytest.mark.parametrize("path", STORED, ids=name_of)
+def test_every_key_of_a_stored_report_is_still_written_with_its_type(path):
+    try:
+        Report.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        faults = [(each["type"], each["loc"][-1]) for each in error.errors()]
+        assert set(faults) <= {("missing", key) for key in LATER_KEYS}
 
 
 @pytest.mark.full

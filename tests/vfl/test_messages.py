@@ -90,7 +90,7 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
     assert seen == {each for each, message in declared.items() if not message.is_optional}
     if optional := set(declared) - seen:
         done = recorded(protocol, hosts, command, True)
-        _, seen = declared_and_seen(done, messages, hosts, may_skip_usual=command == "train")
+        _, seen = declared_and_seen(done, messages, hosts, may_skip_usual=True)
         job = job_with_other_options(protocol, hosts)
         asked = {"earlier" if command == "train" else "model": run(job, folder()).out}
         seen |= declared_and_seen(run(job, folder(), **asked), messages, hosts, True)[1]
@@ -131,7 +131,7 @@ def declared_and_seen(done, messages, hosts, may_skip_usual=False):
             if receiver == name
         }
         # A resumed run cannot know what came before, so these are listed even if a run of stumps
-        # needs none.
+        # needs none, or if answers with names stand in for them.
         usual = {
             message.reveals
             for (_, receiver, *_), message in declared.items()
@@ -148,7 +148,8 @@ def test_a_predictions_report_lists_its_own_leaks_and_not_those_of_training(reco
         for command in COMMANDS
     )
     assert ("share a node" in trained, "share a node" in predicted) == (True, False)
-    assert ("number of splits" in trained, "number of splits" in predicted) == (False, True)
+    learnt = recorded("secureboost", 1, "predict").report["learns"]["bank"]
+    assert "even of those that the row does not reach" in " ".join(learnt)
 
 
 def misshapen(packet):
@@ -202,10 +203,13 @@ def test_every_message_of_a_wrong_shape_names_its_sender(recorded, folder, proto
         tried |= sent
 
 
+LOW_ORDER_KEYS = json.dumps({"host1": "0" * 64, "host2": "0" * 64}).encode()
+
+
 def with_fields(kind, **changes):
     def change(packet):
         content = json.loads(packet.payload)
-        return json.dumps(content | changes).encode() if kind in content else None
+        return json.dumps(content | changes).encode() if content["kind"] == kind else None
 
     return change
 
@@ -213,22 +217,23 @@ def with_fields(kind, **changes):
 @pytest.mark.parametrize(
     ("protocol", "sender", "name", "change"),
     [
-        ("secureboost", "bank", "order", with_fields("tied", tied=[10**6])),
-        ("secureboost", "bank", "order", with_fields("tied", tied=[])),
-        ("secureboost", "host1", "reply", with_fields("built", built=99)),
+        ("secureboost", "bank", "order", with_fields("divide", tied=[10**6])),
+        ("secureboost", "bank", "order", with_fields("divide", tied=[])),
+        ("secureboost", "host1", "reply", with_fields("built", ticket=99)),
         ("secureboost", "host1", "reply", with_fields("built", candidates=10**9)),
-        ("vf2boost", "host1", "reply", with_fields("ticket", ticket=99)),
-        ("vf2boost", "host1", "reply", lambda _: b'{"dropped":0}'),
+        ("vf2boost", "host1", "reply", with_fields("divided", ticket=99)),
+        ("vf2boost", "host1", "reply", lambda _: b'{"kind":"dropped","ticket":0}'),
         ("vf2boost", "bank", "importance", lambda _: json.dumps([0.001] * 999).encode()),
-        ("secureboost", "host1", "reply", with_fields("ticket", split=999)),
+        ("secureboost", "host1", "reply", with_fields("divided", split=999)),
         ("secureboost", "bank", "importance", lambda _: b"[]"),
-        (HIDDEN[0], "bank", "order", with_fields("tied", split=77)),
-        (HIDDEN[0], "bank", "order", with_fields("build", build=77)),
+        (HIDDEN[0], "bank", "order", with_fields("divide", path=77)),
+        (HIDDEN[0], "bank", "order", with_fields("build", path=77)),
         ("vflwc", "bank", "matches", lambda _: b""),
         ("vflwc", "bank", "resume", lambda _: b'["abc",2]'),
         ("vflwc", "bank", "directive", lambda _: b"[NaN,false,false]"),
         ("vflwc", "bank", "directive", lambda _: b"[Infinity,false,false]"),
         ("vflwc", "bank", "mask keys", lambda _: b"{}"),
+        ("vflwc", "bank", "mask keys", lambda _: LOW_ORDER_KEYS),
         ("hetero_lr", "host1", "product", lambda _: b'"1.5"'),
     ],
 )

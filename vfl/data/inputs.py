@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+from pydantic import BaseModel
 
 from vfl.arrays import Floats
-from vfl.data.columns import Reading, Training, describe, has_totals, hold_columns
+from vfl.data.columns import Reading, Training, as_scale, describe, has_totals, hold_columns
 from vfl.data.guest_columns import read_offsets, read_weights, rows_from
 from vfl.data.known_labels import read_known_labels
 from vfl.data.rows import Kind, Rows
@@ -64,6 +66,39 @@ class Trained(NamedTuple):
                 "Only one of this job and the model of --from has an `offset`. Keep it as it was, "
                 "or train anew."
             )
+
+
+class PinnedReading(Protocol):
+    """The choices that a resumed run must make as it did before, whatever today's rules say."""
+
+    def kind_of(self, table: Table, name: str) -> Kind | None:
+        """None leaves the column to the rules."""
+
+    def positive_among(self, classes: list[str]) -> str | None: ...
+
+
+class RecordedReading(BaseModel, frozen=True):
+    kinds: dict[str, Kind]
+    positive: str | None
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> "RecordedReading":
+        """It has the kinds that no rule would find again, if the rules changed."""
+        kinds = {
+            name: kind
+            for name, kind in inputs.data.kinds.items()
+            if kind == "category" or as_scale(kind).unit is None
+        }
+        has_odds = inputs.target is not None and objective_of(inputs.target).has_odds
+        return cls(
+            kinds=kinds, positive=inputs.target.classes[1] if inputs.target and has_odds else None
+        )
+
+    def kind_of(self, table: Table, name: str) -> Kind | None:
+        return self.kinds.get(name)
+
+    def positive_among(self, classes: list[str]) -> str | None:
+        return self.positive
 
 
 def offset_column(spec: PartySpec, target: Target | None) -> str | None:
@@ -129,7 +164,12 @@ class Reader:
             for name in ([names] if isinstance(names, str) else names)
         ]
 
-    def for_training(self, objective: type[Objective], earlier: Trained | None = None) -> Inputs:
+    def for_training(
+        self,
+        objective: type[Objective],
+        earlier: Trained | None = None,
+        pinned: PinnedReading | None = None,
+    ) -> Inputs:
         spec = self._spec
         for key in ("data", "label") if spec.role == "guest" else ("data",):
             if getattr(spec, key) is None:
@@ -137,12 +177,17 @@ class Reader:
         assert spec.data is not None
         table, target, labels, weights = self._open(spec.data), None, None, None
         if spec.role == "guest":
-            target = self._target(table, objective)
+            target = self._target(table, objective, pinned)
             labels = self._labels(table, target)
             if spec.weight is not None:
                 [name] = self._find(table, "weight")
                 weights = read_weights(table, name, self._log)
         columns = self._infer_columns(table)
+        if pinned is not None:
+            columns = {
+                name: (name, pinned.kind_of(table, name) or reading)
+                for name, (_, reading) in columns.items()
+            }
         if earlier is not None:
             earlier.require_alike(table.source, list(columns), target)
             columns = self._known_columns(table, earlier.kinds)
@@ -162,10 +207,18 @@ class Reader:
         columns = self._known_columns(table, data.kinds)
         return Inputs(data, self._rows(table, columns, target, labels), target)
 
-    def _target(self, table: Table, objective: type[Objective]) -> Target:
+    def _target(
+        self, table: Table, objective: type[Objective], pinned: PinnedReading | None
+    ) -> Target:
         [label], positive = self._find(table, "label"), self._spec.positive_label
         target = Target.fit(table, label, objective, positive, self._log.warn)
         if objective.has_odds:
+            if (
+                positive is None
+                and pinned
+                and pinned.positive_among(target.classes) == target.classes[0]
+            ):
+                target = target.model_copy(update={"classes": target.classes[::-1]})
             self._log.note(f"The label is {label!r}, and {target.classes[1]!r} is positive.")
         return target.model_copy(update={"offset": next(iter(self._find(table, "offset")), None)})
 

@@ -99,6 +99,13 @@ class Rows:
         whole = {name: self._columns[name] for name in names}
         return self.engine.submit(_select, function, whole, self._held_positions, *more)
 
+    def fetch(self, names: Sequence[str]) -> Columns:
+        """These rows of the named columns, in the party's own process."""
+        bundles: Iterable[Columns] = self.engine.stream(
+            self.submit(dict, some) for some in self.bundles(names)
+        )
+        return {name: column for bundle in bundles for name, column in bundle.items()}
+
     def survey(self, function: Callable[..., T], *more: Any) -> Iterable[T]:
         """The results for one bundle of columns after another.
 

@@ -101,15 +101,20 @@ class Review:
         if not len(scores):
             return
         findings.distribution = self._distribution(scores, classes)
+        if finding := self.judge_scores(scores):
+            findings.drift.scores.psi, findings.changes.scores = finding.psi, finding.change
+
+    def judge_scores(self, scores: Floats) -> Finding | None:
+        """It warns of a shift. None if the model has no profile."""
         if self._profile is None:
-            return
+            return None
         finding = judge_scores(self._profile.scores, scores, self._level)
-        findings.drift.scores.psi, findings.changes.scores = finding.psi, finding.change
         if finding.change:
             self._log.flag(
                 f"The scores have {finding.change} since training. Check the parties' files, or "
                 "train again if the customers have changed."
             )
+        return finding
 
     def _distribution(self, scores: Floats, classes: list[str]) -> list[Distribution]:
         columns, found = score_columns(scores), []

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
 
 from vfl.arrays import Floats
 from vfl.errors import InputError
 from vfl.estimators.base import Backend, Hosts, Seed, Vertical, as_labels, position_of
+from vfl.linear.model import GuestWeights, HostWeights
 from vfl.linear.params import LinearParams
 from vfl.objectives import Multiclass, Poisson, Regression
 from vfl.protocols import PROTOCOLS
@@ -78,27 +78,24 @@ class _Regressor(RegressorMixin, Vertical):
 
 class _Linear(Vertical):
     _params = LinearParams
-    # An estimator that was pickled by the first release lacks these.
-    coordinator, l1 = True, 0.0
 
     def _line(self) -> tuple[Floats, Floats]:
         """The coefficients and the intercept of each output, in the units of X."""
-        check_is_fitted(self, "report_")
-        own = self._shares["guest"]["model"]
-        outputs = own.get("outputs", 1)
-        coefficients = np.zeros((outputs, self.n_features_in_))
-        intercepts = np.reshape(own["weights"], (outputs, -1))[:, -1]
-        for model in (share["model"] for share in self._shares.values()):
-            weights = np.reshape(model["weights"], (outputs, len(model["weights"]) // outputs))
-            for feature, weight in zip(model["features"], weights.T, strict=False):
-                if feature["category"] is not None:
+        parts = self._fitted_parts()
+        own = parts["guest"].model_as(GuestWeights)
+        coefficients = np.zeros((own.outputs, self.n_features_in_))
+        intercepts = np.reshape(own.weights, (own.outputs, -1))[:, -1]
+        for model in (part.model_as(HostWeights) for part in parts.values()):
+            weights = np.reshape(model.weights, (own.outputs, len(model.weights) // own.outputs))
+            for feature, weight in zip(model.features, weights.T, strict=False):
+                if feature.category is not None:
                     raise AttributeError(
                         "A column of categories has a coefficient for each, so there is no coef_. "
                         'They are in report_["coefficients"].'
                     )
-                coefficients[:, position_of(feature["column"])] = weight / feature["deviation"]
-                intercepts = intercepts - weight * feature["mean"] / feature["deviation"]
-        return own["slope"] * coefficients, own["slope"] * intercepts + own["shift"]
+                coefficients[:, position_of(feature.column)] = weight / feature.deviation
+                intercepts = intercepts - weight * feature.mean / feature.deviation
+        return own.slope * coefficients, own.slope * intercepts + own.shift
 
     @property
     def coef_(self) -> Floats:
@@ -191,8 +188,6 @@ class VerticalPoissonRegressor(_Regressor, _Linear):
 
 class _Boosting(Vertical):
     _params = TreeParams
-    # An estimator that was pickled by the first release lacks these.
-    partitions, early_stopping_rounds, validation_fraction = "shown", None, 0.1
 
     def __init__(
         self,

@@ -16,19 +16,26 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from vfl.arrays import Floats
 from vfl.data.target import Target, objective_of
-from vfl.errors import InputError
+from vfl.errors import InputError, as_error
 from vfl.events import raise_warning
 from vfl.job.params import Params
+from vfl.job.schema import Job
 from vfl.launch.runs import run_parties
+from vfl.launch.staging import stage
 from vfl.launch.threads import Threads
+from vfl.model.parts import ModelPart, parse_part
 from vfl.run.loading import load_job
+from vfl.run.prediction import margins_in_one_process
 from vfl.run.task import Task
-from vfl.storage import write_json
+from vfl.run.trained import model_type
+from vfl.upgrades.estimators import upgrade
+from vfl_datasets.errors import DataError
 
 Hosts: TypeAlias = Sequence[Sequence[str | int]] | None
 Backend: TypeAlias = str | dict[str, Any]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Fitted = TypeVar("Fitted", bound="Vertical")
+_FORMAT = 2
 
 
 class Vertical(BaseEstimator):
@@ -43,6 +50,15 @@ class Vertical(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format": _FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(upgrade(state, self._get_param_names()))
+        if (stored := state.pop("_format")) > _FORMAT:
+            raise InputError(f"This estimator was pickled in format {stored}. Upgrade vfl.")
+        super().__setstate__(state)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         for name in arguments.keys() - {"self"}:
@@ -77,7 +93,7 @@ class Vertical(BaseEstimator):
             raise InputError("`hosts` names a column twice. Give each to one party.")
         return found
 
-    def _run(self, frame: pd.DataFrame, keys: dict[str, Any], task: Task) -> dict[str, Any]:
+    def _job(self, frame: pd.DataFrame, keys: dict[str, Any]) -> Job:
         hosts = [[f"x{position}" for position in host] for host in self._host_positions]
         own = frame.drop(columns=[name for host in hosts for name in host])
         parties = {
@@ -95,9 +111,7 @@ class Vertical(BaseEstimator):
         }
         for party in parties.values():
             party["categorical"] = list(party["data"].drop(columns="id").select_dtypes("category"))
-        job = load_job({"protocol": self.protocol, "parties": parties, **keys})
-        _, report = run_parties(job, task, Threads, lambda _, event: raise_warning(event))
-        return report.as_json()
+        return load_job({"protocol": self.protocol, "parties": parties, **keys})
 
     def _fit(
         self: Fitted, frame: pd.DataFrame, y: NDArray[Any], weights: Any, **params: Any
@@ -129,38 +143,45 @@ class Vertical(BaseEstimator):
             "accept_label_leakage": self.accept_label_leakage,
         }
         with tempfile.TemporaryDirectory() as folder:
-            self.report_ = self._run(frame, keys, Task(out=Path(folder)))
-            self._shares = {
+            job, task = self._job(frame, keys), Task(out=Path(folder))
+            _, report = run_parties(job, task, Threads, lambda _, event: raise_warning(event))
+            # As they are stored, so that a pickle holds no class of vfl's but the estimator's.
+            self._parts = {
                 path.parent.name: json.loads(path.read_bytes())
                 for path in Path(folder).glob("*/model.json")
             }
-        self.n_iter_ = self.report_["iterations"]
+        self.report_, self.n_iter_ = report.as_json(), report.iterations
         return self
+
+    def _fitted_parts(self) -> dict[str, ModelPart]:
+        check_is_fitted(self, "report_")
+        return {
+            party: parse_part(content, "The estimator", model_type)
+            for party, content in self._parts.items()
+        }
 
     @property
     def feature_importances_(self) -> Floats:
         """Shares of the gain for trees, or else of the standardised weights' sizes."""
-        check_is_fitted(self, "report_")
-        sizes = np.zeros(self.n_features_in_)
-        for share in self._shares.values():
-            for name, size in share["importance"].items():
+        parts, sizes = self._fitted_parts(), np.zeros(self.n_features_in_)
+        for part in parts.values():
+            for name, size in part.importance.items():
                 sizes[position_of(name)] = size
         return np.asarray(sizes / (sizes.sum() or 1))
 
     def _margins(self, X: Any) -> Floats:
         """A column for each output."""
-        check_is_fitted(self, "report_")
-        frame = self._frame(X, reset=False)
+        parts, job = self._fitted_parts(), self._job(self._frame(X, reset=False), {})
         with tempfile.TemporaryDirectory() as folder:
-            for party, share in self._shares.items():
-                write_json(Path(folder, "model", party, "model.json"), share)
-            task = Task(out=Path(folder), model=Path(folder, "model"), keeps_margins=True)
-            self._run(frame, {}, task)
-            return np.asarray(np.load(Path(folder, "guest", "margins.npy")))
+            try:
+                staged = stage(job, Path(folder), training=False)
+                return margins_in_one_process(staged, parts, raise_warning)
+            except DataError as error:
+                raise as_error(error) from None
 
     def _scores(self, X: Any) -> Floats:
         margins = self._margins(X)
-        return objective_of(Target(**self._shares["guest"]["target"])).scores(margins)
+        return objective_of(Target(**self._parts["guest"]["target"])).scores(margins)
 
 
 def position_of(column: str) -> int:

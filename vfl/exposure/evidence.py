@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from vfl.arrays import Positions, as_bits
 from vfl.data.rows import Split
-from vfl.model.checkpoints import History, State
+from vfl.model.state import History, State
 
 Figures: TypeAlias = dict[str, float | None]
 # Fewer rows give a figure that is mostly chance.
@@ -47,31 +47,16 @@ def watched_in(split: Split, most: int) -> tuple[Positions, Positions]:
     return np.flatnonzero(is_watched[~is_held]), np.flatnonzero(is_watched[is_held])
 
 
-class Transcript:
-    """The first vectors that a partner has seen, each under a tag. Checkpoints keep them."""
+@dataclass
+class Transcript(State):
+    """The first vectors that a partner has seen, each under a tag."""
 
-    _KEY = "transcript"
-
-    def __init__(self, dtype: DTypeLike, most: int, restored: State | None) -> None:
-        self._dtype, self._most = dtype, most
-        entries = [] if restored is None else restored.get(self._KEY)
-        # A checkpoint of the first release does not say what was sent before it.
-        self.is_whole = entries is not None
-        self._entries = History(entries or [])
-
-    @property
-    def is_full(self) -> bool:
-        return len(self._entries) >= self._most
+    entries: History[tuple[str, str]] = field(default_factory=History)
+    # Without a record of every round, no figure can be given.
+    is_whole: bool = True
 
     def add(self, tag: str, vector: NDArray[Any]) -> None:
-        if not self.is_full:
-            data = vector.astype(self._dtype).tobytes()
-            self._entries.append([tag, base64.b64encode(data).decode()])
+        self.entries.append((tag, base64.b64encode(vector.tobytes()).decode()))
 
-    def entries(self) -> list[tuple[str, NDArray[Any]]]:
-        return [
-            (tag, np.frombuffer(base64.b64decode(text), self._dtype)) for tag, text in self._entries
-        ]
-
-    def state(self) -> State:
-        return {self._KEY: self._entries} if self.is_whole else {}
+    def vectors(self, dtype: DTypeLike) -> list[tuple[str, NDArray[Any]]]:
+        return [(tag, np.frombuffer(base64.b64decode(text), dtype)) for tag, text in self.entries]

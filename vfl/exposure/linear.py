@@ -1,13 +1,10 @@
 """What the scores of a linear model give away."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vfl.arrays import Floats, Integers, Positions
+from vfl.arrays import Integers, Positions
 from vfl.data.rows import Split
 from vfl.exposure.columns import recoverable
 from vfl.exposure.evidence import (
@@ -21,7 +18,7 @@ from vfl.exposure.evidence import (
 )
 from vfl.exposure.findings import Risk
 from vfl.exposure.labels import best_ranking
-from vfl.model.checkpoints import State
+from vfl.model.state import State
 from vfl.objectives import Objective
 
 # Later rounds repeat these, since the weights have settled.
@@ -75,65 +72,66 @@ def of_labels(objective: Objective, split: Split, hosts: list[str], summed: Inte
     return Measured(dict.fromkeys(hosts, _ranking(objective, split, summed)))
 
 
-def told_by(vectors: Sequence[NDArray[Any]]) -> Floats:
-    rows = watched(len(vectors[0]), COLUMN_ROWS)
-    return np.stack([each[rows] for each in vectors[: 1 + _MOST_ROUNDS]], axis=1).astype(np.float64)
+@dataclass
+class Rankings(State):
+    """By host, the best that its scores have ranked the labels so far."""
+
+    best: Figures = field(default_factory=dict)
+    # Without a record of every round, no figure can be given.
+    is_whole: bool = True
 
 
 class ReceivedScores:
     """At a guest that sees each host's scores in each round: the best that any of them ranked."""
 
     def __init__(
-        self, objective: Objective, split: Split, hosts: list[str], restored: State | None
+        self, objective: Objective, split: Split, hosts: list[str], restored: Rankings | None
     ) -> None:
         self._objective, self._split = objective, split
         self._scores = {
             host: np.zeros((objective.outputs, len(split.train)), np.int64) for host in hosts
         }
-        # None after a checkpoint of the first release, which does not say.
-        self._best: Figures | None = {} if restored is None else restored.get("exposure")
+        self.rankings = restored or Rankings()
 
     def note(self, host: str, batch: Positions | slice, scores: Integers) -> None:
         self._scores[host][:, batch] = scores.reshape(self._objective.outputs, -1)
 
-    def end_round(self, number: int, is_last: bool) -> State:
+    def end_round(self, number: int, is_last: bool) -> None:
         """Scores change most at first, so it looks at rounds 1, 2, 4, 8 and so on, and the last."""
-        if self._best is not None and (is_last or number.bit_count() == 1):
+        if self.rankings.is_whole and (is_last or number.bit_count() == 1):
+            best = self.rankings.best
             for host, scores in self._scores.items():
                 figure = _ranking(self._objective, self._split, scores)
-                self._best[host] = figure and max(figure, self._best.get(host) or 0)
-        return {"exposure": self._best}
+                best[host] = figure and max(figure, best.get(host) or 0)
 
     def exposure(self) -> Measured:
-        return Measured(self._best or dict.fromkeys(self._scores))
+        return Measured(self.rankings.best or dict.fromkeys(self._scores))
 
 
 class HostScores:
     """At a host: its scores in each round if the guest can see those, and its final ones."""
 
     def __init__(
-        self, split: Split, restored: State | None, seen_in_rounds: bool, outputs: int = 1
+        self, split: Split, restored: Transcript | None, seen_in_rounds: bool, outputs: int = 1
     ) -> None:
-        self._train, self._scores = split.train, np.zeros((outputs, len(split.train)), np.int32)
+        self._train, self._scores = split.train, np.zeros((outputs, len(split.train)), "<i4")
         self._watched, _ = watched_in(split, COLUMN_ROWS)
-        self._transcript = Transcript("<i4", _MOST_ROUNDS, restored) if seen_in_rounds else None
+        self.seen_in_rounds, self.transcript = seen_in_rounds, restored or Transcript()
 
     def note(self, batch: Positions | slice, scores: Integers) -> None:
         self._scores[:, batch] = scores.reshape(len(self._scores), -1)
 
-    def end_round(self) -> State:
-        if self._transcript is None:
-            return {}
-        for scores in self._scores:
-            self._transcript.add("scores", scores[self._watched])
-        return self._transcript.state()
+    def end_round(self) -> None:
+        room = _MOST_ROUNDS - len(self.transcript.entries) if self.seen_in_rounds else 0
+        for scores in self._scores[:room]:
+            self.transcript.add("scores", scores[self._watched])
 
     def exposure(self, host: str, final_scores: Integers) -> Measured:
         told = list(final_scores.reshape(len(self._scores), -1)[:, self._watched])
-        if self._transcript is not None:
-            if not self._transcript.is_whole:
+        if self.seen_in_rounds:
+            if not self.transcript.is_whole:
                 return Measured(dict.fromkeys(self._train.kinds))
-            told += [scores for _, scores in self._transcript.entries()]
+            told += [scores for _, scores in self.transcript.vectors("<i4")]
         matrix = np.stack(told, axis=1)
         figures = recoverable(self._train.take(self._watched), matrix)
         return Measured(figures, {host: matrix})

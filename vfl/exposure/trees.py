@@ -11,11 +11,12 @@ from vfl.exposure.columns import recoverable, worse_of
 from vfl.exposure.evidence import COLUMN_ROWS, LABEL_ROWS, Measured, Transcript, watched_in
 from vfl.exposure.findings import Risk
 from vfl.exposure.labels import best_ranking, rankings_from_row_sets
-from vfl.model.checkpoints import State
 from vfl.objectives import Objective
 
 # An attack looks at the first so many sets. The early trees follow the labels most closely.
 MOST_SETS = 2048
+# That leaves room for the new ones.
+_MOST_EARLIER_SPLITS = MOST_SETS // 8
 _SAMPLE, _SENT, _CHOSEN = "sample", "sent", "chosen"
 
 LABELS_SHOWN = Risk(
@@ -52,18 +53,24 @@ def _unpack(packed: list[NDArray[np.uint8]], rows: int) -> Bits:
 class SetsAtHosts:
     """At the guest: the sets of training rows that each host has been sent, or has chosen."""
 
-    def __init__(self, split: Split, hosts: list[str], restored: State | None) -> None:
+    def __init__(self, split: Split, hosts: list[str], transcript: Transcript) -> None:
         self._train, self._hosts = split.train, hosts
-        self._watched, _ = watched_in(split, LABEL_ROWS)
-        self._transcript = Transcript(np.uint8, MOST_SETS * (len(hosts) + 1), restored)
-        self._counts = Counter(tag.partition(" ")[2] for tag, _ in self._transcript.entries())
+        self.watched, _ = watched_in(split, LABEL_ROWS)
+        self._transcript = transcript
+        self._counts = Counter(tag.partition(" ")[2] for tag, _ in transcript.entries)
 
     def _note(self, kind: str, host: str | None, rows: Positions) -> None:
-        receiver = host or ""
-        if self._counts[receiver] < MOST_SETS:
-            self._counts[receiver] += 1
-            members = as_bits(rows, len(self._train)).take(self._watched)
-            self._transcript.add(f"{kind} {receiver}", np.packbits(members))
+        if self._counts[host or ""] < MOST_SETS:
+            self._add(kind, host, as_bits(rows, len(self._train)).take(self.watched))
+
+    def _add(self, kind: str, host: str | None, of_watched_rows: Bits) -> None:
+        self._counts[host or ""] += 1
+        self._transcript.add(f"{kind} {host or ''}", np.packbits(of_watched_rows))
+
+    def note_earlier(self, host: str, lefts: Bits) -> None:
+        """With `--from`: the watched rows that go left at each of the host's earlier splits."""
+        for left in lefts[:_MOST_EARLIER_SPLITS]:
+            self._add(_CHOSEN, host, left)
 
     def note_sample(self, rows: Positions) -> None:
         if len(rows) < len(self._train):
@@ -77,13 +84,10 @@ class SetsAtHosts:
         """Validation rows may be among them."""
         self._note(_CHOSEN, host, rows[rows < len(self._train)])
 
-    def state(self) -> State:
-        return self._transcript.state()
-
     def exposure(self, objective: Objective) -> Measured:
         if not self._transcript.is_whole:
             return Measured(dict.fromkeys(self._hosts))
-        labels, entries = self._train.labels[self._watched], self._transcript.entries()
+        labels, entries = self._train.labels[self.watched], self._transcript.vectors(np.uint8)
         figures, evidence = {}, {}
         for host in self._hosts:
             own = [each for each in entries if each[0].partition(" ")[2] in ("", host)][:MOST_SETS]
@@ -103,26 +107,32 @@ class SetsAtHosts:
 class SidesAtGuest:
     """At a host: the rows that it has told the guest go left or right at each of its splits."""
 
-    def __init__(self, split: Split, restored: State | None) -> None:
-        train, validation = watched_in(split, COLUMN_ROWS)
+    def __init__(self, split: Split, transcript: Transcript) -> None:
+        train, validation = self.watched_in_each = watched_in(split, COLUMN_ROWS)
         self._train, self._validation = split.train.take(train), split.validation.take(validation)
         self._watched = np.concatenate([train, len(split.train) + validation])
-        self._transcript = Transcript(np.uint8, MOST_SETS, restored)
+        self._transcript = transcript
 
     def note(self, told: Positions, goes_left: Bits) -> None:
         """`goes_left` is for all training and validation rows, and `told` picks among them."""
-        if not self._transcript.is_full:
-            is_told = as_bits(told, len(goes_left)).take(self._watched)
-            left = goes_left.take(self._watched)
-            self._transcript.add("left", np.packbits(is_told & left))
-            self._transcript.add("right", np.packbits(is_told & ~left))
+        if len(self._transcript.entries) < MOST_SETS:
+            is_told, left = as_bits(told, len(goes_left))[self._watched], goes_left[self._watched]
+            self._add(is_told & left, is_told & ~left)
 
-    def state(self) -> State:
-        return self._transcript.state()
+    def _add(self, left: Bits, right: Bits) -> None:
+        self._transcript.add("left", np.packbits(left))
+        self._transcript.add("right", np.packbits(right))
+
+    def note_earlier(self, turns: Bits) -> None:
+        """With `--from`: the watched rows that go left and right at each of its earlier splits."""
+        for left, right in turns[:_MOST_EARLIER_SPLITS]:
+            self._add(left, right)
 
     def exposure(self, host: str) -> Measured:
         """The guest may hear more about validation rows than about training rows, or less."""
-        told = _unpack([packed for _, packed in self._transcript.entries()], len(self._watched)).T
+        told = _unpack(
+            [packed for _, packed in self._transcript.vectors(np.uint8)], len(self._watched)
+        ).T
         train, validation = np.split(told, [len(self._train)])
         if not self._transcript.is_whole:
             return Measured(dict.fromkeys(self._train.kinds), {host: train})

@@ -19,8 +19,6 @@ class Params(Section):
     drafted: ClassVar[tuple[str, ...]]
     # What to do about a model that has learnt noise.
     restraint: ClassVar[str]
-    # Keys that the first release lacks.
-    later_keys: ClassVar[tuple[str, ...]] = ()
 
     objective: ObjectiveName = Binary.name
 
@@ -51,10 +49,8 @@ class Params(Section):
         return False
 
     def agreed(self) -> dict[str, Any]:
-        """A later key counts only away from its default, so older checkpoints still agree."""
-        changed = self.model_dump(exclude_defaults=True)
-        values = self.model_dump().items()
-        return {key: value for key, value in values if key in changed or key not in self.later_keys}
+        """Every key, at its default too, so that no new default can change a run that resumes."""
+        return self.model_dump()
 
     def private(self) -> dict[str, Any]:
         """Values of the guest's that `agreed` may hide, but that must not change within a run."""

@@ -447,6 +447,6 @@ class Job(Section):
             "parties": [self.guest, *self.hosts],
             **{f"backend.{key}": value for key, value in backend.items()},
             **{f"params.{key}": value for key, value in self.params.agreed().items()},
-            **({} if self.cv is None else {"cv": self.cv}),
-            **({} if self.coordinator else {"coordinator": False}),
+            "cv": self.cv,
+            "coordinator": self.coordinator,
         }

@@ -1,58 +1,43 @@
-"""Logistic regression on one column, with the result of scikit-learn's `newton-cholesky` solver.
-
-That solver stops short of the optimum, and stored scores depend on where. Its usual course is a few
-full Newton steps from zero, which are taken here, since it takes longer to load than a small job
-takes to train. Whatever needs more care is left to it.
-"""
+"""Logistic regression on one column, by Newton's method. scikit-learn is too slow to load."""
 
 import numpy as np
 
 from vfl.arrays import Floats
 from vfl.objectives import sigmoid
 
-# scikit-learn's defaults, and the share of the predicted fall that it asks of a step.
-_TOLERANCE = 1e-4
-_MOST_STEPS = 100
-_LEAST_FALL = 2**-11
-# Beyond these, rounding could show in the result.
-_WORST_CONDITION = 1e6
-_LARGEST_MARGIN = 30
+_MOST_STEPS = 200
+_MOST_HALVINGS = 60
+# A fall of the mean loss below this is too near its rounding to be checked.
+_SETTLED = 1e-13
+# The share of the predicted fall that a step must bring.
+_LEAST_FALL = 1e-4
 
 
 def fit_line(x: Floats, labels: Floats, weights: Floats) -> tuple[float, float]:
     """The slope and the intercept that minimise Σ weight·loss + slope²/2."""
-    line = _by_full_steps(x, labels, weights)
-    if line is None:
-        from sklearn.linear_model import LogisticRegression
-
-        fitted = LogisticRegression(solver="newton-cholesky").fit(x[:, None], labels, weights)
-        line = np.append(fitted.coef_, fitted.intercept_)
-    return float(line[0]), float(line[1])
-
-
-def _by_full_steps(x: Floats, labels: Floats, weights: Floats) -> Floats | None:
-    columns = np.stack([x, np.ones(len(x))])
+    # Far from 0, a column would be nearly the same as the intercept's.
+    centre = float(np.average(x, weights=weights))
+    columns = np.stack([x - centre, np.ones(len(x))])
     shares, penalty = weights / weights.sum(), np.diag([1 / weights.sum(), 0])
 
-    def evaluate(line: Floats) -> tuple[float, Floats, Floats]:
-        """The loss, its gradient, and its Hessian."""
+    def loss_of(line: Floats) -> float:
         margins = line @ columns
-        p = sigmoid(margins)
-        loss = shares @ (np.logaddexp(0, margins) - labels * margins) + line @ penalty @ line / 2
-        gradient = columns @ (shares * (p - labels)) + penalty @ line
-        return float(loss), gradient, (columns * (shares * p * (1 - p))) @ columns.T + penalty
+        losses = np.logaddexp(0, np.where(labels, -margins, margins))
+        return float(shares @ losses + line @ penalty @ line / 2)
 
     line = np.zeros(2)
-    loss, gradient, hessian = evaluate(line)
     for _ in range(_MOST_STEPS):
-        saturated = shares @ (np.abs(line @ columns) > _LARGEST_MARGIN)
-        if saturated > 1 / 4 or np.linalg.cond(hessian) > _WORST_CONDITION:
-            return None
-        step = np.linalg.solve(hessian, -gradient)
-        line, loss_before, decrement = line + step, loss, -gradient @ step
-        loss, gradient, hessian = evaluate(line)
-        if loss_before - loss < _LEAST_FALL * decrement:
-            return None
-        if max(np.abs(gradient).max(), decrement / 2) <= _TOLERANCE:
-            return line
-    return None
+        p = sigmoid(line @ columns)
+        gradient = columns @ (shares * (p - labels)) + penalty @ line
+        hessian = (columns * (shares * p * (1 - p))) @ columns.T + penalty
+        step = np.linalg.lstsq(hessian, -gradient, rcond=None)[0]
+        if (fall := -gradient @ step) < _SETTLED:
+            line += step
+            break
+        loss = loss_of(line)
+        for _ in range(_MOST_HALVINGS):
+            if loss - loss_of(line + step) >= _LEAST_FALL * fall:
+                break
+            step, fall = step / 2, fall / 2
+        line += step
+    return float(line[0]), float(line[1] - line[0] * centre)

@@ -1,6 +1,7 @@
 """The guest watches the loss, and decides how large each step is and when to stop."""
 
 import math
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from vfl.arrays import Floats
-from vfl.model.checkpoints import History, State
+from vfl.model.state import History, State
 
 _LEAST = 2**-14
 
@@ -26,6 +27,15 @@ class Directive(NamedTuple):
     stop: bool
 
 
+@dataclass
+class MonitorState(State):
+    # The mean loss of each epoch.
+    losses: History[float]
+    damping: float
+    floor: float
+    best: float | None
+
+
 class LossMonitor:
     """The guest announces the loss's curvature times a damping, which is a power of two.
 
@@ -39,25 +49,18 @@ class LossMonitor:
         tol: float,
         batches: int,
         total_weight: float,
-        restored: State | None,
+        restored: MonitorState | None,
         mean_weight: float | None = None,
     ) -> None:
         self._tol, self._batches, self._total_weight = tol, batches, total_weight
         self._weighted, self._cautious = mean_weight is not None, (mean_weight or 1.0) ** -2
         self._batch_losses: list[float] = []
-        # The mean loss of each epoch.
-        self.losses: list[float] = History(restored["losses"] if restored else [])
-        self._damping: float = restored["damping"] if restored else self._cautious
-        self._floor: float = ({"floor": self._damping} | restored)["floor"] if restored else 1.0
-        self._best: float | None = restored["best"] if restored else None
+        state = restored or MonitorState(History(), damping=self._cautious, floor=1.0, best=None)
+        self.losses, self._best = state.losses, state.best
+        self._damping, self._floor = state.damping, state.floor
 
-    def state(self) -> State:
-        return {
-            "losses": self.losses,
-            "damping": self._damping,
-            "floor": self._floor,
-            "best": self._best,
-        }
+    def state(self) -> MonitorState:
+        return MonitorState(self.losses, self._damping, self._floor, self._best)
 
     @property
     def caution(self) -> float:
@@ -97,7 +100,8 @@ class LossMonitor:
         return len(changes) == 2 and max(changes) < self._tol
 
 
-class Secants:
+@dataclass
+class Secants(State):
     """Lengthens the steps where the loss bends far less than its curvature allows for.
 
     That happens where a few rows hold most of the curvature: the doubtful ones among several
@@ -105,18 +109,14 @@ class Secants:
     curvature follows that, but falls by at most half in a step.
     """
 
-    def __init__(self, restored: State | None) -> None:
-        # The scores and the residuals of the last step.
-        self._last: Floats | None = restored["last_step"] if restored else None
-        self._curvature: float = restored["curvature"] if restored else math.inf
-
-    def state(self) -> State:
-        return {"last_step": self._last, "curvature": self._curvature}
+    # The scores and the residuals.
+    last_step: Floats | None = None
+    last_curvature: float = math.inf
 
     def curvature(self, bound: float, z: Floats, d: Floats) -> float:
         now = np.stack([z, d])
-        if self._last is not None and (change := now - self._last)[0].any():
+        if self.last_step is not None and (change := now - self.last_step)[0].any():
             secant = float(np.sum(change[0] * change[1]) / np.sum(change[0] ** 2))
-            bound = min(bound, power_of_two_above(max(secant, self._curvature / 2, _LEAST)))
-        self._last, self._curvature = now, bound
+            bound = min(bound, power_of_two_above(max(secant, self.last_curvature / 2, _LEAST)))
+        self.last_step, self.last_curvature = now, bound
         return bound

@@ -90,11 +90,10 @@ def require_few(features: int) -> None:
         raise InputError(f"The columns make over {MAX_FEATURES} features. List some under `drop`.")
 
 
-def guest_features(rows: Rows, *, gaps: bool = True) -> list[Feature]:
-    """Without `gaps`, columns of one number and gaps are left out."""
+def guest_features(rows: Rows) -> list[Feature]:
     features: list[Feature] = []
     for more in rows.survey(fit_features):
-        features += [each for each in more if gaps or not each.marks_gaps_in_numbers(rows.kinds)]
+        features += more
         require_few(len(features))
     return features
 

@@ -10,7 +10,6 @@ from vfl.model.parts import ModelPart
 from vfl.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.outcome import GuestOutcome
-from vfl.role.rounds import Start
 
 # Floats hold the scores exactly up to here.
 _SCORE_BOUND = 2**52
@@ -26,7 +25,7 @@ def train(
     """It starts anew, whatever the `earlier` model."""
     params = site.params(LinearParams)
     loss = loss_of(objective, split.train, params)
-    learner = GuestLearner(site, split, loss, hosts=0, start=Start())
+    learner = GuestLearner(site, split, loss, hosts=0)
     for _ in range(params.epochs):
         for batch, x in learner.batches():
             z = learner.scores(x, _SCORE_BOUND)

@@ -9,20 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-import fastahe
 from vfl.data.rows import Split
 from vfl.errors import InputError
 from vfl.job.schema import Job
 from vfl.linear import hetero_lr, safeguards
-from vfl.linear.features import SCALE
-from vfl.linear.fixed_point import FixedPoint
-from vfl.linear.hetero_lr import PRODUCT, SCALES, SCORE_BOUND, SCORES, Scales, opening_bound
-from vfl.linear.learner import GuestLearner, HostLearner
-from vfl.linear.losses import Quadratic, quadratic_loss
-from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, receive_l1, send_l1
-from vfl.linear.params import LinearParams
+from vfl.linear.hetero_lr_steps import PRODUCT, SCALES, SCORES, GuestSteps, HostSteps
+from vfl.linear.losses import Quadratic
+from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT
 from vfl.objectives import Objective
-from vfl.role import keys, masked_sum
+from vfl.role import keys, sums
 from vfl.role.contents import Ciphertexts
 from vfl.role.context import Party
 from vfl.role.encrypted import receive_encrypted, send_encrypted
@@ -45,15 +40,11 @@ GUEST_PART = Message(
 
 def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
     engine, [host], rows = party.engine, party.hosts, len(split.train)
-    loss = quadratic_loss(objective, split.train, party.params(LinearParams), rounds.start.earlier)
-    bound = opening_bound(party, rows, loss.unit)
-    host.send(SCALES, Scales(loss.l2, loss.unit))
-    send_l1(party, loss.l1)
+    steps = GuestSteps(party, split, objective, rounds)
+    loss, learner, bound = steps.loss, steps.learner, steps.opening_bound
     own_key = OwnKey(party, [host], GUEST_KEY, _renews_guest_key(party, rows, loss.unit))
     own_key.send()
-    learner = GuestLearner(party, split, loss, 1, rounds.start)
-    # It opens its gradient, and yᵀd for the loss.
-    host.send(AT_HOST.quota, learner.width + 1)
+    host.send(AT_HOST.quota, steps.openings)
     host_key = PeersKey.receive(party, host, HOST_KEY, renewing_pays(party, rows))
     quota = AT_GUEST.receive_quota(host)
     if safeguards.has_few_rows(learner.batch_rows, quota):
@@ -67,46 +58,36 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
 
     for _ in rounds:
         for step, (batch, x) in enumerate(learner.batches()):
-            y, own_z = loss.targets[batch], learner.scores(x, SCORE_BOUND) / SCALE
+            own_z = steps.scores(x)
             own_part = loss.weights[batch] * (own_z / 4 - loss.pulls[batch])
             in_units = np.rint(own_part * loss.unit).astype(np.int64)
-            send_encrypted([host], GUEST_PART, own_key, in_units, hetero_lr.residual_bound(loss))
+            send_encrypted([host], GUEST_PART, own_key, in_units, steps.residual_bound)
 
-            z = FixedPoint(receive_encrypted([host], SCORES, host_key, x.rows), SCALE)
-            d = ((z + own_z) / 4 - loss.pulls[batch]).integers()
-            if loss.factors is not None:
-                d = d * loss.factors[batch]
-            sums = fastahe.concatenate([x.encrypted_product(d), d.dot(y)])
-            asked = AT_HOST.send_blinded(host, host_key.complete(step, sums), bound)
+            d = steps.receive_residuals(host_key, batch, own_z)
+            products = host_key.complete(step, steps.products(batch, x, d))
+            asked = AT_HOST.send_blinded(host, products, bound)
             AT_GUEST.answer_opening(host, own_key.secret, quota)
-            opened = AT_HOST.receive_opened(host, asked, engine) / loss.unit
+            opened = AT_HOST.receive_opened(host, asked, engine)
             if step + 1 == learner.steps:
                 host_key.receive_next()
-
-            gradient, y_dot_d = opened[:-1] / SCALE, float(opened[-1])
-            w_dot_g = host.receive(PRODUCT) + learner.weights @ gradient
-            batch_loss = loss.loss(batch, w_dot_g, y_dot_d)
-            directive = learner.monitor.directive(batch_loss, loss.curvature(batch))
-            host.send(DIRECTIVE, directive)
-            learner.step(gradient / x.rows, directive)
+            directive = steps.direct_and_step(batch, x, opened)
         own_key.send_next()
         rounds.end(learner.state(), stop=directive.stop)
 
-    return hetero_lr.receive_final_scores(party, split, objective, learner)
+    return steps.receive_final_scores()
 
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest, rows = party.engine, party.guest, len(split.train)
-    (penalty, unit), l1 = guest.receive(SCALES), receive_l1(party)
-    bound = opening_bound(party, rows, unit)
+    steps = HostSteps(party, split, rounds)
+    unit, learner, bound = steps.unit, steps.learner, steps.opening_bound
     own_key = OwnKey(party, [guest], HOST_KEY, renewing_pays(party, rows))
     own_key.send()
-    learner = HostLearner(party, split, rounds.start, penalty, l1)
     guest.send(AT_GUEST.quota, learner.width)
     guest_key = PeersKey.receive(party, guest, GUEST_KEY, _renews_guest_key(party, rows, unit))
     quota = AT_HOST.receive_quota(guest)
-    guest_may_solve = safeguards.shows_scores(learner.batch_rows, quota)
-    own_scores = hetero_lr.watch_scores(party, split, rounds, learner, guest_may_solve)
+    if safeguards.shows_scores(learner.batch_rows, quota):
+        steps.expose_scores_of_each_round()
     keys.prepare(party, own_key.public, encryptions=rows)
     keys.prepare(party, guest_key.public, decryptions=learner.gradient_entries, bound=bound)
     # [[s]] for each batch, if rows have weights.
@@ -119,28 +100,21 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
 
     for _ in rounds:
         for step, (batch, x) in enumerate(learner.batches()):
-            own_z = learner.scores(x, SCORE_BOUND)
-            own_scores.note(batch, own_z)
-            send_encrypted([guest], SCORES, own_key, own_z, SCORE_BOUND)
-
+            own_z = steps.send_scores(own_key, batch, x)
             # In the residuals' unit, these integers stand for s·z/4.
             own_part = weights[step] * own_z if weights else own_z
             d = receive_encrypted([guest], GUEST_PART, guest_key, x.rows) + own_part
-            sums = guest_key.complete(step, x.encrypted_product(d))
-            asked = AT_GUEST.send_blinded(guest, sums, bound)
+            products = guest_key.complete(step, x.encrypted_product(d))
+            asked = AT_GUEST.send_blinded(guest, products, bound)
             AT_HOST.answer_opening(guest, own_key.secret, quota)
             if step + 1 == learner.steps:
                 # It is on its way while the round ends.
                 own_key.send_next()
-            gradient = AT_GUEST.receive_opened(guest, asked, engine) / (unit * SCALE)
-
-            guest.send(PRODUCT, float(learner.weights @ gradient))
-            directive = guest.receive(DIRECTIVE)
-            learner.step(gradient / x.rows, directive)
+            directive = steps.report_and_step(x, AT_GUEST.receive_opened(guest, asked, engine))
         guest_key.receive_next()
-        rounds.end(learner.state() | own_scores.end_round(), stop=directive.stop)
+        rounds.end(steps.end_round(), stop=directive.stop)
 
-    return hetero_lr.send_final_scores(party, learner, own_scores)
+    return steps.send_final_scores()
 
 
 def _renews_guest_key(party: Party, rows: int, unit: int) -> bool:
@@ -184,6 +158,6 @@ PROTOCOL = replace(
         *AT_HOST.messages,
         PRODUCT,
         DIRECTIVE,
-        masked_sum.FINAL_SCORES,
+        sums.FINAL_SCORES,
     ),
 )

@@ -4,7 +4,7 @@ With several classes, a vector has the part of the first class, then that of the
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -13,31 +13,44 @@ from numpy.typing import NDArray
 from vfl.arrays import Floats, Integers
 from vfl.data.rows import Split
 from vfl.errors import InputError, RunError
+from vfl.exposure.evidence import Transcript
 from vfl.linear import diagnosis, safeguards
 from vfl.linear.batches import Batch, make_batches
-from vfl.linear.convergence import Directive, LossMonitor, Secants
+from vfl.linear.convergence import Directive, LossMonitor, MonitorState, Secants
 from vfl.linear.features import SCALE, Feature, guest_features
 from vfl.linear.losses import Loss, Step
 from vfl.linear.matrix import BatchMatrix, FeatureMatrix, score_rows
 from vfl.linear.model import GuestWeights, HostWeights
-from vfl.linear.optimizers import Penalties, make_optimizer
+from vfl.linear.optimizers import OptimizerState, Penalties, make_optimizer
 from vfl.linear.params import LinearParams
-from vfl.model.checkpoints import State
 from vfl.model.credit import shares_of
+from vfl.model.parts import ModelPart
 from vfl.model.reasons import name_together
+from vfl.model.state import State
 from vfl.results import Coefficient, Coefficients, ModelDetails
 from vfl.role.context import Site
 from vfl.role.opening import MAX_OPENINGS
 from vfl.role.outcome import GuestOutcome, Outcome
-from vfl.role.rounds import Start
-
-# Revision 1 penalised categories on their standardised weights, left out columns of one number and
-# gaps, and assumed the worst of row weights. A run that began in it is resumed in it.
-_REVISION = 2
 
 
-def _revision(restored: State | None) -> int:
-    return _REVISION if restored is None else int(restored.get("revision", 1))
+@dataclass
+class WeightState(State):
+    optimizer: OptimizerState
+    # Whether the weights take in the features that only mark the gaps in a column of one number.
+    has_gap_features: bool = True
+
+
+@dataclass
+class HostState(State):
+    weights: WeightState
+    sent: Transcript
+
+
+@dataclass
+class GuestState(State):
+    weights: WeightState
+    monitor: MonitorState
+    secants: Secants
 
 
 def _carried_over(earlier: HostWeights, features: list[Feature]) -> Floats:
@@ -60,7 +73,8 @@ class Learner:
         split: Split,
         features: list[Feature],
         batches: list[Batch],
-        start: Start,
+        earlier: ModelPart | None,
+        restored: WeightState | None,
         *,
         l2: float,
         l1: float,
@@ -76,28 +90,30 @@ class Learner:
         # The number of its weights for each output, and of steps in an epoch.
         self.width, self.steps, self.outputs = self._matrix.width, len(batches), outputs
         self.batch_rows = safeguards.rows_of_a_sum(split, len(batches))
-        self._revision, factors = _revision(start.state), np.ones(self.width)
-        if self._revision > 1:
-            factors[: len(features)] = [each.penalty_factor for each in features]
+        factors = np.ones(self.width)
+        factors[: len(features)] = [each.penalty_factor for each in features]
         is_penalised = np.arange(self.width) < len(features)
         self._l2 = np.tile(l2 * factors * is_penalised, outputs)
         weights = np.zeros((outputs, self.width))
         if intercepts is not None:
             weights[:, -1] = intercepts
-        if start.earlier is not None:
-            earlier = start.earlier.model
-            assert isinstance(earlier, HostWeights)
-            weights[:, : len(features)] = _carried_over(earlier, features)
+        if earlier is not None:
+            model = earlier.model_as(HostWeights)
+            weights[:, : len(features)] = _carried_over(model, features)
             if intercepts is not None:
-                weights[:, -1] = [each.weights[-1] for each in earlier.by_output()]
+                weights[:, -1] = [each.weights[-1] for each in model.by_output()]
         penalties = Penalties(l2, factors, l1 * np.sqrt(factors) * is_penalised)
         self._l1, params = np.tile(penalties.l1, outputs), site.params(LinearParams)
         self._optimizer = make_optimizer(params, weights.ravel(), self._matrix, penalties, parties)
-        if start.state is not None:
-            self._optimizer.restore(start.state)
+        if restored is not None:
+            is_kept = np.ones(self.width, bool)
+            if not restored.has_gap_features:
+                marks = [each.marks_gaps_in_numbers(split.train.kinds) for each in features]
+                is_kept[np.flatnonzero(marks)] = False
+            self._optimizer.restore(restored.optimizer.widened(np.tile(is_kept, outputs)))
 
-    def state(self) -> State:
-        return self._optimizer.state() | {"revision": self._revision}
+    def weight_state(self) -> WeightState:
+        return WeightState(self._optimizer.state())
 
     @property
     def weights(self) -> Floats:
@@ -158,10 +174,17 @@ class Learner:
 
 class HostLearner(Learner):
     def __init__(
-        self, site: Site, split: Split, start: Start, l2: float, l1: float, outputs: int = 1
+        self,
+        site: Site,
+        split: Split,
+        earlier: ModelPart | None,
+        restored: HostState | None,
+        l2: float,
+        l1: float,
+        outputs: int = 1,
     ) -> None:
         batches = make_batches(site, len(split.train))
-        features = safeguards.host_features(site, split, batches, gaps=_revision(start.state) > 1)
+        features = safeguards.host_features(site, split, batches)
         if len(features) * outputs > MAX_OPENINGS:
             raise InputError(
                 f"The features of {site.name} times the {outputs} classes are over {MAX_OPENINGS}. "
@@ -173,7 +196,8 @@ class HostLearner(Learner):
             split,
             features,
             batches,
-            start,
+            earlier,
+            restored.weights if restored else None,
             l2=l2,
             l1=l1,
             outputs=outputs,
@@ -191,15 +215,22 @@ class HostLearner(Learner):
 class GuestLearner(Learner):
     """It also has the intercepts, and watches the loss."""
 
-    def __init__(self, site: Site, split: Split, loss: Loss, hosts: int, start: Start) -> None:
-        if _revision(start.state) == 1:
-            loss.assume_the_worst_of_weights()
+    def __init__(
+        self,
+        site: Site,
+        split: Split,
+        loss: Loss,
+        hosts: int,
+        earlier: ModelPart | None = None,
+        restored: GuestState | None = None,
+    ) -> None:
         super().__init__(
             site,
             split,
-            guest_features(split.train, gaps=_revision(start.state) > 1),
+            guest_features(split.train),
             make_batches(site, len(split.train)),
-            start,
+            earlier,
+            restored.weights if restored else None,
             l2=loss.l2,
             l1=loss.l1,
             outputs=loss.outputs,
@@ -210,19 +241,18 @@ class GuestLearner(Learner):
         self._loss, tol = loss, site.params(LinearParams).tol
         self._alone = hosts == 0
         total_weight = loss.weights.sum()
-        self.monitor = LossMonitor(tol, self.steps, total_weight, start.state, loss.mean_weight)
-        self._secants = None
-        if loss.objective.is_unevenly_curved and self.steps == 1:
-            self._secants = Secants(start.state)
+        self.monitor = LossMonitor(
+            tol, self.steps, total_weight, restored.monitor if restored else None, loss.mean_weight
+        )
+        self._secants = restored.secants if restored else Secants()
 
-    def state(self) -> State:
-        state = super().state() | self.monitor.state()
-        return state if self._secants is None else state | self._secants.state()
+    def state(self) -> GuestState:
+        return GuestState(self.weight_state(), self.monitor.state(), self._secants)
 
     def directive(self, z: Integers, step: Step) -> Directive:
         """Where the guest has the summed scores in the clear."""
         curvature = step.curvature
-        if self._secants is not None:
+        if self._loss.objective.is_unevenly_curved and self.steps == 1:
             d = step.residuals.astype(np.float64) * (step.scale / self._loss.unit)
             curvature = self._secants.curvature(curvature, z / SCALE, d)
         return self.monitor.directive(step.loss, curvature)

@@ -91,10 +91,6 @@ class Loss(ABC):
         self.labels = np.rint(centred / self.slope * 2**20) / 2**20
         self.l1 = _roughly(self.l1 / self.slope)
 
-    def assume_the_worst_of_weights(self) -> None:
-        """Takes every curvature as if some column singled out the heaviest rows."""
-        self.mean_weight = None
-
     def _curvature(self, h: Floats, batch: Batch) -> float:
         """As if each row were repeated by its weight. `LossMonitor` adds the caution."""
         if self.mean_weight is None:

@@ -5,15 +5,17 @@ Each step ends with the proximal map of `l1`, which gives exact zeros.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from vfl.arrays import Floats
+from vfl.arrays import Bits, Floats
 from vfl.data import shards
 from vfl.linear.convergence import Directive
 from vfl.linear.matrix import FeatureMatrix
 from vfl.linear.params import LinearParams
+from vfl.model.state import State
 
 # Keeps the step finite in flat directions when l2 is 0.
 _PENALTY_FLOOR = 1e-4
@@ -37,6 +39,20 @@ def _shrink(weights: Floats, by: Floats) -> Floats:
     return weights - np.clip(weights, -by, by)
 
 
+@dataclass
+class OptimizerState(State):
+    steps: int
+    weights: Floats
+    point: Floats
+    moments: Floats
+
+    def widened(self, is_kept: Bits) -> "OptimizerState":
+        """For more features, of which these are the present ones. The others start at 0."""
+        wide = np.zeros((4, len(is_kept)))
+        wide[:, is_kept] = [self.weights, self.point, *self.moments]
+        return OptimizerState(self.steps, wide[0], wide[1], wide[2:])
+
+
 class Optimizer(ABC):
     def __init__(self, weights: Floats, rate: float) -> None:
         self.rate, self.steps = rate, 0
@@ -47,12 +63,12 @@ class Optimizer(ABC):
     @abstractmethod
     def step(self, gradient: Floats, directive: Directive) -> None: ...
 
-    def state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("steps", "weights", "point", "moments")}
+    def state(self) -> OptimizerState:
+        return OptimizerState(self.steps, self.weights, self.point, self.moments)
 
-    def restore(self, state: dict[str, Any]) -> None:
-        for name in self.state():
-            setattr(self, name, state[name])
+    def restore(self, state: OptimizerState) -> None:
+        self.steps, self.moments = state.steps, state.moments
+        self.weights, self.point = state.weights, state.point
 
 
 class Sgd(Optimizer):

@@ -14,7 +14,6 @@ _EPOCHS_IF_UNEVEN = 60
 class LinearParams(Params):
     drafted = ("objective", "epochs", "l2")
     restraint = "raise `params.l2`"
-    later_keys = ("objective", "l1")
 
     optimizer: Literal["newton", "sgd", "adam"] = "newton"
     epochs: Count = 30
@@ -51,7 +50,7 @@ class LinearParams(Params):
         return agreed
 
     def private(self) -> dict[str, Any]:
-        return {"l1": self.l1 or None}
+        return {"l1": self.l1}
 
     def leak_of_folds(self) -> str | None:
         if self.batch_size is not None:

@@ -75,9 +75,7 @@ def _safe_in_every_fold(site: Site, fold: Fold) -> set[tuple[str, str | None]]:
     return {(each.column, each.category) for _, _, safe in screened for each in safe}
 
 
-def host_features(
-    site: Site, split: Split, batches: Sequence[Batch], *, gaps: bool = True
-) -> list[Feature]:
+def host_features(site: Site, split: Split, batches: Sequence[Batch]) -> list[Feature]:
     """Drops nearly constant features, and refuses batches with too few rows for the rest."""
     rows, batch_of_row = split.train, None
     if len(batches) > 1 and not site.job.accept_label_leakage:
@@ -88,7 +86,7 @@ def host_features(
     candidates, safe, features = list[Feature](), list[Feature](), list[Feature]()
     for screened in rows.survey(_screen, batch_of_row):
         for found, more in zip((candidates, safe, features), screened, strict=True):
-            found += [each for each in more if gaps or not each.marks_gaps_in_numbers(rows.kinds)]
+            found += more
         require_few(len(candidates))
     _check_ratio(site, rows_of_a_sum(split, len(batches)), len(safe))
     if split.fold is not None and not site.job.accept_label_leakage:

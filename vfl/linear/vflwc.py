@@ -5,7 +5,7 @@ d = link(z) − y of the summed scores z, and each host opens its gradient Xᵀ[
 several classes, all that is done for each class, in the same step.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -19,13 +19,14 @@ from vfl.exposure import linear as exposure
 from vfl.linear import guest_only, safeguards
 from vfl.linear.batches import require_batches_fit
 from vfl.linear.features import RESIDUAL_BOUND, SCALE, gradient_bound
-from vfl.linear.learner import GuestLearner, HostLearner, check_features
+from vfl.linear.learner import GuestLearner, GuestState, HostLearner, HostState, check_features
 from vfl.linear.losses import Exact, exact_loss
 from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, RESIDUALS, receive_l1, send_l1
 from vfl.linear.params import LinearParams
 from vfl.linear.prediction import PREDICTION
+from vfl.model.state import State
 from vfl.objectives import Multiclass, Objective
-from vfl.role import keys, masked_sum
+from vfl.role import keys, sums
 from vfl.role.contents import Json, Numbers
 from vfl.role.context import Party, Site
 from vfl.role.encrypted import receive_encrypted, send_encrypted
@@ -73,24 +74,34 @@ SCORES = Message(
 )
 
 
+@dataclass
+class VflwcGuestState(State):
+    learner: GuestState
+    rankings: exposure.Rankings
+
+
 def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
-    hosts = party.hosts
+    hosts, earlier, restored = party.hosts, rounds.start.earlier, rounds.restore(VflwcGuestState)
     _opening_bound(party, len(split.train))
     key = OwnKey(party, hosts, KEY, renewing_pays(party, len(split.train)))
     key.send()
-    loss = exact_loss(objective, split.train, party.params(LinearParams), rounds.start.earlier)
+    loss = exact_loss(objective, split.train, party.params(LinearParams), earlier)
     for host in hosts:
         host.send(PENALTY, loss.l2)
         if objective.has_output_per_class:
             host.send(CLASSES, loss.outputs)
     send_l1(party, loss.l1)
-    learner = GuestLearner(party, split, loss, len(hosts), rounds.start)
+    learner = GuestLearner(
+        party, split, loss, len(hosts), earlier, restored.learner if restored else None
+    )
     quotas = {host: OPENINGS.receive_quota(host) for host in hosts}
     for host, quota in quotas.items():
         if safeguards.has_few_rows(learner.batch_rows, quota // loss.outputs):
             safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
     safeguards.warn_of_rare_labels(party, objective, split)
-    received = exposure.ReceivedScores(objective, split, party.job.hosts, rounds.restored)
+    received = exposure.ReceivedScores(
+        objective, split, party.job.hosts, restored.rankings if restored else None
+    )
     keys.prepare(party, key.public, encryptions=loss.outputs * len(split.train))
     rounds.exchange_start_signal()
 
@@ -117,10 +128,11 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
                 OPENINGS.answer_opening(host, key.secret, quota)
         key.send_next()
         is_last = directive.stop or number + 1 == party.job.params.rounds
-        rounds.end(learner.state() | received.end_round(number + 1, is_last), stop=directive.stop)
+        received.end_round(number + 1, is_last)
+        rounds.end(VflwcGuestState(learner.state(), received.rankings), stop=directive.stop)
 
     party.enter("score")
-    summed = masked_sum.relay_keys_and_receive_sum(party, loss.outputs * len(split))
+    summed = sums.receive_sum_of_final_scores(party, loss.outputs * len(split))
     return replace(learner.outcome(summed), exposure=received.exposure())
 
 
@@ -130,9 +142,12 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     key = PeersKey.receive(party, guest, KEY, renewing_pays(party, len(split.train)))
     l2 = guest.receive(PENALTY)
     outputs = guest.receive(CLASSES) if objective.has_output_per_class else 1
-    learner = HostLearner(party, split, rounds.start, l2, receive_l1(party), outputs)
+    earlier, restored = rounds.start.earlier, rounds.restore(HostState)
+    learner = HostLearner(party, split, earlier, restored, l2, receive_l1(party), outputs)
     guest.send(OPENINGS.quota, outputs * learner.width)
-    sent = exposure.HostScores(split, rounds.restored, seen_in_rounds=True, outputs=outputs)
+    sent = exposure.HostScores(
+        split, restored.sent if restored else None, seen_in_rounds=True, outputs=outputs
+    )
     keys.prepare(party, key.public, decryptions=learner.gradient_entries, bound=bound)
     rounds.exchange_start_signal()
 
@@ -143,17 +158,18 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
             sent.note(batch, scores)
             if step == 0:
                 key.prepare()
-            products = [
+            by_output = [
                 x.encrypted_product(receive_encrypted([guest], RESIDUALS, key, x.rows))
                 for _ in range(outputs)
             ]
             scale = guest.receive(SCALED) if guest.sends_next(SCALED) else 1
             directive = guest.receive(DIRECTIVE)
-            sums = key.complete(step, fastahe.concatenate(products))
-            gradient = OPENINGS.request_opening(guest, sums, bound, engine) * scale
+            products = key.complete(step, fastahe.concatenate(by_output))
+            gradient = OPENINGS.request_opening(guest, products, bound, engine) * scale
             learner.step(gradient / (SCALE * Exact.unit * x.rows), directive)
         key.receive_next()
-        rounds.end(learner.state() | sent.end_round(), stop=directive.stop)
+        sent.end_round()
+        rounds.end(HostState(learner.weight_state(), sent.transcript), stop=directive.stop)
 
     if 0 < learner.width <= rounds.done * max(1, outputs - 1):
         cure = (
@@ -165,7 +181,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
         )
     party.enter("score")
     final_scores = learner.final_scores()
-    masked_sum.send_masked_scores(party, final_scores)
+    sums.send_final_scores(party, final_scores)
     return replace(learner.outcome(), exposure=sent.exposure(party.name, final_scores))
 
 
@@ -198,7 +214,7 @@ PROTOCOL = Protocol(
         SCALED,
         DIRECTIVE,
         *OPENINGS.messages,
-        *masked_sum.MESSAGES,
+        *sums.MESSAGES,
     ),
     prediction=PREDICTION,
     label_risk=exposure.LABELS_FROM_OWN_SCORES,

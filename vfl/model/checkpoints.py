@@ -4,8 +4,6 @@
 The values that only grow are in a journal, and the header has the length and the SHA-256 of the
 part that belongs to the checkpoint. The checkpoints take turns with `KEPT` journals, so that no
 damaged file costs more than one of them.
-
-Format 1 is the archive alone, with all values in its header.
 """
 
 import hashlib
@@ -14,27 +12,40 @@ import json
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
+from vfl.data.inputs import PinnedReading, RecordedReading
 from vfl.errors import InputError
 from vfl.model.journal import Extent, Journal, read_journal
+from vfl.model.state import History, State, Values, flatten
 from vfl.storage import atomic
+from vfl.upgrades.checkpoints import upgrade
 
-FORMAT = 2
+FORMAT = 3
 # Parties are never more than two rounds apart, so they always have one of these in common.
 KEPT = 3
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-# Arrays, and values that JSON can hold.
-State: TypeAlias = dict[str, Any]
 
 
-class History(list[Any]):
-    """A value of a state that is only ever appended to, such as the trees so far.
+class Header(BaseModel, frozen=True):
+    run: str
+    rounds: int
+    # Whether the last round that was done ended the training.
+    finished: bool
+    # All that must not change within a run, by dotted names, and a hash of the party's rows.
+    agreed: dict[str, Any]
+    digest: str
+    reading: RecordedReading
 
-    Only its new items are written. It is restored as a plain list.
-    """
+
+class Checkpoint(NamedTuple):
+    header: Header
+    # The role's state.
+    values: Values
+    reading: PinnedReading
 
 
 def _journal_path(folder: Path, rounds: int) -> Path:
@@ -54,83 +65,96 @@ def _unpack(data: bytes) -> dict[str, Any]:
     }
 
 
-def read_checkpoint(path: Path) -> tuple[dict[str, Any], State] | None:
-    """The header and the state, or None if anything of them is damaged."""
+def read_checkpoint(path: Path) -> Checkpoint | None:
+    """None if anything of it is damaged."""
     try:
         data = path.read_bytes()
         archive, checksum = data[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:]
-        sealed = hashlib.sha256(archive).digest() == checksum
-        arrays = _unpack(archive if sealed else data)
-        header = json.loads(arrays.pop("header").tobytes())
+        has_checksum = hashlib.sha256(archive).digest() == checksum
+        arrays = _unpack(archive if has_checksum else data)
+        stored = json.loads(arrays.pop("header").tobytes())
     except MemoryError:
         raise
     except Exception:
         # Damaged flags make zipfile raise almost anything, such as that it needs a password.
         return None
-    if header["format"] > FORMAT:
-        raise InputError(f"{path} has format {header['format']}. Upgrade vfl to resume from it.")
-    if header["format"] > 1 and not sealed:
+    if stored["format"] > FORMAT:
+        raise InputError(f"{path} has format {stored['format']}. Upgrade vfl to resume from it.")
+    histories: Values | None = {}
+    if extent := stored.get("journal"):
+        histories = read_journal(_journal_path(path.parent, stored["rounds"]), Extent(**extent))
+    if histories is None:
         return None
-    histories: State | None = {}
-    if extent := header.get("journal"):
-        histories = read_journal(_journal_path(path.parent, header["rounds"]), Extent(**extent))
-    return None if histories is None else (header, header["values"] | histories | arrays)
+    if (upgraded := upgrade(stored, stored["values"] | histories | arrays, has_checksum)) is None:
+        return None
+    header = Header.model_validate(upgraded.header)
+    return Checkpoint(header, upgraded.values, upgraded.reading or header.reading)
+
+
+def reading_to_resume_with(folder: Path) -> PinnedReading | None:
+    """From any sound checkpoint at or below the folder."""
+    found = (read_checkpoint(path) for path in sorted(folder.rglob("*.npz")))
+    return next((each.reading for each in found if each is not None), None)
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, agreed: dict[str, Any], digest: str) -> None:
-        self._folder, self._agreed, self._digest = folder, agreed, digest
+    def __init__(
+        self, folder: Path, agreed: dict[str, Any], digest: str, reading: RecordedReading
+    ) -> None:
+        self._folder, self._agreed, self._digest, self._reading = folder, agreed, digest, reading
         self._journals = [Journal(_journal_path(folder, turn)) for turn in range(KEPT)]
 
-    def stored(self, warn: Callable[[str], None]) -> dict[tuple[str, int], State]:
+    def stored(self, warn: Callable[[str], None]) -> dict[tuple[str, int], Checkpoint]:
         """By run and rounds done. Refuses those of other data or another job."""
         found = {}
         for path in sorted(self._folder.glob("*.npz")):
-            if (content := read_checkpoint(path)) is None:
+            if (checkpoint := read_checkpoint(path)) is None:
                 warn(f"The checkpoint {path} is damaged or unreadable, so it is not used.")
                 continue
-            header, state = content
-            self._require_unchanged(header)
-            found[header["run"], header["rounds"]] = state
+            self._require_unchanged(checkpoint.header)
+            found[checkpoint.header.run, checkpoint.header.rounds] = checkpoint
         return found
 
-    def _require_unchanged(self, header: dict[str, Any]) -> None:
-        then, now = header["agreed"], self._agreed
-        changed = [f"`{key}`" for key in then | now if then.get(key) != now.get(key)]
-        if not changed and header["digest"] != self._digest:
-            raise InputError(
-                "Cannot resume: the data has changed since the checkpoint, or this version reads "
-                "it differently. Restore it, or start anew with another --out. For a checkpoint "
-                "of release 0.1.0, list dates and amounts under `categorical`, and name the "
-                "`positive_label` that it took.",
-                public=True,
-            )
-        if changed:
+    def _require_unchanged(self, header: Header) -> None:
+        then, now = header.agreed, self._agreed
+        if changed := [f"`{key}`" for key in then | now if then.get(key) != now.get(key)]:
             verb, them = ("has", "it") if len(changed) == 1 else ("have", "them")
             raise InputError(
                 f"Cannot resume: {', '.join(changed)} {verb} changed since the checkpoint. "
                 f"Restore {them}, or start anew with another --out.",
                 public=True,
             )
+        if header.digest != self._digest:
+            raise InputError(
+                "Cannot resume: the data has changed since the checkpoint, or is read in another "
+                "way. Restore it and the keys that describe it, or start anew with another --out.",
+                public=True,
+            )
 
-    def save(self, run: str, rounds: int, state: State) -> None:
+    def save(self, run: str, rounds: int, finished: bool, state: State) -> None:
         """Nothing is flushed to the disk: after a power cut, the checksums pick an earlier one."""
-        arrays: dict[str, Any] = {
-            name: value for name, value in state.items() if isinstance(value, np.ndarray)
+        values = flatten(state)
+        arrays: Values = {
+            name: each for name, each in values.items() if isinstance(each, np.ndarray)
         }
-        histories = {name: value for name, value in state.items() if isinstance(value, History)}
-        header = {
+        histories = {name: each for name, each in values.items() if isinstance(each, History)}
+        header = Header(
+            run=run,
+            rounds=rounds,
+            finished=finished,
+            agreed=self._agreed,
+            digest=self._digest,
+            reading=self._reading,
+        )
+        stored = {
             "format": FORMAT,
-            "run": run,
-            "rounds": rounds,
-            "agreed": self._agreed,
-            "digest": self._digest,
-            "values": {name: state[name] for name in state if name not in arrays | histories},
+            **header.model_dump(),
+            "values": {name: values[name] for name in values if name not in arrays | histories},
         }
         if histories:
-            header["journal"] = self._journals[rounds % KEPT].record(histories)._asdict()
+            stored["journal"] = self._journals[rounds % KEPT].record(histories)._asdict()
         archive = io.BytesIO()
-        np.savez(archive, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        np.savez(archive, header=np.frombuffer(json.dumps(stored).encode(), np.uint8), **arrays)
         with atomic(self._folder / f"{rounds}.npz", private=True, durable=False) as file:
             file.write(archive.getbuffer())
             file.write(hashlib.sha256(archive.getbuffer()).digest())

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic_core import to_jsonable_python
+
 from vfl.storage import append, atomic
 
 
@@ -38,7 +40,7 @@ class Journal:
         if not self._leads_up_to(lists):
             self._forget()
         new = {name: items[self._lengths.get(name, 0) :] for name, items in lists.items()}
-        line = json.dumps(new).encode() + b"\n"
+        line = json.dumps(new, default=to_jsonable_python).encode() + b"\n"
         if self._size:
             append(self._path, line)
         else:

@@ -1,16 +1,10 @@
-"""model.json: one party's part of a model.
+"""model.json: one party's part of a model."""
 
-Format 2 adds to format 1 each tree node's cover, the protocol's variant, the profile, the
-constraints, the offset, a linear model's classes and the guest's own model. Its checksum
-takes in the format.
-"""
-
-import hashlib
 import json
 from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, SerializeAsAny, ValidationError
 
@@ -21,10 +15,11 @@ from vfl.drift.review import Review
 from vfl.errors import InputError
 from vfl.events import Log
 from vfl.objectives import OBJECTIVES
-from vfl.storage import write_json
-from vfl_datasets.scale import Scale
+from vfl.storage import checksum, write_json
+from vfl.upgrades.models import upgrade
 
 FORMAT = 2
+M = TypeVar("M", bound="Model")
 
 
 class Stored(BaseModel):
@@ -48,6 +43,10 @@ class Model(Stored):
         return None
 
 
+# It takes the protocol, its variant, and whether the part is the guest's.
+ModelType: TypeAlias = Callable[[str, str | None, bool], type[Model]]
+
+
 class GuestOnly(BaseModel, frozen=True):
     """The same kind of model on the guest's columns alone, from all of its training rows."""
 
@@ -68,6 +67,7 @@ class ModelPart(BaseModel, frozen=True):
     target: Target | None
     importance: dict[str, float]
     model: SerializeAsAny[Model]
+    # Without one, no drift can be noticed.
     profile: Profile | None = None
     guest_only: GuestOnly | None = None
     monotone: dict[str, int] = {}
@@ -78,19 +78,17 @@ class ModelPart(BaseModel, frozen=True):
         own = {"parties": self.parties[:1], "guest_only": None}
         return self.model_copy(update=own | dict(self.guest_only))
 
+    def model_as(self, kind: type[M]) -> M:
+        assert isinstance(self.model, kind)
+        return self.model
+
     def review(self, rows: Rows, log: Log) -> Review:
         """Holds rows to score against those of training."""
         return Review(self.party, log, self.profile, self.model.used_columns(), rows)
 
     def write(self, folder: Path) -> None:
         content = {"format": FORMAT, **self.model_dump()}
-        write_json(folder / self.party / "model.json", content | {"sha256": _checksum(content)})
-
-
-def _checksum(content: dict[str, Any]) -> str:
-    if content["format"] == 1:
-        content = {key: value for key, value in content.items() if key != "format"}
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+        write_json(folder / self.party / "model.json", content | {"sha256": checksum(content)})
 
 
 def find_part(folder: Path, party: str) -> Path:
@@ -100,44 +98,43 @@ def find_part(folder: Path, party: str) -> Path:
     raise InputError(f"{folder} has no {party}/model.json. Name the folder that training wrote.")
 
 
-def read_part(
-    folder: Path, party: str, model_type: Callable[[str, bool], type[Model]]
-) -> ModelPart:
-    """`folder` is a run's, or the party's own within it.
-
-    `model_type` takes the part's protocol, and whether the part is the guest's.
-    """
+def read_part(folder: Path, party: str, model_type: ModelType) -> ModelPart:
+    """`folder` is a run's, or the party's own within it."""
     path = find_part(folder, party)
-    damaged = InputError(
-        f"{path} is damaged or was edited. Restore it from a copy, or train again."
-    )
     try:
         content = json.loads(path.read_bytes())
-        version, checksum = content["format"], content.pop("sha256", None)
-    except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
-        raise damaged from None
-    if version not in range(1, FORMAT + 1):
-        raise InputError(f"{path} has format {version!r}. Upgrade vfl to read it.")
-    if checksum != _checksum(content):
-        raise damaged
-    try:
-        kind = model_type(content["protocol"], content["target"] is not None)
-        for holder in filter(None, [content, content.get("guest_only")]):
-            holder["model"] = kind.model_validate(holder["model"])
-        part = ModelPart.model_validate(content)
-    except (ValidationError, KeyError, TypeError):
-        raise damaged from None
-    if version == 1:
-        # It did not keep a column's unit.
-        numbers = [name for name, kind in part.columns.items() if kind == "number"]
-        part.columns.update(dict.fromkeys(numbers, Scale(unit=None)))
-    if part.target is not None and part.target.objective not in OBJECTIVES:
-        raise InputError(f"{path} has an objective that this version lacks. Upgrade vfl.")
-    wholes = [part] if part.guest_only is None else [part, part.alone()]
-    if not all(each.model.fits(each) for each in wholes):
-        raise damaged
+    except (ValueError, RecursionError):
+        raise _damaged(str(path)) from None
+    part = parse_part(content, str(path), model_type)
     if part.party != party:
         raise InputError(
             f"{path} is the model of {part.party}, not of {party}. Use this party's own."
         )
+    return part
+
+
+def _damaged(source: str) -> InputError:
+    return InputError(f"{source} is damaged or was edited. Restore it from a copy, or train again.")
+
+
+def parse_part(content: Any, source: str, model_type: ModelType) -> ModelPart:
+    """`source` is what an error calls the content."""
+    try:
+        if content["format"] not in range(1, FORMAT + 1):
+            raise InputError(f"{source} has format {content['format']!r}. Upgrade vfl to read it.")
+        fields = dict(upgrade(content))
+        if fields.pop("sha256", None) != checksum(fields):
+            raise _damaged(source)
+        kind = model_type(fields["protocol"], fields.get("variant"), fields["target"] is not None)
+        fields["model"] = kind.model_validate(fields["model"])
+        if own := fields.get("guest_only"):
+            fields["guest_only"] = own | {"model": kind.model_validate(own["model"])}
+        part = ModelPart.model_validate(fields)
+    except (ValidationError, KeyError, AttributeError, TypeError):
+        raise _damaged(source) from None
+    if part.target is not None and part.target.objective not in OBJECTIVES:
+        raise InputError(f"{source} has an objective that this version lacks. Upgrade vfl.")
+    wholes = [part] if part.guest_only is None else [part, part.alone()]
+    if not all(each.model.fits(each) for each in wholes):
+        raise _damaged(source)
     return part

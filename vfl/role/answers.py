@@ -1,21 +1,73 @@
-"""Scoring without a conversation: a host answers for all its rows ahead, and the guest later scores
-any of them from the answers alone.
+"""The one way to score: each host answers for its rows, and the guest's `Scorer` takes the answers.
+
+An answer is some bytes for a row, and depends on nothing that the guest says. So it can travel over
+a link, as here, or wait in a table for `vfl serve`, or be handed over within one process.
 """
 
+import typing
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vfl.arrays import Floats, Positions
-from vfl.data.rows import Columns
+from vfl.data import shards
+from vfl.data.rows import Rows
+from vfl.exposure.findings import Risk
+from vfl.model.parts import Model
+from vfl.model.reasons import Players
+from vfl.role import masks
+from vfl.role.contents import Numbers
+from vfl.role.context import Party
+from vfl.role.messages import TO_GUEST, Message
+from vfl.role.peer import Peer
 
+G = TypeVar("G", bound=Model)
+H = TypeVar("H", bound=Model)
 # Of the shape (rows, bytes of an answer).
 Answers: TypeAlias = NDArray[np.uint8]
-# Where hosts mask their scores, an answer starts with some of these. Only sums have a meaning.
-SUMMAND = np.dtype("<i8")
+# For each column that reasons are to name, the position of its name among those disclosed.
+Named: TypeAlias = Mapping[str, int]
+_BYTES_IN_A_MESSAGE = 1 << 23
+_NO_ROWS = np.arange(0)
+
+
+class Answering(NamedTuple):
+    """A host's answers for some rows."""
+
+    width: int
+    # In the order of the rows.
+    batches: Iterator[Answers]
+    # Turns answers into the numbers that they tell of each row, for measuring the exposure.
+    tell: Callable[[Answers], NDArray[Any]]
+    # With names, what else the guest needs to know whose each part of an answer is.
+    players: Sequence[int] = ()
+    # An answer starts with so many of `masks.SUMMAND`, of which the guest gets only sums.
+    summands: int = 0
+
+    def gather(self, rows: int) -> Answers:
+        answers, done = np.empty((rows, self.width), np.uint8), 0
+        for batch in self.batches:
+            answers[done : done + len(batch)] = batch
+            done += len(batch)
+        return answers
+
+
+class AnswerSource(typing.Protocol):
+    """`Answers`, or a stream of them. A scorer takes each run of rows once, and in order."""
+
+    def __getitem__(self, run: slice, /) -> Answers: ...
+
+
+class UnfitAnswersError(ValueError):
+    """What a host has sent does not fit the model."""
+
+    def __init__(self, host: str) -> None:
+        super().__init__(host)
+        self.host = host
 
 
 class Scored(NamedTuple):
@@ -35,26 +87,106 @@ class Scored(NamedTuple):
         return Scored(self.margins[rows], contributions)
 
 
-class Layout(NamedTuple):
-    """What a host's answers are like."""
-
-    width: int
-    # With trees, the position of each split's name among those that the host discloses, or −1.
-    players: list[int]
-
-
-class Answering(NamedTuple):
-    layout: Layout
-    # In the order of the rows.
-    batches: Iterator[Answers]
-    summands: int = 0
-
-
 class Scorer(ABC):
-    """A guest's model, made ready for hosts with certain layouts."""
+    """A guest's model, made ready for the answers of some hosts."""
+
+    # The bytes of an answer, for each of those hosts.
+    widths: dict[str, int]
 
     @abstractmethod
-    def score(
-        self, columns: Columns, rows: int, answers: Mapping[str, Answers], explain: bool
-    ) -> Scored:
-        """Each host has an answer for every row."""
+    def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
+        """Without the rows' offsets. Each host has an answer for every row."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction(Generic[G, H]):
+    """How a protocol's models score. Batches, serving, `--from` and the estimators all use it."""
+
+    guest_model: type[G]
+    host_model: type[H]
+    answer: Callable[[H, Rows, Named], Answering]
+    # It takes the players if it is to explain, and the `Answering.players` of each host that will
+    # answer. It raises UnfitAnswersError.
+    scorer: Callable[[G, Players | None, Mapping[str, Sequence[int]]], Scorer]
+
+    # The messages that carry the answers, without names and with, and the `Answering.players`.
+    answers: Message[Answers]
+    named_answers: Message[Answers]
+    players: Message[NDArray[Any]] | None = None
+    column_risk: Risk
+    # Whether the model holds numbers against thresholds, so that their last bit counts.
+    has_thresholds: bool = False
+    # Whether answers have summands.
+    is_masked: bool = False
+
+    @property
+    def messages(self) -> tuple[Message[Any], ...]:
+        own = dict.fromkeys(filter(None, (self.players, self.answers, self.named_answers)))
+        return (*(masks.MESSAGES if self.is_masked else ()), *own)
+
+
+def answers_message(
+    name: str, holds: str, reveals: str, is_optional: bool = False
+) -> Message[Answers]:
+    return Message(name, TO_GUEST, Numbers(np.uint8), holds, reveals, is_optional=is_optional)
+
+
+def _among(watched: Positions, start: int, answers: Answers) -> Answers:
+    """Those of the watched rows, of answers that begin at the row `start`."""
+    first, last = watched.searchsorted([start, start + len(answers)])
+    return answers[watched[first:last] - start]
+
+
+def send_answers(
+    party: Party, message: Message[Answers], answering: Answering, watched: Positions
+) -> Answers:
+    """Returns those of the `watched` rows, without their masks."""
+    own_masks = masks.exchange_keys(party) if answering.summands else None
+    width, start, kept = answering.width, 0, []
+    for batch in answering.batches:
+        for run in shards.cut(len(batch), max(1, _BYTES_IN_A_MESSAGE // max(1, width))):
+            answers = batch[run]
+            kept.append(_among(watched, start, answers))
+            if own_masks is not None:
+                summands = answers.view(masks.SUMMAND)[:, : answering.summands]
+                summands += own_masks.of([b"%d" % start], summands.size).reshape(summands.shape)
+            if answers.size:
+                party.guest.send(message, answers)
+            start += len(answers)
+    return np.concatenate(kept)
+
+
+class ReceivedAnswers:
+    """A host's answers for so many rows, as they come. It keeps those of the `watched` rows."""
+
+    def __init__(
+        self,
+        host: Peer,
+        message: Message[Answers],
+        width: int,
+        rows: int,
+        watched: Positions = _NO_ROWS,
+    ) -> None:
+        self.message, self._host, self._width, self._watched = message, host, width, watched
+        self._to_come, self._waiting = rows, np.empty((0, width), np.uint8)
+        self._kept = [self._waiting]
+
+    def __getitem__(self, run: slice, /) -> Answers:
+        rows, parts = run.stop - run.start, [self._waiting]
+        while sum(map(len, parts)) < rows:
+            parts.append(self._receive())
+        answers, self._waiting = np.split(parts[0] if len(parts) == 1 else np.vstack(parts), [rows])
+        self._kept.append(_among(self._watched, run.start, answers))
+        return answers
+
+    def _receive(self) -> Answers:
+        answers = np.empty((self._to_come, 0), np.uint8)
+        if self._width:
+            answers = self._host.receive(self.message, -1, self._width)
+        self._host.require(0 < len(answers) <= self._to_come, self.message)
+        self._to_come -= len(answers)
+        return answers
+
+    @property
+    def of_watched_rows(self) -> Answers:
+        return np.concatenate(self._kept)

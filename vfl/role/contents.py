@@ -47,7 +47,7 @@ class Json(Content[T]):
         return TypeAdapter(self._annotation, config=_CONFIG)
 
     def encode(self, value: T) -> bytes:
-        return frames.to_json(self._adapter.dump_python(value, by_alias=True))
+        return frames.to_json(self._adapter.dump_python(value))
 
     def decode(self, payload: bytes, shape: Shape) -> T:
         return self._adapter.validate_json(payload, strict=True)

@@ -2,25 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from fastahe.plugin import Capability
-from vfl.arrays import Floats
-from vfl.data.rows import Rows, Split
+from vfl.data.rows import Split
 from vfl.exposure.findings import Risk
 from vfl.job.params import Params
 from vfl.job.schema import MAX_PARTIES, Job
-from vfl.model.parts import Model, ModelPart
-from vfl.model.reasons import Players
+from vfl.model.parts import ModelPart
 from vfl.objectives import Objective
-from vfl.role.answers import Answering, Layout, Scored, Scorer
+from vfl.role.answers import Prediction
 from vfl.role.context import Party, Site
 from vfl.role.messages import Message
 from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.rounds import Rounds
-
-G = TypeVar("G", bound=Model)
-H = TypeVar("H", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -35,30 +30,6 @@ class Variant:
     setting: tuple[str, str]
     benefit: str
     most_hosts: int = MAX_PARTIES
-
-
-@dataclass(frozen=True)
-class Prediction(Generic[G, H]):
-    """How a trained model scores aligned rows."""
-
-    guest_model: type[G]
-    host_model: type[H]
-    # With players, it also works out their contributions.
-    guest: Callable[[Party, G, Rows, Players | None], Scored]
-    # It takes the number of the public name of each column that reasons are to name. It returns
-    # all that it told about each of the `watched` rows, a column for each number.
-    host: Callable[[Party, H, Rows, dict[str, int]], Floats]
-    # All that the two send.
-    messages: tuple[Message[Any], ...]
-    column_risk: Risk
-    # For serving. The first takes the same names as `host`, and tells as much. The second takes the
-    # layouts of the hosts whose answers the model needs, and raises ValueError if one cannot be.
-    answer: Callable[[H, Rows, dict[str, int]], Answering]
-    scorer: Callable[[G, Players, Mapping[str, Layout]], Scorer]
-    # Whether the model holds numbers against thresholds, so that their last bit counts.
-    has_thresholds: bool = False
-    # Whether the guest gets only the sum of the hosts' answers.
-    is_masked: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

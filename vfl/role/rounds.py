@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from vfl.model.checkpoints import State
 from vfl.model.parts import ModelPart
+from vfl.model.state import S, State, Values, restore
 from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.messages import Message, Route
@@ -21,7 +21,7 @@ class Start:
     rounds_done: int = 0
     # Whether the last round that was done ended the training.
     finished: bool = False
-    state: State | None = None
+    values: Values | None = None
     # This party's part of the model that the run goes on from.
     earlier: ModelPart | None = None
 
@@ -30,11 +30,19 @@ class Rounds:
     """Iterates over the numbers of the rounds that are left. A role ends each with `end`."""
 
     def __init__(
-        self, party: Party, start: Start, save: Callable[[int, State], None] | None, phase: str
+        self,
+        party: Party,
+        start: Start,
+        save: Callable[[int, bool, State], None] | None,
+        phase: str,
     ) -> None:
         self.start, self._phase = start, phase
         self._party, self._save, self._finished = party, save, start.finished
-        self.done, self.restored = start.rounds_done, start.state
+        self.done = start.rounds_done
+
+    def restore(self, kind: type[S]) -> S | None:
+        """The state that the role passed to `end`, unless the run is new."""
+        return None if self.start.values is None else restore(kind, self.start.values)
 
     def exchange_start_signal(self) -> None:
         """The rounds begin together, once every party is set up."""
@@ -59,5 +67,5 @@ class Rounds:
         self.done += 1
         self._finished = stop
         if self._save is not None:
-            self._save(self.done, {**state, "finished": stop})
+            self._save(self.done, stop, state)
         self._party.log.emit({"round": self.done, "rounds": self._party.job.params.rounds})

@@ -3,26 +3,39 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from vfl.arrays import as_bits
+from vfl.arrays import Floats, as_bits
 from vfl.data.rows import Rows
 from vfl.data.target import objective_of
+from vfl.engine.local import LocalEngine
 from vfl.errors import InputError
+from vfl.events import Emit, Log
 from vfl.exposure import findings as exposure
 from vfl.exposure.columns import recoverable
+from vfl.exposure.evidence import COLUMN_ROWS, watched
+from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
 from vfl.model.reasons import Players
 from vfl.report.scores import reason_titles, score_table, write_contributions, write_scores
 from vfl.results import Findings, RowCounts
-from vfl.role import alignment, disclosure
-from vfl.role.answers import Scored
-from vfl.role.context import Party
-from vfl.role.protocol import Prediction, Protocol
+from vfl.role import alignment, disclosure, masks
+from vfl.role.answers import (
+    Named,
+    Prediction,
+    ReceivedAnswers,
+    Scored,
+    UnfitAnswersError,
+    send_answers,
+)
+from vfl.role.context import Party, Site
+from vfl.role.protocol import Protocol
 from vfl.run import unmatched
 from vfl.run.messages import CHANGED, RUN
 from vfl.run.reading import read_for_prediction
+from vfl.run.serial_algebra import serial_algebra
 from vfl.run.task import Task
-from vfl.run.trained import of_different_runs, open_part
+from vfl.run.trained import of_different_runs, open_part, protocol_of_part
 
 
 def predict(party: Party, task: Task) -> tuple[Findings, Protocol]:
@@ -52,7 +65,7 @@ def _predict_as_host(
     party.enter("score")
     told, named = np.empty((0, 0)), disclosure.exchange_as_host(party, part.columns)
     if len(shared):
-        told = prediction.host(party, part.model, shared, named)
+        told = _answer_the_guest(party, prediction, part, shared, named)
     else:
         party.log.flag(
             f"No row of {party.name} matched at all parties, so nothing was scored. "
@@ -68,6 +81,50 @@ def _predict_as_host(
     return findings
 
 
+def _answer_the_guest(
+    party: Party, prediction: Prediction[Any, Any], part: ModelPart, rows: Rows, named: Named
+) -> NDArray[Any]:
+    """Returns all that it has told about each of the rows that an attack looks at."""
+    answering = prediction.answer(part.model, rows, named)
+    if named and prediction.players:
+        party.guest.send(prediction.players, np.array(answering.players))
+    message = prediction.named_answers if named else prediction.answers
+    return answering.tell(send_answers(party, message, answering, watched(len(rows), COLUMN_ROWS)))
+
+
+def _score_with_hosts(
+    party: Party,
+    prediction: Prediction[Any, Any],
+    part: ModelPart,
+    rows: Rows,
+    players: Players | None,
+) -> Scored:
+    """With players, it also works out their contributions."""
+    told: dict[str, list[int]] = {host.name: [] for host in party.hosts}
+    naming = [host for host in party.hosts if players and players.names[host.name]]
+    if prediction.players:
+        told |= {host.name: host.receive(prediction.players).tolist() for host in naming}
+    try:
+        scorer = prediction.scorer(part.model, players, told)
+    except UnfitAnswersError as error:
+        raise party.peers[error.host].malformed(prediction.players or prediction.answers) from None
+    if prediction.is_masked:
+        masks.relay_keys(party)
+    answers = {
+        host.name: ReceivedAnswers(
+            host,
+            prediction.named_answers if host in naming else prediction.answers,
+            scorer.widths[host.name],
+            len(rows),
+        )
+        for host in party.hosts
+    }
+    try:
+        return scorer.score(rows, answers, explain=players is not None).with_offsets(rows.offsets)
+    except UnfitAnswersError as error:
+        raise party.peers[error.host].malformed(answers[error.host].message) from None
+
+
 def _predict_as_guest(
     party: Party, prediction: Prediction[Any, Any], part: ModelPart, rows: Rows, task: Task
 ) -> Findings:
@@ -81,7 +138,7 @@ def _predict_as_guest(
     asked = players if task.reasons else None
     scored = Scored(np.empty((0, objective.outputs)), np.empty((0, len(players.titles))))
     if len(shared):
-        scored = prediction.guest(party, part.model, shared, asked).with_offsets(shared.offsets)
+        scored = _score_with_hosts(party, prediction, part, shared, asked)
     scores = objective.scores(scored.margins)
     # A run that fails here must leave no scores that lack their warnings.
     counts = RowCounts(predict=len(shared), own=len(rows))
@@ -94,7 +151,7 @@ def _predict_as_guest(
     own = unmatched.fallback_of(party.job, part)
     if own is not None and not is_matched.all():
         others = rows.take(np.flatnonzero(~is_matched))
-        alone = unmatched.score_alone(party, prediction, own, others, asked)
+        alone = unmatched.score_alone(prediction, own, others, asked)
         scored, is_scored = unmatched.merge(is_matched, scored, alone), np.ones_like(is_matched)
         counts.unmatched = len(others)
         # A change that the matched rows do not show takes their place in the report.
@@ -113,9 +170,6 @@ def _predict_as_guest(
         columns |= zip(reason_titles(task.reasons), reasons.T, strict=True)
         path = folder / "contributions.csv"
         write_contributions(path, rows.ids, is_scored, players.titles, scored.contributions)
-    if task.keeps_margins:
-        folder.mkdir(exist_ok=True)
-        np.save(folder / "margins.npy", scored.margins)
     write_scores(folder / "scores.csv", rows.ids, is_matched, is_scored, columns)
 
     if (labelled := ~np.isnan(shared.labels)).any():
@@ -123,6 +177,25 @@ def _predict_as_guest(
         metrics = objective.metrics(shared.labels[labelled], scores[labelled])
         findings.metrics["predict"] = metrics
     return findings
+
+
+def margins_in_one_process(job: Job, parts: dict[str, ModelPart], emit: Emit) -> Floats:
+    """For a caller that has every party's file and part. All files must have the same ids."""
+    protocol = protocol_of_part(parts[job.guest])
+    prediction, rows, answers = protocol.prediction, {}, {}
+    sites = {name: Site(job, name, LocalEngine(), Log(emit)) for name in parts}
+    with serial_algebra():
+        for name, part in parts.items():
+            rows[name] = own = read_for_prediction(sites[name], protocol, part.columns, part.target)
+            if name != job.guest:
+                answers[name] = prediction.answer(part.model, own, {}).gather(len(own))
+        scorer = prediction.scorer(parts[job.guest].model, None, dict.fromkeys(answers, ()))
+        margins = scorer.score(rows[job.guest], answers, explain=False).margins
+    for name, part in parts.items():
+        review = part.review(rows[name], sites[name].log)
+        if part.target is not None:
+            review.judge_scores(objective_of(part.target).scores(margins))
+    return margins
 
 
 def _exchange_run_ids(party: Party, part: ModelPart) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vfl.data.holdout import hold_out
-from vfl.data.inputs import Inputs, Reader, Trained
+from vfl.data.inputs import Inputs, PinnedReading, Reader, Trained
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target, objective_of
 from vfl.errors import InputError
@@ -18,10 +18,12 @@ def _reader(site: Site, protocol: Protocol) -> Reader:
     return Reader(site.name, spec, site.engine, site.log, thresholds)
 
 
-def read_for_training(site: Site, earlier: ModelPart | None = None) -> Inputs:
+def read_for_training(
+    site: Site, earlier: ModelPart | None = None, pinned: PinnedReading | None = None
+) -> Inputs:
     trained = None if earlier is None else Trained(earlier.columns, earlier.target)
     return _reader(site, protocol_of(site.job)).for_training(
-        site.job.params.objective_type, trained
+        site.job.params.objective_type, trained, pinned
     )
 
 

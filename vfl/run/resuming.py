@@ -7,20 +7,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from vfl.data.inputs import PinnedReading, RecordedReading
 from vfl.data.rows import Split
 from vfl.errors import InputError
-from vfl.model.checkpoints import Checkpoints, State
+from vfl.model.checkpoints import Checkpoint, Checkpoints, reading_to_resume_with
 from vfl.model.parts import ModelPart
 from vfl.role.context import Party
 from vfl.role.rounds import Rounds, Start
 from vfl.run.messages import CHECKPOINTS, RESUME, RESUME_COORDINATOR, Position, Progress
 from vfl.run.task import Task
 
-_Stored = dict[tuple[str, int], State]
+_Stored = dict[tuple[str, int], Checkpoint]
+
+
+def pinned_reading(party: Party, task: Task) -> PinnedReading | None:
+    return reading_to_resume_with(task.out / party.name / "checkpoints") if task.resume else None
 
 
 def agree_on_start(
-    party: Party, task: Task, split: Split, earlier: ModelPart | None
+    party: Party, task: Task, split: Split, earlier: ModelPart | None, reading: RecordedReading
 ) -> tuple[str, Rounds]:
     """At the guest or a host. Returns the run's id, and the rounds that are left."""
     folder = task.out / party.name
@@ -31,7 +36,7 @@ def agree_on_start(
     if party.is_guest:
         own |= {f"params.{key}": value for key, value in party.job.params.private().items()}
     place = "checkpoints" if split.fold is None else f"checkpoints/fold-{split.fold.number + 1}"
-    checkpoints = Checkpoints(folder / place, party.job.agreed() | own, digest)
+    checkpoints = Checkpoints(folder / place, party.job.agreed() | own, digest, reading)
     stored = checkpoints.stored(party.log.warn) if task.resume else {}
 
     if party.is_guest:
@@ -70,8 +75,8 @@ def receive_start(coordinator: Party, is_fold: bool) -> Rounds:
 def _resumption(party: Party, folder: Path, position: Position, stored: _Stored) -> Start:
     if position.rounds_done:
         party.log.note(f"Resuming after round {position.rounds_done}.")
-        state = stored[position]
-        return Start(position.rounds_done, state["finished"], state)
+        header, values, _ = stored[position]
+        return Start(position.rounds_done, header.finished, values)
     # Starting anew would overwrite what is there.
     if (folder / "model.json").exists() or any(done > 2 for _, done in stored):
         raise InputError(

@@ -24,8 +24,6 @@ class Task(BaseModel, frozen=True):
     resume: bool = False
     # The folder of the parts that training goes on from.
     earlier: Path | None = None
-    # For the estimators: a prediction also writes margins.npy.
-    keeps_margins: bool = False
 
     @property
     def command(self) -> Command:

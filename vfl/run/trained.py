@@ -16,7 +16,7 @@ from vfl.run.task import Task
 def _open(job: Job, name: str, folder: Path) -> tuple[ModelPart, Protocol]:
     part = read_part(folder, name, model_type)
     _require_same_parties(job, part)
-    return part, _protocol(part.protocol, part.variant)
+    return part, protocol_of_part(part)
 
 
 def open_part(job: Job, name: str, folder: Path) -> tuple[ModelPart, Protocol]:
@@ -42,8 +42,12 @@ def _protocol(name: str, variant: str | None) -> Protocol:
     return protocol
 
 
-def model_type(protocol: str, of_the_guest: bool) -> type[Model]:
-    prediction = _protocol(protocol, None).prediction
+def protocol_of_part(part: ModelPart) -> Protocol:
+    return _protocol(part.protocol, part.variant)
+
+
+def model_type(protocol: str, variant: str | None, of_the_guest: bool) -> type[Model]:
+    prediction = _protocol(protocol, variant).prediction
     return prediction.guest_model if of_the_guest else prediction.host_model
 
 

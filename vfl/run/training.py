@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vfl.arrays import Positions, as_bits
-from vfl.data.inputs import Inputs
+from vfl.data.inputs import Inputs, RecordedReading
 from vfl.data.rows import Fold, Rows, Split
 from vfl.data.target import Target, objective_of
 from vfl.drift.profiles import Profile, profile_columns, profile_scores
@@ -68,7 +68,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
     _check_split(party, split, objective)
 
     scores, evidence = FoldScores(party, folds, objective), LabelEvidence(folds)
-    for each, run, rounds in _runs(party, task, split, folds, earlier):  # noqa: B007
+    for each, run, rounds in _runs(party, task, inputs, split, folds, earlier):  # noqa: B007
         require_signal(each.train, target)
         outcome = protocol.guest(party, each, objective, rounds)
         evidence.add(outcome.exposure, each.fold)
@@ -129,11 +129,16 @@ def _read(party: Party, task: Task) -> tuple[ModelPart | None, Inputs]:
             "The model of --from may have trained on the rows that the folds hold out, which "
             "flatters their figures."
         )
-    return earlier, read_for_training(party, earlier)
+    return earlier, read_for_training(party, earlier, resuming.pinned_reading(party, task))
 
 
 def _runs(
-    party: Party, task: Task, split: Split, folds: list[Fold], earlier: ModelPart | None
+    party: Party,
+    task: Task,
+    inputs: Inputs,
+    split: Split,
+    folds: list[Fold],
+    earlier: ModelPart | None,
 ) -> Iterator[tuple[Split, str, Rounds]]:
     """The rows, the id and the rounds of each fold's model, and last of the final one."""
     require_same_origin(party, earlier)
@@ -142,7 +147,7 @@ def _runs(
         if folds and party.is_guest:
             title = "The final model" if each.fold is None else f"Fold {each.fold.number + 1}"
             party.log.note(f"{title} trains on {len(each.train):,} rows.")
-        yield each, *resuming.agree_on_start(party, task, each, earlier)
+        yield each, *resuming.agree_on_start(party, task, each, earlier, RecordedReading.of(inputs))
 
 
 def _write_validation_scores(
@@ -173,7 +178,7 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings,
     rows = _count_rows(party, split, sum(map(len, files)))
 
     evidence = ColumnEvidence(folds)
-    for each, run, rounds in _runs(party, task, split, folds, earlier):  # noqa: B007
+    for each, run, rounds in _runs(party, task, inputs, split, folds, earlier):  # noqa: B007
         outcome = protocol.host(party, each, rounds)
         evidence.add(outcome.exposure, each.fold)
 

@@ -1,6 +1,5 @@
 """`unmatched: guest_only`: the guest's own model scores the rows that a host lacks."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,7 @@ from vfl.data.rows import Rows
 from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
 from vfl.model.reasons import Players
-from vfl.role.answers import Scored
-from vfl.role.context import Party
-from vfl.role.protocol import Prediction
+from vfl.role.answers import Prediction, Scored
 
 FEDERATED, GUEST_ONLY = "federated", "guest_only"
 
@@ -24,16 +21,10 @@ def fallback_of(job: Job, part: ModelPart) -> ModelPart | None:
 
 
 def score_alone(
-    party: Party,
-    prediction: Prediction[Any, Any],
-    own: ModelPart,
-    rows: Rows,
-    players: Players | None,
+    prediction: Prediction[Any, Any], own: ModelPart, rows: Rows, players: Players | None
 ) -> Scored:
-    """Without peers, nothing can be sent."""
-    return prediction.guest(replace(party, peers={}), own.model, rows, players).with_offsets(
-        rows.offsets
-    )
+    scorer = prediction.scorer(own.model, players, {})
+    return scorer.score(rows, {}, explain=players is not None).with_offsets(rows.offsets)
 
 
 def interleave(is_matched: Bits, of_matched: Floats, of_others: Floats) -> Floats:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from vfl.events import Log
 from vfl.model.parts import ModelPart
 from vfl.model.reasons import Players
-from vfl.role.protocol import Prediction
+from vfl.role.answers import Prediction, UnfitAnswersError
 from vfl.serving.messages import Offer
 from vfl.serving.partner import AbsentError, Partner
 from vfl.serving.table import SUFFIX, DamagedError, Table
@@ -33,8 +33,11 @@ class Edition:
         if tables:
             names = {host: table.label.names for host, table in tables.items()}
         self.players = Players(part.party, list(part.columns), names, prediction.is_masked)
-        layouts = {host: table.label.layout for host, table in tables.items()}
-        self.federated = prediction.scorer(part.model, self.players, layouts) if tables else None
+        told = {host: table.label.players for host, table in tables.items()}
+        self.federated = prediction.scorer(part.model, self.players, told) if tables else None
+        for host, width in self.federated.widths.items() if self.federated else ():
+            if tables[host].label.width != width:
+                raise UnfitAnswersError(host)
         self.alone = prediction.scorer(fallback.model, self.players, {}) if fallback else None
 
 
@@ -109,8 +112,8 @@ class Editions:
         earlier = self.current.tables
         try:
             self.current = await asyncio.to_thread(Edition, *self._models, tables)
-        except ValueError as error:
-            return f"The table of {error} does not fit the model. Use parts of the same run."
+        except UnfitAnswersError as error:
+            return f"The table of {error.host} does not fit the model. Use parts of the same run."
         self._remove_files_but({table.id for table in tables.values()})
         for host, table in tables.items():
             self._log.note(f"Scores with a table of {table.label.rows:,} rows from {host}.")

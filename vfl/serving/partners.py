@@ -14,8 +14,7 @@ from vfl.events import Log
 from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
 from vfl.role.alignment import NO_MATCH_CAUSES
-from vfl.role.answers import Answers
-from vfl.role.protocol import Prediction
+from vfl.role.answers import Answers, Prediction
 from vfl.run.trained import of_different_runs
 from vfl.run.unmatched import fallback_of
 from vfl.serving import messages

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vfl.arrays import Floats, Positions
+from vfl.data.rows import Rows
 from vfl.data.target import objective_of
 from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
@@ -104,7 +105,7 @@ class Scoring:
                 columns = applicants.columns
                 if len(among) < len(rows):
                     columns = {name: column[among] for name, column in columns.items()}
-                scored = scorer.score(columns, len(among), answers, reasons > 0)
+                scored = scorer.score(Rows.at_hand(columns, len(among)), answers, reasons > 0)
                 if applicants.offsets is not None:
                     scored = scored.with_offsets(applicants.offsets[among])
                 scores[model] = self._fill(rows, among, model, scored, edition, reasons)

@@ -1,7 +1,6 @@
 """Seals a host's file. It has a process of its own, so lookups go on and its memory is returned."""
 
 import time
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,19 +10,20 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from fastahe import curve
+from vfl.arrays import Integers
 from vfl.data.inputs import file_to_score
 from vfl.data.rows import Rows
 from vfl.engine.choice import choose_engine
 from vfl.errors import InputError
 from vfl.events import Emit, Log
 from vfl.job.schema import Job
-from vfl.role.answers import SUMMAND, Answering, Answers
 from vfl.role.context import Site
 from vfl.role.disclosure import disclosed
+from vfl.role.masks import SUMMAND, Masks
 from vfl.run.reading import read_for_prediction
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.trained import open_part
-from vfl.serving import entries, masks
+from vfl.serving import entries
 from vfl.serving.keys import Data, TableKey
 from vfl.serving.messages import MaskKeys
 from vfl.serving.processes import be_a_child
@@ -51,17 +51,10 @@ def _secrets(key: bytes, ids: pa.Array) -> bytes:
     return entries.secrets_of(key, _as_bytes(ids))
 
 
-def _gather(answering: Answering, rows: int) -> Answers:
-    answers, done = np.empty((rows, answering.layout.width), np.uint8), 0
-    for batch in answering.batches:
-        answers[done : done + len(batch)] = batch
-        done += len(batch)
-    return answers
-
-
-def _masks(name: str, order: Order, rows: Rows, count: int) -> Iterator[Any]:
-    for ids in rows.id_shards():
-        yield masks.masks_of(name, order.data.mask_secret, order.mask_keys, _as_bytes(ids), count)
+def _masks(name: str, order: Order, rows: Rows, count: int) -> Integers:
+    """The label of a row's masks is its id."""
+    masks = Masks(name, order.data.mask_secret, order.mask_keys)
+    return np.concatenate([masks.of(_as_bytes(ids), count) for ids in rows.id_shards()])
 
 
 def _seal(site: Site, order: Order) -> tuple[TableKey, Label]:
@@ -73,12 +66,12 @@ def _seal(site: Site, order: Order) -> tuple[TableKey, Label]:
     rows = read_for_prediction(site, protocol, part.columns)
     names, named = disclosed(spec, part.columns)
     answering = protocol.prediction.answer(part.model, rows, named)
-    answers, has_changed = _gather(answering, len(rows)), part.review(rows, site.log).has_changed
+    answers, has_changed = answering.gather(len(rows)), part.review(rows, site.log).has_changed
     if stamp_of(path := file_to_score(site.name, spec)) != order.stamp:
         raise InputError(f"{path} changed while it was read. Replace it by renaming a whole file.")
     if order.mask_keys:
         drawn = _masks(site.name, order, rows, answering.summands)
-        answers.view(SUMMAND)[:, : answering.summands] += np.concatenate(list(drawn))
+        answers.view(SUMMAND)[:, : answering.summands] += drawn
 
     key = curve.new_scalar()
     tasks = (engine.submit(_secrets, key, ids) for ids in rows.id_shards())
@@ -87,7 +80,8 @@ def _seal(site: Site, order: Order) -> tuple[TableKey, Label]:
         run=part.run,
         host=site.name,
         rows=len(rows),
-        **answering.layout._asdict(),
+        width=answering.width,
+        players=list(answering.players),
         names=names,
         mask_keys=order.mask_keys,
         has_changed=has_changed,

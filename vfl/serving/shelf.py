@@ -9,7 +9,8 @@ from typing import NoReturn
 from vfl.errors import Error, InputError, RunError
 from vfl.events import Event, Log
 from vfl.job.schema import Job
-from vfl.serving import keys, masks, sealing
+from vfl.role import masks
+from vfl.serving import keys, sealing
 from vfl.serving.keys import Data, TableKey
 from vfl.serving.messages import MaskKeys, Offer, Poll
 from vfl.serving.processes import run_child

@@ -17,7 +17,7 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from vfl.arrays import Bits
 from vfl.data import shards
-from vfl.role.answers import Answers, Layout
+from vfl.role.answers import Answers
 from vfl.serving import entries
 from vfl.serving.entries import OVERHEAD, SECRET_BYTES, TAG_BYTES
 from vfl.serving.messages import MaskKeys
@@ -40,7 +40,7 @@ class Label(BaseModel, frozen=True):
     run: str
     host: str
     rows: PositiveInt
-    # Of `Layout`.
+    # Of `Answering`.
     width: NonNegativeInt
     players: list[int]
     names: list[str]
@@ -49,10 +49,6 @@ class Label(BaseModel, frozen=True):
     has_changed: bool
     # In seconds since 1970.
     sealed: NonNegativeInt
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.width, self.players)
 
 
 def path_of(folder: Path, table: str) -> Path:

@@ -133,7 +133,7 @@ def _leaves(stump: Branch) -> tuple[float, float]:
 
 
 def _mean(stump: Branch) -> float:
-    """By the covers. A tree from a checkpoint of the first release has none."""
+    """By the covers, where the tree has them."""
     covers = stump.left.cover or 1, stump.right.cover or 1
     return float(np.average(_leaves(stump), weights=covers))
 

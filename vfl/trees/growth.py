@@ -11,12 +11,11 @@ import numpy as np
 from vfl.arrays import Bits, Floats, Positions
 from vfl.data.histograms import Candidates, Sums
 from vfl.data.rules import Rule
-from vfl.trees import tops
-from vfl.trees.gradients import Gradients
-from vfl.trees.model import GuestSplit, HostSplit, Leaf, Tree
-from vfl.trees.monotone import Bounds, Directions
+from vfl.trees.model import ROOT_PATH, GuestSplit, HostSplit, Leaf, Tree, children_of
 from vfl.trees.params import TreeParams
+from vfl.trees.partitions import Partitions
 from vfl.trees.sampling import Sample
+from vfl.trees.splits import Bounds, Directions, Gradients, SplitFinder
 
 
 class Choice(NamedTuple):
@@ -42,7 +41,6 @@ class Node:
     rows: Positions
     # Within the rows outside the sample.
     others: Positions
-    # As `vfl.trees.tops` numbers the nodes.
     path: int
     total: Sums
     # Whether a split is possible at all.
@@ -61,6 +59,11 @@ class Node:
     @property
     def depth(self) -> int:
         return self.path.bit_length() - 1
+
+    @property
+    def owner(self) -> str | None:
+        """Of its split. None is the guest."""
+        return self.rule.host if isinstance(self.rule, HostRule) else None
 
     @property
     def has_all_sums(self) -> bool:
@@ -97,20 +100,21 @@ class GrowingTree:
         directions: Directions | None,
         hosts: list[str],
         params: TreeParams,
+        partitions: Partitions,
         bounds: Bounds,
     ) -> None:
         self.sample, self.gradients, self._own = sample, gradients, own
-        self._directions = directions
-        self.max_depth, self.is_hidden = params.max_depth, params.hides_partitions
+        self._directions, self._finder = directions, SplitFinder(params, gradients.units)
+        self.max_depth, self.partitions = params.max_depth, partitions
         self._pairs = [own.table.engine.keep(gradients.pairs[run]) for run in sample.runs]
         rows, others = np.arange(len(sample)), np.arange(len(sample.others))
-        self.root = self._node(rows, others, tops.ROOT_PATH, hosts)
+        self.root = self._node(rows, others, ROOT_PATH, hosts)
         self.root.bounds = bounds
 
     def _node(self, rows: Positions, others: Positions, path: int, hosts: list[str]) -> Node:
         total, depth = self.gradients.total(rows), path.bit_length() - 1
-        is_open = depth < self.max_depth and len(rows) > 1 and self.gradients.may_split(total)
-        if self.is_hidden and len(rows) < tops.MIN_NODE_ROWS:
+        is_open = depth < self.max_depth and len(rows) > 1 and self._finder.may_split(total)
+        if len(rows) < self.partitions.min_node_rows:
             hosts = []
         return Node(rows, others, path, total, is_open, hosts)
 
@@ -133,7 +137,7 @@ class GrowingTree:
         best = None
         for owner in (None, *hosts):
             sums, directions = node.sums[owner], node.directions[owner]
-            gain, tied = self.gradients.best(sums, node.total, node.bounds, directions)
+            gain, tied = self._finder.best(sums, node.total, node.bounds, directions)
             if gain > (best.gain if best else 0):
                 best = Choice(gain, owner, tied)
         return best
@@ -155,15 +159,13 @@ class GrowingTree:
     ) -> None:
         """`left` is for the node's `rows`, and `others_left` for its `others`."""
         node.rule, node.gain = rule, gain
-        hosts = node.hosts
-        if self.is_hidden:
-            hosts = [rule.host] if isinstance(rule, HostRule) else []
-        left_path, right_path = tops.children_of(node.path)
+        hosts = self.partitions.hosts_below(node.hosts, node.owner)
+        left_path, right_path = children_of(node.path)
         node.children = [
             self._node(node.rows.compress(left), node.others[others_left], left_path, hosts),
             self._node(node.rows.compress(~left), node.others[~others_left], right_path, hosts),
         ]
-        weights = (self.gradients.weight(child.total, node.bounds) for child in node.children)
+        weights = (self._finder.weight(child.total, node.bounds) for child in node.children)
         bounds = node.bounds.of_children(direction, *weights)
         node.children[0].bounds, node.children[1].bounds = bounds
 
@@ -181,24 +183,24 @@ class GrowingTree:
         waiting: list[tuple[Node, str | None, float]] = [(self.root, None, 0.0)]
         while waiting:
             node, owner, before = waiting.pop()
-            value = self.gradients.leaf(node.total, node.bounds)
+            value = self._finder.leaf(node.total, node.bounds)
             parts[owner][node.others] += value - before
-            owner = node.rule.host if isinstance(node.rule, HostRule) else None
-            waiting += [(child, owner, value) for child in node.children]
+            waiting += [(child, node.owner, value) for child in node.children]
         return parts
 
-    def finish(self, margins: Floats) -> Tree:
-        """Adds the leaves to the margins of the training and the validation rows."""
-        return self._finish(self.root, margins)
+    def finish(self) -> tuple[Tree, Floats]:
+        """Also the leaf of each training and validation row."""
+        leaves = np.empty(len(self.sample) + len(self.sample.others))
+        return self._finish(self.root, leaves), leaves
 
-    def _finish(self, node: Node, margins: Floats) -> Tree:
-        cover = self.gradients.cover(node.total)
+    def _finish(self, node: Node, leaves: Floats) -> Tree:
+        cover = self._finder.cover(node.total)
         if node.rule is None:
-            leaf = self.gradients.leaf(node.total, node.bounds)
-            margins[self.sample.rows[node.rows]] += leaf
-            margins[self.sample.others[node.others]] += leaf
+            leaf = self._finder.leaf(node.total, node.bounds)
+            leaves[self.sample.rows[node.rows]] = leaf
+            leaves[self.sample.others[node.others]] = leaf
             return Leaf(cover=cover, leaf=leaf)
-        left, right = (self._finish(child, margins) for child in node.children)
+        left, right = (self._finish(child, leaves) for child in node.children)
         if isinstance(node.rule, Rule):
             return GuestSplit(cover=cover, gain=node.gain, left=left, right=right, rule=node.rule)
         host, number = node.rule

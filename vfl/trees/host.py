@@ -1,36 +1,34 @@
 """A host's role in both tree protocols: it sums what it is told to, and keeps its own splits."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 import fastahe
 from fastahe import EncryptedArray
-from vfl.arrays import Bits, Positions
+from vfl.arrays import Bits
 from vfl.data.histograms import Part
 from vfl.data.rows import Split
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
+from vfl.exposure.evidence import Transcript
 from vfl.exposure.trees import SidesAtGuest
-from vfl.model.checkpoints import History, State
+from vfl.model.state import History, State
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.outcome import Outcome
 from vfl.role.round_keys import PeersKey, RoundKey, renewing_pays
-from vfl.role.rounds import Rounds, Start
+from vfl.role.rounds import Rounds
 from vfl.role.shuffling import secret_order
-from vfl.trees import card, earlier, messages, tops
-from vfl.trees.gradients import SCALE, require_room
+from vfl.trees import card, earlier, messages
 from vfl.trees.messages import (
     ROOT,
     Build,
     Built,
-    BuiltWithDirections,
     Divide,
     Divided,
-    DividedWithDirection,
     Drop,
     Dropped,
     End,
@@ -38,17 +36,30 @@ from vfl.trees.messages import (
 from vfl.trees.model import HostSplits
 from vfl.trees.packing import Packing, candidate_pieces
 from vfl.trees.params import TreeParams
+from vfl.trees.partitions import HostNode, Partitions
 from vfl.trees.sampling import Sample, TreeColumns, sample_size
+from vfl.trees.splits import SCALE, require_room
 
 
-def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcome:
+@dataclass
+class HostState(State):
+    """Its splits in all trees so far, and what it has told the guest about them."""
+
+    rules: History[Rule] = field(default_factory=History)
+    # The tree and the path of each, if it knows them.
+    places: History[tuple[int, int]] = field(default_factory=History)
+    told: Transcript = field(default_factory=Transcript)
+
+
+def host(
+    packing: Packing, partitions: Partitions, party: Party, split: Split, rounds: Rounds
+) -> Outcome:
     require_room(party, len(split.train))
-    guest, columns = party.guest, TreeColumns(party, split)
-    params, kept = party.params(TreeParams), KeptSplits(split, rounds.start)
-    size = sample_size(params, len(split.train))
+    guest, columns, params = party.guest, TreeColumns(party, split), party.params(TreeParams)
+    size = sample_size(params, partitions, len(split.train))
     key = PeersKey.receive(party, guest, messages.KEY, renewing_pays(party, size))
     outputs = guest.receive(messages.OUTPUTS)
-    before = earlier.score_as_host(party, split, rounds.start, kept.told)
+    state, told, before = _take_up(party, split, rounds)
     guest.send(messages.SIZE, len(columns.all))
     keys.prepare(party, key.public)
     rounds.exchange_start_signal()
@@ -62,67 +73,46 @@ def host(packing: Packing, party: Party, split: Split, rounds: Rounds) -> Outcom
                 sampled = guest.receive(messages.SAMPLE, len(split.train))
                 sample = Sample(columns.table, sampled, len(split.validation))
                 guest.require(len(sample) == size, messages.SAMPLE)
-                work = TreeWork(party, packing, tree, sample, columns, kept)
-                work.receive_gradients_and_send_root(key)
+                work = TreeWork(party, packing, partitions, tree, sample, columns, state, told)
+                if len(sample) >= partitions.min_node_rows:
+                    work.receive_gradients_and_send_root(key)
                 work.answer_orders()
                 key.receive_next()
                 key.prepare(SCALE)
-        rounds.end(kept.state(), stop=guest.receive(messages.STOP))
+        rounds.end(state, stop=guest.receive(messages.STOP))
 
     party.enter("score")
     # Early stopping keeps the first splits only.
     shares = guest.receive(messages.IMPORTANCE)
-    least = 0 if params.early_stopping_rounds else len(kept)
-    guest.require(least <= len(shares) <= len(kept), messages.IMPORTANCE)
-    model = kept.model(len(shares), params.hides_partitions)
+    least = 0 if params.early_stopping_rounds else len(state.rules)
+    guest.require(least <= len(shares) <= len(state.rules), messages.IMPORTANCE)
+    model = HostSplits(
+        splits=state.rules[: len(shares)], places=state.places[: len(shares)] or None
+    )
     importance: dict[str, float] = {}
     for rule, share in zip(model.splits, shares, strict=True):
         importance[rule.column] = importance.get(rule.column, 0) + share
     ranges = card.send_bands(party, model, split.train.kinds) if params.is_additive else None
-    return Outcome(model, importance, exposure=kept.told.exposure(party.name), card=ranges)
+    return Outcome(model, importance, exposure=told.exposure(party.name), card=ranges)
 
 
-class KeptSplits:
-    """A host's splits in all trees so far, and what it has told the guest about them."""
-
-    def __init__(self, split: Split, start: Start) -> None:
-        kept = start.state or {}
-        if not kept and start.earlier is not None:
-            model = start.earlier.model
-            assert isinstance(model, HostSplits)
-            kept = {"rules": map(astuple, model.splits), "places": model.places or []}
-        self._rules, self._places = History(kept.get("rules", [])), History(kept.get("places", []))
-        self.told = SidesAtGuest(split, start.state)
-
-    def __len__(self) -> int:
-        return len(self._rules)
-
-    def add(self, rule: Rule, place: tuple[int, int] | None) -> None:
-        """`place` is its tree and its path, which a host knows only with hidden partitions."""
-        self._rules.append(astuple(rule))
-        if place is not None:
-            self._places.append(place)
-
-    def state(self) -> State:
-        return {"rules": self._rules, "places": self._places, **self.told.state()}
-
-    def model(self, count: int, is_hidden: bool) -> HostSplits:
-        rules = [Rule(*rule) for rule in self._rules[:count]]
-        return HostSplits(splits=rules, places=self._places[:count] if is_hidden else None)
-
-
-@dataclass(frozen=True)
-class _Node:
-    # Within the tree's sample.
-    rows: Positions
-    # The rows outside the sample whose sides the guest is told, among training and validation rows.
-    others: Positions
-    # The candidate behind each opaque id.
-    order: Positions
+def _take_up(party: Party, split: Split, rounds: Rounds) -> tuple[HostState, SidesAtGuest, int]:
+    """From a checkpoint, from an earlier model, or anew. Last come that model's rounds."""
+    restored = rounds.restore(HostState)
+    state = restored or HostState()
+    told = SidesAtGuest(split, state.told)
+    if rounds.start.earlier is None:
+        return state, told, 0
+    before, model = party.guest.receive(earlier.ROUNDS), rounds.start.earlier.model_as(HostSplits)
+    if restored is None:
+        state.rules.extend(model.splits)
+        state.places.extend(model.places or ())
+        earlier.answer_the_guest(party, split, model, told)
+    return state, told, before
 
 
 class _OwedSums(NamedTuple):
-    node: _Node
+    node: HostNode
     # The histograms of the parts of its rows that are left, and of those that are done.
     left: Iterator[Held[EncryptedArray]]
     done: list[Held[EncryptedArray]]
@@ -135,33 +125,29 @@ class TreeWork:
         self,
         party: Party,
         packing: Packing,
+        partitions: Partitions,
         tree: int,
         sample: Sample,
         columns: TreeColumns,
-        kept: KeptSplits,
+        state: HostState,
+        told: SidesAtGuest,
     ) -> None:
         self._guest, self._engine, self._packing = party.guest, party.engine, packing
         candidates = columns.candidates(tree)
-        self._tree, self._sample, self._candidates, self._kept = tree, sample, candidates, kept
+        self._tree, self._sample, self._candidates = tree, sample, candidates
+        self._state, self._told = state, told
         self._directions = columns.directions(candidates)
         params = party.params(TreeParams)
-        self._is_hidden = params.hides_partitions
         # With all rows and columns in every tree, the root's sums of the nonces are taken once.
         self._is_root_fixed = params.colsample_bytree == 1 and bool(sample.sampled.all())
         # The order is new for every tree.
-        self._root = _Node(np.arange(len(sample)), sample.others, secret_order(len(candidates)))
-        # With hidden partitions, by path: the nodes that it may split, and for those that it has
-        # split, the children in which it goes on.
-        self._whole: dict[int, _Node] = {}
-        self._children: dict[int, list[_Node]] = {}
+        self._root = HostNode(np.arange(len(sample)), sample.others, secret_order(len(candidates)))
+        self._nodes = partitions.host_nodes(party.guest, self._root)
         # [[g]] and [[h]], by shard.
         self._pairs: list[Held[EncryptedArray]] = []
         self._owed: dict[int, _OwedSums] = {}
 
     def receive_gradients_and_send_root(self, key: RoundKey) -> None:
-        if self._is_hidden and len(self._sample) < tops.MIN_NODE_ROWS:
-            return
-        self._whole[tops.ROOT_PATH] = self._root
         sums = self._candidates.left_sums(self._receive_and_sum_chunks(key))
         self._send_sums(ROOT, self._root, key.complete(ROOT, sums) if self._is_root_fixed else sums)
 
@@ -195,23 +181,12 @@ class TreeWork:
                 case Drop(ticket=ticket):
                     if self._owed.pop(ticket, None) is not None:
                         guest.send(messages.REPLY, Dropped(ticket=ticket))
-                case Build(ticket=ticket) if self._is_hidden:
-                    guest.require(self._children.get(ticket), messages.ORDER)
-                    self._owe_smaller(ticket, self._children[ticket])
-                case Build(ticket=ticket):
-                    self._owe_smaller(ticket, [self._receive_node()])
-                case Divide() as order if self._is_hidden:
-                    guest.require(order.ticket in self._whole, messages.ORDER)
-                    self._split_and_send_sides(order, self._whole.pop(order.ticket))
+                case Build() as order:
+                    self._owe(order.ticket, self._nodes.receive_node(order))
                 case Divide() as order:
-                    self._split_and_send_sides(order, self._receive_node())
+                    self._split_and_send_sides(order, self._nodes.receive_node(order))
 
-    def _receive_node(self) -> _Node:
-        rows = np.flatnonzero(self._guest.receive(messages.ROWS, len(self._sample)))
-        return _Node(rows, self._sample.others, self._root.order)
-
-    def _owe_smaller(self, ticket: int, nodes: list[_Node]) -> None:
-        node = min(nodes, key=lambda each: len(each.rows))
+    def _owe(self, ticket: int, node: HostNode) -> None:
         histograms = self._sample.histograms(self._candidates, self._pairs, node.rows)
         self._owed[ticket] = _OwedSums(node, histograms, [])
 
@@ -225,13 +200,13 @@ class TreeWork:
             self._send_sums(ticket, owed.node, self._candidates.left_sums(owed.done))
             del self._owed[ticket]
 
-    def _send_sums(self, ticket: int, node: _Node, sums: EncryptedArray) -> None:
+    def _send_sums(self, ticket: int, node: HostNode, sums: EncryptedArray) -> None:
         engine, bound = self._engine, len(node.rows) * SCALE
-        if self._directions is None:
-            self._guest.send(messages.REPLY, Built(ticket=ticket, candidates=len(sums)))
-        else:
-            reply = BuiltWithDirections(ticket=ticket, candidates=len(sums), directions=True)
-            self._guest.send(messages.REPLY, reply)
+        reply = Built(
+            ticket=ticket, candidates=len(sums), has_directions=self._directions is not None
+        )
+        self._guest.send(messages.REPLY, reply)
+        if self._directions is not None:
             self._guest.send(messages.DIRECTIONS, self._directions[node.order])
         exports = (
             engine.submit(
@@ -241,42 +216,27 @@ class TreeWork:
         )
         encrypted.send_shards(engine, [self._guest], messages.CANDIDATES, exports)
 
-    def _split_and_send_sides(self, order: Divide, node: _Node) -> None:
+    def _split_and_send_sides(self, order: Divide, node: HostNode) -> None:
         guest = self._guest
         guest.require(max(order.tied) < len(node.order), messages.ORDER)
         # It takes the lowest of the tied candidates, so the secret order has no effect.
         chosen = node.order[order.tied].min()
         rule, goes_left = self._candidates.split(chosen)
         told = np.concatenate([self._sample.rows[node.rows], node.others])
-        reply = Divided(ticket=order.ticket, split=len(self._kept))
-        if self._directions is not None and (direction := self._directions[chosen].item()):
-            reply = DividedWithDirection(**dict(reply), direction=direction)
+        direction = 0 if self._directions is None else self._directions[chosen].item()
+        reply = Divided(ticket=order.ticket, split=len(self._state.rules), direction=direction)
         guest.send(messages.REPLY, reply)
         guest.send(messages.SIDES, goes_left[told])
-        self._kept.told.note(told, goes_left)
-        self._kept.add(rule, (self._tree, order.ticket) if self._is_hidden else None)
+        self._told.note(told, goes_left)
+        self._state.rules.append(rule)
+        if node.path is not None:
+            self._state.places.append((self._tree, node.path))
 
         children = [self._part(node, goes_left), self._part(node, ~goes_left)]
-        if self._is_hidden:
-            children = self._extend_top(order.ticket, children)
+        children = self._nodes.go_on_in(node, children)
         if order.then_build and children:
-            self._owe_smaller(order.ticket, children)
+            self._owe(order.ticket, min(children, key=lambda each: len(each.rows)))
 
-    def _part(self, node: _Node, members: Bits) -> _Node:
+    def _part(self, node: HostNode, members: Bits) -> HostNode:
         rows = node.rows.compress(members[self._sample.rows[node.rows]])
-        return _Node(rows, node.others.compress(members[node.others]), node.order)
-
-    def _extend_top(self, path: int, children: list[_Node]) -> list[_Node]:
-        """Returns the children that are large enough for this host to go on in."""
-        large = {
-            child_path: child
-            for child_path, child in zip(tops.children_of(path), children, strict=True)
-            if len(child.rows) >= tops.MIN_NODE_ROWS
-        }
-        if len(large) == 1:
-            # In its parent's order, plain subtraction would give the small child's sums.
-            [(child_path, child)] = large.items()
-            large[child_path] = replace(child, order=secret_order(len(child.order)))
-        self._whole |= large
-        self._children[path] = list(large.values())
-        return self._children[path]
+        return HostNode(rows, node.others.compress(members[node.others]), node.order)

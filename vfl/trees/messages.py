@@ -1,14 +1,14 @@
 """The messages of the tree protocols.
 
-While a tree grows, the guest sends orders under tickets. A host answers Divide with Divided, and
+While a tree grows, the guest sends orders about nodes. A host answers Divide with Divided, and
 Build with Built, or with Dropped if a Drop has come first. It builds in the order in which it was
 asked, so a node's sums arrive before its children's.
 
-With shown partitions, the node's rows follow an order. With hidden ones nothing follows: the ticket
-is the path of the node that is to be split, or whose child is to be summed.
+A ticket ties a reply to its order. It counts that host's orders alone, since a running number over
+all hosts would tell each how many splits the others have made. How an order names its node is up to
+the kind of partitions.
 """
 
-from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
@@ -23,71 +23,70 @@ ROOT = 0
 
 
 class _Content(BaseModel):
-    """On the wire, its first key tells its kind."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Build(_Content):
+class NodeOrder(_Content):
+    ticket: Natural
+    # Only where the host can tell the node's rows from it.
+    path: Natural | None = None
+
+
+class Build(NodeOrder):
     """Sum (g, h) to the left of each candidate, over the rows of a node."""
 
-    ticket: Annotated[Natural, Field(alias="build")]
+    kind: Literal["build"] = "build"
 
 
-class Divide(_Content):
+class Divide(NodeOrder):
     """Split the rows of a node on the lowest of these candidates."""
 
-    ticket: Annotated[Natural, Field(alias="split")]
+    kind: Literal["divide"] = "divide"
     tied: Annotated[list[Natural], Field(min_length=1)]
     # Go on to build the smaller child, under the same ticket.
-    then_build: Annotated[bool, Field(alias="then")]
+    then_build: bool
 
 
 class Drop(_Content):
-    """The node of an earlier order has been rolled back."""
+    """The sums of an earlier order are no longer wanted."""
 
-    ticket: Annotated[Natural, Field(alias="drop")]
+    kind: Literal["drop"] = "drop"
+    ticket: Natural
 
 
 class End(_Content):
-    end: Literal[True]
+    kind: Literal["end"] = "end"
 
 
 class Built(_Content):
-    """So many candidates follow."""
+    """So many candidates follow: first their directions if the host has constraints, then sums."""
 
-    ticket: Annotated[Natural, Field(alias="built")]
+    kind: Literal["built"] = "built"
+    ticket: Natural
     candidates: Natural
-
-
-class BuiltWithDirections(Built):
-    """From a host with constraints. The candidates' directions come before their sums."""
-
-    directions: Literal[True]
+    has_directions: bool
 
 
 class Divided(_Content):
     """The sides follow."""
 
+    kind: Literal["divided"] = "divided"
     ticket: Natural
-    # The split's place in the host's part.
+    # The split's place in the host's part of the model.
     split: Natural
-
-
-class DividedWithDirection(Divided):
-    """For a constrained split. Tied candidates may differ in that, and the host chooses."""
-
-    direction: Literal[1, -1]
+    # Tied candidates may differ in their constraint, and the host chooses among them.
+    direction: Annotated[int, Field(ge=-1, le=1)]
 
 
 class Dropped(_Content):
-    ticket: Annotated[Natural, Field(alias="dropped")]
+    kind: Literal["dropped"] = "dropped"
+    ticket: Natural
 
 
-Order: TypeAlias = Build | Divide | Drop | End
-Reply: TypeAlias = Built | BuiltWithDirections | Divided | DividedWithDirection | Dropped
+Order: TypeAlias = Annotated[Build | Divide | Drop | End, Field(discriminator="kind")]
+Reply: TypeAlias = Annotated[Built | Divided | Dropped, Field(discriminator="kind")]
 
-_FROM_SUMS = (
+FROM_SUMS = (
     "From them it can infer counts, much of a column's histogram, and which rows make the "
     "difference between two sums that differ by only a few."
 )
@@ -151,7 +150,7 @@ CANDIDATES = Message(
     Ciphertexts(),
     "(G, H) to the left of each candidate, in a secret order.",
     reveals="The sums of the gradients for each of a host's candidate splits in each node, under "
-    "opaque ids. " + _FROM_SUMS,
+    "opaque ids. " + FROM_SUMS,
 )
 DIRECTIONS = Message(
     "directions",
@@ -178,7 +177,7 @@ IMPORTANCE = Message[list[float]](
     "The share of the gain of each of the host's splits.",
     reveals="Its own splits' shares of the gain, to six digits.",
 )
-WITH_SHOWN_PARTITIONS: tuple[Message[Any], ...] = (
+ALL: tuple[Message[Any], ...] = (
     KEY,
     OUTPUTS,
     SIZE,
@@ -193,25 +192,4 @@ WITH_SHOWN_PARTITIONS: tuple[Message[Any], ...] = (
     SIDES,
     STOP,
     IMPORTANCE,
-)
-
-_WHEN_HIDDEN: dict[Message[Any], Message[Any]] = {
-    SAMPLE: replace(SAMPLE, reveals=None, holds="The rows of a tree, which follow from the seed."),
-    ORDER: replace(
-        ORDER, holds="To sum or to split a node below its own splits alone, or to end the tree."
-    ),
-    CANDIDATES: replace(
-        CANDIDATES,
-        reveals="The sums of the gradients for each of a host's candidate splits, under opaque "
-        "ids, at the root and in nodes of 64 rows or more below that host's own splits. "
-        + _FROM_SUMS,
-    ),
-    SIDES: replace(
-        SIDES,
-        reveals="Each row's side of the host splits that it reaches, but not their columns or "
-        "thresholds.",
-    ),
-}
-WITH_HIDDEN_PARTITIONS = tuple(
-    _WHEN_HIDDEN.get(each, each) for each in WITH_SHOWN_PARTITIONS if each is not ROWS
 )

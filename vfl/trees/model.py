@@ -10,11 +10,19 @@ from pydantic import Discriminator, NonNegativeInt, PositiveInt, Tag
 from vfl.data.rules import Rule
 from vfl.data.target import objective_of
 from vfl.model.parts import Model, ModelPart, Stored
-from vfl.trees.tops import HIDDEN, ROOT_PATH, Top, children_of
+
+# A node is named by its path: the root is 1, and the children of n are 2n and 2n + 1.
+ROOT_PATH = 1
+# The numbers of those of a host's splits in one tree that have only its own above them, by path.
+Top: TypeAlias = dict[int, int]
+
+
+def children_of(path: int) -> tuple[int, int]:
+    return 2 * path, 2 * path + 1
 
 
 class _Node(Stored):
-    # The sum of h over the node's training rows. Format 1 did not keep it.
+    # The sum of h over the node's training rows, if it is known.
     cover: float | None = None
 
 
@@ -60,7 +68,6 @@ def splits_of(tree: Tree) -> Iterator[Branch]:
 
 
 def top_of(tree: Tree, host: str, path: int = ROOT_PATH) -> Top:
-    """The host's splits that have only its own above them."""
     if not isinstance(tree, HostSplit) or tree.party != host:
         return {}
     left, right = children_of(path)
@@ -93,6 +100,20 @@ class GuestTrees(Model):
         """Of the trees whose root is that host's."""
         return [top for tree in self.trees if (top := top_of(tree, host))]
 
+    @property
+    def rounds(self) -> int:
+        return len(self.trees) // len(self.base_margins)
+
+    def gain_shares(self, hosts: list[str]) -> tuple[dict[str, float], dict[str, list[float]]]:
+        """The shares of all gain: of each of the guest's columns, and of each host's splits."""
+        total = sum(split.gain for tree in self.trees for split in splits_of(tree))
+        own: dict[str, float] = {}
+        for split in self.own_splits():
+            own[split.rule.column] = own.get(split.rule.column, 0) + split.gain / total
+        return own, {
+            host: [split.gain / total for split in self.host_splits(host)] for host in hosts
+        }
+
     def used_columns(self) -> set[str]:
         return {split.rule.column for split in self.own_splits()}
 
@@ -103,9 +124,6 @@ class GuestTrees(Model):
         assert part.target is not None
         own = self.own_splits()
         numbers = [[each.split for each in self.host_splits(host)] for host in part.parties[1:]]
-        in_tops = sum(len(top) for host in part.parties[1:] for top in self.tops(host))
-        if part.variant == HIDDEN and in_tops != sum(map(len, numbers)):
-            return False
         return (
             len(self.base_margins) == objective_of(part.target).outputs
             and all(_reads_own_column(split.rule, part) for split in own)
@@ -118,14 +136,14 @@ class GuestTrees(Model):
         if all(node.cover for split in splits for node in (split, split.left, split.right)):
             return None
         return (
-            "Reasons need each node's cover, and this model has trees from release 0.1.0, which "
-            "stored none. Train it anew, or predict without reasons."
+            "Reasons need each node's cover, and this model has trees that were stored "
+            "without. Train it anew, or predict without reasons."
         )
 
 
 class HostSplits(Model):
     splits: list[Rule]
-    # With hidden partitions, each split's tree and its path in that tree.
+    # Each split's tree and its path in that tree, if the host knows them.
     places: list[tuple[NonNegativeInt, PositiveInt]] | None = None
 
     def tops(self) -> list[Top]:
@@ -137,8 +155,6 @@ class HostSplits(Model):
 
     def fits(self, part: ModelPart) -> bool:
         tops = self.tops()
-        if part.variant == HIDDEN and sum(map(len, tops)) != len(self.splits):
-            return False
         return all(_reads_own_column(rule, part) for rule in self.splits) and all(
             path == ROOT_PATH or path // 2 in top for top in tops for path in top
         )

@@ -22,7 +22,6 @@ class Goss(Section):
 class TreeParams(Params):
     drafted = ("objective", "n_estimators", "max_depth", "learning_rate")
     restraint = "lower `params.max_depth` or `params.n_estimators`"
-    later_keys = ("partitions",)
 
     n_estimators: Count = 30
     max_depth: Annotated[int, Field(ge=1, le=16)] = 4
@@ -60,12 +59,8 @@ class TreeParams(Params):
     def is_additive(self) -> bool:
         return self.max_depth == 1
 
-    @property
-    def hides_partitions(self) -> bool:
-        return self.partitions == "hidden"
-
     def label_leak(self) -> str | None:
-        if self.goss and not self.hides_partitions:
+        if self.goss and self.partitions == "shown":
             return (
                 "unless `params.partitions` is hidden, the rows that `params.goss` picks show "
                 "hosts the labels."

@@ -1,62 +1,39 @@
-"""Prediction with trees, a batch of rows at a time.
+"""Scoring with trees. A host's answer is a bit for each of its splits: whether the row goes left.
 
-With shown partitions, a host tells each row's side of all its splits. With hidden ones it tells,
-for each tree, only the exit by which the row leaves its top.
-
-Either is all that reasons need from a host that is one player. A host that discloses names also
-tells the player of each split, and with hidden partitions the further sides that its players need.
+Where the model has tops, the bit is 0 at a split that no score and no contribution depends on.
+Those bits are all that reasons need from a host that is one player. A host that discloses names
+also tells the player of each split.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from pydantic import PositiveInt
 
-from vfl.arrays import Bits, Floats, as_bits
+from vfl.arrays import Bits
+from vfl.data import shards
 from vfl.data.rows import Rows
-from vfl.data.sides import sides_in_batches
-from vfl.exposure import trees as exposure
-from vfl.exposure.evidence import COLUMN_ROWS, watched
+from vfl.data.rules import RuleSet
+from vfl.exposure.trees import MOST_SETS
 from vfl.model.reasons import Players
-from vfl.role.answers import Scored
-from vfl.role.contents import Json, Numbers, PackedBits
-from vfl.role.context import Party
-from vfl.role.messages import TO_GUEST, TO_HOST, Message
-from vfl.role.peer import Peer
-from vfl.role.protocol import Prediction
-from vfl.trees import tops
-from vfl.trees.answers import REMAINDER, TreeScorer, answer, explainer_for, players_of_splits
+from vfl.role.answers import (
+    Answering,
+    Answers,
+    AnswerSource,
+    Named,
+    Scored,
+    Scorer,
+    UnfitAnswersError,
+)
+from vfl.role.contents import Numbers
+from vfl.role.messages import TO_GUEST, Message
 from vfl.trees.forest import Forest
-from vfl.trees.model import GuestTrees, HostSplits
+from vfl.trees.model import ROOT_PATH, GuestTrees, HostSplits, Top
 from vfl.trees.shapley import Explainer
 
-_BITS_PER_BATCH = 1 << 26
-_ROWS_WHEN_HIDDEN = 8192
+# The player of a split whose column has no public name.
+_REMAINDER = -1
+_SIDES_AT_ONCE = 1 << 24
 
-BATCH_SIZE = Message[int](
-    "batch size",
-    TO_HOST,
-    Json(PositiveInt),
-    "The rows that are scored at once.",
-    reveals="The number of splits in the whole model.",
-)
-SIDES = Message(
-    "sides",
-    TO_GUEST,
-    PackedBits(),
-    "Which rows go left at each of its splits.",
-    reveals="Each scored row's side of every host split, even of those that the row does not "
-    "reach, but not the split's column or threshold.",
-)
-EXITS = Message(
-    "exits",
-    TO_GUEST,
-    Numbers(np.uint16),
-    "For each tree and row, the way out of the host's splits.",
-    reveals="Each scored row's side of the host splits that it reaches, but not their columns or "
-    "thresholds.",
-)
 PLAYERS = Message(
     "players",
     TO_GUEST,
@@ -66,139 +43,101 @@ PLAYERS = Message(
     "With the rows' sides, that sorts the scored rows into bands of a disclosed column.",
     is_optional=True,
 )
-FURTHER_SIDES = Message(
-    "further sides",
-    TO_GUEST,
-    PackedBits(),
-    "With `disclose` and `--reasons`, in place of `exits`: the sides that the reasons depend on.",
-    reveals="Each scored row's side of the host splits that it reaches, or would reach if only "
-    "splits of other names had sent it elsewhere, but not their thresholds.",
-    is_optional=True,
-)
 
 
-def guest(party: Party, model: GuestTrees, rows: Rows, players: Players | None) -> Scored:
-    forest = Forest(model, party.job.hosts)
-    size = max(1, _BITS_PER_BATCH // max(1, len(forest.splits)))
-    for host in party.hosts:
-        host.send(BATCH_SIZE, size)
-
-    def receive(host: Peer, count: int) -> Bits:
-        return host.receive(SIDES, len(forest.of_host[host.name]), count)
-
-    return _receive_and_score(party, forest, rows, players, size, receive)
+def _runs(rows: int, splits: int) -> list[slice]:
+    return shards.cut(rows, max(1, _SIDES_AT_ONCE // max(1, splits)))
 
 
-def host(party: Party, model: HostSplits, rows: Rows, named: dict[str, int]) -> Floats:
-    told, size = _Told(rows), party.guest.receive(BATCH_SIZE)
-    _send_players(party, model, named)
-    for sides in sides_in_batches(rows, model.splits, size):
-        party.guest.send(SIDES, sides)
-        told.note(sides)
-    return told.matrix()
+def _width(splits: int) -> int:
+    return -(-splits // 8)
 
 
-def hidden_guest(party: Party, model: GuestTrees, rows: Rows, players: Players | None) -> Scored:
-    forest = Forest(model, party.job.hosts)
-    ways_out = {name: tops.WaysOut(model.tops(name)) for name in party.job.hosts}
+def _turns_taken(tops: list[Top], sides: Bits, player_of: Sequence[int]) -> Bits:
+    """Whether each row goes left at each split, and whether right, as (splits, 2, rows).
 
-    def receive(host: Peer, count: int) -> Bits:
-        if players is not None and players.names[host.name]:
-            return host.receive(FURTHER_SIDES, len(forest.of_host[host.name]), count)
-        own = ways_out[host.name]
-        exits = host.receive(EXITS, own.trees, count)
-        host.require(own.are_possible(exits), EXITS)
-        return own.sides(exits)
-
-    return _receive_and_score(party, forest, rows, players, _ROWS_WHEN_HIDDEN, receive)
-
-
-def hidden_host(party: Party, model: HostSplits, rows: Rows, named: dict[str, int]) -> Floats:
-    told, own_tops = _Told(rows), model.tops()
-    player_of, ways_out = _send_players(party, model, named), tops.WaysOut(own_tops)
-    for sides in sides_in_batches(rows, model.splits, _ROWS_WHEN_HIDDEN):
-        turns = tops.turns_taken(own_tops, sides, player_of)
-        if named:
-            party.guest.send(FURTHER_SIDES, turns[:, 0])
-        else:
-            party.guest.send(EXITS, ways_out.exits(turns))
-        told.note(turns.reshape(2 * len(sides), sides.shape[1]))
-    return told.matrix()
+    It does neither where a split of the same player has sent it elsewhere, since no score and no
+    contribution depends on that side. With one player, these are the turns of the row's own way.
+    """
+    turns = np.stack([sides, ~sides], axis=1)
+    for top in tops:
+        for path, number in sorted(top.items()):
+            below = path
+            while below > ROOT_PATH and player_of[top[below // 2]] != player_of[number]:
+                below //= 2
+            if below > ROOT_PATH:
+                turns[number] &= turns[top[below // 2], below % 2]
+    return turns
 
 
-def _send_players(party: Party, model: HostSplits, named: dict[str, int]) -> list[int]:
-    """Returns them too. Without names nothing is sent."""
-    player_of = players_of_splits(model, named)
-    if named:
-        party.guest.send(PLAYERS, np.array(player_of))
-    return player_of
+def sides_in(answers: Answers, splits: int) -> Bits:
+    """Of the shape (splits, rows)."""
+    return np.unpackbits(answers, axis=1, count=splits).view(bool).T
 
 
-def _receive_players(party: Party, forest: Forest, players: Players) -> Explainer:
-    of_hosts = {}
-    for host in party.hosts:
-        splits, names = len(forest.of_host[host.name]), len(players.names[host.name])
-        told = host.receive(PLAYERS, splits) if names else np.full(splits, REMAINDER)
-        host.require(np.all((told >= REMAINDER) & (told < names)), PLAYERS)
-        of_hosts[host.name] = told.tolist()
-    return explainer_for(forest, players, of_hosts)
+def turns_in(answers: Answers, model: HostSplits, player_of: Sequence[int] = ()) -> Bits:
+    """Which rows the answers show to go left and right, in the shape (splits, 2, rows)."""
+    splits = len(model.splits)
+    return _turns_taken(model.tops(), sides_in(answers, splits), player_of or [0] * splits)
 
 
-def _receive_and_score(
-    party: Party,
-    forest: Forest,
-    rows: Rows,
-    players: Players | None,
-    batch_size: int,
-    receive_sides: Callable[[Peer, int], Bits],
-) -> Scored:
-    explainer = None if players is None else _receive_players(party, forest, players)
-    margins, contributions = [], []
-    for own in sides_in_batches(rows, [split.rule for split in forest.own], batch_size):
-        sides = np.concatenate([own, *(receive_sides(host, own.shape[1]) for host in party.hosts)])
-        margins.append(forest.margins(sides))
-        if explainer is not None:
-            contributions.append(explainer.contributions(sides, margins[-1]))
-    return Scored(np.concatenate(margins), np.concatenate(contributions) if explainer else None)
+def answer(model: HostSplits, rows: Rows, named: Named) -> Answering:
+    player_of, own_tops = (
+        [named.get(rule.column, _REMAINDER) for rule in model.splits],
+        model.tops(),
+    )
+
+    def batches() -> Iterator[Answers]:
+        for sides in RuleSet(model.splits).sides(rows, _runs(len(rows), len(player_of))):
+            if own_tops:
+                sides = _turns_taken(own_tops, sides, player_of)[:, 0]
+            yield np.packbits(sides.T, axis=1)
+
+    def tell(answers: Answers) -> Bits:
+        turns = turns_in(answers, model, player_of)
+        # At a split that all rows reach, those on the right tell nothing more.
+        is_news = np.stack(
+            [np.ones(len(turns), bool), ~np.all(turns[:, 0] | turns[:, 1], axis=1)], axis=1
+        )
+        return np.asarray(turns[is_news][:MOST_SETS].T)
+
+    return Answering(_width(len(player_of)), batches(), tell, player_of if named else ())
 
 
-class _Told:
-    """Gathers what a host tells about the watched rows, batch by batch."""
+class TreeScorer(Scorer):
+    def __init__(
+        self, model: GuestTrees, players: Players | None, hosts: Mapping[str, Sequence[int]]
+    ) -> None:
+        self._forest = forest = Forest(model, list(hosts))
+        self._rules = RuleSet([split.rule for split in forest.own])
+        self.widths = {host: _width(len(splits)) for host, splits in forest.of_host.items()}
+        self._explainer = None
+        if players is not None:
+            player_of = [players.of_column[split.rule.column] for split in forest.own]
+            for host, told in hosts.items():
+                player_of += _players_of_splits(players, host, told, len(forest.of_host[host]))
+            if model.why_no_reasons() is None:
+                self._explainer = Explainer(forest, player_of, len(players.titles))
 
-    def __init__(self, rows: Rows) -> None:
-        self._is_watched = as_bits(watched(len(rows), COLUMN_ROWS), len(rows))
-        self._done = 0
-        self._parts: list[Bits] = []
+    def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
+        forest, margins, contributions = self._forest, [], []
+        runs = _runs(len(rows), len(forest.splits))
+        for run, own in zip(runs, self._rules.sides(rows, runs), strict=True):
+            theirs = (
+                sides_in(answers[host][run], len(each)) for host, each in forest.of_host.items()
+            )
+            sides = np.concatenate([own, *theirs])
+            margins.append(forest.margins(sides))
+            if explain:
+                assert self._explainer is not None
+                contributions.append(self._explainer.contributions(sides, margins[-1]))
+        return Scored(np.concatenate(margins), np.concatenate(contributions) if explain else None)
 
-    def note(self, sets: Bits) -> None:
-        """Of the shape (sets, rows of the batch)."""
-        batch = slice(self._done, self._done + sets.shape[1])
-        self._parts.append(sets[: exposure.MOST_SETS, self._is_watched[batch]].T)
-        self._done = batch.stop
 
-    def matrix(self) -> Floats:
-        return np.concatenate(self._parts or [np.empty((0, 0), bool)]).astype(np.float64)
-
-
-SHOWN = Prediction(
-    GuestTrees,
-    HostSplits,
-    guest,
-    host,
-    (BATCH_SIZE, PLAYERS, SIDES),
-    exposure.COLUMNS_SHOWN,
-    partial(answer, hidden=False),
-    TreeScorer,
-    has_thresholds=True,
-)
-HIDDEN = Prediction(
-    GuestTrees,
-    HostSplits,
-    hidden_guest,
-    hidden_host,
-    (PLAYERS, EXITS, FURTHER_SIDES),
-    exposure.COLUMNS_HIDDEN,
-    partial(answer, hidden=True),
-    TreeScorer,
-    has_thresholds=True,
-)
+def _players_of_splits(players: Players, host: str, told: Sequence[int], splits: int) -> list[int]:
+    """As positions in a table of contributions. A host without names need not tell any."""
+    names = len(players.names[host])
+    told = told if names else [_REMAINDER] * splits
+    if len(told) != splits or not set(told) <= set(range(_REMAINDER, names)):
+        raise UnfitAnswersError(host)
+    return [players.of_host[host][each] for each in told]

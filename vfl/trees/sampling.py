@@ -13,8 +13,9 @@ from vfl.data.histograms import Candidates, Pairs, Part
 from vfl.data.rows import Split
 from vfl.engine.base import Held
 from vfl.role.context import Site
-from vfl.trees.monotone import Directions, constraints_of, directions_of
 from vfl.trees.params import Goss, TreeParams
+from vfl.trees.partitions import Partitions
+from vfl.trees.splits import Directions, constraints_of, directions_of
 
 # They set these uses of the seed apart from others.
 _COLUMNS, _ROWS = 2, 3
@@ -24,14 +25,16 @@ def _goss_counts(goss: Goss, rows: int) -> tuple[int, int]:
     return math.ceil(goss.top_rate * rows), math.ceil(goss.other_rate * rows)
 
 
-def sample_size(params: TreeParams, rows: int) -> int:
+def sample_size(params: TreeParams, partitions: Partitions, rows: int) -> int:
     """It is the same for every tree."""
     if params.goss is None:
         return math.ceil(params.subsample * rows)
-    return rows if params.hides_partitions else min(rows, sum(_goss_counts(params.goss, rows)))
+    return rows if partitions.hides_goss else min(rows, sum(_goss_counts(params.goss, rows)))
 
 
-def sample_rows(site: Site, tree: int, g: Floats) -> tuple[Positions, Floats]:
+def sample_rows(
+    site: Site, partitions: Partitions, tree: int, g: Floats
+) -> tuple[Positions, Floats]:
     """The rows, and the factor that makes up for those left out."""
     params, random = site.params(TreeParams), site.random(_ROWS, tree)
     factors = np.ones(len(g))
@@ -40,11 +43,11 @@ def sample_rows(site: Site, tree: int, g: Floats) -> tuple[Positions, Floats]:
         rest = random.permutation(np.argsort(-np.abs(g), kind="stable")[top:])
         factors[rest[:other]] = max(1, len(rest) / other)
         factors[rest[other:]] = 0
-        if params.hides_partitions:
+        if partitions.hides_goss:
             # The choice follows from the labels, so the rows that are left out travel as zeros.
             return np.arange(len(g)), factors
     elif params.subsample < 1:
-        factors[random.permutation(len(g))[sample_size(params, len(g)) :]] = 0
+        factors[random.permutation(len(g))[sample_size(params, partitions, len(g)) :]] = 0
     rows = np.flatnonzero(factors)
     return rows, factors[rows]
 

@@ -1,12 +1,14 @@
 """SecureBoost (Cheng et al., 2019): a level at a time, each waiting for all hosts."""
 
-from vfl.trees import messages
-from vfl.trees.declaration import tree_protocol, with_hidden_partitions
-from vfl.trees.guest import Schedule, TreeExchange
+from vfl.trees.declaration import tree_protocol
+from vfl.trees.exchange import TreeExchange
+from vfl.trees.guest import Guesses, Schedule
+from vfl.trees.hidden import Hidden
 from vfl.trees.packing import Packing
+from vfl.trees.shown import Shown
 
 
-def grow(exchange: TreeExchange) -> None:
+def grow(exchange: TreeExchange, guesses: Guesses) -> None:
     level = [exchange.tree.root]
     exchange.receive_all_and_order_children()
     while level:
@@ -17,11 +19,6 @@ def grow(exchange: TreeExchange) -> None:
         level = [child for node in level for child in node.children]
 
 
-PACKING = Packing(chunk_rows=lambda rows: rows, compact=False)
-PROTOCOL = tree_protocol(
-    "secureboost",
-    Schedule(grow, report=lambda counts: None),
-    PACKING,
-    messages.WITH_SHOWN_PARTITIONS,
-)
-HIDDEN = with_hidden_partitions(PROTOCOL)
+SCHEDULE = Schedule(grow, Packing(chunk_rows=lambda rows: rows, compact=False), guesses=False)
+PROTOCOL = tree_protocol("secureboost", SCHEDULE, Shown())
+HIDDEN = tree_protocol("secureboost", SCHEDULE, Hidden())

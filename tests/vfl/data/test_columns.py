@@ -13,8 +13,8 @@ from vfl.data.known_labels import read_known_labels
 from vfl.data.target import Target
 from vfl.events import Log
 from vfl.launch.staging import stage
-from vfl.model.parts import _checksum
 from vfl.run.loading import load_job
+from vfl.storage import checksum
 from vfl_datasets.reading import read_table
 from vfl_datasets.table import FileForm
 
@@ -77,9 +77,11 @@ def test_a_model_of_format_1_knows_no_unit_to_warn_of(tmp_path):
     content = job(tmp_path, "secureboost", plain, dollars, STEPS % 2)
     run(content, model := tmp_path / "model")
     assert "the unit '$'" in run(content, tmp_path / "new", model=model).said("warning")
-    part = json.loads((model / "host" / "model.json").read_text()) | {"format": 1}
-    del part["sha256"]
-    (model / "host" / "model.json").write_text(json.dumps(part | {"sha256": _checksum(part)}))
+    part = json.loads((model / "host" / "model.json").read_text())
+    del part["sha256"], part["format"]
+    (model / "host" / "model.json").write_text(
+        json.dumps(part | {"format": 1, "sha256": checksum(part)})
+    )
     assert "unit" not in run(content, tmp_path / "old", model=model).said("warning")
 
 

@@ -1,6 +1,7 @@
 """The reported exposure, against attacks on the recorded messages."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -165,20 +166,17 @@ def test_too_few_rows_of_a_label_are_not_measured(tmp_path):
 def test_a_checkpoint_without_a_record_of_earlier_rounds_is_not_measured(
     folder, monkeypatch, protocol
 ):
-    """As those of the first release are."""
-    job, save = (
-        split_job(customers(400), protocol, params=rounds(protocol, 3), **ALL_ROWS),
-        checkpoints.Checkpoints.save,
-    )
+    job = split_job(customers(400), protocol, params=rounds(protocol, 3), **ALL_ROWS)
+    save = checkpoints.Checkpoints.save
 
-    def save_less(self, run, done, state):
+    def save_less(self, run, done, finished, state):
+        lacking = {
+            name: type(record)(is_whole=False)
+            for name, record in vars(state).items()
+            if hasattr(record, "is_whole")
+        }
         if done < 3:
-            save(
-                self,
-                run,
-                done,
-                {k: v for k, v in state.items() if k not in ("transcript", "exposure")},
-            )
+            save(self, run, done, finished, replace(state, **lacking))
 
     monkeypatch.setattr(checkpoints.Checkpoints, "save", save_less)
     first = run(job, folder())

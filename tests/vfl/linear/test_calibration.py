@@ -1,7 +1,8 @@
-"""HeteroLR's calibration against the solver that defines it."""
+"""HeteroLR's calibration against scikit-learn's solver."""
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from vfl.linear import calibration
@@ -19,21 +20,24 @@ def problem(seed):
     z = np.rint(SCALE * (random.choice([0, 1e-3, 0.3, 1, 1]) * margins + random.normal()))
     weights = random.lognormal(0, random.choice([0, 0, 1, 3]), rows)
     weights[2:] *= random.random(rows - 2) >= random.choice([0, 0.5])
-    spread = max(z.std(), 1)
-    return (z / spread, labels, 10 * weights / weights.mean()), spread
+    return z / max(z.std(), 1), labels, 10 * weights / weights.mean()
 
 
-@pytest.mark.filterwarnings("ignore:.*(lbfgs|converge)")
-@pytest.mark.full
-def test_the_six_digits_are_scikit_learns():
-    own = 0
-    for seed in range(500):
-        (x, labels, weights), spread = problem(seed)
-        fitted = LogisticRegression(solver="newton-cholesky").fit(x[:, None], labels, weights)
-        slope, intercept = calibration.fit_line(x, labels, weights)
-        expected = float(fitted.coef_[0, 0]) * SCALE / spread, float(fitted.intercept_[0])
-        assert round(slope * SCALE / spread, 6) == round(expected[0], 6), seed
-        assert round(intercept, 6) == round(expected[1], 6), seed
-        own += calibration._by_full_steps(x, labels, weights) is not None
-    # Both ways were taken.
-    assert 250 < own < 500
+def loss_and_gradient(x, labels, weights, slope, intercept):
+    margins = slope * x + intercept
+    residuals = weights * (expit(margins) - labels)
+    loss = weights @ np.logaddexp(0, np.where(labels, -margins, margins)) + slope**2 / 2
+    return loss / weights.sum(), np.array([residuals @ x + slope, residuals.sum()]) / weights.sum()
+
+
+@pytest.mark.filterwarnings("ignore:.*(lbfgs|converge|onditioned)")
+def test_it_reaches_the_optimum():
+    for seed in range(150):
+        rows = problem(seed)
+        loss, gradient = loss_and_gradient(*rows, *calibration.fit_line(*rows))
+        assert np.abs(gradient).max() < 1e-9 * max(1, np.abs(rows[0]).max()), seed
+        peer = LogisticRegression(solver="newton-cholesky", tol=1e-12, max_iter=200)
+        peer.fit(rows[0][:, None], *rows[1:])
+        assert loss <= loss_and_gradient(*rows, peer.coef_[0, 0], peer.intercept_[0])[0] + 1e-12, (
+            seed
+        )

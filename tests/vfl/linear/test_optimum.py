@@ -1,7 +1,5 @@
 """Rare categories, heavy rows and columns of one value reach what scikit-learn finds."""
 
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,11 +7,9 @@ from sklearn.metrics import log_loss
 
 from tests.jobs import LOGISTIC, customers, holdout, split_job
 from tests.optimum import optimum
-from tests.running import ROOT, run
-from vfl.report.scores import read_scores
+from tests.running import run
 
 pytestmark = pytest.mark.parametrize("protocol", LOGISTIC)
-STORED = ROOT / "tests" / "samples" / "release1" / "unfinished"
 
 
 def with_codes():
@@ -104,18 +100,6 @@ def mixed_job(protocol):
     frame["e"], frame["f"] = np.where(at % 4, 1, np.nan), np.where(at % 5, np.nan, 1)
     frame["y"] = ((frame.a > 4) | (frame.b > 17) | ((frame.c == "u") & (at % 4 == 0))).astype(int)
     return split_job(frame[:130], protocol, [["b", "c", "e"]], frame[130:], params={"epochs": 6})
-
-
-def test_a_run_that_the_release_began_ends_with_its_scores(tmp_path, protocol):
-    """The sample has the checkpoints after round 2, and the scores after all six rounds."""
-    expected = read_scores(STORED / f"{protocol}.csv")
-    out = shutil.copytree(STORED / protocol, tmp_path / "run")
-    for done in 2, 4:
-        resumed = run(mixed_job(protocol), out, resume=True)
-        assert f"Resuming after round {done}" in resumed.said("note")
-        assert resumed.scores.score.tolist() == pytest.approx(expected.score.tolist(), abs=5e-6)
-        for path in out.glob("*/checkpoints/[56].npz"):
-            path.unlink()
 
 
 def test_a_resumed_run_goes_on_easing_its_damping(tmp_path, protocol):

@@ -1,52 +1,75 @@
 """Checkpoints as files: what is written, and what damage does."""
 
+import io
 import json
+import math
 import random
 import shutil
 import stat
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from pydantic import create_model
 
-from tests.jobs import customers, split_job
+from tests.jobs import customers, rounds, split_job
 from tests.running import ROOT, run
 from vfl import InputError
+from vfl.arrays import Floats
+from vfl.data.inputs import RecordedReading
+from vfl.data.rules import Rule
+from vfl.linear.params import LinearParams
 from vfl.model import checkpoints, journal
-from vfl.model.checkpoints import Checkpoints, History, read_checkpoint
+from vfl.model.checkpoints import Checkpoints, read_checkpoint
+from vfl.model.state import History, State, flatten, restore
+from vfl.protocols import PROTOCOLS
 from vfl.storage import atomic
+from vfl.trees.params import TreeParams
 
 AGREED = {"seed": 0, "params.l2": 1}
+READING = RecordedReading(kinds={"plan": "category"}, positive="bad")
 
 
-def state_after(rounds):
-    return {
-        "margins": np.arange(6.0) * rounds,
-        "trees": History({"leaf": at / 7} for at in range(2 * rounds)),
-        "empty": History(),
-        "finished": False,
-    }
+@dataclass
+class Inner(State):
+    margins: Floats
+    best: float | None
 
 
-def save(folder, rounds):
-    store = Checkpoints(folder, AGREED, "digest")
-    for done in rounds:
-        store.save("run", done, state_after(done))
+@dataclass
+class Example(State):
+    inner: Inner
+    absent: Inner | None
+    rules: History[Rule]
+    empty: History[float]
 
 
-def plain(state):
+def state_after(count):
+    rules = History(Rule("x", at / 7, None, False) for at in range(2 * count))
+    return Example(Inner(np.arange(6.0) * count, math.inf), None, rules, History())
+
+
+def save(folder, counts):
+    store = Checkpoints(folder, AGREED, "digest", READING)
+    for done in counts:
+        store.save("run", done, False, state_after(done))
+
+
+def plain(values):
     return {
         name: (value.dtype, value.tolist()) if isinstance(value, np.ndarray) else value
-        for name, value in state.items()
+        for name, value in values.items()
     }
 
 
 def sound_rounds(folder, agreed=AGREED):
     """Those that can be resumed from, once they are seen to hold what was saved."""
-    stored = Checkpoints(folder, agreed, "digest").stored(lambda _: None)
-    for (_, done), state in stored.items():
-        assert plain(state) == plain(state_after(done))
-        assert type(state["trees"]) is list
+    stored = Checkpoints(folder, agreed, "digest", READING).stored(lambda _: None)
+    for (_, done), checkpoint in stored.items():
+        state = restore(Example, checkpoint.values)
+        assert plain(flatten(state)) == plain(flatten(state_after(done)))
+        assert (type(state.rules), checkpoint.reading) == (History, READING)
     return sorted(done for _, done in stored)
 
 
@@ -74,9 +97,10 @@ def test_damage_anywhere_costs_one_checkpoint_and_no_more(tmp_path):
 @pytest.mark.parametrize("every_bit", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_no_flipped_bit_changes_what_a_checkpoint_of_format_1_gives(tmp_path, every_bit):
     sample = ROOT / "tests/samples/format1/secureboost/bank/checkpoints/2.npz"
+    header, values, _ = read_checkpoint(sample)
     with np.load(sample) as archive:
-        header = json.loads(archive["header"].tobytes())
-        expected = plain(header["values"] | {"margins": archive["margins"]})
+        assert values["booster.trees"] == json.loads(archive["header"].tobytes())["values"]["trees"]
+        assert values["booster.margins.now.margins"].tolist() == archive["margins"].tolist()
     data, path, refused = sample.read_bytes(), tmp_path / "2.npz", 0
     for at in range(len(data)):
         # The archive's directory is at its end, and has no checksum.
@@ -85,7 +109,7 @@ def test_no_flipped_bit_changes_what_a_checkpoint_of_format_1_gives(tmp_path, ev
             if (content := read_checkpoint(path)) is None:
                 refused += 1
             else:
-                assert (content[0], plain(content[1])) == (header, expected), (at, bit)
+                assert (content[0], plain(content[1])) == (header, plain(values)), (at, bit)
     assert refused > 0.9 * len(data)
 
 
@@ -94,9 +118,9 @@ def test_a_run_that_goes_back_or_loses_a_journal_writes_sound_checkpoints(tmp_pa
     with (tmp_path / "history-0.jsonl").open("ab") as file:
         file.write(b'{"trees": [{"le')
     assert sound_rounds(tmp_path) == [5, 6, 7]
-    store = Checkpoints(tmp_path, AGREED, "digest")
+    store = Checkpoints(tmp_path, AGREED, "digest", READING)
     for done in range(6, 13):
-        store.save("run", done, state_after(done))
+        store.save("run", done, False, state_after(done))
         assert done in sound_rounds(tmp_path)
         if done == 8:
             (tmp_path / "history-2.jsonl").unlink()
@@ -105,7 +129,7 @@ def test_a_run_that_goes_back_or_loses_a_journal_writes_sound_checkpoints(tmp_pa
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT", 3)
+        patch.setattr(checkpoints, "FORMAT", checkpoints.FORMAT + 1)
         save(tmp_path, [1])
     with pytest.raises(InputError, match="Upgrade vfl"):
         sound_rounds(tmp_path)
@@ -115,6 +139,25 @@ def test_keys_that_were_added_or_dropped_are_changes_too(tmp_path):
     save(tmp_path, [1])
     with pytest.raises(InputError, match=r"`params\.l2`, `cv` have changed"):
         sound_rounds(tmp_path, {"seed": 0, "cv": 5})
+
+
+@pytest.mark.parametrize(
+    ("protocol", "params", "key", "other"),
+    [("secureboost", TreeParams, "partitions", "hidden"), ("vflwc", LinearParams, "l1", 1.0)],
+)
+def test_a_new_default_never_resumes_a_run_in_another_mode(
+    tmp_path, monkeypatch, protocol, params, key, other
+):
+    job = split_job(customers(100), protocol, backend="plain", params=rounds(protocol, 2))
+    run(job, tmp_path)
+    with np.load(io.BytesIO((tmp_path / "host1/checkpoints/2.npz").read_bytes()[:-32])) as archive:
+        agreed = json.loads(archive["header"].tobytes())["agreed"]
+    assert {"cv", "coordinator", *(f"params.{name}" for name in params.model_fields)} <= set(agreed)
+
+    later = create_model("Later", __base__=params, **{key: (type(other), other)})
+    monkeypatch.setitem(PROTOCOLS, protocol, replace(PROTOCOLS[protocol], params=later))
+    with pytest.raises(InputError, match=rf"`params\.{key}` has changed"):
+        run(job, tmp_path, resume=True)
 
 
 def test_the_bytes_written_are_linear_in_the_trees(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.jobs import HIDDEN, holdout, mixed_customers, rounds, split_job, with_keys, write_job
 from tests.running import command, run
-from tests.test_stored_formats import SAMPLES, sample_job
+from tests.stored.jobs import FORMAT1, sample_job
 from vfl import InputError
 
 
@@ -79,7 +79,7 @@ def test_early_stopping_keeps_the_earlier_trees(folder):
 @pytest.mark.parametrize("protocol", ["hetero_lr", "secureboost"])
 def test_from_a_model_of_the_first_release(folder, protocol):
     job = sample_job(protocol)
-    more = run(job, folder(), earlier=SAMPLES / protocol)
+    more = run(job, folder(), earlier=FORMAT1 / protocol)
     assert more.report["history"]["train"][0] < run(job, folder()).report["history"]["train"][0]
     assert run(job, folder(), model=more.out).scores.equals(more.scores)
 

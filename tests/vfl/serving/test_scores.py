@@ -6,7 +6,7 @@ import pytest
 from tests.jobs import HIDDEN, PAIR, claims, mixed_customers, with_keys
 from tests.running import run
 from tests.serving import applicants, as_replies, small_job
-from tests.test_stored_formats import SAMPLES, sample_job
+from tests.stored.jobs import FORMAT1, sample_job
 
 EARLY = {"guest_only_trees": 0}
 FALLBACK = {"unmatched": "guest_only"}
@@ -104,7 +104,7 @@ def test_batches_and_single_rows_score_as_in_predict(folder, services, case):
 
 @pytest.mark.parametrize("protocol", ["hetero_lr", "secureboost"])
 def test_models_of_the_first_release(folder, services, protocol):
-    job, stored = sample_job(protocol), SAMPLES / protocol
+    job, stored = sample_job(protocol), FORMAT1 / protocol
     expected = {row["id"]: row for row in as_replies(run(job, folder(), model=stored).scores)}
     client, rows = services(job, stored).start_all().client, applicants(job)
     assert client.score(rows) == [expected[str(row["id"])] for row in rows]

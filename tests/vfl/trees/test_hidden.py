@@ -115,7 +115,7 @@ def test_the_trees_are_those_of_the_rule(tmp_path, protocol, objective):
 )
 @pytest.mark.full
 def test_both_protocols_agree_and_prediction_repeats_validation(folder, monkeypatch, params):
-    monkeypatch.setattr(prediction, "_ROWS_WHEN_HIDDEN", 70)
+    monkeypatch.setattr(prediction, "_SIDES_AT_ONCE", 2000)
     frame = coarse_customers(800, params.get("objective", "binary"))
     frame["x3"] = pd.cut(frame.x3, 4, labels=list("abcd")).astype(object).mask(frame.x1 > 3)
     train, validation = holdout(frame)
@@ -129,8 +129,7 @@ def test_both_protocols_agree_and_prediction_repeats_validation(folder, monkeypa
     assert len({each.scores_file.read_bytes() for each in (first, second, predicted)}) == 1
     assert first.part("host1")["model"]["splits"]
     assert first.validation["auc"] > 0.7
-    told = {packet.name for sender, _, packet in predicted.messages if sender == "host1"}
-    assert ("exits" in told, "sides" in told) == (True, False)
+    assert "host splits that it reaches" in " ".join(predicted.report["learns"]["bank"])
 
 
 @pytest.mark.parametrize("protocol", HIDDEN)
@@ -160,18 +159,36 @@ def test_a_host_hears_only_of_nodes_below_its_own_splits(tmp_path, protocol):
     job = split_job(coarse_customers(1500), protocol, 2, params=params, **QUICK)
     done = run(job, tmp_path)
     for host in ("host1", "host2"):
-        own = set()
+        own, tickets = set(), [0]
         for _, payload in attacks.packets(done, "bank", host, "order"):
             order = json.loads(payload)
-            if "end" in order:
-                own.clear()
-            elif "split" in order:
-                assert order["split"] == 1 or order["split"] // 2 in own
-                own.add(order["split"])
+            if order["kind"] == "end":
+                own, tickets = set(), [0]
+            elif order["kind"] == "drop":
+                assert order["ticket"] in tickets
             else:
-                assert order.get("build", order.get("drop")) in own
+                assert order["path"] == 1 or order["path"] // 2 in own
+                own |= {order["path"]} if order["kind"] == "divide" else set()
+                tickets.append(order["ticket"])
+                assert tickets == list(range(len(tickets)))
         assert all(node.sum() >= 64 for node, _ in attacks.nodes_split_by(done, host))
     assert len(done.part("host1")["model"]["splits"]) > 3
+
+
+def test_a_batch_shows_only_the_splits_that_a_row_reaches(folder):
+    train, validation = holdout(coarse_customers(1500))
+    job = split_job(train, HIDDEN[0], 1, validation, params={"n_estimators": 4}, **QUICK)
+    trained = run(job, folder())
+    model = trained.part("host1")["model"]
+    [(_, sent)] = attacks.packets(run(job, folder(), model=trained.out), "host1", "bank", "sides")
+    told = np.unpackbits(np.frombuffer(sent, np.uint8).reshape(len(validation), -1), axis=1).T
+    reached = {}
+    for (tree, path), rule, bits in zip(model["places"], model["splits"], told, strict=False):
+        here = reached.get((tree, path), True)
+        left = validation[rule["column"]].to_numpy() < rule["threshold"]
+        reached |= {(tree, 2 * path): here & left, (tree, 2 * path + 1): here & ~left}
+        assert bits.tolist() == (here & left).tolist()
+    assert max(path for _, path in model["places"]) > 3
 
 
 def test_the_sums_of_a_small_node_do_not_follow_from_its_parents_and_its_siblings(tmp_path):

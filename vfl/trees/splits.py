@@ -1,17 +1,54 @@
-"""One tree's (g, h) in fixed point, and the gains that follow from sums of them."""
+"""Finding a node's split from the sums of (g, h) in fixed point, whoever has summed them.
+
+Monotone constraints are XGBoost's. A split on a constrained column must leave its children's
+weights in the column's direction. The midpoint of those two weights then bounds all weights beneath
+them, so no later split can undo it.
+"""
+
+import math
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vfl.arrays import Floats, Positions
 from vfl.data.histograms import Sums
+from vfl.data.names import by_column
+from vfl.data.rows import Rows
+from vfl.data.rules import Rule
 from vfl.role import keys
 from vfl.role.context import Site
-from vfl.trees.monotone import Bounds, Directions
 from vfl.trees.params import TreeParams
 
 # (g, h) have 16 fractional bits, and are at most 1 in size.
 SCALE = 2**16
+# For each candidate: 1 if its right side must not score lower, −1 if not higher, or else 0.
+Directions: TypeAlias = NDArray[np.int8]
+
+
+class Bounds(NamedTuple):
+    """On the weights of a node and of all beneath it, before the learning rate."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def of_children(self, direction: int, left: float, right: float) -> tuple["Bounds", "Bounds"]:
+        """`left` and `right` are the children's weights."""
+        if direction == 0:
+            return self, self
+        middle = (left + right) / 2
+        below, above = Bounds(self.low, middle), Bounds(middle, self.high)
+        return (below, above) if direction > 0 else (above, below)
+
+
+def constraints_of(site: Site, rows: Rows) -> dict[str, int]:
+    return by_column(site.job.parties[site.name].monotone, rows.kinds)
+
+
+def directions_of(rules: list[Rule], constraints: dict[str, int]) -> Directions:
+    """A split of the gaps from all numbers has no direction."""
+    found = [0 if rule.threshold is None else constraints.get(rule.column, 0) for rule in rules]
+    return np.array(found, np.int8)
 
 
 def require_room(site: Site, rows: int) -> None:
@@ -25,24 +62,29 @@ def _largest(values: Floats) -> float:
 
 
 class Gradients:
-    """The scales that bring g and h within the public bound are the guest's secret."""
+    """One tree's (g, h). The scales that bring them within the public bound are a secret."""
 
-    def __init__(
-        self, params: TreeParams, g: Floats, h: Floats, weights: Floats, bounded: bool
-    ) -> None:
+    def __init__(self, g: Floats, h: Floats, weights: Floats, bounded: bool) -> None:
         """`bounded` says that g and h are at most 1 in size, before the weights."""
-        self._params = params
         g_scale = _largest(weights if bounded else g * weights)
         h_scale = _largest(weights if bounded else h * weights)
-        self._units = np.array([g_scale, h_scale]) / SCALE
+        # What one step of the integers is worth, for g and for h.
+        self.units = np.array([g_scale, h_scale]) / SCALE
         weighted = np.stack([g * weights, h * weights], axis=1)
-        self.pairs: Sums = np.rint(weighted / self._units).astype(np.int64)
-        # XGBoost's least gain, scaled down with small targets.
-        self._least_gain = 1e-6 * min(1.0, g_scale**2)
+        self.pairs: Sums = np.rint(weighted / self.units).astype(np.int64)
 
     def total(self, rows: Positions) -> Sums:
         # numpy sums a long axis beside a short one slowly.
         return np.array([lane.sum() for lane in self.pairs.take(rows, axis=0).T])
+
+
+class SplitFinder:
+    """The gains and the leaves that follow from sums (G, H) in these `units`."""
+
+    def __init__(self, params: TreeParams, units: Floats) -> None:
+        self._params, self._units = params, units
+        # XGBoost's least gain, scaled down with small targets.
+        self._least_gain = 1e-6 * min(1.0, float(units[0] * SCALE) ** 2)
 
     def _fit(self, sums: Sums, bounds: Bounds) -> tuple[Floats, Floats]:
         """The best weight within the bounds, and twice what it takes off the loss.
