@@ -5,15 +5,28 @@ from pathlib import Path
 
 import pytest
 
-import fastahe
-from fastahe._native import Runtime
+# Several workers each run several parties, and all would else start a thread for every core.
+# The numeric libraries read these as they load.
+for library in ("FASTAHE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(library, "1")
+
+import fastahe  # noqa: E402
+from fastahe._native import Runtime  # noqa: E402
 
 pytest.register_assert_rewrite("fastahe.conformance")
 os.environ.setdefault("FASTAHE_CACHE", str(Path(__file__).parents[1] / ".pytest_cache" / "tables"))
+SECONDS_FOR_A_TEST = {"quick": 180, "full": 600, "long": 3600}
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="A skipped test fails.")
+    parser.addoption("--record", action="store_true", help="Ratios become the new baselines.")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        kind = next((name for name in ("long", "full") if item.get_closest_marker(name)), "quick")
+        item.add_marker(pytest.mark.timeout(SECONDS_FOR_A_TEST[kind]))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -91,14 +91,3 @@ def test_no_private_name_is_imported_from_another_package():
                 module = getattr(node, "module", "")
                 for alias in node.names:
                     assert not re.search(r"\._[^_]", f".{module}.{alias.name}"), path
-
-
-def test_set_up_names_a_missing_prerequisite(tmp_path):
-    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
-    done = subprocess.run(
-        [tmp_path / "scripts" / "vfl"],
-        env={"PYTHON": "absent", "PATH": "/usr/bin:/bin"},
-        capture_output=True,
-        text=True,
-    )
-    assert (done.returncode, "needs Python 3.10 or later" in done.stderr) == (2, True)

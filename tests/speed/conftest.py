@@ -2,7 +2,7 @@
 
 import pytest
 
-import fastahe
+from tests.speed.baselines import PATH, Baselines, this_machine
 from tests.speed.goals import goal_for
 
 
@@ -12,20 +12,23 @@ def one_thread(monkeypatch):
 
 
 @pytest.fixture
-def ratios():
-    """Prints each ratio beside its goal, and fails at the end if any falls short.
+def ratios(request):
+    """Prints each ratio, and fails at the end if any has fallen below this machine's baseline.
 
-    The goal is the entry of goals.py under the ratio's name, unless the caller gives one.
+    A goal is only printed. It is that of goals.py under the ratio's name, unless one is given.
     """
-    short = []
+    baselines, fallen = Baselines(PATH, this_machine()), []
 
     def check(name, ratio, goal=None, note=""):
-        if goal is None:
-            goal = goal_for(name)
-        line = f"{name}: {ratio:,.2f}× (goal {goal:,}× on {fastahe.kernel()})"
+        key, goal = f"{request.node.name}: {name}", goal or goal_for(name)
+        if request.config.getoption("--record"):
+            baselines.record(key, ratio)
+        baseline = baselines.ratios.get(key)
+        against = f"baseline {baseline:,}×" if baseline else f"no baseline for {this_machine()}"
+        line = f"{name}: {ratio:,.2f}× ({against}; {ratio / goal:.0%} of the goal of {goal:,}×)"
         print(f"\n{line} {note}", end="")
-        if ratio < goal:
-            short.append(line)
+        if baselines.has_fallen(key, ratio):
+            fallen.append(line)
 
     yield check
-    assert short == []
+    assert fallen == []

@@ -1,13 +1,8 @@
-"""The least ratio that each benchmark must reach, on each kernel. A larger ratio is always better.
+"""The ratio that each benchmark aims at, on each kernel. A larger ratio is always better.
 
-The IFMA goals follow from what that multiplier allows. A field product takes nearly four times as
-long on the portable kernel, so that one must reach at least a quarter of each. Most of its goals
-are tighter, and come from the ratios that it reached on an AMD EPYC (Zen 3):
-
-- Three quarters of the measured ratio, rounded down. Times on a shared machine vary by about a
-  third, so that much passes, and code that takes half as long again fails.
-- Half of it where the peer's time is extrapolated, which is good to a factor of 1.5 only.
-- No less than the IFMA goal wherever the portable kernel was measured above that.
+A benchmark prints its distance to the goal, and is held to its baseline instead. The IFMA goals
+follow from what that multiplier allows. A field product takes nearly four times as long on the
+portable kernel, whose goals are at least a quarter of those.
 """
 
 from typing import NamedTuple

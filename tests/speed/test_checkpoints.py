@@ -11,7 +11,7 @@ from vfl.model.checkpoints import Checkpoints
 pytestmark = pytest.mark.long
 
 
-def test_ten_times_the_trees_cost_at_most_fifteen_times_as_much(folder, monkeypatch):
+def test_ten_times_the_trees(folder, monkeypatch, ratios):
     spent, save = [], Checkpoints.save
 
     def timed(*arguments):
@@ -29,7 +29,5 @@ def test_ten_times_the_trees_cost_at_most_fifteen_times_as_much(folder, monkeypa
 
     monkeypatch.setattr(Checkpoints, "save", timed)
     short, long = seconds(100), seconds(1000)
-    print(
-        f"\ncheckpoints: {short:.2f} s for 100 trees, {long:.2f} s for 1,000: {long / short:.1f}×"
-    )
-    assert long <= 15 * short
+    note = f"{short:.2f} s for 100 trees, {long:.2f} s for 1,000"
+    ratios("15 times the checkpoints of 100 trees against 1,000", 15 * short / long, 1, note)

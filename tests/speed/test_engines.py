@@ -12,6 +12,7 @@ from tests.speed.goals import goal_for
 from vfl.data.rows import Split
 from vfl.engine.choice import choose_engine
 from vfl.events import Log
+from vfl.exposure.trees import SidesAtGuest
 from vfl.launch.staging import stage
 from vfl.linear import hetero_lr
 from vfl.linear.features import gradient_bound
@@ -23,10 +24,11 @@ from vfl.run.loading import load_job
 from vfl.run.reading import read_for_training
 from vfl.transport.link import Switchboard
 from vfl.transport.meter import Meter
-from vfl.trees import guest, messages, secureboost
-from vfl.trees.host import KeptSplits, TreeWork
+from vfl.trees import messages, secureboost
+from vfl.trees.host import HostState, TreeWork
 from vfl.trees.packing import candidate_pieces
 from vfl.trees.sampling import Sample, TreeColumns
+from vfl.trees.shown import Shown
 from vfl.trees.splits import SCALE
 
 pytestmark = pytest.mark.long
@@ -53,7 +55,10 @@ class Mirror:
 
 def logistic_round(party, split, key):
     """A HeteroLR host's: scores, encryption, loading, the product and its logarithms."""
-    learner, bound = HostLearner(party, split, 1.0, None), gradient_bound(ROWS, 2 * 64 * 256)
+    learner, bound = (
+        HostLearner(party, split, None, None, 1.0, 0.0),
+        gradient_bound(ROWS, 2 * 64 * 256),
+    )
     keys.prepare(party, key.public, decryptions=50 * 30, bound=bound)
     [(_, x)], peer, engine = learner.batches(), party.guest, party.engine
 
@@ -74,19 +79,20 @@ def tree(party, split, key):
     pairs = np.random.default_rng(0).integers(0, SCALE // 4, (ROWS, 2))
 
     def receive_sums():
-        sizes = [run.stop - run.start for run in candidate_pieces(peer.receive().candidates)]
-        tasks = (
-            engine.submit(guest._decrypt, peer.secret, peer.receive(), size, False, None)
-            for size in sizes
+        pieces = candidate_pieces(peer.receive().candidates)
+        sums = encrypted.receive_sums(
+            engine, peer, messages.CANDIDATES, peer.secret, pieces, False, 2
         )
-        return np.sort(np.concatenate(list(engine.stream(tasks))), axis=0)
+        return np.sort(sums, axis=0)
 
     def work():
         exports = (key.encrypt(pairs[run], SCALE) for run in sample.runs)
         encrypted.send_shards(engine, [peer], messages.GRADIENTS, exports)
-        host = TreeWork(party, secureboost.PACKING, 0, sample, columns.all, KeptSplits(split, None))
+        packing, state = secureboost.SCHEDULE.packing, HostState()
+        told = SidesAtGuest(split, state.told)
+        host = TreeWork(party, packing, Shown(), 0, sample, columns, state, told)
         host.receive_gradients_and_send_root(key)
-        host._owe_smaller(1, [host._part(host._root, columns.all.split(10)[1])])
+        host._owe(1, host._part(host._root, columns.all.split(10)[1]))
         while host._owed:
             host._sum_a_part_or_send()
         return [receive_sums(), receive_sums()]

@@ -22,9 +22,7 @@ def test_the_same_model_sooner(tmp_path, data_dir, ratios, model, name):
     note = f"{model} on {name}, {ours['seconds']:.1f} s against {theirs['seconds']:.1f} s"
     if "auc" in theirs:
         note += f", AUC {ours['auc']:.4f} and {theirs['auc']:.4f}"
-    # Binning trains nothing. Stock FATE does not randomise its labels there, which costs no time.
-    goal = 0 if model == "binning" else None
-    ratios("FATE on elgamal against 1024 bits", theirs["seconds"] / ours["seconds"], goal, note)
+    ratios("FATE on elgamal against 1024 bits", theirs["seconds"] / ours["seconds"], note=note)
     assert (ours["cipher"], theirs["cipher"]) == ("elgamal", "paillier")
     for figure, tolerance in {"auc": 0.005, "iv": 1e-9, "weights": 1e-3}.items():
         if figure in theirs:

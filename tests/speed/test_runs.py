@@ -28,8 +28,8 @@ from tests.running import ROOT, command, figures, run
 from tests.speed.goals import goal_for
 from tests.speed.jobs import credit_job, lasting, million_rows, wide_data, wide_job
 from vfl.bench.libraries import Heu
-from vfl.linear import exposure as linear_exposure
-from vfl.trees import exposure as tree_exposure
+from vfl.exposure import linear as linear_exposure
+from vfl.exposure import trees as tree_exposure
 
 pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore")]
 

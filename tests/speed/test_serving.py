@@ -20,8 +20,9 @@ COLUMNS, BATCH = 20, 1000
 
 
 @pytest.fixture(autouse=True)
-def one_thread():
+def one_thread(monkeypatch):
     """A service uses every core."""
+    monkeypatch.delenv("FASTAHE_THREADS")
 
 
 @pytest.fixture(scope="module")
