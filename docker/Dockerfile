@@ -5,10 +5,17 @@ ARG PYTHON_IMAGE=python:3.11-slim-bookworm
 FROM ${RUST_IMAGE} AS native
 COPY native /native
 # The module uses Python's stable ABI, so it builds without an interpreter.
-RUN cd /native \
-    && PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo build --quiet --release --locked \
-    && mv target/release/lib_native.so /_native.abi3.so \
-    && rm -rf target
+# A RUST_IMAGE may bring it ready, as that of docker/with-module does.
+RUN [ -e /_native.abi3.so ] || { \
+        cd /native \
+        && PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo build --quiet --release --locked \
+        && mv target/release/lib_native.so /_native.abi3.so \
+        && rm -rf target; \
+    }
+COPY crypto/fastahe /source/fastahe
+COPY datasets/vfl_datasets /source/vfl_datasets
+COPY vfl /source/vfl
+RUN cp /_native.abi3.so /source/fastahe/
 
 FROM ${PYTHON_IMAGE}
 COPY docker/requirements.py pyproject.toml /tmp/
@@ -25,10 +32,7 @@ RUN [ -z "$EXTRAS" ] || { \
         && /opt/venv/bin/pip install --quiet --no-cache-dir -r /tmp/requirements.txt; \
     }
 
-COPY crypto/fastahe /opt/vfl/fastahe
-COPY datasets/vfl_datasets /opt/vfl/vfl_datasets
-COPY vfl /opt/vfl/vfl
-COPY --from=native /_native.abi3.so /opt/vfl/fastahe/
+COPY --from=native /source /opt/vfl
 RUN /opt/venv/bin/python -m compileall -q /opt/vfl
 
 ENV PATH=/opt/venv/bin:$PATH PYTHONPATH=/opt/vfl PYTHONSAFEPATH=1 HOME=/work

@@ -12,6 +12,8 @@ import fastahe
 from tests.running import ROOT
 from vfl.version import VERSION
 
+SOURCE = (".py", ".html")
+
 
 def call(*command, cwd):
     done = subprocess.run([str(part) for part in command], cwd=cwd, capture_output=True, text=True)
@@ -19,28 +21,46 @@ def call(*command, cwd):
     return done.stdout
 
 
+def uv(*arguments, cwd):
+    return call(sys.executable, "-m", "uv", "--quiet", *arguments, cwd=cwd)
+
+
+def wheel_of(part, folder):
+    """From the tracked files alone. They keep their times, so that cargo reuses its last build."""
+    for name in call("git", "ls-files", cwd=ROOT).splitlines():
+        if not name.startswith("tests/"):
+            (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, folder / "source" / name)
+    call(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", f"./source/{part}", cwd=folder)
+    shutil.rmtree(folder / "source")
+    [wheel] = folder.glob(f"*-{VERSION}-cp310-abi3-*.whl")
+    return wheel
+
+
 @pytest.fixture
-def built_crates(monkeypatch):
-    """Reuses the checkout's build of other people's crates. A clone's own are built anew."""
-    target = ROOT / "native" / "target"
-    if (target / "release").exists() and not (target / "packaging").exists():
-        shutil.copytree(target / "release", target / "packaging" / "release")
-    monkeypatch.setenv("CARGO_TARGET_DIR", str(target / "packaging"))
+def install(tmp_path, monkeypatch):
+    """Installs a part of the project in `env`: its wheel, or with pip from a git URL."""
+
+    def by(way, part, *more):
+        if way == "wheel":
+            monkeypatch.setenv("CARGO_TARGET_DIR", str(ROOT / "native" / "target"))
+            uv("venv", "--python", sys.executable, "env", cwd=tmp_path)
+            uv("pip", "install", "--python", "env", wheel_of(part, tmp_path), *more, cwd=tmp_path)
+        else:
+            call(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+            url = f"git+file://{ROOT}" + (f"#subdirectory={part}" if part else "")
+            call("env/bin/pip", "install", "--quiet", "--no-compile", url, *more, cwd=tmp_path)
+
+    return by
 
 
-@pytest.mark.full
+WAYS = [pytest.param("wheel", marks=pytest.mark.full), pytest.param("git", marks=pytest.mark.long)]
+
+
 @pytest.mark.xdist_group("packaging")
-@pytest.mark.usefixtures("built_crates")
-@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.long)])
-def test_an_installed_package_trains(tmp_path, way):
-    source = f"git+file://{ROOT}"
-    if way == "wheel":
-        call("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
-        call(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "./clone", cwd=tmp_path)
-        shutil.rmtree(tmp_path / "clone")
-        [source] = tmp_path.glob("vfl-*-cp310-abi3-*.whl")
-    call(sys.executable, "-m", "venv", "env", cwd=tmp_path)
-    call("env/bin/pip", "install", "--quiet", "--no-compile", source, cwd=tmp_path)
+@pytest.mark.parametrize("way", WAYS)
+def test_an_installed_package_trains(tmp_path, install, way):
+    install(way, "")
     shutil.copy(ROOT / "configs" / "quickstart.yaml", tmp_path)
     assert "validation" in call("env/bin/vfl", "train", "quickstart.yaml", cwd=tmp_path)
 
@@ -55,21 +75,14 @@ print(*tarfile.open(fileobj=io.BytesIO(image._context())).getnames())
     assert installed == checkout
 
 
-@pytest.mark.full
 @pytest.mark.xdist_group("packaging")
-@pytest.mark.usefixtures("built_crates")
-@pytest.mark.parametrize("way", ["folder", pytest.param("git", marks=pytest.mark.long)])
-def test_fastahe_installs_alone_beside_numpy_1(tmp_path, monkeypatch, way):
-    call("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
-    source = "./clone/crypto" if way == "folder" else f"git+file://{ROOT}#subdirectory=crypto"
-    call(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+@pytest.mark.parametrize("way", WAYS)
+def test_fastahe_installs_alone_beside_numpy_1(tmp_path, monkeypatch, install, way):
     # numpy 1 has no wheels for later Pythons.
-    numpy = "numpy<2" if sys.version_info < (3, 13) else "numpy"
-    call("env/bin/pip", "install", "--quiet", "--no-compile", source, numpy, cwd=tmp_path)
-    shutil.rmtree(tmp_path / "clone")
-    listed = call("env/bin/pip", "freeze", cwd=tmp_path)
-    needed = ["fastahe", "filelock", "gmpy2", "numpy", "platformdirs"]
-    assert re.findall(r"(?m)^\w+", listed) == needed
+    install(way, "crypto", "numpy<2" if sys.version_info < (3, 13) else "numpy")
+    script = "import importlib.metadata as m; print(*(each.name for each in m.distributions()))"
+    listed = set(call("env/bin/python", "-c", script, cwd=tmp_path).split()) - {"pip", "setuptools"}
+    assert listed == {"fastahe", "filelock", "gmpy2", "numpy", "platformdirs"}
     monkeypatch.setenv("FASTAHE_CACHE", str(tmp_path / "tables"))
     script = f"""
 import importlib.metadata, importlib.util, fastahe, phe
@@ -91,3 +104,19 @@ def test_no_private_name_is_imported_from_another_package():
                 module = getattr(node, "module", "")
                 for alias in node.names:
                     assert not re.search(r"\._[^_]", f".{module}.{alias.name}"), path
+
+
+def test_one_version_number_serves_python_and_rust():
+    for name in ("native/Cargo.toml", "crypto/pyproject.toml"):
+        assert re.findall(r'(?m)^version = "(.*)"', (ROOT / name).read_text()) == [VERSION], name
+    for crate in (ROOT / "native").glob("*/Cargo.toml"):
+        assert "version.workspace = true" in crate.read_text(), crate
+    assert re.search(r"(?m)^## (\S+)", (ROOT / "CHANGELOG.md").read_text())[1] == VERSION
+
+
+def test_only_the_upgrades_know_of_an_older_release():
+    older = r"(?i)(first|older|earlier|previous|last) (release|version)|release \d|format \d|revision"
+    folders = ("vfl", "crypto/fastahe", "datasets/vfl_datasets")
+    paths = [path for name in folders for path in (ROOT / name).rglob("*") if path.suffix in SOURCE]
+    found = {path.parent for path in paths if re.search(older, path.read_text())}
+    assert found == {ROOT / "vfl" / "upgrades"}

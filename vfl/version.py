@@ -1,1 +1,2 @@
-VERSION = "0.2.0"
+# native/Cargo.toml and crypto/pyproject.toml have it too, and a test holds them to this.
+VERSION = "0.3.0"
