@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from vfl_datasets import header
-from vfl_datasets.decoding import decode, doubt_about
+from vfl_datasets.decoding import WESTERN, is_utf8, to_utf8
 from vfl_datasets.errors import DataError
 from vfl_datasets.limits import require_short_lines, require_width
 from vfl_datasets.table import FileForm, Table, in_memory
@@ -42,12 +42,21 @@ def read_delimited(
     """
 
     def as_utf8() -> tuple[bytes, str]:
-        text, encoding = decode(source, content(), form.encoding)
-        return text.encode(), encoding
+        try:
+            return to_utf8(content(), form.encoding)
+        except UnicodeError:
+            raise DataError(
+                f"{source} is not text in {form.encoding or 'UTF-8 or Windows-1252'}, or holds "
+                "null characters. Name its `encoding` in the job, such as utf-16-le, or export it "
+                "again as CSV, Parquet or xlsx."
+            ) from None
 
     data, encoding = as_utf8()
     require_short_lines(source, data)
-    doubt = doubt_about(source, data, encoding, named=form.encoding is not None)
+    # It cannot be seen, and would become a part of the last cell.
+    if data.endswith(b"\x1a"):
+        raise DataError(f"{source} ends with Ctrl-Z, as files of MS-DOS do. Delete that last byte.")
+    warnings = _encoding_warnings(source, data, encoding, named=form.encoding is not None)
     delimiter = form.delimiter or _find_delimiter(source, data, expected)
     sample = list(islice(_records(source, data, delimiter, strict=False), header.SAMPLE_ROWS))
     names, start = header.locate(source, [cells for _, cells in sample], form, expected)
@@ -77,14 +86,28 @@ def read_delimited(
         columns = _parse(_evened_out(source, rows_of_data(strict=True), width), ",", width)
 
     table = in_memory(source, names, _without_blank_rows(columns))
-    if doubt:
-        table.warnings.append(doubt)
     return replace(
         table,
         row_number=row_number,
         description=f"{encoding}, {_DELIMITERS.get(delimiter, repr(delimiter))}",
         delimiter=delimiter,
+        warnings=warnings,
     )
+
+
+def _encoding_warnings(source: str, utf8: bytes, encoding: str, named: bool) -> list[str]:
+    """Nearly any bytes are text in an encoding like Windows-1252, so a wrong one fails nothing."""
+    if encoding.startswith("utf") or utf8.isascii():
+        return []
+    if not named:
+        return [
+            f"{source} is not UTF-8, so it was read as Windows-1252. Name its `encoding` in the "
+            f"job: {WESTERN} if that is right, or else one like cp1250, cp1251, gbk or shift_jis."
+        ]
+    written = utf8.decode().encode(encoding, "replace")
+    if is_utf8(written) and not written.isascii():
+        return [f"{source} looks like UTF-8, but `encoding` is {encoding}. Remove that key."]
+    return []
 
 
 def _records(

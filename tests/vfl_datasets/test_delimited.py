@@ -1,6 +1,8 @@
 """Encodings, compression and uneven rows, against the cells that were written."""
 
 import gzip
+import subprocess
+import sys
 
 import pytest
 
@@ -8,9 +10,9 @@ from vfl_datasets.errors import DataError
 from vfl_datasets.reading import read_table
 from vfl_datasets.table import FileForm
 
-UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
-UNICODE += ["utf-32", "utf-32-le", "utf-32-be"]
-# Ranked as prose, several of these pass for another encoding.
+UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+MARK = "\ufeff"
+# A detector that ranks encodings as prose takes several of these for another one.
 WESTERN = ["Köln", "São", "12€", "25°C", "½", "–", "L’Haÿ", "ÅÄÖ", "ÉÈÀ", "Conceição", "£5", "à"]
 OTHER = [
     ("客户", "gbk"),
@@ -36,22 +38,20 @@ def cells(table):
     return {name: column.to_pylist() for name, column in table.columns.items()}
 
 
-@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
-def test_small_western_files(tmp_path, encoding):
-    for word in WESTERN:
-        for end in ("", "\n", "\r\n\x1a", "\n" + "\0" * 40):
-            table = read(tmp_path, f"id,town\n1,{word}\n2,Bern{end}".encode(encoding))
-            assert cells(table) == {"id": ["1", "2"], "town": [word, "Bern"]}
-            assert table.description == f"{encoding.removesuffix('-sig')}, commas"
-            # Three accented letters in a row are what other scripts look like in Windows-1252.
-            assert bool(table.warnings) == (encoding == "cp1252" and word in ("ÅÄÖ", "ÉÈÀ"))
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_only_a_file_that_is_not_utf_gets_a_warning(tmp_path, encoding):
+    for word in [*WESTERN, "“so”"]:
+        table = read(tmp_path, f"id,town\n1,{word}\n2,Bern".encode(encoding))
+        assert cells(table) == {"id": ["1", "2"], "town": [word, "Bern"]}
+        assert table.description == f"{encoding}, commas"
+        assert ("`encoding`" in "".join(table.warnings)) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize("encoding", UNICODE)
 def test_unicode_in_any_script_below_any_title(tmp_path, encoding):
-    for word in ("客户", "Москва", "€", "😀"):
-        table = read(tmp_path, f"{word}\nid,town\n1,{word}\n2,Bern\n".encode(encoding))
-        assert cells(table)["town"] == [word, "Bern"]
+    for word in ("客户", "Москва", "€", "😀", "\ufffd"):
+        table = read(tmp_path, f"{MARK}{word}\nid,town\n1,{word}\n2,Bern\n".encode(encoding))
+        assert (cells(table)["town"], table.warnings) == ([word, "Bern"], [])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -76,9 +76,41 @@ def test_naming_windows_1252_ends_the_warning(tmp_path):
     assert read(tmp_path, b"id,town\n1,\xc5\xc4\xd6\n", encoding="cp1252").warnings == []
 
 
-@pytest.mark.parametrize("encoding", UNICODE)
-def test_one_row_without_a_mark(tmp_path, encoding):
-    assert cells(read(tmp_path, "id,v\n1,ÉÈÀ".encode(encoding)))["v"] == ["ÉÈÀ"]
+@pytest.mark.parametrize("encoding", UNICODE[1:])
+def test_wide_text_without_a_mark_needs_the_key(tmp_path, encoding):
+    content = "id,v\n1,ÉÈÀ".encode(encoding)
+    with pytest.raises(DataError, match=r"`encoding`.*utf-16-le"):
+        read(tmp_path, content)
+    assert cells(read(tmp_path, content, encoding=encoding))["v"] == ["ÉÈÀ"]
+
+
+def test_no_installed_detector_is_asked_and_no_byte_is_replaced(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("bs4.dammit._chardet_dammit", lambda _: pytest.fail("It was asked."))
+    assert cells(read(tmp_path, b"id,v\n1,\xcc\xee\xf1"))["v"] == ["Ìîñ"]
+    for form in ({}, {"encoding": "utf-8"}, {"encoding": "cp1252"}):
+        with pytest.raises(DataError, match="is not text in"):
+            read(tmp_path, b"id,v\n1,\x81\n", **form)
+    assert not caplog.records
+    assert cells(read(tmp_path, b"id,v\n1,a\x81b\n", encoding="latin1"))["v"] == ["a\x81b"]
+
+
+@pytest.mark.parametrize("end", [b"\x1a", b"\r\n\x1a"])
+def test_ctrl_z_does_not_join_the_last_cell(tmp_path, end):
+    with pytest.raises(DataError, match="ends with Ctrl-Z"):
+        read(tmp_path, b"id,town\n1,Bern" + end)
+
+
+def test_a_plain_file_loads_no_library_for_encodings_or_names(tmp_path):
+    (tmp_path / "data").write_text(f"{MARK}id,a,b,c\nz1,Köln,31.01.2024,5 €\n", "utf-8")
+    program = """
+import pathlib, sys
+from vfl_datasets import measures, reading, table
+found = reading.read_table(pathlib.Path("data"), table.FileForm())
+print([measures.guess_numbers(found, name, print) is not None for name in found.columns])
+print({"babel", "bs4"} & set(sys.modules))
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert said == "[False, False, True, True]\nset()\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
@@ -112,6 +144,7 @@ def test_a_misread_column_name_points_to_the_encoding(tmp_path):
         ("id,town\n1,Bern\n".encode("utf-16")[:-1], {}),
         (b"\xef\xbb\xbftown,id\nK\xf6ln,1\n", {}),
         (b"id,town\n1,\0\n2,Bern\n", {}),
+        (b"id,town\n1,Bern" + bytes(40), {}),
     ],
 )
 def test_bytes_that_are_no_text_are_refused(tmp_path, content, form):

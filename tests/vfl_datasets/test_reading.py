@@ -70,8 +70,9 @@ def workbook(buffer):
 FORMS = {
     "clean": TEXT,
     "bom": "\ufeff" + TEXT,
+    "two boms": "\ufeff\ufeff" + CLEAN.to_csv(),
     "utf-16": TEXT.encode("utf-16"),
-    "utf-16 without a mark": TEXT.encode("utf-16-be"),
+    "utf-32": TEXT.encode("utf-32"),
     "windows-1252": TEXT.encode("cp1252"),
     "decomposed accents": TEXT.replace("é", "e\u0301").replace("ö", "o\u0308", 1),
     "crlf": TEXT.replace("\n", "\r\n"),
