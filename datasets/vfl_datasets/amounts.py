@@ -1,6 +1,9 @@
-"""Texts as numbers, in either decimal convention and with what stands around them."""
+"""Texts as numbers, in either decimal convention, and with a sign, a currency or a unit."""
 
+import re
 import unicodedata
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +11,6 @@ import pyarrow.compute as pc
 
 from vfl_datasets.cells import mask
 from vfl_datasets.scale import Floats, Mask
-from vfl_datasets.units import Affixes, read_affixes
 
 _GROUPING = "[ '’]"
 # The point of Rs.500 belongs to the currency.
@@ -16,9 +18,184 @@ _PARTS = (
     r"(?s)^(?P<before>\D*\pL\.|\D*?)"
     r"(?P<number>[.,]?\d(?:[\d.,'’ ]*\d)?[.,]?(?:[eE][+-]?\d+)?)(?P<after>.*)$"
 )
-_NO_AFFIXES = Affixes(
+# The ISO 4217 codes that were in use on this day. With withdrawn or later ones, a column of names
+# like MTL 5 would have amounts, and whether it did would depend on the version of Babel.
+_CODES_AS_OF = (2025, 4, 1)
+_OTHER_CODES = ("BTC", "CNH", "HRK", "RMB")
+# Signs and words that mean one currency. $, ¥ and kr mean several. Models store the code as a
+# column's unit, so this cannot follow the symbols of Babel, which change with its versions.
+_SAME_AS = {
+    word: code
+    for code, words in {
+        "AUD": "a$ au$",
+        "BRL": "r$",
+        "CAD": "ca$",
+        "CHF": "chf",
+        "CNY": "rmb",
+        "CZK": "kč",
+        "EUR": "€ eur euro euros",
+        "GBP": "£ gbp",
+        "HKD": "hk$",
+        "ILS": "₪",
+        "INR": "₹ inr",
+        "JPY": "円 jpy",
+        "KRW": "₩ 원",
+        "NGN": "₦",
+        "NZD": "nz$",
+        "PLN": "zł",
+        "RUB": "₽ руб",
+        "SGD": "s$",
+        "THB": "฿",
+        "TRY": "₺",
+        "UAH": "₴",
+        "USD": "us$ usd",
+        "VND": "₫",
+    }.items()
+    for word in words.split()
+}
+_LOCAL = ("kr", "rs", "fr", "sfr", "rp", "rm", "tl", "lei", "ksh", "tk", "dh", "s/", "元", "r")
+_SHARED_SIGNS = {
+    "$": ("USD", "CAD", "AUD", "NZD", "HKD", "SGD", "MXN"),
+    "¥": ("JPY", "CNY"),
+    "kr": ("SEK", "NOK", "DKK", "ISK"),
+    "rs": ("INR", "PKR", "LKR", "NPR"),
+    "fr": ("CHF",),
+}
+# These start names as often as amounts: R1, TOP 10.
+_ALSO_NAMES = ("R", "RM", "RS", "RP", "FR", "KR", "TL", "TK", "DH", "ALL", "TOP", "CUP", "PHP")
+_MINUS = "-−–‒‐‑"
+_WORD = r"(?:[^\W\d_]|[°‰/]|[$€£]/)(?:[^\W\d_]|[°/.·$€£])*[23]?"
+# The plurals that do not just add an s.
+_SINGULARS = {
+    plural: singular
+    for singular, plurals in {
+        "anno": "anni",
+        "child": "children",
+        "dag": "dagen",
+        "giorno": "giorni",
+        "jaar": "jaren",
+        "jahr": "jahre jahren",
+        "maand": "maanden",
+        "mes": "mes meses mese mesi mês",
+        "monat": "monate monaten",
+        "person": "people personen",
+        "tag": "tage tagen",
+        "woche": "wochen",
+    }.items()
+    for plural in plurals.split()
+}
+
+
+class _Affixes(NamedTuple):
+    negative: bool
+    # The empty text if there is none.
+    unit: str
+    # Only a number is written so, like -$5 or 5%.
+    surely_number: bool
+    # A name may well be written so, like 4G, 4WD or TOP 10.
+    maybe_name: bool
+    # A whole number that is written so is a code, like R123 or FR1001.
+    maybe_code: bool
+
+
+_NO_AFFIXES = _Affixes(
     negative=False, unit="", surely_number=True, maybe_name=False, maybe_code=False
 )
+
+
+@cache
+def _currency_codes() -> frozenset[str]:
+    # Imported here, since most files have no such codes.
+    from babel.core import get_global
+
+    in_use = {
+        code
+        for history in get_global("territory_currencies").values()
+        for code, first, last, is_tender in history
+        if is_tender and (first or _CODES_AS_OF) <= _CODES_AS_OF <= (last or _CODES_AS_OF)
+    }
+    return frozenset({*in_use, *_OTHER_CODES})
+
+
+def _is_code(text: str) -> bool:
+    return re.fullmatch("[A-Z]{3}", text) is not None and text in _currency_codes()
+
+
+def _currency(text: str) -> str | None:
+    word = text.lower().removesuffix(".")
+    if word in _SAME_AS:
+        return _SAME_AS[word]
+    if _is_code(text):
+        return text
+    code, _, sign = text.partition(" ")
+    if code in _SHARED_SIGNS.get(sign, ()):
+        return code
+    signs = "".join(each for each in word if not (each.isascii() and each.isalpha()))
+    has_sign = len(signs) == 1 and unicodedata.category(signs) == "Sc"
+    return word if word in _LOCAL or (has_sign and len(word) <= 4) else None
+
+
+def is_currency(unit: str) -> bool:
+    return _currency(unit) is not None
+
+
+def may_be_same(one: str, other: str) -> bool:
+    return one in _SHARED_SIGNS.get(other, ()) or other in _SHARED_SIGNS.get(one, ())
+
+
+def _unit(before: str, after: str) -> str | None:
+    first = before if before in ("", "%") else _currency(before)
+    last = after if after in ("", "%") else _currency(after)
+    if last is None and re.fullmatch(rf"{_WORD}( {_WORD}){{0,2}}", after):
+        # 1 year and 2 years have one unit, but m and ms are two.
+        word = after.lower().removesuffix(".")
+        last = _SINGULARS.get(word) or re.sub(r"(?<=\w\w)s$", "", word)
+    if first is None or last is None:
+        return None
+    if first == last or may_be_same(first, last):
+        return last if _is_code(last) else first
+    return f"{first} {last}".strip()
+
+
+def _credit_or_debit(before: str, after: str) -> _Affixes | None:
+    """DR is negative, as on a bank statement.
+
+    A ledger marks only one side, and may mean the opposite. As the marks count as a unit, its bare
+    amounts are an error.
+    """
+    side = re.fullmatch(r"(?i)(\S*? ?)\b([cd])r\.?", after.strip())
+    currency = _unit(before.strip(), side[1].strip()) if side else None
+    if side is None or currency is None or (currency and not is_currency(currency)):
+        return None
+    unit = f"{currency} CR/DR".strip()
+    return _Affixes(side[2] in "dD", unit, surely_number=False, maybe_name=False, maybe_code=False)
+
+
+def _read_affixes(before: str, after: str) -> _Affixes | None:
+    """None if a number between these is no amount."""
+    # An ordinal, or a code whose last digits are masked, like 941xx.
+    if re.fullmatch("(?i)st|nd|rd|th|xx+", after):
+        return None
+    if booked := _credit_or_debit(before, after):
+        return booked
+    surely_number = bool(
+        re.fullmatch(r"[-+−\s]*[$€£¥%]?[-+\s]*\0\s*[$€£¥%]?", f"{before}\0{after}")
+    )
+    initials = bool(re.fullmatch("[a-z]|[A-Z]{1,3}", after)) and not _is_code(after)
+    maybe_name = initials or before.strip(" -").upper() in _ALSO_NAMES
+    maybe_code = before.rstrip("-").upper() in _ALSO_NAMES and before not in ("Rs", "Rp", "kr")
+    signs = []
+    if "(" in before and ")" in after:
+        signs.append("-")
+        before, after = before.replace("(", "", 1), after.replace(")", "", 1)
+    leading = rf"[+{re.escape(_MINUS)}]"
+    # The hyphens of 5-year and of 1 - Low are no minus.
+    trailing = rf"^[{re.escape(_MINUS)}](?![^\W\d_])|[{re.escape(_MINUS)}]$"
+    signs += re.findall(leading, before) + re.findall(trailing, after)
+    unit = _unit(re.sub(leading, "", before).strip(), re.sub(trailing, "", after).strip())
+    if unit is None or len(signs) > 1:
+        return None
+    return _Affixes(signs not in ([], ["+"]), unit, surely_number, maybe_name, maybe_code)
 
 
 def _pattern(decimal: str) -> str:
@@ -45,7 +222,7 @@ def _with_ascii_digits(texts: pa.Array) -> pa.Array:
     return pa.array(["".join(map(_narrow, text)) for text in texts.to_pylist()], pa.string())
 
 
-def _take_apart(texts: pa.Array) -> tuple[pa.Array, list[Affixes | None], pa.Array]:
+def _take_apart(texts: pa.Array) -> tuple[pa.Array, list[_Affixes | None], pa.Array]:
     """The bare numbers, the distinct affixes, and which of those each text has."""
     for pattern, plain in (
         ("(?i)^true$", "1"),
@@ -64,7 +241,7 @@ def _take_apart(texts: pa.Array) -> tuple[pa.Array, list[Affixes | None], pa.Arr
     before, numbers, after = (part.fill_null("") for part in parts.flatten())
     # No digit stands before the number, so the first one divides the pair.
     pairs = pc.binary_join_element_wise(before, after, "0").dictionary_encode()
-    affixes = [read_affixes(*pair.split("0", 1)) for pair in pairs.dictionary.to_pylist()]
+    affixes = [_read_affixes(*pair.split("0", 1)) for pair in pairs.dictionary.to_pylist()]
     return numbers, affixes, pairs.indices
 
 
@@ -73,7 +250,7 @@ class Amounts:
 
     def __init__(self, texts: pa.Array) -> None:
         self.fits, self._numbers = _fits(texts), texts
-        affixes: list[Affixes | None] = [_NO_AFFIXES]
+        affixes: list[_Affixes | None] = [_NO_AFFIXES]
         which = np.zeros(len(texts), np.int32)
         if (others := ~self.fits_either()).any():
             numbers, found, positions = _take_apart(texts.filter(pa.array(others)))

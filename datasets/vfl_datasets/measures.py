@@ -7,18 +7,19 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from vfl_datasets import cells, dates
-from vfl_datasets.amounts import Amounts
+from vfl_datasets.amounts import Amounts, is_currency, may_be_same
 from vfl_datasets.cells import Written
-from vfl_datasets.decimal_mark import decimal_mark, points_are_decimal
 from vfl_datasets.errors import DataError
 from vfl_datasets.scale import Floats, Mask, Measured, Scale, Warn
-from vfl_datasets.table import Stored, Table
-from vfl_datasets.units import is_currency, may_be_same
+from vfl_datasets.table import SAMPLE_ROWS, Stored, Table
 
 # Up to this many texts like 3G, 4G and 5G are names.
 _FEW_NAMES = 20
+# Beside these, $1,234 is over a thousand.
+_WITH_DECIMAL_POINTS = ("$", "¥", "GBP", "INR")
 LARGEST = 1e100
 
 
@@ -55,7 +56,7 @@ def read_as_trained(table: Table, name: str, trained: Scale, warn: Warn) -> Meas
         return dates.checked(table, name, dates.read_dates(table, name, trained, warn), warn)
     stored = table.columns[name].type
     if trained.unit is None and pa.types.is_decimal(stored):
-        # The thresholds of such a model have Arrow's rounding.
+        # A model without a record of units has thresholds with Arrow's rounding.
         values = table.columns[name].cast(pa.float64(), safe=False).to_numpy()
         return _checked(table, name, Measured(values, Scale()))
     if trained.unit is not None and pa.types.is_temporal(stored):
@@ -130,7 +131,7 @@ def _read_directly(table: Table, name: str) -> Measured | None:
         return Measured(values, Scale()) if only_numbers else None
     is_text = column.type == pa.string() and table.delimiter in (",", "\t")
     typed = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-    if is_text and points_are_decimal(table, column):
+    if is_text and _points_are_decimal(table, column):
         column = pc.if_else(pc.equal(column, ""), None, column)
     elif pa.types.is_decimal(column.type):
         # Arrow's own cast misses the nearest float, which the same number in another file gets.
@@ -200,7 +201,7 @@ class _AmountColumn:
 
     def read(self, cure: str, warn: Warn) -> Measured:
         table, name, written = self._table, self._name, self._written
-        mark = decimal_mark(table, name, self._amounts, written.rows[~self._typed], warn)
+        mark = _decimal_mark(table, name, self._amounts, written.rows[~self._typed], warn)
         values: Floats = self._amounts.values(mark)[written.rows]
         if self._typed.any():
             values = np.where(self._typed, table.typed[name].values, values)
@@ -214,3 +215,74 @@ class _AmountColumn:
             problem = f"{written.cell(row)} lacks the % of other cells, and 5% is read as 0.05."
             warn(str(table.error(row, name, f"{problem} Write them all alike.")))
         return Measured(values, Scale(unit=self._unit))
+
+
+def _column_has(table: Table, name: str, mark: str) -> bool:
+    """Whether the start of a column has numbers that only this mark can explain."""
+    start = table.columns[name].slice(0, SAMPLE_ROWS)
+    if not cells.is_text(start):
+        return False
+    start = start.cast(pa.string())
+    if name in table.typed:
+        start = start.filter(table.typed[name].kinds[:SAMPLE_ROWS] == Stored.TEXT)
+    if not pc.any(pc.match_substring_regex(start, "," if mark == "," else "[.,]")).as_py():
+        return False
+    texts = cells.tidy(start)
+    sample = Amounts(texts)
+    numeric = np.mean(sample.fits_either() | cells.is_missing(table, texts)) > 0.9
+    return bool(numeric and sample.only(mark).any())
+
+
+def _file_has(table: Table, mark: str) -> bool:
+    if mark not in table.decimal_marks:
+        names = (name for name in table.columns if name not in table.not_numbers)
+        table.decimal_marks[mark] = any(_column_has(table, name, mark) for name in names)
+    return table.decimal_marks[mark]
+
+
+def _points_are_decimal(table: Table, column: pa.ChunkedArray) -> bool:
+    """A quick answer, which is False where a closer look is needed."""
+    if table.decimal:
+        return table.decimal == "."
+    surely_decimal = pc.match_substring_regex(column.slice(0, 1000), r"^-?0\.|\.(\d{1,2}|\d{4,})$")
+    if pc.any(surely_decimal).as_py() or (table.delimiter == "," and not _file_has(table, ",")):
+        return True
+    return not pc.any(pc.match_substring(column, ".")).as_py()
+
+
+def _decimal_mark(
+    table: Table, name: str, amounts: Amounts, rows: NDArray[np.int32], warn: Warn
+) -> str:
+    """Whether 1.234 is over a thousand: by the job, else by the column, else by the whole file.
+
+    `rows` has the position among the amounts of each cell that is text.
+    """
+    if table.decimal:
+        return table.decimal
+    points, commas = (int(amounts.only(mark)[rows].sum()) for mark in ".,")
+    mark = "," if commas > points else "."
+    has_comma = amounts.has(",")[rows].any()
+    if not (points or commas) and (has_comma or amounts.has(".")[rows].any()):
+        unit = amounts.unit_names[amounts.units[rows].max()]
+        mark = _mark_of_the_file(table, name, bool(has_comma), unit, warn)
+    if mark == "," and "decimal commas" not in table.description:
+        table.description += ", decimal commas"
+    return mark
+
+
+def _mark_of_the_file(table: Table, name: str, has_comma: bool, unit: str, warn: Warn) -> str:
+    # Between commas, in a workbook and in Parquet, a lone point is decimal by default.
+    point_is_usual = not has_comma and table.delimiter in (",", None)
+    commas = _file_has(table, ",")
+    # Money seldom has three decimals, so 1.234 € may well be over a thousand.
+    odd_money = not has_comma and is_currency(unit) and unit not in _WITH_DECIMAL_POINTS
+    plain_money = has_comma and unit in _WITH_DECIMAL_POINTS and table.delimiter != ";"
+    if not commas and (plain_money or (point_is_usual and not odd_money)):
+        return "."
+    if commas != _file_has(table, "."):
+        return "," if commas else "."
+    doubt = f"{table.source}, column {name!r}: a number like 1,234 or 1.234 can be read in two ways"
+    if not point_is_usual:
+        raise DataError(f'{doubt}. Set `decimal` in the job to "." or ",".')
+    warn(f"{doubt}. The point was taken as decimal; see `decimal`.")
+    return "."

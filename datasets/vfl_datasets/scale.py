@@ -18,7 +18,7 @@ class Scale:
 
     # A date counts days as a spreadsheet does. A time of day or a duration is a part of a day.
     kind: Literal["number", "date", "time"] = "number"
-    # A currency, a unit or the percent sign. None in a model from before units were kept.
+    # A currency, a unit or the percent sign. None if the model has no record of it.
     unit: str | None = ""
     # Settles day against month.
     date_format: str | None = None

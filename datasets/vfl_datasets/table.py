@@ -17,7 +17,7 @@ from vfl_datasets.limits import require_width
 from vfl_datasets.scale import Floats, Mask
 
 # The rows that tell how a file writes numbers.
-HABIT_ROWS = 2000
+SAMPLE_ROWS = 2000
 # Text that was copied from a page or a document has these: other spaces, and marks without width.
 _LOOKALIKES = {
     **dict.fromkeys((0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000), " "),
@@ -84,7 +84,7 @@ class Table:
     # A workbook's cells as it stores them. `columns` has their text, for ids and categories.
     typed: dict[str, Typed] = field(default_factory=dict)
     # For each decimal mark that has been looked for, whether the file uses it.
-    habits: dict[str, bool] = field(default_factory=dict)
+    decimal_marks: dict[str, bool] = field(default_factory=dict)
     # Columns that say nothing about how the file writes numbers.
     not_numbers: set[str] = field(default_factory=set)
     # What had to be guessed about the file, for the caller to show.
@@ -121,9 +121,9 @@ class Table:
         return np.asarray(self.typed[name].kinds == kind)
 
     def release(self, name: str) -> None:
-        """Frees a column that has been read, but for the start that tells the file's habits."""
+        """Frees a column that has been read, but for the start that shows its decimal mark."""
         if isinstance(self.columns, dict):
-            start = self.columns[name].slice(0, HABIT_ROWS)
+            start = self.columns[name].slice(0, SAMPLE_ROWS)
             self.columns[name] = start.take(np.arange(len(start)))
         pa.default_memory_pool().release_unused()
 

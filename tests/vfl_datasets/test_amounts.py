@@ -1,11 +1,24 @@
 """Numbers with currencies, units and signs, and the spellings of a missing value."""
 
+import itertools
+import string
 from decimal import Decimal
 
 import pytest
 
 from tests.tables import read, save
+from vfl_datasets.amounts import is_currency
 from vfl_datasets.errors import DataError
+
+CODES = """
+AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTC BTN BWP BYN
+BZD CAD CDF CHF CLP CNH CNY COP CRC CUP CVE CZK DJF DKK DOP DZD EGP ERN ETB EUR FJD FKP GBP GEL GHS
+GIP GMD GNF GTQ GYD HKD HNL HRK HTG HUF IDR ILS INR IQD IRR ISK JMD JOD JPY KES KGS KHR KMF KPW KRW
+KSH KWD KYD KZT LAK LBP LEI LKR LRD LSL LYD MAD MDL MGA MKD MMK MNT MOP MRU MUR MVR MWK MXN MYR MZN
+NAD NGN NIO NOK NPR NZD OMR PAB PEN PGK PHP PKR PLN PYG QAR RMB RON RSD RUB RWF SAR SBD SCR SDG SEK
+SFR SGD SHP SLE SOS SRD SSP STN SYP SZL THB TJS TMT TND TOP TRY TTD TWD TZS UAH UGX USD UYU UZS VES
+VND VUV WST XAF XCD XCG XOF XPF YER ZAR ZMW ZWG
+"""
 
 
 @pytest.mark.parametrize(
@@ -51,6 +64,17 @@ def test_an_amount_in_any_spelling_is_its_number(tmp_path, texts):
     assert (found.v, found.warnings) == ([1234.5, -7.25, None, None], "")
 
 
+@pytest.mark.parametrize("code", ["ANG", "BGN", "BTC", "CNH", "HRK", "KES", "SLE", "XCG", "ZWG"])
+def test_a_currency_code_may_lead_an_amount(tmp_path, code):
+    assert read(save(tmp_path, [f"{code} 10", f"{code} 20"])).v == [10, 20]
+
+
+def test_the_currency_codes_are_the_same_with_any_babel():
+    """Stored models have a column as amounts or as categories by these."""
+    candidates = map("".join, itertools.product(string.ascii_uppercase, repeat=3))
+    assert [code for code in candidates if is_currency(code)] == CODES.split()
+
+
 def test_a_dash_for_no_cents_is_no_minus(tmp_path):
     assert read(save(tmp_path, ["12,- €", "13,50 €"])).v == [12, 13.5]
 
@@ -83,6 +107,10 @@ def test_money_with_three_digits_after_a_mark(tmp_path):
         ["1 - Low", "2 - Low"],
         ["Top 10", "Top 20"],
         ["SKU 10", "SKU 20"],
+        ["TOP 10", "TOP 20"],
+        ["ALL 5", "ALL 6"],
+        # Babel has these as withdrawn currencies, metals or funds.
+        *([f"{code} 10", f"{code} 20"] for code in ("DEM", "MTL", "SLL", "XAU", "USN", "XXX")),
         ["1 Elm Dr", "2 Elm Dr", "Flat 3"] * 2,
         ["30+", "60+"],
         ["1st", "2nd", "3rd"],

@@ -67,6 +67,44 @@ def test_other_languages_periods_and_zones(tmp_path, text, moment):
     assert read(save(tmp_path, [text, "2020-01-02"])).v == serials([moment, datetime(2020, 1, 2)])
 
 
+MONTHS = [
+    "January February March April May June July August September October November December",
+    "Jänner Februar Maerz April Mai Juni Juli August September Oktober November Dezember",
+    "Jan Feb Mrz Apr Mai Jun Jul Aug Sep Okt Nov Dez",
+    "janv. févr. mars avr. mai juin juil. août sept. oct. nov. déc.",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "gen feb mar apr mag giu lug ago set ott nov dic",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+    "januari februari mrt april mei juni juli augustus september oktober november december",
+]
+
+
+@pytest.mark.parametrize("names", MONTHS, ids=lambda names: names[:24])
+def test_the_months_of_each_language(tmp_path, names):
+    found = read(save(tmp_path, [f"9 {name} 2021" for name in names.split()]))
+    assert found.v == serials(datetime(2021, month, 9) for month in range(1, 13))
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%y", "%d-%b-%y"])
+def test_a_year_of_two_digits_lies_between_1930_and_2029(tmp_path, form):
+    days = [datetime(year, 2, 28) + timedelta(1) for year in range(1930, 2030)]
+    assert read(save(tmp_path, [day.strftime(form) for day in days])).v == serials(days)
+
+
+@pytest.mark.parametrize(
+    "text", ["31.02.2024", "29.02.23", "31 Apr 2024", "2100/02/29", "0.1.2024", "1.1.1024", "1/2/3"]
+)
+def test_a_day_that_does_not_exist_is_not_moved_to_another(tmp_path, text):
+    with pytest.raises(DataError, match=r"row 4.*is not a date"):
+        read(save(tmp_path, ["30.01.2024", "30.03.2024", text]))
+
+
+def test_a_format_may_have_any_directive_of_python(tmp_path):
+    for form in ("%Y+%j", "%G %V %u"):
+        path = save(tmp_path, [day.strftime(form) for day in DAYS])
+        assert read(path, date_format=form).v == serials(DAYS)
+
+
 def test_typed_dates_are_the_same_numbers(tmp_path):
     east = [each.replace(tzinfo=timezone.utc) for each in MOMENTS]
     for form, values, moments in [
@@ -98,6 +136,8 @@ def test_times_and_durations_are_parts_of_a_day(tmp_path):
         ["10-20", "20-30", "30-40"],
         ["2010-11", "2011-12", "2012-13"] * 3,
         ["16:9", "4:3"],
+        ["jui 2021", "jui 2022"],
+        ["maj 2021", "lis 2021"],
     ],
 )
 def test_names_that_resemble_dates_stay_names(tmp_path, texts):
