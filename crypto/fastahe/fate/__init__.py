@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import sys
 from pathlib import Path
 
 __all__ = ["install"]
@@ -15,9 +16,11 @@ def install() -> None:
     Each party must call it. FASTAHE_BACKEND and FASTAHE_FRAC_BITS choose what they do for
     `fastahe.phe`.
     """
-    from fastahe.fate._patch import patch
+    from fastahe.fate._patch import patch, patch_regressions
 
     patch()
+    if glm := sys.modules.get("fate.ml.glm"):
+        patch_regressions(glm)
     _install_on_import()
 
 

@@ -1,11 +1,14 @@
-"""The two changes to FATE: where it makes its keys, and what its unpicklers may load."""
+"""The changes to FATE: where it makes its keys, what its unpicklers may load, and a context that
+tells the cipher which model it serves.
+"""
 
 import functools
 import importlib
+from types import ModuleType
 from typing import Any
 
 from fastahe._errors import UsageError
-from fastahe.fate._callers import called_from
+from fastahe.fate._context import MODEL, Model
 
 # What may arrive from another party. A secret key may not.
 _RECEIVED = {
@@ -16,6 +19,19 @@ _RECEIVED = {
 _SWAPPED_KINDS = ("paillier", "ou")
 # The length of a Paillier key that is as strong.
 _KEY_SIZE = 3072
+# The classes in fate.arch.protocol.mpc.nn.sshe that make keys, which each does as it is built.
+_SECRET_SHARED = {
+    "linr_layer": ("SSHELinearRegressionLayer", "SSHELinearRegressionLossLayer"),
+    "lr_layer": ("SSHELogisticRegressionLayer", "SSHELogisticRegressionLossLayer"),
+    "nn_layer": ("SSHENeuralNetworkAggregator",),
+}
+# The classes of fate.ml.glm that encrypt. They do so in `fit`, and never in a worker.
+_REGRESSIONS = (
+    "CoordinatedLRModuleGuest",
+    "CoordinatedLRModuleHost",
+    "CoordinatedLinRModuleGuest",
+    "CoordinatedLinRModuleHost",
+)
 
 
 def require_supported(core: str = "fate.arch") -> None:
@@ -44,7 +60,11 @@ def patch() -> None:
     def setup(builder: Any, options: dict[str, Any] | None = None) -> Any:
         if (options or {}).get("kind", builder.kind) not in _SWAPPED_KINDS:
             return stock(builder, options)
-        _refuse_secret_sharing()
+        if MODEL.get() is Model.SECRET_SHARED:
+            raise UsageError(
+                "FATE's secret-shared (SSHE) models encrypt full-width shares, which fastahe "
+                "cannot decrypt. Use the coordinated model, or run this one without fastahe."
+            )
         return _new_cipher()
 
     setup.is_fastahe = True  # type: ignore[attr-defined]
@@ -52,15 +72,30 @@ def patch() -> None:
     for_messages = TableRemotePersistentUnpickler._TableRemotePersistentUnpickler__ALLOW_CLASSES
     for allowed in (for_messages, Whitelist.deserialize_whitelist):
         allowed.update({module: set(names) for module, names in _RECEIVED.items()})
+    for name, classes in _SECRET_SHARED.items():
+        layers = importlib.import_module(f"fate.arch.protocol.mpc.nn.sshe.{name}")
+        for each in classes:
+            _set_context(getattr(layers, each), "__init__", Model.SECRET_SHARED)
 
 
-def _refuse_secret_sharing() -> None:
-    """Each such model makes its keys as it is built, so that is where to stop it."""
-    if called_from("fate.arch.protocol.mpc"):
-        raise UsageError(
-            "FATE's secret-shared (SSHE) models encrypt full-width shares, which fastahe cannot "
-            "decrypt. Use the coordinated model, or run this one without fastahe."
-        )
+def patch_regressions(glm: ModuleType) -> None:
+    """Apart from `patch`, since `fate.ml.glm` takes seconds to import, and trees do without it."""
+    for each in _REGRESSIONS:
+        _set_context(getattr(glm, each), "fit", Model.REGRESSION)
+
+
+def _set_context(owner: type, method: str, model: Model) -> None:
+    stock = getattr(owner, method)
+
+    @functools.wraps(stock)
+    def in_context(*arguments: Any, **options: Any) -> Any:
+        token = MODEL.set(model)
+        try:
+            return stock(*arguments, **options)
+        finally:
+            MODEL.reset(token)
+
+    setattr(owner, method, in_context)
 
 
 def _new_cipher() -> Any:

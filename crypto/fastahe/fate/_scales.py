@@ -20,7 +20,7 @@ from fastahe._core.encoding import INT64_MAX, as_numbers, magnitude
 from fastahe._core.keys import PublicKey
 from fastahe._core.settings import precision_bits
 from fastahe._errors import PrecisionWarning, RangeError
-from fastahe.fate._callers import called_from
+from fastahe.fate._context import MODEL, Model
 
 MAX_BITS = 50
 Values = NDArray[Any]
@@ -50,7 +50,7 @@ def _loses_much(values: Values, rounded: Values, axis: Any) -> bool:
 
 def _may_be_tiny(integers: Values) -> bool:
     """One row's gradient may be. A regression's penalty may even vanish beside its loss."""
-    return integers.size == 1 and (bool(integers.any()) or called_from("fate.ml.glm"))
+    return integers.size == 1 and (bool(integers.any()) or MODEL.get() is Model.REGRESSION)
 
 
 def _exponent(values: Values) -> int:

@@ -1,13 +1,14 @@
 """What FATE asks of a cipher, against numpy. These need PyTorch, but no FATE."""
 
+import contextvars
 import pickle
-import warnings
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import fastahe
+from fastahe.fate._context import MODEL, Model
 
 pytestmark = [
     pytest.mark.full,
@@ -147,12 +148,15 @@ def test_too_many_bits_are_an_error_and_too_few_a_warning(fate):
 
 
 def test_a_regressions_tiny_penalty_is_no_cause_for_a_warning(fate):
-    in_the_model = {"__name__": "fate.ml.glm.hetero.coordinated_lr.host", "fate": fate}
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert list(eval("fate.decrypt(fate.encrypt([3e-6]))", in_the_model)) == [0]
-    with pytest.warns(fastahe.PrecisionWarning, match="as it is encrypted"):
-        eval("fate.decrypt(fate.encrypt([3e-6, 2e-6]))", in_the_model)
+    def round_trip(model, values):
+        context = contextvars.copy_context()
+        context.run(MODEL.set, model)
+        return list(context.run(lambda: fate.decrypt(fate.encrypt(values))))
+
+    assert round_trip(Model.REGRESSION, [3e-6]) == [0]
+    for model, values in ((Model.REGRESSION, [3e-6, 2e-6]), (Model.OTHER, [3e-6])):
+        with pytest.warns(fastahe.PrecisionWarning, match="as it is encrypted"):
+            round_trip(model, values)
 
 
 def test_a_damaged_vector_and_an_unfit_backend_are_refused(fate, monkeypatch):

@@ -1,5 +1,6 @@
 """Inside stock FATE. tests/speed/test_fate.py compares its models with those on Paillier."""
 
+import pandas as pd
 import pytest
 
 from tests import stock_fate
@@ -39,6 +40,13 @@ def test_trees_train_without_packing(files):
     found = stock_fate.train("secureboost", files, "--rounds", 2, "--unpacked", swapped=True)
     assert found["cipher"] == "elgamal"
     assert found["auc"] > 0.95
+
+
+def test_a_regressions_tiny_penalty_is_no_cause_for_a_warning(files):
+    """`train` fails on a warning. The host's weights, and so its penalty, are tiny at first."""
+    host = pd.read_csv(files[1], index_col="id")
+    (host / 20).to_csv(files[1])
+    assert stock_fate.train("regression", files, "--rounds", 2, swapped=True)["auc"] > 0.9
 
 
 def test_a_secret_shared_model_is_refused(files, tmp_path):

@@ -6,6 +6,21 @@ import sys
 
 import pytest
 
+from fastahe.fate._patch import _REGRESSIONS, _SECRET_SHARED
+
+LAYER = """
+from fate.arch.context._cipher import PHECipherBuilder
+class {name}:
+    def __init__(self, kind):
+        self.cipher = PHECipherBuilder().setup(dict(kind=kind))
+"""
+REGRESSION = """
+import fate.arch
+from fastahe.fate._context import MODEL
+class {name}:
+    def fit(self):
+        return MODEL.get().name
+"""
 MODULES = {
     "fate/arch/__init__.py": "",
     "fate/arch/context/_cipher.py": """
@@ -22,10 +37,13 @@ class Whitelist:
 class TableRemotePersistentUnpickler:
     __ALLOW_CLASSES = {}
 """,
-    "fate/arch/protocol/mpc/model.py": """
-from fate.arch.context._cipher import PHECipherBuilder
-PHECipherBuilder().setup({"kind": "paillier"})
-""",
+    **{
+        f"fate/arch/protocol/mpc/nn/sshe/{module}.py": "".join(
+            LAYER.format(name=name) for name in names
+        )
+        for module, names in _SECRET_SHARED.items()
+    },
+    "fate/ml/glm/__init__.py": "".join(REGRESSION.format(name=name) for name in _REGRESSIONS),
     "sitecustomize.py": "import os; os.environ['OWN'] = 'ran'",
 }
 SPAWNING = """
@@ -80,4 +98,30 @@ def test_another_version_is_refused(python, arguments, script, version):
 
 
 def test_a_secret_shared_model_is_refused(python):
-    assert "secret-shared (SSHE)" in python(RUNNER, "import fate.arch.protocol.mpc.model").stderr
+    script = """
+from fate.arch.protocol.mpc.nn.sshe.lr_layer import SSHELogisticRegressionLayer as Layer
+print(Layer("mock").cipher)
+Layer("paillier")
+"""
+    done = python(RUNNER, script)
+    assert (done.stdout, "secret-shared (SSHE)" in done.stderr) == ("stock\n", True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "first"), [(RUNNER, ""), ([], INSTALL), ([], f"import fate.ml.glm; {INSTALL}")]
+)
+def test_the_cipher_knows_of_a_regression_only_while_it_fits(python, arguments, first):
+    script = f"""
+import multiprocessing
+
+def report():
+    from fate.ml.glm import MODEL, CoordinatedLRModuleHost
+    print(CoordinatedLRModuleHost().fit(), MODEL.get().name, flush=True)
+
+if __name__ == "__main__":
+    {first}
+    report()
+    multiprocessing.get_context("spawn").Process(target=report).start()
+"""
+    done = python(arguments, script)
+    assert done.stdout == "REGRESSION OTHER\n" * 2, done.stderr

@@ -9,8 +9,8 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-# The core package of FATE 2, and that of FATE 1.
-_WATCHED = ("fate.arch", "fate_arch")
+# The core package of FATE 2, that of FATE 1, and the regressions.
+_WATCHED = ("fate.arch", "fate_arch", "fate.ml.glm")
 
 
 class Watcher:
@@ -32,11 +32,14 @@ class Watcher:
         execute = spec.loader.exec_module
 
         def execute_and_patch(module: ModuleType) -> None:
-            from fastahe.fate._patch import patch, require_supported
+            from fastahe.fate._patch import patch, patch_regressions, require_supported
 
             require_supported(name)
             execute(module)
-            patch()
+            if name == "fate.ml.glm":
+                patch_regressions(module)
+            else:
+                patch()
 
         spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]
         return spec
