@@ -46,5 +46,5 @@ __all__ = [
 # Pickles then name this module, which is public and stays.
 for _named in (Encoded, _load_array, load_public_key, load_secret_key):
     _named.__module__ = __name__
-# The module that the first release's pickles of `Encoded` name.
+# Stored pickles of `Encoded` may name this module too.
 sys.modules["fastahe._encoding"] = sys.modules[__name__]

@@ -9,7 +9,7 @@ from fastahe._errors import FormatError
 
 _MAGIC = b"FAHE"
 _VERSION = 1
-# The format of a ciphertext that was divided. All else is written in the first one.
+# The format of a ciphertext that was divided. Both are written, so neither needs converting.
 WITH_DIVISOR = 2
 
 
