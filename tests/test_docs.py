@@ -16,7 +16,7 @@ from vfl.linear.params import LinearParams
 from vfl.run.loading import load_job
 from vfl.trees.params import TreeParams
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 import fastahe
 from fastahe import FormatError, RangeError, UsageError, encode, phe, workers
-from fastahe._core.wire import Kind, seal
+from fastahe._core.wire import Kind, wrap
 
 DEGREE = 8192
 
@@ -159,10 +159,10 @@ def test_invalid_keys_ciphertexts_and_replies_are_refused(keys):
         with pytest.raises(FormatError, match="does not fit"):
             key.load_secret(secret)
     with pytest.raises(FormatError, match="too large"):
-        pk.from_bytes(seal(Kind.CIPHERTEXT, x.to_bytes()[6:-5], b"\xff"))
+        pk.from_bytes(wrap(Kind.CIPHERTEXT, x.to_bytes()[6:-5], b"\xff"))
     request, blinding = x.blind()
     with pytest.raises(FormatError, match="out of range"):
-        blinding.unblind(seal(Kind.OPENING_REPLY, sk.open(request)[6:-5], b"\xff"))
+        blinding.unblind(wrap(Kind.OPENING_REPLY, sk.open(request)[6:-5], b"\xff"))
 
 
 def test_the_quota_of_an_opening_counts_values(keys):

@@ -11,7 +11,7 @@ import pytest
 
 import fastahe
 from fastahe import nonces
-from fastahe._core.wire import Kind, seal, sized
+from fastahe._core.wire import Kind, wrap, sized
 
 
 def at_once(function, *arguments):
@@ -72,7 +72,7 @@ def relatives(pk):
     negated = bytes([one[0] ^ 1]) + one[1:]
     for max_bits, points in (40, one + two), (48, two + one), (48, negated + other):
         body = sized(b"elgamal") + bytes([max_bits]) + sized(points)
-        yield fastahe.load_public_key(seal(Kind.PUBLIC_KEY, body))
+        yield fastahe.load_public_key(wrap(Kind.PUBLIC_KEY, body))
 
 
 def test_a_key_never_gets_a_nonce_twice():

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from fastahe import nonces
-from fastahe._core.wire import Kind, seal
+from fastahe._core.wire import Kind, wrap
 from tests.privacy.wire import bare_name, pieces
 from vfl.transport.frames import Type
 
@@ -60,4 +60,4 @@ def _require_fit(secret, payload, firsts, rows):
     """The rows decrypt with these first points before them, or else this raises."""
     key, header = secret.public_key, payload[22 : 34 + 8 * payload[33]]
     body = b"".join(first + row for first, row in zip(firsts, rows, strict=True))
-    secret.decrypt(key.from_bytes(seal(Kind.CIPHERTEXT, key._scheme.fingerprint, header, body)))
+    secret.decrypt(key.from_bytes(wrap(Kind.CIPHERTEXT, key._scheme.fingerprint, header, body)))

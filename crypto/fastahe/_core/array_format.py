@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fastahe._core.encoding import FRAC_BITS, INT64_MAX
 from fastahe._core.scheme import Layout, Scheme
-from fastahe._core.wire import WITH_DIVISOR, Kind, Reader, seal
+from fastahe._core.wire import WITH_DIVISOR, Kind, Reader, wrap
 
 # frac_bits, the declared bound or −1, and the number of axes. The axes' lengths follow.
 _FIXED = "<HqB"
@@ -26,8 +26,8 @@ def write_array(scheme: Scheme, header: Header, payload: bytes) -> bytes:
     front = scheme.prefix(layout)
     front += struct.pack(f"{_FIXED}{len(shape)}Q", frac_bits, told, len(shape), *shape)
     if divisor == 1:
-        return seal(Kind.CIPHERTEXT, front, payload)
-    return seal(Kind.CIPHERTEXT, front, struct.pack("<q", divisor), payload, version=WITH_DIVISOR)
+        return wrap(Kind.CIPHERTEXT, front, payload)
+    return wrap(Kind.CIPHERTEXT, front, struct.pack("<q", divisor), payload, version=WITH_DIVISOR)
 
 
 def read_header(scheme: Scheme, data: bytes) -> tuple[Header, Reader]:

@@ -7,7 +7,7 @@ from typing import Any
 from fastahe._core import registry
 from fastahe._core.backend import Backend
 from fastahe._core.scheme import Scheme
-from fastahe._core.wire import Kind, Reader, seal, sized
+from fastahe._core.wire import Kind, Reader, wrap, sized
 from fastahe._errors import FormatError, UsageError, suggest
 
 MAX_BITS = range(2, 65)
@@ -53,7 +53,7 @@ def read_backend(reader: Reader, wanted: str | None, options: dict[str, Any]) ->
 
 
 def dump_public(scheme: Scheme) -> bytes:
-    return seal(Kind.PUBLIC_KEY, describe_key(scheme.backend))
+    return wrap(Kind.PUBLIC_KEY, describe_key(scheme.backend))
 
 
 def load_public(data: bytes, backend: str | None, options: dict[str, Any]) -> Scheme:

@@ -21,7 +21,7 @@ from fastahe._core.key_format import (
 )
 from fastahe._core.scheme import Scheme
 from fastahe._core.settings import whole_number
-from fastahe._core.wire import Kind, Reader, seal, sized
+from fastahe._core.wire import Kind, Reader, wrap, sized
 from fastahe._errors import UsageError
 
 
@@ -124,7 +124,7 @@ class SecretKey:
 
     def to_bytes(self) -> bytes:
         backend = self._scheme.backend
-        return seal(
+        return wrap(
             Kind.SECRET_KEY, describe_key(backend), sized(backend.dump_secret(self._secret))
         )
 

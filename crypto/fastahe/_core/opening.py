@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastahe._core.cipher import Cells
 from fastahe._core.scheme import Layout, Output, Scheme
-from fastahe._core.wire import Kind, Reader, seal
+from fastahe._core.wire import Kind, Reader, wrap
 from fastahe._errors import FormatError, UsageError
 
 # A ticket that ties the reply to its request, and the count of ciphertexts or a vector's length.
@@ -58,7 +58,7 @@ class Blinding:
         self._header = (secrets.token_bytes(8), count)
         payload, self._secrets = self._cipher.blind(cells)
         header = struct.pack(_HEADER, *self._header)
-        self._request = seal(Kind.OPENING_REQUEST, output.scheme.prefix(layout), header, payload)
+        self._request = wrap(Kind.OPENING_REQUEST, output.scheme.prefix(layout), header, payload)
 
     def unblind(self, reply: bytes) -> NDArray[Any]:
         """The plaintext, from the key holder's reply."""
@@ -84,4 +84,4 @@ def answer(scheme: Scheme, secret: object, request: bytes, at_most: int | None) 
     if at_most is not None and (asked := count * (1 + layout.lanes)) > at_most:
         raise UsageError(f"The request asks for {asked} openings, but only {at_most} are due.")
     payload = cipher.open(secret, reader.rest(cipher._request_size(count)))
-    return seal(Kind.OPENING_REPLY, struct.pack(_HEADER, ticket, count), payload)
+    return wrap(Kind.OPENING_REPLY, struct.pack(_HEADER, ticket, count), payload)

@@ -25,7 +25,7 @@ class Kind(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
-def seal(kind: Kind, *parts: bytes, version: int = _VERSION) -> bytes:
+def wrap(kind: Kind, *parts: bytes, version: int = _VERSION) -> bytes:
     parts = (_MAGIC + bytes([version, kind]), *parts)
     checksum = 0
     for part in parts:
