@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from vfl.launch.outcomes import Finished
 from vfl.launch.runs import run_parties
 from vfl.launch.threads import Threads
 from vfl.report.files import write_report
@@ -69,9 +70,9 @@ def run(job, out, watch=lambda name, event: None, alter=None, **asked):
     messages, events, views = [], [], {}
 
     class Watched(Threads):
-        def handle(self, name, event):
-            if "report" in event:
-                views[name] = event["report"]
+        def handle(self, name, update):
+            if isinstance(update, Finished):
+                views[name] = update.result
 
         def session(self, name, emit):
             session = super().session(name, lambda event: (watch(name, event), emit(event)))

@@ -16,8 +16,9 @@ from tests.jobs import holdout, mixed_customers, rounds, split_job, write_job
 from tests.running import VFL, free_port, wait_until
 from vfl.errors import as_error
 from vfl.events import Log
+from vfl.launch.child import Parent
 from vfl.run.loading import load_job
-from vfl.serving import host, sealing, shelf
+from vfl.serving import host, shelf
 from vfl.serving.guest import serve_as_guest
 from vfl.serving.web import door_of
 
@@ -141,9 +142,9 @@ def _loop():
     return loop
 
 
-async def _seal_here(module, job, name, order, emit):
+async def _seal_here(order, emit):
     try:
-        return await asyncio.to_thread(sealing.seal_as, job, name, order, emit)
+        return await asyncio.to_thread(order.carry_out, Parent(emit, receive=None))
     except Exception as cause:
         raise as_error(cause) from None
 

@@ -14,10 +14,9 @@ from vfl.data.rows import Rows, Split
 from vfl.data.target import objective_of
 from vfl.engine.choice import choose_engine
 from vfl.errors import InputError
-from vfl.events import Log
+from vfl.events import Log, Show
 from vfl.job.schema import Job
 from vfl.launch import deployed
-from vfl.launch.runs import Show
 from vfl.launch.staging import stage
 from vfl.protocols import protocol_of
 from vfl.role.alignment import no_match

@@ -14,11 +14,10 @@ from rich.table import Table
 from rich.text import Text
 
 from vfl.errors import Error, listing
-from vfl.events import Event
+from vfl.events import Event, Show
 from vfl.report import wording
 
 if TYPE_CHECKING:
-    from vfl.launch.runs import Show
     from vfl.results import Changes, Drift, Exposed, Rating, Report, RowCounts
 
 _MOST_COLUMNS = 25
@@ -115,8 +114,8 @@ def _print_prediction(rows: RowCounts, changes: Changes, drift: Drift) -> None:
 
 
 def _print_screening(rows: RowCounts, columns: list[Rating]) -> None:
-    share = wording.percent(rows.matched / rows.own)
-    results.print(f"{rows.matched:,} of {rows.own:,} rows ({share}) are at all parties.")
+    percent = wording.percent(rows.matched / rows.own)
+    results.print(f"{rows.matched:,} of {rows.own:,} rows ({percent}) are at all parties.")
     best = sorted(columns, key=lambda each: (-each.gain, -(each.iv or 0)))[:_MOST_COLUMNS]
     lines = (
         [

@@ -24,7 +24,7 @@ from vfl.errors import InputError, as_error
 
 if TYPE_CHECKING:
     from vfl.job.schema import Job
-    from vfl.launch.runs import Kind
+    from vfl.launch.runs import MakeLauncher
     from vfl.run.task import Task
 
 
@@ -42,7 +42,7 @@ def _prepare(path: Path, settings: Settings, out: Out, **asked: Any) -> tuple[Jo
     return job, Task(out=out or new_folder(), **asked)
 
 
-def _run_all(job: Job, task: Task, launcher: Kind) -> None:
+def _run_all(job: Job, task: Task, launcher: MakeLauncher) -> None:
     from vfl.launch.runs import run_all
 
     try:
@@ -59,7 +59,7 @@ def _run_all(job: Job, task: Task, launcher: Kind) -> None:
 
 def _run_here(job: Job, task: Task) -> None:
     with quick_imports():
-        from vfl.launch.forks import forked_ahead
+        from vfl.launch.local import forked_ahead
 
     with forked_ahead(job, task) as launcher:
         _run_all(job, task, launcher)
@@ -68,20 +68,20 @@ def _run_here(job: Job, task: Task) -> None:
 def _run_one(
     job: Job, name: str, task: Task, insecure: bool, allow_plain: bool, events: bool = False
 ) -> NoReturn:
-    from vfl.launch.child import event_writer, report_to
     from vfl.launch.deployed import run_party, spec_of
+    from vfl.launch.outcomes import send_outcome, take_standard_output
     from vfl.report.files import write_report
     from vfl.report.views import wire_bytes
     from vfl.run.session import own_the_process
 
     def in_a_container() -> int:
         def run() -> dict[str, Any]:
-            report = run_party(job, name, task, emit, insecure, allow_plain)
+            report = run_party(job, name, task, send, insecure, allow_plain)
             report.parties[name].wire = wire_bytes()
             return report.as_json()
 
-        emit = event_writer()
-        return report_to(emit, run)
+        send = take_standard_output()
+        return send_outcome(send, run)
 
     def for_a_person() -> int:
         try:

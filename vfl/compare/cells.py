@@ -13,9 +13,10 @@ from typing import Any, TypeAlias
 from vfl.compare.extrapolation import extrapolate, rehearsal_of
 from vfl.compare.rehearsing import RehearsingProcesses
 from vfl.errors import InputError
+from vfl.events import Show
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
-from vfl.launch.runs import Launcher, Show, run_all
+from vfl.launch.runs import Launcher, run_all
 from vfl.results import Report
 from vfl.run.loading import load_job
 from vfl.run.task import Task

@@ -1,18 +1,14 @@
 """A party's process in a rehearsal. Only here is the rehearsal backend known."""
 
-from typing import NoReturn
+from typing import Any
 
 from fastahe import plugin
 from vfl.compare.rehearsal import Rehearsal, take_charges
-from vfl.launch import child
-from vfl.launch.local import Processes
+from vfl.launch.child import Parent
+from vfl.launch.local import Processes, RunParty
 from vfl.results import Measurements
 from vfl.transport.frames import Packet
 from vfl.transport.meter import Meter
-
-
-class RehearsingProcesses(Processes):
-    child_module = __name__
 
 
 class _TracingMeter(Meter):
@@ -39,6 +35,14 @@ class _TracingMeter(Meter):
         return super().summary().model_copy(update={"trace": self._trace})
 
 
-def main() -> NoReturn:
-    plugin.register(Rehearsal)
-    child.main(_TracingMeter)
+class RehearseParty(RunParty, frozen=True):
+    def new_meter(self) -> Meter:
+        return _TracingMeter()
+
+    def carry_out(self, parent: Parent) -> dict[str, Any]:
+        plugin.register(Rehearsal)
+        return super().carry_out(parent)
+
+
+class RehearsingProcesses(Processes):
+    order = RehearseParty

@@ -1,1 +1,1 @@
-"""Starts all parties of a job on this machine."""
+"""Where parties start: as processes, threads or containers, or in a real deployment."""

@@ -1,84 +1,69 @@
-"""A party that a launcher has started. It reads lines of JSON, and writes its events as such."""
+"""A child process from within. It reads an order, carries it out, and ends with its parent."""
 
 import json
-import math
 import os
+import pkgutil
+import queue
 import signal
-import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NoReturn
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from typing import IO, Any, NamedTuple, NoReturn
 
-from vfl.errors import PeerError, as_error
-from vfl.events import Emit, Event
-from vfl.run.loading import load_job
-from vfl.run.session import Session, own_the_process
-from vfl.run.task import Task
-from vfl.transport.meter import Meter
-from vfl.transport.topology import endpoint_of
+from pydantic import BaseModel
 
-# What a party gets to clear its engine's spool and keys away, once it is told to stop.
+from vfl.events import Emit
+from vfl.launch.outcomes import send_outcome, take_standard_output
+from vfl.run.session import own_the_process
+
+# What a child gets to clear its engine's spool and keys away, once it is told to stop.
 TIDYING_SECONDS = 5
 
 
-def event_writer() -> Emit:
-    """Takes standard output for events alone. Whatever else is printed goes to standard error."""
-    channel, lock = os.fdopen(os.dup(1), "w"), threading.Lock()
-    os.dup2(2, 1)
-
-    def emit(event: Event) -> None:
-        # With the launcher gone, the party is about to end too.
-        with lock, suppress(BrokenPipeError):
-            print(json.dumps(event), file=channel, flush=True)
-
-    return emit
+class Parent(NamedTuple):
+    emit: Emit
+    # Waits for the next value that the parent tells.
+    receive: Callable[[], Any]
 
 
-def report_to(emit: Emit, run: Callable[[], dict[str, Any]]) -> int:
-    """Ends the events with the report or the error, and returns the exit status."""
-    try:
-        emit({"report": run()})
-    except BaseException as cause:
-        error = as_error(cause)
-        emit(
-            {
-                "error": str(error),
-                "status": error.exit_status,
-                "hearsay": isinstance(error, PeerError),
-            }
-        )
-        return error.exit_status
-    return 0
+class Order(BaseModel, frozen=True):
+    """What a child is to do as one party. The child finds the subclass by its module and name."""
+
+    # From `dump_job`.
+    job: dict[str, Any]
+    name: str
+
+    @abstractmethod
+    def carry_out(self, parent: Parent) -> dict[str, Any]:
+        """Runs in the child. The result travels as JSON."""
+
+    def encode(self) -> list[Any]:
+        return [f"{type(self).__module__}:{type(self).__name__}", self.model_dump()]
 
 
-def leave_with_the_launcher() -> None:
-    os.read(0, 1)
+def _listen(lines: Iterable[str], told: queue.SimpleQueue[Any]) -> NoReturn:
+    """The input ends when the parent does, even if that is killed."""
+    for line in lines:
+        told.put(json.loads(line))
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(TIDYING_SECONDS)
     os._exit(1)
 
 
-def read_line() -> str:
-    return sys.stdin.readline() or os._exit(1)
+def obey(lines: IO[str]) -> NoReturn:
+    send, told = take_standard_output(), queue.SimpleQueue[Any]()
+    kind, fields = json.loads(lines.readline() or os._exit(1))
+    order: Order = pkgutil.resolve_name(kind).model_validate(fields)
+
+    def work() -> dict[str, Any]:
+        threading.Thread(target=_listen, args=(lines, told), daemon=True).start()
+        return order.carry_out(Parent(send, told.get))
+
+    threads = order.job["parties"][order.name].get("threads")
+    own_the_process(threads, lambda: send_outcome(send, work))
 
 
-def main(meter: type[Meter] = Meter) -> NoReturn:
-    emit, order = event_writer(), json.loads(read_line())
-    name = order["name"]
-
-    def run() -> dict[str, Any]:
-        task = Task(**order["task"])
-        job = load_job(order["job"], to_screen=task.screen)
-        # The launcher sees a party that dies before it connects.
-        endpoint = replace(endpoint_of(job, name), patience=math.inf)
-        session = Session(job, name, task, emit, endpoint=endpoint, meter=meter())
-        port = session.network.listen("127.0.0.1:0") if session.network.callers else 0
-        emit({"address": f"127.0.0.1:{port}"})
-        addresses = json.loads(read_line())
-        threading.Thread(target=leave_with_the_launcher, daemon=True).start()
-        return session.run(addresses).as_json()
-
-    own_the_process(order["job"]["parties"][name].get("threads"), lambda: report_to(emit, run))
+def main() -> NoReturn:
+    # Not `sys.stdin`, whose lock the listening thread would hold against whoever closes it.
+    obey(os.fdopen(0, closefd=False))

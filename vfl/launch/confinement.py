@@ -1,9 +1,12 @@
-"""Who a container runs as and how it comes to read a party's data, on each kind of Docker."""
+"""A container's limits on each kind of Docker: its user, the data it may read, and its memory."""
 
 import os
 import shutil
 import stat
 import tempfile
+import threading
+from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,10 @@ import docker
 
 # The image's own user, which stands in for root.
 _IMAGE_USER = 10001
+# A party that is stuck has under 1 MiB of cached files. With 7 MiB it is slow, but finishes.
+_LEAST_CACHE = 2 << 20
+_FAULTS_A_SECOND = 50
+_SECONDS = 5
 
 
 class Confinement:
@@ -25,7 +32,7 @@ class Confinement:
             self.user, self.group = os.getuid() or _IMAGE_USER, os.getgid() or _IMAGE_USER
             self.other_groups = [str(group) for group in os.getgroups() if group]
 
-    def share(self, files: dict[str, Path]) -> dict[str, Any]:
+    def mounts(self, files: dict[str, Path]) -> dict[str, Any]:
         """Keys of a host config that show each file, read-only, in the folder that is its key."""
         if self._selinux:
             # A container may read only what has its label, and the user's files must keep theirs.
@@ -59,3 +66,24 @@ class Confinement:
             for each in (folder, *folder.rglob("*")):
                 os.chown(each, self.user, -1)
         return folder / path.name
+
+
+def comes_to_thrash(samples: Iterable[dict[str, Any]], progress: threading.Event) -> bool:
+    """Reads Docker's statistics, which come once a second, until they show it or end.
+
+    At its limit, a container can still give up the pages of its own code, and then reads them back
+    at once. The kernel counts that as progress and kills nothing, so the program may crawl for
+    ever. A party that keeps setting `progress` is only slow, and may finish.
+    """
+    # Both versions of cgroups have these counters. A stopped container has none.
+    counters = (sample.get("memory_stats", {}).get("stats") or {} for sample in samples)
+    seconds = 0
+    for before, now in pairwise(counters):
+        cache = now.get("active_file", 0) + now.get("inactive_file", 0)
+        faults = now.get("pgmajfault", 0) - before.get("pgmajfault", 0)
+        starved = cache < _LEAST_CACHE and faults >= _FAULTS_A_SECOND
+        seconds = seconds + 1 if starved and not progress.is_set() else 0
+        progress.clear()
+        if seconds == _SECONDS:
+            return True
+    return False

@@ -7,19 +7,19 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import docker
 from vfl.errors import InputError, RunError
-from vfl.events import Event
+from vfl.events import Show
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
-from vfl.launch import archives, image
-from vfl.launch.confinement import Confinement
-from vfl.launch.local import describe_exit
-from vfl.launch.runs import Launcher, Show
-from vfl.launch.thrashing import comes_to_thrash
+from vfl.launch import image
+from vfl.launch.confinement import Confinement, comes_to_thrash
+from vfl.launch.outcomes import Exited, Failed, Finished, Update, read_update
+from vfl.launch.runs import Launcher
 from vfl.model.parts import find_part
 from vfl.results import Report
 from vfl.run.task import Task
@@ -89,7 +89,7 @@ class Containers(Launcher):
                 container = self._create(name, tag, data[name], confinement, show)
                 self._containers[name] = container
                 files = self._own_files(name, credentials, data[name])
-                container.put_archive("/work", archives.pack(files, 0o600, confinement.user))
+                container.put_archive("/work", image.pack(files, 0o600, confinement.user))
 
     def _data_files(self, name: str) -> dict[str, Path]:
         """By job key, the party's own data and no other."""
@@ -111,7 +111,7 @@ class Containers(Launcher):
         spec, api = self.job.parties[name], self._client.api
         memory = spec.memory and int(spec.memory)
         host_config = api.create_host_config(
-            **confinement.share({f"/data/{key}": path for key, path in data.items()}),
+            **confinement.mounts({f"/data/{key}": path for key, path in data.items()}),
             group_add=confinement.other_groups,
             network_mode=self._name,
             read_only=True,
@@ -186,35 +186,42 @@ class Containers(Launcher):
     def _follow(self, name: str, output: Any) -> None:
         log, pending = deque[str](maxlen=10), b""
 
-        def put(event: Event) -> None:
-            if "error" in event or "exit" in event:
-                event["log"] = "\n  ".join(["\nIts last log lines:", *(log or ["(none)"])])
-            elif "report" not in event:
-                log.append(", ".join(f"{key}: {str(value)[:200]}" for key, value in event.items()))
-            self.events.put((name, event))
+        def with_log(text: str) -> str:
+            return "\n  ".join([f"{text}\nIts last log lines:", *(log or ["(none)"])])
+
+        def put(update: Update) -> None:
+            if isinstance(update, Failed):
+                update = replace(update, error=with_log(update.error))
+            elif isinstance(update, Exited):
+                update = Exited(with_log(update.how))
+            elif isinstance(update, dict):
+                log.append(", ".join(f"{key}: {str(each)[:200]}" for key, each in update.items()))
+            self.put(name, update)
 
         with suppress(*_DOCKER_ERRORS, ValueError):
             for events, text in output:
                 *lines, pending = (pending + (events or b"")).split(b"\n")
                 for line in lines:
-                    put(json.loads(line))
+                    put(read_update(line))
                 if text and text.strip():
                     put({"note": text.decode(errors="replace").rstrip()})
-        put({"exit": self._describe_exit(name)})
+        put(self._exit_of(name))
 
-    def _describe_exit(self, name: str) -> str:
+    def _exit_of(self, name: str) -> Exited:
         try:
             status = self._containers[name].wait()["StatusCode"]
             self._containers[name].reload()
         except _DOCKER_ERRORS:
-            return "lost its container, which was removed or whose Docker daemon stopped."
+            return Exited("lost its container, which was removed or whose Docker daemon stopped.")
         if name in self._thrashing or self._containers[name].attrs["State"]["OOMKilled"]:
-            return f"ran out of memory. Raise `parties.{name}.memory`."
-        return describe_exit(128 - status if status > 128 else status)
+            return Exited(f"ran out of memory. Raise `parties.{name}.memory`.")
+        return Exited.with_status(128 - status if status > 128 else status)
 
-    def handle(self, name: str, event: Event) -> None:
+    def handle(self, name: str, update: Update) -> None:
         self._progress[name].set()
-        card = Report.model_validate(event["report"]).scorecard if "report" in event else None
+        if not isinstance(update, Finished):
+            return
+        card = Report.model_validate(update.result).scorecard
         if card is not None and (card.bands is not None or card.ranges is not None):
             self._with_a_card.add(name)
 
@@ -233,7 +240,7 @@ class Containers(Launcher):
         with _doing(f"copy the results of {name}"):
             path = PurePosixPath("/work/out", name, file)
             chunks, _ = self._containers[name].get_archive(str(path))
-            [(_, content)] = archives.unpack(chunks)
+            [(_, content)] = image.unpack(chunks)
         with atomic(self.task.out / name / file) as target:
             target.write(content)
 

@@ -1,11 +1,12 @@
-"""Reaches Docker, and builds the image whenever its sources have changed."""
+"""Reaches Docker, packs files for it, and builds the image whenever its sources have changed."""
 
 import hashlib
 import io
 import os
 import subprocess
+import tarfile
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ import docker
 import fastahe
 import vfl_datasets
 from vfl.errors import RunError
-from vfl.launch.archives import pack
 
 # Under a tag like rust:1, the cached image might be older than native/Cargo.toml allows.
 _OFFICIAL = {"PYTHON_IMAGE": "python:3.11-slim-bookworm", "RUST_IMAGE": "rust:1.95-slim-bookworm"}
@@ -40,6 +40,24 @@ def connect() -> Any:
         ) from None
     client.api.timeout = 120
     return client
+
+
+def pack(files: dict[str, bytes], mode: int, owner: int = 0) -> bytes:
+    """As a tar archive. The same files always give the same bytes."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in sorted(files.items()):
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode, entry.uid = len(content), mode, owner
+            archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def unpack(chunks: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
+    with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
+        for entry in archive:
+            if entry.isfile() and (file := archive.extractfile(entry)):
+                yield entry.name, file.read()
 
 
 def _build_files() -> Path:

@@ -1,128 +1,100 @@
 """Each party as a process, on loopback."""
 
-import json
-import os
-import signal
-import subprocess
-import sys
-import threading
-import time
-from contextlib import suppress
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import Any
 
-from vfl.events import Event
+from fastahe import plugin
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
-from vfl.launch.child import TIDYING_SECONDS
-from vfl.launch.runs import Launcher
+from vfl.launch import supervisor
+from vfl.launch.child import Order, Parent
+from vfl.launch.outcomes import Update
+from vfl.launch.runs import Launcher, MakeLauncher
+from vfl.launch.staging import count_parties
+from vfl.launch.supervisor import Child, Fork
+from vfl.run.loading import load_job
+from vfl.run.session import Session
 from vfl.run.task import Task
-
-# A child finds its modules where this process does, and not in whatever folder it starts in.
-_ENTRY = "import sys; sys.path[:] = sys.argv[2:]; from {module} import main; main()"
-
-
-def command_of_child(module: str, title: str) -> list[str]:
-    """It runs the module's `main`."""
-    return [sys.executable, "-c", _ENTRY.format(module=module), title, *filter(None, sys.path)]
+from vfl.transport.meter import Meter
+from vfl.transport.topology import endpoint_of
 
 
-def environment_of_child(scratch: Path) -> dict[str, str]:
-    """A child that is killed leaves no file, and Python frees its workers' locks in silence."""
-    quiet = filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"])
-    return os.environ | {"TMPDIR": str(scratch), "PYTHONWARNINGS": ",".join(quiet)}
+class RunParty(Order, frozen=True):
+    """The party tells where it listens, and is then told where all others do."""
 
+    task: Task
 
-def describe_exit(status: int) -> str:
-    if status >= 0:
-        return f"ended with status {status} before it had finished."
-    hint = " That may be for lack of memory." if -status == signal.SIGKILL else ""
-    return f"was killed by signal {-status} ({signal.strsignal(-status)}).{hint}"
+    def new_meter(self) -> Meter:
+        return Meter()
 
-
-class Child(Protocol):
-    """What the launcher needs of `subprocess.Popen`."""
-
-    stdin: IO[str] | None
-    stdout: IO[str] | None
-
-    def wait(self, timeout: float | None = None) -> int: ...
-
-    def send_signal(self, number: int, /) -> None: ...
+    def carry_out(self, parent: Parent) -> dict[str, Any]:
+        job = load_job(self.job, to_screen=self.task.screen)
+        # The launcher sees a party that dies before it connects.
+        endpoint = replace(endpoint_of(job, self.name), patience=math.inf)
+        session = Session(
+            job, self.name, self.task, parent.emit, endpoint=endpoint, meter=self.new_meter()
+        )
+        port = session.network.listen("127.0.0.1:0") if session.network.callers else 0
+        parent.emit({"address": f"127.0.0.1:{port}"})
+        return session.run(parent.receive()).as_json()
 
 
 class Processes(Launcher):
-    # The module whose `main` each child runs.
-    child_module = "vfl.launch.child"
+    order: type[RunParty] = RunParty
 
-    def __init__(self, job: Job, task: Task, scratch: Path) -> None:
+    def __init__(
+        self, job: Job, task: Task, scratch: Path, forks: list[Fork] | None = None
+    ) -> None:
+        """Without `forks`, each party is a new interpreter."""
         super().__init__(job, task, scratch)
+        self._forks = forks
         self._children: dict[str, Child] = {}
-        self._readers: list[threading.Thread] = []
         self._addresses: dict[str, str] = {}
-
-    def new_child(self, title: str) -> Child:
-        """`title` names it in the list of processes."""
-        # In a session of its own, a child does not see Ctrl-C, and is stopped from here.
-        return subprocess.Popen(
-            command_of_child(self.child_module, title),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=environment_of_child(self.scratch),
-            start_new_session=True,
-        )
 
     def start(self) -> None:
         for name in self.job.parties:
-            self._children[name] = self.new_child(f"vfl-party={name}")
-            self._readers.append(threading.Thread(target=self._read, args=(name,), daemon=True))
-            self._readers[-1].start()
-        for name, child in self._children.items():
-            self.tell(
-                child,
-                {
-                    "job": dump_job(self.job),
-                    "name": name,
-                    "task": self.task.model_dump(mode="json"),
-                },
-            )
+            order = self.order(job=dump_job(self.job), name=name, task=self.task)
+            fork = None if self._forks is None else self._forks.pop()
+            self._children[name] = Child(order, self.scratch, partial(self.put, name), fork)
 
-    def _read(self, name: str) -> None:
-        child = self._children[name]
-        assert child.stdout is not None
-        with child.stdout:
-            for line in child.stdout:
-                with suppress(ValueError):
-                    self.events.put((name, json.loads(line)))
-        self.events.put((name, {"exit": describe_exit(child.wait())}))
-
-    def tell(self, child: Child, content: Any) -> None:
-        assert child.stdin is not None
-        with suppress(BrokenPipeError):
-            print(json.dumps(content), file=child.stdin, flush=True)
-
-    def handle(self, name: str, event: Event) -> None:
-        if "address" in event:
-            self._addresses[name] = event["address"]
+    def handle(self, name: str, update: Update) -> None:
+        if isinstance(update, dict) and "address" in update:
+            self._addresses[name] = update["address"]
             if len(self._addresses) == len(self._children):
                 for child in self._children.values():
-                    self.tell(child, self._addresses)
+                    child.tell(self._addresses)
 
     def stop(self) -> None:
-        deadline = time.monotonic() + TIDYING_SECONDS
         for name, child in self._children.items():
-            # A party on Dask has a spool and its workers' keys to clear away.
-            on_dask = self.job.engine_of(name).name == "dask"
-            child.send_signal(signal.SIGTERM if on_dask else signal.SIGKILL)
-        for child in self._children.values():
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(max(0, deadline - time.monotonic()))
-            child.send_signal(signal.SIGKILL)
-        for child in self._children.values():
-            child.wait()
-            assert child.stdin is not None
-            with suppress(BrokenPipeError):
-                child.stdin.close()
-        for reader in self._readers:
-            reader.join(1)
+            # Only a party on Dask has something to tidy up: a spool, and its workers' keys.
+            if self.job.engine_of(name).name != "dask":
+                child.kill()
+        supervisor.stop(self._children.values())
+
+
+def _suits_forks(job: Job) -> bool:
+    engines = [job.engine, *filter(None, (party.engine for party in job.parties.values()))]
+    return (
+        # A plugin is loaded by now, and may have started threads or seeded a generator.
+        plugin.find(job.backend.name).__module__.startswith("fastahe.")
+        # Dask's workers would each load the command again, as their parent's main module.
+        and all(engine.name != "dask" for engine in engines)
+    )
+
+
+@contextmanager
+def forked_ahead(job: Job, task: Task) -> Iterator[MakeLauncher]:
+    """A launcher for one run of this job, whose parties are spared their imports if possible.
+
+    Only a process that is vfl's own may ask for it, and only before the job is staged.
+    """
+    if supervisor.can_fork() and _suits_forks(job):
+        with supervisor.forks_ahead(count_parties(job, training=task.trains)) as forks:
+            yield partial(Processes, forks=forks)
+    else:
+        yield Processes

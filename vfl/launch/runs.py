@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from vfl.errors import Error, InputError, RunError, as_error
-from vfl.events import Event
+from vfl.events import Show
 from vfl.job.schema import Job
-from vfl.launch.staging import stage
+from vfl.launch.outcomes import Exited, Failed, Finished, Update
+from vfl.launch.staging import stage, without_proxies
 from vfl.report.files import write_report
 from vfl.report.views import join_views
 from vfl.results import Report
@@ -21,22 +22,19 @@ from vfl.run.task import Task
 from vfl.storage import locked
 from vfl_datasets.errors import DataError
 
-# Takes a party's name and one of its events.
-Show: TypeAlias = Callable[[str, Event], None]
 # How long a party that only heard of a failure waits for the one that caused it.
 _GRACE_SECONDS = 3
 
 
 class Launcher(ABC):
-    """Puts each party's events on the queue, and last of all {"exit": how it ended}."""
+    """Puts each party's updates on the queue, and last of all `Exited`."""
 
     def __init__(self, job: Job, task: Task, scratch: Path) -> None:
-        # On one machine, no proxy lies between the parties.
-        direct = {
-            name: spec.model_copy(update={"proxy": None}) for name, spec in job.parties.items()
-        }
-        self.job, self.task, self.scratch = job.with_parties(direct), task, scratch
-        self.events: queue.SimpleQueue[tuple[str, Event]] = queue.SimpleQueue()
+        self.job, self.task, self.scratch = without_proxies(job), task, scratch
+        self.updates: queue.SimpleQueue[tuple[str, Update]] = queue.SimpleQueue()
+
+    def put(self, name: str, update: Update) -> None:
+        self.updates.put((name, update))
 
     def prepare(self, show: Show) -> None:  # noqa: B027
         """Work that is no part of the run's time."""
@@ -48,14 +46,14 @@ class Launcher(ABC):
     def stop(self) -> None:
         """Leaves nothing running, whatever `start` got to."""
 
-    def handle(self, name: str, event: Event) -> None:  # noqa: B027
-        """Sees every event."""
+    def handle(self, name: str, update: Update) -> None:  # noqa: B027
+        """Sees every update."""
 
     def collect(self) -> None:  # noqa: B027
         """Brings the parties' files to the output folder."""
 
 
-Kind: TypeAlias = Callable[[Job, Task, Path], Launcher]
+MakeLauncher: TypeAlias = Callable[[Job, Task, Path], Launcher]
 
 
 def new_folder(parent: Path = Path("runs")) -> Path:
@@ -101,15 +99,15 @@ def claim_out_folder(task: Task, names: list[str]) -> Iterator[None]:
         yield
 
 
-def run_all(job: Job, task: Task, kind: Kind, show: Show) -> Report:
-    guests_view, joined = run_parties(job, task, kind, show)
+def run_all(job: Job, task: Task, make: MakeLauncher, show: Show) -> Report:
+    guests_view, joined = run_parties(job, task, make, show)
     pictures = write_report(task.out / guests_view.guest, guests_view)
     joined.out = str(task.out)
     write_report(task.out, joined, pictures)
     return joined
 
 
-def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> tuple[Report, Report]:
+def run_parties(job: Job, task: Task, make: MakeLauncher, show: Show) -> tuple[Report, Report]:
     """The guest's own view, and all views joined."""
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as claim:
         try:
@@ -117,7 +115,7 @@ def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> tuple[Report, R
         except DataError as error:
             raise as_error(error) from None
         claim.enter_context(claim_out_folder(task, list(job.parties)))
-        launcher = kind(job, task, Path(scratch))
+        launcher = make(job, task, Path(scratch))
         try:
             launcher.prepare(show)
             started = time.perf_counter()
@@ -133,29 +131,29 @@ def run_parties(job: Job, task: Task, kind: Kind, show: Show) -> tuple[Report, R
 def _follow(launcher: Launcher, show: Show) -> dict[str, Report]:
     """Returns every party's view, or raises the error that lies behind all others."""
     views: dict[str, Report] = {}
-    hearsay: dict[str, Error] = {}
+    from_peers: dict[str, Error] = {}
     running, deadline = set(launcher.job.parties), float("inf")
     while running and time.monotonic() < deadline:
         try:
-            name, event = launcher.events.get(timeout=0.2)
+            name, update = launcher.updates.get(timeout=0.2)
         except queue.Empty:
             continue
-        launcher.handle(name, event)
-        if "report" in event:
-            views[name] = Report.model_validate(event["report"])
-        elif "error" in event:
-            error = (InputError if event["status"] == 2 else RunError)(
-                f"{name}: {event['error']}{event.get('log', '')}"
-            )
-            if not event["hearsay"]:
-                raise error
-            hearsay[name], deadline = error, min(deadline, time.monotonic() + _GRACE_SECONDS)
-        elif "exit" in event:
-            running.remove(name)
-            if name not in views and name not in hearsay:
-                raise RunError(f"{name} {event['exit']}{event.get('log', '')}")
-        else:
-            show(name, event)
-    if hearsay:
-        raise next(iter(hearsay.values()))
+        launcher.handle(name, update)
+        match update:
+            case Finished(report):
+                views[name] = Report.model_validate(report)
+            case Failed():
+                error = update.as_error(f"{name}: ")
+                if not update.is_from_peer:
+                    raise error
+                from_peers[name] = error
+                deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
+            case Exited(how):
+                running.remove(name)
+                if name not in views and name not in from_peers:
+                    raise RunError(f"{name} {how}")
+            case _:
+                show(name, update)
+    if from_peers:
+        raise next(iter(from_peers.values()))
     return views

@@ -48,6 +48,13 @@ def without_coordinator(job: Job) -> Job:
     )
 
 
+def without_proxies(job: Job) -> Job:
+    """On one machine, none lies between the parties."""
+    return job.with_parties(
+        {name: spec.model_copy(update={"proxy": None}) for name, spec in job.parties.items()}
+    )
+
+
 def _deal_dataset(job: Job, folder: Path) -> Job:
     spec = job.dataset
     assert spec is not None

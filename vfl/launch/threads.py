@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from vfl.errors import RunError
-from vfl.events import Emit, Event
+from vfl.events import Emit
 from vfl.job.schema import Job
-from vfl.launch.child import report_to
+from vfl.launch.outcomes import Exited, send_outcome
 from vfl.launch.runs import Launcher
 from vfl.run.session import Session
 from vfl.run.task import Task
@@ -22,21 +22,17 @@ class Threads(Launcher):
     def session(self, name: str, emit: Emit) -> Session:
         return Session(self.job, name, self.task, emit)
 
-    def _emit(self, name: str, event: Event) -> None:
-        self.events.put((name, event))
-
     def start(self) -> None:
         addresses = {}
         for name in self.job.parties:
-            self._sessions[name] = session = self.session(name, partial(self._emit, name))
+            self._sessions[name] = session = self.session(name, partial(self.put, name))
             if session.network.callers:
                 addresses[name] = f"127.0.0.1:{session.network.listen('127.0.0.1:0')}"
 
         def run(name: str) -> None:
-            report_to(
-                partial(self._emit, name), lambda: self._sessions[name].run(addresses).as_json()
-            )
-            self._emit(name, {"exit": "ended."})
+            session = self._sessions[name]
+            send_outcome(partial(self.put, name), lambda: session.run(addresses).as_json())
+            self.put(name, Exited("ended."))
 
         self._threads = [
             threading.Thread(target=run, args=(name,), daemon=True) for name in self._sessions

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import NoReturn
 
 from vfl.errors import Error
-from vfl.events import Log
+from vfl.events import Log, Show
+from vfl.job.loading import dump_job
 from vfl.job.schema import Job
-from vfl.launch.runs import Show
+from vfl.launch.supervisor import KilledError, run_child
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.trained import of_different_runs, open_part
-from vfl.serving import host
 from vfl.serving.app import make_app
 from vfl.serving.folder import claim_folder
+from vfl.serving.host import ServeAsHost
 from vfl.serving.partners import Partners
-from vfl.serving.processes import KilledError, run_child, until_one_ends
+from vfl.serving.processes import until_one_ends
 from vfl.serving.schema import score_route
 from vfl.serving.scoring import Scoring
 from vfl.serving.web import Door, listen, serve_http
@@ -46,9 +47,12 @@ async def serve_as_guest(
         app = make_app(scoring, score_route(job, part), door.token, log)
         exchange = Exchange(endpoint_of(job, name), tls, log, partners.identify, partners.attend)
         port = await exchange.listen(address or "127.0.0.1:0")
-        place = None if out is None else str(out)
-        order = {"model": str(model), "out": place, "address": f"127.0.0.1:{port}"}
-        hosts = [] if address else [_keep_running(job, each, order, show) for each in job.hosts]
+        orders = [
+            ServeAsHost(
+                job=dump_job(job), name=host, model=model, out=out, address=f"127.0.0.1:{port}"
+            )
+            for host in (() if address else job.hosts)
+        ]
         # A full collection would else walk all that was imported, and hold up a request.
         gc.freeze()
         log.note(f"Listening on {door.url}. /readyz tells when it can score.")
@@ -59,7 +63,7 @@ async def serve_as_guest(
                 partners.warn_of_laggards(),
                 _announce(scoring, log),
                 *(partner.tally.keep_synced() for partner in partners.each.values()),
-                *hosts,
+                *(_keep_running(order, show) for order in orders),
             )
         finally:
             await exchange.close()
@@ -75,13 +79,13 @@ async def _announce(scoring: Scoring, log: Log) -> NoReturn:
         await asyncio.sleep(0.25)
 
 
-async def _keep_running(job: Job, name: str, order: dict[str, str | None], show: Show) -> NoReturn:
+async def _keep_running(order: ServeAsHost, show: Show) -> NoReturn:
     """A host that is killed starts again. One that fails ends the service."""
     while True:
         try:
-            await run_child(host.__name__, job, name, order, partial(show, name))
+            await run_child(order, partial(show, order.name))
         except KilledError as error:
-            show(name, {"warning": f"{error} It starts again."})
+            show(order.name, {"warning": f"{error} It starts again."})
         except Error as error:
-            raise type(error)(f"{name}: {error}") from None
+            raise type(error)(f"{order.name}: {error}") from None
         await asyncio.sleep(1)

@@ -2,17 +2,19 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import fastahe
 from fastahe import curve
-from vfl.events import Emit, Log
+from vfl.events import Log
 from vfl.job.schema import Job
+from vfl.launch.child import Order, Parent
+from vfl.run.loading import load_job
 from vfl.run.trained import open_part
 from vfl.serving import messages
 from vfl.serving.folder import claim_folder
 from vfl.serving.messages import Fetch, Hello, Lookup, Poll, Status, pack, unpack
-from vfl.serving.processes import be_a_child, run_until_stopped, until_one_ends
+from vfl.serving.processes import run_until_stopped, until_one_ends
 from vfl.serving.shelf import Shelf
 from vfl.serving.table import path_of
 from vfl.serving.tally import Tally
@@ -100,12 +102,16 @@ async def serve_as_host(
         await until_one_ends(replying, shelf.keep_up(), tally.keep_synced())
 
 
-def _work(job: Job, name: str, order: dict[str, Any], emit: Emit) -> dict[str, Any]:
-    model, out = Path(order["model"]), order["out"] and Path(order["out"])
-    run_until_stopped(serve_as_host(job, name, model, out, order["address"], None, Log(emit)))
-    return {}
+class ServeAsHost(Order, frozen=True):
+    """For a host that the guest starts on its own machine."""
 
+    model: Path
+    out: Path | None
+    address: str
 
-def main() -> NoReturn:
-    """A host that the guest has started on its own machine."""
-    be_a_child(_work)
+    def carry_out(self, parent: Parent) -> dict[str, Any]:
+        job, log = load_job(self.job), Log(parent.emit)
+        run_until_stopped(
+            serve_as_host(job, self.name, self.model, self.out, self.address, None, log)
+        )
+        return {}

@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -22,21 +21,13 @@ from vfl.serving.editions import Edition, Editions
 from vfl.serving.entries import Blind
 from vfl.serving.messages import MaskKeys, Poll, unpack
 from vfl.serving.partner import AbsentError, Cause, Partner
+from vfl.serving.processes import work_on
 from vfl.serving.table import DamagedError, Table
 from vfl.transport.frames import PROTOCOL_VERSION, Packet
 from vfl.transport.lines import Line
 
-T = TypeVar("T")
 _SECONDS_BETWEEN_POLLS = 0.25
-_FEW_ROWS = 8
 _MANY_MISSES = 100
-
-
-async def work_on(rows: int, function: Callable[..., T], *arguments: Any) -> T:
-    """Many rows go to a thread, so that other requests pass. For a few, that would cost more."""
-    if rows <= _FEW_ROWS:
-        return function(*arguments)
-    return await asyncio.to_thread(function, *arguments)
 
 
 class Found(NamedTuple):

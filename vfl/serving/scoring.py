@@ -20,7 +20,8 @@ from vfl.serving.body import RequestError, parse
 from vfl.serving.editions import Edition, has_changed
 from vfl.serving.metrics import Metrics
 from vfl.serving.partner import AbsentError, Cause
-from vfl.serving.partners import Found, Partners, work_on
+from vfl.serving.partners import Found, Partners
+from vfl.serving.processes import work_on
 from vfl_datasets.ids import display
 
 

@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,23 +15,29 @@ from vfl.data.inputs import file_to_score
 from vfl.data.rows import Rows
 from vfl.engine.choice import choose_engine
 from vfl.errors import InputError
-from vfl.events import Emit, Log
-from vfl.job.schema import Job
+from vfl.events import Log
+from vfl.launch.child import Order, Parent
 from vfl.role.context import Site
 from vfl.role.disclosure import disclosed
 from vfl.role.masks import SUMMAND, Masks
+from vfl.run.loading import load_job
 from vfl.run.reading import read_for_prediction
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.trained import open_part
 from vfl.serving import entries
 from vfl.serving.keys import Data, TableKey
 from vfl.serving.messages import MaskKeys
-from vfl.serving.processes import be_a_child
 from vfl.serving.source import stamp_of
 from vfl.serving.table import Label, path_of, write_table
 
 
-class Order(BaseModel, frozen=True):
+class Sealed(BaseModel, frozen=True):
+    table: str
+    rows: int
+    has_changed: bool
+
+
+class SealFile(Order, frozen=True):
     model: Path
     # The run of the part that the host started with.
     run: str
@@ -40,6 +46,13 @@ class Order(BaseModel, frozen=True):
     # The file's, when it had that data.
     stamp: str
     mask_keys: MaskKeys
+
+    def carry_out(self, parent: Parent) -> dict[str, Any]:
+        job = load_job(self.job)
+        site = Site(job, self.name, choose_engine(job, self.name), Log(parent.emit))
+        with serial_algebra(), closing(site.engine):
+            site.engine.start(site.log)
+            return _seal(site, self).model_dump()
 
 
 def _as_bytes(ids: pa.Array) -> list[bytes]:
@@ -51,13 +64,13 @@ def _secrets(key: bytes, ids: pa.Array) -> bytes:
     return entries.secrets_of(key, _as_bytes(ids))
 
 
-def _masks(name: str, order: Order, rows: Rows, count: int) -> Integers:
+def _masks(name: str, order: SealFile, rows: Rows, count: int) -> Integers:
     """The label of a row's masks is its id."""
     masks = Masks(name, order.data.mask_secret, order.mask_keys)
     return np.concatenate([masks.of(_as_bytes(ids), count) for ids in rows.id_shards()])
 
 
-def _seal(site: Site, order: Order) -> tuple[TableKey, Label]:
+def _seal(site: Site, order: SealFile) -> Sealed:
     """Writes the table and its key."""
     spec, engine = site.job.parties[site.name], site.engine
     part, protocol = open_part(site.job, site.name, order.model)
@@ -93,16 +106,4 @@ def _seal(site: Site, order: Order) -> tuple[TableKey, Label]:
         table=table, size=size, key=key.hex(), data=order.data, mask_keys=order.mask_keys
     )
     stored.write(order.folder)
-    return stored, label
-
-
-def seal_as(job: Job, name: str, order: dict[str, Any], emit: Emit) -> dict[str, Any]:
-    site = Site(job, name, choose_engine(job, name), Log(emit))
-    with serial_algebra(), closing(site.engine):
-        site.engine.start(site.log)
-        key, label = _seal(site, Order.model_validate(order))
-    return {"table": key.table, "rows": label.rows, "has_changed": label.has_changed}
-
-
-def main() -> NoReturn:
-    be_a_child(seal_as)
+    return Sealed(table=table, rows=label.rows, has_changed=has_changed)

@@ -8,12 +8,14 @@ from typing import NoReturn
 
 from vfl.errors import Error, InputError, RunError
 from vfl.events import Event, Log
+from vfl.job.loading import dump_job
 from vfl.job.schema import Job
+from vfl.launch.supervisor import run_child
 from vfl.role import masks
-from vfl.serving import keys, sealing
+from vfl.serving import keys
 from vfl.serving.keys import Data, TableKey
 from vfl.serving.messages import MaskKeys, Offer, Poll
-from vfl.serving.processes import run_child
+from vfl.serving.sealing import Sealed, SealFile
 from vfl.serving.source import Source, stamp_of
 from vfl.storage import write_text
 from vfl_datasets.errors import DataError
@@ -179,7 +181,9 @@ class Shelf:
 
     async def _seal(self, mask_keys: MaskKeys, said: list[Event]) -> None:
         self._log.note(f"Sealing {self._source.path.name}.")
-        order = sealing.Order(
+        order = SealFile(
+            job=dump_job(self._job),
+            name=self._name,
             model=self._model,
             run=self._run,
             folder=self.folder,
@@ -187,12 +191,12 @@ class Shelf:
             stamp=self._source.stamp,
             mask_keys=mask_keys,
         )
-        started, asked = time.monotonic(), order.model_dump(mode="json")
-        done = await run_child(sealing.__name__, self._job, self._name, asked, said.append)
-        key = await asyncio.to_thread(keys.read_key, self.folder, done["table"])
+        started = time.monotonic()
+        done = Sealed.model_validate(await run_child(order, said.append))
+        key = await asyncio.to_thread(keys.read_key, self.folder, done.table)
         if key is None:
             raise RunError(f"The new table in {self.folder} is damaged. Check the disk.")
         self.tables[key.table] = key
-        self._log.note(f"Sealed {done['rows']:,} rows in {time.monotonic() - started:.1f} s.")
-        if done["has_changed"]:
+        self._log.note(f"Sealed {done.rows:,} rows in {time.monotonic() - started:.1f} s.")
+        if done.has_changed:
             self._log.warn("Its data has changed since training, so the scores may be wrong.")

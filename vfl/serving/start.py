@@ -6,11 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from vfl.errors import InputError
-from vfl.events import Log
+from vfl.events import Log, Show
 from vfl.job.schema import Job
 from vfl.launch.deployed import addresses_of, credentials_of
-from vfl.launch.runs import Show
-from vfl.launch.staging import stage, without_coordinator
+from vfl.launch.staging import stage, without_coordinator, without_proxies
 from vfl.serving.host import serve_as_host
 from vfl.serving.processes import run_until_stopped
 from vfl.transport.tls import Credentials, check_for_endpoint
@@ -26,7 +25,7 @@ def serve(
     address, tls = None, None
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch:
         if name is None:
-            job = _all_here(job, Path(scratch))
+            job = without_proxies(stage(job, Path(scratch), training=False))
         else:
             job, log = without_coordinator(job), Log(partial(show, name))
             address, tls = (
@@ -42,14 +41,6 @@ def serve(
 
         door = door_of(job, http, insecure)
         return run_until_stopped(serve_as_guest(job, model, out, door, address, tls, show))
-
-
-def _all_here(job: Job, scratch: Path) -> Job:
-    """On one machine, no proxy lies between the parties."""
-    job = stage(job, scratch, training=False)
-    return job.with_parties(
-        {name: spec.model_copy(update={"proxy": None}) for name, spec in job.parties.items()}
-    )
 
 
 def _credentials(job: Job, name: str, insecure: bool, log: Log) -> Credentials | None:

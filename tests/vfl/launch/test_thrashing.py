@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import pytest
 
-from vfl.launch.thrashing import comes_to_thrash
+from vfl.launch.confinement import comes_to_thrash
 
 STARVED, IDLE, READING = (300_000, 6000), (300_000, 0), (200_000_000, 6000)
 
