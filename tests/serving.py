@@ -21,6 +21,7 @@ from vfl.run.loading import load_job
 from vfl.serving import host, shelf
 from vfl.serving.guest import serve_as_guest
 from vfl.serving.web import door_of
+from vfl.transport.lines import LineClient
 
 
 def small_job(protocol, hosts=1, frame=None, **keys):
@@ -155,16 +156,16 @@ class InProcess(_Service):
     def __init__(self, job, model, folder, monkeypatch):
         super().__init__(job, model, folder)
         self.events, self.traffic = [], []
-        keep_replying = host.Caller.keep_replying
+        keep_replying = LineClient.keep_replying
 
-        def recorded(caller, opening, reply):
+        def recorded(client, reply):
             def replying(request):
-                self.traffic.append((caller._endpoint.name, request, answer := reply(request)))
+                self.traffic.append((client._greeting.name, request, answer := reply(request)))
                 return answer
 
-            return keep_replying(caller, opening, replying)
+            return keep_replying(client, replying)
 
-        monkeypatch.setattr(host.Caller, "keep_replying", recorded)
+        monkeypatch.setattr(LineClient, "keep_replying", recorded)
         monkeypatch.setattr(shelf, "run_child", _seal_here)
         monkeypatch.setattr(shelf, "_SECONDS_BETWEEN_LOOKS", 0.02)
         monkeypatch.setattr(gc, "freeze", lambda: None)

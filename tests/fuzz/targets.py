@@ -22,7 +22,7 @@ from vfl.role.context import Site
 from vfl.run.loading import load_job
 from vfl.run.reading import read_for_training
 from vfl.transport import frames
-from vfl.transport.greeting import Greeting
+from vfl.transport.greeting import LinkGreeting
 from vfl.transport.link import Link, Shaper, Switchboard
 from vfl_datasets.errors import DataError
 
@@ -74,7 +74,7 @@ def keys(_):
 def messages(_):
     def check(data):
         with suppress(frames.MalformedError):
-            Greeting.from_frame(data)
+            LinkGreeting.from_frame(data)
         link = Link("peer", Switchboard(), Shaper(None, 0))
         link.send(frames.Packet("own", frames.Type.JSON, b"1"))
         link.incoming(link.attach("session", 0, 30), iter(data.split(b"|")))
@@ -83,7 +83,7 @@ def messages(_):
             with suppress(frames.MalformedError):
                 frames.from_json(message.payload)
 
-    hello = Greeting(
+    hello = LinkGreeting(
         name="a",
         to="b",
         run="",

@@ -21,7 +21,6 @@ import traceback
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
@@ -189,7 +188,11 @@ def stop(children: Collection[Child]) -> None:
 async def run_child(order: Order, emit: Emit) -> dict[str, Any]:
     """Returns the order's result, or raises its error. When cancelled, it stops the child."""
     updates: asyncio.Queue[Update] = asyncio.Queue()
-    send = partial(asyncio.get_running_loop().call_soon_threadsafe, updates.put_nowait)
+    loop = asyncio.get_running_loop()
+
+    def send(update: Update) -> None:
+        loop.call_soon_threadsafe(updates.put_nowait, update)
+
     with tempfile.TemporaryDirectory(prefix="vfl-") as scratch:
         started = Child(order, Path(scratch), send)
         try:

@@ -21,7 +21,7 @@ from vfl.serving.processes import until_one_ends
 from vfl.serving.schema import score_route
 from vfl.serving.scoring import Scoring
 from vfl.serving.web import Door, listen, serve_http
-from vfl.transport.lines import Exchange
+from vfl.transport.lines import LineServer
 from vfl.transport.tls import Credentials
 from vfl.transport.topology import endpoint_of
 
@@ -45,8 +45,8 @@ async def serve_as_guest(
         partners = Partners(job, part, protocol.prediction, folder, log)
         scoring = Scoring(job, part, partners)
         app = make_app(scoring, score_route(job, part), door.token, log)
-        exchange = Exchange(endpoint_of(job, name), tls, log, partners.identify, partners.attend)
-        port = await exchange.listen(address or "127.0.0.1:0")
+        lines = LineServer(endpoint_of(job, name), tls, log, partners.objection_to, partners.attend)
+        port = await lines.listen(address or "127.0.0.1:0")
         orders = [
             ServeAsHost(
                 job=dump_job(job), name=host, model=model, out=out, address=f"127.0.0.1:{port}"
@@ -66,7 +66,7 @@ async def serve_as_guest(
                 *(_keep_running(order, show) for order in orders),
             )
         finally:
-            await exchange.close()
+            await lines.close()
 
 
 async def _announce(scoring: Scoring, log: Log) -> NoReturn:

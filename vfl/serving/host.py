@@ -13,13 +13,13 @@ from vfl.run.loading import load_job
 from vfl.run.trained import open_part
 from vfl.serving import messages
 from vfl.serving.folder import claim_folder
-from vfl.serving.messages import Fetch, Hello, Lookup, Poll, Status, pack, unpack
+from vfl.serving.messages import Fetch, Lookup, Poll, Status, pack, unpack
 from vfl.serving.processes import run_until_stopped, until_one_ends
 from vfl.serving.shelf import Shelf
 from vfl.serving.table import path_of
 from vfl.serving.tally import Tally
-from vfl.transport.frames import PART_BYTES, PROTOCOL_VERSION, MalformedError, Packet
-from vfl.transport.lines import Caller
+from vfl.transport.frames import PART_BYTES, MalformedError, Packet
+from vfl.transport.lines import LineClient
 from vfl.transport.tls import Credentials
 from vfl.transport.topology import endpoint_of
 
@@ -96,9 +96,9 @@ async def serve_as_host(
         shelf = Shelf(job, name, model, part.run, is_masked and len(job.hosts) > 1, folder, log)
         limit = "and `max_lookups` sets no limit" if budget is None else f"of at most {budget:,}"
         log.note(f"It has answered {tally.today:,} lookups today, {limit}.")
-        hello = pack(messages.HELLO, Hello(PROTOCOL_VERSION, name, job.guest, job.run, part.run))
-        caller = Caller(endpoint_of(job, name), tls, log, job.guest, address)
-        replying = caller.keep_replying(hello, Replies(shelf, tally, budget, log))
+        agreed = {messages.MODEL_RUN: part.run}
+        client = LineClient(endpoint_of(job, name), tls, log, job.guest, address, agreed)
+        replying = client.keep_replying(Replies(shelf, tally, budget, log))
         await until_one_ends(replying, shelf.keep_up(), tally.keep_synced())
 
 

@@ -14,15 +14,8 @@ Hex = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 # By host, its X25519 key. Empty where no scores are masked.
 MaskKeys = dict[str, Hex]
 _ID_BYTES = 32
-
-
-class Hello(NamedTuple):
-    version: int
-    host: str
-    guest: str
-    # The job's `run`, and the run that trained the part.
-    job: str
-    run: str
+# In a host's greeting, the key of the random id of the run that trained its part.
+MODEL_RUN = "model"
 
 
 class Poll(NamedTuple):
@@ -83,13 +76,6 @@ class _TableAndPoints(Content[Lookup]):
         return Lookup(payload[:_ID_BYTES].hex(), payload[_ID_BYTES:])
 
 
-HELLO = Message[Hello](
-    "hello",
-    TO_GUEST,
-    Json(Hello),
-    "Its name, and the random id of the run that trained its part.",
-    reveals=None,
-)
 POLL = Message[Poll](
     "poll",
     TO_HOST,
@@ -144,7 +130,7 @@ REFUSAL = Message[Literal["budget", "table"]](
     "In place of a reply, that the budget is spent or the table is gone.",
     reveals=None,
 )
-MESSAGES: tuple[Message[Any], ...] = (HELLO, POLL, STATUS, FETCH, PIECE, LOOKUP, OPENERS, REFUSAL)
+MESSAGES: tuple[Message[Any], ...] = (POLL, STATUS, FETCH, PIECE, LOOKUP, OPENERS, REFUSAL)
 
 
 def pack(message: Message[T], value: T) -> Packet:

@@ -19,11 +19,11 @@ from vfl.run.unmatched import fallback_of
 from vfl.serving import messages
 from vfl.serving.editions import Edition, Editions
 from vfl.serving.entries import Blind
-from vfl.serving.messages import MaskKeys, Poll, unpack
+from vfl.serving.messages import MaskKeys, Poll
 from vfl.serving.partner import AbsentError, Cause, Partner
 from vfl.serving.processes import work_on
 from vfl.serving.table import DamagedError, Table
-from vfl.transport.frames import PROTOCOL_VERSION, Packet
+from vfl.transport.greeting import Greeting
 from vfl.transport.lines import Line
 
 _SECONDS_BETWEEN_POLLS = 0.25
@@ -50,16 +50,10 @@ class Partners:
             part, fallback_of(job, part), prediction, self.each, folder, job.timeout, log
         )
 
-    def identify(self, opening: Packet) -> tuple[str, str | None]:
-        """The caller's name, and any reason to turn it away."""
-        hello, objection = unpack(messages.HELLO, opening), None
-        if hello.version != PROTOCOL_VERSION:
-            objection = "it runs another release of vfl. Install the same at all parties"
-        elif (hello.guest, hello.job) != (self._job.guest, self._job.run):
-            objection = "it looks for another party, or its job has another `run`"
-        elif hello.run != self._run:
-            objection = str(of_different_runs(self._job.guest, hello.host)).removesuffix(".")
-        return hello.host, objection
+    def objection_to(self, greeting: Greeting) -> str | None:
+        if greeting.agreed.get(messages.MODEL_RUN) == self._run:
+            return None
+        return str(of_different_runs(self._job.guest, greeting.name)).removesuffix(".")
 
     def _mask_keys(self) -> MaskKeys | None:
         statuses = {host: partner.status for host, partner in self.each.items()}

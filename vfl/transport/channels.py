@@ -1,11 +1,10 @@
-"""gRPC's servers and channels, with or without mutual TLS."""
+"""gRPC's servers and channels, with or without mutual TLS, and how a peer is dialled."""
 
 import os
 from typing import Any
 
 from vfl.errors import InputError
 from vfl.transport import frames
-from vfl.transport.frames import MalformedError
 from vfl.transport.tls import Credentials
 from vfl.transport.topology import Endpoint
 
@@ -21,6 +20,7 @@ OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.so_reuseport", 0),
 ]
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 
 
 def bind(server: Any, address: str, tls: Credentials | None) -> int:
@@ -38,34 +38,41 @@ def bind(server: Any, address: str, tls: Credentials | None) -> int:
         ) from None
 
 
-def require_known_caller(
-    endpoint: Endpoint, tls: Credentials | None, name: str, context: Any
-) -> None:
-    """`name` is whom the caller claims to be."""
-    if name not in endpoint.callers:
-        raise MalformedError("this job has no such party")
-    certified = endpoint.certified_name(name)
-    names = {name.decode(errors="replace").lower() for name in context.peer_identities() or ()}
-    if tls is not None and certified.lower() not in names:
-        raise MalformedError(f"its certificate is not for {certified}")
+class Dialler:
+    """Dials one peer, again and again, with pauses that grow while it does not get through."""
 
+    def __init__(self, endpoint: Endpoint, tls: Credentials | None, peer: str) -> None:
+        self._endpoint, self._tls, self.peer = endpoint, tls, peer
+        self._pause = _FIRST_PAUSE
+        # A connection can die without a sign, so one that is silent for this long is given up.
+        self.patience = endpoint.timeout / 3
+        # Why the last try ended, safe for a terminal.
+        self.last_failure = ""
+        if endpoint.proxy:
+            # gRPC would else go round the job's proxy for the names in `no_proxy`.
+            os.environ["no_grpc_proxy"] = ""  # noqa: SIM112
 
-def open_channel(
-    api: Any, endpoint: Endpoint, tls: Credentials | None, peer: str, address: str
-) -> Any:
-    """`api` is `grpc`, or `grpc.aio`."""
-    target, proxy = f"dns:///{address}", endpoint.proxy
-    options = [*OPTIONS, ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0)]
-    if tls is None:
-        return api.insecure_channel(target, options)
-    credentials = grpc.ssl_channel_credentials(tls.authorities, tls.key, tls.certificate)
-    certified = endpoint.certified_name(peer)
-    return api.secure_channel(
-        target, credentials, [*options, ("grpc.ssl_target_name_override", certified)]
-    )
+    def open_channel(self, api: Any, address: str) -> Any:
+        """`api` is `grpc`, or `grpc.aio`."""
+        target, proxy, tls = f"dns:///{address}", self._endpoint.proxy, self._tls
+        route = ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0)
+        if tls is None:
+            return api.insecure_channel(target, [*OPTIONS, route])
+        credentials = grpc.ssl_channel_credentials(tls.authorities, tls.key, tls.certificate)
+        name = ("grpc.ssl_target_name_override", self._endpoint.certified_name(self.peer))
+        return api.secure_channel(target, credentials, [*OPTIONS, route, name])
 
+    def note_success(self) -> None:
+        self._pause = _FIRST_PAUSE
 
-def insist_on_proxy(endpoint: Endpoint) -> None:
-    if endpoint.proxy:
-        # gRPC would else go round the job's proxy for the names in `no_proxy`.
-        os.environ["no_grpc_proxy"] = ""  # noqa: SIM112
+    def note_failure(self, cause: str, status: Any = None) -> str | None:
+        """If gRPC's status shows that the peer refused this party, returns what to say."""
+        self.last_failure = frames.printable(cause)
+        if status is grpc.StatusCode.PERMISSION_DENIED:
+            return f"{self.peer} turned {self._endpoint.name} away: {self.last_failure}."
+        return None
+
+    def next_pause(self) -> float:
+        pause = self._pause
+        self._pause = min(2 * pause, _LONGEST_PAUSE, self._endpoint.timeout / 10)
+        return pause

@@ -1,6 +1,6 @@
 """Requests and replies for serving, over a stream that the one who replies has dialled.
 
-The caller opens with one packet. After that it replies to each request, in order. Nothing is sent
+The caller opens with its greeting. After that it replies to each request, in order. Nothing is sent
 again: a line that breaks fails its open requests, and the caller dials anew.
 """
 
@@ -14,14 +14,19 @@ from typing import Any, NoReturn
 from vfl.errors import InputError
 from vfl.events import Log
 from vfl.transport import channels
-from vfl.transport.channels import grpc
-from vfl.transport.frames import MalformedError, Packet, printable
+from vfl.transport.channels import Dialler, grpc
+from vfl.transport.frames import MalformedError, Packet
+from vfl.transport.greeting import (
+    SECONDS_TO_GREET,
+    Admission,
+    Greeting,
+    already_joined,
+    with_version,
+)
 from vfl.transport.tls import Credentials
 from vfl.transport.topology import Endpoint
 
 _SERVICE, _METHOD = "vfl.Line", "Answer"
-_SECONDS_TO_OPEN = 10
-_LONGEST_PAUSE = 0.5
 _GRACE_SECONDS = 0.25
 # A caller says so once it has not got through for this long.
 _QUIET_SECONDS = 5
@@ -33,6 +38,10 @@ def _frame(packet: Packet) -> bytes:
 
 def _packet(frame: bytes) -> Packet:
     return Packet.join([memoryview(frame)])
+
+
+def _greeting(endpoint: Endpoint, peer: str, agreed: dict[str, Any]) -> Greeting:
+    return Greeting(name=endpoint.name, to=peer, run=endpoint.run, agreed=with_version(agreed))
 
 
 class Line:
@@ -104,7 +113,7 @@ def _give_up_after(seconds: float, reply: asyncio.Future[Packet | None]) -> asyn
     return loop.call_at(deadline, give_up)
 
 
-class Exchange:
+class LineServer:
     """Takes the calls. Each caller has one line at a time."""
 
     def __init__(
@@ -112,22 +121,22 @@ class Exchange:
         endpoint: Endpoint,
         tls: Credentials | None,
         log: Log,
-        identify: Callable[[Packet], tuple[str, str | None]],
+        objection_to: Callable[[Greeting], str | None],
         attend: Callable[[str, Line], Awaitable[None]],
     ) -> None:
-        """`identify` gives the name in an opening packet, and any reason to turn the caller away.
+        """`objection_to` gives any reason to turn a known party of this job and release away.
 
         A line is closed when `attend` returns.
         """
-        self._endpoint, self._tls, self._log = endpoint, tls, log
-        self._identify, self._attend = identify, attend
+        self._endpoint, self._tls = endpoint, tls
+        self._admission = Admission(endpoint, tls, log.warn)
+        self._objection_to, self._attend = objection_to, attend
         self._lines: dict[str, Line] = {}
-        self._refusals: set[str] = set()
         handlers = {_METHOD: grpc.stream_stream_rpc_method_handler(self._take)}
         self._server = grpc.aio.server(
             handlers=[grpc.method_handlers_generic_handler(_SERVICE, handlers)],
             options=channels.OPTIONS,
-            maximum_concurrent_rpcs=4 * len(endpoint.callers) + 16,
+            maximum_concurrent_rpcs=self._admission.most_streams,
         )
 
     async def listen(self, address: str) -> int:
@@ -140,26 +149,33 @@ class Exchange:
         await self._server.stop(0)
 
     async def _refuse(self, context: Any, status: Any, reason: str) -> None:
-        if reason not in self._refusals:
-            self._refusals.add(reason)
-            self._log.warn(f"Turned away a caller: {reason}.")
+        self._admission.note_refusal(reason)
         await context.abort(status, reason)
+
+    def _admit(self, first: bytes, context: Any) -> str:
+        """Returns the caller's name."""
+        theirs = Greeting.from_frame(first)
+        self._admission.require_known(theirs, context)
+        mine = _greeting(self._endpoint, theirs.name, {})
+        if mine.has_other_version(theirs):
+            raise MalformedError("it runs another release of vfl. Install the same at all parties")
+        if objection := mine.objection(theirs) or self._objection_to(theirs):
+            raise MalformedError(objection)
+        return theirs.name
 
     async def _take(self, _: object, context: Any) -> None:
         try:
-            first = await asyncio.wait_for(context.read(), _SECONDS_TO_OPEN)
-            name, objection = self._identify(_packet(first or b""))
-            channels.require_known_caller(self._endpoint, self._tls, name, context)
+            first = await asyncio.wait_for(context.read(), SECONDS_TO_GREET)
+            name = self._admit(first or b"", context)
         except asyncio.TimeoutError:
             return None
         except MalformedError as error:
-            objection = str(error)
-        if objection is not None:
-            return await self._refuse(context, grpc.StatusCode.PERMISSION_DENIED, objection)
+            return await self._refuse(context, grpc.StatusCode.PERMISSION_DENIED, str(error))
         if (earlier := self._lines.get(name)) is not None:
             if earlier.is_open and not earlier.is_stalled:
-                reason = f"another process has already joined as {name}"
-                return await self._refuse(context, grpc.StatusCode.ALREADY_EXISTS, reason)
+                return await self._refuse(
+                    context, grpc.StatusCode.ALREADY_EXISTS, already_joined(name)
+                )
             earlier.close()
         self._lines[name] = line = Line()
         parts = line.read_from(context), line.write_to(context), self._attend(name, line)
@@ -175,68 +191,69 @@ class Exchange:
         return None
 
 
-class Caller:
+class LineClient:
     """The end that dials and replies."""
 
     def __init__(
-        self, endpoint: Endpoint, tls: Credentials | None, log: Log, peer: str, address: str
+        self,
+        endpoint: Endpoint,
+        tls: Credentials | None,
+        log: Log,
+        peer: str,
+        address: str,
+        agreed: dict[str, Any],
     ) -> None:
-        channels.insist_on_proxy(endpoint)
-        self._endpoint, self._tls, self._log = endpoint, tls, log
+        self._dialler, self._log = Dialler(endpoint, tls, peer), log
         self._peer, self._address = peer, address
+        self._greeting = _greeting(endpoint, peer, agreed)
         self._last_heard = time.monotonic()
         self._is_through = False
 
-    async def keep_replying(self, opening: Packet, reply: Callable[[Packet], Packet]) -> NoReturn:
+    async def keep_replying(self, reply: Callable[[Packet], Packet]) -> NoReturn:
         """It dials again whenever the line breaks, and raises only if it is turned away."""
-        pause, has_warned = 0.02, False
+        has_warned = False
         while True:
-            cause = await self._call(opening, reply)
+            if refusal := self._dialler.note_failure(*await self._call(reply)):
+                raise InputError(refusal)
             if self._is_through:
                 self._log.warn(f"Lost the line to {self._peer}, and dials again.")
-                self._is_through, pause, has_warned = False, 0.02, False
+                self._dialler.note_success()
+                self._is_through, has_warned = False, False
             elif not has_warned and time.monotonic() - self._last_heard > _QUIET_SECONDS:
                 has_warned = True
                 self._log.warn(
                     f"{self._peer} is not reached yet. Check that it runs vfl serve, its address "
-                    f"and the certificates. The last try ended with: {cause}"
+                    f"and the certificates. The last try ended with: {self._dialler.last_failure}"
                 )
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            await asyncio.sleep(self._dialler.next_pause())
 
-    async def _call(self, opening: Packet, reply: Callable[[Packet], Packet]) -> str:
-        """Returns why it ended."""
-        ends = self._endpoint, self._tls, self._peer, self._address
-        async with channels.open_channel(grpc.aio, *ends) as channel:
+    async def _call(self, reply: Callable[[Packet], Packet]) -> tuple[str, Any]:
+        """Returns why it ended, and gRPC's status if there is one."""
+        async with self._dialler.open_channel(grpc.aio, self._address) as channel:
             call = channel.stream_stream(f"/{_SERVICE}/{_METHOD}")()
-            talk = asyncio.ensure_future(self._converse(call, opening, reply))
+            talk = asyncio.ensure_future(self._converse(call, reply))
             try:
                 await self._wait_while_heard(talk)
             finally:
                 talk.cancel()
             if not talk.done():
-                return "silence"
+                return "silence", None
             try:
                 talk.result()
             except MalformedError as error:
-                return str(error)
-            status, details = await call.code(), printable(await call.details())
-        if status is grpc.StatusCode.PERMISSION_DENIED:
-            raise InputError(f"{self._peer} turned {self._endpoint.name} away: {details}.")
-        return details
+                return str(error), None
+            return await call.details(), await call.code()
 
     async def _wait_while_heard(self, talk: asyncio.Future[None]) -> None:
-        """A connection can die without a sign, and the other end asks several times a second."""
-        started, patience = time.monotonic(), max(2.0, self._endpoint.timeout / 3)
+        """The other end asks several times a second."""
+        started, patience = time.monotonic(), max(2.0, self._dialler.patience)
         while not talk.done() and time.monotonic() - max(started, self._last_heard) < patience:
             await asyncio.wait([talk], timeout=patience / 4)
 
-    async def _converse(
-        self, call: Any, opening: Packet, reply: Callable[[Packet], Packet]
-    ) -> None:
+    async def _converse(self, call: Any, reply: Callable[[Packet], Packet]) -> None:
         # The second is what writing to a finished call raises.
         with suppress(grpc.RpcError, asyncio.InvalidStateError):
-            await call.write(_frame(opening))
+            await call.write(self._greeting.to_frame())
             while (frame := await call.read()) is not grpc.aio.EOF:
                 if not self._is_through:
                     self._is_through = True

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from vfl.errors import Error, InputError, PeerError
 from vfl.transport import frames
 from vfl.transport.frames import Frame, MalformedError, Packet
-from vfl.transport.pace import SMALLEST_BODY_BYTES, Pace
 
 # A sender waits while this much is unacknowledged, and a receiver stops acknowledging while this
 # much lies unread.
 WINDOW_BYTES = 32 << 20
 _ACKNOWLEDGE_EVERY = 8
+SMALLEST_BODY_BYTES = 4096
 
 
 class Switchboard:
@@ -49,6 +49,33 @@ class Shaper:
         return self._free + self._latency
 
 
+class FrameSizer:
+    """Lets frames grow to what a stream has been seen to carry within `seconds`.
+
+    A receiver sees nothing of a frame until it is whole, and heartbeats queue behind it. So a frame
+    that took long would look like silence, while small frames would slow a fast link down.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._body_bytes = seconds, SMALLEST_BODY_BYTES
+        # A position that is not yet acknowledged, and when it was written.
+        self._probe: tuple[int, float] | None = None
+
+    def take(self, position: int, available: int) -> int:
+        """How many of the bytes at `position` to write now. No smaller frame is left over."""
+        self._probe = self._probe or (position, time.monotonic())
+        fits = available < self._body_bytes + SMALLEST_BODY_BYTES
+        return available if fits else self._body_bytes
+
+    def acknowledge(self, position: int) -> None:
+        if self._probe is None or position <= self._probe[0]:
+            return
+        start, written_at = self._probe
+        fraction = self._seconds / max(self._seconds, time.monotonic() - written_at)
+        self._body_bytes = max(self._body_bytes, int((position - start) * fraction))
+        self._probe = None
+
+
 class _Queued(NamedTuple):
     """A counted frame, the positions that it lies between, and when it may be written."""
 
@@ -73,7 +100,7 @@ class Link:
         self.received = self._frames_received = 0
         self.inbox: deque[Packet] = deque()
         self._stream = 0
-        self._beat, self._pace = 1.0, Pace(1.0)
+        self._beat, self._sizer = 1.0, FrameSizer(1.0)
         # From the first frame that is not wholly acknowledged.
         self._outbox: deque[_Queued] = deque()
         self._acknowledged = self._written = self._queued = 0
@@ -142,7 +169,7 @@ class Link:
             self.streams_while_stuck += self.stuck_since < math.inf
             self._acknowledge(peer_received)
             self.session, self.last_heard, self.streaming = session, time.monotonic(), True
-            self._beat, self._pace = min(1.0, timeout / 10), Pace(timeout / 10)
+            self._beat, self._sizer = min(1.0, timeout / 10), FrameSizer(timeout / 10)
             self._stream += 1
             self._changed.notify_all()
             return self._stream
@@ -194,7 +221,7 @@ class Link:
         """The frame to write at this position, and the position after it."""
         kind, body = frames.split(queued.frame)
         rest = body[position - queued.start :]
-        size = self._pace.take(position, len(rest))
+        size = self._sizer.take(position, len(rest))
         if size < len(rest):
             return Frame.PART.wrap(rest[:size]), position + size
         return queued.frame if position == queued.start else kind.wrap(rest), queued.end
@@ -224,7 +251,7 @@ class Link:
             self._acknowledged = position
             while self._outbox and self._outbox[0].end <= position:
                 self._outbox.popleft()
-            self._pace.acknowledge(position)
+            self._sizer.acknowledge(position)
             self._note_progress()
 
     def _accept(self, kind: Frame, body: memoryview) -> None:

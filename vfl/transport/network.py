@@ -10,17 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 from vfl.errors import Error, PeerError, public_part
-from vfl.transport import frames
-from vfl.transport.channels import (
-    OPTIONS,
-    bind,
-    grpc,
-    insist_on_proxy,
-    open_channel,
-    require_known_caller,
-)
+from vfl.transport.channels import OPTIONS, Dialler, bind, grpc
 from vfl.transport.frames import MalformedError
-from vfl.transport.greeting import VERSION_KEY, Greeting
+from vfl.transport.greeting import SECONDS_TO_GREET, Admission, LinkGreeting, with_version
 from vfl.transport.link import Link, Shaper, Switchboard
 from vfl.transport.tls import Credentials, check_for_endpoint
 from vfl.transport.topology import Endpoint
@@ -57,11 +49,12 @@ class Network:
         tls: Credentials | None,
         warn: Callable[[str], None],
     ) -> None:
-        self._endpoint, self._name, self._tls, self._warn = endpoint, endpoint.name, tls, warn
-        self._agreed = {VERSION_KEY: frames.PROTOCOL_VERSION, **agreed}
+        self._endpoint, self._name, self._tls = endpoint, endpoint.name, tls
+        self._agreed = with_version(agreed)
         if tls is not None:
             check_for_endpoint(tls, endpoint, warn)
-        insist_on_proxy(endpoint)
+        self._admission = Admission(endpoint, tls, warn)
+        self._diallers = {peer: Dialler(endpoint, tls, peer) for peer in endpoint.callees}
         self._session = secrets.token_hex(16)
         self.board = Switchboard()
         self.callers, self.callees = endpoint.callers, endpoint.callees
@@ -71,18 +64,15 @@ class Network:
         }
         self._server: Any = None
         self._closed = threading.Event()
-        self._last_errors: dict[str, str] = {}
-        self._refusals: set[str] = set()
 
     def listen(self, address: str) -> int:
         """Returns the port."""
         handlers = {_METHOD: grpc.stream_stream_rpc_method_handler(self._answer)}
-        workers = 4 * len(self.callers) + 16
         self._server = grpc.server(
             _DaemonThreads(),
             [grpc.method_handlers_generic_handler(_SERVICE, handlers)],
             options=OPTIONS,
-            maximum_concurrent_rpcs=workers,
+            maximum_concurrent_rpcs=self._admission.most_streams,
         )
         port = bind(self._server, address, self._tls)
         self._server.start()
@@ -127,8 +117,8 @@ class Network:
         if self._server is not None:
             self._server.stop(0.5).wait()
 
-    def _greeting(self, link: Link) -> Greeting:
-        return Greeting(
+    def _greeting(self, link: Link) -> LinkGreeting:
+        return LinkGreeting(
             name=self._name,
             to=link.peer,
             run=self._endpoint.run,
@@ -139,7 +129,7 @@ class Network:
             agreed=self._agreed,
         )
 
-    def _attach(self, link: Link, theirs: Greeting) -> int:
+    def _attach(self, link: Link, theirs: LinkGreeting) -> int:
         stream = link.attach(
             theirs.session, theirs.received, min(theirs.timeout, self._endpoint.timeout)
         )
@@ -149,8 +139,8 @@ class Network:
 
     def _admit(self, first: bytes, context: Any) -> tuple[Link, int, bytes]:
         """The caller's link, its new stream, and the answer to its greeting."""
-        theirs = Greeting.from_frame(first)
-        require_known_caller(self._endpoint, self._tls, theirs.name, context)
+        theirs = LinkGreeting.from_frame(first)
+        self._admission.require_known(theirs, context)
         link = self.links[theirs.name]
         with self.board.changed:
             if objection := self._greeting(link).objection(theirs):
@@ -158,16 +148,13 @@ class Network:
             return link, self._attach(link, theirs), self._greeting(link).to_frame()
 
     def _answer(self, requests: Iterator[bytes], context: Any) -> Iterator[bytes]:
-        # A caller that stays silent must not hold a thread.
-        impatience = threading.Timer(min(10.0, self._endpoint.timeout), context.cancel)
+        impatience = threading.Timer(min(SECONDS_TO_GREET, self._endpoint.timeout), context.cancel)
         impatience.daemon = True
         impatience.start()
         try:
             link, stream, answer = self._admit(next(requests, b""), context)
         except MalformedError as error:
-            if str(error) not in self._refusals:
-                self._refusals.add(str(error))
-                self._warn(f"Turned away a caller: {error}.")
+            self._admission.note_refusal(str(error))
             context.abort(grpc.StatusCode.PERMISSION_DENIED, str(error))
         finally:
             impatience.cancel()
@@ -181,23 +168,19 @@ class Network:
         yield from link.outgoing(stream)
 
     def _dial(self, link: Link, address: str) -> None:
-        pause = 0.02
+        dialler = self._diallers[link.peer]
         while not (self._closed.is_set() or link.said_bye):
             try:
-                with open_channel(grpc, self._endpoint, self._tls, link.peer, address) as channel:
+                with dialler.open_channel(grpc, address) as channel:
                     self._converse(link, channel)
-                pause = 0.02
+                dialler.note_success()
             except grpc.RpcError as error:
-                details = frames.printable(error.details() or "")
-                if error.code() is grpc.StatusCode.PERMISSION_DENIED and link.session is None:
-                    return self.board.fail(
-                        PeerError(f"{link.peer} turned {self._name} away: {details}.")
-                    )
-                self._last_errors[link.peer] = details
+                refusal = dialler.note_failure(error.details() or "", error.code())
+                if refusal and link.session is None:
+                    return self.board.fail(PeerError(refusal))
             except MalformedError as error:
-                self._last_errors[link.peer] = str(error)
-            self._closed.wait(pause)
-            pause = min(2 * pause, 0.5, self._endpoint.timeout / 10)
+                dialler.note_failure(str(error))
+            self._closed.wait(dialler.next_pause())
         return None
 
     def _converse(self, link: Link, channel: Any) -> None:
@@ -212,7 +195,7 @@ class Network:
         call = channel.stream_stream(f"/{_SERVICE}/{_METHOD}")(requests())
         _background(self._cut_when_silent, link, call)
         try:
-            theirs = Greeting.from_frame(next(call, b""))
+            theirs = LinkGreeting.from_frame(next(call, b""))
             if objection := mine.objection(theirs):
                 raise MalformedError(objection)
             attached.put(stream := self._attach(link, theirs))
@@ -221,8 +204,8 @@ class Network:
             attached.put(None)
 
     def _cut_when_silent(self, link: Link, call: Any) -> None:
-        """A connection can die without a sign, and only a new one shows whether the peer has."""
-        started, patience = time.monotonic(), self._endpoint.timeout / 3
+        """Only a new connection shows whether the peer has died, or just this one."""
+        started, patience = time.monotonic(), self._diallers[link.peer].patience
         ended = threading.Event()
         call.add_done_callback(lambda _: ended.set())
         while not ended.wait(patience / 10):
@@ -241,7 +224,7 @@ class Network:
 
     def _not_reached(self, peer: str) -> PeerError:
         proxy = ", `proxy`" if self._endpoint.proxy and peer in self.callees else ""
-        last = self._last_errors.get(peer)
+        last = self._diallers[peer].last_failure if peer in self.callees else ""
         return PeerError(
             f"{peer} was not reached within {self._endpoint.patience:g} s. Check that it runs, its "
             f"address{proxy} and the certificates, or raise `start_timeout`."

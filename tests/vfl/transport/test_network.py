@@ -12,7 +12,7 @@ from vfl import InputError, RunError
 from vfl.transport import frames
 from vfl.transport.certificates import issue
 from vfl.transport.frames import Packet, Type
-from vfl.transport.greeting import Greeting
+from vfl.transport.greeting import LinkGreeting
 from vfl.transport.link import Shaper
 
 
@@ -91,7 +91,7 @@ def test_parties_that_disagree_both_name_the_key(make, monkeypatch, change, key)
 def test_a_disagreement_names_every_key_and_those_that_are_not_set():
     def greeting(name, to, agreed):
         keys = {"run": "", "session": name, "peer_session": None, "received": 0, "timeout": 1}
-        return Greeting(name=name, to=to, agreed=agreed, **keys)
+        return LinkGreeting(name=name, to=to, agreed=agreed, **keys)
 
     mine = greeting("bank", "telco", {"protocol version": 2, "seed": 0, "cv": 5})
     theirs = greeting("telco", "bank", {"protocol version": 1, "seed": 0, "new\x1b": "x"})

@@ -12,7 +12,7 @@ from vfl import InputError, RunError
 from vfl.run.loading import load_job
 from vfl.transport.certificates import issue
 from vfl.transport.frames import Packet, Type
-from vfl.transport.pace import SMALLEST_BODY_BYTES, Pace
+from vfl.transport.link import SMALLEST_BODY_BYTES, FrameSizer
 
 
 def noise(size):
@@ -73,11 +73,11 @@ def test_a_reader_that_holds_its_sender_back_past_the_timeout_is_no_fault(make, 
 @pytest.mark.parametrize(("seconds", "size"), [(0.01, 80_000), (4, 20_000), (1000, 4096)])
 def test_frames_grow_to_what_the_link_carries_in_the_time(monkeypatch, seconds, size):
     monkeypatch.setattr(time, "monotonic", lambda: 100.0)
-    pace = Pace(1.0)
-    assert pace.take(500, 10**6) == SMALLEST_BODY_BYTES
+    sizer = FrameSizer(1.0)
+    assert sizer.take(500, 10**6) == SMALLEST_BODY_BYTES
     monkeypatch.setattr(time, "monotonic", lambda: 100.0 + seconds)
-    pace.acknowledge(80_500)
-    assert [pace.take(80_500, left) for left in (10**6, size + 1)] == [size, size + 1]
+    sizer.acknowledge(80_500)
+    assert [sizer.take(80_500, left) for left in (10**6, size + 1)] == [size, size + 1]
 
 
 def behind(proxy):
