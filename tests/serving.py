@@ -18,9 +18,10 @@ from vfl.errors import as_error
 from vfl.events import Log
 from vfl.launch.child import Parent
 from vfl.run.loading import load_job
-from vfl.serving import host, shelf
-from vfl.serving.guest import serve_as_guest
-from vfl.serving.web import door_of
+from vfl.serving.guest.service import serve_as_guest
+from vfl.serving.host import store
+from vfl.serving.host.service import serve_as_host
+from vfl.serving.http.server import http_settings
 from vfl.transport.lines import LineClient
 
 
@@ -166,8 +167,8 @@ class InProcess(_Service):
             return keep_replying(client, replying)
 
         monkeypatch.setattr(LineClient, "keep_replying", recorded)
-        monkeypatch.setattr(shelf, "run_child", _seal_here)
-        monkeypatch.setattr(shelf, "_SECONDS_BETWEEN_LOOKS", 0.02)
+        monkeypatch.setattr(store, "run_child", _seal_here)
+        monkeypatch.setattr(store, "_SECONDS_BETWEEN_LOOKS", 0.02)
         monkeypatch.setattr(gc, "freeze", lambda: None)
 
     def _show(self, name, event):
@@ -179,14 +180,16 @@ class InProcess(_Service):
     def start(self, name, model=None, settings=()):
         job, model = load_job(self.path, settings), model or self.model
         if name == "bank":
-            door = door_of(job, f"127.0.0.1:{self.port}", False)
-            part = serve_as_guest(job, model, self.folder, door, self.address, None, self._show)
+            listening = http_settings(job, f"127.0.0.1:{self.port}", False)
+            service = serve_as_guest(
+                job, model, self.folder, listening, self.address, None, self._show
+            )
         else:
             log = Log(partial(self._show, name))
-            part = host.serve_as_host(job, name, model, self.folder, self.address, None, log)
+            service = serve_as_host(job, name, model, self.folder, self.address, None, log)
 
         async def begin():
-            return asyncio.ensure_future(part)
+            return asyncio.ensure_future(service)
 
         self.running[name] = asyncio.run_coroutine_threadsafe(begin(), _loop()).result()
 

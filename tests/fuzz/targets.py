@@ -29,7 +29,7 @@ from vfl_datasets.errors import DataError
 SECRET_KEYS = sorted(Path(__file__).parents[1].glob("samples/format*/*.secret"))
 
 
-def sealed(body):
+def with_checksum(body):
     return body + zlib.crc32(body).to_bytes(4, "little")
 
 
@@ -49,12 +49,12 @@ def ciphertexts(_):
     def check(data):
         for secret in secrets:
             with suppress(fastahe.Error):
-                array = secret.public_key.from_bytes(sealed(data))
+                array = secret.public_key.from_bytes(with_checksum(data))
                 assert secret.public_key.from_bytes(array.to_bytes()).shape == array.shape
                 if secret.public_key.backend != "elgamal-bsgs":
                     assert secret.decrypt(array).shape == array.shape
             with suppress(fastahe.Error):
-                secret.open(sealed(data), at_most=8)
+                secret.open(with_checksum(data), at_most=8)
 
     return [seed[:-4] for seed in seeds], check
 
@@ -63,7 +63,7 @@ def keys(_):
     def check(data):
         for load in (fastahe.load_public_key, fastahe.load_secret_key):
             with suppress(fastahe.Error):
-                key = load(sealed(data))
+                key = load(with_checksum(data))
                 assert load(key.to_bytes()).to_bytes() == key.to_bytes()
 
     secrets = [path.read_bytes() for path in SECRET_KEYS]

@@ -523,22 +523,22 @@ no products for a flag on few rows:
   new: sketches.are_common(column, 0)
   test: tests/privacy/test_screening.py::test_a_flag_on_few_rows_is_not_compared_with_many_columns
 a new blind for each lookup:
-  file: vfl/serving/partners.py
+  file: vfl/serving/guest/partners.py
   old: self._blinds.pop() if
   new: self._blinds[0] if
   test: tests/privacy/test_serving.py::test_lookups_of_one_id_share_nothing_and_known_ids_look_like_unknown_ones
 each id once in a lookup:
-  file: vfl/serving/partners.py
+  file: vfl/serving/guest/partners.py
   old: "[each.encode() for each in places]"
   new: "[each.encode() for each in [*places, *ids]]"
   test: tests/privacy/test_serving.py::test_lookups_of_one_id_share_nothing_and_known_ids_look_like_unknown_ones
 a new key for each table:
-  file: vfl/serving/sealing.py
+  file: vfl/serving/host/sealing.py
   old: key = curve.new_scalar()
   new: key = bytes(range(32))
   test: tests/privacy/test_serving.py::test_an_entry_opens_only_with_its_own_lookup_in_its_own_table
 masks on sealed scores:
-  file: vfl/serving/sealing.py
+  file: vfl/serving/host/sealing.py
   old: "    if order.mask_keys:\n"
   new: "    if False:\n"
   test: tests/privacy/test_serving.py::test_masks_hide_each_hosts_score_and_change_with_any_file

@@ -34,8 +34,8 @@ class Sealed:
         }
         self.content = b"".join(piece for _, piece in sorted(pieces.items()))
         line, _, rest = self.content.partition(b"\n")
-        self.label = json.loads(line)
-        rows, size = self.label["rows"], self.label["width"] + 16
+        self.header = json.loads(line)
+        rows, size = self.header["rows"], self.header["width"] + 16
         assert len(rest) == rows * (16 + size)
         self.tags = [rest[16 * at :][:16] for at in range(rows)]
         self.entries = [rest[16 * rows + size * at :][:size] for at in range(rows)]
@@ -147,7 +147,7 @@ def test_with_hidden_partitions_an_entry_has_only_the_rows_own_way(services, fol
         for (tree, path), at in number.items():
             if goes_left[at] and path > 1:
                 assert goes_left[number[tree, path // 2]] == (path % 2 == 0)
-    assert (table.label["names"], set(table.label["players"])) == ([], {-1})
+    assert (table.header["names"], set(table.header["players"])) == ([], {-1})
 
 
 def test_a_third_hosts_new_key_changes_the_mask_between_two_others():

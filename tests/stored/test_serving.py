@@ -7,8 +7,9 @@ import pytest
 
 from tests.serving import applicants
 from tests.stored.jobs import FORMAT2, HELD, MODELS, SERVED, read_table
-from vfl.serving import keys, source, tally
-from vfl.serving.entries import Blind
+from vfl.serving.folder import Tally
+from vfl.serving.host import keys, source
+from vfl.serving.oprf import Blind
 from vfl.serving.table import Table
 
 KEPT = FORMAT2 / "served" / "host1" / "serving"
@@ -23,17 +24,17 @@ def test_a_hosts_table_key_and_count(tmp_path, monkeypatch):
     kept = shutil.copytree(KEPT, tmp_path / "serving")
     [name] = keys.stored_tables(kept)
     blind, ids = Blind(), [b"80", b"81"]
-    openers = keys.read_key(kept, name).scalar.times(blind.points(ids))
-    assert Table(kept, name).open(blind.secrets(ids, openers))[0].tolist() == [False, True]
-    monkeypatch.setattr(tally, "_today", lambda: date(2026, 12, 29))
-    assert tally.Tally(kept / "lookups.json").today == 20
+    evaluated = keys.read_key(kept, name).scalar.times(blind.points(ids))
+    assert Table(kept, name).open(blind.secrets(ids, evaluated))[0].tolist() == [False, True]
+    monkeypatch.setattr("vfl.serving.folder._today", lambda: date(2026, 12, 29))
+    assert Tally(kept / "lookups.json").today == 20
 
 
 @pytest.mark.parametrize("name", SERVED)
 def test_a_service_scores_from_its_stored_tables_and_counts_on(monkeypatch, services, name):
     # A host seals again under a new version, and would then not use the stored table.
     monkeypatch.setattr(source, "VERSION", "0.2.0")
-    monkeypatch.setattr(tally, "_today", lambda: date(2026, 12, 31))
+    monkeypatch.setattr("vfl.serving.folder._today", lambda: date(2026, 12, 31))
     job, model, stored = MODELS[name], FORMAT2 / "models" / name, FORMAT2 / "serving" / name
     service = services(job, model)
     shutil.copytree(stored, service.folder, dirs_exist_ok=True)
@@ -50,4 +51,4 @@ def test_a_service_scores_from_its_stored_tables_and_counts_on(monkeypatch, serv
     assert tables_in(service.folder) == tables_in(stored)
     for host in service.names[1:]:
         assert service.client.metric("vfl_lookups_today", host=host) == 2 * HELD
-        assert tally.Tally(service.state(host) / "lookups.json").today == 2 * HELD
+        assert Tally(service.state(host) / "lookups.json").today == 2 * HELD

@@ -1,18 +1,13 @@
 """What a guest and a host say on their line. The guest asks, and the host replies."""
 
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
-
-from pydantic import Field
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from vfl.role.contents import Content, Json, Shape
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
+from vfl.serving.table import Hex, MaskKeys
 from vfl.transport.frames import MalformedError, Packet, Type
 
 T = TypeVar("T")
-# 32 bytes: a hash or a key.
-Hex = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-# By host, its X25519 key. Empty where no scores are masked.
-MaskKeys = dict[str, Hex]
 _ID_BYTES = 32
 # In a host's greeting, the key of the random id of the run that trained its part.
 MODEL_RUN = "model"
@@ -103,7 +98,7 @@ PIECE = Message(
     "piece",
     TO_GUEST,
     _Sealed(),
-    "A piece of a table: a label in the clear, and a tag and a sealed answer for each row.",
+    "A piece of a table: a header in the clear, and a tag and a sealed answer for each row.",
     reveals="How many rows a host has, the names that it discloses and which of its splits belong "
     "to each, and whether its data is unlike that of training.",
 )
@@ -115,8 +110,8 @@ LOOKUP = Message(
     reveals="When the guest scores, and how many different ids. It does not say which, or whether "
     "the host has them.",
 )
-OPENERS = Message(
-    "openers",
+EVALUATED = Message(
+    "evaluated",
     TO_GUEST,
     _Points(),
     "Those points times the table's key.",
@@ -130,7 +125,7 @@ REFUSAL = Message[Literal["budget", "table"]](
     "In place of a reply, that the budget is spent or the table is gone.",
     reveals=None,
 )
-MESSAGES: tuple[Message[Any], ...] = (POLL, STATUS, FETCH, PIECE, LOOKUP, OPENERS, REFUSAL)
+MESSAGES: tuple[Message[Any], ...] = (POLL, STATUS, FETCH, PIECE, LOOKUP, EVALUATED, REFUSAL)
 
 
 def pack(message: Message[T], value: T) -> Packet:

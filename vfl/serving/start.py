@@ -10,8 +10,8 @@ from vfl.events import Log, Show
 from vfl.job.schema import Job
 from vfl.launch.deployed import addresses_of, credentials_of
 from vfl.launch.staging import stage, without_coordinator, without_proxies
-from vfl.serving.host import serve_as_host
-from vfl.serving.processes import run_until_stopped
+from vfl.serving.host.service import serve_as_host
+from vfl.serving.tasks import run_until_stopped
 from vfl.transport.tls import Credentials, check_for_endpoint
 from vfl.transport.topology import endpoint_of
 
@@ -36,11 +36,11 @@ def serve(
                 return run_until_stopped(serve_as_host(job, name, model, out, address, tls, log))
         if not all(map(importlib.util.find_spec, _EXTRA)):
             raise InputError("The guest needs an extra to serve. Run: pip install 'vfl[serve]'")
-        from vfl.serving.guest import serve_as_guest
-        from vfl.serving.web import door_of
+        from vfl.serving.guest.service import serve_as_guest
+        from vfl.serving.http.server import http_settings
 
-        door = door_of(job, http, insecure)
-        return run_until_stopped(serve_as_guest(job, model, out, door, address, tls, show))
+        settings = http_settings(job, http, insecure)
+        return run_until_stopped(serve_as_guest(job, model, out, settings, address, tls, show))
 
 
 def _credentials(job: Job, name: str, insecure: bool, log: Log) -> Credentials | None:

@@ -7,6 +7,7 @@ from tests.running import ROOT, command
 from vfl.compare.cells import split_backends
 from vfl.compare.extrapolation import extrapolate
 from vfl.launch.runs import claim_out_folder
+from vfl.results import Bytes, PartyView, Report
 from vfl.run.loading import load_job
 from vfl.run.task import Task
 
@@ -25,10 +26,10 @@ def test_the_estimate_follows_the_longest_chain_of_messages():
         "a": [["a->b", 10, 7], ["b->a", 3, 0], ["", 2, 0]],
         "b": [["a->b", 4, 0], ["b->a", 20, 5]],
     }
-    rehearsal = {
-        "parties": {name: {"trace": trace} for name, trace in traces.items()},
-        "bytes": {"train": 100},
-    }
+    rehearsal = Report.model_construct(
+        parties={name: PartyView.model_construct(trace=trace) for name, trace in traces.items()},
+        bytes=Bytes.model_construct(train=100),
+    )
     assert extrapolate(job, rehearsal) == (10 + 1 + 20 + 1 + 2, 112)
 
 

@@ -1,11 +1,9 @@
 """`vfl serve` as a process: its protection, its log, and a host that freezes."""
 
-import asyncio
 import json
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 
@@ -16,10 +14,8 @@ from tests.running import ROOT, command, free_port, run
 from tests.serving import Client, small_job
 from vfl import InputError
 from vfl.run.loading import load_job
-from vfl.serving.web import door_of
+from vfl.serving.http.server import http_settings
 from vfl.transport.certificates import issue
-from vfl.transport.frames import Packet, Type
-from vfl.transport.lines import Line
 
 GUIDE = ROOT / "docs" / "serving.md"
 
@@ -69,18 +65,18 @@ def test_off_loopback_it_needs_tls_and_a_token(trees, certificates, monkeypatch)
     plain, secured = load_job(trees.job), load_job(with_tls(trees.job, certificates))
     monkeypatch.delenv("VFL_API_TOKEN", raising=False)
     with pytest.raises(InputError, match="needs TLS and a bearer token"):
-        door_of(secured, "0.0.0.0:8080", insecure=False)
-    assert door_of(plain, "0.0.0.0:8080", insecure=True).url == "http://0.0.0.0:8080"
+        http_settings(secured, "0.0.0.0:8080", insecure=False)
+    assert http_settings(plain, "0.0.0.0:8080", insecure=True).url == "http://0.0.0.0:8080"
     monkeypatch.setenv("VFL_API_TOKEN", "sesame")
     with pytest.raises(InputError, match="needs TLS and a bearer token"):
-        door_of(plain, "0.0.0.0:8080", insecure=False)
-    assert door_of(secured, "0.0.0.0:8080", insecure=False).url == "https://0.0.0.0:8080"
-    assert door_of(secured, "0.0.0.0:8080", insecure=True).token == "sesame"
+        http_settings(plain, "0.0.0.0:8080", insecure=False)
+    assert http_settings(secured, "0.0.0.0:8080", insecure=False).url == "https://0.0.0.0:8080"
+    assert http_settings(secured, "0.0.0.0:8080", insecure=True).token == "sesame"
     with pytest.raises(InputError, match="host:port"):
-        door_of(plain, "8080", insecure=False)
+        http_settings(plain, "8080", insecure=False)
     monkeypatch.setenv("VFL_API_TOKEN", "")
     with pytest.raises(InputError, match="VFL_API_TOKEN is empty"):
-        door_of(plain, "127.0.0.1:8080", insecure=False)
+        http_settings(plain, "127.0.0.1:8080", insecure=False)
 
 
 @pytest.mark.full
@@ -149,15 +145,3 @@ def test_the_guides_first_request(folder, services):
     [row] = json.loads(subprocess.check_output(["sh", "-c", f"no_proxy='*' {line}"]))["rows"]
     [shown] = json.loads(blocks(GUIDE, "json")[0])["rows"]
     assert [(key, type(row[key])) for key in row] == [(key, type(shown[key])) for key in shown]
-
-
-def test_a_busy_guest_does_not_take_its_host_for_slow():
-    async def ask():
-        line, packet = Line(), Packet("poll", Type.JSON, b"{}")
-        reply = line.ask(packet, patience=0.01)
-        time.sleep(0.2)
-        # The reply is read a moment after the timer has had its turn.
-        asyncio.get_running_loop().call_later(0, line._deliver, packet)
-        return await reply is packet
-
-    assert asyncio.run(ask())

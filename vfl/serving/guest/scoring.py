@@ -15,13 +15,13 @@ from vfl.model.parts import ModelPart
 from vfl.report.scores import score_table, score_titles
 from vfl.role.answers import Scored
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY, fallback_of
-from vfl.serving.applicants import Applicants, Reader
-from vfl.serving.body import RequestError, parse
-from vfl.serving.editions import Edition, has_changed
-from vfl.serving.metrics import Metrics
-from vfl.serving.partner import AbsentError, Cause
-from vfl.serving.partners import Found, Partners
-from vfl.serving.processes import work_on
+from vfl.serving.guest.applicants import Applicants, Reader
+from vfl.serving.guest.metrics import Metrics
+from vfl.serving.guest.partner import AbsentError, Cause
+from vfl.serving.guest.partners import Found, Partners
+from vfl.serving.guest.snapshots import Snapshot, has_changed
+from vfl.serving.http.body import RequestError, parse
+from vfl.serving.tasks import work_on
 from vfl_datasets.ids import display
 
 
@@ -40,7 +40,7 @@ class Scoring:
             part.model.why_no_reasons(),
         )
         self._fallback = fallback_of(job, part)
-        self.metrics = Metrics(part, self._fallback, partners)
+        self._metrics = Metrics(part, self._fallback, partners)
         self._titles = score_titles(self._objective)
         no_rows = np.empty((0, self._objective.outputs))
         self._unscored = dict.fromkeys(score_table(self._objective, no_rows, job.scorecard))
@@ -48,19 +48,24 @@ class Scoring:
 
     def readiness(self) -> str:
         """With a model of its own, the guest waits for its hosts only at the start."""
-        if self._partners.first_absence(self._partners.editions.current) is None:
+        if self._partners.first_absence(self._partners.snapshots.current) is None:
             self._waits_until = 0
             return "ready"
         can_do_without = self._fallback is not None and time.monotonic() >= self._waits_until
         return GUEST_ONLY if can_do_without else "waiting"
 
+    def count_request(self, status: int, seconds: float) -> None:
+        self._metrics.count_request(status, seconds)
+
+    def metrics_text(self) -> bytes:
+        return self._metrics.text()
+
     async def reply_to(self, body: bytes, size: int) -> bytes:
-        """`size` is the work, in rows."""
         applicants, reasons = await work_on(size, self._read, body)
         if applicants is None:
             return b'{"rows":[]}'
-        edition, rows = self._partners.editions.current, len(applicants.ids)
-        found, cause = await self._partners.look_up(edition, applicants.customers), None
+        snapshot, rows = self._partners.snapshots.current, len(applicants.ids)
+        found, cause = await self._partners.look_up(snapshot, applicants.customers), None
         if isinstance(found, AbsentError):
             if self._fallback is None:
                 raise RequestError(f"{found}. Try again later.", status=503)
@@ -68,20 +73,20 @@ class Scoring:
             cause = found.cause
             found = Found(np.zeros(rows, bool), {})
         else:
-            changed = (host for host, table in edition.tables.items() if table.label.has_changed)
+            changed = (host for host, table in snapshot.tables.items() if table.header.has_changed)
             applicants.warnings.extend(map(has_changed, changed))
-        reply = await work_on(rows, self._score, edition, applicants, found, reasons)
+        reply = await work_on(rows, self._score, snapshot, applicants, found, reasons)
         # Counting can wait until the reply is on its way.
         asyncio.get_running_loop().call_soon(self._count, applicants, reply, cause)
         return reply.text
 
     def _count(self, applicants: Applicants, reply: _Reply, cause: Cause | None) -> None:
         matched = len(reply.scores.get(FEDERATED, ()))
-        self.metrics.count_rows(applicants.unknown, matched, len(applicants.ids) - matched)
+        self._metrics.count_rows(applicants.unknown, matched, len(applicants.ids) - matched)
         if GUEST_ONLY in reply.scores:
-            self.metrics.count_fallbacks(cause, len(reply.scores[GUEST_ONLY]))
+            self._metrics.count_fallbacks(cause, len(reply.scores[GUEST_ONLY]))
         for model, scores in reply.scores.items():
-            self.metrics.note_scores(model, scores)
+            self._metrics.note_scores(model, scores)
 
     def _read(self, body: bytes) -> tuple[Applicants | None, int]:
         rows, reasons = parse(body)
@@ -90,7 +95,7 @@ class Scoring:
         return self._reader.read(rows) if rows else None, reasons
 
     def _score(
-        self, edition: Edition, applicants: Applicants, found: Found, reasons: int
+        self, snapshot: Snapshot, applicants: Applicants, found: Found, reasons: int
     ) -> _Reply:
         unscored = {"model": None, **self._unscored, **({"reasons": None} if reasons else {})}
         rows = [
@@ -99,8 +104,8 @@ class Scoring:
         ]
         scores = {}
         for model, scorer, among, answers in (
-            (FEDERATED, edition.federated, found.is_matched.nonzero()[0], found.answers),
-            (GUEST_ONLY, edition.alone, (~found.is_matched).nonzero()[0], {}),
+            (FEDERATED, snapshot.federated, found.is_matched.nonzero()[0], found.answers),
+            (GUEST_ONLY, snapshot.alone, (~found.is_matched).nonzero()[0], {}),
         ):
             if scorer is not None and len(among):
                 columns = applicants.columns
@@ -109,7 +114,7 @@ class Scoring:
                 scored = scorer.score(Rows.at_hand(columns, len(among)), answers, reasons > 0)
                 if applicants.offsets is not None:
                     scored = scored.with_offsets(applicants.offsets[among])
-                scores[model] = self._fill(rows, among, model, scored, edition, reasons)
+                scores[model] = self._fill(rows, among, model, scored, snapshot, reasons)
         warnings = {"warnings": applicants.warnings} if applicants.warnings else {}
         return _Reply(_ENCODER.encode({"rows": rows, **warnings}).encode(), scores)
 
@@ -119,14 +124,14 @@ class Scoring:
         among: Positions,
         model: str,
         scored: Scored,
-        edition: Edition,
+        snapshot: Snapshot,
         reasons: int,
     ) -> Floats:
         """Returns the scores."""
         table = score_table(self._objective, scored.margins, self._job.scorecard)
         cells = {title: column.tolist() for title, column in table.items()}
         if scored.contributions is not None:
-            titles = edition.players.reasons(scored.contributions, reasons).tolist()
+            titles = snapshot.players.reasons(scored.contributions, reasons).tolist()
             cells["reasons"] = [list(filter(None, own)) for own in titles]
         for at, own in zip(among.tolist(), zip(*cells.values(), strict=True), strict=True):
             rows[at].update(zip(cells, own, strict=True), model=model)

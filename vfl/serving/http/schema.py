@@ -10,7 +10,7 @@ from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
 from vfl.report.scores import MOST_REASONS, score_titles
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY
-from vfl.serving.body import MOST_BYTES, MOST_ROWS
+from vfl.serving.http.body import MOST_BYTES, MOST_ROWS
 
 Schema = dict[str, Any]
 _TEXTS = {"type": "array", "items": {"type": "string"}}

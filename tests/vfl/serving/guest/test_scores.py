@@ -103,7 +103,7 @@ def test_batches_and_single_rows_score_as_in_predict(folder, services, case):
 
 
 @pytest.mark.parametrize("protocol", ["hetero_lr", "secureboost"])
-def test_models_of_the_first_release(folder, services, protocol):
+def test_models_of_the_first_format(folder, services, protocol):
     job, stored = sample_job(protocol), FORMAT1 / protocol
     expected = {row["id"]: row for row in as_replies(run(job, folder(), model=stored).scores)}
     client, rows = services(job, stored).start_all().client, applicants(job)

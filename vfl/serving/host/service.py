@@ -1,4 +1,4 @@
-"""A host's service: it hands out its table, and answers blinded lookups within its budget."""
+"""Hands out a host's table, and answers blinded lookups within its budget."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +12,11 @@ from vfl.launch.child import Order, Parent
 from vfl.run.loading import load_job
 from vfl.run.trained import open_part
 from vfl.serving import messages
-from vfl.serving.folder import claim_folder
+from vfl.serving.folder import Tally, claim_folder
+from vfl.serving.host.store import TableStore
 from vfl.serving.messages import Fetch, Lookup, Poll, Status, pack, unpack
-from vfl.serving.processes import run_until_stopped, until_one_ends
-from vfl.serving.shelf import Shelf
 from vfl.serving.table import path_of
-from vfl.serving.tally import Tally
+from vfl.serving.tasks import run_until_stopped, until_one_ends
 from vfl.transport.frames import PART_BYTES, MalformedError, Packet
 from vfl.transport.lines import LineClient
 from vfl.transport.tls import Credentials
@@ -25,8 +24,8 @@ from vfl.transport.topology import endpoint_of
 
 
 class Replies:
-    def __init__(self, shelf: Shelf, tally: Tally, budget: int | None, log: Log) -> None:
-        self._shelf, self._tally, self._budget, self._log = shelf, tally, budget, log
+    def __init__(self, store: TableStore, tally: Tally, budget: int | None, log: Log) -> None:
+        self._store, self._tally, self._budget, self._log = store, tally, budget, log
         self._has_refused = False
 
     def __call__(self, request: Packet) -> Packet:
@@ -42,25 +41,25 @@ class Replies:
         return None if self._budget is None else max(0, self._budget - self._tally.today)
 
     def _status(self, poll: Poll) -> Packet:
-        self._shelf.hear(poll)
-        status = Status(self._shelf.mask_key, self._shelf.offers(), self._left())
+        self._store.note_poll(poll)
+        status = Status(self._store.mask_key, self._store.offers(), self._left())
         return pack(messages.STATUS, status)
 
     def _fetch(self, fetch: Fetch) -> Packet:
-        key, piece = self._shelf.tables.get(fetch.table), b""
+        key, piece = self._store.tables.get(fetch.table), b""
         if key is not None and fetch.start < key.size:
-            with suppress(OSError), path_of(self._shelf.folder, key.table).open("rb") as file:
+            with suppress(OSError), path_of(self._store.folder, key.table).open("rb") as file:
                 file.seek(fetch.start)
                 piece = file.read(min(PART_BYTES, key.size - fetch.start))
             if not piece:
-                self._shelf.doubt(key.table)
+                self._store.doubt(key.table)
         return pack(messages.PIECE, piece) if piece else pack(messages.REFUSAL, "table")
 
     def _look_up(self, lookup: Lookup) -> Packet:
         count, rest = divmod(len(lookup.points), curve.POINT_BYTES)
         if rest or not count:
             raise MalformedError("a lookup holds no whole points")
-        if (key := self._shelf.tables.get(lookup.table)) is None:
+        if (key := self._store.tables.get(lookup.table)) is None:
             return pack(messages.REFUSAL, "table")
         if (left := self._left()) is not None and count > left:
             if not self._has_refused:
@@ -74,7 +73,7 @@ class Replies:
             self._log.warn("Today's `max_lookups` are spent. The count starts anew at 00:00 UTC.")
         self._has_refused = False
         try:
-            return pack(messages.OPENERS, key.scalar.times(lookup.points))
+            return pack(messages.EVALUATED, key.scalar.times(lookup.points))
         except fastahe.FormatError:
             raise MalformedError("a lookup holds a point that is not on the curve") from None
 
@@ -93,13 +92,15 @@ async def serve_as_host(
     budget, is_masked = job.parties[name].max_lookups, protocol.prediction.is_masked
     with claim_folder(name, model, out) as folder:
         tally = Tally(folder / "lookups.json")
-        shelf = Shelf(job, name, model, part.run, is_masked and len(job.hosts) > 1, folder, log)
+        store = TableStore(
+            job, name, model, part.run, is_masked and len(job.hosts) > 1, folder, log
+        )
         limit = "and `max_lookups` sets no limit" if budget is None else f"of at most {budget:,}"
         log.note(f"It has answered {tally.today:,} lookups today, {limit}.")
         agreed = {messages.MODEL_RUN: part.run}
         client = LineClient(endpoint_of(job, name), tls, log, job.guest, address, agreed)
-        replying = client.keep_replying(Replies(shelf, tally, budget, log))
-        await until_one_ends(replying, shelf.keep_up(), tally.keep_synced())
+        replying = client.keep_replying(Replies(store, tally, budget, log))
+        await until_one_ends(replying, store.keep_up(), tally.keep_synced())
 
 
 class ServeAsHost(Order, frozen=True):

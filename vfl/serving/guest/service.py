@@ -1,4 +1,4 @@
-"""The guest's service, with its hosts elsewhere or as processes of its own."""
+"""Runs the guest, with its hosts elsewhere or as processes of its own."""
 
 import asyncio
 import gc
@@ -13,14 +13,14 @@ from vfl.job.schema import Job
 from vfl.launch.supervisor import KilledError, run_child
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.trained import of_different_runs, open_part
-from vfl.serving.app import make_app
 from vfl.serving.folder import claim_folder
-from vfl.serving.host import ServeAsHost
-from vfl.serving.partners import Partners
-from vfl.serving.processes import until_one_ends
-from vfl.serving.schema import score_route
-from vfl.serving.scoring import Scoring
-from vfl.serving.web import Door, listen, serve_http
+from vfl.serving.guest.partners import Partners
+from vfl.serving.guest.scoring import Scoring
+from vfl.serving.host.service import ServeAsHost
+from vfl.serving.http.routes import make_app
+from vfl.serving.http.schema import score_route
+from vfl.serving.http.server import HttpSettings, listen, serve_http
+from vfl.serving.tasks import until_one_ends
 from vfl.transport.lines import LineServer
 from vfl.transport.tls import Credentials
 from vfl.transport.topology import endpoint_of
@@ -30,7 +30,7 @@ async def serve_as_guest(
     job: Job,
     model: Path,
     out: Path | None,
-    door: Door,
+    http: HttpSettings,
     address: str | None,
     tls: Credentials | None,
     show: Show,
@@ -41,10 +41,10 @@ async def serve_as_guest(
     for other in () if address else job.hosts:
         if open_part(job, other, model)[0].run != part.run:
             raise of_different_runs(name, other)
-    with claim_folder(name, model, out) as folder, listen(door) as listener, serial_algebra():
+    with claim_folder(name, model, out) as folder, listen(http) as listener, serial_algebra():
         partners = Partners(job, part, protocol.prediction, folder, log)
         scoring = Scoring(job, part, partners)
-        app = make_app(scoring, score_route(job, part), door.token, log)
+        app = make_app(scoring, score_route(job, part), http.token, log)
         lines = LineServer(endpoint_of(job, name), tls, log, partners.objection_to, partners.attend)
         port = await lines.listen(address or "127.0.0.1:0")
         orders = [
@@ -55,12 +55,12 @@ async def serve_as_guest(
         ]
         # A full collection would else walk all that was imported, and hold up a request.
         gc.freeze()
-        log.note(f"Listening on {door.url}. /readyz tells when it can score.")
+        log.note(f"Listening on {http.url}. /readyz tells when it can score.")
         try:
             await until_one_ends(
-                serve_http(app, door, listener),
-                partners.editions.keep_up(),
-                partners.warn_of_laggards(),
+                serve_http(app, http, listener),
+                partners.snapshots.keep_up(),
+                partners.warn_of_hosts_behind(),
                 _announce(scoring, log),
                 *(partner.tally.keep_synced() for partner in partners.each.values()),
                 *(_keep_running(order, show) for order in orders),

@@ -3,7 +3,7 @@
 import hmac
 import json
 import time
-from typing import Any
+from typing import Any, Protocol
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
@@ -12,14 +12,26 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from vfl.events import Log
-from vfl.serving.body import RequestError, receive
-from vfl.serving.schema import Schema
-from vfl.serving.scoring import Scoring
+from vfl.serving.http.body import RequestError, receive
+from vfl.serving.http.schema import Schema
 from vfl.version import VERSION
 
 _JSON = "application/json"
 # An orchestrator's probes have no token.
 _PROBES = ("/healthz", "/readyz")
+
+
+class Service(Protocol):
+    """What the routes ask of the guest."""
+
+    async def reply_to(self, body: bytes, size: int) -> bytes:
+        """`size` is the work, in rows. Raises RequestError."""
+
+    def readiness(self) -> str: ...
+
+    def count_request(self, status: int, seconds: float) -> None: ...
+
+    def metrics_text(self) -> bytes: ...
 
 
 def _refusal(error: RequestError, headers: dict[str, str] | None = None) -> Response:
@@ -44,7 +56,7 @@ class _RequireToken:
         await app(scope, receive, send)
 
 
-def make_app(scoring: Scoring, score_route: Schema, token: str | None, log: Log) -> FastAPI:
+def make_app(service: Service, score_route: Schema, token: str | None, log: Log) -> FastAPI:
     # FastAPI's pages of documentation would load their scripts from the internet.
     app = FastAPI(title="vfl", version=VERSION, docs_url=None, redoc_url=None)
 
@@ -54,7 +66,7 @@ def make_app(scoring: Scoring, score_route: Schema, token: str | None, log: Log)
         started = time.perf_counter()
         try:
             body, size = await receive(request.stream(), request.headers.get("content-length"))
-            response = Response(await scoring.reply_to(body, size), media_type=_JSON)
+            response = Response(await service.reply_to(body, size), media_type=_JSON)
         except RequestError as error:
             response = _refusal(error)
         except ClientDisconnect:
@@ -64,7 +76,7 @@ def make_app(scoring: Scoring, score_route: Schema, token: str | None, log: Log)
             cause = error.strerror if isinstance(error, OSError) else type(error).__name__
             log.warn(f"A request failed within the service: {cause}.")
             response = _refusal(RequestError("The service failed. See its log.", status=500))
-        scoring.metrics.count_request(response.status_code, time.perf_counter() - started)
+        service.count_request(response.status_code, time.perf_counter() - started)
         return response
 
     @app.get("/healthz", operation_id="health")
@@ -77,13 +89,13 @@ def make_app(scoring: Scoring, score_route: Schema, token: str | None, log: Log)
     @app.get("/readyz", responses=waiting, operation_id="readiness")
     async def readiness() -> Response:
         """Whether a request would be scored."""
-        status = scoring.readiness()
+        status = service.readiness()
         return JSONResponse({"status": status}, 503 if status == "waiting" else 200)
 
     @app.get("/metrics", response_class=PlainTextResponse, operation_id="metrics")
     async def metrics() -> Response:
         """For Prometheus."""
-        return Response(scoring.metrics.text(), media_type=CONTENT_TYPE_LATEST)
+        return Response(service.metrics_text(), media_type=CONTENT_TYPE_LATEST)
 
     if token is not None:
         app.add_middleware(_RequireToken, token=token.encode())

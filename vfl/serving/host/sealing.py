@@ -24,11 +24,10 @@ from vfl.run.loading import load_job
 from vfl.run.reading import read_for_prediction
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.trained import open_part
-from vfl.serving import entries
-from vfl.serving.keys import Data, TableKey
-from vfl.serving.messages import MaskKeys
-from vfl.serving.source import stamp_of
-from vfl.serving.table import Label, path_of, write_table
+from vfl.serving import oprf
+from vfl.serving.host.keys import FileVersion, TableKey
+from vfl.serving.host.source import stamp_of
+from vfl.serving.table import Header, MaskKeys, path_of, write_table
 
 
 class Sealed(BaseModel, frozen=True):
@@ -42,7 +41,7 @@ class SealFile(Order, frozen=True):
     # The run of the part that the host started with.
     run: str
     folder: Path
-    data: Data
+    data: FileVersion
     # The file's, when it had that data.
     stamp: str
     mask_keys: MaskKeys
@@ -61,11 +60,11 @@ def _as_bytes(ids: pa.Array) -> list[bytes]:
 
 
 def _secrets(key: bytes, ids: pa.Array) -> bytes:
-    return entries.secrets_of(key, _as_bytes(ids))
+    return oprf.secrets_of(key, _as_bytes(ids))
 
 
 def _masks(name: str, order: SealFile, rows: Rows, count: int) -> Integers:
-    """The label of a row's masks is its id."""
+    """A row's masks follow from its id."""
     masks = Masks(name, order.data.mask_secret, order.mask_keys)
     return np.concatenate([masks.of(_as_bytes(ids), count) for ids in rows.id_shards()])
 
@@ -89,7 +88,7 @@ def _seal(site: Site, order: SealFile) -> Sealed:
     key = curve.new_scalar()
     tasks = (engine.submit(_secrets, key, ids) for ids in rows.id_shards())
     secret_bytes = b"".join(engine.stream(tasks))
-    label = Label(
+    header = Header(
         run=part.run,
         host=site.name,
         rows=len(rows),
@@ -100,10 +99,10 @@ def _seal(site: Site, order: SealFile) -> Sealed:
         has_changed=has_changed,
         sealed=int(time.time()),
     )
-    table = write_table(order.folder, label, secret_bytes, answers)
+    table = write_table(order.folder, header, secret_bytes, answers)
     size = path_of(order.folder, table).stat().st_size
     stored = TableKey(
         table=table, size=size, key=key.hex(), data=order.data, mask_keys=order.mask_keys
     )
     stored.write(order.folder)
-    return Sealed(table=table, rows=label.rows, has_changed=has_changed)
+    return Sealed(table=table, rows=header.rows, has_changed=has_changed)

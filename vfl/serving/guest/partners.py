@@ -17,12 +17,12 @@ from vfl.role.answers import Answers, Prediction
 from vfl.run.trained import of_different_runs
 from vfl.run.unmatched import fallback_of
 from vfl.serving import messages
-from vfl.serving.editions import Edition, Editions
-from vfl.serving.entries import Blind
-from vfl.serving.messages import MaskKeys, Poll
-from vfl.serving.partner import AbsentError, Cause, Partner
-from vfl.serving.processes import work_on
-from vfl.serving.table import DamagedError, Table
+from vfl.serving.guest.partner import AbsentError, Cause, Partner
+from vfl.serving.guest.snapshots import Snapshot, Snapshots
+from vfl.serving.messages import Poll
+from vfl.serving.oprf import Blind
+from vfl.serving.table import DamagedError, MaskKeys, Table
+from vfl.serving.tasks import work_on
 from vfl.transport.greeting import Greeting
 from vfl.transport.lines import Line
 
@@ -46,7 +46,7 @@ class Partners:
         # The ids since the last that matched.
         self._misses = 0
         self.each = {host: Partner(host, folder) for host in job.hosts}
-        self.editions = Editions(
+        self.snapshots = Snapshots(
             part, fallback_of(job, part), prediction, self.each, folder, job.timeout, log
         )
 
@@ -65,7 +65,7 @@ class Partners:
         keys, status = self._mask_keys(), self.each[host].status
         return bool(keys and status and all(offer.mask_keys != keys for offer in status.offers))
 
-    async def warn_of_laggards(self) -> NoReturn:
+    async def warn_of_hosts_behind(self) -> NoReturn:
         while True:
             behind = list(filter(self.is_behind, self.each))
             await asyncio.sleep(self._job.timeout)
@@ -80,7 +80,7 @@ class Partners:
         partner, last_heard = self.each[host], time.monotonic()
         try:
             while line.is_open and time.monotonic() - last_heard < max(2, self._job.timeout):
-                poll = Poll(self._mask_keys(), self.editions.in_use(host), partner.doubted)
+                poll = Poll(self._mask_keys(), self.snapshots.in_use(host), partner.doubted)
                 if not line.is_stalled:
                     last_heard = time.monotonic()
                     if await partner.poll(line, poll) and partner.line is not line:
@@ -92,18 +92,18 @@ class Partners:
                 partner.line = None
                 self._log.warn(f"{host} is no longer connected.")
 
-    def absence(self, host: str, edition: Edition, lookups: int = 1) -> AbsentError | None:
-        table = edition.tables.get(host)
+    def absence(self, host: str, snapshot: Snapshot, lookups: int = 1) -> AbsentError | None:
+        table = snapshot.tables.get(host)
         try:
             self.each[host].require_ready(table.id if table else None, lookups)
         except AbsentError as error:
             return error.with_traceback(None)
         return None
 
-    def first_absence(self, edition: Edition, lookups: int = 1) -> AbsentError | None:
+    def first_absence(self, snapshot: Snapshot, lookups: int = 1) -> AbsentError | None:
         """A host that is down, or else one that is behind, keeps the others' tables from use."""
         found = {
-            host: error for host in self.each if (error := self.absence(host, edition, lookups))
+            host: error for host in self.each if (error := self.absence(host, snapshot, lookups))
         }
         if not found:
             return None
@@ -111,16 +111,16 @@ class Partners:
             min(found, key=lambda at: (found[at].cause is Cause.TABLE, not self.is_behind(at)))
         ]
 
-    async def look_up(self, edition: Edition, ids: list[str]) -> Found | AbsentError:
+    async def look_up(self, snapshot: Snapshot, ids: list[str]) -> Found | AbsentError:
         places = {each: at for at, each in enumerate(dict.fromkeys(ids))}
         # No host's budget is spent unless all can answer.
-        if absence := self.first_absence(edition, len(places)):
+        if absence := self.first_absence(snapshot, len(places)):
             return absence
         distinct = [each.encode() for each in places]
-        asked = [self._ask(host, table, distinct) for host, table in edition.tables.items()]
+        asked = [self._ask(host, table, distinct) for host, table in snapshot.tables.items()]
         replies = await asyncio.gather(*asked) if len(asked) > 1 else [await asked[0]]
         is_matched, answers = np.ones(len(distinct), bool), {}
-        for host, reply in zip(edition.tables, replies, strict=True):
+        for host, reply in zip(snapshot.tables, replies, strict=True):
             if isinstance(reply, AbsentError):
                 return reply
             is_matched &= reply[0]
@@ -149,12 +149,12 @@ class Partners:
         # The next one is drawn while the host works.
         asyncio.get_running_loop().call_later(0, self._draw_ahead)
         try:
-            openers = await partner.look_up(table.id, points, len(ids))
-            return await work_on(len(ids), lambda: table.open(blind.secrets(ids, openers)))
+            evaluated = await partner.look_up(table.id, points, len(ids))
+            return await work_on(len(ids), lambda: table.open(blind.secrets(ids, evaluated)))
         except AbsentError as error:
             return AbsentError(host, error.cause)
         except fastahe.FormatError:
             return AbsentError(host, Cause.DOWN)
         except DamagedError:
-            self.editions.discard(table)
+            self.snapshots.discard(table)
             return AbsentError(host, Cause.TABLE)

@@ -9,14 +9,15 @@ from pydantic import BaseModel, ValidationError
 
 from fastahe import curve
 from vfl.serving import table
-from vfl.serving.messages import Hex, MaskKeys, Offer
+from vfl.serving.messages import Offer
+from vfl.serving.table import Hex, MaskKeys
 from vfl.storage import write_text
 
 _SUFFIX = ".key"
 
 
-class Data(BaseModel, frozen=True):
-    """One content of the host's file."""
+class FileVersion(BaseModel, frozen=True):
+    """One content of the host's file, and the secret of its masks."""
 
     digest: Hex
     # For X25519. No other content ever has the same.
@@ -28,7 +29,7 @@ class TableKey(BaseModel, frozen=True):
     table: Hex
     size: int
     key: Hex
-    data: Data
+    data: FileVersion
     mask_keys: MaskKeys
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ import pytest
 from tests.jobs import customers, with_keys
 from tests.running import run
 from tests.serving import Client, InProcess, as_replies, small_job
-from vfl.serving.body import MOST_BYTES, MOST_ROWS, _Rows
+from vfl.serving.http.body import MOST_BYTES, MOST_ROWS, _Rows
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ from enum import Enum
 from pathlib import Path
 
 from vfl.serving import messages
+from vfl.serving.folder import Tally
 from vfl.serving.messages import Fetch, Lookup, Offer, Poll, Status, pack, unpack
 from vfl.serving.table import path_of
-from vfl.serving.tally import Tally
 from vfl.storage import atomic
 from vfl.transport.frames import MalformedError, Packet
 from vfl.transport.lines import Line
@@ -76,18 +76,18 @@ class Partner:
         raise AbsentError(self.name, Cause.BUDGET if refusal == "budget" else Cause.TABLE)
 
     async def look_up(self, table: str, points: bytes, count: int) -> bytes:
-        """The openers."""
+        """Returns the points times the table's key."""
         line, request = self.require_line(), pack(messages.LOOKUP, Lookup(table, points))
         reply = await line.ask(request, _PATIENCE, count * _SECONDS_PER_LOOKUP)
-        openers = self._content(line, reply, messages.OPENERS.name)
-        if len(openers) != len(points):
+        evaluated = self._content(line, reply, messages.EVALUATED.name)
+        if len(evaluated) != len(points):
             line.close()
             raise AbsentError(self.name, Cause.DOWN)
         if self.status is not None and (left := self.status.lookups_left) is not None:
             self.status = self.status._replace(lookups_left=max(0, left - count))
         # That can wait until the applicant has a score.
         asyncio.get_running_loop().call_soon(self.tally.add, count)
-        return openers
+        return evaluated
 
     async def fetch(self, offer: Offer, patience: float) -> None:
         """A piece at a time, so that lookups pass between them."""

@@ -11,15 +11,17 @@ from vfl.events import Log
 from vfl.model.parts import ModelPart
 from vfl.model.reasons import Players
 from vfl.role.answers import Prediction, UnfitAnswersError
+from vfl.serving.guest.partner import AbsentError, Partner
 from vfl.serving.messages import Offer
-from vfl.serving.partner import AbsentError, Partner
 from vfl.serving.table import SUFFIX, DamagedError, Table
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 _SECONDS_TO_RETRY = 2
 
 
-class Edition:
+class Snapshot:
+    """One table from each host, and the scorers for them. A request keeps one to its end."""
+
     def __init__(
         self,
         part: ModelPart,
@@ -31,12 +33,12 @@ class Edition:
         self.tables = tables
         names: dict[str, list[str]] = {host: [] for host in part.parties[1:]}
         if tables:
-            names = {host: table.label.names for host, table in tables.items()}
+            names = {host: table.header.names for host, table in tables.items()}
         self.players = Players(part.party, list(part.columns), names, prediction.is_masked)
-        told = {host: table.label.players for host, table in tables.items()}
+        told = {host: table.header.players for host, table in tables.items()}
         self.federated = prediction.scorer(part.model, self.players, told) if tables else None
         for host, width in self.federated.widths.items() if self.federated else ():
-            if tables[host].label.width != width:
+            if tables[host].header.width != width:
                 raise UnfitAnswersError(host)
         self.alone = prediction.scorer(fallback.model, self.players, {}) if fallback else None
 
@@ -53,7 +55,7 @@ def choose(offers: Mapping[str, list[Offer]]) -> dict[str, Offer] | None:
     return None
 
 
-class Editions:
+class Snapshots:
     def __init__(
         self,
         part: ModelPart,
@@ -66,20 +68,20 @@ class Editions:
     ) -> None:
         self._models, self._run = (part, fallback, prediction), part.run
         self._partners, self._folder, self._timeout, self._log = partners, folder, timeout, log
-        self.current = self._without_tables = Edition(*self._models, {})
+        self.current = self._without_tables = Snapshot(*self._models, {})
         # A table stays here, and at its host, until the last request that took it has ended.
         self._open = weakref.WeakValueDictionary[str, Table]()
         self._chosen: dict[str, Offer] | None = None
         self._last_warning = ""
 
     def in_use(self, host: str) -> list[str]:
-        opened = [table.id for table in list(self._open.values()) if table.label.host == host]
+        opened = [table.id for table in list(self._open.values()) if table.header.host == host]
         return [*opened, self._chosen[host].table] if self._chosen else opened
 
     def discard(self, table: Table) -> None:
         """For one with an entry that does not open. Its file is checked, and fetched if damaged."""
         if self._open.get(table.id) is table:
-            self._log.warn(f"The table of {table.label.host} has a damaged entry.")
+            self._log.warn(f"The table of {table.header.host} has a damaged entry.")
             del self._open[table.id]
         if table in self.current.tables.values():
             self.current = self._without_tables
@@ -111,18 +113,18 @@ class Editions:
                 return f"Cannot store the table of {host} in {self._folder}: {error.strerror}."
         earlier = self.current.tables
         try:
-            self.current = await asyncio.to_thread(Edition, *self._models, tables)
+            self.current = await asyncio.to_thread(Snapshot, *self._models, tables)
         except UnfitAnswersError as error:
             return f"The table of {error.host} does not fit the model. Use parts of the same run."
         self._remove_files_but({table.id for table in tables.values()})
         for host, table in tables.items():
-            self._log.note(f"Scores with a table of {table.label.rows:,} rows from {host}.")
-            if host in earlier and 2 * table.label.rows < earlier[host].label.rows:
+            self._log.note(f"Scores with a table of {table.header.rows:,} rows from {host}.")
+            if host in earlier and 2 * table.header.rows < earlier[host].header.rows:
                 self._log.warn(
-                    f"The last table of {host} had {earlier[host].label.rows:,} rows. Ask it "
+                    f"The last table of {host} had {earlier[host].header.rows:,} rows. Ask it "
                     "whether its new file is whole."
                 )
-            if table.label.has_changed:
+            if table.header.has_changed:
                 self._log.warn(has_changed(host))
         return None
 
@@ -133,8 +135,8 @@ class Editions:
             except DamagedError:
                 await self._partners[host].fetch(offer, self._timeout)
                 table = await asyncio.to_thread(Table, self._folder, offer.table)
-        label = table.label
-        if (label.run, label.host, label.mask_keys) != (self._run, host, offer.mask_keys):
+        header = table.header
+        if (header.run, header.host, header.mask_keys) != (self._run, host, offer.mask_keys):
             raise DamagedError
         return table
 

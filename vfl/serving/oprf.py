@@ -1,4 +1,4 @@
-"""The cryptography of a sealed table: a labelled set intersection on an oblivious function.
+"""The oblivious pseudorandom function on the curve that gives an id its secret in a table.
 
 With the table's key k, the tag and the cipher key of an id are a hash of k·H(id) and the id. The
 guest gets k·H(id) by sending r·H(id), which for a new r is a random point, and dividing the reply
@@ -7,18 +7,10 @@ by r.
 
 import hashlib
 
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
 from fastahe import curve
+from vfl.serving.table import SECRET_BYTES
 
 _DOMAIN = b"vfl-serving-V01-CS01-with-secp256k1_XMD:SHA-256_SSWU_RO_"
-TAG_BYTES, _KEY_BYTES = 16, 32
-# A tag, and then a key of AES-256.
-SECRET_BYTES = TAG_BYTES + _KEY_BYTES
-# What sealing adds to an answer.
-OVERHEAD = 16
-# Every key seals one answer, once: ids do not repeat in a table, and each table has a new k.
-_NONCE = bytes(12)
 
 
 def _secrets(points: bytes, ids: list[bytes]) -> bytes:
@@ -46,15 +38,6 @@ class Blind:
         """The ids must differ, since equal ids would give equal points."""
         return self._r.times_hashes(_DOMAIN, ids)
 
-    def secrets(self, ids: list[bytes], openers: bytes) -> bytes:
+    def secrets(self, ids: list[bytes], evaluated: bytes) -> bytes:
         """Raises fastahe.FormatError if they are not all points."""
-        return _secrets(self._inverse.times(openers), ids)
-
-
-def seal(secret: bytes, answer: bytes) -> bytes:
-    return AESGCM(secret[TAG_BYTES:]).encrypt(_NONCE, answer, None)
-
-
-def unseal(secret: bytes, entry: bytes) -> bytes:
-    """Raises InvalidTag unless the entry is whole, and was sealed with this secret."""
-    return AESGCM(secret[TAG_BYTES:]).decrypt(_NONCE, entry, None)
+        return _secrets(self._inverse.times(evaluated), ids)

@@ -13,9 +13,9 @@ from vfl.drift.changes import FALSE_ALARMS, judge_scores
 from vfl.drift.profiles import ScoreProfile
 from vfl.model.parts import ModelPart
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY
-from vfl.serving.applicants import known_categories
-from vfl.serving.partner import Cause
-from vfl.serving.partners import Partners
+from vfl.serving.guest.applicants import known_categories
+from vfl.serving.guest.partner import Cause
+from vfl.serving.guest.partners import Partners
 
 RECENT_SCORES = 10_000
 UNMATCHED = "unmatched"
@@ -119,14 +119,14 @@ class Metrics(Collector):
         ]
 
     def _hosts(self) -> list[Metric]:
-        partners, edition = self._partners, self._partners.editions.current
-        labels = {host: table.label for host, table in edition.tables.items()}
+        partners, snapshot = self._partners, self._partners.snapshots.current
+        headers = {host: table.header for host, table in snapshot.tables.items()}
         statuses = {host: each.status for host, each in partners.each.items() if each.status}
         figures: list[tuple[str, str, dict[str, Any]]] = [
             (
                 "vfl_host_ready",
                 "1 if the host can answer.",
-                {host: partners.absence(host, edition) is None for host in partners.each},
+                {host: partners.absence(host, snapshot) is None for host in partners.each},
             ),
             (
                 "vfl_host_behind",
@@ -146,17 +146,17 @@ class Metrics(Collector):
             (
                 "vfl_table_rows",
                 "The rows in the host's table.",
-                {host: each.rows for host, each in labels.items()},
+                {host: each.rows for host, each in headers.items()},
             ),
             (
                 "vfl_table_sealed_timestamp_seconds",
                 "When the host sealed its table.",
-                {host: each.sealed for host, each in labels.items()},
+                {host: each.sealed for host, each in headers.items()},
             ),
             (
                 "vfl_host_changed",
                 "1 if the host's data is unlike that of training.",
-                {host: each.has_changed for host, each in labels.items()},
+                {host: each.has_changed for host, each in headers.items()},
             ),
         ]
         return [_gauge(name, text, "host", values) for name, text, values in figures]

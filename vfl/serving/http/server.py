@@ -17,20 +17,20 @@ from vfl.transport.tls import is_loopback, load_credentials
 _SECONDS_TO_FINISH = 5
 
 
-class Door(NamedTuple):
+class HttpSettings(NamedTuple):
     address: str
     tls: Tls | None
     token: str | None
 
     def __repr__(self) -> str:
-        return f"<Door {self.url}>"
+        return f"<HttpSettings {self.url}>"
 
     @property
     def url(self) -> str:
         return f"{'http' if self.tls is None else 'https'}://{self.address}"
 
 
-def door_of(job: Job, address: str, insecure: bool) -> Door:
+def http_settings(job: Job, address: str, insecure: bool) -> HttpSettings:
     if not is_place(address):
         raise InputError("Write --http as host:port, like 127.0.0.1:8080.")
     token = os.environ.get("VFL_API_TOKEN")
@@ -41,7 +41,7 @@ def door_of(job: Job, address: str, insecure: bool) -> Door:
                 "VFL_API_TOKEN is empty, or no plain text. Make one with: openssl rand -hex 32"
             )
     if insecure or is_loopback(address):
-        return Door(address, None, token)
+        return HttpSettings(address, None, token)
     spec = job.parties[job.guest]
     if spec.tls is None or token is None:
         raise InputError(
@@ -50,17 +50,17 @@ def door_of(job: Job, address: str, insecure: bool) -> Door:
             "you trust."
         )
     load_credentials(spec.tls, spec.tls_name or job.guest)
-    return Door(address, spec.tls, token)
+    return HttpSettings(address, spec.tls, token)
 
 
-def listen(door: Door) -> socket.socket:
-    host, _, port = door.address.rpartition(":")
+def listen(settings: HttpSettings) -> socket.socket:
+    host, _, port = settings.address.rpartition(":")
     family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
         listener = socket.create_server((host.strip("[]"), int(port)), family=family)
     except (OSError, UnicodeError):
         raise InputError(
-            f"Cannot listen on {door.address}: the port is in use, or the address is not this "
+            f"Cannot listen on {settings.address}: the port is in use, or the address is not this "
             "machine's. Choose another --http."
         ) from None
     # Connections inherit it. Without it, a reply's body would wait for its header's receipt.
@@ -75,7 +75,7 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve_http(app: FastAPI, door: Door, listener: socket.socket) -> None:
+async def serve_http(app: FastAPI, settings: HttpSettings, listener: socket.socket) -> None:
     """When cancelled, it first finishes the requests that it has taken."""
     config = uvicorn.Config(
         app,
@@ -87,8 +87,8 @@ async def serve_http(app: FastAPI, door: Door, listener: socket.socket) -> None:
         server_header=False,
         proxy_headers=False,
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-        ssl_certfile=door.tls.cert if door.tls else None,
-        ssl_keyfile=door.tls.key if door.tls else None,
+        ssl_certfile=settings.tls.cert if settings.tls else None,
+        ssl_keyfile=settings.tls.key if settings.tls else None,
     )
     server = _Server(config)
     serving = asyncio.ensure_future(server.serve([listener]))

@@ -12,11 +12,12 @@ from vfl.job.loading import dump_job
 from vfl.job.schema import Job
 from vfl.launch.supervisor import run_child
 from vfl.role import masks
-from vfl.serving import keys
-from vfl.serving.keys import Data, TableKey
-from vfl.serving.messages import MaskKeys, Offer, Poll
-from vfl.serving.sealing import Sealed, SealFile
-from vfl.serving.source import Source, stamp_of
+from vfl.serving.host import keys
+from vfl.serving.host.keys import FileVersion, TableKey
+from vfl.serving.host.sealing import Sealed, SealFile
+from vfl.serving.host.source import Source, stamp_of
+from vfl.serving.messages import Offer, Poll
+from vfl.serving.table import MaskKeys
 from vfl.storage import write_text
 from vfl_datasets.errors import DataError
 
@@ -25,7 +26,7 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_TO_RETRY = 60
 
 
-class Shelf:
+class TableStore:
     def __init__(
         self, job: Job, name: str, model: Path, run: str, is_masked: bool, folder: Path, log: Log
     ) -> None:
@@ -60,10 +61,10 @@ class Shelf:
             if name not in self.tables:
                 keys.remove(self.folder, name)
 
-    def _data_in_the_file(self) -> Data:
+    def _data_in_the_file(self) -> FileVersion:
         digest = self._source.digest
         known = (key.data for key in reversed(self.tables.values()) if key.data.digest == digest)
-        return next(known, None) or Data(digest=digest, mask_secret=masks.new_secret())
+        return next(known, None) or FileVersion(digest=digest, mask_secret=masks.new_secret())
 
     @property
     def mask_key(self) -> str | None:
@@ -90,7 +91,7 @@ class Shelf:
         newest_first = reversed(self.tables.values())
         return [key.offer for key in sorted(newest_first, key=self._is_current, reverse=True)]
 
-    def hear(self, poll: Poll) -> None:
+    def note_poll(self, poll: Poll) -> None:
         """The guest may have taken up a table since the last poll, and not have said so yet."""
         self._told_keys, earlier = poll.mask_keys or {}, self._led
         self._led = self._leading()

@@ -23,7 +23,7 @@ from vfl.data.target import objective_of
 from vfl.drift.profiles import CategoryProfile, NumberProfile
 from vfl.job.schema import PartySpec
 from vfl.model.parts import ModelPart
-from vfl.serving.body import RequestError, field_error
+from vfl.serving.http.body import RequestError, field_error
 from vfl_datasets import measures
 from vfl_datasets.categories import Categories, read_categories
 from vfl_datasets.errors import DataError, quote

@@ -11,8 +11,8 @@ from tests.jobs import with_keys
 from tests.running import run, wait_until
 from tests.serving import Client, host_frame, replace_file
 from vfl import InputError
-from vfl.serving import tally
-from vfl.serving.partner import Partner
+from vfl.serving.folder import Tally
+from vfl.serving.guest.partner import Partner
 
 
 def table_of(service, name):
@@ -162,7 +162,7 @@ def test_the_budget_holds_across_restarts_and_ends_with_the_day(
     assert client.metric("vfl_lookups_left", host="host1") == 0
     assert json.loads((service.state("host1") / "lookups.json").read_text())["lookups"] == 10
 
-    monkeypatch.setattr(tally, "_today", lambda: date(2100, 1, 1))
+    monkeypatch.setattr("vfl.serving.folder._today", lambda: date(2100, 1, 1))
     service.wait_until("ready")
     assert models(rows[:10]) == {"federated"}
 
@@ -211,7 +211,7 @@ def test_putting_the_file_back_after_a_bad_start_needs_no_sealing(trees, service
 def test_a_damaged_count_is_not_taken_for_zero(tmp_path):
     (tmp_path / "lookups.json").write_text('{"format": 1, "day"')
     with pytest.raises(InputError, match=r"damaged.*remove it"):
-        tally.Tally(tmp_path / "lookups.json")
+        Tally(tmp_path / "lookups.json")
 
 
 def test_a_table_damaged_at_the_guest_is_fetched_again(trees, services):
@@ -251,7 +251,7 @@ def test_a_host_seals_again_what_is_damaged(trees, services, damage):
     assert service.wait_until("ready").client.score(trees.rows) == trees.expected
 
 
-def test_shares_of_different_runs_are_refused(trees, services, folder):
+def test_parts_of_different_runs_are_refused(trees, services, folder):
     other = run(trees.job, folder()).out
     service = services(trees.without_fallback, trees.model)
     service.start("bank")

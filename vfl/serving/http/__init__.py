@@ -1,0 +1,1 @@
+"""The guest's HTTP interface. It knows nothing of hosts and tables."""
