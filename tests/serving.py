@@ -18,6 +18,7 @@ from vfl.errors import as_error
 from vfl.events import Log
 from vfl.launch.child import Parent
 from vfl.run.loading import load_job
+from vfl.serving.guest import partners, snapshots
 from vfl.serving.guest.service import serve_as_guest
 from vfl.serving.host import store
 from vfl.serving.host.service import serve_as_host
@@ -169,6 +170,8 @@ class InProcess(_Service):
         monkeypatch.setattr(LineClient, "keep_replying", recorded)
         monkeypatch.setattr(store, "run_child", _seal_here)
         monkeypatch.setattr(store, "_SECONDS_BETWEEN_LOOKS", 0.02)
+        monkeypatch.setattr(snapshots, "_SECONDS_BETWEEN_LOOKS", 0.02)
+        monkeypatch.setattr(partners, "_SECONDS_BETWEEN_POLLS", 0.05)
         monkeypatch.setattr(gc, "freeze", lambda: None)
 
     def _show(self, name, event):

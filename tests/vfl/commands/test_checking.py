@@ -32,6 +32,7 @@ def refusal(job, name, out):
     ("name", "setting", "words"),
     [
         ("bank", "protocol=hetero_lr", "role: coordinator"),
+        ("host1", "protocol=hetero_lr", "role: coordinator"),
         ("bank", "parties.bank.address=", "address` is missing"),
         ("host1", "parties.bank.address=", "address` is missing"),
         ("bank", "parties.bank.address=bank.invalid:7000", "--insecure"),

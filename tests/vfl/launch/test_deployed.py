@@ -72,11 +72,9 @@ def test_parties_with_tls_start_in_any_order_and_read_only_their_own_files(tmp_p
     [
         ("parties.bank.address=bank.invalid:7000", "--insecure"),
         ("backend=plain", "--allow-plain"),
-        ("parties.bank.address=", "address` is missing"),
-        ("protocol=hetero_lr", "role: coordinator"),
     ],
 )
-def test_an_unsafe_or_incomplete_deployment_is_refused_before_dialling(tmp_path, setting, words):
+def test_an_unsafe_deployment_is_refused_before_dialling(tmp_path, setting, words):
     path = write_job(deploy(split_job(customers(), "vflwc")), tmp_path)
     assert words in command(
         "party", path, "--name", "host1", "--set", setting, "--out", tmp_path / "out", status=2

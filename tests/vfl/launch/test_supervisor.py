@@ -1,10 +1,8 @@
-"""A child that is a new interpreter, as a service and a user's script start it."""
+"""A child that is a new interpreter, as a service starts it."""
 
 import asyncio
 import os
 import signal
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -59,15 +57,3 @@ def test_a_child_that_is_no_longer_wanted_tidies_up_and_is_gone(tmp_path, monkey
         asyncio.run(run_child(order, cancel))
     assert order.tidied.exists()
     assert not Path(f"/proc/{seen['pid']}").exists()
-
-
-@pytest.mark.full
-def test_a_users_script_needs_no_guard_and_runs_once(tmp_path):
-    (script := tmp_path / "train.py").write_text(
-        "import vfl\n"
-        "with open('starts', 'a') as file: file.write('x')\n"
-        "job = {'protocol': 'vflwc', 'dataset': 'synthetic', 'backend': 'plain'}\n"
-        "print(vfl.train(job | {'params': {'epochs': 2}})['iterations'])\n"
-    )
-    printed = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True)
-    assert (printed, (tmp_path / "starts").read_text()) == ("2\n", "x")

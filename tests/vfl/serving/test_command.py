@@ -116,7 +116,7 @@ def test_a_frozen_host_holds_up_one_request_and_comes_back(trees, services):
 
 @pytest.mark.full
 def test_what_keeps_it_from_starting_is_named(trees, services, folder):
-    service = services(trees.job, trees.model, by_command=True).start(None).wait_until("ready")
+    service = services(trees.job, trees.model).start_all()
 
     def refusal(*arguments, model=trees.model):
         return command("serve", service.path, "--model", model, *arguments, status=2)

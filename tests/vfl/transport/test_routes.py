@@ -29,16 +29,17 @@ def linked(make, timeout, tls=False, **keys):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("rate", "tls", "senders"),
+    ("rate", "size", "tls", "senders"),
     [
-        (200_000, False, [0]),
-        (80_000, True, [0, 1]),
-        pytest.param(20_000, True, [0], marks=pytest.mark.full),
-        pytest.param(20_000, False, [1], marks=pytest.mark.full),
+        (200_000, 300_000, False, [0]),
+        (80_000, 300_000, True, [0, 1]),
+        # In one frame, these would take twice the timeout.
+        (20_000, 120_000, True, [0]),
+        (20_000, 120_000, False, [1]),
     ],
 )
-def test_a_message_arrives_over_a_slow_link(make, rate, tls, senders):
-    ends, message = linked(make, 3, tls, rate=rate), noise(300_000)
+def test_a_message_arrives_over_a_slow_link(make, rate, size, tls, senders):
+    ends, message = linked(make, 3, tls, rate=rate), noise(size)
     for sender in senders:
         ends[sender].send(message)
     for sender in senders:

@@ -88,7 +88,9 @@ CASES = {
 @pytest.mark.parametrize("case", [pytest.param(name, marks=CASES[name][1]) for name in CASES])
 def test_batches_and_single_rows_score_as_in_predict(folder, services, case):
     job = CASES[case][0]()
-    model = run(job, folder()).out
+    # Each run on Dask starts a cluster, and gives the same scores as one without.
+    local = with_keys(job, host1={"engine": None})
+    model = run(local, folder()).out
     expected = as_replies(run(job, folder(), model=model, reasons=3).scores)
     assert {row["matched"] for row in expected} == {True, False}
     client, rows = (
@@ -98,7 +100,7 @@ def test_batches_and_single_rows_score_as_in_predict(folder, services, case):
 
     assert client.score(rows, reasons=3) == expected
     assert [client.score([row], reasons=3)[0] for row in rows] == expected
-    without = as_replies(run(job, folder(), model=model).scores)
+    without = as_replies(run(local, folder(), model=model).scores)
     assert client.score([*rows[::-1], *rows[:5]]) == [*without[::-1], *without[:5]]
 
 
