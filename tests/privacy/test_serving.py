@@ -147,7 +147,7 @@ def test_with_hidden_partitions_an_entry_has_only_the_rows_own_way(services, fol
         for (tree, path), at in number.items():
             if goes_left[at] and path > 1:
                 assert goes_left[number[tree, path // 2]] == (path % 2 == 0)
-    assert (table.header["names"], set(table.header["players"])) == ([], {-1})
+    assert (table.header["names"], table.header["players"]) == ([], [])
 
 
 def test_a_third_hosts_new_key_changes_the_mask_between_two_others():
