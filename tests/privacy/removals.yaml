@@ -390,8 +390,8 @@ a drop goes to its own host alone:
 
 no category of a single row in a profile:
   file: vfl/drift/profiles.py
-  old: "known_from: int = 2"
-  new: "known_from: int = 1"
+  old: _KNOWN_ROWS = 2
+  new: _KNOWN_ROWS = 1
   test: tests/vfl/drift/test_changes.py::test_the_category_of_a_single_row_is_not_stored
 no row's value as an edge of a profile:
   file: vfl/drift/profiles.py
