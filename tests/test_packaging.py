@@ -31,7 +31,9 @@ def wheel_of(part, folder):
         if not name.startswith("tests/"):
             (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(ROOT / name, folder / "source" / name)
-    call(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", f"./source/{part}", cwd=folder)
+    call(
+        sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", f"./source/{part}", cwd=folder
+    )
     shutil.rmtree(folder / "source")
     [wheel] = folder.glob(f"*-{VERSION}-cp310-abi3-*.whl")
     return wheel
@@ -115,7 +117,9 @@ def test_one_version_number_serves_python_and_rust():
 
 
 def test_only_the_upgrades_know_of_an_older_release():
-    older = r"(?i)(first|older|earlier|previous|last) (release|version)|release \d|format \d|revision"
+    older = (
+        r"(?i)(first|older|earlier|previous|last) (release|version)|release \d|format \d|revision"
+    )
     folders = ("vfl", "crypto/fastahe", "datasets/vfl_datasets")
     paths = [path for name in folders for path in (ROOT / name).rglob("*") if path.suffix in SOURCE]
     found = {path.parent for path in paths if re.search(older, path.read_text())}

@@ -11,7 +11,7 @@ import pytest
 
 import fastahe
 from fastahe import nonces
-from fastahe._core.wire import Kind, wrap, sized
+from fastahe._core.wire import Kind, sized, wrap
 
 
 def at_once(function, *arguments):

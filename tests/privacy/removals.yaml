@@ -343,13 +343,13 @@ paths in errors are private:
   test: tests/privacy/test_errors.py::test_an_unforeseen_error_is_quoted_only_to_its_owner[file]
 mode 0600 of checkpoints:
   file: vfl/model/checkpoints.py
-  old: private=True
-  new: private=False
+  old: '.npz", private=True'
+  new: '.npz", private=False'
   test: tests/vfl/run/test_resume.py::test_a_resumed_run_ends_as_an_unbroken_one
 mode 0600 of the checkpoints' journals:
-  file: vfl/model/journal.py
-  old: private=True
-  new: private=False
+  file: vfl/model/checkpoints.py
+  old: self._path, private=True
+  new: self._path, private=False
   test: tests/vfl/run/test_checkpoints.py::test_damage_anywhere_costs_one_checkpoint_and_no_more
 mode 0600 of TLS keys:
   file: vfl/storage.py

@@ -8,8 +8,7 @@ from pydantic import BaseModel
 
 from vfl.arrays import Floats
 from vfl.data.columns import Reading, Training, as_scale, describe, has_totals, hold_columns
-from vfl.data.guest_columns import read_offsets, read_weights, rows_from
-from vfl.data.known_labels import read_known_labels
+from vfl.data.guest_columns import read_known_labels, read_offsets, read_weights, rows_from
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target, objective_of
 from vfl.engine.base import Engine

@@ -9,7 +9,7 @@ from vfl.linear.params import LinearParams
 from vfl.model.parts import ModelPart
 from vfl.objectives import Objective
 from vfl.role.context import Site
-from vfl.role.outcome import GuestOutcome
+from vfl.role.protocol import GuestOutcome
 
 # Floats hold the scores exactly up to here.
 _SCORE_BOUND = 2**52

@@ -27,8 +27,7 @@ from vfl.role.context import Party, Site
 from vfl.role.encrypted import receive_encrypted
 from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Route
 from vfl.role.opening import Openings
-from vfl.role.outcome import GuestOutcome, Outcome
-from vfl.role.protocol import Protocol
+from vfl.role.protocol import GuestOutcome, Outcome, Protocol
 from vfl.role.round_keys import MIN_ROWS_TO_RENEW, OwnKey, PeersKey, renewing_pays
 from vfl.role.rounds import Rounds
 

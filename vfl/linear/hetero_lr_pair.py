@@ -23,8 +23,7 @@ from vfl.role.context import Party
 from vfl.role.encrypted import receive_encrypted, send_encrypted
 from vfl.role.messages import TO_GUEST, TO_HOST, Message
 from vfl.role.opening import Openings
-from vfl.role.outcome import GuestOutcome, Outcome
-from vfl.role.protocol import Variant
+from vfl.role.protocol import GuestOutcome, Outcome, Variant
 from vfl.role.round_keys import OwnKey, PeersKey, renewing_pays
 from vfl.role.rounds import Rounds
 

@@ -33,7 +33,7 @@ from vfl.role.contents import Ciphertexts, Json
 from vfl.role.context import Party, Site
 from vfl.role.encrypted import EncryptedRows, receive_encrypted, send_encrypted
 from vfl.role.messages import TO_GUEST, TO_HOST, Message
-from vfl.role.outcome import GuestOutcome, Outcome
+from vfl.role.protocol import GuestOutcome, Outcome
 from vfl.role.round_keys import RoundKey
 from vfl.role.rounds import Rounds
 

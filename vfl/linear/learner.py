@@ -30,7 +30,7 @@ from vfl.model.state import State
 from vfl.results import Coefficient, Coefficients, ModelDetails
 from vfl.role.context import Site
 from vfl.role.opening import MAX_OPENINGS
-from vfl.role.outcome import GuestOutcome, Outcome
+from vfl.role.protocol import GuestOutcome, Outcome
 
 
 @dataclass

@@ -12,7 +12,7 @@ from vfl.events import Log, raise_warning
 from vfl.job.loading import validate
 from vfl.job.schema import Address, Backend, Tls, by_name
 from vfl.job.section import Section
-from vfl.role.backends import fit_backend
+from vfl.role.keys import fit_backend
 from vfl.role.peer import Peer
 from vfl.transport.meter import Meter
 from vfl.transport.network import Network

@@ -1,4 +1,4 @@
-"""A key, and its way from its holder to the others."""
+"""A job's backend and its limits, and a key on its way from its holder to the others."""
 
 import threading
 import warnings
@@ -7,12 +7,40 @@ from contextlib import contextmanager
 
 import fastahe
 from fastahe import PublicKey, SecretKey, plugin, workers
+from fastahe.plugin import Capability
 from vfl.errors import InputError, PeerError
 from vfl.job.schema import Backend
 from vfl.role.contents import Key
 from vfl.role.context import Site
 from vfl.role.messages import Message, Route
 from vfl.role.peer import Peer
+
+
+def fit_backend(backend: Backend, source: str, user: str, needs: Iterable[Capability]) -> Backend:
+    """`source` names the job, and `user` what has the needs.
+
+    A `max_bits` that the job leaves out comes down to the backend's range.
+    """
+    try:
+        plugin.check_options(backend.name, backend.options)
+        lacking = [each for each in needs if not plugin.offers(backend.name, each, backend.options)]
+    except fastahe.UsageError as error:
+        raise InputError(f"{source}: backend: {error}") from None
+    if lacking:
+        raise InputError(
+            f"{source}: {user} needs {lacking[0].value}, which the backend {backend.name!r} does "
+            "not offer. Use 'elgamal'."
+        )
+    widest = plugin.find(backend.name).plaintext_bits
+    if backend.max_bits <= widest:
+        return backend
+    if "max_bits" in backend.model_fields_set:
+        raise InputError(
+            f"{source}: the backend {backend.name!r} holds numbers of up to {widest} bits. Lower "
+            "`backend.max_bits` to that, or use 'elgamal'."
+        )
+    return backend.model_copy(update={"max_bits": widest})
+
 
 # Python's warning filters are the whole process's, and parties may be its threads.
 _WARNINGS_LOCK = threading.Lock()

@@ -1,21 +1,46 @@
-"""The declaration of a protocol. `vfl.protocols` lists those that a job can name."""
+"""What a protocol declares, and what its roles return. `vfl.protocols` lists the protocols."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from fastahe.plugin import Capability
+from vfl.arrays import Floats
 from vfl.data.rows import Split
+from vfl.exposure.evidence import Measured
 from vfl.exposure.findings import Risk
 from vfl.job.params import Params
 from vfl.job.schema import MAX_PARTIES, Job
-from vfl.model.parts import ModelPart
+from vfl.model.parts import Model, ModelPart
+from vfl.model.scorecard import Card
 from vfl.objectives import Objective
+from vfl.results import ModelDetails, Range
 from vfl.role.answers import Prediction
 from vfl.role.context import Party, Site
 from vfl.role.messages import Message
-from vfl.role.outcome import GuestOutcome, Outcome
 from vfl.role.rounds import Rounds
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a role has when training ends."""
+
+    model: Model
+    # By this party's own column names, in the measure that its protocol declares.
+    importance: dict[str, float]
+    exposure: Measured = field(default_factory=Measured, kw_only=True)
+    details: ModelDetails = field(default_factory=ModelDetails, kw_only=True)
+    # This party's side of a table of points, if the job asks for one and the model has one.
+    card: Card | list[Range] | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class GuestOutcome(Outcome):
+    # Scores, with a column for each class where there are more than two.
+    train: Floats
+    validation: Floats
+    # Points come from these, since a score near 1 has lost their digits.
+    validation_margins: Floats
 
 
 @dataclass(frozen=True)

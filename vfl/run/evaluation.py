@@ -14,7 +14,7 @@ from vfl.objectives import Metrics, Objective
 from vfl.report.curves import curves, cut_offs
 from vfl.results import DataFiles, Findings, Label
 from vfl.role.context import Site
-from vfl.role.outcome import GuestOutcome
+from vfl.role.protocol import GuestOutcome
 
 # It sets this use of the seed apart from others.
 _BOOTSTRAP = 4

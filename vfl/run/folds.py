@@ -12,7 +12,7 @@ from vfl.objectives import Metrics, Objective
 from vfl.report.scores import score_table, write_scores
 from vfl.results import CrossValidation
 from vfl.role.context import Site
-from vfl.role.outcome import GuestOutcome
+from vfl.role.protocol import GuestOutcome
 from vfl_datasets.errors import quote
 
 

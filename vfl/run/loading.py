@@ -6,7 +6,7 @@ from fastahe.plugin import Capability
 from vfl.job.loading import JobSource, parse_job, source_name
 from vfl.job.schema import Job, ProtocolKeys
 from vfl.protocols import PROTOCOLS, protocol_of
-from vfl.role.backends import fit_backend
+from vfl.role.keys import fit_backend
 from vfl.screening.messages import NEEDS
 
 

@@ -24,8 +24,7 @@ from vfl.report.tables import write_card, write_ranges
 from vfl.results import Constraints, Findings, RowCounts, TableOfPoints
 from vfl.role import alignment
 from vfl.role.context import Party
-from vfl.role.outcome import GuestOutcome, Outcome
-from vfl.role.protocol import Protocol
+from vfl.role.protocol import GuestOutcome, Outcome, Protocol
 from vfl.role.rounds import Rounds
 from vfl.run import resuming, unmatched
 from vfl.run.evaluation import describe_data, validate

@@ -10,7 +10,7 @@ import numpy as np
 import fastahe
 from fastahe import EncryptedArray
 from vfl.data import shards
-from vfl.data.binned_table import join_bins
+from vfl.data.histograms import join_bins
 from vfl.data.rows import Columns, Kind, Rows
 from vfl.engine.base import Held
 from vfl.screening import bins, sketches

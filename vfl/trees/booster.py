@@ -13,7 +13,7 @@ from vfl.model.parts import ModelPart
 from vfl.model.state import History, State
 from vfl.objectives import Objective
 from vfl.role.context import Site
-from vfl.role.outcome import GuestOutcome
+from vfl.role.protocol import GuestOutcome
 from vfl.trees.growth import GrowingTree
 from vfl.trees.margins import Margins, MarginState
 from vfl.trees.model import GuestTrees, Tree

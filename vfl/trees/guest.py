@@ -17,7 +17,7 @@ from vfl.model.state import State
 from vfl.objectives import Objective
 from vfl.role import keys
 from vfl.role.context import Party
-from vfl.role.outcome import GuestOutcome
+from vfl.role.protocol import GuestOutcome
 from vfl.role.round_keys import OwnKey, renewing_pays
 from vfl.role.rounds import Rounds
 from vfl.trees import card, earlier, messages

@@ -18,7 +18,7 @@ from vfl.exposure.trees import SidesAtGuest
 from vfl.model.state import History, State
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
-from vfl.role.outcome import Outcome
+from vfl.role.protocol import Outcome
 from vfl.role.round_keys import PeersKey, RoundKey, renewing_pays
 from vfl.role.rounds import Rounds
 from vfl.role.shuffling import secret_order

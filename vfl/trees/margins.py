@@ -16,7 +16,7 @@ from vfl.model.parts import Model
 from vfl.model.state import History, State
 from vfl.objectives import Objective
 from vfl.results import ModelDetails
-from vfl.role.outcome import GuestOutcome
+from vfl.role.protocol import GuestOutcome
 
 
 @dataclass

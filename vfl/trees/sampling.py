@@ -8,8 +8,7 @@ import numpy as np
 
 from vfl.arrays import Bits, Floats, Positions
 from vfl.data import shards
-from vfl.data.binned_table import BinnedTable
-from vfl.data.histograms import Candidates, Pairs, Part
+from vfl.data.histograms import BinnedTable, Candidates, Pairs, Part
 from vfl.data.rows import Split
 from vfl.engine.base import Held
 from vfl.role.context import Site

@@ -7,7 +7,7 @@ from typing import Any
 from fastahe._core import registry
 from fastahe._core.backend import Backend
 from fastahe._core.scheme import Scheme
-from fastahe._core.wire import Kind, Reader, wrap, sized
+from fastahe._core.wire import Kind, Reader, sized, wrap
 from fastahe._errors import FormatError, UsageError, suggest
 
 MAX_BITS = range(2, 65)

@@ -21,7 +21,7 @@ from fastahe._core.key_format import (
 )
 from fastahe._core.scheme import Scheme
 from fastahe._core.settings import whole_number
-from fastahe._core.wire import Kind, Reader, wrap, sized
+from fastahe._core.wire import Kind, Reader, sized, wrap
 from fastahe._errors import UsageError
 
 

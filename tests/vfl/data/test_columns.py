@@ -9,7 +9,7 @@ import pytest
 from tests.jobs import rounds
 from tests.running import run
 from tests.tables import read, save, save_sheet
-from vfl.data.known_labels import read_known_labels
+from vfl.data.guest_columns import read_known_labels
 from vfl.data.target import Target
 from vfl.events import Log
 from vfl.launch.staging import stage

@@ -20,7 +20,7 @@ from vfl.arrays import Floats
 from vfl.data.inputs import RecordedReading
 from vfl.data.rules import Rule
 from vfl.linear.params import LinearParams
-from vfl.model import checkpoints, journal
+from vfl.model import checkpoints
 from vfl.model.checkpoints import Checkpoints, read_checkpoint
 from vfl.model.state import History, State, flatten, restore
 from vfl.protocols import PROTOCOLS
@@ -161,7 +161,7 @@ def test_a_new_default_never_resumes_a_run_in_another_mode(
 
 
 def test_the_bytes_written_are_linear_in_the_trees(tmp_path, monkeypatch):
-    written, append = [], journal.append
+    written, append = [], checkpoints.append
 
     @contextmanager
     def counting(path, **keys):
@@ -169,10 +169,9 @@ def test_the_bytes_written_are_linear_in_the_trees(tmp_path, monkeypatch):
             yield file
             written.append(file.tell())
 
-    for module in (checkpoints, journal):
-        monkeypatch.setattr(module, "atomic", counting)
+    monkeypatch.setattr(checkpoints, "atomic", counting)
     monkeypatch.setattr(
-        journal, "append", lambda path, data: (written.append(len(data)), append(path, data))
+        checkpoints, "append", lambda path, data: (written.append(len(data)), append(path, data))
     )
 
     def bytes_for(trees):
