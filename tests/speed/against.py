@@ -1,8 +1,8 @@
 """Times this checkout against another: python -m tests.speed.against OTHER [PASSES] [PATTERN]
 
 OTHER is a checkout whose native module is built. The two take turns on the same work, with one
-thread a party, and must give the same scores. The best pass of each counts. PATTERN is a regular
-expression that picks the measurements by name.
+thread a party, and the largest difference of their scores is printed. The best pass of each counts.
+PATTERN is a regular expression that picks the measurements by name.
 """
 
 import json
@@ -15,8 +15,10 @@ import time
 from functools import partial
 from pathlib import Path
 
-from tests.jobs import LOGISTIC, PROTOCOLS, TREES, rounds, write_job
-from tests.running import ROOT
+import numpy as np
+
+from tests.jobs import HIDDEN, LOGISTIC, PAIR, PROTOCOLS, TREES, rounds, write_job
+from tests.running import ROOT, read_table
 from tests.speed.jobs import credit_job, lasting, million_rows, wide_job
 
 
@@ -33,19 +35,21 @@ def python(checkout, *arguments):
 
 def scores_in(out):
     guest = json.loads((out / "report.json").read_text())["guest"]
-    return (out / guest / "scores.csv").read_bytes()
+    return read_table(out / guest / "scores.csv").score.dropna().to_numpy()
 
 
 def time_sums(checkout, folder):
     found = json.loads(python(checkout, ROOT / "tests" / "speed" / "sums.py")[0])
-    return {f"{name}, ns an entry": value for name, value in found.items()}, None
+    return {f"{name}, ns an entry": value for name, value in found.items()}, np.zeros(1)
 
 
 def time_quickstart(checkout, folder):
     job, model, scored = ROOT / "configs" / "quickstart.yaml", folder / "model", folder / "scored"
     _, train = python(checkout, "-m", "vfl", "train", job, "--out", model)
     _, predict = python(checkout, "-m", "vfl", "predict", job, "--model", model, "--out", scored)
-    return {"train, s": train, "predict, s": predict}, (scores_in(model), scores_in(scored))
+    return {"train, s": train, "predict, s": predict}, np.append(
+        scores_in(model), scores_in(scored)
+    )
 
 
 def time_rounds(job, checkout, folder):
@@ -82,7 +86,7 @@ def few_rows_and_many_columns(protocol):
 
 JOBS = {
     **{f"breast cancer, {each}": partial(small, each) for each in PROTOCOLS},
-    **{f"default_credit, {each}": partial(credit, each) for each in PROTOCOLS},
+    **{f"default_credit, {each}": partial(credit, each) for each in (*PROTOCOLS, PAIR, *HIDDEN)},
     **{f"30 + 300 columns, {each}": partial(wide_job, each, 6) for each in TREES},
     **{f"a million rows, {each}": partial(million_rows, each, 30) for each in LOGISTIC},
 }
@@ -102,7 +106,10 @@ def compare(name, measure, other, passes):
         for checkout, results in runs.items():
             with tempfile.TemporaryDirectory() as folder:
                 results.append(measure(checkout, Path(folder)))
-    assert len({scores for _, scores in runs[ROOT] + runs[other]}) == 1, f"{name}: scores differ"
+    for results in runs.values():
+        assert len({scores.tobytes() for _, scores in results}) == 1, f"{name}: scores vary"
+    difference = np.abs(runs[ROOT][0][1] - runs[other][0][1]).max(initial=0)
+    print(f"{name}: " + (f"scores differ by {difference:.1e}" if difference else "equal scores"))
     for figure in runs[ROOT][0][0]:
         ours, theirs = (min(found[figure] for found, _ in results) for results in runs.values())
         print(

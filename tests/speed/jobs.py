@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from tests.jobs import LOGISTIC, public_frame, rounds, split_job
+from tests.jobs import LOGISTIC, PAIR, public_frame, rounds, split_job
 from vfl_datasets import named
 
 
 def lasting(protocol, count):
-    return rounds(protocol, count) | ({} if protocol in LOGISTIC else {"guest_only_trees": 0})
+    return rounds(protocol, count) | (
+        {} if protocol in (*LOGISTIC, PAIR) else {"guest_only_trees": 0}
+    )
 
 
 def credit_job(data_dir, protocol, count, **keys):
