@@ -117,7 +117,7 @@ def test_the_interval_is_scipys_paired_bootstrap():
     ).confidence_interval
     binary = objective_of(Target(objective="binary", classes=["0", "1"]))
     ours = interval_of_gain(binary, labels, joint, alone, random)
-    assert ours[1:] == pytest.approx(theirs, abs=0.008)
+    assert (ours.low, ours.high) == pytest.approx(theirs, abs=0.008)
 
 
 def test_the_report_opens_with_the_date_the_data_and_the_label(trained):

@@ -70,17 +70,17 @@ def test_changed_data_or_parameters_and_foreign_checkpoints_are_refused(folder):
         run(job, out, resume=True)
 
 
-def test_a_run_that_had_dates_as_categories_is_told_how_to_resume(folder):
-    """The first release read every date so."""
+def test_a_run_goes_on_reading_its_categories_as_categories(folder):
+    """Even where the rules would now find dates."""
     frame = customers().assign(x3=[f"2024-{1 + at % 12:02}-15" for at in range(300)])
     job, out = split_job(frame, "secureboost", params={"n_estimators": 4}), folder()
     as_categories = copy.deepcopy(job)
     as_categories["parties"]["host1"]["categorical"] = ["x3"]
     with pytest.raises(RunError):
         run(as_categories, out, watch=fail_at("bank", 3))
-    with pytest.raises(InputError, match="list dates and amounts under `categorical`"):
-        run(job, out, resume=True)
-    assert "Resuming" in run(as_categories, out, resume=True).said("note")
+    resumed = run(job, out, resume=True)
+    assert "Resuming" in resumed.said("note")
+    assert resumed.scores_file.read_bytes() == run(as_categories, folder()).scores_file.read_bytes()
 
 
 def test_a_full_disk_leaves_the_earlier_model_whole(tmp_path, monkeypatch):
