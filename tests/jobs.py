@@ -5,7 +5,9 @@ import pandas as pd
 import yaml
 
 LOGISTIC = ("hetero_lr", "vflwc")
+# Those in which all parties grow the same trees. Their tests read that exchange.
 TREES = ("secureboost", "vf2boost")
+# The tests that hold for every protocol run on these.
 PROTOCOLS = LOGISTIC + TREES
 # Protocols with the key that chooses a variant. `split_job` takes these names too.
 PAIR = "hetero_lr/no coordinator"

@@ -10,11 +10,10 @@ import typer.main
 
 from tests.markdown import blocks
 from tests.running import ROOT
+from vfl import protocols
 from vfl.commands import app
 from vfl.job.schema import Job, PartySpec
-from vfl.linear.params import LinearParams
 from vfl.run.loading import load_job
-from vfl.trees.params import TreeParams
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -61,7 +60,7 @@ def test_every_job_key_is_described():
     text = (ROOT / "docs" / "job-file.md").read_text()
     assert [
         key
-        for section in (Job, PartySpec, LinearParams, TreeParams)
+        for section in (Job, PartySpec, *(each.params for each in protocols.ALL))
         for key in section.model_fields
         if f"`{key}`" not in text
     ] == []

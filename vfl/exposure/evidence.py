@@ -27,7 +27,8 @@ class Measured:
     # could estimate it. None is a figure that could not be measured.
     figures: Figures = field(default_factory=dict)
     # What lies behind those figures, for an attack on all folds together. It has a row for each
-    # watched training row. At the guest it is by host, and a host has it under its own name.
+    # watched training row. At the guest it is by host, and says which sets of rows each is in. A
+    # host has under its own name the numbers that it told. Without it, the worst fold counts.
     evidence: dict[str, NDArray[Any]] = field(default_factory=dict)
 
 

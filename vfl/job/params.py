@@ -70,4 +70,4 @@ class Params(Section):
 
     def why_not_monotone(self) -> str | None:
         """Why these values allow no `monotone` constraints, and the cure."""
-        return "only trees take constraints. Remove it, or use secureboost or vf2boost."
+        return "only trees take constraints. Remove it, or choose a `protocol` of trees."

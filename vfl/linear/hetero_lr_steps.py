@@ -145,7 +145,7 @@ class GuestSteps:
     def receive_final_scores(self) -> GuestOutcome:
         party, split = self._party, self._split
         party.enter("score")
-        summed = sums.receive_sum_of_final_scores(party, len(split))
+        summed = sums.relay_keys_and_receive_sum(party, len(split))
         measured = exposure.of_labels(self.loss.objective, split, party.job.hosts, summed)
         return replace(self.learner.outcome(summed), exposure=measured)
 

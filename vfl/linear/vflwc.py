@@ -131,7 +131,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
         rounds.end(VflwcGuestState(learner.state(), received.rankings), stop=directive.stop)
 
     party.enter("score")
-    summed = sums.receive_sum_of_final_scores(party, loss.outputs * len(split))
+    summed = sums.relay_keys_and_receive_sum(party, loss.outputs * len(split))
     return replace(learner.outcome(summed), exposure=received.exposure())
 
 

@@ -116,7 +116,7 @@ class Prediction(Generic[G, H]):
     column_risk: Risk
     # Whether the model holds numbers against thresholds, so that their last bit counts.
     has_thresholds: bool = False
-    # Whether answers have summands.
+    # Whether answers have summands, for which the guest relays the hosts' keys.
     is_masked: bool = False
 
     @property

@@ -43,7 +43,7 @@ def send_final_scores(party: Party, scores: Integers) -> None:
     party.guest.send(FINAL_SCORES, scores + mask)
 
 
-def receive_sum_of_final_scores(party: Party, count: int) -> Integers:
+def relay_keys_and_receive_sum(party: Party, count: int) -> Integers:
     masks.relay_keys(party)
     total = np.zeros(count, np.int64)
     for host in party.hosts:

@@ -86,6 +86,7 @@ def _answer_the_guest(
 ) -> NDArray[Any]:
     """Returns all that it has told about each of the rows that an attack looks at."""
     answering = prediction.answer(part.model, rows, named)
+    assert prediction.is_masked == bool(answering.summands)
     if named and prediction.players:
         party.guest.send(prediction.players, np.array(answering.players))
     message = prediction.named_answers if named else prediction.answers

@@ -88,8 +88,8 @@ def open_earlier(site: Site, task: Task) -> ModelPart | None:
     if (then.prediction, then.params) != (now.prediction, now.params):
         title = then.name + (f" with {then.variant_name}" if then.variant else "")
         raise InputError(
-            f"The model of --from was trained by {title}. Keep its `protocol` and "
-            "`params.partitions`, or train anew.",
+            f"The model of --from was trained by {title}. Keep its `protocol` and that form of "
+            "it, or train anew.",
             public=True,
         )
     if part.target is not None and part.target.objective != job.params.objective:
@@ -106,7 +106,7 @@ def open_earlier(site: Site, task: Task) -> ModelPart | None:
     return part
 
 
-def require_same_origin(party: Party, earlier: ModelPart | None) -> None:
+def exchange_earlier_runs(party: Party, earlier: ModelPart | None) -> None:
     """A host must send another message next."""
     run = None if earlier is None else earlier.run
     if not party.is_guest and run is not None:

@@ -35,7 +35,7 @@ from vfl.run.folds import (
 )
 from vfl.run.reading import guest_sets, read_for_training, require_signal
 from vfl.run.task import Task
-from vfl.run.trained import open_earlier, require_same_origin
+from vfl.run.trained import exchange_earlier_runs, open_earlier
 from vfl_datasets.errors import quote
 
 
@@ -140,7 +140,7 @@ def _runs(
     earlier: ModelPart | None,
 ) -> Iterator[tuple[Split, str, Rounds]]:
     """The rows, the id and the rounds of each fold's model, and last of the final one."""
-    require_same_origin(party, earlier)
+    exchange_earlier_runs(party, earlier)
     for each in chain((fold.split() for fold in folds), [split]):
         party.enter("setup")
         if folds and party.is_guest:

@@ -29,11 +29,10 @@ class TreeStore:
     def __init__(self, first: GuestTrees, trees: History[Tree]) -> None:
         self._first, self.trees = first, trees
 
-    def model(self, new_rounds: int | None = None) -> GuestTrees:
-        """With so many rounds on top of the first model, or with all."""
-        base = self._first.base_margins
-        end = None if new_rounds is None else len(self._first.trees) + new_rounds * len(base)
-        return GuestTrees(base_margins=base, trees=self.trees[:end])
+    def model(self, new_trees: int | None = None) -> GuestTrees:
+        """With so many trees on top of the first model, or with all."""
+        end = None if new_trees is None else len(self._first.trees) + new_trees
+        return GuestTrees(base_margins=self._first.base_margins, trees=self.trees[:end])
 
 
 @dataclass
@@ -120,7 +119,7 @@ class Booster:
 
     def model(self) -> GuestTrees:
         """Without the rounds that early stopping takes back."""
-        return self.store.model(self.margins.rounds_kept)
+        return self.store.model(self.margins.rounds_kept * self._objective.outputs)
 
     def outcome(self, hosts: list[str]) -> GuestOutcome:
         model = self.model()

@@ -99,7 +99,7 @@ def send_bands(party: Party, model: HostSplits, kinds: dict[str, Kind]) -> list[
     ]
 
 
-def receive_card(party: Party, model: GuestTrees, kinds: dict[str, Kind]) -> Card | None:
+def request_card(party: Party, model: GuestTrees, kinds: dict[str, Kind]) -> Card | None:
     for host in party.hosts:
         host.send(WANTED, party.job.scorecard is not None)
     if party.job.scorecard is None:

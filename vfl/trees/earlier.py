@@ -11,7 +11,7 @@ from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.messages import TO_HOST, Message, Natural
 from vfl.trees.booster import BoosterState
-from vfl.trees.margins import MarginState, Snapshot
+from vfl.trees.margins import MarginState, RoundMargins
 from vfl.trees.model import GuestTrees, HostSplits, splits_of
 from vfl.trees.prediction import TreeScorer, answer, sides_in, turns_in
 
@@ -59,7 +59,7 @@ def score_with_hosts(
         for host, own in answers.items() if len(watched) else ():
             seen.note_earlier(host, sides_in(own.of_watched_rows, len(model.host_splits(host))))
     # The earlier trees' margins are not known by party.
-    now = Snapshot(np.concatenate(margins), parts=None)
+    now = RoundMargins(np.concatenate(margins), parts=None)
     return BoosterState(MarginState(now), History(model.trees))
 
 

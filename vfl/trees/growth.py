@@ -12,7 +12,7 @@ from vfl.arrays import Bits, Floats, Positions
 from vfl.data.histograms import Candidates, Sums
 from vfl.data.rules import Rule
 from vfl.trees.model import ROOT_PATH, GuestSplit, HostSplit, Leaf, Tree, children_of
-from vfl.trees.params import TreeParams
+from vfl.trees.params import BoostingParams
 from vfl.trees.partitions import Partitions
 from vfl.trees.sampling import Sample
 from vfl.trees.splits import Bounds, Directions, Gradients, SplitFinder
@@ -99,7 +99,7 @@ class GrowingTree:
         own: Candidates,
         directions: Directions | None,
         hosts: list[str],
-        params: TreeParams,
+        params: BoostingParams,
         partitions: Partitions,
         bounds: Bounds,
     ) -> None:

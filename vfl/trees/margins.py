@@ -20,7 +20,7 @@ from vfl.role.protocol import GuestOutcome
 
 
 @dataclass
-class Snapshot(State):
+class RoundMargins(State):
     # Of the training rows and then of the validation rows, without their offsets.
     margins: Floats
     # Each party's part in the validation margins, unless that of some rounds is not known.
@@ -29,16 +29,16 @@ class Snapshot(State):
 
 @dataclass
 class MarginState(State):
-    now: Snapshot
+    now: RoundMargins
     # That of the best round, if training may stop early.
-    best: Snapshot | None = None
+    best: RoundMargins | None = None
     train_losses: History[float] = field(default_factory=History)
     validation_losses: History[float] = field(default_factory=History)
 
     @classmethod
     def constant(cls, base: list[float], split: Split, parties: int) -> "MarginState":
         parts = np.zeros((parties, len(split.validation), len(base)))
-        return cls(Snapshot(np.tile(base, (len(split), 1)), parts))
+        return cls(RoundMargins(np.tile(base, (len(split), 1)), parts))
 
 
 class Margins:
@@ -57,9 +57,9 @@ class Margins:
         self._offsets = np.concatenate([split.train.offsets, split.validation.offsets])
         self.state = state
 
-    def _with_offsets(self, snapshot: Snapshot) -> list[Floats]:
+    def _with_offsets(self, of_round: RoundMargins) -> list[Floats]:
         """Those of the training rows, and those of the validation rows."""
-        return np.split(snapshot.margins + self._offsets, [len(self._labels)])
+        return np.split(of_round.margins + self._offsets, [len(self._labels)])
 
     def gradients(self) -> tuple[Floats, Floats]:
         """g and h of the training rows."""

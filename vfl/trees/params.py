@@ -19,7 +19,9 @@ class Goss(Section):
         return self
 
 
-class TreeParams(Params):
+class BoostingParams(Params):
+    """The keys that any boosted trees have, with the meanings of XGBoost."""
+
     drafted = ("objective", "n_estimators", "max_depth", "learning_rate")
     restraint = "lower `params.max_depth` or `params.n_estimators`"
 
@@ -33,6 +35,35 @@ class TreeParams(Params):
     subsample: Proportion = 1.0
     colsample_bytree: Proportion = 1.0
     early_stopping_rounds: Count | None = None
+
+    @property
+    def rounds(self) -> int:
+        return self.n_estimators
+
+    @property
+    def draws_rows(self) -> bool:
+        return self.subsample < 1
+
+    @property
+    def stops_on_validation(self) -> bool:
+        return self.early_stopping_rounds is not None
+
+    @property
+    def is_additive(self) -> bool:
+        return self.max_depth == 1
+
+    def why_not_monotone(self) -> str | None:
+        if self.objective_type.has_output_per_class:
+            return (
+                "the scores of several classes add up to 1, so they cannot all rise. Remove it, or "
+                "train on two classes."
+            )
+        return None
+
+
+class TreeParams(BoostingParams):
+    """Those of SecureBoost and VF²Boost."""
+
     goss: Annotated[Goss | None, BeforeValidator(true_for_defaults)] = None
     guest_only_trees: Annotated[int, Field(ge=0)] = 1
     partitions: Literal["shown", "hidden"] = "shown"
@@ -44,33 +75,13 @@ class TreeParams(Params):
         return self
 
     @property
-    def rounds(self) -> int:
-        return self.n_estimators
-
-    @property
     def draws_rows(self) -> bool:
-        return self.goss is not None or self.subsample < 1
-
-    @property
-    def stops_on_validation(self) -> bool:
-        return self.early_stopping_rounds is not None
-
-    @property
-    def is_additive(self) -> bool:
-        return self.max_depth == 1
+        return self.goss is not None or super().draws_rows
 
     def label_leak(self) -> str | None:
         if self.goss and self.partitions == "shown":
             return (
                 "unless `params.partitions` is hidden, the rows that `params.goss` picks show "
                 "hosts the labels."
-            )
-        return None
-
-    def why_not_monotone(self) -> str | None:
-        if self.objective_type.has_output_per_class:
-            return (
-                "the scores of several classes add up to 1, so they cannot all rise. Remove it, or "
-                "train on two classes."
             )
         return None

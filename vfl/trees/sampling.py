@@ -12,7 +12,7 @@ from vfl.data.histograms import BinnedTable, Candidates, Pairs, Part
 from vfl.data.rows import Split
 from vfl.engine.base import Held
 from vfl.role.context import Site
-from vfl.trees.params import Goss, TreeParams
+from vfl.trees.params import BoostingParams, Goss, TreeParams
 from vfl.trees.partitions import Partitions
 from vfl.trees.splits import Directions, constraints_of, directions_of
 
@@ -90,7 +90,7 @@ class TreeColumns:
     """A party's binned columns. It samples them for each tree."""
 
     def __init__(self, site: Site, split: Split) -> None:
-        self._site, self.table = site, BinnedTable(split, site.params(TreeParams).max_bin)
+        self._site, self.table = site, BinnedTable(split, site.params(BoostingParams).max_bin)
         self.all = Candidates(self.table, list(range(len(self.table.columns))))
         self._constraints = constraints_of(site, split.train)
 
@@ -99,7 +99,7 @@ class TreeColumns:
 
     def candidates(self, tree: int) -> Candidates:
         site, count = self._site, len(self.table.columns)
-        share = site.params(TreeParams).colsample_bytree
+        share = site.params(BoostingParams).colsample_bytree
         if share == 1:
             return self.all
         place = [site.job.guest, *site.job.hosts].index(site.name)

@@ -18,7 +18,7 @@ from vfl.data.rows import Rows
 from vfl.data.rules import Rule
 from vfl.role import keys
 from vfl.role.context import Site
-from vfl.trees.params import TreeParams
+from vfl.trees.params import BoostingParams
 
 # (g, h) have 16 fractional bits, and are at most 1 in size.
 SCALE = 2**16
@@ -81,7 +81,7 @@ class Gradients:
 class SplitFinder:
     """The gains and the leaves that follow from sums (G, H) in these `units`."""
 
-    def __init__(self, params: TreeParams, units: Floats) -> None:
+    def __init__(self, params: BoostingParams, units: Floats) -> None:
         self._params, self._units = params, units
         # XGBoost's least gain, scaled down with small targets.
         self._least_gain = 1e-6 * min(1.0, float(units[0] * SCALE) ** 2)

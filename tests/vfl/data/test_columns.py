@@ -164,6 +164,11 @@ def test_totals_among_the_rows_are_named(tmp_path):
 )
 def test_labels_in_a_file_to_score_may_be_stored_otherwise(tmp_path, form, labels, classes):
     table, events = read_table(save(tmp_path, labels, form), FileForm(), ["id"]), []
-    found = read_known_labels(table, "v", Target(objective="binary" if classes else "regression", classes=classes), Log(events.append))
+    found = read_known_labels(
+        table,
+        "v",
+        Target(objective="binary" if classes else "regression", classes=classes),
+        Log(events.append),
+    )
     np.testing.assert_array_equal(found, [1, 0, np.nan])
     assert not events
