@@ -50,8 +50,8 @@ masks on a batch's answers:
   test: tests/privacy/test_masks.py::test_only_the_sum_of_all_hosts_is_unmasked
 masks for each message of a batch:
   file: vfl/role/answers.py
-  old: '[b"%d" % start]'
-  new: '[b""]'
+  old: "own_masks[start:]"
+  new: own_masks
   test: tests/privacy/test_masks.py::test_each_message_of_a_batch_has_masks_of_its_own
 no scores without every host's key:
   file: vfl/role/masks.py

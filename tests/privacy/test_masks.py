@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
-from tests.jobs import LOGISTIC, customers, holdout, split_job
+from tests.jobs import LOGISTIC, customers, holdout, split_job, with_keys
 from tests.privacy.wire import payloads
 from tests.running import run
 from vfl.role import answers
@@ -70,6 +70,17 @@ def test_each_message_of_a_batch_has_masks_of_its_own(folder, monkeypatch):
     first, second = payloads(predicted, "host1", "bank", "final scores")
     assert look_uniform(np.frombuffer(first, "<i8") - np.frombuffer(second, "<i8"))
     assert predicted.scores_file.read_bytes() == trained.scores_file.read_bytes()
+
+
+def test_masks_cancel_between_hosts_whose_messages_hold_other_rows(folder, monkeypatch):
+    """A host that discloses names has wider answers, so fewer of them fill a message."""
+    monkeypatch.setattr(answers, "_BYTES_IN_A_MESSAGE", 8 * 20)
+    job = with_keys(job_of("vflwc", 2), host1={"disclose": True})
+    trained = run(job, folder())
+    predicted = run(job, folder(), model=trained.out, reasons=1)
+    wide = payloads(predicted, "host1", "bank", "parts")
+    assert len(wide) > len(payloads(predicted, "host2", "bank", "final scores")) > 1
+    assert predicted.scores.score.equals(trained.scores.score)
 
 
 def test_a_mask_comes_from_the_secret_that_two_hosts_share(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from vfl.objectives import Objective
 # An attack looks at the first so many sets. The early trees follow the labels most closely.
 MOST_SETS = 2048
 # That leaves room for the new ones.
-_MOST_EARLIER_SPLITS = MOST_SETS // 8
+MOST_EARLIER_SPLITS = MOST_SETS // 8
 _SAMPLE, _SENT, _CHOSEN = "sample", "sent", "chosen"
 
 LABELS_SHOWN = Risk(
@@ -68,8 +68,8 @@ class SetsAtHosts:
         self._transcript.add(f"{kind} {host or ''}", np.packbits(of_watched_rows))
 
     def note_earlier(self, host: str, lefts: Bits) -> None:
-        """With `--from`: the watched rows that go left at each of the host's earlier splits."""
-        for left in lefts[:_MOST_EARLIER_SPLITS]:
+        """With `--from`: the watched rows that go left at the host's first earlier splits."""
+        for left in lefts:
             self._add(_CHOSEN, host, left)
 
     def note_sample(self, rows: Positions) -> None:
@@ -124,8 +124,8 @@ class SidesAtGuest:
         self._transcript.add("right", np.packbits(right))
 
     def note_earlier(self, turns: Bits) -> None:
-        """With `--from`: the watched rows that go left and right at each of its earlier splits."""
-        for left, right in turns[:_MOST_EARLIER_SPLITS]:
+        """With `--from`: the watched rows that go left and right at its first earlier splits."""
+        for left, right in turns:
             self._add(left, right)
 
     def exposure(self, host: str) -> Measured:

@@ -38,6 +38,7 @@ _NO_ROWS = np.arange(0)
 class Answering(NamedTuple):
     """A host's answers for some rows."""
 
+    rows: int
     width: int
     # In the order of the rows.
     batches: Iterator[Answers]
@@ -48,8 +49,8 @@ class Answering(NamedTuple):
     # An answer starts with so many of `masks.SUMMAND`, of which the guest gets only sums.
     summands: int = 0
 
-    def gather(self, rows: int) -> Answers:
-        answers, done = np.empty((rows, self.width), np.uint8), 0
+    def gather(self) -> Answers:
+        answers, done = np.empty((self.rows, self.width), np.uint8), 0
         for batch in self.batches:
             answers[done : done + len(batch)] = batch
             done += len(batch)
@@ -141,15 +142,17 @@ def send_answers(
     party: Party, message: Message[Answers], answering: Answering, watched: Positions
 ) -> Answers:
     """Returns those of the `watched` rows, without their masks."""
-    own_masks = masks.exchange_keys(party) if answering.summands else None
-    width, start, kept = answering.width, 0, []
+    rows, width, summands = answering.rows, answering.width, answering.summands
+    own_masks, start, kept = None, 0, []
+    if summands:
+        # For all rows at once, since hosts with answers of other widths cut them elsewhere.
+        own_masks = masks.exchange_keys(party).of([b""], rows * summands).reshape(rows, summands)
     for batch in answering.batches:
         for run in shards.cut(len(batch), max(1, _BYTES_IN_A_MESSAGE // max(1, width))):
             answers = batch[run]
             kept.append(_among(watched, start, answers))
             if own_masks is not None:
-                summands = answers.view(masks.SUMMAND)[:, : answering.summands]
-                summands += own_masks.of([b"%d" % start], summands.size).reshape(summands.shape)
+                answers.view(masks.SUMMAND)[:, :summands] += own_masks[start:][: len(answers)]
             if answers.size:
                 party.guest.send(message, answers)
             start += len(answers)

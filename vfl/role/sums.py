@@ -63,7 +63,7 @@ def answer_with(scores: Integers, outputs: int, parts: Floats | None) -> Answeri
             :, :_MOST_TOLD
         ]
 
-    return Answering(answers.shape[1], iter([answers]), tell, summands=outputs)
+    return Answering(len(answers), answers.shape[1], iter([answers]), tell, summands=outputs)
 
 
 def width_of(outputs: int, names: int) -> int:

@@ -189,7 +189,7 @@ def margins_in_one_process(job: Job, parts: dict[str, ModelPart], emit: Emit) ->
         for name, part in parts.items():
             rows[name] = own = read_for_prediction(sites[name], protocol, part.columns, part.target)
             if name != job.guest:
-                answers[name] = prediction.answer(part.model, own, {}).gather(len(own))
+                answers[name] = prediction.answer(part.model, own, {}).gather()
         scorer = prediction.scorer(parts[job.guest].model, None, dict.fromkeys(answers, ()))
         margins = scorer.score(rows[job.guest], answers, explain=False).margins
     for name, part in parts.items():

@@ -4,7 +4,7 @@ import numpy as np
 
 from vfl.data.rows import Split
 from vfl.errors import InputError
-from vfl.exposure.trees import SetsAtHosts, SidesAtGuest
+from vfl.exposure.trees import MOST_EARLIER_SPLITS, SetsAtHosts, SidesAtGuest
 from vfl.model.state import History
 from vfl.role.answers import ReceivedAnswers, answers_message, send_answers
 from vfl.role.contents import Json
@@ -57,7 +57,8 @@ def score_with_hosts(
         }
         margins.append(scorer.score(rows, answers, explain=False).margins)
         for host, own in answers.items() if len(watched) else ():
-            seen.note_earlier(host, sides_in(own.of_watched_rows, len(model.host_splits(host))))
+            splits = min(MOST_EARLIER_SPLITS, len(model.host_splits(host)))
+            seen.note_earlier(host, sides_in(own.of_watched_rows, splits))
     # The earlier trees' margins are not known by party.
     now = RoundMargins(np.concatenate(margins), parts=None)
     return BoosterState(MarginState(now), History(model.trees))
@@ -68,4 +69,4 @@ def answer_the_guest(party: Party, split: Split, model: HostSplits, told: SidesA
         send_answers(party, SIDES, answer(model, rows, {}), watched)
         for rows, watched in zip((split.train, split.validation), told.watched_in_each, strict=True)
     ]
-    told.note_earlier(turns_in(np.concatenate(sent), model))
+    told.note_earlier(turns_in(np.concatenate(sent), model, MOST_EARLIER_SPLITS))

@@ -75,10 +75,12 @@ def sides_in(answers: Answers, splits: int) -> Bits:
     return np.unpackbits(answers, axis=1, count=splits).view(bool).T
 
 
-def turns_in(answers: Answers, model: HostSplits, player_of: Sequence[int] = ()) -> Bits:
-    """Which rows the answers show to go left and right, in the shape (splits, 2, rows)."""
-    splits = len(model.splits)
-    return _turns_taken(model.tops(), sides_in(answers, splits), player_of or [0] * splits)
+def turns_in(answers: Answers, model: HostSplits, most: int, player_of: Sequence[int] = ()) -> Bits:
+    """Which rows go left and right at the first `most` splits, in the shape (splits, 2, rows)."""
+    splits = min(most, len(model.splits))
+    # A split has a higher number than those above it.
+    tops = [{path: at for path, at in top.items() if at < splits} for top in model.tops()]
+    return _turns_taken(tops, sides_in(answers, splits), player_of or [0] * splits)
 
 
 def answer(model: HostSplits, rows: Rows, named: Named) -> Answering:
@@ -94,14 +96,14 @@ def answer(model: HostSplits, rows: Rows, named: Named) -> Answering:
             yield np.packbits(sides.T, axis=1)
 
     def tell(answers: Answers) -> Bits:
-        turns = turns_in(answers, model, player_of)
+        turns = turns_in(answers, model, MOST_SETS, player_of)
         # At a split that all rows reach, those on the right tell nothing more.
         is_news = np.stack(
             [np.ones(len(turns), bool), ~np.all(turns[:, 0] | turns[:, 1], axis=1)], axis=1
         )
         return np.asarray(turns[is_news][:MOST_SETS].T)
 
-    return Answering(_width(len(player_of)), batches(), tell, player_of if named else ())
+    return Answering(len(rows), _width(len(player_of)), batches(), tell, player_of if named else ())
 
 
 class TreeScorer(Scorer):
