@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from tests.jobs import with_keys
+from tests.jobs import with_keys, write_job
 from tests.running import run
 from tests.stored.jobs import (
     FINISHED,
@@ -24,6 +24,12 @@ from tests.stored.jobs import (
     require_alike,
 )
 from vfl import InputError
+from vfl.data.inputs import Reader
+from vfl.engine.local import LocalEngine
+from vfl.events import Log
+from vfl.objectives import Binary
+from vfl.run.loading import load_job
+from vfl.upgrades.checkpoints import ReadingOfFormat1
 
 JOBS = {FORMAT1 / "unfinished" / name: job for name, job in UNFINISHED1.items()}
 JOBS |= {FORMAT2 / "unfinished" / name: job for name, job in UNFINISHED2.items()}
@@ -135,3 +141,10 @@ def test_other_data_cannot_resume_a_run_of_the_first_release(tmp_path, party, co
     job = with_keys(JOBS[stored], **{party: {"data": frame}})
     with pytest.raises(InputError, match="the data has changed"):
         run(job, shutil.copytree(stored, tmp_path / "run"), resume=True)
+
+
+def test_a_column_listed_as_categorical_stays_so_under_an_upgraded_reading(tmp_path):
+    job = with_keys(JOBS[FORMAT1 / "unfinished" / "secureboost-typed"], bank={"categorical": ["a"]})
+    spec = load_job(write_job(job, tmp_path, "parquet")).parties["bank"]
+    reader = Reader("bank", spec, LocalEngine(), Log(lambda _: None))
+    assert reader.for_training(Binary, pinned=ReadingOfFormat1()).data.kinds["a"] == "category"

@@ -183,9 +183,10 @@ class Reader:
                 weights = read_weights(table, name, self._log)
         columns = self._infer_columns(table)
         if pinned is not None:
-            columns = {
+            columns |= {
                 name: (name, pinned.kind_of(table, name) or reading)
                 for name, (_, reading) in columns.items()
+                if reading is Training.GUESS
             }
         if earlier is not None:
             earlier.require_alike(table.source, list(columns), target)
