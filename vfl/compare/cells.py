@@ -8,7 +8,9 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
+
+from pydantic import BaseModel
 
 from vfl.compare.extrapolation import extrapolate, rehearsal_of
 from vfl.compare.rehearsing import RehearsingProcesses
@@ -17,14 +19,38 @@ from vfl.events import Show
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
 from vfl.launch.runs import Launcher, run_all
+from vfl.objectives import Metrics
 from vfl.results import Report
 from vfl.run.loading import load_job
 from vfl.run.task import Task
 from vfl.storage import write_json
 from vfl.version import VERSION
 
-Cell: TypeAlias = dict[str, Any]
 _SLOW = ("paillier", "phe", "ou", "cl", "bcp", "joye-libert", "dgk")
+
+
+class Cell(BaseModel):
+    """One job on one backend."""
+
+    job: str
+    protocol: str
+    backend: str
+    rounds: int
+    metrics: Metrics
+    # Of the training rounds.
+    seconds: float
+    bytes: int
+    bytes_per_round: float
+    # Whether those figures are the estimates, since the job never ran in full.
+    extrapolated: bool
+    # Only on a slow backend.
+    estimated_seconds: float | None = None
+    estimated_bytes: int | None = None
+    # Only of a run in full.
+    wire: int | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
 
 
 def split_backends(text: str) -> list[str]:
@@ -71,36 +97,34 @@ class Runner:
     def cell(self, title: str, backend: str, job: Job) -> Cell:
         folder = self.out / re.sub(r"[^\w.-]+", "_", f"{title}-{backend}-{self._fingerprint(job)}")
         with suppress(OSError, ValueError):
-            kept: Cell = json.loads((folder / "cell.json").read_bytes())
-            if not kept["extrapolated"] or kept["seconds"] > self.limit:
+            kept = Cell.model_validate_json((folder / "cell.json").read_bytes())
+            if not kept.extrapolated or kept.seconds > self.limit:
                 return kept
-        cell: Cell = {
-            "job": title,
-            "protocol": job.protocol,
-            "backend": backend,
-            "extrapolated": False,
-        }
+        extras: dict[str, Any] = {}
+        is_extrapolated = False
         if job.backend.name in _SLOW:
             report = self._run(rehearsal_of(job), folder / "rehearsal", RehearsingProcesses)
             shutil.rmtree(folder / "rehearsal")
             seconds, size = extrapolate(job, report)
-            cell |= {
-                "estimated_seconds": seconds,
-                "estimated_bytes": size,
-                "extrapolated": seconds > self.limit,
-            }
-        if not cell["extrapolated"]:
+            extras = {"estimated_seconds": seconds, "estimated_bytes": size}
+            is_extrapolated = seconds > self.limit
+        if not is_extrapolated:
             report = self._run(job, folder / "run", self.launcher)
             seconds, size = report.seconds.train, report.bytes.train
-            cell["wire"] = report.bytes.wire
-        cell |= {
-            "rounds": report.iterations,
-            "seconds": seconds,
-            "bytes": size,
-            "bytes_per_round": size / report.iterations,
-            "metrics": report.metrics.get("validation", report.metrics["train"]),
-        }
-        write_json(folder / "cell.json", cell)
+            extras["wire"] = report.bytes.wire
+        cell = Cell(
+            job=title,
+            protocol=job.protocol,
+            backend=backend,
+            rounds=report.iterations,
+            metrics=report.metrics.get("validation", report.metrics["train"]),
+            seconds=seconds,
+            bytes=size,
+            bytes_per_round=size / report.iterations,
+            extrapolated=is_extrapolated,
+            **extras,
+        )
+        write_json(folder / "cell.json", cell.as_json())
         return cell
 
     def _run(self, job: Job, folder: Path, launcher: type[Launcher]) -> Report:

@@ -28,32 +28,31 @@ def _quality(metrics: dict[str, float | None]) -> float | None:
 def rows(cells: list[Cell]) -> list[list[str]]:
     lines = []
     for cell in cells:
-        peers = [other for other in cells if other["job"] == cell["job"]]
-        fastest, fewest = (
-            min(other[key] for other in peers) for key in ("seconds", "bytes_per_round")
-        )
+        peers = [other for other in cells if other.job == cell.job]
+        fastest = min(other.seconds for other in peers)
+        fewest = min(other.bytes_per_round for other in peers)
         lines.append(
             [
-                cell["job"],
-                cell["backend"],
-                wording.duration(cell["seconds"]) + " *" * cell["extrapolated"],
-                wording.number(cell["seconds"] / fastest) if fastest else "–",
-                wording.size(cell["bytes_per_round"]),
-                wording.number(cell["bytes_per_round"] / fewest),
-                wording.metric(cell["metrics"].get("auc")),
-                wording.metric(_quality(cell["metrics"])),
+                cell.job,
+                cell.backend,
+                wording.duration(cell.seconds) + " *" * cell.extrapolated,
+                wording.number(cell.seconds / fastest) if fastest else "–",
+                wording.size(cell.bytes_per_round),
+                wording.number(cell.bytes_per_round / fewest),
+                wording.metric(cell.metrics.get("auc")),
+                wording.metric(_quality(cell.metrics)),
             ]
         )
     return lines
 
 
 def footnote(cells: list[Cell]) -> str:
-    if not any(cell["extrapolated"] for cell in cells):
+    if not any(cell.extrapolated for cell in cells):
         return ""
     checks = [
-        cell["estimated_seconds"] / cell["seconds"]
+        cell.estimated_seconds / cell.seconds
         for cell in cells
-        if "estimated_seconds" in cell and not cell["extrapolated"]
+        if cell.estimated_seconds is not None and not cell.extrapolated
     ]
     checked = (
         f" For the runs that were also made in full, it gave {min(checks):.2f} to "
@@ -65,7 +64,8 @@ def footnote(cells: list[Cell]) -> str:
 
 
 def write_comparison(folder: Path, cells: list[Cell]) -> None:
-    write_json(folder / "compare.json", {"format": FORMAT, "extrapolation": RULE, "cells": cells})
+    stored = [cell.as_json() for cell in cells]
+    write_json(folder / "compare.json", {"format": FORMAT, "extrapolation": RULE, "cells": stored})
     rule = ["---", "---", *["--:"] * (len(HEADER) - 2)]
     lines = [
         "| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |"
