@@ -176,7 +176,7 @@ class Vertical(BaseEstimator):
             try:
                 staged = stage(job, Path(folder), training=False)
                 return margins_in_one_process(staged, parts, raise_warning)
-            except DataError as error:
+            except (DataError, OSError, MemoryError) as error:
                 raise as_error(error) from None
 
     def _scores(self, X: Any) -> Floats:
