@@ -5,6 +5,9 @@ if [ -z "${VFL_MEMORY_IS_CAPPED:-}" ]; then
     VFL_MEMORY_IS_CAPPED=1 exec scripts/cap-memory 12 bash "$script" "$@"
 fi
 
+# Tests start hundreds of interpreters. Without stored bytecode, each would compile all that it imports.
+unset PYTHONDONTWRITEBYTECODE
+
 ALL_EXTRAS=(dev bench optbinning torch)
 
 timed() {
