@@ -84,7 +84,7 @@ no bound on residuals:
 re-randomising of HeteroLR's residuals:
   file: vfl/role/round_keys.py
   old: EncryptedArray.to_bytes, array
-  new: 'lambda d: d._fresh.append(__import__("os").getpid()) or d.to_bytes(), array'
+  new: 'lambda d, bound: d._fresh.append(__import__("os").getpid()) or d.to_bytes(bound), array'
   test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[hetero_lr]
 fixed mini-batches:
   file: vfl/linear/learner.py
@@ -374,7 +374,7 @@ tickets that count one host's orders:
   file: vfl/trees/exchange.py
   old: self._owed[host].last_ticket += 1
   new: self._owed[host].last_ticket = 1 + max(each.last_ticket for each in self._owed.values())
-  test: tests/vfl/trees/test_hidden.py::test_a_host_hears_only_of_nodes_below_its_own_splits
+  test: tests/privacy/test_trees.py::test_a_hosts_tickets_do_not_count_the_splits_of_another
 no side of a batch off a row's own way:
   file: vfl/trees/prediction.py
   old: "            if own_tops:\n"

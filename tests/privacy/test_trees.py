@@ -69,3 +69,14 @@ def test_a_host_gets_its_shares_of_the_gain_rounded(tmp_path):
     shares = json.loads(payloads(result, "bank", "host1", "importance")[0])
     assert len(shares) > 3
     assert shares == [round(share, 6) for share in shares]
+
+
+@pytest.mark.parametrize("protocol", TREES)
+def test_a_hosts_tickets_do_not_count_the_splits_of_another(tmp_path, protocol):
+    params = {"n_estimators": 1, "max_depth": 4, "guest_only_trees": 0, "partitions": "shown"}
+    result = run(split_job(customers(600, 6), protocol, 2, params=params), tmp_path)
+    for host in ("host1", "host2"):
+        orders = map(json.loads, payloads(result, "bank", host, "order"))
+        tickets = [order["ticket"] for order in orders if order["kind"] in ("build", "divide")]
+        assert result.part(host)["model"]["splits"]
+        assert tickets == list(range(1, len(tickets) + 1))
