@@ -29,7 +29,8 @@ def test_heu_ou_conforms_and_trains_the_same_trees(tmp_path):
     )
     (tmp_path / "test_it.py").write_text(
         "from fastahe.conformance import BackendTests\n"
-        "class TestIt(BackendTests): backend, opens = 'heu-ou', False\n"
+        "class TestIt(BackendTests):\n"
+        "    backend, options, opens = 'heu-ou', {'key_bits': 1600}, False\n"
     )
     path = {"PYTHONPATH": str(tmp_path / "site")}
     done = subprocess.run(

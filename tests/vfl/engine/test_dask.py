@@ -30,7 +30,7 @@ from tests.jobs import (
     with_keys,
     write_job,
 )
-from tests.marks import slow
+from tests.marks import long, slow
 from tests.privacy.nonce_audit import audit
 from tests.running import command, finish, free_port, run, start, wait_until
 from vfl import InputError, RunError
@@ -105,7 +105,7 @@ def expected(tmp_path_factory):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.parametrize("workers", [0, *slow(1, 2, 3)])
+@pytest.mark.parametrize("workers", [0, *slow(2), *long(1, 3)])
 def test_every_engine_gives_the_same_bytes(
     expected, cluster, folder, monkeypatch, workers, protocol
 ):

@@ -28,6 +28,8 @@ from tests.running import page_of, run
 from vfl.exposure.labels import leading_components
 from vfl.model import checkpoints
 
+pytestmark = pytest.mark.usefixtures("unblinded_ids")
+
 ALL_ROWS = {"backend": "plain", "validation_fraction": 0}
 
 

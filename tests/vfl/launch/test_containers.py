@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from tests.jobs import HIDDEN, PAIR, PROTOCOLS, customers, rounds, split_job, with_keys, write_job
+from tests.marks import long
 from tests.running import command, finish, run, start, wait_until
 from vfl import RunError
 from vfl.launch import image
@@ -60,7 +61,11 @@ def assert_nothing_left(client, containers):
 @pytest.mark.usefixtures("client")
 @pytest.mark.parametrize(
     ("protocol", "hosts"),
-    [*((each, hosts) for each in PROTOCOLS for hosts in (1, 2)), (PAIR, 1), (HIDDEN[1], 1)],
+    [
+        *((each, 1) for each in (*PROTOCOLS, PAIR, HIDDEN[1]) if each != "vflwc"),
+        ("vflwc", 2),
+        *long(("vflwc", 1), *((each, 2) for each in PROTOCOLS if each != "vflwc")),
+    ],
 )
 def test_containers_give_the_scores_of_train_and_count_the_same_bytes(tmp_path, protocol, hosts):
     path = write_job(

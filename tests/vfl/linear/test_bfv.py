@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-import vfl
 from fastahe import plugin
 from tests.jobs import PAIR, claims, customers, split_job
+from tests.marks import long
 from tests.privacy.wire import payloads
 from tests.running import run
 from vfl import InputError, RunError
@@ -13,6 +13,8 @@ from vfl.data import shards
 from vfl.linear.features import CLIP, RESIDUAL_BOUND
 from vfl.role import round_keys
 from vfl.run.loading import load_job
+
+pytestmark = pytest.mark.usefixtures("unblinded_ids")
 
 EPOCHS = {"epochs": 3}
 BATCHES = EPOCHS | {"optimizer": "sgd", "batch_size": 100}
@@ -80,17 +82,12 @@ def test_after_resuming(folder, renewing, case):
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("protocol", "hosts"),
-    [
-        ("vflwc", 2),
-        pytest.param("hetero_lr", 2, marks=pytest.mark.long),
-        pytest.param(PAIR, 1, marks=pytest.mark.long),
-    ],
+    [("vflwc", 2), *long(("hetero_lr", 2), (PAIR, 1))],
 )
 def test_on_dask_with_two_shards(folder, protocol, hosts):
     def scores(**keys):
-        job, out = split_job(customers(90_000, 6), protocol, hosts, params=EPOCHS, **keys), folder()
-        vfl.train(job, out)
-        return (out / "bank" / "scores.csv").read_bytes()
+        job = split_job(customers(90_000, 6), protocol, hosts, params=EPOCHS, **keys)
+        return run(job, folder()).scores_file.read_bytes()
 
     assert scores(backend="bfv", engine={"name": "dask", "workers": 2}) == scores()
 

@@ -10,6 +10,8 @@ from tests.optimum import optimum
 from tests.running import ROOT, run
 from vfl.linear.diagnosis import _fall_to_come
 
+pytestmark = pytest.mark.usefixtures("unblinded_ids")
+
 
 def complaints(result):
     return [each for each in result.report["warnings"] if "not converged" in each]

@@ -9,7 +9,10 @@ from tests.jobs import LOGISTIC, customers, holdout, split_job
 from tests.optimum import optimum
 from tests.running import run
 
-pytestmark = pytest.mark.parametrize("protocol", LOGISTIC)
+pytestmark = [
+    pytest.mark.parametrize("protocol", LOGISTIC),
+    pytest.mark.usefixtures("unblinded_ids"),
+]
 
 
 def with_codes():

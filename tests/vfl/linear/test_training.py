@@ -10,12 +10,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.jobs import LOGISTIC, customers, features, holdout, public_frame, split_job
-from tests.marks import slow
+from tests.marks import long, slow
 from tests.running import run
 from vfl import InputError, RunError
 from vfl.linear import optimizers
 
-pytestmark = pytest.mark.parametrize("protocol", LOGISTIC)
+pytestmark = [
+    pytest.mark.parametrize("protocol", LOGISTIC),
+    pytest.mark.usefixtures("unblinded_ids"),
+]
 
 
 def pooled(train, validation):
@@ -61,7 +64,7 @@ def test_all_of_mnist(tmp_path, protocol):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("l2", [1, 0])
+@pytest.mark.parametrize("l2", [0, *long(1)])
 def test_300_rounds_with_five_parties_whose_columns_nearly_coincide(tmp_path, protocol, l2):
     frame, random = customers(600, 2), np.random.default_rng(1)
     for copy in range(8):

@@ -11,6 +11,8 @@ from tests.running import run
 from vfl import InputError
 from vfl_datasets import named
 
+pytestmark = pytest.mark.usefixtures("unblinded_ids")
+
 PARAMS = {"n_estimators": 30, "max_depth": 4, "learning_rate": 0.3, "max_bin": 32}
 
 
@@ -48,7 +50,9 @@ def test_default_credit(tmp_path, data_dir):
 
 @pytest.mark.full
 def test_vehicle(tmp_path, data_dir):
-    ours, theirs = both(tmp_path, *public_frame(data_dir, "vehicle_scale"), objective="multiclass")
+    ours, theirs = both(
+        tmp_path, *public_frame(data_dir, "vehicle_scale"), objective="multiclass", backend="plain"
+    )
     assert ours["accuracy"] >= theirs["accuracy"] - 0.03
 
 
@@ -98,7 +102,7 @@ def test_adult_from_its_own_text(tmp_path, data_dir):
         for name, role in (("bank", "guest"), ("host", "host"))
     }
     parties["bank"]["label"] = 9
-    job = {"protocol": "secureboost", "parties": parties}
+    job = {"protocol": "secureboost", "backend": "plain", "parties": parties}
     with pytest.raises(InputError, match=r"row 1.*'<=50K\.' is not one of '<=50K', '>50K'"):
         run(job, tmp_path / "refused")
     test_file = parties["bank"]["validation"]

@@ -21,6 +21,8 @@ from tests.ranges import positions_in
 from tests.running import ROOT, run
 from vfl import InputError
 
+pytestmark = pytest.mark.usefixtures("unblinded_ids")
+
 SCALE = {"points": 500, "odds": 20, "pdo": 40}
 
 
@@ -71,6 +73,7 @@ def test_the_config_is_as_good_as_optbinnings_scorecard_on_default_credit(tmp_pa
     train, validation, hosts = public_frame(data_dir, "default_credit")
     config = yaml.safe_load((ROOT / "configs/scorecard.yaml").read_text())
     del config["dataset"]
+    config["backend"] = "plain"
     done = run(split_job(train, hosts=hosts, validation=validation, **config), tmp_path)
     theirs = Scorecard(BinningProcess(list(features(train))), LogisticRegression(max_iter=1000))
     theirs.fit(features(train), train.y)

@@ -10,13 +10,15 @@ import pytest
 
 from tests import attacks
 from tests.jobs import HIDDEN, adult_frame, customers, features, holdout, public_frame, split_job
-from tests.marks import slow
+from tests.marks import long, slow
 from tests.running import run
 from vfl import InputError, RunError
 from vfl.estimators import VerticalBoostingClassifier
 from vfl.transport.frames import Type
 from vfl.trees import prediction
 from vfl_datasets import named
+
+pytestmark = pytest.mark.usefixtures("unblinded_ids")
 
 OWNERS = {"bank": ["x0", "x1"], "host1": ["x2", "x3"], "host2": ["x4", "x5"]}
 QUICK = {"backend": "plain"}
@@ -273,9 +275,7 @@ def shown_and_hidden(folder, train, validation, hosts, **params):
     ("name", "hosts", "least"),
     [
         ("default_credit", 1, 0.75),
-        pytest.param("default_credit", 2, 0.75, marks=pytest.mark.long),
-        pytest.param("adult", 1, 0.86, marks=pytest.mark.long),
-        ("adult", 2, 0.86),
+        *long(("default_credit", 2, 0.75), ("adult", 1, 0.86), ("adult", 2, 0.86)),
     ],
 )
 def test_public_data_lose_little_auc_and_show_their_exposure(folder, data_dir, name, hosts, least):
