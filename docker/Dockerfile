@@ -12,19 +12,26 @@ RUN [ -e /_native.abi3.so ] || { \
         && mv target/release/lib_native.so /_native.abi3.so \
         && rm -rf target; \
     }
-COPY crypto/fastahe /source/fastahe
-COPY datasets/vfl_datasets /source/vfl_datasets
-COPY vfl /source/vfl
-RUN cp /_native.abi3.so /source/fastahe/
 
+FROM ${PYTHON_IMAGE} AS source
+COPY crypto/fastahe /opt/vfl/fastahe
+COPY --from=native /_native.abi3.so /opt/vfl/fastahe/
+COPY datasets/vfl_datasets /opt/vfl/vfl_datasets
+COPY vfl /opt/vfl/vfl
+RUN python3 -m compileall -q /opt/vfl
+
+# Few steps follow the packages, because some storage drivers read the whole image at each.
 FROM ${PYTHON_IMAGE}
+RUN /usr/sbin/useradd --uid 10001 --no-create-home vfl && install --directory --mode 1777 /work
+WORKDIR /work
+VOLUME /work
+ENTRYPOINT ["python", "-m", "vfl"]
+
 COPY docker/requirements.py pyproject.toml /tmp/
 RUN python3 -m venv /opt/venv \
     && /opt/venv/bin/pip install --quiet --no-cache-dir "tomli; python_version < '3.11'" \
     && /opt/venv/bin/python /tmp/requirements.py serve >/tmp/requirements.txt \
-    && /opt/venv/bin/pip install --quiet --no-cache-dir -r /tmp/requirements.txt \
-    && /usr/sbin/useradd --uid 10001 --no-create-home vfl \
-    && install --directory --mode 1777 /work
+    && /opt/venv/bin/pip install --quiet --no-cache-dir -r /tmp/requirements.txt
 # Extras of pyproject.toml, such as "baselines" for the backends phe and elgamal-bsgs.
 ARG EXTRAS=
 RUN [ -z "$EXTRAS" ] || { \
@@ -32,11 +39,6 @@ RUN [ -z "$EXTRAS" ] || { \
         && /opt/venv/bin/pip install --quiet --no-cache-dir -r /tmp/requirements.txt; \
     }
 
-COPY --from=native /source /opt/vfl
-RUN /opt/venv/bin/python -m compileall -q /opt/vfl
-
+COPY --from=source /opt/vfl /opt/vfl
 ENV PATH=/opt/venv/bin:$PATH PYTHONPATH=/opt/vfl PYTHONSAFEPATH=1 HOME=/work
 USER vfl
-WORKDIR /work
-VOLUME /work
-ENTRYPOINT ["python", "-m", "vfl"]
