@@ -29,7 +29,9 @@ SMALL = [
     VerticalLinearRegression(epochs=8, accept_label_leakage=True, backend="plain"),
     VerticalPoissonRegressor(epochs=8, accept_label_leakage=True, backend="plain"),
     VerticalBoostingClassifier(n_estimators=3, max_depth=2, guest_only_trees=0),
-    VerticalBoostingRegressor(n_estimators=6, max_depth=2, learning_rate=0.6, guest_only_trees=0),
+    VerticalBoostingRegressor(
+        n_estimators=6, max_depth=2, learning_rate=0.6, guest_only_trees=0, backend="plain"
+    ),
 ]
 EXCEPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": "Hosts scale and bin without weights.",

@@ -24,12 +24,15 @@ def test_tables_are_built_listed_and_removed(tmp_path):
 
 @pytest.mark.full
 def test_bench_times_and_checks_every_operation():
+    result = bench("--only=elgamal", "--only=fate-utils 3072", "--seconds", 0)
+    assert tuple(result["microseconds"]["elgamal"]) == OPERATIONS
     assert (
-        tuple(bench("--only", "elgamal", "--seconds", 0)["microseconds"]["elgamal"]) == OPERATIONS
+        result["elgamal_against_fastest_peer"].keys()
+        == result["microseconds"]["fate-utils 3072"].keys()
     )
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_bench_runs_each_kind_of_peer():
     result = bench(
         "--seconds",

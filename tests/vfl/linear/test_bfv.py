@@ -89,7 +89,7 @@ def test_on_dask_with_two_shards(folder, protocol, hosts):
         job = split_job(customers(90_000, 6), protocol, hosts, params=EPOCHS, **keys)
         return run(job, folder()).scores_file.read_bytes()
 
-    assert scores(backend="bfv", engine={"name": "dask", "workers": 2}) == scores()
+    assert scores(backend="bfv", engine={"name": "dask", "workers": 2}) == scores(backend="plain")
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_a_run_that_stops_short_names_a_cure_that_works(folder, protocol, params
     assert np.abs(cured.scores.score - optimum(protocol, train, validation)).mean() < 0.002
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_many_hosts_with_correlated_columns(folder):
     frame, random = customers(2500, 12), np.random.default_rng(4)
     columns = [f"x{at}" for at in range(12)]

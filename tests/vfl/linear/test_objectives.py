@@ -12,6 +12,7 @@ from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, Ri
 from sklearn.preprocessing import StandardScaler
 
 from tests.jobs import PAIR, backend, claims, customers, features, holdout, split_job, with_keys
+from tests.marks import long
 from tests.running import run
 from vfl import InputError
 from vfl.run.loading import load_job
@@ -139,8 +140,10 @@ def test_the_reasons_of_several_classes_are_those_of_the_likeliest(folder):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("protocol", ["vflwc", "hetero_lr"])
-@pytest.mark.parametrize("optimizer", ["newton", "sgd"])
+@pytest.mark.parametrize(
+    ("protocol", "optimizer"),
+    [("vflwc", "newton"), ("hetero_lr", "newton"), ("vflwc", "sgd"), *long(("hetero_lr", "sgd"))],
+)
 def test_l1_gives_the_zeros_of_the_lasso(folder, protocol, optimizer):
     frame, random = customers(2000, 30), np.random.default_rng(2)
     x = features(frame)

@@ -46,7 +46,8 @@ def test_breast_cancer(tmp_path, protocol):
 @pytest.mark.full
 def test_default_credit(tmp_path, protocol, data_dir):
     train, validation, [theirs] = public_frame(data_dir, "default_credit")
-    result = assert_as_good(tmp_path, protocol, train, validation, [theirs])
+    backend = "elgamal" if protocol == "vflwc" else "plain"
+    result = assert_as_good(tmp_path, protocol, train, validation, [theirs], backend=backend)
     print(protocol, result.report["metrics"])
     # The Taylor loss is least squares, which on the guest's skewed columns ranks less well.
     alone = LogisticRegression() if protocol == "vflwc" else RidgeClassifier()

@@ -15,7 +15,7 @@ from tests.jobs import (
     split_job,
     with_keys,
 )
-from tests.marks import slow
+from tests.marks import long, slow
 from tests.running import run
 from vfl import InputError, RunError
 
@@ -92,7 +92,7 @@ def both_aucs(out, protocol, train, validation, hosts, directions):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("protocol", TREES + HIDDEN)
+@pytest.mark.parametrize("protocol", [TREES[0], HIDDEN[1], *long(TREES[1], HIDDEN[0])])
 def test_the_auc_on_default_credit_is_xgboosts(tmp_path, data_dir, protocol):
     """Arrears raise the risk, and payments and a high limit lower it."""
     rising = ["x0", *(f"host_x{at}" for at in range(5, 10))]
