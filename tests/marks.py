@@ -1,12 +1,18 @@
+"""Marks for single cases of a test. A tuple is one case of several parameters."""
+
 import pytest
 
 
-def slow(*values):
-    """Parameters that only `scripts/test --all` runs."""
-    return [pytest.param(each, marks=pytest.mark.full) for each in values]
+def _marked(mark, cases):
+    rows = (each if isinstance(each, tuple) else (each,) for each in cases)
+    return [pytest.param(*row, marks=mark) for row in rows]
 
 
-def long(*values):
-    """Parameters that only `scripts/verify` runs. A tuple is one case of several parameters."""
-    cases = (each if isinstance(each, tuple) else (each,) for each in values)
-    return [pytest.param(*case, marks=pytest.mark.long) for case in cases]
+def slow(*cases):
+    """Only `scripts/test --all` runs them."""
+    return _marked(pytest.mark.full, cases)
+
+
+def long(*cases):
+    """Only `scripts/verify` runs them."""
+    return _marked(pytest.mark.long, cases)

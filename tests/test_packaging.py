@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import fastahe
+from tests.marks import long, slow
 from tests.running import ROOT
 from vfl.version import VERSION
 
@@ -56,7 +57,7 @@ def install(tmp_path, monkeypatch):
     return by
 
 
-WAYS = [pytest.param("wheel", marks=pytest.mark.full), pytest.param("git", marks=pytest.mark.long)]
+WAYS = [*slow("wheel"), *long("git")]
 
 
 @pytest.mark.xdist_group("packaging")

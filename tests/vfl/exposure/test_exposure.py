@@ -23,7 +23,7 @@ from tests.jobs import (
     rounds,
     split_job,
 )
-from tests.marks import slow
+from tests.marks import long, slow
 from tests.running import page_of, run
 from vfl.exposure.labels import leading_components
 from vfl.model import checkpoints
@@ -234,7 +234,7 @@ def test_a_coordinators_weak_key_warns_those_whose_data_it_hides(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["default_credit", pytest.param("adult", marks=pytest.mark.long)])
+@pytest.mark.parametrize("name", ["default_credit", *long("adult")])
 @pytest.mark.parametrize("protocol", ["hetero_lr", "vflwc"])
 def test_linear_models_on_public_data(tmp_path, data_dir, name, protocol):
     train, validation, hosts = (

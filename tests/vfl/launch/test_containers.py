@@ -13,6 +13,8 @@ from tests.running import command, finish, run, start, wait_until
 from vfl import RunError
 from vfl.launch import image
 
+# With two hosts the job is large, so CI has that on vflwc alone.
+OTHERS = [each for each in PROTOCOLS if each != "vflwc"]
 in_docker = pytest.mark.xdist_group("docker")
 
 
@@ -62,9 +64,9 @@ def assert_nothing_left(client, containers):
 @pytest.mark.parametrize(
     ("protocol", "hosts"),
     [
-        *((each, 1) for each in (*PROTOCOLS, PAIR, HIDDEN[1]) if each != "vflwc"),
+        *((each, 1) for each in (*OTHERS, PAIR, HIDDEN[1])),
         ("vflwc", 2),
-        *long(("vflwc", 1), *((each, 2) for each in PROTOCOLS if each != "vflwc")),
+        *long(("vflwc", 1), *((each, 2) for each in OTHERS)),
     ],
 )
 def test_containers_give_the_scores_of_train_and_count_the_same_bytes(tmp_path, protocol, hosts):
