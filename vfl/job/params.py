@@ -21,6 +21,7 @@ class Params(Section):
     restraint: ClassVar[str]
 
     objective: ObjectiveName = Binary.name
+    scale_pos_weight: Annotated[float, Field(ge=1e-6, le=1e6)] = 1.0
 
     @classmethod
     def can_train(cls, objective: type[Objective]) -> bool:
@@ -50,11 +51,14 @@ class Params(Section):
 
     def agreed(self) -> dict[str, Any]:
         """Every key, at its default too, so that no new default can change a run that resumes."""
-        return self.model_dump()
+        return self.model_dump(exclude={"scale_pos_weight"})
 
     def private(self) -> dict[str, Any]:
-        """Values of the guest's that `agreed` may hide, but that must not change within a run."""
-        return {}
+        """Values of the guest's that `agreed` may hide, but that must not change within a run.
+
+        People set `scale_pos_weight` from the rate of positives, which is no host's business.
+        """
+        return {"scale_pos_weight": None if self.scale_pos_weight == 1 else self.scale_pos_weight}
 
     def why_not(self, has_offset: bool) -> str | None:
         """Why the protocol cannot train this objective, and the cure."""

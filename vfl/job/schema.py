@@ -380,6 +380,11 @@ class Job(Section):
             raise ValueError(
                 "an `offset` on the margins of all classes changes nothing. Remove it."
             )
+        if self.params.scale_pos_weight != 1 and not self.params.objective_type.has_odds:
+            raise ValueError(
+                f"the objective {self.params.objective} has no positive class for "
+                "`params.scale_pos_weight`. Remove it, or give the rows a `weight`."
+            )
         if has_offset and self.scorecard:
             raise ValueError("a `scorecard` has no points for an `offset`. Remove one of them.")
 

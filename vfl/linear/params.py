@@ -50,7 +50,7 @@ class LinearParams(Params):
         return agreed
 
     def private(self) -> dict[str, Any]:
-        return {"l1": self.l1}
+        return super().private() | {"l1": self.l1}
 
     def leak_of_folds(self) -> str | None:
         if self.batch_size is not None:
