@@ -25,6 +25,12 @@ Insecure = Annotated[
     bool, typer.Option("--insecure", help="Run without TLS, though not on loopback.")
 ]
 ModelFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder that training wrote.")]
+AcceptChanges = Annotated[
+    bool,
+    typer.Option(
+        "--accept-changes", help="Go on although a column is plainly not what training had."
+    ),
+]
 Earlier = Annotated[
     Path | None,
     typer.Option("--from", metavar="DIR", help="Go on from the model in this folder."),

@@ -10,6 +10,7 @@ import typer
 from vfl.commands import console
 from vfl.commands.imports import quick_imports
 from vfl.commands.options import (
+    AcceptChanges,
     AllowPlain,
     Earlier,
     Insecure,
@@ -117,18 +118,26 @@ def train(
     out: Out = None,
     resume: Resume = False,
     earlier: Earlier = None,
+    accept_changes: AcceptChanges = False,
 ) -> None:
     """Train with every party on this machine, each as a process."""
-    _run_here(*_prepare(job, settings, out, resume=resume, earlier=earlier))
+    _run_here(
+        *_prepare(job, settings, out, resume=resume, earlier=earlier, accept_changes=accept_changes)
+    )
 
 
 def simulate(
-    job: JobFile, settings: Settings = None, out: Out = None, earlier: Earlier = None
+    job: JobFile,
+    settings: Settings = None,
+    out: Out = None,
+    earlier: Earlier = None,
+    accept_changes: AcceptChanges = False,
 ) -> None:
     """Train with every party in a Docker container, and measure time and bytes."""
     from vfl.launch.containers import Containers
 
-    _run_all(*_prepare(job, settings, out, earlier=earlier), Containers)
+    loaded, task = _prepare(job, settings, out, earlier=earlier, accept_changes=accept_changes)
+    _run_all(loaded, task, Containers)
 
 
 def party(
@@ -140,10 +149,13 @@ def party(
     insecure: Insecure = False,
     allow_plain: AllowPlain = False,
     earlier: Earlier = None,
+    accept_changes: AcceptChanges = False,
     events: Annotated[bool, typer.Option("--events", hidden=True)] = False,
 ) -> None:
     """Train as one party of a real deployment, reading only that party's files."""
-    loaded, task = _prepare(job, settings, out, resume=resume, earlier=earlier)
+    loaded, task = _prepare(
+        job, settings, out, resume=resume, earlier=earlier, accept_changes=accept_changes
+    )
     _run_one(loaded, name, task, insecure, allow_plain, events)
 
 
@@ -161,9 +173,12 @@ def predict(
             help="Give the N columns that raise each score most, and all contributions.",
         ),
     ] = 0,
+    accept_changes: AcceptChanges = False,
 ) -> None:
     """Score the rows in the guest's `predict` file."""
-    loaded, task = _prepare(job, settings, out, model=model, reasons=reasons)
+    loaded, task = _prepare(
+        job, settings, out, model=model, reasons=reasons, accept_changes=accept_changes
+    )
     # Prediction encrypts nothing, so the backend does not matter.
     _run_without_coordinator(loaded, name, task, insecure, allow_plain=True)
 

@@ -20,6 +20,8 @@ class Task(BaseModel, frozen=True):
     model: Path | None = None
     # How many reasons a prediction gives for each row.
     reasons: int = 0
+    # Whether to go on although a column is plainly not what the model was trained on.
+    accept_changes: bool = False
     screen: bool = False
     resume: bool = False
     # The folder of the parts that training goes on from.
