@@ -18,7 +18,7 @@ from vfl.objectives import OBJECTIVES
 from vfl.storage import checksum, write_json
 from vfl.upgrades.models import upgrade
 
-FORMAT = 2
+FORMAT = 3
 M = TypeVar("M", bound="Model")
 
 

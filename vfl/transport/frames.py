@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 # Raised when parties of different versions can no longer work together.
-PROTOCOL_VERSION = 6
+PROTOCOL_VERSION = 7
 PART_BYTES = 1 << 18
 MAX_FRAME_BYTES = 1 << 20
 MAX_MESSAGE_BYTES = 1 << 32

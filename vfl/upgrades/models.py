@@ -18,4 +18,9 @@ def upgrade(content: dict[str, Any]) -> dict[str, Any]:
             }
             content = fields | {"format": 2}
             content["sha256"] = checksum(content)
+    if content["format"] == 2:
+        fields = {key: value for key, value in content.items() if key != "sha256"}
+        if content.get("sha256") == checksum(fields):
+            content = fields | {"format": 3}
+            content["sha256"] = checksum(content)
     return content
