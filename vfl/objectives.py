@@ -14,7 +14,7 @@ from pydantic import AfterValidator
 
 from vfl.arrays import Floats
 from vfl.errors import suggest
-from vfl.metrics import auc_by_counts, log_loss, roc
+from vfl.metrics import auc_by_counts, log_loss, mean, or_ones, roc
 
 Metrics: TypeAlias = dict[str, float | None]
 _LEAST_RATE = 1e-12
@@ -87,16 +87,23 @@ class Objective(ABC):
         """In the form of the labels."""
 
     @abstractmethod
-    def metrics(self, labels: Floats, scores: Floats) -> Metrics:
-        """Every row counts once, whatever its weight."""
+    def _metrics(self, labels: Floats, scores: Floats, weights: Floats) -> Metrics:
+        """Of rows that all have weight."""
 
     @abstractmethod
     def headline_by_counts(self, labels: Floats, scores: Floats) -> Callable[[Floats], float]:
-        """The headline metric, as a function of how often each row is drawn."""
+        """The headline metric, as a function of how much each row counts."""
 
-    def loss(self, margins: Floats, labels: Floats) -> float:
+    def metrics(self, labels: Floats, scores: Floats, weights: Floats | None = None) -> Metrics:
+        """They are None if no row has weight."""
+        weights = or_ones(weights, len(labels))
+        if not (counts := weights > 0).any():
+            return dict.fromkeys(self.metric_titles)
+        return self._metrics(labels[counts], scores[counts], weights[counts])
+
+    def loss(self, margins: Floats, labels: Floats, weights: Floats | None = None) -> float:
         """The figure that the report plots, and that stops boosting early."""
-        return float(np.mean(self.row_losses(margins, labels)))
+        return mean(self.row_losses(margins, labels), weights)
 
     def scores(self, margins: Floats) -> Floats:
         """A vector, unless there is a score for each class."""
@@ -123,27 +130,21 @@ class _Classification(Objective):
     bounded = True
     loss_name = "log loss"
     higher_is_better = True
-    metric_titles: ClassVar = {
-        "auc": "AUC",
-        "accuracy": "accuracy",
-        "ks": "KS",
-        "logloss": "log loss",
-    }
 
     @abstractmethod
-    def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
+    def _ranking_metrics(self, labels: Floats, scores: Floats, weights: Floats) -> Metrics:
         """They are None unless the labels hold every class."""
 
     def _has_every_class(self, labels: Floats) -> bool:
         return len(np.unique(labels)) == len(self.classes)
 
-    def metrics(self, labels: Floats, scores: Floats) -> Metrics:
-        ranking = self._ranking_metrics(labels, scores)
+    def _metrics(self, labels: Floats, scores: Floats, weights: Floats) -> Metrics:
+        ranking = self._ranking_metrics(labels, scores, weights)
         return {
             "auc": ranking.pop("auc"),
-            "accuracy": float(np.mean(self.predictions(scores) == labels)),
+            "accuracy": mean(self.predictions(scores) == labels, weights),
             **ranking,
-            "logloss": log_loss(labels, scores),
+            "logloss": log_loss(labels, scores, weights),
         }
 
 
@@ -153,6 +154,12 @@ class Binary(_Classification):
     headline = "auc"
     margin_name = "the log-odds of the positive label"
     spellings = ("binary:logistic",)
+    metric_titles: ClassVar = {
+        "auc": "AUC",
+        "accuracy": "accuracy",
+        "ks": "KS",
+        "logloss": "log loss",
+    }
     has_odds = True
     has_quadratic_form = True
 
@@ -170,10 +177,10 @@ class Binary(_Classification):
     def row_losses(self, margins: Floats, labels: Floats) -> Floats:
         return np.asarray(np.logaddexp(0, margins[:, 0]) - labels * margins[:, 0])
 
-    def loss(self, margins: Floats, labels: Floats) -> float:
+    def loss(self, margins: Floats, labels: Floats, weights: Floats | None = None) -> float:
         """Of the scores as they are written, so one that has rounded to 1 counts as certain."""
         p = self.scores(margins)
-        return float(np.mean(_surprise(np.where(labels, p, 1 - p))))
+        return mean(_surprise(np.where(labels, p, 1 - p)), weights)
 
     def predictions(self, scores: Floats) -> NDArray[Any]:
         return np.asarray(scores >= 0.5, int)
@@ -181,10 +188,10 @@ class Binary(_Classification):
     def headline_by_counts(self, labels: Floats, scores: Floats) -> Callable[[Floats], float]:
         return auc_by_counts(labels == 1, scores)
 
-    def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
+    def _ranking_metrics(self, labels: Floats, scores: Floats, weights: Floats) -> Metrics:
         if not self._has_every_class(labels):
             return {"auc": None, "ks": None}
-        curve = roc(labels == 1, scores)
+        curve = roc(labels == 1, scores, weights)
         return {"auc": curve.area, "ks": float(curve.gaps.max())}
 
 
@@ -195,6 +202,7 @@ class Multiclass(_Classification):
     margin_name = "the margin of a class"
     spellings = ("multi:softprob", "multi:softmax")
     has_output_per_class = True
+    metric_titles: ClassVar = {"auc": "AUC", "accuracy": "accuracy", "logloss": "log loss"}
     is_unevenly_curved = True
 
     @property
@@ -233,10 +241,10 @@ class Multiclass(_Classification):
         """The top score stands against being right."""
         return np.asarray(self.predictions(scores) == labels, float), scores.max(axis=1)
 
-    def _ranking_metrics(self, labels: Floats, scores: Floats) -> Metrics:
+    def _ranking_metrics(self, labels: Floats, scores: Floats, weights: Floats) -> Metrics:
         if not self._has_every_class(labels):
             return {"auc": None}
-        each_class = [roc(labels == at, own).area for at, own in enumerate(scores.T)]
+        each_class = [roc(labels == at, own, weights).area for at, own in enumerate(scores.T)]
         return {"auc": float(np.mean(each_class))}
 
 
@@ -265,14 +273,14 @@ class Regression(Objective):
     def row_losses(self, margins: Floats, labels: Floats) -> Floats:
         return np.asarray((margins[:, 0] - labels) ** 2 / 2)
 
-    def loss(self, margins: Floats, labels: Floats) -> float:
-        return float(np.sqrt(2 * super().loss(margins, labels)))
+    def loss(self, margins: Floats, labels: Floats, weights: Floats | None = None) -> float:
+        return float(np.sqrt(2 * super().loss(margins, labels, weights)))
 
     def predictions(self, scores: Floats) -> NDArray[Any]:
         return scores
 
-    def metrics(self, labels: Floats, scores: Floats) -> Metrics:
-        return {"rmse": self.loss(scores[:, None], labels)}
+    def _metrics(self, labels: Floats, scores: Floats, weights: Floats) -> Metrics:
+        return {"rmse": self.loss(scores[:, None], labels, weights)}
 
     def headline_by_counts(self, labels: Floats, scores: Floats) -> Callable[[Floats], float]:
         squares = (scores - labels) ** 2
@@ -313,16 +321,16 @@ class Poisson(Objective):
     def row_losses(self, margins: Floats, labels: Floats) -> Floats:
         return _deviances(labels, self.scores(margins)) / 2
 
-    def loss(self, margins: Floats, labels: Floats) -> float:
-        return 2 * super().loss(margins, labels)
+    def loss(self, margins: Floats, labels: Floats, weights: Floats | None = None) -> float:
+        return 2 * super().loss(margins, labels, weights)
 
     def predictions(self, scores: Floats) -> NDArray[Any]:
         return scores
 
-    def metrics(self, labels: Floats, scores: Floats) -> Metrics:
+    def _metrics(self, labels: Floats, scores: Floats, weights: Floats) -> Metrics:
         return {
-            "deviance": float(_deviances(labels, scores).mean()),
-            "rmse": float(np.sqrt(np.mean((scores - labels) ** 2))),
+            "deviance": mean(_deviances(labels, scores), weights),
+            "rmse": float(np.sqrt(mean((scores - labels) ** 2, weights))),
         }
 
     def headline_by_counts(self, labels: Floats, scores: Floats) -> Callable[[Floats], float]:
