@@ -1,4 +1,7 @@
-"""Files that appear whole or not at all, and locks on them."""
+"""Private files that appear whole or not at all, their folders, and locks on them.
+
+Whatever is made here is its owner's alone from the first moment, under any umask.
+"""
 
 import errno
 import fcntl
@@ -6,26 +9,71 @@ import hashlib
 import json
 import os
 import secrets
+import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
+FILE_MODE, FOLDER_MODE = 0o600, 0o700
+
+
+def _restore(target: Path | int, mode: int) -> None:
+    """A umask such as 0177 takes rights from the owner too."""
+    if stat.S_IMODE(os.stat(target).st_mode) & mode != mode:
+        os.chmod(target, mode)
+
+
+def create_folder(folder: Path) -> None:
+    """A new one, whose parent exists."""
+    folder.mkdir(FOLDER_MODE)
+    _restore(folder, FOLDER_MODE)
+
+
+def make_folder(folder: Path) -> None:
+    """With its missing parents. A folder that exists keeps its mode."""
+    missing = takewhile(lambda each: not each.is_dir(), (folder, *folder.parents))
+    for each in reversed(list(missing)):
+        try:
+            create_folder(each)
+        except FileExistsError:
+            # Another party may have been quicker.
+            if not each.is_dir():
+                raise
+
+
+def _open_privately(path: str, flags: int) -> int:
+    descriptor = os.open(path, flags, FILE_MODE)
+    _restore(descriptor, FILE_MODE)
+    return descriptor
+
+
+def create(path: Path) -> BinaryIO:
+    """A new file, open for writing."""
+    return open(path, "xb", opener=_open_privately)
+
 
 @contextmanager
-def atomic(path: Path, *, private: bool = False, durable: bool = True) -> Iterator[BinaryIO]:
-    """Writes beside `path`, and renames. A `private` file has the mode 0600 from the start."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, which is removed with all that is in it."""
+    with tempfile.TemporaryDirectory(prefix="vfl-") as folder:
+        _restore(Path(folder), FOLDER_MODE)
+        yield Path(folder)
+
+
+@contextmanager
+def atomic(path: Path, *, private: bool = True, durable: bool = True) -> Iterator[BinaryIO]:
+    """Writes beside `path`, and renames."""
+    make_folder(path.parent)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
-        descriptor = os.open(
-            partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666
-        )
-        with os.fdopen(descriptor, "wb") as file:
+        with create(partial) as file:
             yield file
             if durable:
                 file.flush()
-                os.fsync(descriptor)
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
@@ -56,7 +104,7 @@ def locked(path: Path) -> Iterator[None]:
     The system frees it when the process ends, so the file that a killed one leaves is no obstacle.
     """
     while True:
-        with path.open("ab") as file:
+        with open(path, "ab", opener=_open_privately) as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except OSError as error:
@@ -72,8 +120,8 @@ def locked(path: Path) -> Iterator[None]:
                 return
 
 
-def write_text(path: Path, text: str, *, private: bool = False) -> None:
-    with atomic(path, private=private) as file:
+def write_text(path: Path, text: str, *, private: bool = True) -> None:
+    with atomic(path) as file:
         file.write(text.encode())
 
 

@@ -1,9 +1,7 @@
 """Finds what is wrong with a job and its data, without running it."""
 
-import tempfile
 from contextlib import ExitStack, closing
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +22,7 @@ from vfl.role.context import Site
 from vfl.role.keys import new_key
 from vfl.run.folds import folds_of, require_rows_of_each_class
 from vfl.run.reading import guest_sets, read_for_prediction, read_for_training
+from vfl.storage import scratch_folder
 from vfl.transport.tls import check_for_endpoint, load_credentials
 from vfl.transport.topology import endpoint_of
 
@@ -36,8 +35,8 @@ def check_job(
         deployed.check_party(job, only, Log(partial(show, only)).warn, insecure, allow_plain)
     new_key(job.backend, lambda text: show("backend", {"warning": text}))
 
-    with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as engines:
-        job = stage(job, Path(scratch), training=True)
+    with scratch_folder() as scratch, ExitStack() as engines:
+        job = stage(job, scratch, training=True)
         at_hand = [name for name, party in job.parties.items() if party.data or party.tls]
         names = [only] if only else at_hand
         if not names:

@@ -1,11 +1,10 @@
 """A whole run: stages the job, starts the parties, follows them, and writes the report."""
 
 import queue
-import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias
@@ -19,7 +18,7 @@ from vfl.report.files import write_report
 from vfl.report.views import join_views
 from vfl.results import Report
 from vfl.run.task import Task
-from vfl.storage import locked
+from vfl.storage import create_folder, locked, make_folder, scratch_folder
 from vfl_datasets.errors import DataError
 
 # How long a party that only heard of a failure waits for the one that caused it.
@@ -59,17 +58,17 @@ MakeLauncher: TypeAlias = Callable[[Job, Task, Path], Launcher]
 def new_folder(parent: Path = Path("runs")) -> Path:
     """Makes a folder named after the time."""
     stamp = time.strftime("%Y%m%d-%H%M%S")
-    for attempt in count(1):
-        folder = parent / (stamp if attempt == 1 else f"{stamp}-{attempt}")
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise InputError(
-                f"Cannot make {folder}: {error.strerror}. Name a folder with --out."
-            ) from None
-        break
+    try:
+        make_folder(parent)
+        for attempt in count(1):
+            folder = parent / (stamp if attempt == 1 else f"{stamp}-{attempt}")
+            with suppress(FileExistsError):
+                create_folder(folder)
+                break
+    except OSError as error:
+        raise InputError(
+            f"Cannot make a folder in {parent}: {error.strerror}. Name a folder with --out."
+        ) from None
     return folder
 
 
@@ -84,7 +83,7 @@ def claim_out_folder(task: Task, names: list[str]) -> Iterator[None]:
     files = [".lock"] * (len(names) > 1) + [f".{name}.lock" for name in sorted(names)]
     with ExitStack() as locks:
         try:
-            task.out.mkdir(parents=True, exist_ok=True)
+            make_folder(task.out)
             for file in files:
                 locks.enter_context(locked(task.out / file))
         except BlockingIOError:
@@ -109,13 +108,13 @@ def run_all(job: Job, task: Task, make: MakeLauncher, show: Show) -> Report:
 
 def run_parties(job: Job, task: Task, make: MakeLauncher, show: Show) -> tuple[Report, Report]:
     """The guest's own view, and all views joined."""
-    with tempfile.TemporaryDirectory(prefix="vfl-") as scratch, ExitStack() as claim:
+    with scratch_folder() as scratch, ExitStack() as claim:
         try:
-            job = stage(job, Path(scratch), training=task.trains)
+            job = stage(job, scratch, training=task.trains)
         except DataError as error:
             raise as_error(error) from None
         claim.enter_context(claim_out_folder(task, list(job.parties)))
-        launcher = make(job, task, Path(scratch))
+        launcher = make(job, task, scratch)
         try:
             launcher.prepare(show)
             started = time.perf_counter()

@@ -13,6 +13,7 @@ import pyarrow.parquet
 from vfl.errors import InputError
 from vfl.job.schema import Job, PartySpec
 from vfl.protocols import protocol_of
+from vfl.storage import create
 from vfl_datasets import named
 
 FILE_KEYS = ("data", "validation", "predict")
@@ -64,9 +65,8 @@ def _deal_dataset(job: Job, folder: Path) -> Job:
     parties = {}
     for number, table in enumerate(tables):
         name = f"host{number}" if number else "guest"
-        pyarrow.parquet.write_table(
-            table, path := folder / f"{spec.name}-{name}.parquet", use_dictionary=False
-        )
+        with create(path := folder / f"{spec.name}-{name}.parquet") as file:
+            pyarrow.parquet.write_table(table, file, use_dictionary=False)
         parties[name] = (
             PartySpec(role="host", data=path)
             if number
@@ -84,9 +84,9 @@ def _write_frames(name: str, party: PartySpec, folder: Path) -> PartySpec:
         frame = getattr(party, key)
         if frame is not None and not isinstance(frame, Path):
             paths[key] = folder / f"{name}.{key}.frame"
-            pyarrow.parquet.write_table(
-                _as_table(frame, f"parties.{name}.{key}", party.decimal), paths[key]
-            )
+            table = _as_table(frame, f"parties.{name}.{key}", party.decimal)
+            with create(paths[key]) as file:
+                pyarrow.parquet.write_table(table, file)
     return party.model_copy(update=paths)
 
 

@@ -31,6 +31,7 @@ from vfl.events import Emit
 from vfl.launch import child
 from vfl.launch.child import TIDYING_SECONDS, Order
 from vfl.launch.outcomes import Exited, Failed, Finished, Send, Update, read_update
+from vfl.storage import scratch_folder
 
 # A child finds its modules where this process does, and not in whatever folder it starts in.
 _ENTRY = f"import sys; sys.path[:] = sys.argv[2:]; from {child.__name__} import main; main()"
@@ -193,8 +194,8 @@ async def run_child(order: Order, emit: Emit) -> dict[str, Any]:
     def send(update: Update) -> None:
         loop.call_soon_threadsafe(updates.put_nowait, update)
 
-    with tempfile.TemporaryDirectory(prefix="vfl-") as scratch:
-        started = Child(order, Path(scratch), send)
+    with scratch_folder() as scratch:
+        started = Child(order, scratch, send)
         try:
             while True:
                 match await updates.get():
