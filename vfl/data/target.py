@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,48 +13,10 @@ from vfl.errors import listing
 from vfl.objectives import OBJECTIVES, Objective
 from vfl_datasets.categories import Categories, canonical, read_categories
 from vfl_datasets.errors import DataError, quote
+from vfl_datasets.labels import positive_word
 from vfl_datasets.measures import read_numbers
 from vfl_datasets.scale import Warn
 from vfl_datasets.table import Table, plain_text
-
-_YES = ("1", "true", "t", "yes", "y", "positive", "pos", "j", "evet")
-_NEGATIONS = {
-    *("no", "non", "not", "never", "without", "none", "didn't", "doesn't", "isn't", "wasn't"),
-    *("didnt", "doesnt", "isnt", "wasnt"),
-    *("nein", "nicht", "kein", "keine", "ohne", "pas", "sans", "sin", "não", "nao", "sem"),
-    *("niet", "geen", "nee", "nej", "nie", "не", "нет"),
-}
-_NEGATING_SIGNS = ("非", "不", "未", "无", "無", "否")
-
-
-def _words(label: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).replace("’", "'")
-    return re.findall(r"(?:[^\W_]|')+", spaced.casefold())
-
-
-def _negates(label: str, other: str) -> bool:
-    words, stem = _words(label), "".join(_words(other))
-    joined = "".join(words)
-    # Non-accrual does not negate Current.
-    is_about_other = any(word[:4] in joined for word in _words(other))
-    return (
-        joined in (*_NEGATIONS, *_NEGATING_SIGNS)
-        or (is_about_other and not _NEGATIONS.isdisjoint(words))
-        or (is_about_other and label.startswith(_NEGATING_SIGNS))
-        or joined == f"{stem}free"
-        or (len(stem) > 2 and any(joined.startswith(word + stem[:4]) for word in _NEGATIONS))
-    )
-
-
-def _positive_by_rule(first: str, second: str) -> str | None:
-    """A word like yes, or the one that the other negates. None if no rule settles it."""
-    for is_positive in (
-        (first.lower() in _YES, second.lower() in _YES),
-        (_negates(second, first), _negates(first, second)),
-    ):
-        if is_positive[0] != is_positive[1]:
-            return first if is_positive[0] else second
-    return None
 
 
 def _rank(name: str) -> tuple[bool, float, str]:
@@ -80,18 +42,9 @@ def _read_classes(table: Table, column: str) -> Categories:
     return found
 
 
-def _guess_positive(found: Categories, classes: list[str], place: str, warn: Warn) -> str:
-    """Of two classes in their order, the later one, unless words say otherwise."""
-    if not any(_rank(name)[0] for name in classes):
-        return classes[1]
-    if (positive := _positive_by_rule(*classes)) is not None:
-        return positive
-    if found.counts()[found.names.index(classes[1])] > len(found) / 2:
-        warn(
-            f"{place}: {quote(classes[1])} is taken as positive only because it sorts later, and "
-            "most rows have it. Name the class to predict with `positive_label`."
-        )
-    return classes[1]
+def _positive_by_rule(classes: list[str]) -> str | None:
+    """Of two numbers the larger, and else what the words say."""
+    return positive_word(*classes) if any(_rank(name)[0] for name in classes) else classes[1]
 
 
 class Target(BaseModel, frozen=True):
@@ -108,13 +61,23 @@ class Target(BaseModel, frozen=True):
         column: str,
         objective: type[Objective],
         positive: str | None,
-        warn: Warn,
+        warn: Warn | None = None,
+        *,
+        earlier: Target | None = None,
+        pinned: Callable[[list[str]], str | None] = lambda _: None,
     ) -> Target:
-        """An objective without classes takes numbers."""
+        """An objective without classes takes numbers.
+
+        The classes of an `earlier` model stay, though the file lacks some. `pinned` picks the
+        positive class of a run that resumes.
+        """
         if not objective.most_classes:
             return cls(objective=objective.name)
         found, place = _read_classes(table, column), f"{table.source}, column {column!r}"
         classes = sorted(found.names, key=_rank)
+        known = [] if earlier is None else earlier.classes
+        if set(classes) < set(known):
+            classes = sorted(known, key=_rank)
         if len(classes) < 2:
             raise DataError(
                 f"{place}: every label is {_show(classes)}. Training needs two classes."
@@ -129,7 +92,17 @@ class Target(BaseModel, frozen=True):
             )
         if objective.has_odds:
             if positive is None:
-                chosen = _guess_positive(found, classes, place, warn)
+                chosen = pinned(classes)
+                if chosen not in classes:
+                    chosen = _positive_by_rule(classes)
+                if chosen is None and set(classes) == set(known):
+                    chosen = known[1]
+                if chosen is None:
+                    raise DataError(
+                        f"{place} has {_show(classes)}, and nothing says which of them is "
+                        "positive. Name the one to predict, such as the bad outcome, with the "
+                        "guest's `positive_label`."
+                    )
             elif (chosen := canonical(plain_text(positive))) not in classes:
                 raise DataError(
                     f"`positive_label` is {positive!r}, but {place} has {_show(classes)}."
