@@ -21,7 +21,6 @@ from vfl_datasets.measures import read_as_trained, read_numbers
 from vfl_datasets.scale import Warn
 from vfl_datasets.table import Table, fold
 
-MAX_WEIGHT_RATIO = 1000
 # Beyond e⁵⁰, a column is an exposure itself, and not its logarithm.
 _LARGEST_LOGARITHM = 50
 _CURE = "Mend or empty the cell."
@@ -36,12 +35,6 @@ def read_weights(table: Table, name: str, log: Log) -> Floats:
     if not weights.any():
         raise DataError(f"{table.source}, column {name!r}: every weight is 0. Mend them.")
     usual = float(np.median(weights[weights > 0]))
-    if weights.max() > MAX_WEIGHT_RATIO * usual:
-        row = table.row_number(int(weights.argmax()))
-        log.warn(
-            f"Row {row} weighs over {MAX_WEIGHT_RATIO} times the median, so rounding blurs "
-            "the usual rows. Cap the weights."
-        )
     if 0.1 <= usual <= 1000:
         return weights
     # Far from 1, weights would switch the regularisation off, or let it stop all learning.
@@ -119,6 +112,34 @@ def read_known_labels(table: Table, label: str | None, target: Target, log: Log)
         )
         log.warn(str(table.error(int(unknown[0]), column, problem)))
     return labels
+
+
+def read_known_weights(table: Table, name: str | None, log: Log) -> Floats | None:
+    """Of rows to score, if the file has them. A row without a sound one counts for no metric."""
+    try:
+        column = table.find(name, "`weight`") if name else None
+    except DataError:
+        column = None
+    if column is None:
+        return None
+    try:
+        weights = read_numbers(table, column, _CURE, log.warn).values
+    except DataError as error:
+        log.warn(f"The report has no metrics, since the weights cannot be read. {error}")
+        return np.zeros(len(table))
+    return np.where(weights > 0, weights, 0)
+
+
+def read_validation_weights(table: Table, name: str | None, log: Log) -> Floats | None:
+    """A file that is no sample needs none."""
+    if name is None:
+        return None
+    try:
+        column = table.find(name, "`weight`")
+    except DataError:
+        log.note(f"{table.source} has no column {name!r}, so each of its rows counts once.")
+        return None
+    return read_weights(table, column, log)
 
 
 def _loosely(label: str) -> str:

@@ -11,6 +11,7 @@ one that the model has overfitted keeps the credit for the signal in it.
 import numpy as np
 
 from vfl.arrays import Floats
+from vfl.metrics import or_ones
 from vfl.objectives import Objective
 
 _NODES = 4
@@ -24,27 +25,32 @@ def unit_quadrature(count: int) -> list[tuple[float, float]]:
 
 
 def shares_of(
-    objective: Objective, labels: Floats, before: Floats, parts: dict[str, Floats]
+    objective: Objective,
+    labels: Floats,
+    before: Floats,
+    parts: dict[str, Floats],
+    weights: Floats | None = None,
 ) -> dict[str, float]:
     """`before` has the margins, and each part that shape too. If none helps, none has a share."""
-    parts = _shrunk(objective, labels, before, parts)
+    counts = or_ones(weights, len(labels))[:, None]
+    parts = _shrunk(objective, labels, before, parts, counts)
     step = sum(parts.values())
     mean_gradient = sum(
         weight * objective.gradients(before + node * step, labels)[0]
         for node, weight in unit_quadrature(_NODES)
     )
-    credits = {name: -float(np.sum(mean_gradient * part)) for name, part in parts.items()}
+    credits = {name: -float(np.sum(counts * mean_gradient * part)) for name, part in parts.items()}
     total = sum(max(credit, 0) for credit in credits.values())
     return {name: credit / total if credit > 0 else 0.0 for name, credit in credits.items()}
 
 
 def _shrunk(
-    objective: Objective, labels: Floats, before: Floats, parts: dict[str, Floats]
+    objective: Objective, labels: Floats, before: Floats, parts: dict[str, Floats], counts: Floats
 ) -> dict[str, Floats]:
     """By Newton's steps on one factor at a time, each between 0 and 1."""
     factors = dict.fromkeys(parts, 0.0)
     for name in list(parts) * _PASSES:
         g, h = objective.gradients(before + sum(factors[n] * parts[n] for n in parts), labels)
-        step = np.sum(g * parts[name]) / max(np.sum(h * parts[name] ** 2), 1e-300)
+        step = np.sum(counts * g * parts[name]) / max(np.sum(counts * h * parts[name] ** 2), 1e-300)
         factors[name] = float(np.clip(factors[name] - step, 0, 1))
     return {name: factors[name] * part for name, part in parts.items()}
