@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from vfl.storage import scratch_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +49,7 @@ def predict(
     from vfl.run.task import require_possible_reasons
 
     require_possible_reasons(reasons)
-    with tempfile.TemporaryDirectory() as temporary:
+    with scratch_folder() as temporary:
         folder = Path(temporary if out is None else out)
         report = _run(job, folder, model=Path(model), reasons=reasons)
         return read_scores(folder / report.guest / "scores.csv")
@@ -60,7 +61,7 @@ def screen(job: PathLike | Mapping[str, Any], out: PathLike | None = None) -> pd
 
     from vfl.report.tables import RATING_TITLES
 
-    with tempfile.TemporaryDirectory() as temporary:
+    with scratch_folder() as temporary:
         report = _run(job, Path(temporary if out is None else out), screen=True)
     table = pd.DataFrame(report.as_json()["screen"]["columns"], columns=list(RATING_TITLES))
     return table.astype(dict.fromkeys(RATING_TITLES[2:], float))

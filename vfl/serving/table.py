@@ -96,7 +96,7 @@ def _secret_at(secret_bytes: bytes, row: int) -> bytes:
 def write_table(folder: Path, header: Header, secret_bytes: bytes, answers: Answers) -> str:
     """Takes each row's secret and answer, and returns the table's hash."""
     digest, nameless = hashlib.sha256(), path_of(folder, secrets.token_hex(8))
-    with atomic(nameless, private=True) as file:
+    with atomic(nameless) as file:
         for piece in _pieces(header, secret_bytes, answers):
             digest.update(piece)
             file.write(piece)

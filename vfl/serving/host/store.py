@@ -174,7 +174,7 @@ class TableStore:
     def _write_log(self, path: Path, said: list[Event]) -> None:
         lines = [f"{kind}: {text}\n" for event in said for kind, text in event.items()]
         try:
-            write_text(path, "".join(lines), private=True)
+            write_text(path, "".join(lines))
         except OSError as error:
             self._log.warn(f"Cannot write {path}: {error.strerror}.")
         if any("warning" in event for event in said):
