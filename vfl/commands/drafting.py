@@ -90,7 +90,7 @@ def _label_lines(table: Table, label: str, log: Log) -> list[str]:
     lines = [f"label: {_quoted(label)}"]
     if len(read_categories(table, label, none_is_a_name=True).names) == 2:
         try:
-            other, positive = Target.fit(table, label, Binary, None, log.warn).classes
+            other, positive = Target.fit(table, label, Binary, None).classes
         except DataError as error:
             log.warn(str(error))
         else:

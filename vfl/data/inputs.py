@@ -8,7 +8,14 @@ from pydantic import BaseModel
 
 from vfl.arrays import Floats
 from vfl.data.columns import Reading, Training, as_scale, describe, has_totals, hold_columns
-from vfl.data.guest_columns import read_known_labels, read_offsets, read_weights, rows_from
+from vfl.data.guest_columns import (
+    read_known_labels,
+    read_known_weights,
+    read_offsets,
+    read_validation_weights,
+    read_weights,
+    rows_from,
+)
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target, objective_of
 from vfl.engine.base import Engine
@@ -176,7 +183,7 @@ class Reader:
         assert spec.data is not None
         table, target, labels, weights = self._open(spec.data), None, None, None
         if spec.role == "guest":
-            target = self._target(table, objective, pinned)
+            target = self._target(table, objective, earlier, pinned)
             labels = self._labels(table, target)
             if spec.weight is not None:
                 [name] = self._find(table, "weight")
@@ -204,21 +211,27 @@ class Reader:
             return Inputs(data, None, target)
         table = self._open(spec.validation)
         labels = self._labels(table, target) if target else None
+        weights = read_validation_weights(table, spec.weight, self._log)
         columns = self._known_columns(table, data.kinds)
-        return Inputs(data, self._rows(table, columns, target, labels), target)
+        return Inputs(data, self._rows(table, columns, target, labels, weights), target)
 
     def _target(
-        self, table: Table, objective: type[Objective], pinned: PinnedReading | None
+        self,
+        table: Table,
+        objective: type[Objective],
+        earlier: Trained | None,
+        pinned: PinnedReading | None,
     ) -> Target:
         [label], positive = self._find(table, "label"), self._spec.positive_label
-        target = Target.fit(table, label, objective, positive, self._log.warn)
+        target = Target.fit(
+            table,
+            label,
+            objective,
+            positive,
+            earlier=earlier.target if earlier else None,
+            pinned=pinned.positive_among if pinned else lambda _: None,
+        )
         if objective.has_odds:
-            if (
-                positive is None
-                and pinned
-                and pinned.positive_among(target.classes) == target.classes[0]
-            ):
-                target = target.model_copy(update={"classes": target.classes[::-1]})
             self._log.note(f"The label is {label!r}, and {target.classes[1]!r} is positive.")
         return target.model_copy(update={"offset": next(iter(self._find(table, "offset")), None)})
 
@@ -232,7 +245,8 @@ class Reader:
         table = self._open(file_to_score(self._name, spec))
         self._require_disclosed_columns(table)
         labels = read_known_labels(table, spec.label, target, self._log) if target else None
-        return self._rows(table, self._known_columns(table, kinds), target, labels)
+        weights = read_known_weights(table, spec.weight, self._log)
+        return self._rows(table, self._known_columns(table, kinds), target, labels, weights)
 
     def _infer_columns(self, table: Table) -> dict[str, tuple[str, Reading]]:
         reserved = {name for key in _RESERVED for name in self._find(table, key)}

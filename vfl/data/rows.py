@@ -123,6 +123,13 @@ class Rows:
     def weights(self) -> Floats | None:
         return None if self._weights is None else self._weights[self._positions]
 
+    def with_weights(self, weights: Floats | None) -> Rows:
+        if weights is None:
+            return replace(self, _weights=None)
+        of_the_file = np.zeros(self._file_rows)
+        of_the_file[self._positions] = weights
+        return replace(self, _weights=of_the_file)
+
     @property
     def offsets(self) -> Floats:
         """Of the shape (rows, 1), so that they add to margins."""
