@@ -83,6 +83,11 @@ class Rows:
     def of_file_rows(self, is_kept: Bits) -> Rows:
         return self.take(np.flatnonzero(is_kept[self._positions]))
 
+    def whole_file(self) -> Rows:
+        """All the rows of the file that these are from, without their ids."""
+        rows = self._file_rows
+        return replace(self, ids=pa.nulls(rows), _positions=np.arange(rows))
+
     def id_shards(self) -> Iterator[pa.Array]:
         """Copies, since the pickle of a slice would hold all the ids."""
         return (pa.concat_arrays([self.ids[rows]]) for rows in shards.cut(len(self)))
@@ -106,12 +111,14 @@ class Rows:
         )
         return {name: column for bundle in bundles for name, column in bundle.items()}
 
-    def survey(self, function: Callable[..., T], *more: Any) -> Iterable[T]:
-        """The results for one bundle of columns after another.
+    def survey(
+        self, function: Callable[..., T], *more: Any, only: Iterable[str] | None = None
+    ) -> Iterable[T]:
+        """The results for one bundle of columns after another: of all columns, or `only` some.
 
         A task sees all the rows of its columns, so no statistic depends on the engine.
         """
-        bundles = self.bundles(list(self.kinds))
+        bundles = self.bundles(list(self.kinds if only is None else only))
         return self.engine.stream(self.submit(function, names, *more) for names in bundles)
 
     @property
