@@ -30,6 +30,10 @@ Columns: TypeAlias = dict[str, Column]
 Kind: TypeAlias = Literal["number", "category"] | Scale
 
 
+def is_category(kind: Kind | None) -> bool:
+    return kind == "category"
+
+
 def bundle(items: Sequence[T], rows: int) -> list[Sequence[T]]:
     """Groups of as many columns as one task should hold."""
     size = parquet.columns_at_once(rows)
