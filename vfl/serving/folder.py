@@ -13,7 +13,7 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from vfl.errors import InputError
 from vfl.model.parts import find_part
-from vfl.storage import locked, write_text
+from vfl.storage import locked, make_folder, write_text
 
 # Every count is written over the last, at one length and within one sector.
 _LENGTH = 80
@@ -25,7 +25,7 @@ def claim_folder(name: str, model: Path, out: Path | None) -> Iterator[Path]:
     folder = (find_part(model, name).parent if out is None else out / name) / "serving"
     with ExitStack() as lock:
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(folder)
             lock.enter_context(locked(folder / ".lock"))
         except BlockingIOError:
             raise InputError(
@@ -56,7 +56,7 @@ class Tally:
     def __init__(self, path: Path) -> None:
         self._day, self._lookups, self._is_synced = _today(), 0, True
         if not path.exists():
-            write_text(path, self._text(), private=True)
+            write_text(path, self._text())
         try:
             stored = _StoredTally.model_validate_json(path.read_bytes())
         except ValidationError:
@@ -65,7 +65,7 @@ class Tally:
                 "today's lookups from 0."
             ) from None
         self._day, self._lookups = stored.day, stored.lookups
-        write_text(path, self._text(), private=True)
+        write_text(path, self._text())
         self._descriptor = os.open(path, os.O_WRONLY)
         weakref.finalize(self, os.close, self._descriptor)
 

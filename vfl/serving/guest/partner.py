@@ -93,7 +93,7 @@ class Partner:
         """A piece at a time, so that lookups pass between them."""
         line = self.require_line()
         # The table's hash shows any damage, so it need not be forced to the disk.
-        with atomic(path_of(self._folder, offer.table), private=True, durable=False) as file:
+        with atomic(path_of(self._folder, offer.table), durable=False) as file:
             while file.tell() < offer.size:
                 request = pack(messages.FETCH, Fetch(offer.table, file.tell()))
                 piece = self._content(line, await line.ask(request, patience), messages.PIECE.name)

@@ -46,7 +46,7 @@ class TableKey(BaseModel, frozen=True):
     def write(self, folder: Path) -> None:
         """A wrong key would find no id, so a second line has the checksum of the first."""
         line = self.model_dump_json()
-        write_text(folder / f"{self.table}{_SUFFIX}", _with_checksum(line), private=True)
+        write_text(folder / f"{self.table}{_SUFFIX}", _with_checksum(line))
 
 
 def _with_checksum(line: str) -> str:
