@@ -32,12 +32,14 @@ def init(
 ) -> None:
     """Write a commented job from data files."""
     from vfl.commands.drafting import draft
-    from vfl.storage import write_text
 
     if out.exists():
         raise InputError(f"{out} exists. Remove it, or name another file with --out.")
     log = Log(partial(console.print_event, "init"))
-    write_text(out, draft(files, identifier or [], label, protocol, out.parent, log, role))
+    text = draft(files, identifier or [], label, protocol, out.parent, log, role)
+    # People edit and share this file, so it follows the umask as an editor's does.
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(text, encoding="utf-8")
     console.results.print(f"Wrote {out}. Read it, then run: vfl check {out}")
 
 
@@ -88,7 +90,7 @@ def certs(
     for name, spec in parties.items():
         own = issued[spec.tls_name or name]
         write_text(folder / f"{name}.crt", own.certificate.decode())
-        write_text(folder / f"{name}.key", own.key.decode(), private=True)
+        write_text(folder / f"{name}.key", own.key.decode())
         console.results.print(
             f"  {name}:  tls: "
             f"{{ca: {relative}/ca.pem, cert: {relative}/{name}.crt, key: {relative}/{name}.key}}"
