@@ -1,5 +1,6 @@
 """What a party tells the person or the launcher that runs it."""
 
+import re
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -9,6 +10,13 @@ Event: TypeAlias = dict[str, Any]
 Emit: TypeAlias = Callable[[Event], None]
 # Takes a party's name and one of its events.
 Show: TypeAlias = Callable[[str, Event], None]
+# Control characters but the line feed, and those that turn the direction of text around.
+_CONTROLS = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def escaped(text: str) -> str:
+    """For a terminal or a log, since names and cells may hold anything."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class Log:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,19 +13,13 @@ from rich.table import Table
 from rich.text import Text
 
 from vfl.errors import Error, listing
-from vfl.events import Event, Show
+from vfl.events import Event, Show, escaped
 from vfl.report import wording
 
 if TYPE_CHECKING:
     from vfl.results import Changes, Drift, Exposed, Rating, Report, RowCounts
 
 _MOST_COLUMNS = 25
-# Control characters but the line feed, and those that turn the direction of text around.
-_CONTROLS = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def _escaped(text: str) -> str:
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class _Console(Console):
@@ -36,7 +29,7 @@ class _Console(Console):
         self, renderable: RenderableType, options: ConsoleOptions | None = None
     ) -> Iterable[Segment]:
         for text, style, control in super().render(renderable, options):
-            yield Segment(text if control else _escaped(text), style, control)
+            yield Segment(text if control else escaped(text), style, control)
 
 
 errors = _Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -58,10 +51,10 @@ def print_event(name: str, event: Event) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
     """The first `labels` columns are text, and the rest figures."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for position, title in enumerate(map(_escaped, header)):
+    for position, title in enumerate(map(escaped, header)):
         table.add_column(title, justify="left" if position < labels else "right", overflow="fold")
     for row in rows:
-        table.add_row(*map(_escaped, row))
+        table.add_row(*map(escaped, row))
     Console(markup=False, emoji=False, width=None if results.is_terminal else 200).print(table)
 
 
