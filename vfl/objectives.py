@@ -71,6 +71,10 @@ class Objective(ABC):
         """The expected label, in the margins' shape."""
 
     @abstractmethod
+    def margins_of(self, scores: Floats) -> Floats:
+        """Margins that give these scores."""
+
+    @abstractmethod
     def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
         """The best constant for each output, or one near it."""
 
@@ -166,6 +170,9 @@ class Binary(_Classification):
     def link(self, margins: Floats) -> Floats:
         return sigmoid(margins)
 
+    def margins_of(self, scores: Floats) -> Floats:
+        return (_surprise(1 - scores) - _surprise(scores))[:, None]
+
     def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
         rate = _means(labels[:, None], weights)
         return _log_rates(rate) - _log_rates(1 - rate) - _means(offsets, weights)
@@ -219,6 +226,9 @@ class Multiclass(_Classification):
     def scores(self, margins: Floats) -> Floats:
         return self.link(margins)
 
+    def margins_of(self, scores: Floats) -> Floats:
+        return -_surprise(scores)
+
     def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
         logs = _log_rates(_means(self._indicators(labels), weights))
         return np.asarray(logs - logs.mean())
@@ -264,6 +274,9 @@ class Regression(Objective):
     def link(self, margins: Floats) -> Floats:
         return margins
 
+    def margins_of(self, scores: Floats) -> Floats:
+        return scores[:, None]
+
     def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
         return _means(labels[:, None] - offsets, weights)
 
@@ -308,6 +321,9 @@ class Poisson(Objective):
 
     def link(self, margins: Floats) -> Floats:
         return np.asarray(np.exp(np.clip(margins, -_LARGEST_LOGARITHM, _LARGEST_LOGARITHM)))
+
+    def margins_of(self, scores: Floats) -> Floats:
+        return -_surprise(scores)[:, None]
 
     def base_margins(self, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
         return np.asarray(

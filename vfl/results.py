@@ -34,6 +34,8 @@ class RowCounts(Entry):
     # Those that the guest's own model scored.
     unmatched: int | None = None
     labelled: int | None = None
+    # The validation rows of customers that training saw.
+    seen: int | None = None
 
     @property
     def matched(self) -> int:
@@ -45,6 +47,8 @@ class Label(Entry):
     classes: list[str]
     offset: str | None
     column: str | None
+    # The column by which the rates, and all figures of the model, are weighted.
+    weight: str | None = None
     rates: list[float] | None = None
     mean: float | None = None
     positive: str | None = None

@@ -5,6 +5,7 @@ import pytest
 from sklearn import metrics
 
 from vfl.metrics import log_loss, roc
+from vfl.objectives import OBJECTIVES
 
 
 def cases():
@@ -38,6 +39,22 @@ def test_the_log_loss_of_a_column_for_each_class(classes):
     scores = random.dirichlet(np.full(classes, 0.05), 200)
     expected = metrics.log_loss(labels, scores, labels=range(classes))
     assert log_loss(labels, scores) == pytest.approx(expected, rel=1e-14)
+
+
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_a_weight_counts_as_so_many_rows(name):
+    random, classes = np.random.default_rng(1), min(OBJECTIVES[name].most_classes, 3)
+    objective = OBJECTIVES[name](list("abc"[:classes]))
+    labels, weights = 1.0 * random.integers(classes or 4, size=60), random.integers(5, size=60)
+    margins = random.normal(size=(60, objective.outputs)).round(1)
+    scores, repeated = objective.scores(margins), np.repeat(np.arange(60), weights)
+    expected = objective.metrics(labels[repeated], scores[repeated])
+    assert objective.metrics(labels, scores, weights / 7) == pytest.approx(expected)
+    assert objective.metrics(labels, scores, np.zeros(60)) == dict.fromkeys(expected)
+    assert objective.loss(margins, labels, weights / 7) == pytest.approx(
+        objective.loss(margins[repeated], labels[repeated])
+    )
+    assert objective.scores(objective.margins_of(scores)) == pytest.approx(scores)
 
 
 def test_a_score_that_is_no_number_gives_no_figure():

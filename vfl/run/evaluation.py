@@ -1,124 +1,99 @@
 """What the guest's report says about its data, and about the model on the validation rows."""
 
-import math
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from vfl.arrays import Floats
 from vfl.data.rows import Rows, Split
 from vfl.data.target import Target, objective_of
-from vfl.model.bootstrap import interval_of_gain
-from vfl.objectives import Metrics, Objective
+from vfl.metrics import mean, or_ones
+from vfl.model.bootstrap import MIN_CUSTOMERS, interval_of_gain
+from vfl.objectives import Objective
 from vfl.report.curves import curves, cut_offs
 from vfl.results import DataFiles, Findings, Label
 from vfl.role.context import Site
 from vfl.role.protocol import GuestOutcome
+from vfl.run.unseen import Unseen
+from vfl.run.verdicts import Judged, flag_nothing_learnt, flag_overfitting
 
 # It sets this use of the seed apart from others.
 _BOOTSTRAP = 4
-# Fewer validation rows do not even show how uncertain their figure is.
-_MIN_VALIDATION_ROWS = 10
-# Sound models have gaps up to these. That of squared errors is a share of the labels' variance.
-_USUAL_AUC, _USUAL_ACCURACY, _USUAL_VARIANCE = 0.1, 0.15, 0.25
 
 
 def describe_data(site: Site, findings: Findings, target: Target, sets: list[Rows]) -> None:
     """`sets` are the matched rows."""
     spec, labels = site.job.parties[site.name], np.concatenate([rows.labels for rows in sets])
-    findings.label = label = Label(**target.model_dump(), column=spec.label)
+    weights = np.concatenate([or_ones(rows.weights, len(rows)) for rows in sets])
+    findings.label = label = Label(
+        objective=target.objective,
+        classes=target.classes,
+        offset=target.offset,
+        column=spec.label,
+        weight=spec.weight,
+    )
     if target.classes:
-        counts = np.bincount(labels.astype(np.intp), minlength=len(target.classes))
-        label.rates = (counts / len(labels)).tolist()
+        counts = np.bincount(labels.astype(np.intp), weights, len(target.classes))
+        label.rates = (counts / weights.sum()).tolist()
     else:
-        label.mean = float(labels.mean())
+        label.mean = mean(labels, weights)
     if objective_of(target).has_odds:
         label.positive = target.classes[1]
     files = [Path(path).name for path in (spec.data, spec.validation)[: len(sets)] if path]
     findings.data = DataFiles(files=files, columns=len(sets[0].kinds))
 
 
-def validate(
+def evaluate(
     site: Site,
     findings: Findings,
     objective: Objective,
     split: Split,
+    unseen: Unseen,
     joint: GuestOutcome,
-    alone: GuestOutcome,
+    alone: GuestOutcome | None,
 ) -> None:
-    """`alone` is the guest's own model. The metrics of the training rows must be there."""
-    labels, ours, own = split.validation.labels, joint.validation, alone.validation
-    findings.metrics["validation"] = objective.metrics(labels, ours)
-    findings.metrics["guest_only"] = objective.metrics(labels, own)
-    _flag_overfitting(site, objective, split, joint, findings.metrics)
-    findings.curves = curves(objective, labels, ours)
-    random, (_, customers) = site.random(_BOOTSTRAP), split.validation.by_customer()
-    findings.partners_gain = interval_of_gain(objective, labels, ours, own, random, customers)
-    if objective.has_odds:
-        findings.cut_offs = cut_offs(
-            labels, joint.validation_margins[:, 0], own, site.job.scorecard
-        )
-
-
-class _Gap(NamedTuple):
-    size: float
-    usual: float
-    standard_error: float
-
-    @property
-    def is_far(self) -> bool:
-        return self.size > self.usual + 2 * self.standard_error
-
-
-def _auc_gap(train: float, validation: float, labels: Floats) -> _Gap:
-    """The standard error is Hanley and McNeil's."""
-    positives, negatives, auc = labels.sum(), (1 - labels).sum(), max(validation, 0.5)
-    variance = (
-        auc * (1 - auc)
-        + (positives - 1) * (auc / (2 - auc) - auc**2)
-        + (negatives - 1) * (2 * auc**2 / (1 + auc) - auc**2)
-    ) / (positives * negatives)
-    return _Gap(train - validation, _USUAL_AUC, math.sqrt(max(variance, 0)))
-
-
-def _accuracy_gap(train: float, validation: float, rows: int) -> _Gap:
-    rate = max(validation, 0.5)
-    return _Gap(train - validation, _USUAL_ACCURACY, math.sqrt(rate * (1 - rate) / rows))
-
-
-def _squared_error_gap(split: Split, outcome: GuestOutcome) -> _Gap:
-    train = (outcome.train - split.train.labels) ** 2
-    validation = (outcome.validation - split.validation.labels) ** 2
-    return _Gap(
-        float(validation.mean() - train.mean()),
-        _USUAL_VARIANCE * float(np.var(split.train.labels)),
-        float(validation.std(ddof=1)) / math.sqrt(len(validation)),
-    )
-
-
-def _flag_overfitting(
-    site: Site,
-    objective: Objective,
-    split: Split,
-    outcome: GuestOutcome,
-    metrics: dict[str, Metrics],
-) -> None:
-    headline, labels = objective.headline, split.validation.labels
-    train, validation = metrics["train"][headline], metrics["validation"][headline]
-    if train is None or validation is None or len(labels) < _MIN_VALIDATION_ROWS:
+    """`alone` is the guest's own model, if there are validation rows."""
+    kept = np.flatnonzero(unseen.weights)
+    train = Judged(split.train, joint.train)
+    validation = Judged(split.validation.take(kept), joint.validation[kept])
+    findings.metrics["train"] = objective.metrics(split.train.labels, train.scores, train.weights)
+    flag_nothing_learnt(site, objective, train, validation)
+    if alone is None:
         return
-    if headline == "auc":
-        gap = _auc_gap(train, validation, labels)
-    elif headline == "accuracy":
-        gap = _accuracy_gap(train, validation, len(labels))
-    else:
-        gap = _squared_error_gap(split, outcome)
-    if gap.is_far:
-        name = objective.metric_titles[headline]
-        site.log.flag(
-            f"Validation is far worse than training: {name} {validation:.3g} against {train:.3g}. "
-            f"The model may have learnt noise. If so, {site.job.params.restraint}, and list "
-            "columns of many rare values under `drop`. Or else the validation rows differ in kind "
-            "from the training rows."
-        )
+    labels, weights = validation.rows.labels, validation.weights
+    ours, own = validation.scores, alone.validation[kept]
+    findings.metrics["validation"] = objective.metrics(labels, ours, weights)
+    findings.metrics["guest_only"] = objective.metrics(labels, own, weights)
+    if unseen.is_seen.any():
+        _describe_seen_customers(site, findings, objective, unseen, joint)
+    if not len(kept):
+        return
+    flag_overfitting(site, objective, train, validation, findings.metrics)
+    findings.curves = curves(objective, labels, ours, weights)
+    random, (_, customers) = site.random(_BOOTSTRAP), validation.rows.by_customer()
+    findings.partners_gain = interval_of_gain(
+        objective, labels, ours, own, random, customers, validation.rows.weights
+    )
+    if objective.has_odds:
+        margins = joint.validation_margins[kept, 0]
+        findings.cut_offs = cut_offs(labels, margins, own, weights, site.job.scorecard)
+
+
+def _describe_seen_customers(
+    site: Site, findings: Findings, objective: Objective, unseen: Unseen, joint: GuestOutcome
+) -> None:
+    assert findings.rows is not None
+    findings.rows.seen = seen = int(unseen.is_seen.sum())
+    findings.metrics["seen"] = objective.metrics(
+        unseen.rows.labels, joint.validation, unseen.weights_of_seen
+    )
+    counts = f"Training saw the customers of {seen:,} of the {len(unseen.rows):,} validation rows."
+    if not unseen.are_too_few:
+        site.log.note(f"{counts} Those rows are under `seen`, and in no other figure.")
+        return
+    findings.importance_by_party = findings.importance_by_party_on = None
+    site.log.flag(
+        f"{counts} That leaves {unseen.customers} unseen customers, too few to judge the model or "
+        f"the partners' gain, which takes {MIN_CUSTOMERS}. The figures under `seen` and the loss "
+        "curve reward learning customers by heart. Validate on new customers, or add `cv` to a run "
+        "without --from."
+    )

@@ -13,6 +13,7 @@ from vfl.report.scores import score_table, write_scores
 from vfl.results import CrossValidation
 from vfl.role.context import Site
 from vfl.role.protocol import GuestOutcome
+from vfl.run.unseen import Unseen
 from vfl_datasets.errors import quote
 
 
@@ -24,6 +25,8 @@ def require_rows_of_each_class(folds: list[Fold], objective: Objective) -> None:
     if not folds or not objective.classes:
         return
     counts = np.bincount(folds[0].rows.labels.astype(np.intp), minlength=len(objective.classes))
+    # Under --from, a class may have no row at all.
+    counts = np.where(counts > 0, counts, len(folds))
     if counts.min() < len(folds):
         raise InputError(
             f"`cv` asks for {len(folds)} folds, but only {counts.min()} training rows have the "
@@ -38,13 +41,15 @@ class FoldScores:
         self._site, self._folds, self._objective = site, folds, objective
         self._margins = np.empty((len(folds[0].rows) if folds else 0, objective.outputs))
         self._metrics: list[Metrics] = []
+        self._lacks_new_customers = False
 
-    def add(self, fold: Fold, joint: GuestOutcome, alone: GuestOutcome) -> None:
+    def add(self, fold: Fold, unseen: Unseen, joint: GuestOutcome, alone: GuestOutcome) -> None:
         objective, is_held = self._objective, fold.numbers == fold.number
         self._margins[is_held], labels = joint.validation_margins, fold.rows.labels[is_held]
-        metrics = objective.metrics(labels, joint.validation)
+        self._lacks_new_customers |= unseen.are_too_few
+        metrics = objective.metrics(labels, joint.validation, unseen.weights)
         ours = metrics[objective.headline]
-        own = objective.metrics(labels, alone.validation)[objective.headline]
+        own = objective.metrics(labels, alone.validation, unseen.weights)[objective.headline]
         gain = None
         if ours is not None and own is not None:
             gain = ours - own if objective.higher_is_better else own - ours
@@ -63,7 +68,12 @@ class FoldScores:
             name: [value for each in self._metrics if (value := each[name]) is not None]
             for name in self._metrics[0]
         }
-        if any(len(values) < len(self._folds) for values in known.values()):
+        if self._lacks_new_customers:
+            self._site.log.flag(
+                "The model of --from trained on nearly all customers of a fold, and too few are "
+                "left to give it figures. Cross-validate without --from."
+            )
+        elif any(len(values) < len(self._folds) for values in known.values()):
             self._site.log.flag(
                 "A fold lacks a class, so it has no AUC, and the mean leaves it out. Lower `cv`."
             )

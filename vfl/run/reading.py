@@ -1,9 +1,11 @@
 """A party's files, read as its job describes them."""
 
 import numpy as np
+import pyarrow.compute as pc
 
 from vfl.data.holdout import hold_out
 from vfl.data.inputs import Inputs, PinnedReading, Reader, Trained
+from vfl.data.offsets import require_logarithms
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target, objective_of
 from vfl.errors import InputError
@@ -11,6 +13,8 @@ from vfl.model.parts import ModelPart
 from vfl.protocols import protocol_of
 from vfl.role.context import Site
 from vfl.role.protocol import Protocol
+from vfl_datasets.errors import quote
+from vfl_datasets.ids import display
 
 
 def _reader(site: Site, protocol: Protocol) -> Reader:
@@ -22,9 +26,12 @@ def read_for_training(
     site: Site, earlier: ModelPart | None = None, pinned: PinnedReading | None = None
 ) -> Inputs:
     trained = None if earlier is None else Trained(earlier.columns, earlier.target)
-    return _reader(site, protocol_of(site.job)).for_training(
+    inputs = _reader(site, protocol_of(site.job)).for_training(
         site.job.params.objective_type, trained, pinned
     )
+    if inputs.target is not None:
+        require_logarithms(inputs.data, objective_of(inputs.target), inputs.target.offset)
+    return inputs
 
 
 def read_for_prediction(
@@ -36,8 +43,19 @@ def read_for_prediction(
 def guest_sets(site: Site, inputs: Inputs) -> list[Rows]:
     """The guest's training and validation rows, before alignment."""
     if inputs.validation is not None:
+        _require_other_rows(inputs.data, inputs.validation)
         return [inputs.data, inputs.validation]
     return hold_out(inputs.data, site.job.validation_fraction, site.job.seed)
+
+
+def _require_other_rows(train: Rows, validation: Rows) -> None:
+    if len(both := validation.ids.filter(pc.is_in(validation.ids, train.ids))):
+        raise InputError(
+            f"{len(both):,} of the {len(validation):,} ids in `validation` are in `data` too, such "
+            f"as {quote(display(both[0].as_py()))}. Rows that train would flatter the model, so "
+            "remove them from one file. If they are other rows, give them other ids, and for later "
+            "rows of the same customers name the customer's column under `join`."
+        )
 
 
 def require_signal(rows: Rows, target: Target) -> None:

@@ -1,6 +1,7 @@
 """One party's way through a training run, around its role."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from vfl.role.context import Party
 from vfl.role.protocol import GuestOutcome, Outcome, Protocol
 from vfl.role.rounds import Rounds
 from vfl.run import resuming, unmatched
-from vfl.run.evaluation import describe_data, validate
+from vfl.run.evaluation import describe_data, evaluate
 from vfl.run.folds import (
     FoldScores,
     folds_of,
@@ -36,6 +37,7 @@ from vfl.run.folds import (
 from vfl.run.reading import guest_sets, read_for_training, require_signal
 from vfl.run.task import Task
 from vfl.run.trained import exchange_earlier_runs, open_earlier
+from vfl.run.unseen import EarlierCustomers
 from vfl_datasets.errors import quote
 
 
@@ -64,15 +66,20 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
     rows = _count_rows(party, split, sum(map(len, sets)))
     require_signal(train, target)
     require_rows_of_each_class(folds, objective)
-    _check_split(party, split, objective)
+    _check_split(party, split, objective, earlier)
+    known = EarlierCustomers(party, task.earlier, earlier)
 
     scores, evidence = FoldScores(party, folds, objective), LabelEvidence(folds)
     for each, run, rounds in _runs(party, task, inputs, split, folds, earlier):  # noqa: B007
         require_signal(each.train, target)
-        outcome = protocol.guest(party, each, objective, rounds)
+        _require_weight(each)
+        unseen = known.unseen(each)
+        watched = unseen.to_watch(each)
+        outcome = protocol.guest(party, watched, objective, rounds)
         evidence.add(outcome.exposure, each.fold)
         if each.fold is not None:
-            scores.add(each.fold, outcome, protocol.guest_only(party, each, objective, earlier))
+            baseline = protocol.guest_only(party, watched, objective, earlier)
+            scores.add(each.fold, unseen, outcome, baseline)
 
     party.enter("report")
     folder, part, alone = (
@@ -81,9 +88,13 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
         None,
     )
     if party.job.unmatched == unmatched.GUEST_ONLY:
-        alone = protocol.guest_only(party, Split(sets[0], sets[1]), objective, earlier)
+        everyone = Split(*sets)
+        alone = protocol.guest_only(
+            party, known.unseen(everyone).to_watch(everyone), objective, earlier
+        )
         own = GuestOnly(model=alone.model, profile=_profile(sets[0], alone))
         part = part.model_copy(update={"guest_only": own})
+    known.write(folder, run, train)
     part.write(task.out)
     _write_validation_scores(party, folder, objective, sets[1], matched[1], outcome, alone)
 
@@ -94,28 +105,43 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
     findings.exposure = exposure.of_labels(
         party.name, party.log, protocol.label_risk, objective, evidence.figures(objective)
     )
-    findings.metrics["train"] = objective.metrics(train.labels, outcome.train)
-    if len(validation):
-        baseline = protocol.guest_only(party, split, objective, earlier)
-        validate(party, findings, objective, split, outcome, baseline)
+    own_model = protocol.guest_only(party, watched, objective, earlier) if len(validation) else None
+    evaluate(party, findings, objective, split, unseen, outcome, own_model)
     findings.cv = scores.write(folder / "folds.csv")
     if alone is not None and (others := ~as_bits(matched[1], len(sets[1]))).any():
         rows.unmatched = int(others.sum())
-        labels = sets[1].labels[others]
-        findings.metrics["unmatched"] = objective.metrics(labels, alone.validation[others])
+        rest = known.unseen(Split(sets[0], sets[1].take(np.flatnonzero(others))))
+        findings.metrics["unmatched"] = objective.metrics(
+            rest.rows.labels, alone.validation[others], rest.weights
+        )
     return findings, rounds.done
 
 
-def _check_split(party: Party, split: Split, objective: Objective) -> None:
+def _check_split(
+    party: Party, split: Split, objective: Objective, earlier: ModelPart | None
+) -> None:
     if party.job.params.stops_on_validation and not len(split.validation):
         raise InputError(
             "`params.early_stopping_rounds` needs validation rows. Bring some, or remove it."
         )
-    seen = np.unique(split.train.labels) if objective.classes else ()
-    if unseen := [quote(name) for at, name in enumerate(objective.classes) if at not in seen]:
+    present = np.unique(split.train.labels) if objective.classes else ()
+    absent = [quote(name) for at, name in enumerate(objective.classes) if at not in present]
+    lack = f"No matched training row has the label {listing(absent, 10)}"
+    if absent and earlier is not None:
+        party.log.note(f"{lack}. The model keeps the classes that it had.")
+    elif absent:
         party.log.warn(
-            f"No matched training row has the label {listing(unseen, 10)}, so the model will never "
-            "predict it. Bring such rows, or merge the class with another."
+            f"{lack}, so the model will never predict it. Bring such rows, or merge the class "
+            "with another."
+        )
+
+
+def _require_weight(split: Split) -> None:
+    weights = split.validation.weights
+    if weights is not None and len(weights) and not weights.any():
+        raise InputError(
+            f"The {len(weights):,} matched rows that validate all weigh 0. Give them weight, or "
+            "remove the rows without."
         )
 
 
@@ -123,11 +149,6 @@ def _read(party: Party, task: Task) -> tuple[ModelPart | None, Inputs]:
     """Also this party's part of the model that the run goes on from."""
     party.enter("read")
     earlier = open_earlier(party, task)
-    if earlier is not None and party.job.cv:
-        party.log.flag(
-            "The model of --from may have trained on the rows that the folds hold out, which "
-            "flatters their figures."
-        )
     return earlier, read_for_training(party, earlier, resuming.pinned_reading(party, task))
 
 
@@ -146,7 +167,11 @@ def _runs(
         if folds and party.is_guest:
             title = "The final model" if each.fold is None else f"Fold {each.fold.number + 1}"
             party.log.note(f"{title} trains on {len(each.train):,} rows.")
-        yield each, *resuming.agree_on_start(party, task, each, earlier, RecordedReading.of(inputs))
+        fixed, reading = each, RecordedReading.of(inputs)
+        if each.fold is None and party.job.parties[party.name].validation is not None:
+            # Nothing is fitted to that file's weights, so they are no reason not to resume.
+            fixed = replace(each, validation=each.validation.with_weights(None))
+        yield each, *resuming.agree_on_start(party, task, fixed, earlier, reading)
 
 
 def _write_validation_scores(

@@ -1,9 +1,9 @@
-"""The warning that validation is far worse than training."""
+"""What the report says of a model that has learnt noise, or nothing."""
 
 import numpy as np
 import pytest
 
-from tests.jobs import customers, holdout, split_job
+from tests.jobs import claims, customers, holdout, split_job, with_keys
 from tests.running import run
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
@@ -57,3 +57,27 @@ def test_the_same_gap_on_few_rows_may_be_chance(tmp_path, rows, flagged):
     report = run(split_job(train, "vflwc", 1, validation, backend="plain"), tmp_path).report
     assert report["metrics"]["train"]["auc"] - report["metrics"]["validation"]["auc"] > 0.15
     assert any("far worse" in each for each in report["warnings"]) == flagged
+
+
+def says_nothing_was_learnt(job, out):
+    return [each for each in run(job, out).report["warnings"] if "Nothing was learnt" in each]
+
+
+@pytest.mark.parametrize("objective", ["binary", "multiclass", "regression"])
+def test_scores_no_better_than_chance(folder, objective):
+    params = {"objective": objective, "n_estimators": 2, "max_depth": 1}
+    jobs = [
+        split_job(labelled(objective, signal), "secureboost", backend="plain", params=params)
+        for signal in (0, 2)
+    ]
+    [warning] = says_nothing_was_learnt(jobs[0], folder())
+    assert "no better than chance" in warning
+    assert not says_nothing_was_learnt(jobs[1], folder())
+
+
+def test_trees_without_a_split_beside_an_offset(folder):
+    params = {"objective": "poisson", "n_estimators": 2, "gamma": 1e6}
+    job = split_job(claims(400), "secureboost", [["x5"]], backend="plain", params=params)
+    job = with_keys(job | {"validation_fraction": 0}, bank={"offset": "exposure"})
+    [warning] = says_nothing_was_learnt(job, folder())
+    assert "no column changes the score" in warning
