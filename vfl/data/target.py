@@ -61,8 +61,6 @@ class Target(BaseModel, frozen=True):
         column: str,
         objective: type[Objective],
         positive: str | None,
-        warn: Warn | None = None,
-        *,
         earlier: Target | None = None,
         pinned: Callable[[list[str]], str | None] = lambda _: None,
     ) -> Target:
