@@ -35,7 +35,7 @@ class FileForm:
     encoding: str | None = None
     sheet: str | None = None
     missing: Sequence[str] | None = None
-    date_format: str | None = None
+    date_format: str | Mapping[str, str] | None = None
 
 
 class Stored(IntEnum):
@@ -80,13 +80,20 @@ class Table:
     delimiter: str | None = None
     # None for the built-in spellings.
     missing: Sequence[str] | None = None
-    date_format: str | None = None
+    # For all columns, or by column.
+    date_format: str | Mapping[str, str] | None = None
+    # The columns in which a bare 7 means 7%.
+    percent: Sequence[str] = ()
     # A workbook's cells as it stores them. `columns` has their text, for ids and categories.
     typed: dict[str, Typed] = field(default_factory=dict)
     # For each decimal mark that has been looked for, whether the file uses it.
     decimal_marks: dict[str, bool] = field(default_factory=dict)
     # Columns that say nothing about how the file writes numbers.
     not_numbers: set[str] = field(default_factory=set)
+    # By column, the decimal mark that it had in training.
+    trained_marks: dict[str, str] = field(default_factory=dict)
+    # Whether the rows have come together by chance, so that none tells how another is written.
+    has_unrelated_rows: bool = False
     # What had to be guessed about the file, for the caller to show.
     warnings: list[str] = field(default_factory=list)
 
@@ -114,6 +121,11 @@ class Table:
         if any(column.lstrip("-").replace(".", "").isdigit() for column in self.columns):
             return f"{listing} If the file has no header, list the names under `header`."
         return listing
+
+    def date_format_of(self, name: str) -> str | None:
+        if not isinstance(self.date_format, Mapping):
+            return self.date_format
+        return {fold(column): form for column, form in self.date_format.items()}.get(fold(name))
 
     def stored_as(self, name: str, kind: Stored) -> Mask:
         if name not in self.typed:
