@@ -50,6 +50,11 @@ def listing(names: list[str], most: int) -> str:
     return shown if len(names) <= most else f"{shown}, and {len(names) - most} more"
 
 
+def how_to_install(extra: str) -> str:
+    """The name vfl on PyPI is another's, so the advice names a checkout."""
+    return f"In a checkout of vfl, run: pip install '.[{extra}]'"
+
+
 def as_error(cause: BaseException) -> Error:
     """What to tell the user about any exception."""
     import fastahe

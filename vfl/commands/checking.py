@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from vfl.data.inputs import Inputs
 from vfl.data.rows import Rows, Split
 from vfl.data.target import objective_of
+from vfl.engine.admission import require_private_clusters
 from vfl.engine.choice import choose_engine
 from vfl.errors import InputError
 from vfl.events import Log, Show
@@ -31,6 +32,7 @@ def check_job(
     job: Job, only: str | None, show: Show, insecure: bool = False, allow_plain: bool = False
 ) -> list[str]:
     """Checks one party, or every party that names its data. Returns their names."""
+    job = job.with_insecure_clusters(insecure)
     if only is not None:
         deployed.check_party(job, only, Log(partial(show, only)).warn, insecure, allow_plain)
     new_key(job.backend, lambda text: show("backend", {"warning": text}))
@@ -41,11 +43,12 @@ def check_job(
         names = [only] if only else at_hand
         if not names:
             raise InputError("No party of the job has `data`. Name your own party's file.")
+        require_private_clusters(job, names)
         sites = {}
         for name in names:
             engine = engines.enter_context(closing(choose_engine(job, name)))
             sites[name] = Site(job, name, engine, Log(partial(show, name)))
-            if only is None and not insecure:
+            if only is None:
                 _check_certificates(sites[name])
             engine.start(sites[name].log)
         inputs = {name: found for name, site in sites.items() if (found := _read(site))}

@@ -22,7 +22,8 @@ AllowPlain = Annotated[
 ]
 OnlyParty = Annotated[str | None, typer.Option("--name", help="Run only this party.")]
 Insecure = Annotated[
-    bool, typer.Option("--insecure", help="Run without TLS, though not on loopback.")
+    bool,
+    typer.Option("--insecure", help="Let a party or a Dask cluster do without `tls` off loopback."),
 ]
 ModelFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder that training wrote.")]
 AcceptChanges = Annotated[

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from vfl.run.task import Task
 
 
-def _prepare(path: Path, settings: Settings, out: Out, **asked: Any) -> tuple[Job, Task]:
+def _prepare(
+    path: Path, settings: Settings, out: Out, insecure: bool = False, **asked: Any
+) -> tuple[Job, Task]:
     """`asked` are the task's other fields."""
     with quick_imports():
         from vfl.launch.runs import new_folder
@@ -40,7 +42,7 @@ def _prepare(path: Path, settings: Settings, out: Out, **asked: Any) -> tuple[Jo
     require_possible_reasons(asked.get("reasons", 0))
     if asked.get("resume") and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with.")
-    return job, Task(out=out or new_folder(), **asked)
+    return job.with_insecure_clusters(insecure), Task(out=out or new_folder(), **asked)
 
 
 def _run_all(job: Job, task: Task, launcher: MakeLauncher) -> None:
@@ -71,13 +73,12 @@ def _run_one(
 ) -> NoReturn:
     from vfl.launch.deployed import run_party, spec_of
     from vfl.launch.outcomes import send_outcome, take_standard_output
-    from vfl.report.files import write_report
     from vfl.report.views import wire_bytes
     from vfl.run.session import own_the_process
 
     def in_a_container() -> int:
         def run() -> dict[str, Any]:
-            report = run_party(job, name, task, send, insecure, allow_plain)
+            report = run_party(job, name, task, send, insecure, allow_plain, writes_report=False)
             report.parties[name].wire = wire_bytes()
             return report.as_json()
 
@@ -90,7 +91,6 @@ def _run_one(
                 report = run_party(
                     job, name, task, lambda event: show(name, event), insecure, allow_plain
                 )
-            write_report(task.out, report)
         except BaseException as cause:
             return console.print_error(as_error(cause))
         console.print_summary(report)
@@ -117,12 +117,21 @@ def train(
     settings: Settings = None,
     out: Out = None,
     resume: Resume = False,
+    insecure: Insecure = False,
     earlier: Earlier = None,
     accept_changes: AcceptChanges = False,
 ) -> None:
     """Train with every party on this machine, each as a process."""
     _run_here(
-        *_prepare(job, settings, out, resume=resume, earlier=earlier, accept_changes=accept_changes)
+        *_prepare(
+            job,
+            settings,
+            out,
+            insecure,
+            resume=resume,
+            earlier=earlier,
+            accept_changes=accept_changes,
+        )
     )
 
 
@@ -154,7 +163,7 @@ def party(
 ) -> None:
     """Train as one party of a real deployment, reading only that party's files."""
     loaded, task = _prepare(
-        job, settings, out, resume=resume, earlier=earlier, accept_changes=accept_changes
+        job, settings, out, insecure, resume=resume, earlier=earlier, accept_changes=accept_changes
     )
     _run_one(loaded, name, task, insecure, allow_plain, events)
 
@@ -177,7 +186,7 @@ def predict(
 ) -> None:
     """Score the rows in the guest's `predict` file."""
     loaded, task = _prepare(
-        job, settings, out, model=model, reasons=reasons, accept_changes=accept_changes
+        job, settings, out, insecure, model=model, reasons=reasons, accept_changes=accept_changes
     )
     # Prediction encrypts nothing, so the backend does not matter.
     _run_without_coordinator(loaded, name, task, insecure, allow_plain=True)
@@ -192,5 +201,5 @@ def screen(
     allow_plain: AllowPlain = False,
 ) -> None:
     """Rate every party's columns, without training."""
-    loaded, task = _prepare(job, settings, out, screen=True)
+    loaded, task = _prepare(job, settings, out, insecure, screen=True)
     _run_without_coordinator(loaded, name, task, insecure, allow_plain)

@@ -4,7 +4,7 @@ import importlib.util
 
 from vfl.engine.base import Engine
 from vfl.engine.local import LocalEngine
-from vfl.errors import InputError
+from vfl.errors import InputError, how_to_install
 from vfl.job.schema import Job
 
 
@@ -12,7 +12,7 @@ def choose_engine(job: Job, name: str) -> Engine:
     if job.engine_of(name).name == "local":
         return LocalEngine()
     if importlib.util.find_spec("distributed") is None:
-        raise InputError("The engine dask needs an extra. Run: pip install 'vfl[dask]'")
+        raise InputError(f"The engine dask needs an extra. {how_to_install('dask')}")
     from vfl.engine.on_dask import DaskEngine
 
     return DaskEngine(job, name)

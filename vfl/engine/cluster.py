@@ -15,10 +15,10 @@ import dask.config
 import distributed
 
 from fastahe.workers import threads
+from vfl.engine.admission import require_private
 from vfl.errors import InputError, RunError
 from vfl.events import Log
 from vfl.job.schema import EngineSpec
-from vfl.transport.tls import is_loopback
 from vfl.version import VERSION
 
 _LOOPBACK = "127.0.0.1"
@@ -57,8 +57,10 @@ def own_cluster(workers: int, each: int | None, scratch: Path) -> Iterator[Any]:
 
 
 @contextmanager
-def given_cluster(spec: EngineSpec, patience: float, log: Log) -> Iterator[Any]:
-    assert spec.address is not None
+def given_cluster(spec: EngineSpec, patience: float) -> Iterator[Any]:
+    address = spec.url
+    assert address is not None
+    require_private(spec, "scheduler", address)
     security = None
     if spec.tls is not None:
         files = {
@@ -72,8 +74,6 @@ def given_cluster(spec: EngineSpec, patience: float, log: Log) -> Iterator[Any]:
         security = distributed.Security(
             require_encryption=True, **{key: str(path) for key, path in files.items()}
         )
-    scheme, _, place = spec.address.rpartition("://")
-    address = f"{scheme or ('tls' if security else 'tcp')}://{place}"
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
@@ -85,9 +85,6 @@ def given_cluster(spec: EngineSpec, patience: float, log: Log) -> Iterator[Any]:
             f"No Dask scheduler answers at {address} ({error.__cause__ or error}). Start it, or "
             "check `engine.address` and `engine.tls`."
         ) from None
-    if address.startswith("tcp:") and not is_loopback(place):
-        text = f"The party's data and keys go to {address} without TLS. Set `engine.tls`."
-        log.warn(text)
     with client:
         yield client
 

@@ -11,6 +11,7 @@ import distributed
 
 from fastahe import workers
 from vfl.engine import cluster, spool
+from vfl.engine.admission import require_private
 from vfl.engine.base import Engine, Held, Plain, T
 from vfl.engine.calls import Packer, Recipe, perform, perform_aside
 from vfl.errors import RunError
@@ -58,12 +59,13 @@ class DaskEngine(Engine):
         with self._closing:
             if self._closed:
                 raise RunError("The run is over.")
-            self._log, self._spool = log, spool.Spool(spec.spool)
+            self._log = log
+            self._spool = spool.Spool(spec.spool, is_for_others=spec.workers is None)
             self._stack.callback(self._spool.remove)
         self._client = self._stack.enter_context(
             cluster.own_cluster(spec.workers, party.threads, self._spool.folder)
             if spec.workers
-            else cluster.given_cluster(spec, self._job.timeout, log)
+            else cluster.given_cluster(spec, self._job.timeout)
         )
         probe = self._spool.write(b"")
         needed = {probe.path: "Name a folder that it shares with the party in `engine.spool`."}
@@ -95,7 +97,11 @@ class DaskEngine(Engine):
             if self._client.status != "running":
                 raise CancelledError
             cluster.wait_for_workers(self._client, self._job.patience, self._log)
-            self.width = max(1, sum(self._client.nthreads().values()))
+            threads = self._client.nthreads()
+        # A scheduler on loopback may listen elsewhere too.
+        for address in threads:
+            require_private(self._job.engine_of(self._name), "worker", address)
+        self.width = max(1, sum(threads.values()))
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Held[T]:
         call = (packer := Packer()).pack(function, arguments)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vfl.errors import InputError
+from vfl.storage import FOLDER_MODE, create
 
 
 class Spooled:
@@ -29,12 +30,15 @@ def read(path: Path) -> bytes | NDArray[Any]:
 
 
 class Spool:
-    def __init__(self, parent: Path | None) -> None:
+    def __init__(self, parent: Path | None, is_for_others: bool) -> None:
+        """`is_for_others` is whether the workers are not the party's own processes."""
         try:
             self.folder = Path(tempfile.mkdtemp(prefix="vfl-spool-", dir=parent))
             # Such a parent hands its group down, so that workers may run as another user in it.
-            if parent is not None and parent.stat().st_mode & stat.S_ISGID:
-                self.folder.chmod(stat.S_ISGID | 0o750)
+            self._admits_group = bool(
+                is_for_others and parent is not None and parent.stat().st_mode & stat.S_ISGID
+            )
+            self.folder.chmod(stat.S_ISGID | 0o750 if self._admits_group else FOLDER_MODE)
         except OSError as error:
             raise InputError(
                 f"Cannot write to {parent or tempfile.gettempdir()}: {error.strerror}. Name "
@@ -45,7 +49,9 @@ class Spool:
     def write(self, value: bytes | NDArray[Any]) -> Spooled:
         suffix = ".npy" if isinstance(value, np.ndarray) else ""
         spooled = Spooled(self.folder / f"{next(self._numbers)}{suffix}")
-        with spooled.path.open("wb") as file:
+        with create(spooled.path) as file:
+            if self._admits_group:
+                spooled.path.chmod(0o640)
             if isinstance(value, np.ndarray):
                 np.save(file, value, allow_pickle=False)
             else:

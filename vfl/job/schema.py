@@ -108,6 +108,8 @@ class EngineSpec(Section):
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None
     tls: Tls | None = None
     spool: File | None = None
+    # As --insecure does, it admits a cluster without TLS that is not on loopback.
+    insecure: bool = False
 
     @field_validator("address")
     @classmethod
@@ -115,6 +117,13 @@ class EngineSpec(Section):
         if not is_place(re.sub("^(tcp|tls)://", "", value)):
             raise ValueError("write it as Dask does, like tls://scheduler.example:8786.")
         return value
+
+    @property
+    def url(self) -> str | None:
+        """The address with its scheme."""
+        if self.address is None or "://" in self.address:
+            return self.address
+        return f"{'tls' if self.tls else 'tcp'}://{self.address}"
 
     @model_validator(mode="after")
     def _one_cluster(self) -> EngineSpec:
@@ -436,6 +445,19 @@ class Job(Section):
 
     def with_parties(self, parties: dict[str, PartySpec]) -> Job:
         return self.model_copy(update={"parties": parties, "dataset": None})
+
+    def with_insecure_clusters(self, insecure: bool) -> Job:
+        """What --insecure means to every engine."""
+        if not insecure:
+            return self
+
+        def admitted(owner: Job | PartySpec) -> dict[str, Any]:
+            return {"engine": owner.engine and owner.engine.model_copy(update={"insecure": True})}
+
+        parties = {
+            name: party.model_copy(update=admitted(party)) for name, party in self.parties.items()
+        }
+        return self.model_copy(update=admitted(self) | {"parties": parties})
 
     def agreed(self) -> dict[str, Any]:
         """The keys that all parties must have alike, by their dotted names."""

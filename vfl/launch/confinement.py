@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import docker
+from vfl.storage import FILE_MODE, FOLDER_MODE
 
 # The image's own user, which stands in for root.
 _IMAGE_USER = 10001
@@ -25,6 +26,7 @@ class Confinement:
         """`security_options` are the daemon's, like "name=seccomp,profile=builtin"."""
         names = {option.partition(",")[0].removeprefix("name=") for option in security_options}
         self._scratch, self._selinux = scratch, "selinux" in names
+        self._remaps_users = "userns" in names
         if "rootless" in names:
             # Root inside is the caller outside, and no other user may read the caller's files.
             self.user, self.group, self.other_groups = 0, 0, []
@@ -51,8 +53,8 @@ class Confinement:
         return os.getuid() == 0 and self.user != 0
 
     def _readable(self, path: Path) -> Path:
-        """A container that stands in for root gets a copy of what only root may read."""
-        if self._stands_in_for_root and not all(
+        """A container that is not the caller outside gets a copy of what is private."""
+        if (self._stands_in_for_root or self._remaps_users) and not all(
             each.stat().st_mode & stat.S_IROTH for each in (path, *path.rglob("*"))
         ):
             return self._copy(path)
@@ -62,8 +64,11 @@ class Confinement:
         """Alone in a new folder."""
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / path.name)
-        if self._stands_in_for_root:
-            for each in (folder, *folder.rglob("*")):
+        for each in (folder, *folder.rglob("*")):
+            mode = FOLDER_MODE if each.is_dir() else FILE_MODE
+            # Docker does not say who a remapped user is. The scratch folder keeps all others out.
+            each.chmod(mode | (mode >> 6 & 0o5) if self._remaps_users else mode)
+            if self._stands_in_for_root:
                 os.chown(each, self.user, -1)
         return folder / path.name
 

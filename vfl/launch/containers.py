@@ -123,6 +123,7 @@ class Containers(Launcher):
             memswap_limit=memory,
         )
         command = ["party", "job.yaml", "--name", name, "--out", "out", "--events", "--allow-plain"]
+        command += ["--accept-changes"] if self.task.accept_changes else []
         created = api.create_container(
             tag,
             command + ([] if self.task.earlier is None else ["--from", "."]),

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from fastahe import plugin
+from vfl.engine.admission import require_private_clusters
 from vfl.errors import InputError, suggest
 from vfl.events import Emit
 from vfl.job.schema import Job, PartySpec
-from vfl.launch.runs import claim_out_folder
+from vfl.launch.out_folder import claim_out_folder, is_shared, write_reports
 from vfl.launch.staging import lacks_coordinator
 from vfl.results import Report
 from vfl.run.session import Session
@@ -40,11 +41,14 @@ def addresses_of(job: Job, name: str) -> dict[str, str]:
 
 
 def credentials_of(job: Job, name: str, insecure: bool) -> Credentials | None:
+    """`insecure` lets a party do without `tls`. It may be meant for another link, such as Dask's,
+    so it never switches off a `tls` that is there.
+    """
     spec = job.parties[name]
-    if insecure:
-        return None
     if spec.tls is not None:
         return load_credentials(spec.tls, spec.tls_name or name)
+    if insecure:
+        return None
     places = list(addresses_of(job, name).values())
     if spec.proxy and endpoint_of(job, name).callees:
         places.append(spec.proxy.removeprefix("http://").rpartition("@")[2])
@@ -72,6 +76,7 @@ def _admit(
             f"{job.protocol} needs a party with `role: coordinator`. Add one, or with one host "
             "set `coordinator: false`."
         )
+    require_private_clusters(job, [name])
     return addresses_of(job, name), credentials_of(job, name, insecure)
 
 
@@ -93,10 +98,16 @@ def run_party(
     emit: Emit,
     insecure: bool,
     allow_plain: bool,
+    writes_report: bool = True,
 ) -> Report:
     addresses, credentials = _admit(job, name, task.trains, insecure, allow_plain)
-    with claim_out_folder(task, [name]):
-        session = Session(job, name, task, emit, credentials)
+    with claim_out_folder(task, [name]) as claimed:
+        session = Session(job, name, claimed, emit, credentials)
         if name in addresses:
             session.network.listen(addresses[name])
-        return session.run(addresses).model_copy(update={"out": str(task.out)})
+        report = session.run(addresses).model_copy(update={"out": str(task.out)})
+        if writes_report:
+            others = [other for other in job.parties if other != name]
+            is_on_top = name == job.guest or not is_shared(task.out, others)
+            write_reports(claimed, name, report, report if is_on_top else None)
+    return report

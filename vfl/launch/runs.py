@@ -3,22 +3,23 @@
 import queue
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
+from vfl.engine.admission import require_private_clusters
 from vfl.errors import Error, InputError, RunError, as_error
 from vfl.events import Show
 from vfl.job.schema import Job
+from vfl.launch.out_folder import claim_out_folder, write_reports
 from vfl.launch.outcomes import Exited, Failed, Finished, Update
 from vfl.launch.staging import stage, without_proxies
-from vfl.report.files import write_report
 from vfl.report.views import join_views
 from vfl.results import Report
 from vfl.run.task import Task
-from vfl.storage import create_folder, locked, make_folder, scratch_folder
+from vfl.storage import create_folder, make_folder, scratch_folder
 from vfl_datasets.errors import DataError
 
 # How long a party that only heard of a failure waits for the one that caused it.
@@ -72,57 +73,39 @@ def new_folder(parent: Path = Path("runs")) -> Path:
     return folder
 
 
-@contextmanager
-def claim_out_folder(task: Task, names: list[str]) -> Iterator[None]:
-    """Keeps other runs from these parties' folders. Other parties may share `task.out`.
-
-    A run of several parties also has the report to itself.
-    """
-    if task.out.exists() and not task.out.is_dir():
-        raise InputError(f"{task.out} is a file. Name a folder with --out.")
-    files = [".lock"] * (len(names) > 1) + [f".{name}.lock" for name in sorted(names)]
-    with ExitStack() as locks:
-        try:
-            make_folder(task.out)
-            for file in files:
-                locks.enter_context(locked(task.out / file))
-        except BlockingIOError:
-            raise InputError(
-                f"{task.out} is in use by another run. Wait for it, or choose another --out."
-            ) from None
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to {task.out}: {error.strerror}. Choose another --out."
-            ) from None
-        task.require_unused(names)
-        yield
-
-
 def run_all(job: Job, task: Task, make: MakeLauncher, show: Show) -> Report:
-    guests_view, joined = run_parties(job, task, make, show)
-    pictures = write_report(task.out / guests_view.guest, guests_view)
-    joined.out = str(task.out)
-    write_report(task.out, joined, pictures)
-    return joined
+    """Writes the reports, and returns the joined one."""
+    return run_parties(job, task, make, show, writes_reports=True)[1]
 
 
-def run_parties(job: Job, task: Task, make: MakeLauncher, show: Show) -> tuple[Report, Report]:
+def run_parties(
+    job: Job, task: Task, make: MakeLauncher, show: Show, writes_reports: bool = False
+) -> tuple[Report, Report]:
     """The guest's own view, and all views joined."""
-    with scratch_folder() as scratch, ExitStack() as claim:
+    with scratch_folder() as scratch:
         try:
             job = stage(job, scratch, training=task.trains)
         except DataError as error:
             raise as_error(error) from None
-        claim.enter_context(claim_out_folder(task, list(job.parties)))
-        launcher = make(job, task, scratch)
-        try:
-            launcher.prepare(show)
-            started = time.perf_counter()
-            launcher.start()
-            views = _follow(launcher, show)
-            launcher.collect()
-        finally:
-            launcher.stop()
+        require_private_clusters(job, job.parties)
+        with claim_out_folder(task, list(job.parties)) as claimed:
+            own, joined = _launch(make(job, claimed, scratch), show)
+            if writes_reports:
+                joined.out = str(task.out)
+                write_reports(claimed, job.guest, own, joined)
+    return own, joined
+
+
+def _launch(launcher: Launcher, show: Show) -> tuple[Report, Report]:
+    try:
+        launcher.prepare(show)
+        started = time.perf_counter()
+        launcher.start()
+        views = _follow(launcher, show)
+        launcher.collect()
+    finally:
+        launcher.stop()
+    job = launcher.job
     ordered = {name: views[name] for name in job.parties}
     return views[job.guest], join_views(ordered, job.guest, time.perf_counter() - started)
 

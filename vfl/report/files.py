@@ -17,7 +17,6 @@ def write_report(folder: Path, report: Report, pictures: Pictures | None = None)
     """Returns the page's charts, which another view with the same curves can take."""
     from vfl.report import page
 
-    write_json(folder / "report.json", report.as_json())
     if pictures is None:
         pictures = _draw(report)
     text = page.render(
@@ -28,6 +27,8 @@ def write_report(folder: Path, report: Report, pictures: Pictures | None = None)
         metric_titles=_METRIC_TITLES,
     )
     write_text(folder / "report.html", text)
+    # Last, since it marks the run as finished.
+    write_json(folder / "report.json", report.as_json())
     return pictures
 
 

@@ -47,7 +47,9 @@ def join_views(views: dict[str, Report], guest: str, seconds: float) -> Report:
     joined.parties = parties = {name: view.parties[name] for name, view in views.items()}
     joined.learns = {name: party.learns for name, party in parties.items()}
     warnings = (warning for view in views.values() for warning in view.warnings)
-    joined.warnings, joined.seconds.total = list(dict.fromkeys(warnings)), seconds
+    joined.warnings = list(dict.fromkeys(warnings))
+    # The guest's own time is the longer one in a resumed run, whose earlier rounds it has too.
+    joined.seconds.total = max(seconds, joined.seconds.total)
     joined.bytes = count_bytes(
         {
             link: traffic

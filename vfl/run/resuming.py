@@ -3,7 +3,6 @@
 import hashlib
 import secrets
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,10 @@ from vfl.data.rows import Split
 from vfl.errors import InputError
 from vfl.model.checkpoints import Checkpoint, Checkpoints, reading_to_resume_with
 from vfl.model.parts import ModelPart
+from vfl.model.state import State
 from vfl.role.context import Party
 from vfl.role.rounds import Rounds, Start
+from vfl.run.counts import Counts
 from vfl.run.messages import CHECKPOINTS, RESUME, RESUME_COORDINATOR, Position, Progress
 from vfl.run.task import Task
 
@@ -21,22 +22,27 @@ _Stored = dict[tuple[str, int], Checkpoint]
 
 
 def pinned_reading(party: Party, task: Task) -> PinnedReading | None:
-    return reading_to_resume_with(task.out / party.name / "checkpoints") if task.resume else None
+    return reading_to_resume_with(_checkpoint_folder(party, task, None)) if task.resume else None
+
+
+def _checkpoint_folder(party: Party, task: Task, fold: int | None) -> Path:
+    folder = task.folder_of(party.name) / "checkpoints"
+    return folder if fold is None else folder / f"fold-{fold + 1}"
 
 
 def agree_on_start(
     party: Party, task: Task, split: Split, earlier: ModelPart | None, reading: RecordedReading
 ) -> tuple[str, Rounds]:
     """At the guest or a host. Returns the run's id, and the rounds that are left."""
-    folder = task.out / party.name
+    folder = task.folder_of(party.name)
     digest = hashlib.sha256(split.train.digest() + split.validation.digest()).hexdigest()
     # A party's constraints are its own business, but they must not change within a run.
     own: dict[str, Any] = {"monotone": party.job.parties[party.name].monotone or None}
     own |= {"--from": earlier and earlier.run}
     if party.is_guest:
         own |= {f"params.{key}": value for key, value in party.job.params.private().items()}
-    place = "checkpoints" if split.fold is None else f"checkpoints/fold-{split.fold.number + 1}"
-    checkpoints = Checkpoints(folder / place, party.job.agreed() | own, digest, reading)
+    place = _checkpoint_folder(party, task, None if split.fold is None else split.fold.number)
+    checkpoints = Checkpoints(place, party.job.agreed() | own, digest, reading)
     stored = checkpoints.stored(party.log.warn) if task.resume else {}
 
     if party.is_guest:
@@ -56,7 +62,12 @@ def agree_on_start(
         position = party.guest.receive(RESUME)
         party.guest.require(position.rounds_done == 0 or position in stored, RESUME)
         start = _resumption(party, folder, position, stored)
-    save, phase = partial(checkpoints.save, position.run), _phase(split.fold is not None)
+    counts, phase = Counts(place, party.meter, start.rounds_done), _phase(split.fold is not None)
+
+    def save(done: int, finished: bool, state: State) -> None:
+        counts.save(done)
+        checkpoints.save(position.run, done, finished, state)
+
     return position.run, Rounds(party, replace(start, earlier=earlier), save, phase)
 
 
@@ -66,10 +77,18 @@ def _phase(is_fold: bool) -> str:
 
 
 def receive_start(coordinator: Party, is_fold: bool) -> Rounds:
-    """A coordinator keeps nothing from round to round."""
     progress = coordinator.guest.receive(RESUME_COORDINATOR)
     start = Start(progress.rounds_done, progress.finished)
     return Rounds(coordinator, start, None, _phase(is_fold))
+
+
+def rounds_of_coordinator(coordinator: Party, task: Task, fold: int | None) -> Rounds:
+    """A coordinator keeps nothing from round to round but its counts."""
+    progress = coordinator.guest.receive(RESUME_COORDINATOR)
+    start = Start(progress.rounds_done, progress.finished)
+    place = _checkpoint_folder(coordinator, task, fold)
+    counts = Counts(place, coordinator.meter, start.rounds_done)
+    return Rounds(coordinator, start, lambda done, *_: counts.save(done), _phase(fold is not None))
 
 
 def _resumption(party: Party, folder: Path, position: Position, stored: _Stored) -> Start:

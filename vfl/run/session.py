@@ -121,6 +121,8 @@ class Session:
                 findings, protocol = predict(party, task)
             else:
                 findings = screen(party, task)
+        if task.finished is not None:
+            party.log.note(f"The run had finished, so nothing in {task.finished} is overwritten.")
         party.enter("finish")
         with meter.waiting():
             self.network.finish()

@@ -24,6 +24,8 @@ class Task(BaseModel, frozen=True):
     accept_changes: bool = False
     screen: bool = False
     resume: bool = False
+    # The folder of a run that is resumed although it has finished. `out` is then a temporary one.
+    finished: Path | None = None
     # The folder of the parts that training goes on from.
     earlier: Path | None = None
 
@@ -37,16 +39,6 @@ class Task(BaseModel, frozen=True):
     def trains(self) -> bool:
         return self.command == "train"
 
-    def require_unused(self, names: list[str]) -> None:
-        """Nothing that an earlier run left is ever overwritten, except by resuming that run."""
-        if self.resume:
-            return
-        for folder in (self.out / name for name in names):
-            if any((folder / name).exists() for name in ("model.json", "scores.csv", "screen.csv")):
-                raise InputError(
-                    f"{self.out} holds the results of an earlier run. Choose another --out."
-                )
-            if any(folder.glob("checkpoints/**/*.npz")):
-                raise InputError(
-                    f"{self.out} holds an unfinished run. Pass --resume, or choose another --out."
-                )
+    def folder_of(self, name: str) -> Path:
+        """Where the party has its checkpoints, and its part if the run has finished."""
+        return (self.finished or self.out) / name

@@ -392,7 +392,7 @@ def test_an_unreachable_scheduler_and_a_missing_extra(tmp_path, monkeypatch):
     job = job_on({"name": "dask", "address": f"127.0.0.1:{free_port()}"}, timeout=2)
     assert "bank: No Dask scheduler answers at tcp://127.0.0.1" in refusal(job, tmp_path)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pip install 'vfl[dask]'" in refusal(job, tmp_path)
+    assert "pip install '.[dask]'" in refusal(job, tmp_path)
 
 
 @pytest.mark.full

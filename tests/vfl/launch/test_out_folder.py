@@ -12,7 +12,7 @@ from tests.jobs import customers, split_job
 from tests.running import run
 from vfl import InputError
 from vfl.launch.deployed import run_party
-from vfl.launch.runs import claim_out_folder
+from vfl.launch.out_folder import claim_out_folder
 from vfl.run.loading import load_job
 from vfl.run.task import Task
 

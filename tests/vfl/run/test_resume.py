@@ -35,7 +35,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(folder, protocol):
         split_job(customers(300, 6), protocol, 2, params=rounds(protocol, 8) | extra),
         folder(),
     )
-    expected = run(job, folder()).scores_file.read_bytes()
+    whole = run(job, folder())
+    expected = whole.scores_file.read_bytes()
     for party, number in (("bank", 1), ("host1", 4), ("host2", 8)):
         with pytest.raises(RunError, match="pulls the plug"):
             run(job, out, resume=True, watch=fail_at(party, number))
@@ -43,7 +44,9 @@ def test_a_resumed_run_ends_as_an_unbroken_one(folder, protocol):
     max((out / "bank" / "checkpoints").glob("*.npz")).write_bytes(b"PK")
     resumed = run(job, out, resume=True)
     assert resumed.scores_file.read_bytes() == expected
-    assert (resumed.report["iterations"], len(resumed.report["bytes"]["rounds"]) <= 2) == (8, True)
+    assert (resumed.report["iterations"], len(resumed.report["bytes"]["rounds"])) == (8, 8)
+    assert resumed.report["bytes"]["train"] == pytest.approx(whole.report["bytes"]["train"], 0.05)
+    assert resumed.report["bytes"]["total"] > whole.report["bytes"]["total"]
     assert {stat.S_IMODE(path.stat().st_mode) for path in out.glob("*/checkpoints/*")} == {0o600}
     assert run(job, out, resume=True).scores_file.read_bytes() == expected
 

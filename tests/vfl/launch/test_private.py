@@ -1,0 +1,85 @@
+"""What a run writes is its owner's alone."""
+
+import os
+import stat
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from tests.jobs import customers, holdout, split_job
+from vfl import storage
+from vfl.engine.spool import Spool
+from vfl.launch.confinement import Confinement
+from vfl.launch.runs import new_folder, run_all
+from vfl.launch.threads import Threads
+from vfl.run.loading import load_job
+from vfl.run.task import Task
+
+PRIVATE = {"-rw-------", "drwx------"}
+
+
+@contextmanager
+def umask(mask):
+    before = os.umask(mask)
+    try:
+        yield
+    finally:
+        assert os.umask(before) == mask
+
+
+def modes(folder):
+    return {stat.filemode(path.stat().st_mode) for path in folder.rglob("*")}
+
+
+def test_every_file_and_folder_of_a_run_is_private(tmp_path, unblinded_ids):
+    train, validation = holdout(customers())
+    job = load_job(split_job(train, "secureboost", 1, validation, backend="plain"))
+    job = job.model_copy(update={"params": job.params.model_copy(update={"n_estimators": 2})})
+    tmp_path.chmod(0o755)
+    seen = set()
+
+    class Watched(Threads):
+        def handle(self, name, update):
+            if update == {"phase": "connect"}:
+                seen.update(modes(self.scratch), modes(tmp_path))
+
+    with umask(0):
+        model = tmp_path / "new" / "model"
+        run_all(job, Task(out=model), Watched, lambda *_: None)
+        run_all(job, Task(out=new_folder(tmp_path / "runs"), model=model), Watched, lambda *_: None)
+    assert seen == modes(tmp_path) == PRIVATE
+    assert stat.filemode(tmp_path.stat().st_mode) == "drwxr-xr-x"
+
+
+@pytest.mark.parametrize("mask", [0, 0o022, 0o177, 0o777])
+def test_the_umask_does_not_matter_even_while_a_file_is_written(tmp_path, mask):
+    with umask(mask), storage.atomic(tmp_path / "a" / "b" / "c"), storage.locked(tmp_path / "lock"):
+        assert modes(tmp_path) == PRIVATE
+
+
+@pytest.mark.parametrize(
+    ("mode", "is_for_others", "expected"),
+    [
+        (0o775, True, PRIVATE),
+        (0o2775, False, PRIVATE),
+        (0o2775, True, {"-rw-r-----", "drwxr-s---"}),
+    ],
+)
+def test_a_spool_admits_only_the_group_of_a_clusters_setgid_folder(
+    tmp_path, mode, is_for_others, expected
+):
+    tmp_path.chmod(mode)
+    with umask(0):
+        spool = Spool(tmp_path, is_for_others)
+        files = [spool.write(b"ciphertexts"), spool.write(np.arange(3))]
+    assert (modes(tmp_path), len(files)) == (expected, 2)
+
+
+def test_a_remapped_container_reads_a_private_file_through_a_copy(tmp_path):
+    storage.write_text(data := tmp_path / "bank.csv", "id\n")
+    with storage.scratch_folder() as scratch:
+        [mount] = Confinement(["name=userns"], scratch).mounts({"/data": data})["mounts"]
+        [copy] = scratch.glob("*/bank.csv")
+        assert (mount["Source"], stat.filemode(copy.stat().st_mode)) == (str(copy), "-rw----r--")
+    assert modes(tmp_path) == {"-rw-------"}
