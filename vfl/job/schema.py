@@ -173,7 +173,8 @@ class PartySpec(Section):
     encoding: str | None = None
     sheet: str | None = None
     missing: Names | None = None
-    date_format: str | None = None
+    date_format: str | dict[str, str] | None = None
+    percent: Names = []
     monotone: dict[str, int] = {}
     disclose: bool | dict[str, str] = False
     max_lookups: Annotated[int, Field(ge=0, lt=2**63)] | None = None
@@ -235,10 +236,13 @@ class PartySpec(Section):
 
     @field_validator("date_format")
     @classmethod
-    def _reads_back(cls, value: str) -> str:
+    def _reads_back(cls, value: str | dict[str, str]) -> str | dict[str, str]:
         day = datetime(2001, 11, 1, tzinfo=timezone.utc)
         with suppress(ValueError, re.error):
-            if "%" in value and datetime.strptime(day.strftime(value), value).date() == day.date():
+            if all(
+                "%" in form and datetime.strptime(day.strftime(form), form).date() == day.date()
+                for form in ([value] if isinstance(value, str) else value.values())
+            ):
                 return value
         raise ValueError('write it with the year and the month, like "%d/%m/%Y" or "%m/%d/%y".')
 
