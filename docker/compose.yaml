@@ -18,5 +18,6 @@ services:
     # ports: ["7000:7000"]
   telco:
     <<: *party
-    command: party /in/job.yaml --name telco --out /out
+    # Its `state` would lie beside the job, which is read-only here.
+    command: party /in/job.yaml --name telco --out /out --set parties.telco.state=/out/.state
     volumes: ["./telco:/in:ro,z", "./telco/out:/out:z"]

@@ -29,6 +29,8 @@ from vfl.job.section import Section, true_for_defaults
 from vfl.job.units import BitsPerSecond, Bytes, Delay, Seconds
 
 MAX_PARTIES = 64
+# Beside the job file, it has each party's `state`.
+STATE_FOLDER = Path(".vfl")
 Role: TypeAlias = Literal["guest", "host", "coordinator"]
 
 
@@ -177,6 +179,7 @@ class PartySpec(Section):
     percent: Names = []
     monotone: dict[str, int] = {}
     disclose: bool | dict[str, str] = False
+    state: File | None = None
     max_lookups: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     address: Address | None = None
     listen: Address | None = None
@@ -354,6 +357,17 @@ class Job(Section):
         if name not in _protocols(info):
             raise ValueError(f"{name!r} is unknown. {suggest(name, _protocols(info))}")
         return name
+
+    @field_validator("parties")
+    @classmethod
+    def _with_state(
+        cls, parties: dict[str, PartySpec], info: ValidationInfo
+    ) -> dict[str, PartySpec]:
+        folder = _resolve(STATE_FOLDER, info)
+        return {
+            name: party.model_copy(update={"state": party.state or folder / name})
+            for name, party in parties.items()
+        }
 
     @field_validator("params", mode="plain")
     @classmethod

@@ -20,8 +20,10 @@ from vfl.launch import image
 from vfl.launch.confinement import Confinement, comes_to_thrash
 from vfl.launch.outcomes import Exited, Failed, Finished, Update, read_update
 from vfl.launch.runs import Launcher
+from vfl.model import customers
 from vfl.model.parts import find_part
 from vfl.results import Report
+from vfl.role.aliases import file_of
 from vfl.run.task import Task
 from vfl.storage import atomic
 from vfl.transport.certificates import issue
@@ -48,6 +50,11 @@ def _undisturbed() -> Iterator[None]:
     finally:
         if on_main:
             signal.signal(signal.SIGINT, before)
+
+
+def _write(path: Path, content: bytes) -> None:
+    with atomic(path) as file:
+        file.write(content)
 
 
 class Containers(Launcher):
@@ -153,6 +160,7 @@ class Containers(Launcher):
         own |= {
             "listen": "0.0.0.0:7000",
             "predict": None,
+            "state": ".",
             "tls_name": None,
             "tls": {key: f"{key}.pem" for key in ("ca", "cert", "key")},
         }
@@ -165,7 +173,12 @@ class Containers(Launcher):
         }
         files = dict(zip(("ca.pem", "cert.pem", "key.pem"), credentials, strict=True))
         if self.task.earlier is not None and self.job.parties[name].role != "coordinator":
-            files["model.json"] = find_part(self.task.earlier, name).read_bytes()
+            part = find_part(self.task.earlier, name)
+            files["model.json"] = part.read_bytes()
+            if (known := part.with_name(customers.FILE)).exists():
+                files[known.name] = known.read_bytes()
+        if name in self.job.hosts and (aliases := file_of(self.job.parties[name])).exists():
+            files[aliases.name] = aliases.read_bytes()
         return files | {"job.yaml": json.dumps(job, ensure_ascii=False).encode()}
 
     def start(self) -> None:
@@ -229,21 +242,19 @@ class Containers(Launcher):
     def collect(self) -> None:
         """Written from here, the files belong to the calling user."""
         for name in (self.job.guest, *self.job.hosts):
-            self._copy(name, "model.json")
-            if name == self.job.guest:
-                self._copy(name, "scores.csv")
-            if name == self.job.guest and self.job.cv:
-                self._copy(name, "folds.csv")
-            if name in self._with_a_card:
-                self._copy(name, "scorecard.csv")
+            for path, content in self._fetch(name, f"/work/out/{name}"):
+                if len(path.parts) == 2:
+                    _write(self.task.out / name / path.name, content)
+            if name in self._with_a_card and name != self.job.guest:
+                aliases = file_of(self.job.parties[name])
+                [(_, content)] = self._fetch(name, f"/work/{aliases.name}")
+                _write(aliases, content)
 
-    def _copy(self, name: str, file: str) -> None:
+    def _fetch(self, name: str, place: str) -> list[tuple[PurePosixPath, bytes]]:
+        """A file, or those in a folder, with their paths from its parent."""
         with _doing(f"copy the results of {name}"):
-            path = PurePosixPath("/work/out", name, file)
-            chunks, _ = self._containers[name].get_archive(str(path))
-            [(_, content)] = image.unpack(chunks)
-        with atomic(self.task.out / name / file) as target:
-            target.write(content)
+            chunks, _ = self._containers[name].get_archive(place)
+            return [(PurePosixPath(path), content) for path, content in image.unpack(chunks)]
 
     def stop(self) -> None:
         # By label, which also finds what was being made when the run was interrupted.

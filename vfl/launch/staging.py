@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from vfl.errors import InputError
-from vfl.job.schema import Job, PartySpec
+from vfl.job.schema import STATE_FOLDER, Job, PartySpec
 from vfl.protocols import protocol_of
 from vfl.storage import create
 from vfl_datasets import named
@@ -68,7 +68,7 @@ def _deal_dataset(job: Job, folder: Path) -> Job:
         with create(path := folder / f"{spec.name}-{name}.parquet") as file:
             pyarrow.parquet.write_table(table, file, use_dictionary=False)
         parties[name] = (
-            PartySpec(role="host", data=path)
+            PartySpec(role="host", data=path, state=STATE_FOLDER.absolute() / name)
             if number
             else PartySpec(role="guest", data=path, predict=path, label="y")
         )
