@@ -4,7 +4,7 @@ from typing import Any
 
 from vfl.data.columns import as_scale
 from vfl.data.inputs import offset_column
-from vfl.data.rows import Kind
+from vfl.data.rows import Kind, is_category
 from vfl.data.target import objective_of
 from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
@@ -26,7 +26,7 @@ def _as_json(schema: Schema) -> Schema:
 
 
 def _field(kind: Kind) -> Schema:
-    if kind == "category":
+    if is_category(kind):
         return {"type": ["string", "null"], "description": "A category."}
     scale = as_scale(kind)
     if scale.kind != "number":
