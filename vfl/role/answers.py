@@ -94,6 +94,10 @@ class Scorer(ABC):
     # The bytes of an answer, for each of those hosts.
     widths: dict[str, int]
 
+    def takes(self, host: str, width: int) -> bool:
+        """Whether that host's answers may have so many bytes."""
+        return width == self.widths[host]
+
     @abstractmethod
     def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
         """Without the rows' offsets. Each host has an answer for every row."""
@@ -114,6 +118,8 @@ class Prediction(Generic[G, H]):
     answers: Message[Answers]
     named_answers: Message[Answers]
     players: Message[NDArray[Any]] | None = None
+    # It carries the `Answering.width`, where that depends on the host's rows.
+    width: Message[int] | None = None
     column_risk: Risk
     # Whether the model holds numbers against thresholds, so that their last bit counts.
     has_thresholds: bool = False
@@ -122,7 +128,8 @@ class Prediction(Generic[G, H]):
 
     @property
     def messages(self) -> tuple[Message[Any], ...]:
-        own = dict.fromkeys(filter(None, (self.players, self.answers, self.named_answers)))
+        in_order = self.players, self.width, self.answers, self.named_answers
+        own = dict.fromkeys(filter(None, in_order))
         return (*(masks.MESSAGES if self.is_masked else ()), *own)
 
 
@@ -157,6 +164,15 @@ def send_answers(
                 party.guest.send(message, answers)
             start += len(answers)
     return np.concatenate(kept)
+
+
+def receive_width(host: Peer, message: Message[int] | None, scorer: Scorer) -> int:
+    """`message` is the `Prediction.width`."""
+    if message is None:
+        return scorer.widths[host.name]
+    width = host.receive(message)
+    host.require(scorer.takes(host.name, width), message)
+    return width
 
 
 class ReceivedAnswers:
