@@ -243,6 +243,8 @@ class RatedBin(Entry):
     # These two need a label with two classes.
     positives: int | None
     woe: float | None
+    # The share of positives, by weight.
+    rate: float | None = None
 
 
 class Rating(Entry):
@@ -250,7 +252,8 @@ class Rating(Entry):
     column: str
     missing: float
     iv: float | None
-    gain: float
+    # None if the column is too rare to rate.
+    gain: float | None
     # The size of its strongest correlation with a guest column other than itself, and that column.
     correlation: float | None
     correlated_with: str | None

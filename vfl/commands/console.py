@@ -109,14 +109,14 @@ def _print_prediction(rows: RowCounts, changes: Changes, drift: Drift) -> None:
 def _print_screening(rows: RowCounts, columns: list[Rating]) -> None:
     percent = wording.percent(rows.matched / rows.own)
     results.print(f"{rows.matched:,} of {rows.own:,} rows ({percent}) are at all parties.")
-    best = sorted(columns, key=lambda each: (-each.gain, -(each.iv or 0)))[:_MOST_COLUMNS]
+    best = sorted(columns, key=lambda each: (-(each.gain or 0), -(each.iv or 0)))[:_MOST_COLUMNS]
     lines = (
         [
             each.party,
             each.column,
             wording.percent(each.missing),
             wording.fixed(each.iv, 4),
-            wording.fixed(each.gain, 4),
+            "too rare to rate" if each.gain is None else wording.fixed(each.gain, 4),
             wording.fixed(each.correlation, 2),
         ]
         for each in best
