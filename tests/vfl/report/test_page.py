@@ -10,14 +10,9 @@ MARKUP = "<script>alert('x')</script>"
 
 def test_the_page_has_every_part_loads_nothing_and_shows_names_as_text(tmp_path):
     frame = customers().rename(columns={"x0": MARKUP})
-    result = run(
-        split_job(
-            frame.assign(y=frame.y.map({0: "<a>", 1: "<b>&"})),
-            "secureboost",
-            params={"n_estimators": 3},
-        ),
-        tmp_path,
-    )
+    frame = frame.assign(y=frame.y.map({0: "<a>", 1: "<b>&"}))
+    job = split_job(frame, "secureboost", params={"n_estimators": 3})
+    result = run(with_keys(job, bank={"positive_label": "<b>&"}), tmp_path)
     page_of(result.report, tmp_path)
     page = (tmp_path / "report.html").read_text()
     titles = [
