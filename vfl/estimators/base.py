@@ -2,9 +2,7 @@
 
 import json
 import operator
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
@@ -28,6 +26,7 @@ from vfl.run.loading import load_job
 from vfl.run.prediction import margins_in_one_process
 from vfl.run.task import Task
 from vfl.run.trained import model_type
+from vfl.storage import scratch_folder
 from vfl.upgrades.estimators import upgrade
 from vfl_datasets.errors import DataError
 
@@ -142,13 +141,13 @@ class Vertical(BaseEstimator):
             "validation_fraction": self.get_params()["validation_fraction"] if validates else 0,
             "accept_label_leakage": self.accept_label_leakage,
         }
-        with tempfile.TemporaryDirectory() as folder:
-            job, task = self._job(frame, keys), Task(out=Path(folder))
+        with scratch_folder() as folder:
+            job, task = self._job(frame, keys), Task(out=folder)
             _, report = run_parties(job, task, Threads, lambda _, event: raise_warning(event))
             # As they are stored, so that a pickle holds no class of vfl's but the estimator's.
             self._parts = {
                 path.parent.name: json.loads(path.read_bytes())
-                for path in Path(folder).glob("*/model.json")
+                for path in folder.glob("*/model.json")
             }
         self.report_, self.n_iter_ = report.as_json(), report.iterations
         return self
@@ -172,9 +171,9 @@ class Vertical(BaseEstimator):
     def _margins(self, X: Any) -> Floats:
         """A column for each output."""
         parts, job = self._fitted_parts(), self._job(self._frame(X, reset=False), {})
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             try:
-                staged = stage(job, Path(folder), training=False)
+                staged = stage(job, folder, training=False)
                 return margins_in_one_process(staged, parts, raise_warning)
             except (DataError, OSError, MemoryError) as error:
                 raise as_error(error) from None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vfl.arrays import Floats
-from vfl.data.rows import Column, Columns, Kind, Rows
+from vfl.data.rows import Column, Columns, Kind, Rows, is_category
 from vfl.errors import InputError
 from vfl.role.opening import MAX_OPENINGS
 from vfl_datasets.categories import Categories
@@ -52,7 +52,7 @@ class Feature:
         return float(((present - absent) / SCALE) ** 2)
 
     def marks_gaps_in_numbers(self, kinds: Mapping[str, Kind]) -> bool:
-        return self.category == "" and kinds[self.column] != "category"
+        return self.category == "" and not is_category(kinds[self.column])
 
 
 def _values(column: Column, category: str | None) -> Floats:

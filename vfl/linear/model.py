@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from vfl.arrays import Floats, Integers
-from vfl.data.rows import Rows
+from vfl.data.rows import Rows, is_category
 from vfl.data.target import objective_of
 from vfl.linear.features import SCALE, Feature
 from vfl.linear.matrix import constant_score, score_rows, weigh_by_group
@@ -32,7 +32,7 @@ class HostWeights(Model):
         return all(
             each.column in part.columns
             and (
-                (part.columns[each.column] == "category") == (each.category is not None)
+                is_category(part.columns[each.column]) == (each.category is not None)
                 or each.marks_gaps_in_numbers(part.columns)
             )
             and each.deviation > 0

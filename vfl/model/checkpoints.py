@@ -65,7 +65,7 @@ class Journal:
         if self._size:
             append(self._path, line)
         else:
-            with atomic(self._path, private=True, durable=False) as file:
+            with atomic(self._path, durable=False) as file:
                 file.write(line)
         self._lengths = {name: len(items) for name, items in lists.items()}
         self._size += len(line)
@@ -213,7 +213,7 @@ class Checkpoints:
             stored["journal"] = self._journals[rounds % KEPT].record(histories)._asdict()
         archive = io.BytesIO()
         np.savez(archive, header=np.frombuffer(json.dumps(stored).encode(), np.uint8), **arrays)
-        with atomic(self._folder / f"{rounds}.npz", private=True, durable=False) as file:
+        with atomic(self._folder / f"{rounds}.npz", durable=False) as file:
             file.write(archive.getbuffer())
             file.write(hashlib.sha256(archive.getbuffer()).digest())
         (self._folder / f"{rounds - KEPT}.npz").unlink(missing_ok=True)
