@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vfl.commands import console
+from vfl.errors import how_to_install
 from vfl.report import wording
 
 
@@ -48,5 +49,5 @@ def bench(
     console.print_table(["", *OPERATIONS], rows)
     if result["missing"]:
         console.results.print(
-            f"Not installed: {', '.join(result['missing'])}. Get them with the extra vfl[bench]."
+            f"Not installed: {', '.join(result['missing'])}. {how_to_install('bench')}"
         )
