@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from vfl.commands import console
-from vfl.commands.options import Out, Settings
+from vfl.commands.options import Insecure, Out, Settings
+from vfl.errors import InputError
 
 
 def compare(
@@ -25,13 +26,14 @@ def compare(
     ] = 600,
     settings: Settings = None,
     out: Out = None,
+    insecure: Insecure = False,
 ) -> None:
     """Run each job on each backend. With the same --out, an interrupted comparison goes on."""
     from vfl.compare import cells, tables
     from vfl.launch.containers import Containers
     from vfl.launch.local import Processes
-    from vfl.launch.runs import claim_out_folder, new_folder
-    from vfl.run.task import Task
+    from vfl.launch.out_folder import lock_out_folder
+    from vfl.launch.runs import new_folder
 
     planned = cells.plan(jobs, cells.split_backends(backends), settings or ())
     os.environ["FASTAHE_THREADS"] = str(threads)
@@ -43,10 +45,12 @@ def compare(
         lambda: console.live_progress(quiet=True),
     )
     try:
-        with claim_out_folder(Task(out=folder), ["compare"]):
+        with lock_out_folder(folder, []):
+            if (folder / "report.html").exists() and not (folder / "compare.json").exists():
+                raise InputError(f"{folder} holds another report.html. Choose another --out.")
             for (title, backend), job in planned.items():
                 console.errors.print(f"[{len(done) + 1}/{len(planned)}] {title} on {backend}")
-                done.append(runner.cell(title, backend, job))
+                done.append(runner.cell(title, backend, job.with_insecure_clusters(insecure)))
                 tables.write_comparison(folder, done)
     except KeyboardInterrupt:
         console.errors.print(f"Interrupted. Go on with the same command and --out {folder}")
