@@ -50,7 +50,7 @@ def train(party: Party, task: Task) -> tuple[Findings, int]:
         case "host":
             return _train_host(party, protocol, task)
         case "coordinator":
-            return _coordinate(party, protocol)
+            return _coordinate(party, protocol, task)
 
 
 def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings, int]:
@@ -216,11 +216,11 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings,
     return findings, rounds.done
 
 
-def _coordinate(party: Party, protocol: Protocol) -> tuple[Findings, int]:
+def _coordinate(party: Party, protocol: Protocol, task: Task) -> tuple[Findings, int]:
     assert protocol.coordinator is not None
-    for is_fold in [True] * (party.job.cv or 0) + [False]:
+    for fold in [*range(party.job.cv or 0), None]:
         party.enter("setup")
-        rounds = resuming.receive_start(party, is_fold)
+        rounds = resuming.rounds_of_coordinator(party, task, fold)
         protocol.coordinator(party, rounds)
     return Findings(), rounds.done
 
