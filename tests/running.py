@@ -5,12 +5,14 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from vfl.job.schema import STATE_FOLDER
 from vfl.launch.outcomes import Finished
 from vfl.launch.runs import run_parties
 from vfl.launch.threads import Threads
@@ -87,7 +89,15 @@ def run(job, out, watch=lambda name, event: None, alter=None, **asked):
 
     task = Task(out=out, **asked)
     loaded = load_job(job, to_screen=task.screen)
-    _, report = run_parties(loaded, task, Watched, lambda _, event: events.append(event))
+    with tempfile.TemporaryDirectory() as state:
+        # Jobs that are no files would all share their aliases, in the working directory.
+        own = {
+            name: party.model_copy(update={"state": Path(state, name)})
+            for name, party in loaded.parties.items()
+            if party.state.is_relative_to(STATE_FOLDER.absolute())
+        }
+        loaded = loaded.model_copy(update={"parties": loaded.parties | own})
+        _, report = run_parties(loaded, task, Watched, lambda _, event: events.append(event))
     return Run(out, report.as_json(), messages, events, views)
 
 
