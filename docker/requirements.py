@@ -1,5 +1,6 @@
 """Prints the dependencies in the pyproject.toml beside this file, and those of the named extras."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -9,5 +10,13 @@ else:
     import tomli as tomllib
 
 project = tomllib.loads(Path(__file__).with_name("pyproject.toml").read_text())["project"]
-extras = (line for name in sys.argv[1:] for line in project["optional-dependencies"][name])
-print(*project["dependencies"], *extras, sep="\n")
+
+
+def of_extras(names):
+    """An extra may name others, as vfl[dask], which pip would look for on PyPI."""
+    for line in (line for name in names for line in project["optional-dependencies"][name]):
+        own = re.fullmatch(r"vfl\[(.*)\]", line)
+        yield from of_extras(own[1].split(",")) if own else [line]
+
+
+print(*project["dependencies"], *of_extras(sys.argv[1:]), sep="\n")

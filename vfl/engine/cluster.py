@@ -13,6 +13,7 @@ from typing import Any
 
 import dask.config
 import distributed
+import distributed.system
 
 from fastahe.workers import threads
 from vfl.engine.admission import require_private
@@ -22,6 +23,8 @@ from vfl.job.schema import EngineSpec
 from vfl.version import VERSION
 
 _LOOPBACK = "127.0.0.1"
+# About what Python and the modules of one take.
+_IDLE_WORKER_BYTES = 200 << 20
 _SETTINGS = {
     # Dask's servers open a port for HTTP even without a dashboard. Without routes it is mute.
     "distributed.scheduler.http.routes": [],
@@ -39,6 +42,8 @@ _CURE = "Install the same versions of Python, vfl and Dask throughout the cluste
 @contextmanager
 def own_cluster(workers: int, each: int | None, scratch: Path) -> Iterator[Any]:
     """A worker runs whatever it is sent, so only holders of a throwaway key may talk to it."""
+    if workers > (most := distributed.system.MEMORY_LIMIT // _IDLE_WORKER_BYTES):
+        raise InputError(f"The memory here holds at most {most} workers. Lower `engine.workers`.")
     with dask.config.set(_SETTINGS | {"temporary-directory": str(scratch)}):
         cluster = distributed.LocalCluster(
             n_workers=workers,

@@ -94,6 +94,8 @@ def _describe(problem: ErrorDetails) -> str:
     elif problem["type"] in ("model_type", "dict_type"):
         message = "expected keys with values under it."
     elif problem["type"] != "value_error":
+        # pydantic spells out every zero of a limit.
+        message = re.sub(r"\b(1|0\.)0{12,}1?\b", lambda limit: f"{float(limit[0]):g}", message)
         message = (
             f"{message.replace('Input should', 'it must')}, not {str(problem['input'])[:40]!r}."
         )

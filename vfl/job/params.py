@@ -9,9 +9,10 @@ from vfl.job.section import Section
 from vfl.objectives import OBJECTIVES, Binary, Objective, ObjectiveName
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
-Positive = Annotated[float, Field(gt=0)]
-NotNegative = Annotated[float, Field(ge=0)]
-Proportion = Annotated[float, Field(gt=0, le=1)]
+# Within these, no product or square of such numbers overflows or vanishes.
+Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
+NotNegative = Annotated[float, Field(ge=0, le=1e30)]
+Proportion = Annotated[float, Field(ge=1e-6, le=1)]
 
 
 class Params(Section):

@@ -29,6 +29,7 @@ from vfl.job.section import Section, true_for_defaults
 from vfl.job.units import BitsPerSecond, Bytes, Delay, Seconds
 
 MAX_PARTIES = 64
+_MOST_CELLS = 10**9
 # Beside the job file, it has each party's `state`.
 STATE_FOLDER = Path(".vfl")
 Role: TypeAlias = Literal["guest", "host", "coordinator"]
@@ -188,7 +189,7 @@ class PartySpec(Section):
     tls_name: str | None = None
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
     engine: Annotated[EngineSpec | None, BeforeValidator(by_name)] = None
-    cpus: Annotated[float, Field(ge=0.01)] | None = None
+    cpus: Annotated[float, Field(ge=0.01, le=1024)] | None = None
     memory: Bytes | None = None
 
     @field_validator("positive_label", mode="before")
@@ -291,7 +292,8 @@ class Backend(Section):
     def options(self) -> dict[str, Any]:
         extra = self.model_extra or {}
         return {
-            key: int(value) if str(value).isdecimal() else value for key, value in extra.items()
+            key: int(value) if re.fullmatch(r"\d{1,100}", str(value)) else value
+            for key, value in extra.items()
         }
 
 
@@ -302,13 +304,15 @@ class DatasetSpec(Section):
     name: Literal["breast_cancer", "ionosphere", "mnist", "synthetic"]
     hosts: Annotated[int, Field(ge=1, le=MAX_PARTIES - 2)] = 1
     validation_fraction: Fraction | None = None
-    rows: Annotated[int, Field(ge=2)] | None = None
+    rows: Annotated[int, Field(ge=2, le=10_000_000)] | None = None
     features: Annotated[int, Field(ge=2, le=20_000)] | None = None
 
     @model_validator(mode="after")
     def _features_are_synthetic(self) -> DatasetSpec:
         if self.features and self.name != "synthetic":
             raise ValueError("only the data set synthetic takes `features`. Remove it.")
+        if (self.rows or 0) * (self.features or 0) > _MOST_CELLS:
+            raise ValueError(f"`rows` times `features` is over {_MOST_CELLS:,}. Lower one of them.")
         return self
 
 

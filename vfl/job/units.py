@@ -6,10 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ByteSize, Field, TypeAdapter
 
+# Heartbeats go ten times in a timeout, so a shorter one would leave no time for anything else.
+LEAST_SECONDS = 0.1
+
 
 def _quantity(units: dict[str, float], example: str) -> Callable[[Any], float]:
     def parse(value: Any) -> float:
-        match = re.fullmatch(r"(\d+\.?\d*(?:e[+-]?\d+)?)\s*([a-zA-Z/]*)", str(value).strip())
+        match = re.fullmatch(r"(\d+(?:\.\d*)?(?:e[+-]?\d+)?)\s*([a-zA-Z/]*)", str(value).strip())
         if match:
             number = float(match[1])
             # A capital B means bytes, and all other letters may have either case.
@@ -39,7 +42,7 @@ class _MemorySize(ByteSize):
         for suffix in ("", "i")
     }
     # pydantic's own pattern ignores what follows a match, and takes a number without a unit.
-    byte_string_pattern = r"^(\d+\.?\d*(?:e[+-]?\d+)?)\s*([kmgtKMGT][iI]?[bB]?)$"
+    byte_string_pattern = r"^(\d+(?:\.\d*)?(?:e[+-]?\d+)?)\s*([kmgtKMGT][iI]?[bB]?)$"
     byte_string_re = re.compile(byte_string_pattern)
 
 
@@ -55,6 +58,8 @@ Delay = Annotated[
     float, Field(le=60), BeforeValidator(_quantity({"us": 1e-6, "ms": 1e-3, "s": 1}, "20ms"))
 ]
 Seconds = Annotated[
-    float, Field(gt=0), BeforeValidator(_quantity({"": 1, "ms": 1e-3, "s": 1, "min": 60}, "30s"))
+    float,
+    Field(ge=LEAST_SECONDS, le=10_000_000),
+    BeforeValidator(_quantity({"": 1, "ms": 1e-3, "s": 1, "min": 60}, "30s")),
 ]
-Bytes = Annotated[float, Field(ge=2**23), BeforeValidator(_memory_size)]
+Bytes = Annotated[float, Field(ge=2**23, le=2**50), BeforeValidator(_memory_size)]

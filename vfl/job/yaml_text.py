@@ -13,6 +13,7 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 16
 # Counted with every alias spelt out.
 MAX_VALUES = 100_000
+MAX_LETTERS = 4 << 20
 # Text that was copied from a page has these, and YAML takes them for letters.
 _ODD_SPACES = "\u00a0\u2000-\u200a\u202f\u205f\u3000"
 _NO_WIDTH = "\u200b\u200e\u200f\u2060\ufeff"
@@ -86,7 +87,7 @@ def _too_deep(source: str) -> InputError:
 
 class _Converter:
     def __init__(self, source: str) -> None:
-        self._source, self._values = source, 0
+        self._source, self._values, self._letters = source, 0, 0
 
     def convert(self, node: yaml.Node, depth: int) -> Any:
         self._values += 1
@@ -97,7 +98,7 @@ class _Converter:
                 f"{self._source} has over {MAX_VALUES} values with its aliases spelt out."
             )
         if isinstance(node, yaml.ScalarNode):
-            self._refuse_typeset(node)
+            self._admit(node)
             return None if node.style is None and node.value in ("", "~", "null") else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self.convert(item, depth + 1) for item in node.value]
@@ -106,7 +107,7 @@ class _Converter:
             place = f"{self._source}, line {key.start_mark.line + 1}"
             if not isinstance(key, yaml.ScalarNode):
                 raise InputError(f"{place}: a key must be a word.")
-            self._refuse_typeset(key)
+            self._admit(key)
             if key.value in own:
                 raise InputError(f"{place}: the key {key.value!r} is given twice. Keep one.")
             value = self.convert(item, depth + 1)
@@ -116,6 +117,11 @@ class _Converter:
                 own[key.value] = value
         return merged | own
 
-    def _refuse_typeset(self, node: yaml.ScalarNode) -> None:
+    def _admit(self, node: yaml.ScalarNode) -> None:
+        self._letters += len(node.value)
+        if self._letters > MAX_LETTERS:
+            raise InputError(
+                f"{self._source} is over {MAX_LETTERS >> 20} MiB with its aliases spelt out."
+            )
         if node.style is None and (found := _TYPESET.match(node.value)):
             raise InputError(_typeset(self._source, node.start_mark.line, found[0]))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from vfl.errors import InputError
+from vfl.job.units import LEAST_SECONDS
 from vfl.transport import frames
 from vfl.transport.frames import Frame, MalformedError
 from vfl.transport.tls import Credentials
@@ -80,7 +81,7 @@ class LinkGreeting(Greeting):
     session: str
     peer_session: str | None
     received: Annotated[int, Field(ge=0)]
-    timeout: Annotated[float, Field(gt=0)]
+    timeout: Annotated[float, Field(ge=LEAST_SECONDS)]
 
     def objection(self, theirs: "LinkGreeting") -> str | None:
         if objection := super().objection(theirs):

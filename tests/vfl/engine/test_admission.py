@@ -82,3 +82,13 @@ def test_insecure_leaves_a_partys_own_tls_on(tmp_path):
     tls = {key: tmp_path / name for key, name in TLS.items()}
     job = load_job(with_keys({"protocol": "vflwc", "parties": PARTIES}, telco={"tls": tls}))
     assert credentials_of(job, "telco", insecure=True) == own
+
+
+def test_more_workers_than_the_memory_holds_are_not_started(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    from vfl.engine.cluster import own_cluster
+
+    monkeypatch.setattr("distributed.system.MEMORY_LIMIT", 2**30)
+    monkeypatch.setattr(distributed, "LocalCluster", None)
+    with pytest.raises(InputError, match="at most 5 workers"):
+        own_cluster(1000, None, tmp_path).__enter__()

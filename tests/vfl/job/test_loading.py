@@ -89,6 +89,17 @@ def test_settings_units_and_the_way_back(tmp_path):
         ("dataset=mnist", "either `parties` or `dataset`"),
         ('parties.bank.data="a\\0"', "null character"),
         ("seed", "dotted.key=value"),
+        ("timeout=1e10", "timeout: .* 10000000"),
+        ("timeout=1e-9", "timeout: .* 0.1"),
+        ("start_timeout=1e999", "start_timeout: .* finite"),
+        pytest.param(f"timeout={'1' * 100_000}!", "with a unit", id="many digits"),
+        ("parties.bank.cpus=1e300", "cpus: .* 1024"),
+        ("parties.bank.memory=1e30g", "memory: .* 1125899906842624"),
+        ("params.reg_lambda=1e308", r"reg_lambda: .* 1e\+30"),
+        ("params.gamma=nan", "gamma: .* finite"),
+        ("params.subsample=1e-300", "subsample: .* 0.000001"),
+        ("dataset={name: synthetic, rows: 1000000000000}", "rows: .* 10000000"),
+        ("dataset={name: synthetic, rows: 1000000, features: 20000}", "over 1,000,000,000"),
     ],
 )
 def test_a_wrong_key_is_named(tmp_path, setting, words):
@@ -105,9 +116,10 @@ def test_a_wrong_key_is_named(tmp_path, setting, words):
         ("a: " + "[" * 5000, "levels deep"),
         ("a: &a [*a]", "levels deep"),
         (BOMB, "aliases"),
+        (f"a: &a {'x' * 50_000}\nb: [{'*a, ' * 100}]", "over 4 MiB with its aliases"),
         ("#" * 2**21, "too large"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_broken_or_oversized_file_is_refused(tmp_path, text, words):
     with pytest.raises(InputError, match=words):

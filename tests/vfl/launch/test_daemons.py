@@ -115,6 +115,8 @@ def test_the_images_requirements_are_listed_on_this_python(tmp_path):
     for file in ("docker/requirements.py", "pyproject.toml"):
         (tmp_path / Path(file).name).write_bytes((ROOT / file).read_bytes())
     lines = subprocess.check_output(
-        [sys.executable, tmp_path / "requirements.py", "dask"], text=True
+        [sys.executable, tmp_path / "requirements.py", "dask", "bench"], text=True
     )
-    assert {"numpy", "distributed"} <= {line.partition(">")[0] for line in lines.splitlines()}
+    names = {line.partition(">")[0] for line in lines.splitlines()}
+    assert {"numpy", "distributed", "coincurve"} <= names
+    assert "vfl" not in lines
