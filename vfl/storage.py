@@ -64,7 +64,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def atomic(path: Path, *, private: bool = True, durable: bool = True) -> Iterator[BinaryIO]:
+def atomic(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Writes beside `path`, and renames."""
     make_folder(path.parent)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
@@ -120,7 +120,7 @@ def locked(path: Path) -> Iterator[None]:
                 return
 
 
-def write_text(path: Path, text: str, *, private: bool = True) -> None:
+def write_text(path: Path, text: str) -> None:
     with atomic(path) as file:
         file.write(text.encode())
 

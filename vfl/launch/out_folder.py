@@ -12,7 +12,7 @@ from vfl.results import Report
 from vfl.run.task import Task
 from vfl.storage import atomic, locked, make_folder, scratch_folder
 
-_REPORTS = ("report.json",)
+_REPORTS = ("report.json", "report.html")
 _RESULTS = ("model.json", "scores.csv", "screen.csv", *_REPORTS)
 
 

@@ -76,12 +76,6 @@ def _phase(is_fold: bool) -> str:
     return "fold" if is_fold else "train"
 
 
-def receive_start(coordinator: Party, is_fold: bool) -> Rounds:
-    progress = coordinator.guest.receive(RESUME_COORDINATOR)
-    start = Start(progress.rounds_done, progress.finished)
-    return Rounds(coordinator, start, None, _phase(is_fold))
-
-
 def rounds_of_coordinator(coordinator: Party, task: Task, fold: int | None) -> Rounds:
     """A coordinator keeps nothing from round to round but its counts."""
     progress = coordinator.guest.receive(RESUME_COORDINATOR)

@@ -133,6 +133,8 @@ def own_the_process(threads: int | None, main: Callable[[], int]) -> NoReturn:
     """Runs a party as the whole process, which ends without waiting for a step in progress."""
     if threads is not None:
         os.environ["FASTAHE_THREADS"] = str(threads)
+    # For what libraries write, such as the shards that Dask spills.
+    os.umask(0o077)
     # By default, a link's thread would wait 5 ms for the work to let it send.
     sys.setswitchinterval(0.0002)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -42,7 +42,7 @@ def test_a_scheduler_elsewhere_needs_tls_or_consent(address):
 
 def test_every_way_in_refuses_before_anything_starts(tmp_path, monkeypatch):
     def never(*_):
-        pytest.fail("it went on")
+        raise AssertionError("it went on")
 
     monkeypatch.setattr(Session, "__init__", never)
     monkeypatch.setattr("vfl.commands.checking.choose_engine", never)

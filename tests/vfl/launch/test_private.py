@@ -2,6 +2,8 @@
 
 import os
 import stat
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import numpy as np
@@ -56,6 +58,15 @@ def test_every_file_and_folder_of_a_run_is_private(tmp_path, unblinded_ids):
 def test_the_umask_does_not_matter_even_while_a_file_is_written(tmp_path, mask):
     with umask(mask), storage.atomic(tmp_path / "a" / "b" / "c"), storage.locked(tmp_path / "lock"):
         assert modes(tmp_path) == PRIVATE
+
+
+def test_what_a_library_writes_in_a_partys_process_is_private_too(tmp_path):
+    script = """
+from vfl.run.session import own_the_process
+own_the_process(None, lambda: open("spilt", "w").write(""))
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, umask=0, check=True)
+    assert modes(tmp_path) == {"-rw-------"}
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_parties_that_share_a_folder_keep_a_report_each(job, tmp_path):
 
 @pytest.mark.parametrize("resume", [False, True])
 @pytest.mark.parametrize(
-    "left", ["report.json", "telco/report.json", "telco/scores.csv", "telco/screen.csv"]
+    "left", ["report.html", "telco/report.json", "telco/scores.csv", "telco/screen.csv"]
 )
 def test_the_results_of_any_command_are_safe_from_the_next(tmp_path, left, resume):
     (tmp_path / "telco").mkdir()
