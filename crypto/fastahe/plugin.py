@@ -3,6 +3,7 @@
 The names outside `__all__` serve vfl, which checks a job against what its backend declares.
 """
 
+import inspect
 import warnings
 from enum import Enum
 from typing import Any
@@ -31,6 +32,13 @@ class Capability(Enum):
 def check_options(backend: str, options: dict[str, Any]) -> None:
     """Raises UsageError for an option that `generate_keys` would not know."""
     key_format.check_options(backend, find(backend).generate, options)
+
+
+def key_bits(backend: str, options: dict[str, Any]) -> int | None:
+    """The size of the keys that these options ask for, if the backend has a choice."""
+    option = inspect.signature(find(backend).generate).parameters.get("key_bits")
+    bits = option and options.get("key_bits", option.default)
+    return bits if isinstance(bits, int) else None
 
 
 def offers(backend: str, capability: Capability, options: dict[str, Any]) -> bool:

@@ -122,6 +122,7 @@ class HeuOu(Backend):
     def __init__(self, max_bits, public):
         self.max_bits, self._public = max_bits, public
         kit, n = hnp.setup(public), int(re.search("n=([0-9A-F]+)", str(public))[1], 16)
+        self.key_bits = n.bit_length()
         self._singles, self._pairs = HeuCipher(kit, n, 1), HeuCipher(kit, n, 2)
 
     @classmethod

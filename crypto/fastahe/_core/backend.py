@@ -31,6 +31,8 @@ class Backend(ABC):
     # The size that a result must stay under by its operands' bounds alone, if there is one.
     worst_case_limit: ClassVar[int | None] = None
     max_bits: int
+    # With an option of this name, the size that this key really has, also if it was loaded.
+    key_bits: int | None = None
 
     @classmethod
     @abstractmethod

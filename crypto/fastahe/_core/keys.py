@@ -46,6 +46,11 @@ class PublicKey:
     def max_bits(self) -> int:
         return self._scheme.backend.max_bits
 
+    @property
+    def key_bits(self) -> int | None:
+        """Its size, on a backend whose keys come in several."""
+        return self._scheme.backend.key_bits
+
     def encrypt(
         self,
         values: ArrayLike,

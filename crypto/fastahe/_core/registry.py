@@ -77,9 +77,13 @@ def find(name: str) -> type[Backend]:
         else:
             found = _plugins()[name].load()
     except ModuleNotFoundError as error:
-        raise UsageError(
-            f"The backend {name!r} needs another package. Run: pip install {error.name}"
-        ) from None
+        # Any other module's name may be a stranger's on PyPI.
+        cure = (
+            f"Run: pip install {error.name}"
+            if error.name in ("coincurve", "phe")
+            else "Install the backend's own package again, with its dependencies."
+        )
+        raise UsageError(f"The backend {name!r} needs the module {error.name}. {cure}") from None
     if isinstance(found, type) and issubclass(found, Backend) and found.name == name:
         return found
     raise UsageError(f"The plugin {name!r} is no fastahe.plugin.Backend of that name. Update it.")

@@ -42,7 +42,8 @@ class Primes(NamedTuple):
 class Modulus(Backend):
     def __init__(self, max_bits: int, n: int) -> None:
         self.max_bits, self.n, self.square = max_bits, mpz(n), mpz(n) ** 2
-        warn_if_weak(n.bit_length())
+        self.key_bits = n.bit_length()
+        warn_if_weak(self.key_bits)
 
     @classmethod
     def load(cls, max_bits: int, data: bytes) -> Modulus:

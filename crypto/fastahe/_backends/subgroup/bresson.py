@@ -44,7 +44,8 @@ class Bcp(LiftedElGamal):
     name = wire_name = "bcp"
 
     def __init__(self, max_bits: int, n: int) -> None:
-        warn_if_weak(n.bit_length())
+        self.key_bits = n.bit_length()
+        warn_if_weak(self.key_bits)
         self.max_bits, self.n, self.group = max_bits, gmpy2.mpz(n), Units(n, degree=2)
         self.order_bits = 2 * n.bit_length()
 

@@ -58,7 +58,7 @@ class CastagnosLaguillaumie(LiftedElGamal):
 
     def __init__(self, max_bits: int, primes: list[int], q: int, t: int) -> None:
         self.primes, p = primes, math.prod(primes)
-        bits = (p * q).bit_length()
+        self.key_bits = bits = (p * q).bit_length()
         warn_if_weak(bits, enough=1348)
         self.max_bits, self.p, self.q, self.t, self.conductor = max_bits, p, q, t, p**t
         self.group = ClassGroup(-p * q * self.conductor**2, ramified=primes)

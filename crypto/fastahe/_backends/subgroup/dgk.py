@@ -91,7 +91,8 @@ class Dgk(SubgroupBackend):
     plaintext_bits = 40
 
     def __init__(self, max_bits: int, n: int, u: int, g: int, h: int) -> None:
-        warn_if_weak(n.bit_length())
+        self.key_bits = n.bit_length()
+        warn_if_weak(self.key_bits)
         self.max_bits, self.n, self.u, self.group = max_bits, n, u, Units(n)
         self.g, self.h = key_element(self.group, g), key_element(self.group, h)
 

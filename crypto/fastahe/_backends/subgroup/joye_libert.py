@@ -78,7 +78,8 @@ class JoyeLibert(SubgroupBackend):
     name = wire_name = "joye-libert"
 
     def __init__(self, max_bits: int, n: int, y: int) -> None:
-        warn_if_weak(n.bit_length())
+        self.key_bits = n.bit_length()
+        warn_if_weak(self.key_bits)
         self.max_bits, self.n, self.k = max_bits, gmpy2.mpz(n), n.bit_length() // 6
         self.group = _SizedUnits(n, self.k)
         self.y = key_element(self.group, y).unit
