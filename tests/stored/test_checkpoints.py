@@ -100,7 +100,9 @@ def test_a_linear_run_of_the_first_release_ends_near_its_scores_or_a_new_runs(fo
 @pytest.mark.parametrize("stored", FINISHED, ids=name_of)
 def test_a_finished_run_that_lost_its_last_round_ends_as_it_did(tmp_path, stored):
     job = FINISHED[stored]
-    resumed = run(job, shutil.copytree(stored, tmp_path / "resumed"), resume=True)
+    # With its report it would be left as it is.
+    out = shutil.copytree(stored, tmp_path / "resumed", ignore=shutil.ignore_patterns("report.*"))
+    resumed = run(job, out, resume=True)
     models = 1 + job.get("cv", 0)
     assert resumed.said("note").count("Resuming after round 2") == 2 * models
     expected = stored / "bank" / "scores.csv"
