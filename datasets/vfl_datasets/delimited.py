@@ -11,7 +11,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -22,9 +21,11 @@ import pyarrow.csv
 
 from vfl_datasets import header
 from vfl_datasets.decoding import WESTERN, is_utf8, to_utf8
-from vfl_datasets.errors import DataError
-from vfl_datasets.limits import require_short_lines, require_width
-from vfl_datasets.table import FileForm, Table, in_memory
+from vfl_datasets.errors import DataError, quote
+from vfl_datasets.limits import MAX_CELL, require_short_lines, require_width
+from vfl_datasets.strays import find_strays, letters_of
+from vfl_datasets.table import FileForm, Table, name_columns
+from vfl_datasets.totals import without_totals
 
 # A comma may be a decimal mark, so it is the last guess.
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -85,14 +86,19 @@ def read_delimited(
     if columns is None:
         columns = _parse(_evened_out(source, rows_of_data(strict=True), width), ",", width)
 
-    table = in_memory(source, names, _without_blank_rows(columns))
-    return replace(
-        table,
+    columns = _without_blank_rows(columns)
+    places = name_columns(source, names, columns.__getitem__)
+    table = Table(
+        source,
+        {name: columns[position] for name, position in places.items()},
+        len(columns[0]) if places else 0,
         row_number=row_number,
         description=f"{encoding}, {_DELIMITERS.get(delimiter, repr(delimiter))}",
         delimiter=delimiter,
         warnings=warnings,
     )
+    table.strays = find_strays(table, names, places)
+    return without_totals(table, expected)
 
 
 def _encoding_warnings(source: str, utf8: bytes, encoding: str, named: bool) -> list[str]:
@@ -106,7 +112,10 @@ def _encoding_warnings(source: str, utf8: bytes, encoding: str, named: bool) -> 
         ]
     written = utf8.decode().encode(encoding, "replace")
     if is_utf8(written) and not written.isascii():
-        return [f"{source} looks like UTF-8, but `encoding` is {encoding}. Remove that key."]
+        raise DataError(
+            f"{source} looks like UTF-8, but `encoding` is {encoding}. Remove that key, or save "
+            "the file as UTF-8 with a byte order mark, which overrules it."
+        )
     return []
 
 
@@ -134,8 +143,8 @@ def _records(
             yield reader.line_num, cells
     except csv.Error:
         raise DataError(
-            f"{source}, row {start}: a quote is never closed, or a cell is far too long. "
-            "Mend the row."
+            f"{source}, row {start}: a quote is never closed, or a cell has over {MAX_CELL:,} "
+            "characters, which is the limit. Mend the row."
         ) from None
 
 
@@ -172,7 +181,9 @@ def _has_loose_quotes(data: bytes, delimiter: str) -> bool:
     """Arrow would misread these in silence: a quote without a partner, or one after padding."""
     if data.count(b'"') % 2 == 1:
         return True
-    if b' "' in data and re.search(rb'[%b\r\n] +"' % re.escape(delimiter).encode(), data):
+    # If each space could start a match, a long run of them would take quadratic time.
+    padded = rb'[ \r\n] "' if delimiter == " " else rb'[%b\r\n] +"' % re.escape(delimiter).encode()
+    if b' "' in data and re.search(padded, data):
         return True
     # An inch mark above may pair up with the quote of a cell in which the file was cut off.
     last_line = data[max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 :]
@@ -213,9 +224,13 @@ def _evened_out(source: str, rows: Iterator[tuple[int, list[str]]], width: int) 
     text.write("\n")
     writer = csv.writer(text)
     for line, cells in rows:
-        if len(cells) < width or header.filled(cells[width:]):
+        beside = next((at for at in range(width, len(cells)) if cells[at].strip()), None)
+        if len(cells) < width or beside is not None:
+            which = ""
+            if beside is not None:
+                which = f" The cell {letters_of(beside)}{line} holds {quote(cells[beside])}."
             raise DataError(
-                f"{source}, row {line}: {len(cells)} cells, where the header has {width}. "
+                f"{source}, row {line}: {len(cells)} cells, where the header has {width}.{which} "
                 "Mend the row, or name the right `delimiter` in the job."
             )
         writer.writerow(cells[:width])

@@ -25,20 +25,30 @@ def names_row(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
     return None
 
 
+def _usual(rows: Sequence[Row]) -> int:
+    """The number of filled cells that most rows have, or 0 if all are blank."""
+    counts = Counter(count for row in rows if (count := filled(row)))
+    return counts.most_common(1)[0][0] if counts else 0
+
+
+def header_row(rows: Sequence[Row], expected: Sequence[str]) -> int:
+    """The row with the expected names, or else the first that is as full as the others."""
+    if (index := names_row(rows, expected)) is not None:
+        return index
+    # An index column has no name, so the header may have one cell less than the rest.
+    usual = _usual(rows)
+    least = min(usual, max(2, usual - 1))
+    return next(at for at, row in enumerate(rows) if filled(row) >= least)
+
+
 def locate(
     source: str, rows: Sequence[Row], form: FileForm, expected: Sequence[str]
 ) -> tuple[list[str], int]:
     """The column names, and the index of the first row of data."""
-    counts = Counter(filled(row) for row in rows if filled(row))
-    if not counts:
+    if not (usual := _usual(rows)):
         raise DataError(f"{source} is empty. Export it again.")
-    usual = counts.most_common(1)[0][0]
     if form.header is True:
-        index = names_row(rows, expected)
-        if index is None:
-            # An index column has no name, so the header may have one cell less than the rest.
-            least = min(usual, max(2, usual - 1))
-            index = next(at for at, row in enumerate(rows) if filled(row) >= least)
+        index = header_row(rows, expected)
         return list(rows[index]), index + 1
 
     # Without a header, only a lone cell can be told from a row of data.

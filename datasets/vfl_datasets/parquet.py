@@ -1,17 +1,22 @@
 """Parquet files and folders of parts, read a few columns at a time by whichever process asks."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from vfl_datasets import limits, unpacking
 from vfl_datasets.errors import DataError, explaining
 from vfl_datasets.parts import Part, join, list_parts, starts_as_parquet
 from vfl_datasets.table import Table, fold, name_columns
 
 # Cells that are read at once. Each read parses every part's footer, which grows with the columns.
 CELLS_AT_ONCE = 1 << 22
+# Folders' names like 007, +7 and 7E2, which nobody writes for a number.
+_CODE = re.compile(r"[-+]?0\d[\d.]*|\+[\d.]+|\d+[eE]\d+")
 
 
 def columns_at_once(rows: int) -> int:
@@ -36,6 +41,10 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
         self._stamps = _stamps(files)
         self._written: list[str] = []
         self.rows = 0
+        self.codes: set[str] = set()
+        packed = sum(size for size, _ in self._stamps)
+        budget = limits.most_unpacked(packed)
+        sizes: Counter[str] = Counter()
         for file in files:
             with explaining(file):
                 part = Part(path, file)
@@ -44,6 +53,20 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
             known |= {name for name in part.ranges if ids and fold(name) not in map(fold, ids)}
             self._written += [name for name in part.names if name not in known]
             self.rows += part.rows
+            limits.require_width(str(path), len(self._written))
+            limits.require_few_cells(str(path), self.rows, self.rows * len(self._written), packed)
+            common = {own: name for name, own in part.own_names(self._written).items()}
+            with explaining(file):
+                for name, size in unpacking.text_sizes(part, budget):
+                    sizes[common.get(name, name)] += size
+            self.codes |= {
+                common.get(name, name).strip()
+                for name, value in part.partitions.items()
+                if name not in part.fields and _CODE.fullmatch(value)
+            }
+        # Only their use is refused, so that a job may drop them.
+        self._too_large = {name: size for name, size in sizes.items() if size > limits.MAX_UNPACKED}
+        self._too_large |= {name: sizes[name] for name in limits.past_the_budget(sizes, budget)}
         # None for a column whose parts have no type in common.
         self._recent: dict[int, pa.ChunkedArray | None] = {}
         self._places = name_columns(str(path), self._written, self._at)
@@ -67,11 +90,20 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
         return [join(pieces[name]) for name in names]
 
     def _at(self, position: int) -> pa.ChunkedArray:
+        if size := self._too_large.get(self._written[position]):
+            raise DataError(
+                f"{self._path} unpacks to over {limits.unpacked_limit(size)}, which is the limit, "
+                f"with the text of its column {self._written[position]!r}. List that column under "
+                "`drop`, or shorten its texts."
+            )
         if position not in self._recent:
             self._recent = {}
-            names = self._written[position : position + columns_at_once(self.rows)]
+            near = self._written[position : position + columns_at_once(self.rows)]
+            names = {
+                at: name for at, name in enumerate(near, position) if name not in self._too_large
+            }
             with explaining(self._path):
-                self._recent = dict(enumerate(self._read(names), position))
+                self._recent = dict(zip(names, self._read(list(names.values())), strict=True))
         if (column := self._recent[position]) is None:
             raise DataError(
                 f"{self._path}, column {self._written[position]!r} has types in its parts that do "
@@ -97,7 +129,8 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
 
 def read_parquet(path: Path, ids: Sequence[str]) -> Table:
     files = list_parts(path)
-    if not any(map(starts_as_parquet, files)):
+    if not sum(map(starts_as_parquet, files)):
         raise DataError(f"{path} is a folder without Parquet parts. Name the file itself.")
     columns = ParquetColumns(path, files, ids)
-    return Table(str(path), columns, columns.rows if columns else 0, description="Parquet")
+    rows = columns.rows if columns else 0
+    return Table(str(path), columns, rows, description="Parquet", codes=columns.codes)

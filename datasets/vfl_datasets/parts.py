@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from vfl_datasets import periods
 from vfl_datasets.errors import DataError
 from vfl_datasets.table import fold
 
@@ -18,6 +19,9 @@ _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json
 
 
 def starts_as_parquet(path: Path) -> bool:
+    # A pipe would block, and could be read only once.
+    if os.path.exists(path) and not (path.is_file() or path.is_dir()):
+        raise DataError(f"{path} is a pipe or a device. Save its rows in a file, and name that.")
     with suppress(OSError), path.open("rb") as file:
         return file.read(4) == b"PAR1"
     return False
@@ -31,8 +35,15 @@ def list_parts(path: Path) -> list[Path]:
     """As Arrow and Spark do, this skips names that start with a point or an underscore."""
     if not path.is_dir():
         return [path]
-    parts = []
+    parts, root = [], path.resolve()
+    seen: set[Path] = set()
     for folder, folders, files in os.walk(path, onerror=_raise, followlinks=True):
+        if (real := Path(folder).resolve()) in seen or real in root.parents:
+            raise DataError(
+                f"{path} has a link that leads to the same folder again, at {folder}, so its rows "
+                "would repeat. Remove the link."
+            )
+        seen.add(real)
         for log, kind in _LOGS.items():
             if any(Path(folder).glob(log)):
                 raise DataError(
@@ -44,15 +55,24 @@ def list_parts(path: Path) -> list[Path]:
     return sorted(parts)
 
 
+def _storage(field: pa.Field) -> pa.DataType:
+    return getattr(field.type, "storage_type", field.type)
+
+
+def _is_nested(field: pa.Field) -> bool:
+    return bool(pa.types.is_nested(_storage(field)))
+
+
 class Part:
     """One file, with the columns that pandas keeps in its notes and Hive in the folders' names."""
 
     def __init__(self, root: Path, path: Path) -> None:
         self._path = path
-        with self._open() as file:
-            self._footer, schema = file.metadata, file.schema_arrow
-        self.rows: int = self._footer.num_rows
+        with self.open() as file:
+            self.footer, schema = file.metadata, file.schema_arrow
+        self.rows: int = self.footer.num_rows
         self._stored: list[str] = schema.names
+        self.fields: dict[str, pa.Field] = {field.name: field for field in schema}
         self.ranges = {
             str(index["name"]): range(index["start"], index["stop"], index["step"])
             for index in (schema.pandas_metadata or {}).get("index_columns", ())
@@ -62,12 +82,15 @@ class Part:
             if len(range(index["start"], index["stop"], index["step"])) == self.rows
         }
         pairs = (folder.partition("=") for folder in path.relative_to(root).parts[:-1])
-        self._partitions = {unquote(key): unquote(value) for key, sign, value in pairs if sign}
-        implied = dict.fromkeys([*self.ranges, *self._partitions])
+        self.partitions = {unquote(key): unquote(value) for key, sign, value in pairs if sign}
+        implied = dict.fromkeys([*self.ranges, *self.partitions])
         self.names = [*self._stored, *(name for name in implied if name not in self._stored)]
 
-    def _open(self, footer: object = None) -> pyarrow.parquet.ParquetFile:
-        return pyarrow.parquet.ParquetFile(self._path, metadata=footer, pre_buffer=False)
+    def open(self, **options: object) -> pyarrow.parquet.ParquetFile:
+        # In nanoseconds, Spark's timestamps would wrap around outside the years 1677 to 2262.
+        return pyarrow.parquet.ParquetFile(
+            self._path, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
+        )
 
     def own_names(self, union: Sequence[str]) -> dict[str, str]:
         """This part's spelling of each of those names that it has, in any case."""
@@ -81,16 +104,23 @@ class Part:
         return found
 
     def read(self, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
-        stored = set(self._stored)
-        with self._open(self._footer) as file:
-            table = file.read([name for name in names if name in stored], use_threads=False)
+        flat = [name for name in names if name in self.fields and not _is_nested(self.fields[name])]
+        with self.open(metadata=self.footer) as file:
+            table = file.read(flat, use_threads=False)
         table.validate(full=True)
-        return {name: table[name] if name in stored else self._implied(name) for name in names}
+        read = {name: periods.as_dates(table[name], self.fields[name]) for name in flat}
+        return {name: read[name] if name in read else self._unread(name) for name in names}
 
-    def _implied(self, name: str) -> pa.ChunkedArray:
+    def _unread(self, name: str) -> pa.ChunkedArray:
+        # Lists and structures may be of any size, and their type is enough to refuse them.
+        if name in self.fields:
+            stored = _storage(self.fields[name])
+            if pa.types.is_fixed_size_list(stored):
+                stored = pa.list_(stored.value_type)
+            return pa.chunked_array([pa.nulls(self.rows, stored)])
         if (index := self.ranges.get(name)) is not None:
             return pa.chunked_array([np.arange(index.start, index.stop, index.step)])
-        value = self._partitions[name]
+        value = self.partitions[name]
         cell = pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string())
         return pa.chunked_array([pa.repeat(cell, self.rows)])
 
@@ -110,6 +140,8 @@ def _common_types(types: set[pa.DataType]) -> list[pa.DataType]:
 
 def join(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
     """One column from its pieces, or None if no type holds them all."""
+    if nested := [piece.type for piece in pieces if pa.types.is_nested(piece.type)]:
+        return pa.chunked_array([pa.nulls(len(piece), nested[0]) for piece in pieces])
     types = {piece.type for piece in pieces if piece.null_count < len(piece)} or {pieces[0].type}
     for common in types if len(types) == 1 else _common_types(types):
         with suppress(pa.ArrowException):

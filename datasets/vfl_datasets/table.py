@@ -1,19 +1,20 @@
 """A file's cells under their column names, before anything is made of them."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from vfl_datasets.errors import DataError, quote
-from vfl_datasets.limits import require_width
+from vfl_datasets.limits import MAX_CELL, MAX_MARKS, long_cell, require_width
 from vfl_datasets.scale import Floats, Mask
 
 # The rows that tell how a file writes numbers.
@@ -23,6 +24,8 @@ _LOOKALIKES = {
     **dict.fromkeys((0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000), " "),
     **dict.fromkeys((0xAD, 0x200B, 0x200E, 0x200F, *range(0x202A, 0x202F), 0x2060, 0xFEFF), ""),
 }
+# Wider than the combining marks, for which `re` has no class. The two letters decompose to marks.
+_MANY_MARKS = re.compile(rf"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){{{MAX_MARKS + 1}}}")
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,23 @@ class Typed(NamedTuple):
     kinds: NDArray[np.int8]
 
 
+def _normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """It takes linear time, since a text past the limits stays as it is."""
+    if len(text) > MAX_MARKS and (len(text) > MAX_CELL or _MANY_MARKS.search(text)):
+        return text
+    return unicodedata.normalize(form, text)
+
+
 def plain_text(text: str) -> str:
     """One spelling for texts that look the same."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFC", text.translate(_LOOKALIKES)).strip(" ")
+    return _normalised("NFC", text.translate(_LOOKALIKES)).strip(" ")
 
 
 def fold(name: str) -> str:
     """Names match whatever their case and spacing."""
-    return " ".join(unicodedata.normalize("NFKC", plain_text(name)).casefold().split())
+    return " ".join(_normalised("NFKC", plain_text(name)).casefold().split())
 
 
 def _count_from_one(row: int) -> int:
@@ -94,6 +104,10 @@ class Table:
     trained_marks: dict[str, str] = field(default_factory=dict)
     # Whether the rows have come together by chance, so that none tells how another is written.
     has_unrelated_rows: bool = False
+    # Columns that the file itself marks as codes, though they may look like numbers.
+    codes: set[str] = field(default_factory=set)
+    # Columns that lie beside the table rather than in it, each with the error for its first cell.
+    strays: dict[str, str] = field(default_factory=dict)
     # What had to be guessed about the file, for the caller to show.
     warnings: list[str] = field(default_factory=list)
 
@@ -145,10 +159,26 @@ class Table:
         error.row = row
         return error
 
+    def require_short(self, column: str, cells: pa.ChunkedArray) -> None:
+        """`cells` is the column as text."""
+        if found := long_cell(cells):
+            problem = f"the cell has {found[1]}, which is the limit."
+            raise self.error(found[0], column, f"{problem} Mend it, or list the column in `drop`.")
+
+    def require_no_strays(self, meant: Collection[str]) -> None:
+        for name, problem in self.strays.items():
+            if fold(name) not in map(fold, meant):
+                raise DataError(problem)
+
     def lacks(self, row: int, column: str, problem: str) -> DataError:
         """For a cell that must be filled."""
         hint = " if it holds totals or a note" if row == self.rows - 1 else ""
         return self.error(row, column, f"{problem}. Fill it in, or remove the row{hint}.")
+
+
+def is_unnamed(name: str) -> bool:
+    """pandas makes up names for those that have none."""
+    return not name.strip() or name.strip().startswith(("Unnamed: ", "__index_level_"))
 
 
 def name_columns(
@@ -161,8 +191,13 @@ def name_columns(
     kept = []
     for position, written in enumerate(names):
         name = written.strip()
-        unnamed = not name or name.startswith(("Unnamed: ", "__index_level_"))
-        if unnamed and (position == 0 or name.startswith("__") or _is_empty(column(position))):
+        if len(name) > MAX_CELL:
+            raise DataError(
+                f"{source} has a column whose name has over {MAX_CELL:,} characters, which is the "
+                "limit. Rename it."
+            )
+        is_index = position == 0 or name.startswith("__")
+        if is_unnamed(name) and (is_index or _is_empty(column(position))):
             continue
         kept.append((name or str(position + 1), position))
     for name, count in Counter(name for name, _ in kept).items():
@@ -174,14 +209,8 @@ def name_columns(
     return dict(kept)
 
 
-def in_memory(source: str, names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> Table:
-    places = name_columns(source, names, lambda position: columns[position])
-    named = {name: columns[position] for name, position in places.items()}
-    return Table(source, named, len(columns[0]) if named else 0)
-
-
 def _is_empty(column: pa.ChunkedArray) -> bool:
     if pa.types.is_temporal(column.type):
         # Python's own types cannot hold nanoseconds.
         return bool(column.null_count == len(column))
-    return all(value in (None, "") for value in column.unique().to_pylist())
+    return all(value is None or not str(value).strip() for value in column.unique().to_pylist())

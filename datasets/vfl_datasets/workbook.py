@@ -1,135 +1,31 @@
-"""Excel workbooks.
-
-calamine reads the cells. It gives an error and a formula without a value as empty cells, and it
-aborts the process where a sheet's extent does not fit into memory. So the XML is scanned first.
-"""
+"""Excel workbooks in the format xlsx, whose cells calamine reads."""
 
 import datetime
 import io
-import posixpath
-import re
 import zipfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+import python_calamine
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from vfl_datasets import dates, header
+from vfl_datasets import header, limits
 from vfl_datasets.errors import DataError
-from vfl_datasets.limits import ANY_SPREAD_UP_TO, MAX_SPREAD, require_unpacked_size
+from vfl_datasets.scale import EPOCH, serial
+from vfl_datasets.scanning import Area, Fault, Scan, scan_sheets
+from vfl_datasets.sheets import sheets_with_data
+from vfl_datasets.strays import find_strays, letters_of
 from vfl_datasets.table import FileForm, Stored, Table, Typed, fold, name_columns
+from vfl_datasets.totals import without_totals
 
 Grid = list[list[Any]]
 _ONE_DAY = datetime.timedelta(days=1)
-_CHUNK = 1 << 22
-_LONGEST_ROW = 1 << 26
-
-
-@dataclass(frozen=True)
-class Fault:
-    """A cell that has no value."""
-
-    kind: Stored
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
-
-
-@dataclass
-class Scan:
-    rows: int = 0
-    columns: int = 0
-    cells: int = 0
-    # By row and column, from 0.
-    faults: dict[tuple[int, int], Fault] = field(default_factory=dict)
-    # Ranges like A2:A5, with their first row from 0.
-    merged: list[tuple[int, str]] = field(default_factory=list)
-
-
-def _column_number(letters: bytes) -> int:
-    number = 0
-    for letter in letters:
-        number = number * 26 + letter - ord("A") + 1
-    return number
-
-
-def _whole_rows(archive: zipfile.ZipFile, path: str) -> Iterator[bytes]:
-    rest = b""
-    with archive.open(path) as file:
-        while chunk := file.read(_CHUNK):
-            rows, end, rest = (rest + chunk).rpartition(b"row>")
-            if len(rest) > _LONGEST_ROW:
-                raise zipfile.BadZipFile
-            yield rows + end
-    yield rest
-
-
-def _scan(archive: zipfile.ZipFile, path: str, never_computed: bool) -> Scan:
-    scan, prefix = Scan(), None
-    zeros: list[tuple[int, int]] = []
-    for xml in _whole_rows(archive, path):
-        if prefix is None and (root := re.search(rb"<(\w+:|)worksheet\b", xml)):
-            prefix = root[1]
-        tag = prefix or b""
-        # A cell that has only a format closes itself.
-        cell = rb"<%bc\s(?:[^>]*?\s)??r=[\"']([A-Z]{1,7})(\d{1,10})[^>]*(?<!/)>" % tag
-        if places := re.findall(cell, xml):
-            letters, rows = (set(each) for each in zip(*places, strict=True))
-            scan.columns = max(scan.columns, *map(_column_number, letters))
-            scan.rows = max(scan.rows, *map(int, rows))
-            scan.cells += len(places)
-        merged = re.findall(rb"mergeCell ref=.([A-Z]+(\d{1,10}):[A-Z]+\d+)", xml)
-        scan.merged += [(int(row) - 1, area.decode()) for area, row in merged]
-        if not any(sign in xml for sign in (b"<%bf" % tag, b't="e"', b"t='e'")):
-            continue
-        for found in re.finditer(cell + rb"(?s:(.*?))</%bc>" % tag, xml):
-            place = int(found[2]) - 1, _column_number(found[1]) - 1
-            saved = re.search(rb"<%bv(?:\s[^>]*)?>([^<]*)" % tag, found[3])
-            value = saved[1].decode() if saved else ""
-            kind = re.match(rb"[^>]*\st=.(\w+)", found[0])
-            if kind and kind[1] == b"e":
-                if value != "#N/A":
-                    scan.faults[place] = Fault(Stored.ERROR, value)
-            elif re.search(rb"<%bf[\s>/]" % tag, found[3]):
-                is_text = kind and kind[1] in (b"str", b"inlineStr")
-                if not value and not is_text:
-                    scan.faults[place] = Fault(Stored.FORMULA, "=")
-                elif value == "0":
-                    zeros.append(place)
-                else:
-                    never_computed = False
-    # Some libraries save 0 for every formula, and ask the spreadsheet to compute them on opening.
-    if never_computed:
-        scan.faults |= dict.fromkeys(zeros, Fault(Stored.FORMULA, "="))
-    return scan
-
-
-def _scan_sheets(source: str, data: bytes) -> dict[str, Scan]:
-    """By the sheets' names. Empty for any format but xlsx."""
-    if not data.startswith(b"PK"):
-        return {}
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        require_unpacked_size(source, sum(each.file_size for each in archive.filelist), len(data))
-        paths = {path.lower().replace("\\", "/"): path for path in archive.namelist()}
-        if "xl/workbook.xml" not in paths:
-            return {}
-        book = ElementTree.fromstring(archive.read(paths["xl/workbook.xml"]))
-        links = ElementTree.fromstring(archive.read(paths["xl/_rels/workbook.xml.rels"]))
-        targets = {link.get("Id"): link.get("Target", "") for link in links}
-        settings = book.find("{*}calcPr")
-        on_opening = settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")
-        scans = {}
-        for sheet in book.iterfind("{*}sheets/{*}sheet"):
-            link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
-            path = posixpath.normpath(posixpath.join("/xl", targets.get(link, ""))).lower()
-            if path := paths.get(path[1:], paths.get(path.removeprefix("/xl/"), "")):
-                scans[sheet.get("name", "")] = _scan(archive, path, on_opening)
-        return scans
+# The scan has the merged cells. calamine has this key since 0.12, which Python 3.10 cannot have.
+_OPTIONS = {"load_merged_cells": False} if hasattr(python_calamine, "MergedCellsNotLoaded") else {}
 
 
 def _text(cell: object) -> str:
@@ -148,11 +44,11 @@ def _value(cell: object) -> tuple[float, Stored]:
         case int() | float():
             return cell, Stored.NUMBER
         case datetime.datetime():
-            return dates.serial(cell), Stored.DATE
+            return serial(cell), Stored.DATE
         case datetime.date():
-            return (cell - dates.EPOCH.date()).days, Stored.DATE
+            return (cell - EPOCH.date()).days, Stored.DATE
         case datetime.time():
-            return dates.serial(datetime.datetime.combine(dates.EPOCH, cell)), Stored.TIME
+            return serial(datetime.datetime.combine(EPOCH, cell)), Stored.TIME
         case datetime.timedelta():
             return cell / _ONE_DAY, Stored.TIME
     assert isinstance(cell, Fault)
@@ -177,47 +73,97 @@ def _start(grid: Grid) -> list[list[str]]:
     return [[_text(cell) for cell in row] for row in grid[: header.SAMPLE_ROWS]]
 
 
-def _is_too_spread(scan: Scan) -> bool:
-    return scan.rows * scan.columns > max(ANY_SPREAD_UP_TO, MAX_SPREAD * scan.cells)
+def _too_large(source: str, scans: dict[str, Scan], packed: int) -> dict[str, str]:
+    """The sheets that cannot be opened beside the others, each with its error."""
+    errors = {}
+    texts = {name: scan.shared for name, scan in scans.items()}
+    budget = min(limits.MAX_UNPACKED, limits.most_unpacked(packed))
+    for name in limits.past_the_budget(texts, budget):
+        errors[name] = (
+            f"{source} unpacks to over {limits.unpacked_limit(budget + 1)}, which is the limit, "
+            f"with the texts that repeat on its sheet {name!r}. Shorten or delete them."
+        )
+    spread = {
+        name: scan.rows * scan.columns
+        for name, scan in scans.items()
+        if scan.rows * scan.columns > limits.MAX_SPREAD * scan.cells
+    }
+    for name in limits.past_the_budget(spread, limits.ANY_SPREAD_UP_TO):
+        errors[name] = (
+            f"{source}, sheet {name!r} spans {scans[name].rows:,} rows and "
+            f"{scans[name].columns:,} columns, nearly all empty. The limit is "
+            f"{limits.ANY_SPREAD_UP_TO:,} cells, or {limits.MAX_SPREAD} times the filled ones. "
+            "Delete the stray cells, or name another `sheet`."
+        )
+    return errors
 
 
 def _read_sheet(
     source: str, data: bytes, form: FileForm, expected: Sequence[str]
 ) -> tuple[str, Grid, Scan]:
     """The sheet that the job names, or else the one that has the data."""
-    scans = _scan_sheets(source, data)
+    scans = scan_sheets(source, data)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     wanted = {
-        name: scans.get(name, Scan())
-        for name in book.sheet_names
+        name: scan
+        for name, scan in scans.items()
         if form.sheet is None or fold(name) == fold(form.sheet)
     }
-    spread = [name for name, scan in wanted.items() if _is_too_spread(scan)]
-    grids = {
-        name: grid
-        for name in wanted
-        if name not in spread
-        and (grid := book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+    errors = _too_large(source, wanted, len(data))
+    sheets: dict[str, CalamineSheet] = {
+        name: book.get_sheet_by_name(name, **_OPTIONS)
+        for name, scan in wanted.items()
+        if scan.cells and name not in errors
     }
-    fitting = [
-        name for name in grids if header.names_row(_start(grids[name]), expected) is not None
-    ]
+    starts = {
+        name: start
+        for name, sheet in sheets.items()
+        if (start := _start(sheet.to_python(skip_empty_area=False, nrows=header.SAMPLE_ROWS)))
+    }
+    fitting = sheets_with_data(starts, expected)
     # A sheet that cannot be opened is passed over only beside a larger one with the data.
-    largest = max((wanted[name].cells for name in (fitting if expected else grids)), default=0)
-    for name in spread:
-        if (scan := wanted[name]).cells >= largest:
-            raise DataError(
-                f"{source}, sheet {name!r} spans {scan.rows:,} rows and {scan.columns:,} columns, "
-                f"nearly all empty. The limit is {ANY_SPREAD_UP_TO:,} cells, or {MAX_SPREAD} times "
-                "the filled ones. Delete the stray cells, or name another `sheet`."
-            )
-    fitting = fitting or list(grids)
+    largest = max((wanted[name].cells for name in fitting), default=0)
+    for name, error in errors.items():
+        if wanted[name].cells >= largest:
+            raise DataError(error)
+    fitting = fitting or list(starts)
     if len(fitting) != 1:
         raise DataError(
             f"{source} has the sheets {', '.join(map(repr, book.sheet_names))}. "
             "Name the one with the data under `sheet` in the job."
         )
-    return fitting[0], grids[fitting[0]], wanted[fitting[0]]
+    [name] = fitting
+    return name, sheets[name].to_python(skip_empty_area=False), wanted[name]
+
+
+def _fill_down(rows: Grid, merged: list[Area], first: int) -> None:
+    """A cell that is merged with those below it holds for all their rows."""
+    # By column, so that areas which overlap take no more time.
+    filled_up_to: dict[int, int] = {}
+    for area in sorted(merged, key=lambda area: area.rows.start):
+        top, column = area.rows.start, area.columns.start
+        if max(first, filled_up_to.get(column, 0)) <= top < len(rows) and column < len(rows[0]):
+            filled_up_to[column] = area.rows.stop
+            for row in rows[top : area.rows.stop]:
+                if row[column] == "":
+                    row[column] = rows[top][column]
+
+
+def _require_unmerged(
+    source: str, rows: Grid, merged: list[Area], kept: list[int], columns: list[int]
+) -> None:
+    """Nothing tells which of several columns a cell across them belongs to."""
+    for area in merged:
+        top, left = area.rows.start, area.columns.start
+        if not kept or not kept[0] <= top <= kept[-1]:
+            continue
+        spanned = bisect_left(columns, area.columns.stop) - bisect_left(columns, left)
+        if spanned > 1 and rows[top][left] != "":
+            raise DataError(
+                f"{source}, row {top + 1}: the cells {letters_of(left)}{top + 1}:"
+                f"{letters_of(area.columns.stop - 1)}{area.rows.stop} are merged across columns. "
+                "Unmerge them and fill each one, or remove the row."
+            )
 
 
 def read_workbook(source: str, data: bytes, form: FileForm, expected: Sequence[str]) -> Table:
@@ -234,6 +180,7 @@ def read_workbook(source: str, data: bytes, form: FileForm, expected: Sequence[s
     margin = min(_leading_gaps(row) for row in rows)
     names, start = header.locate(source, [row[margin:] for row in _start(rows)], form, expected)
     kept = [at for at in range(start, len(rows)) if any(str(cell).strip() for cell in rows[at])]
+    _fill_down(rows, scan.merged, start)
 
     def cells(position: int) -> list[Any]:
         return [rows[at][margin + position] for at in kept]
@@ -242,16 +189,16 @@ def read_workbook(source: str, data: bytes, form: FileForm, expected: Sequence[s
         return pa.chunked_array([list(map(_text, cells(position)))], pa.string())
 
     places = name_columns(source, names, texts)
-    table = Table(source, {name: texts(at) for name, at in places.items()}, len(kept))
-    if merged := [area for row, area in scan.merged if kept and kept[0] <= row <= kept[-1]]:
-        table.warnings.append(
-            f"{source} has merged cells among its rows, such as {merged[0]}, and all but the first "
-            "of them count as empty. Unmerge them, and fill each one."
-        )
-    return replace(
-        table,
-        rows=len(kept) if places else 0,
+    table = Table(
+        source,
+        {name: texts(at) for name, at in places.items()},
+        len(kept) if places else 0,
         row_number=lambda row: kept[row] + 1,
         description=f"sheet {sheet!r}",
         typed={name: _typed(cells(at)) for name, at in places.items()},
     )
+    table.strays = find_strays(table, names, places, margin)
+    table = without_totals(table, expected)
+    columns = [margin + at for at in places.values()]
+    _require_unmerged(source, rows, scan.merged, kept[: len(table)], columns)
+    return table

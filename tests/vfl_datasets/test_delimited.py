@@ -119,9 +119,9 @@ def test_a_byte_order_mark_overrules_the_key(tmp_path, encoding):
     assert cells(table) == {"id": ["1"], "town": ["Köln"]}
 
 
-def test_utf8_under_another_name_gets_a_warning(tmp_path):
-    [warning] = read(tmp_path, "id,town\n1,Köln\n".encode(), encoding="cp1252").warnings
-    assert "looks like UTF-8" in warning
+def test_utf8_under_another_name_is_refused(tmp_path):
+    with pytest.raises(DataError, match=r"looks like UTF-8.*byte order mark"):
+        read(tmp_path, "id,town\n1,Köln\n".encode(), encoding="cp1252")
 
 
 @pytest.mark.parametrize("above", [b"1,Chur", b'1,5" disk'])

@@ -204,6 +204,8 @@ def test_a_majority_that_is_positive_by_no_rule_gets_a_warning(tmp_path, labels,
         ("id,x,y\na,1,1\nb,2,1\n", {}, "column 'y': every label is '1'"),
         ("id,x,y\na,1,0\nb,2,1\nc,3,1\nd,3,0\ne,3,l\n", {}, "The rarest, 'l', is in row 6"),
         ("id,w,y\na,1,0\nb,-2,1\n", {"weight": "w"}, "row 3, column 'w'.*not negative"),
+        ("id,x,y\n5,1,0\n1.2E+17,2,1\n", {}, "row 3, column 'id'.*lost digits"),
+        ("id,x,y\na,1,0\nb,2,1,,77\n", {}, "row 3.*E3 holds '77'"),
         ("id,x,y\na,1,0\nb,2\n", {}, "row 3: 2 cells, where the header has 3"),
         ('id,y,x\na,0,u\nb,1,"v\nc,1,w\n', {}, "row 3: a quote is never closed"),
         ('id,x,y\na,"u,1\nb,v,0\nc,"w,1\nd,v,0\n', {}, "row 2: a quote is never closed"),
@@ -233,11 +235,22 @@ def test_bad_data_is_named_with_its_place(tmp_path, content, keys, words):
         read(tmp_path, content, **keys)
 
 
-@pytest.mark.parametrize("changed", ["7.0", "1.2E+17"])
-def test_ids_that_a_spreadsheet_changed_get_a_warning(tmp_path, changed):
-    events = []
-    assert changed in contents(read(tmp_path, f"id,x,y\n5,1,0\n{changed},2,1\n", events))[0]
-    assert any("spreadsheet changed" in event.get("warning", "") for event in events)
+def test_ids_that_went_through_floats_are_whole_again(tmp_path):
+    ids = {"7.0": "7", "-8.00": "-8", "1e+05": "100000", "1.2e+07": "12000000"}
+    ids |= {same: same for same in ("1.000", "1.10", "007.0", "1e5", "A.0")}
+    rows = "".join(f"{written},1,{at % 2}\n" for at, written in enumerate(ids))
+    assert contents(read(tmp_path, f"id,x,y\n{rows}", events := []))[0] == sorted(ids.values())
+    assert not any("warning" in event for event in events)
+
+
+def test_a_last_name_is_taken_for_totals_only_if_its_row_sums_up(tmp_path):
+    rows = "id,x,y\n" + "".join(f"{name},{at},{at % 2}\n" for at, name in enumerate("abcdef"))
+    for last in ("Total,15,3", "Total,9,"):
+        assert len(read(tmp_path, rows + last).data) == 6
+    with pytest.raises(DataError, match=r"row 8.*'Total Energies' may be a name"):
+        read(tmp_path, rows + "Total Energies,9,1")
+    assert len(read(tmp_path, rows.replace("b,", "Total,"), events := []).data) == 6
+    assert any("the id is 'Total'" in event.get("warning", "") for event in events)
 
 
 def test_a_very_heavy_row_gets_a_warning_and_does_not_shrink_the_others(tmp_path):

@@ -1,0 +1,55 @@
+"""Cells beside a table, such as a note or a sum that someone has typed there."""
+
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+
+import numpy as np
+import pyarrow.compute as pc
+
+from vfl_datasets.errors import quote
+from vfl_datasets.table import Table, is_unnamed
+
+# Past a blank column, a heading over so few cells is a note too.
+_FEW_CELLS = 5
+
+
+def letters_of(column: int) -> str:
+    """As a spreadsheet calls the column, which counts from 0."""
+    letters = ""
+    while column >= 0:
+        letters = ascii_uppercase[column % 26] + letters
+        column = column // 26 - 1
+    return letters
+
+
+def find_strays(
+    table: Table, header: Sequence[str], places: Mapping[str, int], margin: int = 0
+) -> dict[str, str]:
+    """`places` has each column's position in `header`, which starts `margin` columns from A."""
+    strays = {}
+    positions = set(places.values())
+    # Where the last block of columns starts, if a blank one parts it from the others.
+    apart = max(
+        (at for at in sorted(positions)[1:] if at - 1 not in positions), default=len(header)
+    )
+    for name, position in places.items():
+        unnamed = is_unnamed(header[position])
+        if not unnamed and position < apart:
+            continue
+        column = table.columns[name]
+        filled = np.flatnonzero(pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy())
+        if not unnamed and len(filled) > min(_FEW_CELLS, len(table) // 10):
+            continue
+        letters = letters_of(margin + position)
+        if len(filled):
+            row = table.row_number(int(filled[0]))
+            cell = f", row {row}: the cell {letters}{row}"
+            found = f"{cell} holds {quote(column[int(filled[0])])}"
+        else:
+            found = f": column {letters} holds only {quote(name)}"
+        why = "under no column name" if unnamed else "apart from the table"
+        cure = "give its column a name" if unnamed else "close the gap"
+        strays[name] = (
+            f"{table.source}{found}, {why}. Delete it, {cure}, or list {name!r} under `drop`."
+        )
+    return strays

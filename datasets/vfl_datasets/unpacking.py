@@ -1,0 +1,64 @@
+"""How much text a Parquet file unpacks to, found without unpacking it.
+
+The footer does not tell. A dictionary keeps a text once for all its rows, and a delta encoding
+keeps only what differs from the row above.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vfl_datasets.limits import MAX_UNPACKED
+from vfl_datasets.parts import Part
+
+# The bytes of the widest decimal.
+_WIDEST_NUMBER = 32
+_MOST_ROWS_AT_ONCE = 1024
+
+
+def text_sizes(part: Part, budget: int) -> Iterator[tuple[str, int]]:
+    """The bytes of each column of text. Counting stops once one is past the budget."""
+    groups = [part.footer.row_group(at) for at in range(part.footer.num_row_groups)]
+    if sum(group.num_rows for group in groups) != part.rows:
+        raise EOFError
+    texts: dict[str, list[Any]] = {}
+    for at, column in enumerate(part.footer.schema):
+        if column.name != column.path or column.name not in part.fields:
+            continue
+        if column.length > _WIDEST_NUMBER:
+            yield column.name, column.length * part.rows
+        elif column.physical_type == "BYTE_ARRAY" and not column.max_repetition_level:
+            texts[column.name] = [group.column(at) for group in groups]
+    # Arrow cannot make a dictionary of the delta encodings.
+    coded = [
+        name
+        for name, chunks in texts.items()
+        if not any("DELTA" in encoding for chunk in chunks for encoding in chunk.encodings)
+    ]
+    with part.open(metadata=part.footer, read_dictionary=coded) as file:
+        types = {field.name: field.type for field in file.schema_arrow}
+        for name, chunks in texts.items():
+            size = sum(chunk.total_uncompressed_size for chunk in chunks)
+            if size <= budget and not pa.types.is_decimal(types[name]):
+                size = _measure(file, name, chunks, pa.types.is_dictionary(types[name]), budget)
+            yield name, size
+
+
+def _measure(file: Any, name: str, chunks: list[Any], is_coded: bool, budget: int) -> int:
+    size = 0
+    for group, chunk in enumerate(chunks):
+        # No cell is longer than its chunk.
+        safe = min(budget, MAX_UNPACKED) // max(1, chunk.total_uncompressed_size)
+        rows = chunk.num_values if is_coded else min(safe, _MOST_ROWS_AT_ONCE)
+        for batch in file.iter_batches(max(1, rows), [group], [name], use_threads=False):
+            cells = batch[0]
+            if is_coded:
+                lengths = pc.binary_length(cells.dictionary.cast(pa.large_binary()))
+                size += pc.sum(lengths.take(cells.indices)).as_py() or 0
+            else:
+                size += cells.nbytes
+            if size > budget:
+                return size
+    return size
