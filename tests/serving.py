@@ -22,8 +22,10 @@ from vfl.serving.guest import partners, snapshots
 from vfl.serving.guest.service import serve_as_guest
 from vfl.serving.host import store
 from vfl.serving.host.service import serve_as_host
-from vfl.serving.http.server import http_settings
+from vfl.serving.http.settings import http_settings
 from vfl.transport.lines import LineClient
+
+TOKEN = "sesame"
 
 
 def small_job(protocol, hosts=1, frame=None, **keys):
@@ -63,7 +65,7 @@ def replace_file(path, frame):
 
 
 class Client:
-    def __init__(self, port, token=None, context=None):
+    def __init__(self, port, token=TOKEN, context=None):
         kind = partial(http.client.HTTPSConnection, context=context)
         self.connection = (kind if context else http.client.HTTPConnection)(
             "127.0.0.1", port, timeout=60
@@ -167,6 +169,7 @@ class InProcess(_Service):
 
             return keep_replying(client, replying)
 
+        monkeypatch.setenv("VFL_API_TOKEN", TOKEN)
         monkeypatch.setattr(LineClient, "keep_replying", recorded)
         monkeypatch.setattr(store, "run_child", _seal_here)
         monkeypatch.setattr(store, "_SECONDS_BETWEEN_LOOKS", 0.02)
@@ -219,12 +222,14 @@ class InProcess(_Service):
 
 class ByCommand(_Service):
     def start(self, name, *arguments, **environment):
-        """Without a name, all parties run."""
+        """Without a name, all parties run. A variable that is None is not set."""
+        environment = os.environ | {"VFL_API_TOKEN": TOKEN} | environment
+        environment = {key: value for key, value in environment.items() if value is not None}
         command = [*VFL, "serve", self.path, "--model", self.model, "--out", self.folder]
         command += ["--http", f"127.0.0.1:{self.port}", *(["--name", name] if name else [])]
         with (self.folder / "log").open("a") as log:
             self.running[name] = subprocess.Popen(
-                [*command, *arguments], stdout=log, stderr=log, env=os.environ | environment
+                [*command, *arguments], stdout=log, stderr=log, env=environment
             )
         return self
 

@@ -7,10 +7,10 @@ import pytest
 
 from tests.serving import applicants
 from tests.stored.jobs import FORMAT2, HELD, MODELS, SERVED, read_table
-from vfl.serving.folder import Tally
 from vfl.serving.host import keys, source
 from vfl.serving.oprf import Blind
 from vfl.serving.table import Table
+from vfl.serving.tally import Tally
 
 KEPT = FORMAT2 / "served" / "host1" / "serving"
 OPENED = [KEPT, *(FORMAT2 / "serving" / name for name in SERVED)]
@@ -26,7 +26,7 @@ def test_a_hosts_table_key_and_count(tmp_path, monkeypatch):
     blind, ids = Blind(), [b"80", b"81"]
     evaluated = keys.read_key(kept, name).scalar.times(blind.points(ids))
     assert Table(kept, name).open(blind.secrets(ids, evaluated))[0].tolist() == [False, True]
-    monkeypatch.setattr("vfl.serving.folder._today", lambda: date(2026, 12, 29))
+    monkeypatch.setattr("vfl.serving.tally._today", lambda: date(2026, 12, 29))
     assert Tally(kept / "lookups.json").today == 20
 
 
@@ -34,7 +34,7 @@ def test_a_hosts_table_key_and_count(tmp_path, monkeypatch):
 def test_a_service_scores_from_its_stored_tables_and_counts_on(monkeypatch, services, name):
     # A host seals again under a new version, and would then not use the stored table.
     monkeypatch.setattr(source, "VERSION", "0.2.0")
-    monkeypatch.setattr("vfl.serving.folder._today", lambda: date(2026, 12, 31))
+    monkeypatch.setattr("vfl.serving.tally._today", lambda: date(2026, 12, 31))
     job, model, stored = MODELS[name], FORMAT2 / "models" / name, FORMAT2 / "serving" / name
     service = services(job, model)
     shutil.copytree(stored, service.folder, dirs_exist_ok=True)

@@ -31,7 +31,8 @@ def serve(
         bool,
         typer.Option(
             "--insecure",
-            help="Off loopback, take requests without TLS, and let a party do without `tls`.",
+            help="Take requests without TLS, need a token only if VFL_API_TOKEN is set, and let a "
+            "party do without `tls`.",
         ),
     ] = False,
 ) -> None:

@@ -37,7 +37,7 @@ def serve(
         if not all(map(importlib.util.find_spec, _EXTRA)):
             raise InputError("The guest needs an extra to serve. Run: pip install 'vfl[serve]'")
         from vfl.serving.guest.service import serve_as_guest
-        from vfl.serving.http.server import http_settings
+        from vfl.serving.http.settings import http_settings
 
         settings = http_settings(job, http, insecure)
         return run_until_stopped(serve_as_guest(job, model, out, settings, address, tls, show))

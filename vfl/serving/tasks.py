@@ -3,17 +3,21 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_FEW_ROWS = 8
+_FEW_ROWS, _MOST_ROWS_SIDE_BY_SIDE = 8, 1000
+# Reading a body takes many times its size, so the largest batches take turns.
+_ONE_AT_A_TIME = ThreadPoolExecutor(1)
 
 
 async def work_on(rows: int, function: Callable[..., T], *arguments: Any) -> T:
     """Many rows go to a thread, so that other requests pass. For a few, that would cost more."""
     if rows <= _FEW_ROWS:
         return function(*arguments)
-    return await asyncio.to_thread(function, *arguments)
+    threads = _ONE_AT_A_TIME if rows > _MOST_ROWS_SIDE_BY_SIDE else None
+    return await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
 
 
 async def until_one_ends(*parts: Awaitable[object]) -> None:

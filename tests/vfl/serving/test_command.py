@@ -10,11 +10,11 @@ import pytest
 from tests.jobs import mixed_customers, with_keys
 from tests.links import Proxy
 from tests.markdown import blocks
-from tests.running import ROOT, command, free_port, run
+from tests.running import ROOT, command, free_port, run, wait_until
 from tests.serving import Client, small_job
 from vfl import InputError
 from vfl.run.loading import load_job
-from vfl.serving.http.server import http_settings
+from vfl.serving.http.settings import http_settings
 from vfl.transport.certificates import issue
 
 GUIDE = ROOT / "docs" / "serving.md"
@@ -41,34 +41,35 @@ def certificates(tmp_path_factory):
 @pytest.mark.full
 def test_all_parties_run_here_behind_a_token_and_log_no_id_or_value(trees, services):
     service = services(trees.job, trees.model, by_command=True)
-    service.start(None, VFL_API_TOKEN="sesame\n").wait_until("ready")
-    for token in (None, "sesam", "sesame2", "sésame"):
+    service.start(None, VFL_API_TOKEN=None).wait_until("ready")
+    own = (path := service.state("bank") / "token").read_text()
+    for token in (None, own[:-1], f"{own}2", "sésame"):
         stranger = Client(service.port, token)
         assert stranger.post({"rows": trees.rows})[0] == 401
         assert [stranger.request(path)[0] for path in ("/metrics", "/openapi.json")] == [401] * 2
         assert stranger.request("/healthz")[0] == 200
-    client = Client(service.port, "sesame")
+    client = Client(service.port, own)
     assert client.score(trees.rows) == trees.expected
     assert client.post({"rows": [trees.rows[0] | {"x0": "confidential"}]})[0] == 422
     client.score([trees.rows[0] | {"x2": "confidential"}])
     assert client.request("/v1/score/confidential?id=confidential")[0] == 404
     metrics = client.request("/metrics")[1].decode()
     assert '"securitySchemes"' in client.request("/openapi.json")[1].decode()
+    wait_until(lambda: "Ready." in service.log())
     service.stop(None)
-    assert "Ready." in service.log()
+    assert str(path) in service.log()
+    for each in (each for name in service.names for each in (service.folder / name).rglob("*")):
+        assert each.stat().st_mode & 0o777 == (0o700 if each.is_dir() else 0o600)
     for text in (service.log(), metrics):
-        assert not any(word in text for word in ("confidential", "sesame", "c000"))
+        assert not any(word in text for word in ("confidential", own, "c000"))
     assert not list(service.folder.rglob(".lock"))
 
 
-def test_off_loopback_it_needs_tls_and_a_token(trees, certificates, monkeypatch):
+def test_off_loopback_it_needs_tls(trees, certificates, monkeypatch):
     plain, secured = load_job(trees.job), load_job(with_tls(trees.job, certificates))
-    monkeypatch.delenv("VFL_API_TOKEN", raising=False)
-    with pytest.raises(InputError, match="needs TLS and a bearer token"):
-        http_settings(secured, "0.0.0.0:8080", insecure=False)
     assert http_settings(plain, "0.0.0.0:8080", insecure=True).url == "http://0.0.0.0:8080"
-    monkeypatch.setenv("VFL_API_TOKEN", "sesame")
-    with pytest.raises(InputError, match="needs TLS and a bearer token"):
+    monkeypatch.setenv("VFL_API_TOKEN", "sesame\n")
+    with pytest.raises(InputError, match="needs TLS"):
         http_settings(plain, "0.0.0.0:8080", insecure=False)
     assert http_settings(secured, "0.0.0.0:8080", insecure=False).url == "https://0.0.0.0:8080"
     assert http_settings(secured, "0.0.0.0:8080", insecure=True).token == "sesame"
@@ -132,7 +133,7 @@ def test_what_keeps_it_from_starting_is_named(trees, services, folder):
 
 
 @pytest.mark.full
-def test_the_guides_first_request(folder, services):
+def test_the_guides_first_request(folder, services, monkeypatch):
     frame = mixed_customers(500)[["id", "x0", "x2", "x3", "y"]]
     frame = frame.set_axis(["id", "income", "region", "usage", "y"], axis=1)
     job = small_job("vf2boost", [["usage"]], frame.assign(id=frame.id.str[-3:]), scorecard=True)
@@ -140,8 +141,11 @@ def test_the_guides_first_request(folder, services):
         for key in party.keys() & {"data", "validation", "predict"}:
             party[key] = party[key].rename(columns={"id": "customer"})
         party["id"] = "customer"
-    service = services(job, run(job, folder()).out).start_all()
+    service = services(job, run(job, folder()).out)
+    monkeypatch.delenv("VFL_API_TOKEN")
+    service.start_all()
     line = blocks(GUIDE, "sh")[1].replace("8080", str(service.port))
+    line = line.replace("model/bank/serving", str(service.state("bank")))
     [row] = json.loads(subprocess.check_output(["sh", "-c", f"no_proxy='*' {line}"]))["rows"]
     [shown] = json.loads(blocks(GUIDE, "json")[0])["rows"]
     assert [(key, type(row[key])) for key in row] == [(key, type(shown[key])) for key in shown]

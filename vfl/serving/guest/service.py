@@ -19,7 +19,8 @@ from vfl.serving.guest.scoring import Scoring
 from vfl.serving.host.service import ServeAsHost
 from vfl.serving.http.routes import make_app
 from vfl.serving.http.schema import score_route
-from vfl.serving.http.server import HttpSettings, listen, serve_http
+from vfl.serving.http.server import Server, listen
+from vfl.serving.http.settings import HttpSettings, with_token
 from vfl.serving.tasks import until_one_ends
 from vfl.transport.lines import LineServer
 from vfl.transport.tls import Credentials
@@ -44,7 +45,8 @@ async def serve_as_guest(
     with claim_folder(name, model, out) as folder, listen(http) as listener, serial_algebra():
         partners = Partners(job, part, protocol.prediction, folder, log)
         scoring = Scoring(job, part, partners)
-        app = make_app(scoring, score_route(job, part), http.token, log)
+        http = with_token(http, folder, log)
+        server = Server(make_app(scoring, score_route(job, part), http, log), http, log)
         lines = LineServer(endpoint_of(job, name), tls, log, partners.objection_to, partners.attend)
         port = await lines.listen(address or "127.0.0.1:0")
         orders = [
@@ -58,11 +60,11 @@ async def serve_as_guest(
         log.note(f"Listening on {http.url}. /readyz tells when it can score.")
         try:
             await until_one_ends(
-                serve_http(app, http, listener),
+                server.serve(listener),
                 partners.snapshots.keep_up(),
                 partners.warn_of_hosts_behind(),
                 _announce(scoring, log),
-                *(partner.tally.keep_synced() for partner in partners.each.values()),
+                *(partner.tally.keep_synced(log) for partner in partners.each.values()),
                 *(_keep_running(order, show) for order in orders),
             )
         finally:

@@ -12,10 +12,11 @@ from vfl.launch.child import Order, Parent
 from vfl.run.loading import load_job
 from vfl.run.trained import open_part
 from vfl.serving import messages
-from vfl.serving.folder import Tally, claim_folder
+from vfl.serving.folder import claim_folder
 from vfl.serving.host.store import TableStore
 from vfl.serving.messages import Fetch, Lookup, Poll, Status, pack, unpack
 from vfl.serving.table import path_of
+from vfl.serving.tally import Tally, hosts_tally
 from vfl.serving.tasks import run_until_stopped, until_one_ends
 from vfl.transport.frames import PART_BYTES, MalformedError, Packet
 from vfl.transport.lines import LineClient
@@ -91,7 +92,7 @@ async def serve_as_host(
     part, protocol = open_part(job, name, model)
     budget, is_masked = job.parties[name].max_lookups, protocol.prediction.is_masked
     with claim_folder(name, model, out) as folder:
-        tally = Tally(folder / "lookups.json")
+        tally = hosts_tally(folder)
         store = TableStore(
             job, name, model, part.run, is_masked and len(job.hosts) > 1, folder, log
         )
@@ -100,7 +101,7 @@ async def serve_as_host(
         agreed = {messages.MODEL_RUN: part.run}
         client = LineClient(endpoint_of(job, name), tls, log, job.guest, address, agreed)
         replying = client.keep_replying(Replies(store, tally, budget, log))
-        await until_one_ends(replying, store.keep_up(), tally.keep_synced())
+        await until_one_ends(replying, store.keep_up(), tally.keep_synced(log))
 
 
 class ServeAsHost(Order, frozen=True):

@@ -3,7 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from vfl.report.scores import MOST_REASONS
@@ -11,8 +12,18 @@ from vfl_datasets.errors import quote
 
 MOST_BYTES = 16 << 20
 MOST_ROWS = 10_000
+# In a key, or in a cell that the model reads. Normalising a text can take quadratic time.
+MOST_LETTERS = 1000
+# These bound the memory for a body that is mostly structure.
+MOST_DEPTH = 64
+MOST_CONTAINERS = 500_000
+# The values in one row, and the different keys in all.
+MOST_FIELDS = 100_000
+_JSON_TYPE = re.compile(r"\s*application/([\w.-]+\+)?json\s*(;.*)?", re.IGNORECASE)
+_GZIP = b"\x1f\x8b"
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
-_NO_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_NO_SIGNS = bytes(set(range(256)) - set(b"[]{},"))
+_SIGNS = re.compile(rb",+|.")
 _ROW_DEPTH = 2
 _USUAL_ROW_BYTES = 2000
 _FORM = 'Send {"rows": [{…}, …]}, with an object of fields for each applicant.'
@@ -29,39 +40,78 @@ def field_error(row: int, field: str, problem: str) -> RequestError:
     return RequestError(f"The request, row {row}, column {field!r}: {problem}", "rows", row, field)
 
 
+def too_long(row: int, field: str) -> RequestError:
+    return field_error(row, field, f"the text has over {MOST_LETTERS:,} characters. Shorten it.")
+
+
 def _too_large() -> RequestError:
     return RequestError(
         f"A request may have {MOST_ROWS:,} rows and {MOST_BYTES >> 20} MiB. Split it.", status=413
     )
 
 
-class _Rows:
-    """Counts the rows that have begun in a body, as its chunks arrive."""
+def _too_intricate() -> RequestError:
+    return RequestError(
+        f"A request may have {MOST_FIELDS:,} values in a row, as many different keys, and "
+        f"{MOST_CONTAINERS:,} lists and objects. Leave out what the model does not read.",
+        status=413,
+    )
+
+
+def _compressed() -> RequestError:
+    return RequestError("The body is compressed. Send it as it is.", status=415)
+
+
+class _Outline:
+    """Follows the structure of a body as its chunks arrive, and raises once it is past a limit."""
 
     def __init__(self) -> None:
-        self.count, self._depth, self._in_text, self._rest = 0, 0, 0, b""
+        self.rows, self._depth, self._brackets, self._values = 0, 0, 0, 0
+        self._in_text, self._rest = 0, b""
 
     def feed(self, chunk: bytes) -> None:
         plain = _ESCAPE.sub(b"", self._rest + chunk)
         self._rest = b"\\" if plain.endswith(b"\\") else b""
         pieces = plain.split(b'"')
-        for sign in b"".join(pieces[self._in_text :: 2]).translate(None, _NO_BRACKETS):
-            self.count += self._depth == _ROW_DEPTH and sign == ord("{")
-            self._depth += 1 if sign in b"[{" else -1
+        signs = b"".join(pieces[self._in_text :: 2]).translate(None, _NO_SIGNS)
         self._in_text = (self._in_text + len(pieces) - 1) % 2
+        for sign in _SIGNS.findall(signs):
+            self._follow(sign)
+
+    def _follow(self, sign: bytes) -> None:
+        if sign.startswith(b","):
+            self._values += len(sign)
+        else:
+            if self._depth == _ROW_DEPTH and sign == b"{":
+                self.rows, self._values = self.rows + 1, 0
+            self._depth += 1 if sign in b"[{" else -1
+            self._brackets += 1
+        if self.rows > MOST_ROWS:
+            raise _too_large()
+        if self._depth > MOST_DEPTH:
+            raise RequestError(f"The body is nested too deeply, past {MOST_DEPTH} levels. {_FORM}")
+        if self._values > MOST_FIELDS or self._brackets > 2 * MOST_CONTAINERS:
+            raise _too_intricate()
 
 
-async def receive(chunks: AsyncIterator[bytes], announced: str | None) -> tuple[bytes, int]:
+async def receive(chunks: AsyncIterator[bytes], headers: Mapping[str, str]) -> tuple[bytes, int]:
     """The body, and as many usual rows as it is worth. It stops as soon as a limit is passed."""
-    if announced is not None and int(announced) > MOST_BYTES:
+    # A browser lets any page send the types of a form.
+    if not _JSON_TYPE.fullmatch(headers.get("content-type", "application/json")):
+        raise RequestError("Send JSON, with `Content-Type: application/json`.", status=415)
+    if headers.get("content-encoding", "").lower() not in ("", "identity"):
+        raise _compressed()
+    if int(headers.get("content-length", 0)) > MOST_BYTES:
         raise _too_large()
-    body, rows = bytearray(), _Rows()
+    body, outline = bytearray(), _Outline()
     async for chunk in chunks:
         body += chunk
-        rows.feed(chunk)
-        if len(body) > MOST_BYTES or rows.count > MOST_ROWS:
+        if body.startswith(_GZIP):
+            raise _compressed()
+        if len(body) > MOST_BYTES:
             raise _too_large()
-    return bytes(body), max(rows.count, len(body) // _USUAL_ROW_BYTES)
+        outline.feed(chunk)
+    return bytes(body), max(outline.rows, len(body) // _USUAL_ROW_BYTES)
 
 
 class _Repeated(NamedTuple):
@@ -70,25 +120,37 @@ class _Repeated(NamedTuple):
     key: str
 
 
-def _as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _Repeated:
-    if len(found := dict(pairs)) == len(pairs):
+def _as_object(keys: set[str], pairs: list[tuple[str, Any]]) -> dict[str, Any] | _Repeated:
+    """It adds its own to `keys`."""
+    keys.update(found := dict(pairs))
+    if len(keys) > MOST_FIELDS:
+        raise _too_intricate()
+    if len(found) == len(pairs):
         return found
     return _Repeated(Counter(key for key, _ in pairs).most_common(1)[0][0])
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_as_object)
+def _require_short(keys: set[str], content: Any) -> None:
+    if len(key := max(keys, key=len, default="")) > MOST_LETTERS:
+        rows = content.get("rows") if isinstance(content, dict) else None
+        rows = rows if isinstance(rows, list) else []
+        found = (("rows", at) for at, row in enumerate(rows) if type(row) is dict and key in row)
+        text = f"The key {quote(key)} has over {MOST_LETTERS:,} characters. Shorten it."
+        raise RequestError(text, *next(found, ()))
 
 
 def parse(body: bytes) -> tuple[list[dict[str, Any]], int]:
     """The rows, and how many reasons are wanted."""
+    keys: set[str] = set()
     try:
-        content = _DECODER.decode(body.decode("utf-8-sig"))
+        content = json.loads(body.decode("utf-8-sig"), object_pairs_hook=partial(_as_object, keys))
     except json.JSONDecodeError as error:
         raise RequestError(f"The body is not JSON: {error}. {_FORM}") from None
     except UnicodeError:
         raise RequestError("The body is not in UTF-8. Send it in that encoding.") from None
-    except (ValueError, RecursionError):
-        raise RequestError("The body has too long a number, or is nested too deeply.") from None
+    except ValueError:
+        raise RequestError("The body has too long a number. Send it as text.") from None
+    _require_short(keys, content)
     if isinstance(content, _Repeated):
         raise RequestError(f"The key {quote(content.key)} is repeated. Keep one.", content.key)
     if not isinstance(content, dict) or not isinstance(rows := content.get("rows"), list):

@@ -1,6 +1,5 @@
 """The guest's HTTP routes."""
 
-import hmac
 import json
 import time
 from typing import Any, Protocol
@@ -8,12 +7,15 @@ from typing import Any, Protocol
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from vfl.events import Log
+from vfl.serving.http.access import require_access
 from vfl.serving.http.body import RequestError, receive
 from vfl.serving.http.schema import Schema
+from vfl.serving.http.settings import HttpSettings
 from vfl.version import VERSION
 
 _JSON = "application/json"
@@ -34,38 +36,40 @@ class Service(Protocol):
     def metrics_text(self) -> bytes: ...
 
 
-def _refusal(error: RequestError, headers: dict[str, str] | None = None) -> Response:
+def _refusal(error: RequestError) -> Response:
     """In the form of FastAPI's own."""
     detail = [{"loc": ["body", *error.place] if error.status == 422 else [], "msg": str(error)}]
+    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
     return Response(json.dumps({"detail": detail}), error.status, headers, _JSON)
 
 
-class _RequireToken:
-    def __init__(self, app: ASGIApp, token: bytes) -> None:
-        self._app, self._token = app, token
-
-    def _has_token(self, scope: Scope) -> bool:
-        scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        return scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token)
+class _Guard:
+    def __init__(self, app: ASGIApp, settings: HttpSettings) -> None:
+        self._app, self._settings = app, settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
-        if scope["path"] not in _PROBES and not self._has_token(scope):
-            text = "The token is missing or wrong. Send it as `Authorization: Bearer …`."
-            app = _refusal(RequestError(text, status=401), {"WWW-Authenticate": "Bearer"})
+        try:
+            if scope["path"] not in _PROBES:
+                require_access(self._settings, scope["method"], Headers(scope=scope))
+        except RequestError as error:
+            app = _refusal(error)
         await app(scope, receive, send)
 
 
-def make_app(service: Service, score_route: Schema, token: str | None, log: Log) -> FastAPI:
-    # FastAPI's pages of documentation would load their scripts from the internet.
-    app = FastAPI(title="vfl", version=VERSION, docs_url=None, redoc_url=None)
+def make_app(service: Service, score_route: Schema, settings: HttpSettings, log: Log) -> FastAPI:
+    # FastAPI's pages of documentation would load their scripts from the internet. Behind a proxy
+    # that ends TLS, its redirects would send the token and the applicants to http://.
+    app = FastAPI(
+        title="vfl", version=VERSION, docs_url=None, redoc_url=None, redirect_slashes=False
+    )
 
     @app.post("/v1/score", openapi_extra=score_route, operation_id="score")
     async def score(request: Request) -> Response:
         """Scores one applicant or a batch. No host learns who they are."""
         started = time.perf_counter()
         try:
-            body, size = await receive(request.stream(), request.headers.get("content-length"))
+            body, size = await receive(request.stream(), request.headers)
             response = Response(await service.reply_to(body, size), media_type=_JSON)
         except RequestError as error:
             response = _refusal(error)
@@ -97,8 +101,8 @@ def make_app(service: Service, score_route: Schema, token: str | None, log: Log)
         """For Prometheus."""
         return Response(service.metrics_text(), media_type=CONTENT_TYPE_LATEST)
 
-    if token is not None:
-        app.add_middleware(_RequireToken, token=token.encode())
+    app.add_middleware(_Guard, settings=settings)
+    if settings.token is not None:
         _describe_token(app.openapi())
     return app
 

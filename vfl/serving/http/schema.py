@@ -74,7 +74,9 @@ def score_route(job: Job, part: ModelPart) -> Schema:
     error = _as_json(_object({"detail": {"type": "array", "items": fault}}))
     errors = {
         "401": "The bearer token is missing or wrong.",
-        "413": f"The request has over {MOST_ROWS:,} rows or {MOST_BYTES >> 20} MiB.",
+        "403": "On loopback, `Host` or `Origin` is that of another site.",
+        "413": f"It is past a limit, such as {MOST_ROWS:,} rows or {MOST_BYTES >> 20} MiB.",
+        "415": "The body is compressed, or its `Content-Type` is not JSON.",
         "422": "The request cannot be read. `loc` has the row, counted from 0, and the field.",
         "503": "A host cannot answer, and the job has no `unmatched: guest_only`.",
     }

@@ -1,63 +1,41 @@
-"""The HTTP server around the routes: where it listens, and with what protection."""
+"""Takes connections, as many as there is room for, and closes those that stall."""
 
 import asyncio
-import os
+import logging
+import math
+import resource
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+import time
+from asyncio.sslproto import SSLProtocol
+from email.utils import formatdate
+from typing import Any, NoReturn
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.server import ServerState
 
 from vfl.errors import InputError
-from vfl.job.schema import Job, Tls, is_place
-from vfl.transport.tls import is_loopback, load_credentials
+from vfl.events import Log
+from vfl.serving.http.connection import PATIENCE, Connection, Room
+from vfl.serving.http.settings import HttpSettings
+from vfl.serving.tasks import until_one_ends
 
+MOST_CONNECTIONS = 1000
+_BACKLOG = 2048
+# At a time. It bounds what a connection buffers, and how long parsing holds up the others.
+_READ_BYTES = 32 << 10
+# Clients' time is counted in ticks, so that it stands still while the service itself is held up.
+_TICK = 0.25
 _SECONDS_TO_FINISH = 5
-
-
-class HttpSettings(NamedTuple):
-    address: str
-    tls: Tls | None
-    token: str | None
-
-    def __repr__(self) -> str:
-        return f"<HttpSettings {self.url}>"
-
-    @property
-    def url(self) -> str:
-        return f"{'http' if self.tls is None else 'https'}://{self.address}"
-
-
-def http_settings(job: Job, address: str, insecure: bool) -> HttpSettings:
-    if not is_place(address):
-        raise InputError("Write --http as host:port, like 127.0.0.1:8080.")
-    token = os.environ.get("VFL_API_TOKEN")
-    if token is not None:
-        token = token.strip()
-        if not (token and token.isascii() and token.isprintable()):
-            raise InputError(
-                "VFL_API_TOKEN is empty, or no plain text. Make one with: openssl rand -hex 32"
-            )
-    if insecure or is_loopback(address):
-        return HttpSettings(address, None, token)
-    spec = job.parties[job.guest]
-    if spec.tls is None or token is None:
-        raise InputError(
-            f"{address} is not on loopback, so it needs TLS and a bearer token. Set "
-            f"`parties.{job.guest}.tls` and VFL_API_TOKEN, or pass --insecure on a network that "
-            "you trust."
-        )
-    load_credentials(spec.tls, spec.tls_name or job.guest)
-    return HttpSettings(address, spec.tls, token)
+_SECONDS_BETWEEN_WARNINGS = 600
 
 
 def listen(settings: HttpSettings) -> socket.socket:
     host, _, port = settings.address.rpartition(":")
     family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
-        listener = socket.create_server((host.strip("[]"), int(port)), family=family)
+        place = host.strip("[]"), int(port)
+        listener = socket.create_server(place, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError):
         raise InputError(
             f"Cannot listen on {settings.address}: the port is in use, or the address is not this "
@@ -65,35 +43,116 @@ def listen(settings: HttpSettings) -> socket.socket:
         ) from None
     # Connections inherit it. Without it, a reply's body would wait for its header's receipt.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener.setblocking(False)
     return listener
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """They belong to the whole service."""
-        yield
+class _Tls(SSLProtocol):
+    max_size = _READ_BYTES
 
 
-async def serve_http(app: FastAPI, settings: HttpSettings, listener: socket.socket) -> None:
-    """When cancelled, it first finishes the requests that it has taken."""
-    config = uvicorn.Config(
-        app,
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        # A client may put an id into the path.
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-        ssl_certfile=settings.tls.cert if settings.tls else None,
-        ssl_keyfile=settings.tls.key if settings.tls else None,
-    )
-    server = _Server(config)
-    serving = asyncio.ensure_future(server.serve([listener]))
-    try:
-        await asyncio.shield(serving)
-    finally:
-        server.should_exit = True
-        await serving
+class Server:
+    """Uvicorn's own takes every connection that comes, and waits for a request for ever."""
+
+    def __init__(self, app: FastAPI, settings: HttpSettings, log: Log) -> None:
+        self._config = uvicorn.Config(
+            app,
+            ws="none",
+            log_config=None,
+            # Uvicorn warns of every odd request, and a client may put an id into the path.
+            log_level=logging.ERROR,
+            access_log=False,
+            proxy_headers=False,
+            ssl_certfile=settings.tls.cert if settings.tls else None,
+            ssl_keyfile=settings.tls.key if settings.tls else None,
+        )
+        self._config.load()
+        self._state, self._room, self._log = ServerState(), Room(), log
+        self._connections: set[Connection] = set()
+        # The other files are for tables and hosts.
+        self._most = min(MOST_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
+        self._last_warned: dict[str, float] = {}
+
+    async def serve(self, listener: socket.socket) -> None:
+        """When cancelled, it first gives the requests that it has taken some time to finish."""
+        try:
+            await until_one_ends(self._keep_accepting(listener), self._keep_time())
+        finally:
+            listener.close()
+            await self._finish()
+
+    def _warn(self, text: str) -> None:
+        if time.monotonic() > self._last_warned.get(text, -math.inf) + _SECONDS_BETWEEN_WARNINGS:
+            self._last_warned[text] = time.monotonic()
+            self._log.warn(text)
+
+    async def _keep_accepting(self, listener: socket.socket) -> NoReturn:
+        loop = asyncio.get_running_loop()
+        while True:
+            try:
+                accepted, _ = await loop.sock_accept(listener)
+                await self._make_room()
+                await self._take(accepted)
+            except OSError as error:
+                self._warn(f"Cannot take a connection: {error.strerror}.")
+                await asyncio.sleep(_TICK)
+
+    async def _take(self, accepted: socket.socket) -> None:
+        """It sets up TLS itself, so that a connection counts before its handshake too."""
+        loop = asyncio.get_running_loop()
+        protocol: Any
+        protocol = connection = Connection(self._config, self._state, self._room)
+        if self._config.ssl:
+            protocol = _Tls(loop, connection, self._config.ssl, None, server_side=True)  # type: ignore[arg-type]
+        connection.wire, _ = await loop.connect_accepted_socket(lambda: protocol, accepted)
+        connection.wire.max_size = _READ_BYTES  # type: ignore[attr-defined]
+        self._connections.add(connection)
+
+    def _forget_closed(self) -> None:
+        for each in [each for each in self._connections if each.wire.is_closing()]:
+            if not each.is_busy:
+                each.leave_room()
+                self._connections.remove(each)
+
+    async def _make_room(self) -> None:
+        """The client that is furthest behind gives way. A new one first gets a moment to speak."""
+        has_waited = False
+        while len(self._connections) >= self._most:
+            self._forget_closed()
+            if len(self._connections) < self._most:
+                return
+            awaited = (each for each in self._connections if not each.is_worked_on)
+            last = min(awaited, key=lambda each: each.seconds_left, default=None)
+            if last is not None and (has_waited or last.seconds_left < PATIENCE - _TICK):
+                self._warn(f"{self._most:,} connections are open, so the idlest ones are closed.")
+                last.cut_off()
+                await asyncio.sleep(0)
+            else:
+                await asyncio.sleep(2 * _TICK)
+                has_waited = True
+
+    async def _keep_time(self) -> NoReturn:
+        while True:
+            self._state.default_headers = [(b"date", formatdate(usegmt=True).encode())]
+            await asyncio.sleep(_TICK)
+            self._forget_closed()
+            for each in self._connections:
+                each.pass_time(_TICK)
+                if each.seconds_left <= 0:
+                    if each.is_busy:
+                        self._warn("Closed a connection whose client sent or read too slowly.")
+                    each.cut_off()
+
+    async def _finish(self) -> None:
+        for _ in range(round(_SECONDS_TO_FINISH / _TICK)):
+            for each in self._connections:
+                if each.cycle:
+                    each.cycle.keep_alive = False
+            if not any(each.is_busy for each in self._connections):
+                break
+            await asyncio.sleep(_TICK)
+        if unfinished := sum(each.is_busy for each in self._connections):
+            self._log.warn(f"Requests cut off by the stop: {unfinished:,}.")
+        for each in self._connections:
+            each.cut_off()
+        await asyncio.gather(*self._state.tasks)

@@ -12,8 +12,8 @@ import pytest
 
 from tests.jobs import customers, with_keys
 from tests.running import run
-from tests.serving import Client, InProcess, as_replies, small_job
-from vfl.serving.http.body import MOST_BYTES, MOST_ROWS, _Rows
+from tests.serving import TOKEN, Client, InProcess, as_replies, small_job
+from vfl.serving.http.body import MOST_BYTES, MOST_ROWS, _Outline
 
 
 @pytest.fixture(scope="module")
@@ -86,11 +86,36 @@ def test_a_missing_field_and_a_repeated_key(trees, service):
         (b'{"rows": [], "reason": 4}', "'reason' is unknown"),
         (b'{"rows": [], "reasons": -1}', "from 0 to 100"),
         (b'{"rows": [], "reasons": true}', "from 0 to 100"),
+        (b'{"rows": [{"note": %b}]}' % (b"[" * 70 + b"]" * 70), "nested too deeply"),
+        (b'{"rows": [], "reasons": %b}' % (b"1" * 5000), "too long a number"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_wrong_body_is_refused(service, body, words):
     assert words in refusal(service, body)[1]
+
+
+def test_a_long_key_is_refused_in_few_words_and_an_ignored_text_may_be_long(trees, service):
+    row, key = trees.rows[0], "a" + "\u0301\u0316" * 500
+    for body, place in (({"rows": [row, row | {key: 1}]}, ["rows", 1]), ({key: 1}, [])):
+        found, message = refusal(service, body)
+        assert (found, "1,000 characters" in message, len(message) < 200) == (place, True, True)
+    assert service.client.score([row | {key[:-1]: 9 * key}]) == trees.expected[:1]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"note": [0] * 102}],
+        [{"note": [[]] * 50}] * 10,
+        [{f"{row}-{at}": 0 for at in range(60)} for row in range(2)],
+    ],
+    ids=["values", "lists", "keys"],
+)
+def test_a_body_with_too_much_structure_is_refused(service, monkeypatch, rows):
+    monkeypatch.setattr("vfl.serving.http.body.MOST_FIELDS", 100)
+    monkeypatch.setattr("vfl.serving.http.body.MOST_CONTAINERS", 500)
+    assert "100 values in a row" in refusal(service, {"rows": rows}, 413)[1]
 
 
 def test_no_rows_have_no_scores_and_an_unknown_id_has_none(trees, service):
@@ -112,9 +137,8 @@ def test_no_rows_have_no_scores_and_an_unknown_id_has_none(trees, service):
 )
 def test_too_much_is_refused_before_it_has_all_been_sent(service, header, start):
     with socket.create_connection(("127.0.0.1", service.port), timeout=60) as connection:
-        connection.sendall(
-            f"POST /v1/score HTTP/1.1\r\nHost: x\r\n{header}\r\n\r\n".encode() + start
-        )
+        head = f"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}"
+        connection.sendall(f"{head}\r\n{header}\r\n\r\n".encode() + start)
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
@@ -127,10 +151,10 @@ def test_the_largest_batch_passes_whatever_its_texts_hold(trees, service):
 def test_rows_are_counted_however_the_chunks_fall():
     text = json.dumps({"rows": [{'a"{': "\\", "b\\\\": [{"c": '\\"{'}]}, {}]}).encode()
     for size in range(1, len(text)):
-        objects = _Rows()
+        objects = _Outline()
         for start in range(0, len(text), size):
             objects.feed(text[start : start + size])
-        assert objects.count == 2
+        assert objects.rows == 2
 
 
 def test_values_are_read_as_in_a_file(folder, services):

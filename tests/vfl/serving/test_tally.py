@@ -1,0 +1,45 @@
+"""A count of lookups that is damaged or removed is not taken for a lower one."""
+
+import shutil
+
+import pytest
+
+from vfl import InputError
+from vfl.serving.tally import Tally, hosts_tally
+
+
+def test_every_flipped_bit_and_every_cut_is_seen(tmp_path):
+    Tally(path := tmp_path / "lookups.json").add(1234)
+    sound = path.read_bytes()
+    flipped = [
+        sound[:at] + bytes([byte ^ 1 << bit]) + sound[at + 1 :]
+        for at, byte in enumerate(sound)
+        for bit in range(8)
+    ]
+    for content in (*flipped, sound[:40], b"", b"[]", sound.replace(b": 2,", b": 1,")):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=r"damaged.*Restore it"):
+            Tally(path)
+    path.write_bytes(sound)
+    assert Tally(path).today == 1234
+
+
+def test_a_host_misses_its_count_until_its_whole_folder_is_gone(tmp_path):
+    hosts_tally(folder := tmp_path / "serving").add(5)
+    (folder / "a.key").touch()
+    (folder / "lookups.json").unlink()
+    with pytest.raises(InputError, match=r"lookups.json is missing.*remove its whole folder"):
+        hosts_tally(folder)
+    shutil.rmtree(folder)
+    assert hosts_tally(folder).today == 0
+
+
+@pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_text("{}")])
+def test_a_running_service_writes_its_count_again(tmp_path, harm):
+    tally = Tally(path := tmp_path / "lookups.json")
+    tally.add(5)
+    assert not tally.restore()
+    harm(path)
+    assert tally.restore()
+    tally.add(2)
+    assert Tally(path).today == 7
