@@ -32,7 +32,7 @@ def serve(
         typer.Option(
             "--insecure",
             help="Take requests without TLS, need a token only if VFL_API_TOKEN is set, and let a "
-            "party do without `tls`.",
+            "party or a Dask cluster do without TLS.",
         ),
     ] = False,
 ) -> None:
