@@ -13,12 +13,16 @@ from vfl_datasets.errors import quote
 MOST_BYTES = 16 << 20
 MOST_ROWS = 10_000
 # In a key, or in a cell that the model reads. Normalising a text can take quadratic time.
-MOST_LETTERS = 1000
+MOST_LETTERS, MOST_OUTSIDE_ASCII = 1000, 250
 # These bound the memory for a body that is mostly structure.
 MOST_DEPTH = 64
 MOST_CONTAINERS = 500_000
 # The values in one row, and the different keys in all.
 MOST_FIELDS = 100_000
+MOST_LETTERS_IN_KEYS = 1_000_000
+_TOO_LONG = (
+    f"has over {MOST_LETTERS:,} characters, or {MOST_OUTSIDE_ASCII} outside ASCII. Shorten it."
+)
 _JSON_TYPE = re.compile(r"\s*application/([\w.-]+\+)?json\s*(;.*)?", re.IGNORECASE)
 _GZIP = b"\x1f\x8b"
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
@@ -40,8 +44,15 @@ def field_error(row: int, field: str, problem: str) -> RequestError:
     return RequestError(f"The request, row {row}, column {field!r}: {problem}", "rows", row, field)
 
 
+def is_too_long(text: str) -> bool:
+    return len(text) > MOST_OUTSIDE_ASCII and (
+        len(text) > MOST_LETTERS
+        or len(text) - len(text.encode("ascii", "ignore")) > MOST_OUTSIDE_ASCII
+    )
+
+
 def too_long(row: int, field: str) -> RequestError:
-    return field_error(row, field, f"the text has over {MOST_LETTERS:,} characters. Shorten it.")
+    return field_error(row, field, f"the text {_TOO_LONG}")
 
 
 def _too_large() -> RequestError:
@@ -52,8 +63,9 @@ def _too_large() -> RequestError:
 
 def _too_intricate() -> RequestError:
     return RequestError(
-        f"A request may have {MOST_FIELDS:,} values in a row, as many different keys, and "
-        f"{MOST_CONTAINERS:,} lists and objects. Leave out what the model does not read.",
+        f"A request may have {MOST_FIELDS:,} values in a row, as many different keys of "
+        f"{MOST_LETTERS_IN_KEYS:,} characters in all, and {MOST_CONTAINERS:,} lists and objects. "
+        "Leave out what the model does not read.",
         status=413,
     )
 
@@ -131,12 +143,13 @@ def _as_object(keys: set[str], pairs: list[tuple[str, Any]]) -> dict[str, Any] |
 
 
 def _require_short(keys: set[str], content: Any) -> None:
-    if len(key := max(keys, key=len, default="")) > MOST_LETTERS:
+    if key := min(filter(is_too_long, keys), default=None):
         rows = content.get("rows") if isinstance(content, dict) else None
         rows = rows if isinstance(rows, list) else []
         found = (("rows", at) for at, row in enumerate(rows) if type(row) is dict and key in row)
-        text = f"The key {quote(key)} has over {MOST_LETTERS:,} characters. Shorten it."
-        raise RequestError(text, *next(found, ()))
+        raise RequestError(f"The key {quote(key)} {_TOO_LONG}", *next(found, ()))
+    if sum(map(len, keys)) > MOST_LETTERS_IN_KEYS:
+        raise _too_intricate()
 
 
 def parse(body: bytes) -> tuple[list[dict[str, Any]], int]:

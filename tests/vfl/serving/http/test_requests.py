@@ -96,11 +96,11 @@ def test_a_wrong_body_is_refused(service, body, words):
 
 
 def test_a_long_key_is_refused_in_few_words_and_an_ignored_text_may_be_long(trees, service):
-    row, key = trees.rows[0], "a" + "\u0301\u0316" * 500
+    row, key = trees.rows[0], "a" + "\u0301\u0316" * 126
     for body, place in (({"rows": [row, row | {key: 1}]}, ["rows", 1]), ({key: 1}, [])):
         found, message = refusal(service, body)
         assert (found, "1,000 characters" in message, len(message) < 200) == (place, True, True)
-    assert service.client.score([row | {key[:-1]: 9 * key}]) == trees.expected[:1]
+    assert service.client.score([row | {key[:-2]: 9 * key}]) == trees.expected[:1]
 
 
 @pytest.mark.parametrize(
@@ -109,12 +109,14 @@ def test_a_long_key_is_refused_in_few_words_and_an_ignored_text_may_be_long(tree
         [{"note": [0] * 102}],
         [{"note": [[]] * 50}] * 10,
         [{f"{row}-{at}": 0 for at in range(60)} for row in range(2)],
+        [{letter * 1000: 0 for letter in "abc"}],
     ],
-    ids=["values", "lists", "keys"],
+    ids=["values", "lists", "keys", "letters"],
 )
 def test_a_body_with_too_much_structure_is_refused(service, monkeypatch, rows):
     monkeypatch.setattr("vfl.serving.http.body.MOST_FIELDS", 100)
     monkeypatch.setattr("vfl.serving.http.body.MOST_CONTAINERS", 500)
+    monkeypatch.setattr("vfl.serving.http.body.MOST_LETTERS_IN_KEYS", 2000)
     assert "100 values in a row" in refusal(service, {"rows": rows}, 413)[1]
 
 
