@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from vfl.arrays import Floats
 from vfl.data import ranges
 from vfl.data.bins import find_edges
-from vfl.data.rows import Column, Kind
+from vfl.data.rows import Column, Kind, is_category
 from vfl_datasets.categories import Categories
 
 MIN_BIN_ROWS = 50
@@ -46,7 +46,7 @@ def fit(name: str, column: Column, kind: Kind) -> tuple[Bins, Codes]:
     elif missing:
         largest = np.bincount(codes[~gaps], minlength=1).argmax()
         codes[gaps], texts[largest] = largest, ranges.joined([texts[largest], ranges.MISSING])
-    rows, is_categorical = np.bincount(codes).tolist(), kind == "category"
+    rows, is_categorical = np.bincount(codes).tolist(), is_category(kind)
     return Bins(name, is_categorical, texts, rows, missing, has_gap_bin), codes.astype(np.uint8)
 
 

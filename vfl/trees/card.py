@@ -14,7 +14,7 @@ from pydantic import Field
 
 from vfl.data import ranges
 from vfl.data.names import numbered, public_names
-from vfl.data.rows import Column, Kind
+from vfl.data.rows import Column, Kind, is_category
 from vfl.data.rules import Rule
 from vfl.model.scorecard import Band, Card
 from vfl.results import Range
@@ -58,7 +58,7 @@ MESSAGES = (WANTED, LAYOUTS)
 
 def _samples(rules: list[Rule], kind: Kind) -> tuple[Column, list[str]]:
     """A value from each range that the rules could tell apart, and those ranges in words."""
-    if kind == "category":
+    if is_category(kind):
         # In the order of their first splits, which unlike the alphabet tells the guest nothing.
         names = list(dict.fromkeys(rule.category for rule in rules if rule.category is not None))
         codes = np.array([*range(len(names) + 1), -1], np.int32)

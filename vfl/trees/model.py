@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import Discriminator, NonNegativeInt, PositiveInt, Tag
 
+from vfl.data.rows import is_category
 from vfl.data.rules import Rule
 from vfl.data.target import objective_of
 from vfl.model.parts import Model, ModelPart, Stored
@@ -76,7 +77,7 @@ def top_of(tree: Tree, host: str, path: int = ROOT_PATH) -> Top:
 
 def _reads_own_column(rule: Rule, part: ModelPart) -> bool:
     kind = part.columns.get(rule.column)
-    if kind == "category":
+    if is_category(kind):
         return rule.threshold is None
     return kind is not None and rule.category is None
 
