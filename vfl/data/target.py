@@ -53,6 +53,8 @@ class Target(BaseModel, frozen=True):
     classes: list[str] = []
     # The column that is added to the margin.
     offset: str | None = None
+    # The decimal marks that training showed for the `label`, the `weight` and the `offset`.
+    decimals: dict[str, str] = {}
 
     @classmethod
     def fit(
