@@ -20,7 +20,7 @@ from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, RESIDUALS
 from vfl.linear.params import HeteroLrParams, LinearParams
 from vfl.linear.prediction import PREDICTION
 from vfl.model.state import State
-from vfl.objectives import Binary, Objective
+from vfl.objectives import Objective
 from vfl.role import keys, sums
 from vfl.role.contents import Json
 from vfl.role.context import Party, Site
@@ -183,5 +183,4 @@ PROTOCOL = Protocol(
     check=check,
     guest_only=partial(guest_only.train, quadratic_loss),
     importance="weight",
-    loss_names={Binary.name: "Taylor loss"},
 )
