@@ -84,9 +84,11 @@ def live_progress(quiet: bool = False) -> Iterator[Show]:
             elif "round" in event:
                 done, total = event["round"], event["rounds"]
                 display.update(bars[name], completed=done, total=total)
-                if not (quiet or errors.is_terminal) and (tenth := 10 * done // total) > logged:
-                    logged = tenth
-                    errors.print(f"round {done}/{total}")
+                # A run that goes on until it has converged has no total.
+                reached = 10 * done // total if total else done // 5
+                if not (quiet or errors.is_terminal) and reached > logged:
+                    logged = reached
+                    errors.print(f"round {done}/{total}" if total else f"round {done}")
 
         yield show
 

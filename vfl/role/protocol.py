@@ -1,6 +1,6 @@
 """What a protocol declares, and what its roles return. `vfl.protocols` lists the protocols."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -41,6 +41,8 @@ class GuestOutcome(Outcome):
     validation: Floats
     # Points come from these, since a score near 1 has lost their digits.
     validation_margins: Floats
+    # What the report plots, if that is not the objective's own loss.
+    loss_name: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,6 @@ class Protocol:
 
     # What a column's importance is: its share of the gain, or the size of its weight.
     importance: Literal["gain", "weight"]
-    # By objective, what the report plots if that is not the objective's own loss.
-    loss_names: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def variant_name(self) -> str | None:

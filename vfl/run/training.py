@@ -100,7 +100,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
 
     findings = _describe_model(party, protocol, outcome, task.out)
     findings.rows, findings.earlier = rows, earlier.run if earlier else None
-    findings.loss = protocol.loss_names.get(objective.name, objective.loss_name)
+    findings.loss = outcome.loss_name or objective.loss_name
     describe_data(party, findings, target, [train, validation])
     findings.exposure = exposure.of_labels(
         party.name, party.log, protocol.label_risk, objective, evidence.figures(objective)
