@@ -42,6 +42,11 @@ class Params(Section):
         """Whether the model depends on the order of the rows."""
 
     @property
+    def is_open_ended(self) -> bool:
+        """Whether training goes on until it has converged, so that `rounds` is only a cap."""
+        return False
+
+    @property
     def stops_on_validation(self) -> bool:
         return False
 

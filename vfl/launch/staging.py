@@ -116,6 +116,8 @@ def _as_column(series: Any, decimal: str | None) -> pa.Array:
         column = pa.array(series, from_pandas=True)
         if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
             return column
+        if getattr(column.type, "extension_name", None) == "pandas.period":
+            return column
     if series.dtype == object and (
         decimal == ","
         or any(isinstance(cell, str) and re.search(r"\d,\d", cell) for cell in series)
