@@ -1,12 +1,17 @@
 """A run's key is new, is never stored, and opens no more than is due."""
 
+from types import SimpleNamespace
+
 import pytest
 
 import fastahe
-from tests.jobs import LOGISTIC, customers, split_job
+from tests.jobs import LOGISTIC, SHORT_KEYS, customers, split_job
 from tests.privacy.wire import payloads
 from tests.running import run
 from vfl import RunError
+from vfl.job.schema import Backend
+from vfl.role.keys import key_message, new_key, receive_key
+from vfl.role.messages import TO_HOST
 from vfl.transport.link import Link
 
 
@@ -53,3 +58,21 @@ def test_a_quota_past_the_limit_is_refused(tmp_path, monkeypatch, protocol):
     monkeypatch.setattr(Link, "send", overstated)
     with pytest.raises(RunError, match="more than 20002 openings"):
         run(job_of(protocol), tmp_path)
+
+
+@pytest.mark.parametrize("name", SHORT_KEYS)
+def test_a_key_below_the_agreed_size_or_the_default_is_refused(name):
+    if name == "phe":
+        pytest.importorskip("phe")
+    options = SHORT_KEYS[name]
+    key = new_key(Backend(name=name, max_bits=40, **options), lambda _: None).public_key
+    holder = SimpleNamespace(name="bank", receive=lambda _: key.to_bytes())
+
+    def receive(**agreed):
+        return receive_key(holder, key_message(TO_HOST), Backend(name=name, max_bits=40, **agreed))
+
+    bits = options["key_bits"]
+    assert receive(**options) == receive(key_bits=bits - 1) == key
+    for agreed in ({"key_bits": bits + 1}, {}):
+        with pytest.raises(RunError, match=f"bank sent a key of {bits} bits"):
+            receive(**agreed)

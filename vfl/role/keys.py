@@ -89,6 +89,12 @@ def receive_key(
         raise holder.malformed(message) from None
     if (key.backend, key.max_bits) != (backend.name, backend.max_bits):
         raise PeerError(f"{holder.name} sent a key of another backend than the job's.")
+    agreed = plugin.key_bits(backend.name, backend.options)
+    if key.key_bits is not None and agreed is not None and key.key_bits < agreed:
+        raise PeerError(
+            f"{holder.name} sent a key of {key.key_bits} bits, where `backend.key_bits` is "
+            f"{agreed}. Nothing is encrypted under it. Agree on one size with {holder.name}."
+        )
     return key
 
 

@@ -4,12 +4,13 @@ import pytest
 
 from tests.jobs import customers, split_job, write_job
 from tests.running import ROOT, command
+from vfl import InputError
+from vfl.commands.compare import compare
 from vfl.compare.cells import split_backends
 from vfl.compare.extrapolation import extrapolate
-from vfl.launch.runs import claim_out_folder
+from vfl.launch.out_folder import lock_out_folder
 from vfl.results import Bytes, PartyView, Report
 from vfl.run.loading import load_job
-from vfl.run.task import Task
 
 
 def test_backends_take_several_options():
@@ -34,9 +35,16 @@ def test_the_estimate_follows_the_longest_chain_of_messages():
 
 
 def test_a_second_comparison_in_one_folder_is_refused(tmp_path):
-    with claim_out_folder(Task(out=tmp_path), ["compare"]):
+    with lock_out_folder(tmp_path, []):
         printed = command("compare", ROOT / "configs/quickstart.yaml", "--out", tmp_path, status=2)
     assert "in use by another run" in printed
+
+
+def test_a_comparison_leaves_another_commands_report_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("FASTAHE_THREADS", "1")
+    (tmp_path / "report.html").write_text("trained")
+    with pytest.raises(InputError, match="holds another report"):
+        compare([ROOT / "configs/quickstart.yaml"], out=tmp_path)
 
 
 @pytest.mark.full

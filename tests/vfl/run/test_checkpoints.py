@@ -152,7 +152,9 @@ def test_a_new_default_never_resumes_a_run_in_another_mode(
     run(job, tmp_path)
     with np.load(io.BytesIO((tmp_path / "host1/checkpoints/2.npz").read_bytes()[:-32])) as archive:
         agreed = json.loads(archive["header"].tobytes())["agreed"]
-    assert {"cv", "coordinator", *(f"params.{name}" for name in params.model_fields)} <= set(agreed)
+    keys = {"cv", "coordinator", *(f"params.{name}" for name in params.model_fields)}
+    # That one stays with the guest.
+    assert keys - set(agreed) == {"params.scale_pos_weight"}
 
     later = create_model("Later", __base__=params, **{key: (type(other), other)})
     monkeypatch.setitem(PROTOCOLS, protocol, replace(PROTOCOLS[protocol], params=later))
