@@ -341,21 +341,41 @@ paths in errors are private:
   old: rights and free space."
   new: rights and free space.", public=True
   test: tests/privacy/test_errors.py::test_an_unforeseen_error_is_quoted_only_to_its_owner[file]
-mode 0600 of checkpoints:
-  file: vfl/model/checkpoints.py
-  old: '.npz", private=True'
-  new: '.npz", private=False'
-  test: tests/vfl/run/test_resume.py::test_a_resumed_run_ends_as_an_unbroken_one
-mode 0600 of the checkpoints' journals:
-  file: vfl/model/checkpoints.py
-  old: self._path, private=True
-  new: self._path, private=False
-  test: tests/vfl/run/test_checkpoints.py::test_damage_anywhere_costs_one_checkpoint_and_no_more
-mode 0600 of TLS keys:
+mode 0600 of files:
   file: vfl/storage.py
-  old: atomic(path, private=private)
-  new: atomic(path)
-  test: tests/vfl/launch/test_deployed.py::test_parties_with_tls_start_in_any_order_and_read_only_their_own_files
+  old: os.open(path, flags, FILE_MODE)
+  new: os.open(path, flags)
+  test: tests/vfl/launch/test_private.py::test_every_file_and_folder_of_a_run_is_private
+mode 0700 of folders:
+  file: vfl/storage.py
+  old: folder.mkdir(FOLDER_MODE)
+  new: folder.mkdir()
+  test: tests/vfl/launch/test_private.py::test_every_file_and_folder_of_a_run_is_private
+the umask of a party's process:
+  file: vfl/run/session.py
+  old: os.umask(0o077)
+  new: os.umask(0)
+  test: tests/vfl/launch/test_private.py::test_what_a_library_writes_in_a_partys_process_is_private_too
+no scheduler elsewhere without TLS:
+  file: vfl/engine/admission.py
+  old: if spec.url is not None
+  new: if False
+  test: tests/vfl/engine/test_admission.py::test_every_way_in_refuses_before_anything_starts
+no worker elsewhere without TLS:
+  file: vfl/engine/on_dask.py
+  old: for address in threads
+  new: for address in ()
+  test: tests/vfl/engine/test_admission.py::test_a_worker_elsewhere_of_a_scheduler_here_is_refused
+--insecure switches no TLS off:
+  file: vfl/launch/deployed.py
+  old: "if spec.tls is not None:"
+  new: "if spec.tls is not None and not insecure:"
+  test: tests/vfl/engine/test_admission.py::test_insecure_leaves_a_partys_own_tls_on
+a peer's key has the agreed size:
+  file: vfl/role/keys.py
+  old: key.key_bits < agreed
+  new: "False"
+  test: tests/privacy/test_keys.py::test_a_key_below_the_agreed_size_or_the_default_is_refused[paillier]
 
 # Hidden partitions, and HeteroLR without a coordinator
 
