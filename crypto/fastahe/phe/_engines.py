@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import struct
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import lru_cache
@@ -25,25 +24,25 @@ from fastahe._core.encoding import INT64_MAX
 from fastahe._core.keys import PublicKey, SecretKey, load_public_key
 from fastahe._core.scheme import Layout, Scheme
 from fastahe._core.settings import precision_bits
-from fastahe._errors import FormatError, RangeError, TooLargeError, UsageError
-from fastahe.phe._forms import SHARP, Atom, Blur, Number, Terms
+from fastahe._errors import FormatError, RangeError, TooLargeError
+from fastahe.phe._exports import read_export, write_export
+from fastahe.phe._forms import SHARP, Atom, Number, Terms
 from fastahe.phe._scales import (
     blur_of,
     choose_scale,
     correction_scale,
+    is_masked,
+    is_usual,
     needs_correction,
     order_of,
     overflow,
     require_sharp,
     round_to,
+    sharper_scale,
     term_sizes,
-    to_integer,
-    warn_if_masked,
 )
+from fastahe.phe._tiny import finer_scale, floating_scale, is_tiny, signed_order, split, twin_bits
 
-# What follows an exported ciphertext: its scale, order and vagueness, and its blur's exponents.
-_SCALES = struct.Struct(">ii?ii")
-_SHARP = -(2**31)
 # Up to this many terms are added one by one, and more in a matrix product.
 _FEW_TERMS = 8
 
@@ -59,7 +58,8 @@ class Engine(ABC):
         self.key = key
 
     @abstractmethod
-    def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom: ...
+    def encrypt(self, value: Number, frac_bits: int, nonce: int | None, is_chosen: bool) -> Atom:
+        """`is_chosen` says that the program has asked for this precision."""
 
     @abstractmethod
     def evaluate(self, terms: Terms, constant: Number, exponent: int) -> Atom: ...
@@ -93,9 +93,9 @@ class Residues(Engine):
         )
 
     def _embed(self, value: Number, frac_bits: int) -> Any:
-        return 1 + to_integer(value, frac_bits) % self.n * self._backend.n
+        return 1 + round_to(value, frac_bits) % self.n * self._backend.n
 
-    def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom:
+    def encrypt(self, value: Number, frac_bits: int, nonce: int | None, is_chosen: bool) -> Atom:
         square = self._backend.square
         noise = (
             self._backend.new_noise(1)[0] if nonce is None else gmpy2.powmod(nonce, self.n, square)
@@ -104,7 +104,7 @@ class Residues(Engine):
 
     def evaluate(self, terms: Terms, constant: Number, exponent: int) -> Atom:
         bits, square = -4 * exponent, self._backend.square
-        weights = [to_integer(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
+        weights = [round_to(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
         if any(abs(weight) > self.n for weight in weights):
             raise TooLargeError("A chain of products has outgrown the key. Use a larger n_length.")
         total = product_of_powers([atom.cell for atom in terms], weights, square)
@@ -157,42 +157,84 @@ class Opaque(Engine):
         largest = math.ldexp(self._scheme.limit, -frac_bits)
         if not -largest <= value <= largest:
             raise overflow()
-        return self._cipher.embed(np.array([[to_integer(value, frac_bits)]]))
+        return self._cipher.embed(np.array([[round_to(value, frac_bits)]]))
 
-    def encrypt(self, value: Number, frac_bits: int, nonce: int | None) -> Atom:
+    def encrypt(self, value: Number, frac_bits: int, nonce: int | None, is_chosen: bool) -> Atom:
         """A given nonce is ignored, since it could only weaken the ciphertext."""
         cell = self._hide(self._embed(value, frac_bits))
         atom = Atom(cell, frac_bits, order_of(value) if frac_bits else 0, vague=not frac_bits)
         if atom.vague:
             self._largest_integer = max(self._largest_integer, math.ceil(math.fabs(value)))
+        elif not is_chosen and is_tiny(value, frac_bits):
+            atom.twin = self._plain_twin(value)
+        atom.is_zero = not value
         atom.fresh.append(os.getpid())
         return atom
+
+    def _plain_twin(self, value: Number) -> Atom:
+        order = signed_order(value)
+        return Atom(self._embed(value, twin_bits(order)), twin_bits(order), order)
 
     def evaluate(self, terms: Terms, constant: Number, exponent: int) -> Atom:
         if not constant and len(terms) == 1 and 1 in terms.values():
             return next(iter(terms))
-        atom, lost = self._sum(terms, constant)
+        precision, (twins, others) = precision_bits(), split(terms)
+        others = {atom: weight for atom, weight in others.items() if weight and not atom.is_zero}
+        rest = constant
+        if not others and is_tiny(constant, precision):
+            twins[self._plain_twin(constant)], rest = 1, 0
+        if not twins:
+            return self._blurred_sum(terms, constant)
+        if not others and not rest:
+            fine, size = self._sum_of_twins(twins), max(term_sizes(twins))
+            if size >= 1 / 16:
+                return fine
+            atom = self._blurred_sum(terms, constant)
+            atom.twin, fine.order = fine, signed_order(size)
+            return atom
+        bits = finer_scale(twins, others, rest, precision)
+        if bits is None:
+            return self._blurred_sum(terms, constant)
+        bits = max(bits, self._scale(others, rest))
+        return self._blurred_sum(twins | others, rest, bits)
+
+    def _sum_of_twins(self, twins: Terms) -> Atom:
+        return self._blurred_sum(twins, 0, floating_scale(twins, precision_bits()))
+
+    def _blurred_sum(self, terms: Terms, constant: Number, bits: int | None = None) -> Atom:
+        """With an estimate of what the rounding of its weights has cost."""
+        precision, (atom, lost) = precision_bits(), self._sum(terms, constant, bits)
         # Weights of one size lose one share, and so does their sum, however it cancels.
         even = not constant and len(terms) > 1 and len(set(map(math.fabs, terms.values()))) == 1
         alike = even and len({each.frac_bits for each in terms}) == 1
         atom.blur = blur_of(terms, {} if alike else lost)
-        if lost and len({weight > 0 for weight in terms.values()}) > 1:
-            warn_if_masked(constant, atom.blur, precision_bits())
+        if is_usual(lost, precision):
+            atom.blur = atom.blur._replace(known=blur_of(terms, {}).known)
+        if len({weight > 0 for weight in terms.values()}) > 1 and lost:
+            return self._sharpened(atom, terms, constant)
         return atom
 
-    def _sum(self, terms: Terms, constant: Number, correcting: bool = False) -> tuple[Atom, Terms]:
-        """With the part of each weight that rounding has lost."""
+    def _sharpened(self, atom: Atom, terms: Terms, constant: Number) -> Atom:
+        """Under a mask nobody can see that terms have cancelled, so the error must be small."""
+        precision = precision_bits()
+        if not is_masked(constant, atom.blur, precision):
+            return atom
+        bits = sharper_scale(terms, constant, atom, precision, self._scheme.limit)
+        atom, lost = self._sum(terms, constant, bits)
+        atom.blur = blur_of(terms, lost)
+        require_sharp(0, atom.blur, 0, precision, "Large terms under a mask were rounded")
+        return atom
+
+    def _scale(self, terms: Terms, constant: Number) -> int:
         if not all(-INT64_MAX <= weight <= INT64_MAX for weight in terms.values()):
             raise overflow()
+        return choose_scale(terms, constant, precision_bits(), self._scheme.limit)
+
+    def _sum(self, terms: Terms, constant: Number, bits: int | None = None) -> tuple[Atom, Terms]:
+        """With the part of each weight that rounding has lost."""
         terms = {atom: weight for atom, weight in terms.items() if weight}
-        limit = self._scheme.limit
-        bits = (
-            correction_scale(terms)
-            if correcting
-            else choose_scale(terms, constant, precision_bits(), limit)
-        )
-        rounded = round_to if correcting else to_integer
-        weights = [rounded(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
+        bits = self._scale(terms, constant) if bits is None else bits
+        weights = [round_to(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
         if any(abs(weight) > INT64_MAX for weight in weights) or abs(bits) > 1000:
             raise overflow()
         lost: Terms = {
@@ -214,37 +256,26 @@ class Opaque(Engine):
 
     def export(self, atom: Atom, exponent: int) -> int:
         cell = atom.cell if claim_fresh(atom.fresh) else self._hide(atom.cell)
-        array = EncryptedArray(self._scheme, cell, Layout(), (1,), 0, None)
-        array._fresh.append(os.getpid())
-        # The scale of the mantissa, so that the program's exponent applies as it does in Paillier.
-        scale, order = atom.frac_bits + 4 * exponent, atom.order - exponent
-        # A blur near the last fractional bits is not worth telling.
-        known = atom.blur.known * (atom.blur.known > 2.0 ** (4 - precision_bits()))
-        blur = (
-            round(math.log2(part)) - 4 * exponent if part else _SHARP
-            for part in (known, atom.blur.per_integer)
-        )
-        scales = _SCALES.pack(scale, order, atom.vague, *blur)
-        return int.from_bytes(array.to_bytes() + scales, "big")
+        twins = [(self._hide(atom.twin.cell), atom.twin)] if atom.twin else []
+        return write_export(self.key, [(cell, atom), *twins], exponent)
 
     def load(self, ciphertext: int, exponent: int) -> Atom:
-        data = from_integer(max(ciphertext, 0))
-        try:
-            array = self.key.from_bytes(data[: -_SCALES.size])
-        except FormatError:
-            raise FormatError(
-                f"On {self.key.backend!r} a ciphertext is an opaque integer, and this one is "
-                "damaged or was computed on. Pass it on unchanged, or run with --backend paillier."
-            ) from None
-        scale, order, vague, *blur = _SCALES.unpack(data[-_SCALES.size :])
-        frac_bits = scale - 4 * exponent
-        if array.shape != (1,) or array._layout != Layout() or abs(frac_bits) > 1000:
-            raise UsageError("The ciphertext and the exponent do not belong together.")
-        sizes = Blur(*(math.ldexp(1, min(part + 4 * exponent, 256)) for part in blur))
-        order = min(max(0, order + exponent), 64)
-        return Atom(array._cells, frac_bits, order, vague, sizes if any(sizes) else SHARP)
+        return read_export(self.key, ciphertext, exponent)
 
     def decrypt(self, secret: SecretKey, terms: Terms, constant: Number, exponent: int) -> Fraction:
+        is_apart = bool(constant) and is_tiny(constant, precision_bits())
+        if not is_apart and not any(atom.twin for atom in terms):
+            return self._decrypt_sum(secret, terms, constant)
+        twins, others = split(terms)
+        aside = constant if is_apart or not others else 0
+        value = Fraction(aside)
+        if others:
+            value += self._decrypt_sum(secret, others, constant - aside)
+        if twins:
+            value += self._value(secret, self._sum_of_twins(twins))
+        return value
+
+    def _decrypt_sum(self, secret: SecretKey, terms: Terms, constant: Number) -> Fraction:
         whole = None if constant else _whole_weights(terms)
         if whole and (found := self._value_on_curve(secret, *whole)) is not None:
             return found
@@ -262,11 +293,12 @@ class Opaque(Engine):
             bare = 1 in terms.values() or -1 in terms.values()
             value, share = self._value(secret, atom) + Fraction(aside), 0 if bare else 2.0**-12
             while needs_correction(
-                lost, share * min(math.fabs(value), math.fabs(value - constant)), precision
+                lost, min(math.fabs(value), math.fabs(value - constant)), share, precision
             ):
-                atom, lost = self._sum(lost, 0, correcting=True)
+                atom, lost = self._sum(lost, 0, correction_scale(lost))
                 value, share = value + self._value(secret, atom), min(share, 2.0**-16)
-        require_sharp(value, blur_of(terms, {}), self._largest_integer, precision)
+        cause = "Terms that were rounded for an export have nearly cancelled"
+        require_sharp(value, blur_of(terms, {}), self._largest_integer, precision, cause)
         return value
 
     def _value(self, secret: SecretKey, atom: Atom) -> Fraction:

@@ -19,6 +19,7 @@ from fastahe._core.settings import precision_bits, whole_number
 from fastahe._errors import Error, UsageError
 from fastahe.phe._engines import engine_for
 from fastahe.phe._number import EncryptedNumber, operand, require_same
+from fastahe.phe._tiny import is_tiny, signed_order, twin_bits
 from fastahe.phe.encoding import EncodedNumber, require_scalar
 from fastahe.phe.util import getprimeover
 
@@ -55,7 +56,8 @@ class PaillierPublicKey:
         if precision is not None or self._engine.exact:
             return self.encrypt_encoded(EncodedNumber.encode(self, value, precision), r_value)
         scalar = require_scalar(value)
-        return self._encrypt(scalar, r_value, 0 if isinstance(scalar, int) else precision_bits())
+        bits = 0 if isinstance(scalar, int) else precision_bits()
+        return self._encrypt(scalar, r_value, bits, is_chosen=False)
 
     def encrypt_encoded(
         self, encoding: EncodedNumber, r_value: int | None = None
@@ -63,25 +65,31 @@ class PaillierPublicKey:
         # In another base, only the mantissa has a meaning here.
         wanted = precision_bits() if encoding._frac_bits is None else encoding._frac_bits
         coarse = min(wanted, -4 * encoding.exponent) if encoding.BASE == 16 else None
-        return self._encrypt(encoding, r_value, coarse)
+        # Nothing is rounded at the encoding's own exponent.
+        is_chosen = encoding._frac_bits is not None or coarse in (None, -4 * encoding.exponent)
+        return self._encrypt(encoding, r_value, coarse, is_chosen)
 
-    def _encrypt(self, plain: Any, nonce: int | None, frac_bits: int | None) -> EncryptedNumber:
+    def _encrypt(
+        self, plain: Any, nonce: int | None, frac_bits: int | None, is_chosen: bool
+    ) -> EncryptedNumber:
         found = operand(self, plain)
         assert found is not None
         value, exponent = found
         bits = -4 * exponent if frac_bits is None or self._engine.exact else frac_bits
-        atom = self._engine.encrypt(value, bits, nonce)
+        atom = self._engine.encrypt(value, bits, 1 if nonce == 0 else nonce, is_chosen)
         number = EncryptedNumber._of(self, atom, 0, exponent)
-        if self._engine.exact and nonce != 1:
+        if self._engine.exact and nonce is None:
             # A new encryption needs no second randomness.
             number._exported = int(atom.cell)
+        elif self._engine.exact:
+            number._given = int(atom.cell)
         return number
 
     def raw_encrypt(self, plaintext: int, r_value: int | None = None) -> int:
         number = self.encrypt_encoded(
-            EncodedNumber(self, operator.index(plaintext) % self.n, 0), r_value
+            EncodedNumber(self, operator.index(plaintext) % self.n, 0), r_value or None
         )
-        return number.ciphertext()
+        return number.ciphertext(be_secure=False)
 
     def get_random_lt_n(self) -> int:
         return 1 + secrets.randbelow(self.n - 1)
@@ -188,6 +196,8 @@ class PaillierPrivateKey:
     ) -> EncodedNumber:
         value, kind, key = self._value(encrypted_number), Encoding or EncodedNumber, self.public_key
         exponent = encrypted_number.exponent
+        if exponent < 0 and value % Fraction(16) ** exponent and is_tiny(value, -4 * exponent):
+            exponent = -twin_bits(signed_order(value)) // 4
         mantissa = round(value / Fraction(16) ** exponent)
         return (
             kind(key, mantissa % key.n, exponent)

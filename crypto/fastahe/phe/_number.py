@@ -45,7 +45,7 @@ def require_same(key: PaillierPublicKey, other: PaillierPublicKey) -> None:
 class EncryptedNumber:
     """Adds to encrypted and plain numbers, and multiplies and divides by plain ones."""
 
-    __slots__ = ("_constant", "_exponent", "_exported", "_form", "public_key")
+    __slots__ = ("_constant", "_exponent", "_exported", "_form", "_given", "public_key")
 
     def __init__(self, public_key: PaillierPublicKey, ciphertext: int, exponent: int = 0) -> None:
         if not hasattr(public_key, "_engine"):
@@ -55,6 +55,8 @@ class EncryptedNumber:
         _pandas.admit(EncryptedNumber)
         self._constant: Number = 0
         self._exported: int | None = None
+        # A Paillier ciphertext whose randomness the program has chosen or already knows.
+        self._given = operator.index(ciphertext) if public_key._engine.exact else None
 
     @classmethod
     def _of(
@@ -63,7 +65,7 @@ class EncryptedNumber:
         _pandas.admit(EncryptedNumber)
         number = cls.__new__(cls)
         number.public_key, number._form, number._constant = key, form, constant
-        number._exponent, number._exported = exponent, None
+        number._exponent, number._exported, number._given = exponent, None, None
         return number
 
     @property
@@ -80,7 +82,7 @@ class EncryptedNumber:
     @property
     def __ciphertext(self) -> int:
         """Programs read phe's private attribute to show a number."""
-        return self.ciphertext()
+        return self.ciphertext(be_secure=False)
 
     def __add__(self, other: Any) -> EncryptedNumber:
         key = self.public_key
@@ -131,10 +133,12 @@ class EncryptedNumber:
 
     def obfuscate(self) -> None:
         """Makes the next `ciphertext` a new one."""
-        self._exported = None
+        self._exported = self._given = None
 
     def ciphertext(self, be_secure: bool = True) -> int:
-        """Evaluated and re-randomised, whatever `be_secure` says, since weights are private."""
+        """A result is re-randomised whatever `be_secure` says, since weights are private."""
+        if not be_secure and self._exported is None and self._given is not None:
+            return self._given
         if self._exported is None:
             engine = self.public_key._engine
             self._exported = engine.export(engine.evaluate(*self._sum()), self._exponent)

@@ -7,11 +7,10 @@ what its weights lost. One that was exported cannot be, so it carries the size o
 """
 
 import math
-import warnings
 from collections.abc import Iterator
 from fractions import Fraction
 
-from fastahe._errors import PrecisionWarning, RangeError, TooLargeError
+from fastahe._errors import RangeError, TooLargeError
 from fastahe.phe._forms import SHARP, Atom, Blur, Number, Terms
 
 # What the weights may lose to make room for a large mask.
@@ -20,6 +19,7 @@ _SPARE_BITS = 3
 _LARGE_INTEGER = 2.0**32
 # The leading bits that a correction adds. Few of them keep its logarithm small.
 _CORRECTION_BITS = 9
+_NEGLIGIBLE = 2.0**-900
 
 
 def overflow() -> RangeError:
@@ -38,14 +38,6 @@ def round_to(value: Number, frac_bits: int) -> int:
     if isinstance(value, float):
         return round(math.ldexp(value, frac_bits))
     return round(value * (1 << frac_bits) if frac_bits >= 0 else Fraction(value, 1 << -frac_bits))
-
-
-def to_integer(value: Number, frac_bits: int) -> int:
-    integer = round_to(value, frac_bits)
-    if value and not integer:
-        message = "A value that is not zero rounds to zero. Raise --frac-bits, or scale it up."
-        warnings.warn(message, PrecisionWarning, stacklevel=1)
-    return integer
 
 
 def order_of(value: Number) -> int:
@@ -92,8 +84,10 @@ def correction_scale(lost: Terms) -> int:
     return atom.frac_bits + _CORRECTION_BITS - math.frexp(lost[atom])[1]
 
 
-def needs_correction(lost: Terms, tolerance: float, precision: int) -> bool:
-    return _extent(lost, _LARGE_INTEGER) > max(tolerance, 2.0**-precision)
+def needs_correction(lost: Terms, size: float, share: float, precision: int) -> bool:
+    """A result may lose that share of its size, or the last fractional bit unless it is tiny."""
+    last_bit = max(min(2.0**-precision, size / 512), _NEGLIGIBLE)
+    return _extent(lost, _LARGE_INTEGER) > max(share * size, last_bit)
 
 
 def blur_of(terms: Terms, lost: Terms) -> Blur:
@@ -108,27 +102,29 @@ def blur_of(terms: Terms, lost: Terms) -> Blur:
     )
 
 
-def _only_good_to(error: float, cause: str) -> str:
-    return (
-        f"{cause}, and the result is only good to about ±{error:.1g}. Use more fractional bits "
-        "(--frac-bits), scale the values down, or run with --backend paillier."
-    )
+def is_usual(lost: Terms, precision: int) -> bool:
+    """Whether each term loses only about the last fractional bits, as in any long sum."""
+    return _extent(lost, 0) <= min(16 * math.sqrt(len(lost)), 4096) * 2.0**-precision
 
 
-def require_sharp(value: Number, blur: Blur, integer_size: int, precision: int) -> None:
-    """Warns of under three good digits, and refuses under two. Errors near the last fractional
-    bits pass, since every sum has those. The integers' size is a guess, so it only ever warns.
-    """
-    cause = "Terms that were rounded for an export have nearly cancelled"
-    if blur.known > max(math.fabs(value) / 64, 2.0 ** (12 - precision)):
-        raise RangeError(_only_good_to(blur.known, cause))
+def require_sharp(value: Number, blur: Blur, integer_size: int, precision: int, cause: str) -> None:
+    """Refuses an error of about 1%, unless it is near the last fractional bits."""
     error = math.hypot(blur.known, blur.per_integer * integer_size)
-    if error > max(math.fabs(value) / 512, 2.0 ** (8 - precision)):
-        warnings.warn(_only_good_to(error, cause), PrecisionWarning, stacklevel=1)
+    if error > max(math.fabs(value) / 128, 2.0 ** (8 - precision)):
+        raise RangeError(
+            f"{cause}, and the result is only good to about ±{error:.1g}. Use more fractional bits "
+            "(--frac-bits), scale the values down, or run with --backend paillier."
+        )
 
 
-def warn_if_masked(constant: Number, blur: Blur, precision: int) -> None:
-    """Under a mask, whoever decrypts cannot see that terms have cancelled."""
-    if math.fabs(constant) / 64 > blur.known > 2.0 ** (12 - precision):
-        message = _only_good_to(blur.known, "Large terms were rounded for an export")
-        warnings.warn(message, PrecisionWarning, stacklevel=1)
+def is_masked(constant: Number, blur: Blur, precision: int) -> bool:
+    """Whether a mask would keep whoever decrypts from seeing that terms have cancelled."""
+    return math.fabs(constant) / 64 > blur.known > 2.0 ** (12 - precision)
+
+
+def sharper_scale(terms: Terms, constant: Number, blurred: Atom, precision: int, limit: int) -> int:
+    """One at which the error is near the last fractional bits, as far as there is room."""
+    wanted = blurred.frac_bits + math.frexp(blurred.blur.known)[1] + precision - 7
+    largest = math.fabs(constant) + 16 * math.hypot(*term_sizes(terms))
+    room = limit.bit_length() - 1 - math.frexp(largest)[1]
+    return max(blurred.frac_bits, min(wanted, room))

@@ -6,7 +6,6 @@ import multiprocessing
 import pickle
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -194,23 +193,24 @@ def test_terms_that_cancel_after_an_export_are_never_wrong_in_silence():
         first, second = pk.encrypt(x) * (w + gap), pk.encrypt(x) * w
         apart = over_json(phe, pk, first) - over_json(phe, pk, second)
         for number in (over_json(phe, pk, first - second), apart):
-            with warnings.catch_warnings():
-                warnings.simplefilter("error", fastahe.PrecisionWarning)
-                try:
-                    assert sk.decrypt(number) == pytest.approx(x * gap, rel=0.01, abs=0.02)
-                    outcomes.add(float)
-                except (OverflowError, fastahe.PrecisionWarning) as complaint:
-                    outcomes.add(type(complaint))
-    assert outcomes == {float, fastahe.RangeError, fastahe.PrecisionWarning}
+            try:
+                assert sk.decrypt(number) == pytest.approx(x * gap, rel=0.01, abs=0.02)
+                outcomes.add(float)
+            except OverflowError as complaint:
+                outcomes.add(type(complaint))
+    assert outcomes == {float, fastahe.RangeError}
 
 
 def test_masks_and_integers_do_not_hide_that_terms_cancel():
     pk, sk = phe.generate_paillier_keypair()
     small = pk.encrypt(30_000.0) * 0.1 - pk.encrypt(9999.0) * 0.3
     assert sk.decrypt(small + pk.encrypt(10_000.0)) - 10_000 == pytest.approx(0.3, abs=1e-4)
-    with pytest.warns(fastahe.PrecisionWarning, match="only good to"):
+    with pytest.raises(OverflowError, match="under a mask"):
         (small + 1000.0).ciphertext()
-    with pytest.warns(fastahe.PrecisionWarning, match="only good to"):
+    # With room for more bits in the weights, the mask hides no error.
+    wide = pk.encrypt(1.5) * 3000.1 - pk.encrypt(1.5) * 2999.9
+    assert sk.decrypt(over_json(phe, pk, wide + 50.0)) - 50 == pytest.approx(0.3, abs=0.003)
+    with pytest.raises(OverflowError, match="only good to"):
         sk.decrypt(over_json(phe, pk, pk.encrypt(52_000) * 0.7 - pk.encrypt(121_330) * 0.3))
 
 
@@ -251,13 +251,11 @@ def test_what_does_not_fit_names_the_cures(program):
         sk.decrypt(program(pk))
 
 
-def test_paillier_internals_explain_themselves_and_rounding_to_zero_warns():
+def test_paillier_internals_explain_themselves():
     pk, sk = phe.generate_paillier_keypair()
     for owner, name in ((pk, "nsquare"), (sk, "p"), (sk, "q")):
         with pytest.raises(AttributeError, match="--backend paillier"):
             getattr(owner, name)
-    with pytest.warns(fastahe.PrecisionWarning):
-        pk.encrypt(1e-9)
     with pytest.raises(fastahe.FormatError, match="opaque"):
         phe.EncryptedNumber(pk, pk.encrypt(1).ciphertext() * pk.encrypt(2).ciphertext())
 

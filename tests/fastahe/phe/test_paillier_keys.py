@@ -53,6 +53,23 @@ def test_the_private_keys_documented_numbers_are_phes():
             getattr(opaque, name)
 
 
+@pytest.mark.parametrize("r", [1, 2, 74384])
+def test_a_given_obfuscator_acts_as_in_phe(r):
+    theirs, secret = stock.generate_paillier_keypair(n_length=256)
+    ours = phe.PaillierPublicKey(theirs.n)
+    for plain in (0, 11, theirs.n // 2, theirs.n - 3):
+        assert ours.raw_encrypt(plain, r) == theirs.raw_encrypt(plain, r)
+    assert len({ours.raw_encrypt(11, 0), ours.raw_encrypt(11, 0), ours.raw_encrypt(11, 1)}) == 3
+    bare = theirs.encrypt(-2.5, r_value=r).ciphertext(be_secure=False)
+    for number in (ours.encrypt(-2.5, r_value=r), phe.EncryptedNumber(ours, bare)):
+        assert number.ciphertext(be_secure=False) == bare
+        assert bare != number.ciphertext() == number.ciphertext(be_secure=False)
+        assert secret.raw_decrypt(number.ciphertext()) == secret.raw_decrypt(bare)
+    obfuscated = ours.encrypt(-2.5, r_value=r)
+    obfuscated.obfuscate()
+    assert obfuscated.ciphertext(be_secure=False) != bare
+
+
 def test_a_textbooks_key_works_with_a_warning():
     with pytest.warns(fastahe.InsecureWarning):
         pk = phe.PaillierPublicKey(126869)
