@@ -33,7 +33,7 @@ class InsecureWarning(UserWarning):
 
 
 class PrecisionWarning(UserWarning):
-    """Rounding has taken most of a number, or all of it."""
+    """Rounding has taken much of a few tiny entries of a plain factor."""
 
 
 def secret_mismatch() -> FormatError:

@@ -1,6 +1,7 @@
-"""Division, means and numpy's functions, and the warning for a factor that is rounded too far."""
+"""Division, means and numpy's functions, and what a default scale would round too far."""
 
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -96,10 +97,33 @@ def test_a_bare_paillier_ciphertext_would_lose_its_divisor():
         lambda x: x @ np.array([[1, 1e-6], [1, 1e-6]]),
     ],
 )
-def test_a_factor_that_loses_over_a_hundredth_warns_at_the_callers_line(product):
-    with pytest.warns(PrecisionWarning, match=r"over 1%.*frac_bits") as caught:
+def test_a_factor_that_would_lose_over_a_hundredth_is_refused(product):
+    with pytest.raises(UsageError, match=r"over 1%.*frac_bits"):
         product(PK.encrypt([1000.0, 1000.0]))
+
+
+def test_one_tiny_column_of_many_is_refused_and_one_tiny_entry_warns_at_the_callers_line():
+    x, weights = PK.encrypt(np.ones(30)), np.array([1e-6] + [0.5] * 29)
+    with pytest.raises(UsageError, match="over 1%"):
+        np.tile(weights, (8, 1)) @ x
+    with pytest.warns(PrecisionWarning, match=r"over 1%.*frac_bits") as caught:
+        assert SK.decrypt(weights @ x) == pytest.approx(weights.sum(), rel=1e-4)
     assert [each.filename for each in caught] == [__file__]
+
+
+@pytest.mark.parametrize("values", [6e-6, [3e-5, -9e-6], [4e-12, 0.0], [0.01] + [5e-6] * 500])
+def test_tiny_values_are_refused_with_a_scale_that_holds_them(values):
+    zeros = PK.encrypt(np.zeros(np.shape(values)))
+    for use in (PK.encrypt, fastahe.encode, zeros.__add__):
+        with pytest.raises(UsageError, match="over 1%") as caught:
+            use(values)
+        bits = int(re.search(r"frac_bits=(\d+)", str(caught.value))[1])
+        np.testing.assert_allclose(SK.decrypt(PK.encrypt(values, bits)), values, rtol=0.01)
+
+
+def test_tiny_values_round_beside_large_ones_and_at_a_chosen_scale():
+    assert SK.decrypt(PK.encrypt([2.0, 1e-7]) + np.array([1e-9, 1])).tolist() == [2, 1]
+    assert SK.decrypt(PK.encrypt(1e-7, frac_bits=16)) == 0
 
 
 def test_the_cures_work_and_ordinary_factors_are_quiet():

@@ -22,6 +22,7 @@ from fastahe._core.encoding import (
     as_numbers,
     encode,
     magnitude,
+    require_fine,
     scale_bound,
 )
 from fastahe._core.factors import Plain, as_constant, as_divisor, as_factor
@@ -347,7 +348,9 @@ class EncryptedArray:
             least = FLOAT_FRAC_BITS if numbers.dtype.kind == "f" else 0
             # Past 62 bits, it is the ciphertext that gets scaled.
             room = 62 - magnitude(numbers).bit_length()
-            other = as_constant(encode(numbers, max(least, min(self.frac_bits, room))))
+            frac_bits = max(least, min(self.frac_bits, room))
+            require_fine(numbers, frac_bits, "Add fastahe.encode(values, frac_bits={}) instead")
+            other = as_constant(encode(numbers, frac_bits))
         shape = axes.broadcast_shape(self.shape, other.shape)
         integers = other._integers.astype(np.int64)
         cipher = self._scheme.cipher(self._layout._replace(packing=None))

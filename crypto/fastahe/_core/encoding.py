@@ -17,6 +17,8 @@ from fastahe._errors import RangeError, UsageError
 FLOAT_FRAC_BITS = 16
 FRAC_BITS = range(1001)
 INT64_MAX = 2**63 - 1
+# The share of their size that numbers may lose to a scale that nobody has chosen.
+TOLERATED_LOSS = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,11 +56,13 @@ class Encoded:
 def encode(values: ArrayLike, frac_bits: int | None = None, bound: float | None = None) -> Encoded:
     """Rounds to multiples of 2^−frac_bits, with ties to even.
 
-    `frac_bits` defaults to 0 for integers and 16 for floats. `bound` limits the magnitudes.
+    `frac_bits` defaults to 0 for integers and 16 for floats, unless those would lose over 1% of
+    their size. `bound` limits the magnitudes.
     """
     array = as_numbers(values)
     if frac_bits is None:
         frac_bits = FLOAT_FRAC_BITS if array.dtype.kind == "f" else 0
+        require_fine(array, frac_bits, "Pass frac_bits={} or more, or scale them up")
     frac_bits = whole_number("frac_bits", frac_bits, FRAC_BITS)
     limit = None if bound is None else scale_bound(bound, frac_bits)
     integers = _scale(array, frac_bits)
@@ -69,6 +73,23 @@ def encode(values: ArrayLike, frac_bits: int | None = None, bound: float | None 
     return Encoded(
         integers.astype(np.int16 if narrow else np.int64, copy=integers is array), frac_bits, limit
     )
+
+
+def require_fine(array: NDArray[Any], frac_bits: int, cure: str) -> None:
+    """The scale is public, so it must not follow the values. `cure` gets one that would do."""
+    if array.dtype.kind != "f":
+        return
+    sizes = np.abs(array, dtype=np.float64)
+    # Rounding takes half a unit at most, so most arrays need no closer look.
+    if TOLERATED_LOSS * sizes.sum() >= math.ldexp(sizes.size, -frac_bits - 1):
+        return
+    rounded = np.ldexp(np.rint(np.ldexp(sizes, frac_bits)), -frac_bits)
+    if np.abs(rounded - sizes).sum() > TOLERATED_LOSS * sizes.sum():
+        enough = 8 - 4 * (math.frexp(sizes.sum() / sizes.size)[1] // 4)
+        raise UsageError(
+            f"The values would lose over 1% when rounded to {frac_bits} fractional bits. "
+            f"{cure.format(enough)}."
+        )
 
 
 def decode(integers: NDArray[Any], frac_bits: int, divisor: int = 1) -> NDArray[Any]:

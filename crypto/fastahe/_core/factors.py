@@ -10,11 +10,19 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastahe._core.encoding import Encoded, as_numbers, encode, magnitude
+from fastahe._core.encoding import (
+    FLOAT_FRAC_BITS,
+    TOLERATED_LOSS,
+    Encoded,
+    as_numbers,
+    encode,
+    magnitude,
+)
 from fastahe._errors import PrecisionWarning, UsageError
 
 Plain: TypeAlias = Encoded | ArrayLike
-_TOLERATED_LOSS = 0.01
+# The share of a factor's entries that may be tiny by chance, and the length of a telling row.
+_ODD_SHARE, _LONG_ROW = 0.1, 8
 # A float divisor becomes a fraction with a denominator up to this, which multiplies the integers.
 _LARGEST_DENOMINATOR = 2**16
 
@@ -25,25 +33,34 @@ def as_constant(plain: Encoded) -> Encoded:
 
 
 def as_factor(other: Plain, *, of_matrix_product: bool = False) -> Encoded:
-    """Warns if the default scale is too coarse. Whoever has called `encode` has chosen one."""
+    """Refuses a default scale that is too coarse. Whoever has called `encode` has chosen one."""
     if isinstance(other, Encoded):
         return other
     given = as_numbers(other)
-    plain = as_constant(encode(given))
-    if given.dtype.kind == "f":
-        sizes, losses = np.abs(given, dtype=np.float64), np.abs(plain.values - given)
-        if of_matrix_product and given.ndim == 2:
-            # Any large matrix has a few tiny entries. Whole rows and columns are what counts.
-            sizes, losses = _margins(sizes), _margins(losses)
-        if np.any(losses > _TOLERATED_LOSS * sizes):
-            warnings.warn(
-                f"A plain factor loses over 1% when it is rounded to {plain.frac_bits} fractional "
-                "bits. Give it more with fastahe.encode(factor, frac_bits=…), or divide by its "
-                "reciprocal.",
-                PrecisionWarning,
-                stacklevel=4,
-            )
+    if given.dtype.kind != "f":
+        return as_constant(encode(given))
+    plain = as_constant(encode(given, FLOAT_FRAC_BITS))
+    sizes, losses = np.abs(given, dtype=np.float64), np.abs(plain.values - given)
+    is_matrix = of_matrix_product and given.ndim == 2
+    if is_matrix:
+        # Any large matrix has a few tiny entries. Whole rows and columns are what counts.
+        sizes, losses = _margins(sizes), _margins(losses)
+    if np.any(losses > TOLERATED_LOSS * sizes):
+        loss = (
+            f"over 1% when it is rounded to {plain.frac_bits} fractional bits. Give it more with "
+            "fastahe.encode(factor, frac_bits=…), or divide by its reciprocal."
+        )
+        if (is_matrix and min(given.shape) >= _LONG_ROW) or loses_many(sizes, losses):
+            raise UsageError(f"A plain factor would lose {loss}")
+        message = f"A plain factor has a few tiny entries, each of which loses {loss}"
+        warnings.warn(message, PrecisionWarning, stacklevel=4)
     return plain
+
+
+def loses_many(sizes: NDArray[Any], losses: NDArray[Any]) -> bool:
+    """Whether more entries lose over 1% than the odd ones that any long array has."""
+    lossy = np.count_nonzero(losses > TOLERATED_LOSS * sizes)
+    return bool(lossy > _ODD_SHARE * np.count_nonzero(sizes))
 
 
 def _margins(matrix: NDArray[Any]) -> NDArray[Any]:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 class Model(Enum):
     SECRET_SHARED = auto()
     REGRESSION = auto()
+    REGRESSION_HOST = auto()
     OTHER = auto()
 
 

@@ -26,12 +26,12 @@ _SECRET_SHARED = {
     "nn_layer": ("SSHENeuralNetworkAggregator",),
 }
 # The classes of fate.ml.glm that encrypt. They do so in `fit`, and never in a worker.
-_REGRESSIONS = (
-    "CoordinatedLRModuleGuest",
-    "CoordinatedLRModuleHost",
-    "CoordinatedLinRModuleGuest",
-    "CoordinatedLinRModuleHost",
-)
+_REGRESSIONS = {
+    "CoordinatedLRModuleGuest": Model.REGRESSION,
+    "CoordinatedLRModuleHost": Model.REGRESSION_HOST,
+    "CoordinatedLinRModuleGuest": Model.REGRESSION,
+    "CoordinatedLinRModuleHost": Model.REGRESSION_HOST,
+}
 
 
 def require_supported(core: str = "fate.arch") -> None:
@@ -80,8 +80,8 @@ def patch() -> None:
 
 def patch_regressions(glm: ModuleType) -> None:
     """Apart from `patch`, since `fate.ml.glm` takes seconds to import, and trees do without it."""
-    for each in _REGRESSIONS:
-        _set_context(getattr(glm, each), "fit", Model.REGRESSION)
+    for each, model in _REGRESSIONS.items():
+        _set_context(getattr(glm, each), "fit", model)
 
 
 def _set_context(owner: type, method: str, model: Model) -> None:

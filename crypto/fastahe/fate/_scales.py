@@ -2,7 +2,7 @@
 
 FATE expects a plaintext of 1,000 bits. It scales features by 2²³, multiplies, and scales back. Here
 a vector is integers times one unit. A scalar only changes that unit, and a plain tensor keeps its
-leading bits. Too many bits end in an error, and too few in a warning.
+leading bits. Too many bits end in an error, and so do too few.
 """
 
 from __future__ import annotations
@@ -16,10 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastahe._core.array import EncryptedArray
-from fastahe._core.encoding import INT64_MAX, as_numbers, magnitude
+from fastahe._core.encoding import INT64_MAX, TOLERATED_LOSS, as_numbers, magnitude
+from fastahe._core.factors import loses_many
 from fastahe._core.keys import PublicKey
 from fastahe._core.settings import precision_bits
-from fastahe._errors import PrecisionWarning, RangeError
+from fastahe._errors import PrecisionWarning, RangeError, UsageError
 from fastahe.fate._context import MODEL, Model
 
 MAX_BITS = 50
@@ -28,6 +29,7 @@ _ONE, _TWO = Fraction(1), Fraction(2)
 # The bits of a histogram's sums: few enough to be found at once, in milliseconds, or at all.
 _QUICK_BITS, _USUAL_BITS, _MOST_BITS = 30, 40, 44
 _MANY_ROWS = 8
+_FINER = "Standardise the columns and the target, or raise --frac-bits (FASTAHE_FRAC_BITS)."
 
 
 def overflow() -> RangeError:
@@ -38,19 +40,33 @@ def overflow() -> RangeError:
     )
 
 
-def _warn_of_rounding(what: str) -> None:
-    cure = "Standardise the columns, or raise --frac-bits (FASTAHE_FRAC_BITS)."
-    warnings.warn(f"{what} {cure}", PrecisionWarning, stacklevel=1)
-
-
-def _loses_much(values: Values, rounded: Values, axis: Any) -> bool:
+def _sizes_and_losses(values: Values, rounded: Values, axis: Any) -> tuple[Values, Values]:
     given = values.astype(np.float64)
-    return bool(np.any(np.abs(rounded - given).sum(axis) > 0.01 * np.abs(given).sum(axis)))
+    return np.abs(given).sum(axis), np.abs(rounded - given).sum(axis)
 
 
-def _may_be_tiny(integers: Values) -> bool:
-    """One row's gradient may be. A regression's penalty may even vanish beside its loss."""
-    return integers.size == 1 and (bool(integers.any()) or MODEL.get() is Model.REGRESSION)
+def _is_loss_term(values: Values) -> bool:
+    """A single number of a regression's guest, which may vanish beside the loss."""
+    return MODEL.get() is Model.REGRESSION and values.size == 1
+
+
+def _require_fine(values: Values, rounded: Values) -> None:
+    # What a host encrypts is only added to the guest's residuals or loss.
+    if MODEL.get() is Model.REGRESSION_HOST or _is_loss_term(values):
+        return
+    sizes, losses = _sizes_and_losses(values, rounded, 0 if len(values) >= _MANY_ROWS else None)
+    if np.any(losses > TOLERATED_LOSS * sizes):
+        raise UsageError(f"A tensor would lose over 1% to rounding. {_FINER}")
+
+
+def _check_factors(factors: Values, rounded: Values, axis: Any) -> None:
+    sizes, losses = _sizes_and_losses(factors, rounded, axis)
+    if not np.any(losses > TOLERATED_LOSS * sizes):
+        return
+    if factors.size >= _MANY_ROWS * sizes.size or loses_many(sizes, losses):
+        raise UsageError(f"A plain factor would lose over 1% beside larger ones. {_FINER}")
+    message = f"A few tiny entries of a plain factor lose over 1% to rounding. {_FINER}"
+    warnings.warn(message, PrecisionWarning, stacklevel=1)
 
 
 def _exponent(values: Values) -> int:
@@ -104,9 +120,7 @@ class Scaled(NamedTuple):
         integers, lanes = in_units(values, unit), values.ndim == 2
         if magnitude(integers) >> (MAX_BITS - 1):
             raise overflow()
-        axis = 0 if len(values) >= _MANY_ROWS else None
-        if _loses_much(values, integers * float(unit), axis) and not _may_be_tiny(integers):
-            _warn_of_rounding("A tensor loses over 1% to rounding as it is encrypted.")
+        _require_fine(values, integers * float(unit))
         array = key.encrypt(integers, bound=2**MAX_BITS if lanes else None, lanes=lanes)
         return cls(key, array, unit, 0 if values.dtype.kind == "f" else None)
 
@@ -125,7 +139,10 @@ class Scaled(NamedTuple):
         if self.spent is None and values.dtype.kind == "f":
             return self._replace(spent=0).plus(values)
         own = self.in_unit(self.unit / 2**halvings)
-        return own.with_integers(own.integers + in_units(values, own.unit))
+        integers = in_units(values, own.unit)
+        if not self.spent:
+            _require_fine(values, integers * float(own.unit))
+        return own.with_integers(own.integers + integers)
 
     def times_scalar(self, scalar: float) -> Scaled:
         if scalar == 0 or (isinstance(scalar, int) and self.spent is None):
@@ -161,8 +178,9 @@ class Scaled(NamedTuple):
         finest = -2 * precision - 12 - _log2(self.unit)
         step = _TWO ** max(_exponent(as_numbers(factors)) - bits, min(finest, 0))
         weights = in_units(factors, step)
-        if _loses_much(factors, weights * float(step), axis):
-            _warn_of_rounding("A plain factor loses over 1% to rounding, beside larger ones.")
+        # A regression's loss has one term of the two parties' scores, which start near zero.
+        if not (step == _TWO**finest and _is_loss_term(factors.sum(axis))):
+            _check_factors(factors, weights * float(step), axis)
         # Whole numbers and halves need few bits.
         bits_set = int(np.bitwise_or.reduce(weights, axis=None))
         common = (bits_set & -bits_set) or 1

@@ -153,11 +153,11 @@ class Vector:
 def _joined_unencrypted(vectors: list[Vector]) -> Unencrypted | None:
     """None unless all still wait for encryption, and are alike."""
     parts = [part for each in vectors if (part := each._unencrypted()) is not None]
-    kinds = {(key, plain.unit, plain.values.dtype, plain.values.ndim) for key, plain in parts}
+    kinds = {(key, plain.values.dtype, plain.values.ndim) for key, plain in parts}
     if len(parts) < len(vectors) or len(kinds) > 1:
         return None
     values = np.concatenate([plain.values for _, plain in parts])
-    return Unencrypted(parts[0].key, Plaintext(values, parts[0].plaintext.unit))
+    return Unencrypted(parts[0].key, Plaintext(values, min(plain.unit for _, plain in parts)))
 
 
 def _joined(parts: list[Scaled]) -> Scaled:

@@ -134,29 +134,48 @@ def test_a_plain_factor_does_not_travel_beside_the_ciphertexts(fate):
         assert [each.bit_count() for each in state[4:6]] == [1, 1]
 
 
-def test_too_many_bits_are_an_error_and_too_few_a_warning(fate):
+def test_too_many_bits_are_an_error_and_so_are_too_few(fate):
     with pytest.raises(OverflowError, match="Standardise"):
         fate.decrypt(fate.encrypt([2**60]))
-    for small in ([1e-9], [2e-5, 1e-5, 5e-6]):
-        with pytest.warns(fastahe.PrecisionWarning, match="as it is encrypted"):
-            fate.decrypt(fate.encrypt(small))
+    do, pk, ones = fate.do, fate.pk, fate.encrypt([1.0] * 12)
     pairs = fate.coder.pack_floats(fate.tensor([5e-6, 2.0] * 8), 68, 2, 52)
-    with pytest.warns(fastahe.PrecisionWarning, match="as it is encrypted"):
-        sent(fate.pk.encrypt_encoded(pairs))
-    with pytest.warns(fastahe.PrecisionWarning, match="over 1%"):
-        fate.do.mul_plain(fate.encrypt([1.0, 1.0]), fate.tensor([1e6, 1.0]), fate.pk)
+    one_small_column = fate.tensor(np.outer(B, [1e-6] + [1] * 20))
+    for use in (
+        lambda: fate.encrypt([1e-9]),
+        lambda: fate.encrypt([9e-6]),
+        lambda: fate.encrypt([2e-5, 1e-5, 5e-6]),
+        lambda: pk.encrypt_encoded(pairs),
+        lambda: do.add_plain(fate.encrypt([0.0] * 12), fate.tensor(A * 1e-5), pk),
+        lambda: do.mul_plain(fate.encrypt([1.0, 1.0]), fate.tensor([1e6, 1.0]), pk),
+        lambda: do.matmul(ones, one_small_column, (1, 12), (12, 21), pk),
+    ):
+        with pytest.raises(fastahe.UsageError, match=r"over 1%.*--frac-bits"):
+            sent(use())
+    with pytest.warns(fastahe.PrecisionWarning, match="A few tiny entries"):
+        do.mul_plain(ones, fate.tensor([1e-6] + [1.0] * 11), pk)
 
 
-def test_a_regressions_tiny_penalty_is_no_cause_for_a_warning(fate):
-    def round_trip(model, values):
+def test_a_tiny_row_among_rows_of_other_scales_is_no_cause_for_an_error(fate):
+    values = [300.0, 1e-7, 0.25]
+    rows = fate.do.cat([fate.encrypt([value]) for value in values])
+    assert fate.decrypt(rows) == pytest.approx(values, abs=1e-5)
+
+
+def test_a_regressions_tiny_terms_may_vanish_but_not_its_residuals(fate):
+    def within(model, make):
         context = contextvars.copy_context()
         context.run(MODEL.set, model)
-        return list(context.run(lambda: fate.decrypt(fate.encrypt(values))))
+        return list(context.run(lambda: fate.decrypt(make())))
 
-    assert round_trip(Model.REGRESSION, [3e-6]) == [0]
-    for model, values in ((Model.REGRESSION, [3e-6, 2e-6]), (Model.OTHER, [3e-6])):
-        with pytest.warns(fastahe.PrecisionWarning, match="as it is encrypted"):
-            round_trip(model, values)
+    def loss_term():
+        scores = fate.tensor(A * 1e-9)
+        return fate.do.rmatmul(fate.encrypt(B), scores, (12, 1), (1, 12), fate.pk)
+
+    assert within(Model.REGRESSION, lambda: fate.encrypt([3e-6])) == [0]
+    assert within(Model.REGRESSION, loss_term) == pytest.approx([0], abs=1e-7)
+    assert within(Model.REGRESSION_HOST, lambda: fate.encrypt([3e-6, 2e-6])) == [0, 0]
+    with pytest.raises(fastahe.UsageError, match="over 1%"):
+        within(Model.REGRESSION, lambda: fate.encrypt([3e-6, 2e-6]))
 
 
 def test_a_damaged_vector_and_an_unfit_backend_are_refused(fate, monkeypatch):

@@ -124,4 +124,4 @@ if __name__ == "__main__":
     multiprocessing.get_context("spawn").Process(target=report).start()
 """
     done = python(arguments, script)
-    assert done.stdout == "REGRESSION OTHER\n" * 2, done.stderr
+    assert done.stdout == "REGRESSION_HOST OTHER\n" * 2, done.stderr
