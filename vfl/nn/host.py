@@ -1,5 +1,6 @@
 """The host's end of a remote layer: it follows the guest's orders."""
 
+import copy
 import math
 import warnings
 from collections.abc import Mapping
@@ -7,20 +8,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 import fastahe
 from fastahe import PublicKey
 from vfl.engine.local import LocalEngine
 from vfl.errors import InputError
-from vfl.linear.safeguards import singles_out
+from vfl.linear.safeguards import LEAST_EXCEPTIONS
 from vfl.nn import messages
 from vfl.nn.connection import connect, read_settings
+from vfl.nn.rounding import FEATURE_MAX, GRADIENT_MAX, Features, round_features
+from vfl.nn.versions import FINGERPRINT_BYTES, Versions
 from vfl.role import encrypted, keys
 from vfl.role.peer import Peer
-
-# The largest integer that stands for a feature.
-FEATURE_MAX = 255
 
 
 def serve(
@@ -48,8 +47,12 @@ def serve(
     settings = read_settings(address, backend, tls, insecure)
     with connect("host", settings) as guest:
         key = keys.receive_key(guest, messages.KEY, settings.backend)
+        is_guarded, versions = guest.receive(messages.GUARDED), Versions(layer)
+        follower = _Follower(optimizer)
+        layer.zero_grad()
         guest.send(messages.SHAPE, messages.Shape(len(features), layer.out_features))
         guest.send(messages.OPENINGS.quota, layer.in_features)
+        _send_fingerprint(guest, versions)
         while True:
             match guest.receive(messages.ORDER):
                 case "end":
@@ -60,17 +63,52 @@ def serve(
                     factor = guest.receive(messages.FACTOR)
                     for gradient in _gradients(layer):
                         gradient.mul_(factor)
-                case "step" if optimizer is not None:
-                    optimizer.step()
+                case "step":
+                    follower.step(guest.receive(messages.STEP))
+                    _send_fingerprint(guest, versions)
+                case "keep":
+                    versions.keep()
+                case "restore":
+                    versions.restore(guest.receive(messages.WANTED, FINGERPRINT_BYTES).tobytes())
+                    _send_fingerprint(guest, versions)
                 case "forward":
                     with torch.no_grad():
                         activations = layer(_receive_batch(guest, features))
                     guest.send(messages.ACTIVATIONS, activations.cpu().float().numpy())
                 case "backward":
                     batch = _receive_batch(guest, features).detach().cpu().double().numpy()
-                    _receive_and_open_gradient(guest, key, layer, batch)
+                    rounded = round_features(batch)
+                    if is_guarded:
+                        _hide_exceptions(rounded)
+                    _receive_and_open_gradient(guest, key, layer, rounded)
                     norm = math.hypot(*(each.double().norm().item() for each in _gradients(layer)))
                     guest.send(messages.NORM, norm if math.isfinite(norm) else None)
+
+
+class _Follower:
+    """Steps the host's optimiser in the way of the guest's."""
+
+    def __init__(self, optimizer: torch.optim.Optimizer | None) -> None:
+        self._optimizer = optimizer
+        self._first = copy.deepcopy(optimizer.state_dict()) if optimizer else {}
+
+    def step(self, step: messages.Step) -> None:
+        if self._optimizer is None:
+            return
+        if step.is_fresh:
+            self._optimizer.load_state_dict(copy.deepcopy(self._first))
+        # A group with a schedule of its own keeps to that.
+        groups = [each for each in self._optimizer.param_groups if "initial_lr" not in each]
+        rates = [(each, each["lr"]) for each in groups if step.rate != 1]
+        for group, rate in rates:
+            group["lr"] = rate * step.rate
+        self._optimizer.step()
+        for group, rate in rates:
+            group["lr"] = rate
+
+
+def _send_fingerprint(guest: Peer, versions: Versions) -> None:
+    guest.send(messages.FINGERPRINT, np.frombuffer(versions.fingerprint(), np.uint8))
 
 
 def _gradients(layer: torch.nn.Linear) -> list[torch.Tensor]:
@@ -83,25 +121,42 @@ def _receive_batch(guest: Peer, features: torch.Tensor) -> torch.Tensor:
     return features[torch.tensor(rows.astype(np.int64))]
 
 
-def _receive_and_open_gradient(
-    guest: Peer, key: PublicKey, layer: torch.nn.Linear, batch: NDArray[np.float64]
-) -> None:
-    columns = np.vstack([batch.T, np.ones(len(batch))])
-    units = np.maximum(np.abs(columns).max(axis=1, keepdims=True), 1e-300) / FEATURE_MAX
-    integers = np.rint(columns / units).astype(np.int16)
-    # A nearly constant column would give away the gradients of its exceptional rows.
-    if any(rare := [singles_out(column, [slice(None)]) for column in integers]):
-        warnings.warn(
-            "Columns that are nearly constant in a batch get no gradient from it.", stacklevel=1
+def _hide_exceptions(features: Features) -> None:
+    """A column in which a few rows stand out would give away the gradients of those rows."""
+    exceptions = np.count_nonzero(features.coarse, axis=1)
+    rare = (exceptions > 0) & (exceptions < LEAST_EXCEPTIONS)
+    cure = "or have the guest pass accept_label_leakage=True."
+    if len(dwarfed := np.flatnonzero(rare & (features.spreads > 0))):
+        raise InputError(
+            f"In a batch, a few values of column {dwarfed[0]} dwarf all the others, so its "
+            f"gradient would give their rows' labels away. Take its logarithm, clip it, {cure}"
         )
-        integers[rare] = 0
-    unit, shape = guest.receive(messages.UNIT), (len(batch), layer.out_features)
-    data = guest.receive(messages.GRADIENT)
+    if rare.any():
+        warnings.warn(
+            "Where a column is nearly constant in a batch, its few other values get no gradient, "
+            f"which would give their rows' labels away. Use larger batches, {cure}",
+            stacklevel=1,
+        )
+        features.integers[rare] = 0
+
+
+def _receive_and_open_gradient(
+    guest: Peer, key: PublicKey, layer: torch.nn.Linear, features: Features
+) -> None:
+    rows = features.integers.shape[1]
+    integers = np.vstack([features.integers, np.ones(rows, np.int64)])
+    # Only a power of two of the features' range shows in the time that the opening takes.
+    largest = max(FEATURE_MAX, 2 ** int(np.abs(integers).max()).bit_length() - 1)
+    unit = guest.receive(messages.UNIT)
+    halvings = guest.receive(messages.HALVINGS, layer.out_features)
+    data, shape = guest.receive(messages.GRADIENT), (rows, layer.out_features)
     gradient = encrypted.load(key, data, shape, guest.malformed(messages.GRADIENT))
-    product = fastahe.encode(integers, bound=FEATURE_MAX) @ gradient
-    bound = len(batch) * FEATURE_MAX * messages.GRADIENT_MAX
+    product = fastahe.encode(integers, bound=largest) @ gradient
+    bound = rows * largest * GRADIENT_MAX
     sums = messages.OPENINGS.request_opening(guest, product, bound, LocalEngine())
-    opened = torch.tensor(sums * units * unit)
+    sums = sums * np.ldexp(unit, -halvings.astype(int))
+    sums[:-1] = features.units[:, None] * sums[:-1] + np.outer(features.centres, sums[-1])
+    opened = torch.tensor(sums)
     for parameter, found in ((layer.weight, opened[:-1].T), (layer.bias, opened[-1])):
         if parameter is not None and parameter.requires_grad:
             found = found.to(parameter).contiguous()

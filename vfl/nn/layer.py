@@ -7,7 +7,7 @@ opens Xᵀ[[D]] blindly, as in VFLwC.
 import math
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -21,10 +21,15 @@ from vfl.errors import InputError, RunError
 from vfl.linear.safeguards import LEAST_RATIO
 from vfl.nn import messages
 from vfl.nn.connection import LOG, connect, read_settings
+from vfl.nn.optimizers import Optimizers, group_of
+from vfl.nn.rounding import GRADIENT_MAX, halvings_for_sums
 from vfl.nn.stand_in import StandIn, unsupported
+from vfl.nn.versions import FINGERPRINT_BYTES, KEPT_VERSIONS
 from vfl.role import keys
 
 Rows = NDArray[np.int64]
+# The anchor's value between steps. It is not zero, so that a penalty on it has a gradient.
+_ANCHOR = 2.0**-10
 
 
 class _Remote(torch.autograd.Function):
@@ -37,8 +42,24 @@ class _Remote(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
-        context.layer._send_gradient(context.rows, gradient.detach().cpu().double().numpy())
+        if torch.is_grad_enabled():
+            raise unsupported("create_graph=True")
+        try:
+            # False if `backward(inputs=…)` has left the layer out.
+            accumulates = torch._C._will_engine_execute_node(context.next_functions[0][0])
+        except RuntimeError:
+            raise unsupported("torch.autograd.grad") from None
+        if accumulates and len(context.rows) and context.layer.anchor.requires_grad:
+            context.layer._send_gradient(context.rows, gradient.cpu().double().numpy())
         return gradient.new_zeros(1), None, None
+
+
+def _refuse_penalty(gradient: torch.Tensor) -> None:
+    if gradient.any():
+        raise InputError(
+            "The loss uses a remote layer's parameters, whose weights stay at the host. Leave them "
+            "out of the penalty, and give the host's optimiser a weight_decay."
+        )
 
 
 class RemoteLinear(torch.nn.Module):
@@ -59,7 +80,9 @@ class RemoteLinear(torch.nn.Module):
     ) -> None:
         super().__init__()
         # Ties the layer into autograd and the optimiser. Its gradient stands for the host's.
-        self.anchor = torch.nn.Parameter(torch.zeros(1))
+        self.anchor = torch.nn.Parameter(torch.full([1], _ANCHOR))
+        self._anchor_id = id(self.anchor)
+        self.anchor.register_hook(_refuse_penalty)
         self.anchor.register_post_accumulate_grad_hook(self._show_norm)
         # The norm of the host's gradient, and the anchor's gradient when the host was last told.
         self._norm: float | None = None
@@ -69,11 +92,19 @@ class RemoteLinear(torch.nn.Module):
             self._host = stack.enter_context(connect("guest", settings))
             self._secret = keys.new_key(settings.backend, LOG.warn)
             keys.send_key([self._host], messages.KEY, self._secret.public_key)
+            self._host.send(messages.GUARDED, not accept_label_leakage)
             self._rows, self.out_features = self._host.receive(messages.SHAPE)
             self._columns = messages.OPENINGS.receive_quota(self._host)
+            # In a state dict, this stands for the host's weights.
+            self.register_buffer("fingerprint", torch.zeros(FINGERPRINT_BYTES, dtype=torch.int64))
+            self._receive_fingerprint()
+            self._optimizers = Optimizers()
+            stack.callback(self._optimizers.release)
             stack.callback(register_optimizer_step_pre_hook(self._prepare_step).remove)
             stack.callback(register_optimizer_step_post_hook(self._send_step).remove)
             self._open = stack.pop_all()
+        # The step that is under way, or the last one.
+        self._step: messages.Step | None = None
         self._guarded, self._closed = not accept_label_leakage, False
         self._batch_of, self._batch_sizes = np.full(self._rows, -1), list[int]()
 
@@ -85,7 +116,56 @@ class RemoteLinear(torch.nn.Module):
             or np.any((numbers < 0) | (numbers >= self._rows))
         ):
             raise InputError(f"The layer takes a vector of row numbers from 0 to {self._rows - 1}.")
+        self._require_untouched()
         return _Remote.apply(self.anchor, self, numbers.astype(np.int64))
+
+    def _require_untouched(self) -> None:
+        if id(self.anchor) != self._anchor_id or self.anchor.item() != _ANCHOR:
+            self._reset_anchor()
+            raise InputError(
+                "A remote layer's parameters were changed by hand, which cannot reach the host. "
+                "Leave them to an optimiser that takes one step for each gradient, such as SGD."
+            )
+
+    def _reset_anchor(self) -> None:
+        self.anchor.detach().fill_(_ANCHOR)
+
+    def _receive_fingerprint(self) -> None:
+        self._fingerprint = self._host.receive(messages.FINGERPRINT, FINGERPRINT_BYTES).tolist()
+        self.get_buffer("fingerprint").copy_(torch.tensor(self._fingerprint))
+
+    def _save_to_state_dict(self, *arguments: Any) -> None:
+        if not self._closed:
+            self._send_order("keep")
+        super()._save_to_state_dict(*arguments)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        """The anchor holds nothing, and the weights are loaded at the host."""
+        *_, missing, _, _ = arguments
+        if f"{prefix}fingerprint" in state:
+            wanted = state[f"{prefix}fingerprint"].tolist()
+        elif f"{prefix}anchor" in state:
+            # Without a fingerprint, only the weights that the host has brought can be meant.
+            wanted = self._fingerprint if self._step is None else None
+        else:
+            missing += [f"{prefix}anchor", f"{prefix}fingerprint"]
+            return
+        if wanted and wanted != self._fingerprint and not self._closed:
+            self._send_order("restore")
+            self._host.send(messages.WANTED, np.resize(wanted, FINGERPRINT_BYTES))
+            self._receive_fingerprint()
+        if wanted != self._fingerprint:
+            raise InputError(
+                "The host does not have the weights that belong to this state dict. It keeps those "
+                f"of the last {KEPT_VERSIONS} that were taken, until the layer is closed. For any "
+                "other, the host must load its own saved layer before it calls serve."
+            )
+
+    def __reduce_ex__(self, protocol: Any) -> NoReturn:
+        raise InputError(
+            "A remote layer cannot be copied or pickled, since its weights stay at the host. Copy "
+            "or save the model's state_dict() instead."
+        )
 
     def _send_order(self, order: messages.Order, rows: Rows | None = None) -> None:
         if self._closed:
@@ -117,6 +197,8 @@ class RemoteLinear(torch.nn.Module):
             )
 
     def _send_gradient(self, rows: Rows, gradient: NDArray[np.float64]) -> None:
+        if len(self.anchor._backward_hooks or ()) > 1:
+            raise unsupported("A hook")
         if self._guarded:
             self._check_batch(rows)
         self._send_changes()
@@ -126,10 +208,12 @@ class RemoteLinear(torch.nn.Module):
             self._norm = math.inf
             return
         # A mean loss has tiny gradients, which would round to zero unless they fill the bound.
-        unit = math.ldexp(1, math.frexp(largest)[1]) / messages.GRADIENT_MAX
+        unit = math.ldexp(1, math.frexp(largest)[1]) / GRADIENT_MAX
         self._send_order("backward", rows)
         self._host.send(messages.UNIT, unit)
-        hidden = self._secret.public_key.encrypt(gradient / unit, frac_bits=0)
+        halvings = halvings_for_sums(gradient / unit)
+        self._host.send(messages.HALVINGS, halvings)
+        hidden = self._secret.public_key.encrypt(np.ldexp(gradient / unit, halvings), frac_bits=0)
         self._host.send(messages.GRADIENT, hidden.to_bytes())
         quota = (self._columns + 1) * self.out_features
         messages.OPENINGS.answer_opening(self._host, self._secret, quota)
@@ -165,8 +249,7 @@ class RemoteLinear(torch.nn.Module):
 
     def _steps_host(self, optimizer: torch.optim.Optimizer) -> bool:
         """A GradScaler calls a fused optimiser even for a step that it is to skip."""
-        groups = optimizer.param_groups
-        holds = any(each is self.anchor for group in groups for each in group["params"])
+        holds = group_of(optimizer, self.anchor) is not None
         return holds and not getattr(optimizer, "found_inf", False)
 
     def _prepare_step(
@@ -174,6 +257,8 @@ class RemoteLinear(torch.nn.Module):
     ) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
         if not self._steps_host(optimizer):
             return None
+        self._require_untouched()
+        self._step = self._optimizers.next_step(optimizer, self.anchor)
         closure = args[1] if len(args) > 1 else kwargs.get("closure")
         if closure is None:
             self._settle_gradient(optimizer)
@@ -198,8 +283,11 @@ class RemoteLinear(torch.nn.Module):
             self.anchor.grad = self.anchor.grad.clone().as_subclass(torch.Tensor)
 
     def _send_step(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
-        if self._steps_host(optimizer):
+        if self._step is not None and self._steps_host(optimizer):
+            self._reset_anchor()
             self._send_order("step")
+            self._host.send(messages.STEP, self._step)
+            self._receive_fingerprint()
             self._show_norm(self.anchor)
 
     def close(self) -> None:
@@ -207,6 +295,7 @@ class RemoteLinear(torch.nn.Module):
             with self._open:
                 self._send_order("end")
             self._closed = True
+            self._require_untouched()
 
     def __enter__(self) -> "RemoteLinear":
         return self

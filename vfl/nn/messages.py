@@ -10,9 +10,16 @@ from vfl.role.contents import Ciphertexts, Json, Numbers
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.role.opening import Openings
 
-# The largest integer that stands for a gradient.
-GRADIENT_MAX = 2**13
-Order: TypeAlias = Literal["forward", "backward", "step", "scale", "clear", "end"]
+Order: TypeAlias = Literal[
+    "forward", "backward", "step", "scale", "clear", "keep", "restore", "end"
+]
+
+
+class Step(NamedTuple):
+    # The guest's learning rate, over the one that its optimiser was made with.
+    rate: NonNegativeFloat
+    # Whether a new optimiser has taken over.
+    is_fresh: bool
 
 
 class Shape(NamedTuple):
@@ -29,11 +36,19 @@ SHAPE = Message[Shape](
     "The numbers of its rows and of its layer's outputs.",
     reveals="How many rows the host has.",
 )
+GUARDED = Message[bool](
+    "guarded",
+    TO_HOST,
+    Json(bool),
+    "Whether the safeguards for the labels apply.",
+    reveals="Whether the guest has passed `accept_label_leakage`.",
+)
 ORDER = Message[Order](
     "order",
     TO_HOST,
     Json(Order),
-    "To go forward or backward, to step, to scale or clear the gradients, or to end.",
+    "To go forward or backward, to step, to scale or clear the gradients, to keep or restore the "
+    "weights, or to end.",
     reveals="The course of the guest's training loop.",
 )
 ROWS = Message("rows", TO_HOST, Numbers(np.uint32), "Row numbers.", reveals="The batches.")
@@ -52,6 +67,14 @@ UNIT = Message[float](
     "The scale of the gradient.",
     reveals="The gradient's size, to a power of two.",
 )
+HALVINGS = Message(
+    "halvings",
+    TO_HOST,
+    Numbers(np.uint8),
+    "By how many powers of two each output's scale is finer.",
+    reveals="For an output whose gradient is far below the largest, its mean size to a power of "
+    "two.",
+)
 GRADIENT = Message(
     "gradient", TO_HOST, Ciphertexts(), "The gradient of the layer's outputs.", reveals=None
 )
@@ -69,4 +92,29 @@ FACTOR = Message[float](
     "By how much the guest has scaled its gradients.",
     reveals="The loss scale, and in a step that is clipped the norm of the whole model's gradient.",
 )
-MESSAGES = (KEY, SHAPE, ORDER, ROWS, ACTIVATIONS, UNIT, GRADIENT, *OPENINGS.messages, NORM, FACTOR)
+STEP = Message[Step](
+    "step",
+    TO_HOST,
+    Json(Step),
+    "By how much the guest's learning rate has changed, and whether its optimiser is new.",
+    reveals="The guest's schedule of learning rates.",
+)
+FINGERPRINT = Message(
+    "fingerprint",
+    TO_GUEST,
+    Numbers(np.uint8),
+    "A hash of the layer's weights, at the start and whenever they are stepped or restored.",
+    reveals="Whether the layer has had the same weights before, and whether a guess of all of "
+    "them is exact.",
+)
+WANTED = Message(
+    "wanted",
+    TO_HOST,
+    Numbers(np.uint8),
+    "The fingerprint of the weights to restore.",
+    reveals="Which of its state dicts the guest has loaded.",
+)
+MESSAGES = (
+    *(KEY, GUARDED, SHAPE, ORDER, ROWS, ACTIVATIONS, UNIT, HALVINGS, GRADIENT),
+    *(*OPENINGS.messages, NORM, FACTOR, STEP, FINGERPRINT, WANTED),
+)

@@ -29,7 +29,8 @@ def _stand_ins(arguments: Any) -> Iterator["StandIn"]:
 def unsupported(what: str) -> InputError:
     return InputError(
         f"{what} is not supported for a remote layer's gradient, which stays at the host. It can "
-        "be scaled, cleared, and clipped by its 2-norm, as clip_grad_norm_ does by default."
+        "be taken by backward(), scaled, cleared, and clipped by its 2-norm, as clip_grad_norm_ "
+        "does by default."
     )
 
 

@@ -7,12 +7,12 @@ from tests.running import free_port
 
 
 @contextmanager
-def remote(layer, features, optimizer=None):
+def remote(layer, features, optimizer=None, **options):
     from vfl.nn import RemoteLinear, serve
 
     address = f"127.0.0.1:{free_port()}"
     with ThreadPoolExecutor() as pool:
         serving = pool.submit(serve, layer, features, optimizer, address)
-        with RemoteLinear(address) as module:
+        with RemoteLinear(address, **options) as module:
             yield module
         serving.result()

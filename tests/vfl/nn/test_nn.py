@@ -74,10 +74,13 @@ def test_a_remote_layer_sends_what_is_declared(torch, monkeypatch):
     monkeypatch.setattr(
         Link, "send", lambda link, each: seen.add((link.peer, *each[:2])) or send(link, each)
     )
-    with remote(torch.nn.Linear(3, 2), torch.randn(100, 3)) as module:
+    layer = torch.nn.Linear(3, 2)
+    with remote(layer, torch.randn(100, 3), torch.optim.SGD(layer.parameters(), 1)) as module:
         module(range(50)).sum().backward()
         torch.nn.utils.clip_grad_norm_(module.parameters(), 0.1)
+        first = copy.deepcopy(module.state_dict())
         torch.optim.SGD(module.parameters(), 1).step()
+        module.load_state_dict(first)
     assert seen == {(*each.route.receivers, each.name, each.content.wire_type) for each in MESSAGES}
 
 
@@ -98,6 +101,19 @@ def test_tensors_and_state_dicts(torch):
     )
     for name, mean in models[0].state_dict().items():
         torch.testing.assert_close(mean, (sum(state[name] for state in states) / 3).to(mean))
+
+
+def test_a_tensor_of_tiny_values_is_refused_with_a_cure_that_works(torch):
+    from vfl.nn import decrypt_state_dict, encrypt_state_dict
+
+    pk, sk = fastahe.generate_keys()
+    state = {"mixed": torch.tensor([0.5, 4e-8]), "zeros": torch.zeros(2)}
+    assert decrypt_state_dict(sk, encrypt_state_dict(pk, state))["mixed"].tolist() == [0.5, 0]
+    state["moment"] = torch.tensor([7e-7, -2e-7])
+    with pytest.raises(InputError, match=r"'moment'.*frac_bits=32"):
+        encrypt_state_dict(pk, state)
+    found = decrypt_state_dict(sk, encrypt_state_dict(pk, state, frac_bits=32))
+    assert found["moment"].tolist() == pytest.approx([7e-7, -2e-7], rel=0.01)
 
 
 def test_nothing_else_imports_torch():
