@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vfl_datasets import cells
+from vfl_datasets.labels import affirmed
 from vfl_datasets.scale import Scale
 from vfl_datasets.table import Table
 
@@ -23,15 +24,16 @@ class Upgraded(NamedTuple):
     header: Json
     values: Json
     # It stands in for a reading that the header has no record of.
-    reading: "ReadingOfFormat1 | None"
+    reading: "ReadingOfFormat1 | ReadingOfFormat2 | None"
 
 
 def upgrade(header: Json, values: Json, has_checksum: bool) -> Upgraded | None:
     """None if the file is damaged."""
     if header["format"] > 1 and not has_checksum:
         return None
-    reading = ReadingOfFormat1() if header["format"] == 1 else None
+    reading: ReadingOfFormat1 | ReadingOfFormat2 | None = None
     if header["format"] < 3:
+        reading = ReadingOfFormat1() if header["format"] == 1 else ReadingOfFormat2()
         header = header | {
             "format": 3,
             "finished": values["finished"],
@@ -136,6 +138,17 @@ class ReadingOfFormat1:
         if not words:
             return None
         return max(classes, key=lambda name: (name.lower() in _YES, name in words, name))
+
+
+class ReadingOfFormat2:
+    """Release 0.2.0 read every column at face value."""
+
+    def kind_of(self, table: Table, name: str) -> None:
+        return None
+
+    def positive_among(self, classes: list[str]) -> str | None:
+        """Of words, one like yes or one that the other negates, or else the later one."""
+        return None if all(map(_is_number, classes)) else affirmed(*classes) or classes[1]
 
 
 def _is_number(text: str) -> bool:
