@@ -23,15 +23,18 @@ def train(
     job: PathLike | Mapping[str, Any],
     out: PathLike | None = None,
     from_model: PathLike | None = None,
+    accept_changes: bool = False,
 ) -> dict[str, Any]:
     """Runs every party on this machine, and returns the report.
 
     The models go to `out`, by default a new folder under runs/, which the report names as "out".
-    Training goes on from the parts in `from_model`, if that is given.
+    Training goes on from the parts in `from_model`, if that is given. A column that is plainly
+    unlike that model's is refused, unless `accept_changes` is set.
     """
     from vfl.launch.runs import new_folder
 
-    return _run(job, Path(out) if out is not None else new_folder(), earlier=from_model).as_json()
+    folder = Path(out) if out is not None else new_folder()
+    return _run(job, folder, earlier=from_model, accept_changes=accept_changes).as_json()
 
 
 def predict(
@@ -39,11 +42,13 @@ def predict(
     model: PathLike,
     out: PathLike | None = None,
     reasons: int = 0,
+    accept_changes: bool = False,
 ) -> pd.DataFrame:
     """Scores the guest's `predict` rows with the parts under `model`. Files are kept only in
     `out`, and with `reasons` those include contributions.csv.
 
-    It warns if a party's data has changed since training, or if no row matches.
+    It warns if a party's data has changed since training, or if no row matches. A column that is
+    plainly not what training had is refused, unless `accept_changes` is set.
     """
     from vfl.report.scores import read_scores
     from vfl.run.task import require_possible_reasons
@@ -51,7 +56,9 @@ def predict(
     require_possible_reasons(reasons)
     with scratch_folder() as temporary:
         folder = Path(temporary if out is None else out)
-        report = _run(job, folder, model=Path(model), reasons=reasons)
+        report = _run(
+            job, folder, model=Path(model), reasons=reasons, accept_changes=accept_changes
+        )
         return read_scores(folder / report.guest / "scores.csv")
 
 

@@ -155,7 +155,7 @@ def _respelt(others: Mapping[str, int], known: Iterable[str]) -> int:
 
 def _judge_categories(profile: CategoryProfile, column: Categories, level: float) -> Finding:
     found, gaps = tally(column)
-    known, trained = {*profile.common, *profile.rare}, sum(profile.counts)
+    known, trained = profile.names, sum(profile.counts)
     others = {name: rows for name, rows in found.items() if name not in known}
     unknown, strange, example = _Proportion(sum(others.values()), len(column)), None, None
     # Scarce rows come in pairs too, so their number varies more than that of independent rows.

@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 from vfl.arrays import Floats
 from vfl.data.bins import edges_among
 from vfl.data.rows import Column, Columns, Rows
+from vfl.data.target import Target
 from vfl_datasets.categories import Categories
 
 _BINS = 10
@@ -25,6 +26,8 @@ _BINS = 10
 _COMMON_SHARE, _COMMON_ROWS = 0.02, 10
 # One with fewer is not named at all.
 _KNOWN_ROWS = 2
+# Dates that are written as numbers: years, years with months, and those with days.
+_CALENDARS = ((1900, 2100), (1900_01, 2100_12), (1900_01_01, 2100_12_31))
 
 
 class _Part(BaseModel):
@@ -82,6 +85,11 @@ class NumberProfile(_Part):
     def count(self, column: Floats) -> list[int]:
         return _count_numbers(self.edges, column)
 
+    def end_of_calendar(self) -> int | None:
+        """The last of their kind, if the numbers look like dates, such as 202501."""
+        low, high = (self.edges[0], self.edges[-1]) if self.edges else (0, 0)
+        return next((last for first, last in _CALENDARS if first <= low and high <= last), None)
+
 
 def tally(column: Categories) -> tuple[dict[str, int], int]:
     """The rows of each category that occurs, and the gaps."""
@@ -124,6 +132,10 @@ class CategoryProfile(_Part):
             scarce=sum(rows for rows in found.values() if rows <= _KNOWN_ROWS),
         )
 
+    @property
+    def names(self) -> set[str]:
+        return {*self.common, *self.rare}
+
     def count(self, found: Mapping[str, int], gaps: int) -> list[int]:
         return _count_categories(self.common, found, gaps)
 
@@ -144,6 +156,23 @@ class Profile(_Part):
     scores: list[ScoreProfile]
 
 
+class FileProfile(_Part):
+    """Of all the rows of a party's file, whether or not they matched and trained."""
+
+    columns: dict[str, ColumnProfile]
+    # The guest's alone. Classes need none.
+    label: NumberProfile | None = None
+    offset: NumberProfile | None = None
+
+
+def count_column(known: ColumnProfile, column: Column) -> list[int]:
+    if isinstance(known, CategoryProfile):
+        assert isinstance(column, Categories)
+        return known.count(*tally(column))
+    assert not isinstance(column, Categories)
+    return known.count(column)
+
+
 def _fit_column(column: Column) -> ColumnProfile:
     if isinstance(column, Categories):
         return CategoryProfile.fit(*tally(column))
@@ -156,6 +185,16 @@ def _fit_columns(columns: Columns) -> dict[str, ColumnProfile]:
 
 def profile_columns(rows: Rows) -> dict[str, ColumnProfile]:
     return {name: each for part in rows.survey(_fit_columns) for name, each in part.items()}
+
+
+def profile_file(rows: Rows, target: Target | None) -> FileProfile:
+    """Of the file that the rows are from."""
+    whole = rows.whole_file()
+    return FileProfile(
+        columns=profile_columns(whole),
+        label=NumberProfile.fit(whole.labels) if target and not target.classes else None,
+        offset=NumberProfile.fit(whole.offsets[:, 0]) if target and target.offset else None,
+    )
 
 
 def score_columns(scores: Floats) -> list[Floats]:

@@ -1,15 +1,15 @@
-"""Tells a party what has changed since training, in its log and in its report. It sends nothing.
-
-Every party judges its matched rows, as its profile was made from matched rows too. The rest of its
-file may be other kinds of customers. Where the guest's own model scores those, the guest also
-judges its whole file, against all of its training rows.
+"""Tells a party what has changed since training, in its log and in its report, and refuses what is
+plainly wrong. It sends nothing.
 """
 
+from collections.abc import Mapping
+
 from vfl.arrays import Floats
-from vfl.data.rows import Rows
-from vfl.drift.changes import FALSE_ALARMS, Finding, judge_columns, judge_scores
-from vfl.drift.profiles import NumberProfile, Profile, score_columns
-from vfl.errors import listing
+from vfl.drift.baseline import Baseline
+from vfl.drift.changes import Finding, judge_scores
+from vfl.drift.profiles import NumberProfile, score_columns
+from vfl.drift.verdicts import OFFSET, Verdict
+from vfl.errors import InputError, listing
 from vfl.events import Log
 from vfl.results import (
     Changes,
@@ -26,29 +26,53 @@ from vfl_datasets.errors import quote
 _MOST_WARNINGS = 5
 
 
-class Review:
-    """It judges the owner's columns as it is made, and tells the owner which have changed."""
+class ChangedDataError(InputError):
+    _generic = (
+        "its data is plainly not like that of training, and its own log names the columns. It must "
+        "mend its file, or pass --accept-changes."
+    )
 
-    def __init__(
-        self, owner: str, log: Log, profile: Profile | None, used: set[str], rows: Rows
-    ) -> None:
-        """`used` are the columns that the model reads."""
-        self._owner, self._log, self._profile, self._used = owner, log, profile, used
-        # The chance of a false alarm, for each column and for the scores.
-        self._level = FALSE_ALARMS / (len(used) + 1)
-        self._columns: dict[str, Finding] = {}
-        if profile is None:
+
+def refuse(what: str, faults: Mapping[str, str]) -> None:
+    """Raises if there is a fault. `what` is like "The data of bank"."""
+    if faults:
+        raise ChangedDataError(
+            f"{what} is plainly not like that of training. {in_words(faults)} Export it with the "
+            "units and spellings of training, or train anew. If it is right as it is, pass "
+            "--accept-changes, or in Python accept_changes=True."
+        )
+
+
+def in_words(faults: Mapping[str, str]) -> str:
+    places = list(faults)
+    sentences = [f"In {place}, {faults[place]}." for place in places[:_MOST_WARNINGS]]
+    if more := places[_MOST_WARNINGS:]:
+        sentences.append(f"There are also faults in {listing(more, 20)}.")
+    return " ".join(sentences)
+
+
+class Review:
+    """As it is made, it tells the owner which of its columns have changed."""
+
+    def __init__(self, owner: str, log: Log, baseline: Baseline, verdict: Verdict) -> None:
+        self._owner, self._log, self._columns = owner, log, verdict.findings
+        self._profile, self._used, self._level = baseline.profile, baseline.used, baseline.level
+        self._offset_fault = verdict.faults.get(OFFSET)
+        if baseline.profile is None:
             log.note(
                 "This model has no profile of its training data, so no change in the data can be "
                 "noticed. Train again to get one."
             )
-        elif len(rows):
-            self._columns = judge_columns(profile.columns, rows, self._level)
         self._tell_owner()
+        for _, doubt in verdict.doubts[:_MOST_WARNINGS]:
+            log.warn(f"In the data of {owner}, {doubt}")
+        if more := verdict.doubts[_MOST_WARNINGS:]:
+            names = _names([name for name, _ in more])
+            log.warn(f"More columns of {owner} have values that training never saw: {names}.")
 
     @property
     def has_changed(self) -> bool:
-        return bool(self._changed())
+        return bool(self._changed() or self._offset_fault)
 
     def _changed(self, used: bool = True) -> list[str]:
         return [
@@ -70,7 +94,9 @@ class Review:
             log.warn(f"More columns of {owner} have changed: {_names(more)}.")
         if unused := self._changed(used=False):
             log.note(f"Columns that the model does not use have changed: {_names(unused)}.")
-        if changed:
+        if self._offset_fault:
+            log.warn(f"The offset of {owner} has changed: {self._offset_fault}.")
+        if self.has_changed:
             self._flag(owner)
 
     def _flag(self, party: str) -> None:

@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, SerializeAsAny, ValidationError
 
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target
-from vfl.drift.profiles import Profile
-from vfl.drift.review import Review
+from vfl.drift.baseline import Baseline
+from vfl.drift.profiles import FileProfile, Profile
+from vfl.drift.review import Review, refuse
+from vfl.drift.verdicts import judge_rows
 from vfl.errors import InputError
 from vfl.events import Log
 from vfl.objectives import OBJECTIVES
@@ -69,6 +71,7 @@ class ModelPart(BaseModel, frozen=True):
     model: SerializeAsAny[Model]
     # Without one, no drift can be noticed.
     profile: Profile | None = None
+    file_profile: FileProfile | None = None
     guest_only: GuestOnly | None = None
     monotone: dict[str, int] = {}
 
@@ -82,9 +85,16 @@ class ModelPart(BaseModel, frozen=True):
         assert isinstance(self.model, kind)
         return self.model
 
-    def review(self, rows: Rows, log: Log) -> Review:
-        """Holds rows to score against those of training."""
-        return Review(self.party, log, self.profile, self.model.used_columns(), rows)
+    def baseline(self) -> Baseline:
+        used = self.model.used_columns()
+        return Baseline(self.columns, used, self.target, self.profile, self.file_profile)
+
+    def review(self, rows: Rows, file: Rows, log: Log, accept_changes: bool) -> Review:
+        """Holds the rows to score, which are some of a file's, against those of training."""
+        verdict = judge_rows(baseline := self.baseline(), rows, file)
+        if not accept_changes:
+            refuse(f"The data of {self.party}", verdict.faults)
+        return Review(self.party, log, baseline, verdict)
 
     def write(self, folder: Path) -> None:
         content = {"format": FORMAT, **self.model_dump()}

@@ -49,7 +49,8 @@ CHANGED = Message[bool](
     Json(bool),
     "Whether its data has changed since training.",
     reveals="Whether a host's data for the scored rows is unlike that of training, but not in "
-    "which column or how. If very few rows are scored, that is a fact about those customers.",
+    "which column or how. If very few rows are scored, that is a fact about those customers. A "
+    "host that refuses its data as plainly wrong says that instead, before any answer.",
 )
 
 

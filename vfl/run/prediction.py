@@ -26,6 +26,7 @@ from vfl.role.answers import (
     ReceivedAnswers,
     Scored,
     UnfitAnswersError,
+    receive_width,
     send_answers,
 )
 from vfl.role.context import Party, Site
@@ -50,7 +51,7 @@ def predict(party: Party, task: Task) -> tuple[Findings, Protocol]:
 
     party.enter("align")
     if part.target is None:
-        findings = _predict_as_host(party, protocol.prediction, part, rows)
+        findings = _predict_as_host(party, protocol.prediction, part, rows, task)
     else:
         findings = _predict_as_guest(party, protocol.prediction, part, rows, task)
     assert findings.rows is not None
@@ -59,10 +60,11 @@ def predict(party: Party, task: Task) -> tuple[Findings, Protocol]:
 
 
 def _predict_as_host(
-    party: Party, prediction: Prediction[Any, Any], part: ModelPart, rows: Rows
+    party: Party, prediction: Prediction[Any, Any], part: ModelPart, rows: Rows, task: Task
 ) -> Findings:
     [shared] = alignment.intersect_as_host(party, [rows], training=False)
     party.enter("score")
+    review = part.review(shared, rows, party.log, task.accept_changes)
     told, named = np.empty((0, 0)), disclosure.exchange_as_host(party, part.columns)
     if len(shared):
         told = _answer_the_guest(party, prediction, part, shared, named)
@@ -72,7 +74,6 @@ def _predict_as_host(
             f"{alignment.NO_MATCH_CAUSES}"
         )
     findings = Findings(rows=RowCounts(predict=len(shared), own=len(rows)))
-    review = part.review(shared, party.log)
     party.guest.send(CHANGED, review.has_changed)
     review.report_columns(findings, changed_hosts=[])
     findings.exposure = exposure.of_columns(
@@ -89,6 +90,8 @@ def _answer_the_guest(
     assert prediction.is_masked == bool(answering.summands)
     if named and prediction.players:
         party.guest.send(prediction.players, np.array(answering.players))
+    if prediction.width:
+        party.guest.send(prediction.width, answering.width)
     message = prediction.named_answers if named else prediction.answers
     return answering.tell(send_answers(party, message, answering, watched(len(rows), COLUMN_ROWS)))
 
@@ -115,7 +118,7 @@ def _score_with_hosts(
         host.name: ReceivedAnswers(
             host,
             prediction.named_answers if host in naming else prediction.answers,
-            scorer.widths[host.name],
+            receive_width(host, prediction.width, scorer),
             len(rows),
         )
         for host in party.hosts
@@ -134,6 +137,12 @@ def _predict_as_guest(
     [matched] = alignment.intersect_as_guest(party, [rows], required=False)
     shared, is_matched = rows.take(matched), as_bits(matched, len(rows))
     party.enter("score")
+    review = of_columns = part.review(shared, rows, party.log, task.accept_changes)
+    own, others = unmatched.fallback_of(party.job, part), rows.take(np.flatnonzero(~is_matched))
+    if own is not None and len(others):
+        of_columns = unmatched.review_alone(
+            own, rows, others, review, party.log, task.accept_changes
+        )
     names = disclosure.exchange_as_guest(party, wants_reasons=task.reasons > 0)
     players = Players(party.name, list(part.columns), names, prediction.is_masked)
     asked = players if task.reasons else None
@@ -143,21 +152,16 @@ def _predict_as_guest(
     scores = objective.scores(scored.margins)
     # A run that fails here must leave no scores that lack their warnings.
     counts = RowCounts(predict=len(shared), own=len(rows))
-    findings, review = Findings(rows=counts), part.review(shared, party.log)
+    findings = Findings(rows=counts)
     changed_hosts = [host.name for host in party.hosts if host.receive(CHANGED)]
 
     # With `join`, the rows were in their customers' order.
     scored = scored.take(np.argsort(matched))
-    is_scored, of_columns = is_matched, review
-    own = unmatched.fallback_of(party.job, part)
-    if own is not None and not is_matched.all():
-        others = rows.take(np.flatnonzero(~is_matched))
+    is_scored = is_matched
+    if own is not None and len(others):
         alone = unmatched.score_alone(prediction, own, others, asked)
         scored, is_scored = unmatched.merge(is_matched, scored, alone), np.ones_like(is_matched)
         counts.unmatched = len(others)
-        # A change that the matched rows do not show takes their place in the report.
-        if not review.has_changed and (of_all := own.review(rows, party.log)).has_changed:
-            of_columns = of_all
     of_columns.report_columns(findings, changed_hosts)
     review.report_scores(findings, scores, objective.classes)
 
@@ -173,29 +177,32 @@ def _predict_as_guest(
         write_contributions(path, rows.ids, is_scored, players.titles, scored.contributions)
     write_scores(folder / "scores.csv", rows.ids, is_matched, is_scored, columns)
 
-    if (labelled := ~np.isnan(shared.labels)).any():
-        counts.labelled = int(labelled.sum())
-        metrics = objective.metrics(shared.labels[labelled], scores[labelled])
+    weights = shared.weights
+    if (labelled := ~np.isnan(shared.labels) & (weights is None or weights > 0)).any():
+        counts.labelled, known = int(labelled.sum()), shared.take(np.flatnonzero(labelled))
+        metrics = objective.metrics(known.labels, scores[labelled], known.weights)
         findings.metrics["predict"] = metrics
     return findings
 
 
-def margins_in_one_process(job: Job, parts: dict[str, ModelPart], emit: Emit) -> Floats:
+def margins_in_one_process(
+    job: Job, parts: dict[str, ModelPart], emit: Emit, accept_changes: bool = False
+) -> Floats:
     """For a caller that has every party's file and part. All files must have the same ids."""
-    protocol = protocol_of_part(parts[job.guest])
-    prediction, rows, answers = protocol.prediction, {}, {}
-    sites = {name: Site(job, name, LocalEngine(), Log(emit)) for name in parts}
+    guest = parts[job.guest]
+    protocol = protocol_of_part(guest)
+    prediction, rows, reviews, answers = protocol.prediction, {}, {}, {}
     with serial_algebra():
         for name, part in parts.items():
-            rows[name] = own = read_for_prediction(sites[name], protocol, part.columns, part.target)
+            site = Site(job, name, LocalEngine(), Log(emit))
+            rows[name] = own = read_for_prediction(site, protocol, part.columns, part.target)
+            reviews[name] = part.review(own, own, site.log, accept_changes)
             if name != job.guest:
                 answers[name] = prediction.answer(part.model, own, {}).gather()
-        scorer = prediction.scorer(parts[job.guest].model, None, dict.fromkeys(answers, ()))
+        scorer = prediction.scorer(guest.model, None, dict.fromkeys(answers, ()))
         margins = scorer.score(rows[job.guest], answers, explain=False).margins
-    for name, part in parts.items():
-        review = part.review(rows[name], sites[name].log)
-        if part.target is not None:
-            review.judge_scores(objective_of(part.target).scores(margins))
+    assert guest.target is not None
+    reviews[job.guest].judge_scores(objective_of(guest.target).scores(margins))
     return margins
 
 

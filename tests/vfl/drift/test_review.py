@@ -68,7 +68,7 @@ def model(tmp_path_factory):
 
 
 CHANGES = {
-    "capitals": ("host2", "tier", lambda frame: frame.tier.str.upper()),
+    "renamed": ("host2", "tier", lambda frame: "NEW " + frame.tier),
     "hundredfold": ("host1", "usage", lambda frame: frame.usage * 100),
     "blank": ("host1", "usage", lambda frame: np.nan),
     "thousands": ("bank", "income", lambda frame: frame.income / 1000),
@@ -80,14 +80,14 @@ def changed(name, rows=600, objective="binary"):
     return people(1, objective, rows).assign(**{column: change})
 
 
-def run_and_listen(job, out, model):
+def run_and_listen(job, out, model, **asked):
     """Also each party's warnings."""
     heard = dict.fromkeys(job["parties"], "")
 
     def watch(name, event):
         heard[name] += event.get("warning", "")
 
-    return run(job, out, model=model, watch=watch), heard
+    return run(job, out, model=model, watch=watch, **asked), heard
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -107,7 +107,8 @@ def test_new_rows_of_the_same_kind_give_no_warning(model, tmp_path, protocol):
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_owner_hears_the_column_and_the_guest_the_owner(model, tmp_path, protocol, change):
     owner, column, _ = CHANGES[change]
-    done, heard = run_and_listen(scoring(changed(change, 5), protocol), tmp_path, model(protocol))
+    job = scoring(changed(change, 4), protocol)
+    done, heard = run_and_listen(job, tmp_path, model(protocol))
     assert [name for name, text in heard.items() if repr(column) in text] == [owner]
     assert {name for name, text in heard.items() if text} == {owner, "bank"}
     assert f"The data of {owner} has changed" in heard["bank"]
@@ -116,11 +117,13 @@ def test_the_owner_hears_the_column_and_the_guest_the_owner(model, tmp_path, pro
 
 
 def test_the_guest_learns_one_bit_of_a_hosts_change(model, tmp_path):
-    done, heard = run_and_listen(scoring(changed("capitals")), tmp_path, model())
+    done, heard = run_and_listen(
+        scoring(changed("renamed")), tmp_path, model(), accept_changes=True
+    )
     page_of(done.views["bank"], tmp_path)
     at_the_guest = [heard["bank"], *(path.read_text() for path in tmp_path.glob("report.*"))]
     at_the_guest.append((model() / "bank" / "model.json").read_text())
-    for secret in ("tier", "usage", "BASIC", "PLUS", "basic"):
+    for secret in ("tier", "usage", "NEW", "basic"):
         assert secret not in "".join(at_the_guest)
     sent = {sender: each.payload for sender, _, each in done.messages if each.name == "changed"}
     assert sent == {"host1": b"false", "host2": b"true"}
@@ -146,7 +149,7 @@ def test_rows_that_are_not_scored_are_not_judged(model, tmp_path):
 @pytest.mark.full
 def test_shifted_scores_are_in_the_summary_and_the_page(model, tmp_path, capsys, objective):
     job = scoring(changed("thousands", objective=objective))
-    report = run(job, tmp_path, model=model(objective=objective)).report
+    report = run(job, tmp_path, model=model(objective=objective), accept_changes=True).report
     assert report["drift"]["scores"]["psi"] > 0.25
     page_of(report, tmp_path)
     print_summary(Report(**report, out="here"))
@@ -231,7 +234,7 @@ def test_an_estimator_warns_of_changed_columns_and_not_of_its_own_overfitting():
         fitted.predict(later)
     assert [str(each.message) for each in caught] == []
     with pytest.warns(UserWarning, match="has changed") as caught:
-        fitted.predict(later.assign(x2=later.x2 * 100))
+        fitted.predict(later.assign(x2=later.x2 + 1))
     assert "'x2' of host1" in "".join(str(each.message) for each in caught)
 
 
@@ -246,7 +249,7 @@ def test_a_lost_percent_sign_reaches_the_guest_however_few_rows_are_scored(folde
     for sign, changed_parties in (("%", []), ("", ["host1"])):
         job = scoring(with_rates(people(1), sign))
         job["parties"]["bank"]["predict"] = job["parties"]["bank"]["data"][:2]
-        done = run(job, folder(), model=trained.out)
+        done = run(job, folder(), model=trained.out, accept_changes=True)
         assert done.views["bank"]["changes"]["parties"] == changed_parties
 
 
@@ -257,13 +260,13 @@ def test_python_gets_warnings_and_a_frame(model):
     assert (list(frame), len(frame)) == (["id", "matched", "score", "prediction"], 20)
     with pytest.warns(UserWarning, match="has changed") as caught:
         vfl.predict(scoring(changed("blank", 5)), model())
-    assert [each.filename for each in caught] == [__file__] * 2
+    assert [each.filename for each in caught] == [__file__] * 3
 
 
 @pytest.mark.full
 def test_each_command_reports_the_columns_to_their_owner(model, tmp_path):
-    path = write_job(deploy(scoring(changed("capitals"))), tmp_path)
-    arguments = ["predict", path, "--model", model(), "--out"]
+    path = write_job(deploy(scoring(changed("renamed"))), tmp_path)
+    arguments = ["predict", path, "--model", model(), "--accept-changes", "--out"]
     # Whoever runs all parties has all their files.
     together = command(*arguments, tmp_path / "all")
     assert "The data of host2 has changed since training: 'tier'.\n" in together
@@ -281,12 +284,14 @@ def test_each_command_reports_the_columns_to_their_owner(model, tmp_path):
 @pytest.mark.full
 def test_dask_gives_the_same_findings(model, folder):
     distributed = pytest.importorskip("distributed")
-    local = run(scoring(changed("thousands")), folder(), model=model())
+    local = run(scoring(changed("thousands")), folder(), model=model(), accept_changes=True)
     keys = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**keys) as cluster:
         engine = {"engine": {"name": "dask", "address": cluster.scheduler_address}}
         job = split_job(people(0), "secureboost", HOSTS, params={"n_estimators": 5}, **engine)
         trained = run(job, folder())
-        done = run(scoring(changed("thousands")) | engine, folder(), model=trained.out)
+        done = run(
+            scoring(changed("thousands")) | engine, folder(), model=trained.out, accept_changes=True
+        )
     for key in ("drift", "changes"):
         assert done.report[key] == local.report[key]

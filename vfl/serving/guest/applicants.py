@@ -18,7 +18,7 @@ from vfl.arrays import Floats, Positions
 from vfl.data.columns import as_scale, read_column
 from vfl.data.guest_columns import read_offsets
 from vfl.data.inputs import offset_column
-from vfl.data.rows import Column, Columns
+from vfl.data.rows import Column, Columns, is_category
 from vfl.data.target import objective_of
 from vfl.drift.profiles import CategoryProfile, NumberProfile
 from vfl.job.schema import PartySpec
@@ -87,7 +87,9 @@ class Reader:
         self._fields = [*spec.id, *(spec.join or ()), *offset, *part.columns]
         # With a second name, it gives a tuple for one field too.
         self._cells_of = itemgetter(*self._fields, self._fields[0])
-        scales = {name: as_scale(kind) for name, kind in self._kinds.items() if kind != "category"}
+        scales = {
+            name: as_scale(kind) for name, kind in self._kinds.items() if not is_category(kind)
+        }
         self._amounts = {name: each for name, each in scales.items() if each.kind == "number"}
         self._without_unit = [name for name, each in self._amounts.items() if not each.unit]
         if self._offset is not None:

@@ -37,8 +37,8 @@ class Snapshot:
         self.players = Players(part.party, list(part.columns), names, prediction.is_masked)
         told = {host: table.header.players for host, table in tables.items()}
         self.federated = prediction.scorer(part.model, self.players, told) if tables else None
-        for host, width in self.federated.widths.items() if self.federated else ():
-            if tables[host].header.width != width:
+        for host, table in tables.items():
+            if self.federated and not self.federated.takes(host, table.header.width):
                 raise UnfitAnswersError(host)
         self.alone = prediction.scorer(fallback.model, self.players, {}) if fallback else None
 

@@ -78,7 +78,7 @@ def _seal(site: Site, order: SealFile) -> Sealed:
     rows = read_for_prediction(site, protocol, part.columns)
     names, named = disclosed(spec, part.columns)
     answering = protocol.prediction.answer(part.model, rows, named)
-    answers, has_changed = answering.gather(), part.review(rows, site.log).has_changed
+    answers, has_changed = answering.gather(), part.review(rows, rows, site.log, True).has_changed
     if stamp_of(path := file_to_score(site.name, spec)) != order.stamp:
         raise InputError(f"{path} changed while it was read. Replace it by renaming a whole file.")
     if order.mask_keys:
