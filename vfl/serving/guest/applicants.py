@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,7 +24,7 @@ from vfl.data.target import objective_of
 from vfl.drift.profiles import CategoryProfile, NumberProfile
 from vfl.job.schema import PartySpec
 from vfl.model.parts import ModelPart
-from vfl.serving.http.body import RequestError, field_error
+from vfl.serving.http.body import MOST_LETTERS, RequestError, field_error, is_too_long, too_long
 from vfl_datasets import measures
 from vfl_datasets.categories import Categories, read_categories
 from vfl_datasets.errors import DataError, quote
@@ -33,7 +34,7 @@ from vfl_datasets.table import Stored, Table, Typed, fold
 
 T = TypeVar("T")
 Cells = Sequence[Any]
-_PLAIN_ID = re.compile(r"[\w-]+", re.ASCII)
+_PLAIN_ID = re.compile(rf"[\w-]{{1,{MOST_LETTERS}}}", re.ASCII)
 # Like 1.234, which is over a thousand where the decimal mark is a comma.
 _TWO_WAYS = re.compile(r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}\D*")
 _NUMBERS = {int, float, type(None)}
@@ -111,7 +112,8 @@ class Reader:
         try:
             by_row = [self._cells_of(row) for row in rows]
         except KeyError:
-            by_row = [self._find_cells(at, row) for at, row in enumerate(rows)]
+            folded = cache(fold)
+            by_row = [self._find_cells(at, row, folded) for at, row in enumerate(rows)]
         cells = dict(zip(self._fields, zip(*by_row, strict=True), strict=False))
         warnings: list[str] = []
         ids = customers = self._read_keys(self._spec.id, cells, warnings)
@@ -154,14 +156,16 @@ class Reader:
         is_unknown = [each not in self._known[name] for each in column.names] + [False]
         return np.flatnonzero(np.array(is_unknown)[column.codes])
 
-    def _find_cells(self, at: int, row: dict[str, Any]) -> tuple[Any, ...]:
+    def _find_cells(
+        self, at: int, row: dict[str, Any], folded: Callable[[str], str]
+    ) -> tuple[Any, ...]:
         """Names match whatever their case and spacing."""
         spellings: dict[str, list[str]] = {}
         for key in row:
-            spellings.setdefault(fold(key), []).append(key)
+            spellings.setdefault(folded(key), []).append(key)
         cells = []
         for field in self._fields:
-            keys = [field] if field in row else spellings.get(fold(field), [])
+            keys = [field] if field in row else spellings.get(folded(field), [])
             if not keys:
                 raise field_error(at, field, "the field is missing. For no value, send null.")
             if len(keys) > 1:
@@ -227,6 +231,8 @@ class Reader:
 
     def _as_text(self, row: int, name: str, cell: Any) -> str:
         if isinstance(cell, str):
+            if is_too_long(cell) and cell not in self._known.get(name, ()):
+                raise too_long(row, name)
             try:
                 return cell.encode().decode()
             except UnicodeError:

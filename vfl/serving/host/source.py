@@ -14,7 +14,7 @@ from vfl_datasets.parts import list_parts
 # The party's keys that bear on its answers.
 _KEYS = {
     *("id", "drop", "categorical", "disclose", "header", "delimiter", "decimal", "encoding"),
-    *("sheet", "missing", "date_format"),
+    *("sheet", "missing", "date_format", "percent"),
 }
 
 

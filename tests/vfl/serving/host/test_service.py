@@ -11,7 +11,6 @@ from tests.jobs import with_keys
 from tests.running import run, wait_until
 from tests.serving import Client, host_frame, replace_file
 from vfl import InputError
-from vfl.serving.folder import Tally
 from vfl.serving.guest.partner import Partner
 
 
@@ -162,7 +161,7 @@ def test_the_budget_holds_across_restarts_and_ends_with_the_day(
     assert client.metric("vfl_lookups_left", host="host1") == 0
     assert json.loads((service.state("host1") / "lookups.json").read_text())["lookups"] == 10
 
-    monkeypatch.setattr("vfl.serving.folder._today", lambda: date(2100, 1, 1))
+    monkeypatch.setattr("vfl.serving.tally._today", lambda: date(2100, 1, 1))
     service.wait_until("ready")
     assert models(rows[:10]) == {"federated"}
 
@@ -208,10 +207,14 @@ def test_putting_the_file_back_after_a_bad_start_needs_no_sealing(trees, service
     assert service.log().count("Sealed") == 1
 
 
-def test_a_damaged_count_is_not_taken_for_zero(tmp_path):
-    (tmp_path / "lookups.json").write_text('{"format": 1, "day"')
-    with pytest.raises(InputError, match=r"damaged.*remove it"):
-        Tally(tmp_path / "lookups.json")
+def test_a_host_whose_count_is_gone_does_not_start_its_budget_again(trees, services):
+    service = services(trees.job, trees.model).start_all()
+    (path := service.state("host1") / "lookups.json").unlink()
+    wait_until(lambda: "lookups.json was changed or removed" in service.log())
+    service.stop("host1")
+    path.unlink()
+    service.start("host1")
+    assert "lookups.json is missing" in str(service.error_of("host1"))
 
 
 def test_a_table_damaged_at_the_guest_is_fetched_again(trees, services):
