@@ -25,6 +25,8 @@ MAX_RATIO = 200
 # Past the first number of rows or cells, a file may have the second for each of its bytes.
 MAX_ROWS = (5_000_000, 10)
 MAX_CELLS = (10_000_000, 100)
+# Each of these becomes an object of Python.
+MAX_WORKBOOK_CELLS = (2_000_000, 10)
 # Past this many cells from A1 to its last one, a sheet must have one in MAX_SPREAD filled.
 ANY_SPREAD_UP_TO = 5_000_000
 MAX_SPREAD = 20
@@ -54,9 +56,12 @@ def long_cell(cells: pa.ChunkedArray | pa.Array) -> tuple[int, str] | None:
         return None
     if (row := pc.index(pc.greater(pc.utf8_length(cells), MAX_CELL), True).as_py()) >= 0:
         return row, f"over {MAX_CELL:,} characters"
-    marks = pc.match_substring_regex(cells, rf"\pM{{{MAX_MARKS + 1}}}")
-    if (row := pc.index(marks, True).as_py()) >= 0:
-        return row, f"over {MAX_MARKS} combining marks in a row"
+    # The short pattern is far quicker, and next to no text has it.
+    texts = cells.filter(pc.match_substring_regex(cells, r"\pM{5}")).unique()
+    if not texts:
+        return None
+    if found := texts.filter(pc.match_substring_regex(texts, rf"\pM{{{MAX_MARKS + 1}}}")):
+        return pc.index(cells, found[0]).as_py(), f"over {MAX_MARKS} combining marks in a row"
     return None
 
 
@@ -79,14 +84,19 @@ def require_unpacked_size(source: str, size: int, packed: int) -> None:
         )
 
 
-def require_few_cells(source: str, rows: int, cells: int, packed: int) -> None:
+def require_few(source: str, count: int, what: str, limit: tuple[int, int], packed: int) -> None:
     """Repeats take next to no room in a packed file."""
-    for what, count, (free, ratio) in (("rows", rows, MAX_ROWS), ("cells", cells, MAX_CELLS)):
-        if count > max(free, ratio * packed):
-            raise DataError(
-                f"{source} has {count:,} {what} in {packed:,} bytes. The limit is {free:,} "
-                f"{what}, or {ratio} for each byte. If they are all meant, export it as plain CSV."
-            )
+    free, ratio = limit
+    if count > max(free, ratio * packed):
+        raise DataError(
+            f"{source} has {count:,} {what} in {packed:,} bytes. The limit is {free:,} {what}, or "
+            f"{ratio} for each byte. If they are all meant, export it as plain CSV."
+        )
+
+
+def require_few_cells(source: str, rows: int, cells: int, packed: int) -> None:
+    require_few(source, rows, "rows", MAX_ROWS, packed)
+    require_few(source, cells, "cells", MAX_CELLS, packed)
 
 
 def past_the_budget(sizes: Mapping[Key, int], budget: int) -> list[Key]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from vfl_datasets import limits, unpacking
 from vfl_datasets.errors import DataError, explaining
 from vfl_datasets.parts import Part, join, list_parts, starts_as_parquet
-from vfl_datasets.table import Table, fold, name_columns
+from vfl_datasets.table import Table, fold, name_columns, require_distinct
 
 # Cells that are read at once. Each read parses every part's footer, which grows with the columns.
 CELLS_AT_ONCE = 1 << 22
@@ -33,6 +33,13 @@ def _stamps(files: list[Path]) -> list[tuple[int, int]]:
     return [(status.st_size, int(status.st_mtime)) for status in statuses]
 
 
+def _too_large(sizes: dict[str, int], budget: int) -> dict[str, int]:
+    past = set(limits.past_the_budget(sizes, budget))
+    return {
+        name: size for name, size in sizes.items() if name in past or size > limits.MAX_UNPACKED
+    }
+
+
 class ParquetColumns(Mapping[str, pa.ChunkedArray]):
     """The union of the parts' columns. Its pickle holds no cells."""
 
@@ -43,7 +50,6 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
         self.rows = 0
         self.codes: set[str] = set()
         packed = sum(size for size, _ in self._stamps)
-        budget = limits.most_unpacked(packed)
         sizes: Counter[str] = Counter()
         for file in files:
             with explaining(file):
@@ -55,9 +61,10 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
             self.rows += part.rows
             limits.require_width(str(path), len(self._written))
             limits.require_few_cells(str(path), self.rows, self.rows * len(self._written), packed)
+            require_distinct(str(path), part.names)
             common = {own: name for name, own in part.own_names(self._written).items()}
             with explaining(file):
-                for name, size in unpacking.text_sizes(part, budget):
+                for name, size in unpacking.most_text(part).items():
                     sizes[common.get(name, name)] += size
             self.codes |= {
                 common.get(name, name).strip()
@@ -65,11 +72,28 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
                 if name not in part.fields and _CODE.fullmatch(value)
             }
         # Only their use is refused, so that a job may drop them.
-        self._too_large = {name: size for name, size in sizes.items() if size > limits.MAX_UNPACKED}
-        self._too_large |= {name: sizes[name] for name in limits.past_the_budget(sizes, budget)}
+        self._too_large = self._find_too_large(files, dict(sizes), limits.most_unpacked(packed))
         # None for a column whose parts have no type in common.
         self._recent: dict[int, pa.ChunkedArray | None] = {}
         self._places = name_columns(str(path), self._written, self._at)
+
+    def _find_too_large(
+        self, files: list[Path], sizes: dict[str, int], budget: int
+    ) -> dict[str, int]:
+        """`sizes` are upper bounds. The largest are measured first, which is mostly enough."""
+        first = set(_too_large(sizes, budget))
+        for names in (first, sizes.keys() - first):
+            if not names or not _too_large(sizes, budget):
+                break
+            sizes |= dict.fromkeys(names, 0)
+            for file in files:
+                with explaining(file):
+                    part = Part(self._path, file)
+                    own = part.own_names(self._written)
+                    common = {own[name]: name for name in names if name in own}
+                    for name, size in unpacking.measure_text(part, common, budget):
+                        sizes[common[name]] += size
+        return _too_large(sizes, budget)
 
     def _read(self, names: list[str]) -> list[pa.ChunkedArray | None]:
         pieces: dict[str, list[pa.ChunkedArray]] = {name: [] for name in names}

@@ -18,8 +18,8 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
+from vfl_datasets import limits
 from vfl_datasets.errors import DataError
-from vfl_datasets.limits import MAX_CELLS, require_few_cells, require_unpacked_size
 from vfl_datasets.strays import letters_of
 from vfl_datasets.table import Stored
 
@@ -190,7 +190,7 @@ def scan_sheets(source: str, data: bytes) -> dict[str, Scan]:
         if "xl/workbook.xml" not in paths:
             raise DataError(_another_format(source, paths))
         size = sum(each.file_size for each in archive.filelist)
-        require_unpacked_size(source, size, len(data))
+        limits.require_unpacked_size(source, size, len(data))
         book = _parse(archive, paths["xl/workbook.xml"])
         links = _parse(archive, paths["xl/_rels/workbook.xml.rels"])
         targets = {link.get("Id"): link.get("Target", "") for link in links}
@@ -202,10 +202,10 @@ def scan_sheets(source: str, data: bytes) -> dict[str, Scan]:
                 sheets[sheet.get("name", "")] = path
         if len(set(sheets.values())) < len(sheets):
             raise zipfile.BadZipFile
-        # A cell takes several bytes, so most files need no counting.
-        if size > MAX_CELLS[1] * len(data):
+        # Most files are packed too loosely to need counting.
+        if size > len(b"<c/>") * limits.MAX_WORKBOOK_CELLS[1] * len(data):
             cells = sum(_count_cells(archive, path) for path in sheets.values())
-            require_few_cells(source, 0, cells, len(data))
+            limits.require_few(source, cells, "cells", limits.MAX_WORKBOOK_CELLS, len(data))
         texts = [path for name, path in paths.items() if name.endswith("sharedstrings.xml")]
         lengths = _shared_lengths(archive, texts[0]) if texts else np.zeros(0, np.int64)
         settings = book.find("{*}calcPr")

@@ -56,7 +56,9 @@ class Typed(NamedTuple):
 
 def _normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
     """It takes linear time, since a text past the limits stays as it is."""
-    if len(text) > MAX_MARKS and (len(text) > MAX_CELL or _MANY_MARKS.search(text)):
+    if len(text) > MAX_MARKS and (
+        len(text) > MAX_CELL or unicodedata.is_normalized(form, text) or _MANY_MARKS.search(text)
+    ):
         return text
     return unicodedata.normalize(form, text)
 
@@ -200,13 +202,17 @@ def name_columns(
         if is_unnamed(name) and (is_index or _is_empty(column(position))):
             continue
         kept.append((name or str(position + 1), position))
-    for name, count in Counter(name for name, _ in kept).items():
+    require_distinct(source, [name for name, _ in kept])
+    return dict(kept)
+
+
+def require_distinct(source: str, names: Sequence[str]) -> None:
+    for name, count in Counter(names).items():
         if count > 1:
             raise DataError(
                 f"{source} has {count} columns called {quote(name)}. Rename them, or if the "
                 "file has no header, list the names under `header`."
             )
-    return dict(kept)
 
 
 def _is_empty(column: pa.ChunkedArray) -> bool:

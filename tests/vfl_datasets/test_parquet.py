@@ -1,15 +1,25 @@
 """Folders of unlike parts, and ids in any storage type."""
 
+import datetime
+import os
+import subprocess
+import sys
 import uuid
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
 from tests.tables import read
+from vfl.launch.staging import stage
+from vfl.run.loading import load_job
+from vfl_datasets import periods
 from vfl_datasets.errors import DataError
+from vfl_datasets.reading import read_table
+from vfl_datasets.table import FileForm
 
 
 def folder(tmp_path, parts):
@@ -51,11 +61,111 @@ def test_parts_that_do_not_go_together_are_named(tmp_path):
         read(path)
 
 
+def test_two_columns_of_one_name_are_refused(tmp_path):
+    pyarrow.parquet.write_table(pa.table([["a"]] * 3, ["id", "v", "v"]), tmp_path / "data")
+    with pytest.raises(DataError, match="2 columns called 'v'"):
+        read(tmp_path / "data")
+
+
 def test_a_partition_is_text(tmp_path):
     names = ["007", "a%20b", "__HIVE_DEFAULT_PARTITION__"]
     path = folder(tmp_path, {f"v={name}/0": {"id": [at]} for at, name in enumerate(names)})
     (path / "_SUCCESS").touch()
     assert read(path, categorical="v").v == ["007", "a b", None]
+
+
+@pytest.mark.parametrize(
+    ("names", "values"),
+    [
+        (["007", "7", "100"], ["007", "7", "100"]),
+        (["1E3", "1000"], ["1E3", "1000"]),
+        (["2023", "2024", "0"], [2023, 2024, 0]),
+        (["2024-01-01", "2024-01-02"], [45292, 45293]),
+    ],
+)
+def test_partitions_that_no_number_is_written_like_are_codes(tmp_path, names, values):
+    path = folder(tmp_path, {f"v={name}/0": {"id": [at]} for at, name in enumerate(names)})
+    assert read(path).v == values
+
+
+@pytest.mark.parametrize("target", [".", "..", "day=1"])
+def test_links_that_lead_to_a_folder_again_are_refused(tmp_path, target):
+    path = folder(tmp_path, {"day=1/0": {"id": [1], "v": [1]}})
+    for name in "ab":
+        (path / name).symlink_to(target)
+    with pytest.raises(DataError, match="the same folder again"):
+        read(path)
+
+
+def test_a_link_to_parts_elsewhere_is_followed_but_no_pipe(tmp_path):
+    (path := tmp_path / "linked").mkdir()
+    (path / "a").symlink_to(folder(tmp_path, {"0": {"id": [1], "v": [5]}}))
+    assert read(path).v == [5]
+    os.mkfifo(path / "b")
+    for each in (path, path / "b"):
+        with pytest.raises(DataError, match="b is a pipe"):
+            read(each)
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_sparks_timestamps_do_not_wrap_around(tmp_path, store_schema):
+    moments = [datetime.datetime(year, 12, 31, 8, 0, 0, 5) for year in (1, 1600, 2024, 9999)]
+    pyarrow.parquet.write_table(
+        pa.table({"v": moments}),
+        path := tmp_path / "data",
+        use_deprecated_int96_timestamps=True,
+        store_schema=store_schema,
+    )
+    assert read_table(path, FileForm()).columns["v"].to_pylist() == moments
+
+
+FREQUENCIES = "Y Y-JUN Q Q-JAN Q-NOV M 2M W W-MON W-WED B D 3D h min s ms us ns"
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("frequency", FREQUENCIES.split())
+def test_a_period_is_the_date_on_which_it_starts(tmp_path, frequency):
+    moments = ["1961-03-07 01:02:03", None, "2024-11-29 10:20:30"]
+    frame = pd.DataFrame({"id": list("abc"), "v": pd.PeriodIndex(moments, freq=frequency)})
+    frame.assign(v=frame.v.dt.start_time).to_parquet(tmp_path / "starts")
+    frame.to_parquet(tmp_path / "periods")
+    parties = {"bank": {"role": "guest"}, "host": {"role": "host", "data": frame}}
+    job = stage(load_job({"protocol": "vflwc", "parties": parties}), tmp_path, training=False)
+    expected = read(tmp_path / "starts").v
+    assert read(tmp_path / "periods").v == read(job.parties["host"].data).v == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("A-MAR", "Y-MAR"), ("H", "h"), ("T", "min"), ("L", "ms")]
+)
+def test_a_period_may_have_the_frequency_of_an_older_pandas(old, new):
+    notes = {"ARROW:extension:name": "pandas.period"}
+    notes["ARROW:extension:metadata"] = f'{{"freq": "{old}"}}'
+    period = pd.Period("2024-05-06 07:08:09", new)
+    found = periods.as_dates(pa.chunked_array([[period.ordinal]]), pa.field("v", "int64", 1, notes))
+    assert found.to_pylist() == [period.start_time]
+
+
+def test_a_period_is_read_where_pandas_has_not_declared_the_type(tmp_path):
+    pd.DataFrame({"v": pd.PeriodIndex(["2024-01"], freq="M")}).to_parquet(tmp_path / "data")
+    program = """
+import pathlib
+from vfl_datasets import reading, table
+print(reading.read_table(pathlib.Path("data"), table.FileForm()).columns["v"][0])
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert said == "2024-01\n"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[[1], [2]], [{"a": 1}, {"a": 2}], pa.array(pd.arrays.IntervalArray.from_breaks([0, 1, 2]))],
+)
+def test_a_nested_column_is_refused_unless_it_is_dropped(tmp_path, values):
+    path = folder(tmp_path, {"0": {"id": [1, 2], "v": values, "w": [3, 4]}})
+    with pytest.raises(DataError, match=r"column 'v' holds .*`drop`"):
+        read(path)
+    assert read(path, drop="v").columns == {"w": [3, 4]}
 
 
 @pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/x", "metadata/v1.metadata.json"])
@@ -79,6 +189,12 @@ UUIDS = [uuid.UUID(int=5), uuid.UUID("f81d4fae-7dec-41d0-a765-00a0c91e6bf6")]
 )
 def test_an_id_is_the_same_in_any_storage_type(tmp_path, stored, ids):
     assert read(folder(tmp_path, {"0": {"id": stored, "v": [1] * len(ids)}})).ids == ids
+
+
+@pytest.mark.parametrize("stored", [[1.0, 2.0**53], [1.0, 1.5], np.float32([1, 2**24])])
+def test_an_id_that_a_float_cannot_hold_is_refused(tmp_path, stored):
+    with pytest.raises(DataError, match=r"row 2, column 'id'.*lost digits"):
+        read(folder(tmp_path, {"0": {"id": stored, "v": [1, 2]}}))
 
 
 @pytest.mark.skipif(not hasattr(pa, "uuid"), reason="Arrow has the type since version 18")
