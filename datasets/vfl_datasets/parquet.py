@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from vfl_datasets import limits, unpacking
+from vfl_datasets import limits, periods, unpacking
 from vfl_datasets.errors import DataError, explaining
 from vfl_datasets.parts import Part, join, list_parts, starts_as_parquet
 from vfl_datasets.table import Table, fold, name_columns, require_distinct
@@ -49,6 +49,7 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
         self._written: list[str] = []
         self.rows = 0
         self.codes: set[str] = set()
+        self._periods: set[str] = set()
         packed = sum(size for size, _ in self._stamps)
         sizes: Counter[str] = Counter()
         for file in files:
@@ -66,6 +67,11 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
             with explaining(file):
                 for name, size in unpacking.most_text(part).items():
                     sizes[common.get(name, name)] += size
+            self._periods |= {
+                common.get(name, name)
+                for name, field in part.fields.items()
+                if periods.has_plain_counts(field)
+            }
             self.codes |= {
                 common.get(name, name).strip()
                 for name, value in part.partitions.items()
@@ -95,13 +101,13 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
                         sizes[common[name]] += size
         return _too_large(sizes, budget)
 
-    def _read(self, names: list[str]) -> list[pa.ChunkedArray | None]:
+    def _read(self, names: list[str], as_stored: bool = False) -> list[pa.ChunkedArray | None]:
         pieces: dict[str, list[pa.ChunkedArray]] = {name: [] for name in names}
         files = list_parts(self._path)
         for file in files:
             part = Part(self._path, file)
             own = part.own_names(self._written)
-            found = part.read([own[name] for name in names if name in own])
+            found = part.read([own[name] for name in names if name in own], as_stored)
             for name, column in pieces.items():
                 column.append(
                     found[own[name]] if name in own else pa.chunked_array([pa.nulls(part.rows)])
@@ -134,6 +140,14 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
                 "not go together. Export all parts alike, or list the column under `drop`."
             )
         return column
+
+    def period_counts(self, name: str) -> pa.ChunkedArray | None:
+        """A column of periods as the numbers that the file stores, or None for any other."""
+        if (written := self._written[self._places[name]]) not in self._periods:
+            return None
+        with explaining(self._path):
+            [counts] = self._read([written], as_stored=True)
+        return None if counts is None else counts.cast(pa.int64())
 
     def __getitem__(self, name: str) -> pa.ChunkedArray:
         return self._at(self._places[name])

@@ -103,12 +103,15 @@ class Part:
                     found[name] = others.pop(fold(name))
         return found
 
-    def read(self, names: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+    def read(self, names: Sequence[str], as_stored: bool) -> dict[str, pa.ChunkedArray]:
         flat = [name for name in names if name in self.fields and not _is_nested(self.fields[name])]
         with self.open(metadata=self.footer) as file:
             table = file.read(flat, use_threads=False)
         table.validate(full=True)
-        read = {name: periods.as_dates(table[name], self.fields[name]) for name in flat}
+        read = {
+            name: table[name] if as_stored else periods.as_dates(table[name], self.fields[name])
+            for name in flat
+        }
         return {name: read[name] if name in read else self._unread(name) for name in names}
 
     def _unread(self, name: str) -> pa.ChunkedArray:

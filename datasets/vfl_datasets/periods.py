@@ -31,6 +31,12 @@ def _frequency(field: pa.Field) -> str | None:
     return None
 
 
+def has_plain_counts(field: pa.Field) -> bool:
+    """Whether it has periods that no number stands for but their count. A year has its own."""
+    frequency = _FREQUENCY.fullmatch(_frequency(field) or "")
+    return frequency is not None and frequency["year"] in (None, "Q")
+
+
 def _starts(counts: NDArray[np.int64], frequency: re.Match[str]) -> NDArray[np.datetime64]:
     """A year, a quarter and a week are named after their last month or day."""
     if frequency["year"]:
