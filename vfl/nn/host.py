@@ -16,7 +16,7 @@ from vfl.errors import InputError
 from vfl.linear.safeguards import LEAST_EXCEPTIONS
 from vfl.nn import messages
 from vfl.nn.connection import connect, read_settings
-from vfl.nn.rounding import FEATURE_MAX, GRADIENT_MAX, Features, round_features
+from vfl.nn.rounding import Features, bound_of_sums, round_features
 from vfl.nn.versions import FINGERPRINT_BYTES, Versions
 from vfl.role import encrypted, keys
 from vfl.role.peer import Peer
@@ -145,14 +145,12 @@ def _receive_and_open_gradient(
 ) -> None:
     rows = features.integers.shape[1]
     integers = np.vstack([features.integers, np.ones(rows, np.int64)])
-    # Only a power of two of the features' range shows in the time that the opening takes.
-    largest = max(FEATURE_MAX, 2 ** int(np.abs(integers).max()).bit_length() - 1)
     unit = guest.receive(messages.UNIT)
     halvings = guest.receive(messages.HALVINGS, layer.out_features)
     data, shape = guest.receive(messages.GRADIENT), (rows, layer.out_features)
     gradient = encrypted.load(key, data, shape, guest.malformed(messages.GRADIENT))
-    product = fastahe.encode(integers, bound=largest) @ gradient
-    bound = rows * largest * GRADIENT_MAX
+    product = fastahe.encode(integers, bound=int(np.abs(integers).max())) @ gradient
+    bound = bound_of_sums(integers, bool(halvings.any()))
     sums = messages.OPENINGS.request_opening(guest, product, bound, LocalEngine())
     sums = sums * np.ldexp(unit, -halvings.astype(int))
     sums[:-1] = features.units[:, None] * sums[:-1] + np.outer(features.centres, sums[-1])

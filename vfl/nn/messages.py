@@ -72,7 +72,7 @@ HALVINGS = Message(
     TO_HOST,
     Numbers(np.uint8),
     "By how many powers of two each output's scale is finer.",
-    reveals="For an output whose gradient is far below the largest, its mean size to a power of "
+    reveals="For an output whose gradient is far below the largest, its usual size to a power of "
     "two.",
 )
 GRADIENT = Message(

@@ -179,6 +179,8 @@ def test_offsets_outliers_and_a_faint_output_keep_their_gradients(torch):
     torch.manual_seed(0)
     x, slopes = torch.randn(200, 4).double(), torch.randn(200, 3).double()
     x[:, 0] += 5000
+    x[:12, 3] = 1
+    x[12:, 3] /= 2000
     x[:12, 1], slopes[:12] = 9999, 0
     x[:, 2] = x[:, 2].mul(2).exp()
     slopes[:, 1] *= 1e-9
@@ -190,6 +192,19 @@ def test_offsets_outliers_and_a_faint_output_keep_their_gradients(torch):
     errors = layer.weight.grad - torch.outer(layer.bias.grad, centres) - slopes.T @ (x - centres)
     assert (errors.abs() < 0.02 * torch.outer(slopes.norm(dim=0), x[12:].std(dim=0))).all()
     assert ((layer.bias.grad - slopes.sum(0)).abs() < 0.02 * slopes.norm(dim=0)).all()
+
+
+def test_one_heavy_row_and_many_sentinels_leave_the_other_rows_their_gradient(torch):
+    torch.manual_seed(0)
+    x, slopes = torch.rand(400, 2).double(), torch.rand(400, 2).double()
+    x[:150, 0], slopes[:150] = -9999, 0
+    x[150], slopes[150, 1] = 0.5, 3e4
+    layer = torch.nn.Linear(2, 2).double()
+    with remote(layer, x) as module:
+        (module(range(400)) * slopes).sum().backward()
+    expected = slopes.T @ x
+    torch.testing.assert_close(layer.weight.grad[0], expected[0], rtol=0.01, atol=0)
+    assert layer.bias.grad.tolist() == pytest.approx(slopes.sum(0).tolist(), abs=0.5)
 
 
 def test_a_rare_column_trains_only_if_the_guest_accepts_the_leak(torch):
