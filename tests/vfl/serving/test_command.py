@@ -3,7 +3,9 @@
 import json
 import shutil
 import signal
+import socket
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
@@ -63,6 +65,20 @@ def test_all_parties_run_here_behind_a_token_and_log_no_id_or_value(trees, servi
     for text in (service.log(), metrics):
         assert not any(word in text for word in ("confidential", own, "c000"))
     assert not list(service.folder.rglob(".lock"))
+
+
+@pytest.mark.parametrize(("callers", "seconds"), [(100, 1000), (1, 0.5)], ids=["many", "for long"])
+def test_callers_that_say_nothing_on_the_hosts_port_are_closed(
+    trees, services, monkeypatch, callers, seconds
+):
+    monkeypatch.setattr("vfl.transport.lines.SECONDS_TO_GREET", seconds)
+    service = services(trees.job, trees.model).start_all()
+    place = "127.0.0.1", int(service.address.rpartition(":")[2])
+    with ExitStack() as stack:
+        silent = [stack.enter_context(socket.create_connection(place, 60)) for _ in range(callers)]
+        while silent[-1].recv(1000):
+            pass
+        assert service.client.score(trees.rows) == trees.expected
 
 
 def test_off_loopback_it_needs_tls(trees, certificates, monkeypatch):

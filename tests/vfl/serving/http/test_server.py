@@ -218,6 +218,25 @@ def test_a_client_that_has_closed_its_half_gets_its_replies(serve, tls, has_tls,
         assert rest_of(opened).count(b"200 OK") == 2
 
 
+def test_a_request_that_ends_its_tls_session_is_not_scored(serve, tls):
+    running, incoming, outgoing = serve(tls=tls), ssl.MemoryBIO(), ssl.MemoryBIO()
+    context, opened = ssl.create_default_context(cafile=tls.ca), running.connect()
+    session = context.wrap_bio(incoming, outgoing, server_hostname="bank")
+    while True:
+        with suppress(ssl.SSLWantReadError):
+            session.do_handshake()
+            break
+        opened.sendall(outgoing.read())
+        incoming.write(opened.recv(1 << 16))
+    session.write(post())
+    with suppress(ssl.SSLWantReadError):
+        session.unwrap()
+    opened.sendall(outgoing.read())
+    rest_of(opened)
+    wait_until(lambda: not running.server._connections)
+    assert running.taken == 0
+
+
 def test_a_body_that_is_cut_short_or_malformed_is_not_scored(serve):
     running = serve()
     (opened := running.connect(post(length=100))).shutdown(socket.SHUT_WR)
