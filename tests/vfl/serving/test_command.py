@@ -75,7 +75,7 @@ def test_callers_that_say_nothing_on_the_hosts_port_are_closed(
     service = services(trees.job, trees.model).start_all()
     place = "127.0.0.1", int(service.address.rpartition(":")[2])
     with ExitStack() as stack:
-        silent = [stack.enter_context(socket.create_connection(place, 60)) for _ in range(callers)]
+        silent = [stack.enter_context(socket.create_connection(place, 30)) for _ in range(callers)]
         while silent[-1].recv(1000):
             pass
         assert service.client.score(trees.rows) == trees.expected
