@@ -113,6 +113,8 @@ class Connection(H11Protocol):
         return message
 
     async def _run(self, scope: Any, receive: Any, send: Any) -> None:
+        if self.wire.is_closing():
+            self._disconnect()
         self.leave_room()
         self.task, self.seconds_left = asyncio.current_task(), PATIENCE
         try:

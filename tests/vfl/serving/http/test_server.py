@@ -104,7 +104,7 @@ def reply_on(opened):
 def rest_of(opened):
     """All that comes until the server closes."""
     found = b""
-    with suppress(ConnectionResetError):
+    with suppress(ConnectionError):
         while more := opened.recv(1 << 20):
             found += more
     return found
