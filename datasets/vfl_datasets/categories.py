@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from vfl_datasets import cells
+from vfl_datasets.spellings import Spellings
 from vfl_datasets.table import Table, plain_text
 
 
@@ -30,6 +35,18 @@ class Categories:
     def counts(self) -> NDArray[np.int64]:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
 
+    def rows_by_name(self) -> dict[str, int]:
+        return dict(zip(self.names, self.counts().tolist(), strict=True))
+
+    def respelt(self, spelt: Mapping[str, str]) -> Categories:
+        """Names that get the same spelling become one."""
+        own = [spelt.get(name, name) for name in self.names]
+        if own == self.names:
+            return self
+        names = sorted(set(own))
+        positions = {name: position for position, name in enumerate(names)}
+        return Categories(np.array([*map(positions.get, own), -1], np.int32)[self.codes], names)
+
     def recode(self, known: list[str], other: int, missing: int) -> NDArray[np.int32]:
         """Positions in `known`, with the given codes for other and for missing values."""
         positions = {plain_text(name): position for position, name in enumerate(known)}
@@ -47,6 +64,29 @@ def canonical(name: str) -> str:
     return whole[1] if whole else name
 
 
+def _shortest(name: str, is_number: bool) -> str:
+    """Also 0 for 0E-10, and 1 for 1.000 in a column that is known to hold numbers."""
+    pattern = r"-?\d+(\.\d+)?(E[+-]\d\d?)?" if is_number else r"-?(0|\d\.\d+)[eE][+-]\d\d?"
+    if re.fullmatch(pattern, name) and not name.isdigit():
+        name = f"{Decimal(name):f}"
+        name = name.rstrip("0").rstrip(".") if "." in name else name
+    return canonical(name)
+
+
+def are_mostly_digits(found: Categories) -> bool:
+    """Whether a column has many texts like A123 or 5 ft 11, which may well stand for numbers."""
+    if len(found.names) <= cells.CHOICES:
+        return False
+    shapes = [re.sub(r"\d+", "0", name) for name in found.names]
+    has_few_shapes = 5 * len(set(shapes)) <= len(shapes)
+    like_numbers = [
+        2 * sum(map(str.isdigit, name)) > sum(map(str.isalnum, name))
+        or (has_few_shapes and re.match(r"\W*0", shape) is not None)
+        for name, shape in zip(found.names, shapes, strict=True)
+    ]
+    return 2 * sum(like_numbers) > len(like_numbers)
+
+
 def words_for_missing(table: Table, name: str, found: Categories) -> list[str]:
     """The words that were taken for missing values, in a column that has empty cells too."""
     gaps = found.codes < 0
@@ -56,16 +96,40 @@ def words_for_missing(table: Table, name: str, found: Categories) -> list[str]:
     return sorted(filter(None, spellings)) if "" in spellings else []
 
 
-def read_categories(table: Table, name: str, *, none_is_a_name: bool = False) -> Categories:
-    encoded = cells.text(table, name).dictionary_encode()
+def read_categories(
+    table: Table, name: str, known: Spellings | None = None, *, none_is_a_name: bool = False
+) -> Categories:
+    """One category for all its spellings: the `known` one, or else the most common."""
+    found = read_spellings(table, name, none_is_a_name)
+    rows = found.rows_by_name()
+    return found.respelt((known or Spellings.none_yet(rows)).learn(rows)[0])
+
+
+def read_spellings(table: Table, name: str, none_is_a_name: bool = False) -> Categories:
+    """One category for each text, and for each number however it is stored."""
+    texts = cells.text(table, name)
+    is_number = pa.types.is_decimal(table.columns[name].type) or (
+        table.decimal != "," and pc.index(texts, "0.000").as_py() >= 0
+    )
+    return _read(table, texts, partial(_shortest, is_number=is_number), none_is_a_name)
+
+
+def read_at_face_value(table: Table, name: str) -> Categories:
+    return _read(table, cells.text(table, name), canonical, none_is_a_name=False)
+
+
+def _read(
+    table: Table, texts: pa.Array, spell: Callable[[str], str], none_is_a_name: bool
+) -> Categories:
+    encoded = texts.dictionary_encode()
     distinct: pa.Array = encoded.dictionary
     spellings: list[str | None] = []
     listed = {canonical(spelling) for spelling in table.missing or ()}
     none_is_a_name &= table.missing is None
     for cell, missing in zip(distinct.to_pylist(), cells.is_missing(table, distinct), strict=True):
         is_name = not missing or (none_is_a_name and cell.lower() == "none")
-        is_name &= canonical(cell) not in listed
-        spellings.append(canonical(cell) if is_name else None)
+        spelt = spell(cell)
+        spellings.append(spelt if is_name and spelt not in listed else None)
     names = sorted({spelling for spelling in spellings if spelling is not None})
     positions: dict[str | None, int] = {name: position for position, name in enumerate(names)}
     lookup = np.array([positions.get(spelling, -1) for spelling in spellings], np.int32)

@@ -17,7 +17,7 @@ MISSING = (
     *("null", "(null)", "nil", "none", "missing", "#n/a", "#na", "#null!"),
 )
 # Up to this many texts that repeat are a list of choices, even if some look like amounts or dates.
-_CHOICES = 50
+CHOICES = 50
 
 
 def mask(array: pa.Array) -> Mask:
@@ -101,7 +101,7 @@ class Written(NamedTuple):
         return quote(self.texts[self.rows[row]])
 
     def are_choices(self) -> bool:
-        return len(self.texts) <= min(_CHOICES, int(self.filled.sum()) / 2)
+        return len(self.texts) <= min(CHOICES, int(self.filled.sum()) / 2)
 
 
 def written(table: Table, name: str) -> Written:

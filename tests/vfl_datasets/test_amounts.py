@@ -89,7 +89,8 @@ def test_money_with_three_digits_after_a_mark(tmp_path):
     path.write_text('id,v\na,"$1,234"\nb,$950\n')
     assert (read(path).v, read(path).warnings) == ([1234, 950], "")
     path.write_text("id,v\na,Rp 1.234\nb,Rp 950\n")
-    assert "`decimal`" in read(path).warnings
+    with pytest.raises(DataError, match="`decimal`"):
+        read(path)
     assert read(path, decimal=",").v == [1234, 950]
 
 
@@ -99,6 +100,10 @@ def test_money_with_three_digits_after_a_mark(tmp_path):
         ["z1", "z22", "z333"],
         ["3G", "4G", "5G"],
         ["2WD", "4WD"],
+        ["4K", "8K"],
+        ["401k", "403b"],
+        ["$10K", "$50K", "$100K+"] * 2,
+        [f"Branch {number}" for number in range(80)] * 2,
         [f"{area}xx" for area in range(900, 930)] * 2,
         ["R1", "R2"],
         [f"FR{number}" for number in range(100, 130)] * 2,
@@ -143,9 +148,107 @@ def test_an_odd_cell_among_amounts_is_named(tmp_path, texts):
         read(save(tmp_path, texts))
 
 
-def test_mixed_units_get_a_warning(tmp_path):
-    assert "several units" in read(save(tmp_path, ["5 kg", "6 lb", "7 oz"])).warnings
-    assert "lacks the %" in read(save(tmp_path, ["5%", "6%", "7"])).warnings
+def test_mixed_units_are_refused(tmp_path):
+    with pytest.raises(DataError, match=r"several units.*`categorical`"):
+        read(save(tmp_path, ["5 kg", "6 lb", "7 oz"]))
+
+
+@pytest.mark.parametrize(("form", "bare"), [("csv", 7), ("csv", 1), ("csv", 0.5), ("xlsx", 7)])
+def test_a_bare_number_among_percentages_needs_the_key(tmp_path, form, bare):
+    path = save(tmp_path, ["5%", "6%", bare, 0], form)
+    with pytest.raises(DataError, match=r"row 4.*lacks the %.*`percent`"):
+        read(path)
+    trained = read(path, percent="V")
+    assert (trained.v, trained.warnings) == ([0.05, 0.06, bare / 100, 0], "")
+    later = read(save(tmp_path, [8, None], "parquet"), trained)
+    assert (later.v, later.warnings) == ([0.08, None], "")
+
+
+def test_a_fraction_may_stand_among_percentages(tmp_path):
+    assert read(save(tmp_path, ["5%", "9%", "0.07"])).v == [0.05, 0.09, 0.07]
+
+
+def test_a_key_by_column_must_name_one(tmp_path):
+    for keys in ({"percent": "w"}, {"date_format": {"w": "%d/%m/%Y"}}):
+        with pytest.raises(DataError, match="no column 'w'"):
+            read(save(tmp_path, [1]), **keys)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("$850K", "$1.1M", "-$2B"),
+        ("$850,000", "$1.1MM", "($2bn)"),
+        ("£850k", "£1.1m", "-£2b"),
+        ("850K", "1.1M", "-2B"),
+        ("850000", "1.1 million", "-2 billion"),
+        ("USD 850 K", "USD 1.1 M", "USD -2 B"),
+        ("850K EUR", "1.1M EUR", "-2000M EUR"),
+        ("850 Tsd. €", "1,1 Mio. €", "-2 Mrd. €"),
+        ("850 k€", "1,1 M€", "-2000 M€"),
+        ("₹8.5 lakh", "₹11 lakhs", "-₹200 crore"),
+        ("85万円", "110万円", "-20億円"),
+    ],
+    ids=lambda texts: texts[1],
+)
+def test_thousands_and_millions_are_written_out(tmp_path, texts):
+    trained = read(save(tmp_path, texts))
+    assert (trained.v, trained.warnings) == ([850e3, 1.1e6, -2e9], "")
+    for text, value in zip(texts, trained.v, strict=True):
+        later = read(save(tmp_path, [text]), trained)
+        assert (later.v, later.warnings) == ([value], "")
+
+
+def test_a_letter_is_no_multiple_without_a_sign_of_it(tmp_path):
+    assert read(save(tmp_path, ["1.8m", "1.65m"])).v == [1.8, 1.65]
+    with pytest.raises(DataError, match="has the unit 'm'"):
+        read(save(tmp_path, ["1.8m"]), read(save(tmp_path, [1.7], name="bare")))
+    with pytest.raises(DataError, match=r"'\$850M' is not a number"):
+        read(save(tmp_path, ["$1.2MM", "$3MM", "$850M"]))
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (("3yrs 4mon", "0yrs 0mon", "1yrs 11mon"), [40, 0, 23]),
+        (("3 years, 4 months", "5 months", "1 Year"), [40, 5, 12]),
+        (("3 years and 4 months", "0", "1.5 years"), [40, 0, 18]),
+        (("3y4m", "5m", "1y"), [40, 5, 12]),
+        (("3 Jahre 4 Monate", "1 Monat", "1,5 Jahre"), [40, 1, 18]),
+        (("P3Y4M", "P5M", "P1Y"), [40, 5, 12]),
+        (("1h 30m", "5m", "1d 2h"), [90, 5, 1560]),
+        (("PT1H30M", "PT30S", "P1D"), [90, 0.5, 1440]),
+        (("2 weeks 3 days", "1 day", "-1 wk"), [17, 1, -7]),
+        (("1 yr", "2 years", "3 yrs"), [1, 2, 3]),
+    ],
+    ids=str,
+)
+def test_a_duration_in_several_units_is_counted_in_one(tmp_path, texts, values):
+    trained = read(save(tmp_path, [*texts, ""]))
+    assert (trained.v, trained.warnings) == ([*values, None], "")
+    for text, value in zip(texts, values, strict=True):
+        later = read(save(tmp_path, [text]), trained)
+        assert (later.v, later.warnings) == ([value], "")
+
+
+@pytest.mark.parametrize("odd", ["a long time", "4mon 3yrs", "3yrs 4kg"])
+def test_an_odd_cell_among_durations_is_named(tmp_path, odd):
+    with pytest.raises(DataError, match=r"row 4.*not a length of time"):
+        read(save(tmp_path, ["1yrs 2mon", "2yrs 0mon", odd]))
+
+
+@pytest.mark.parametrize("form", ["{} ft {} in", "{}/{}0", "B{}0{}", "{}-{}00 staff", "9{}{}xx"])
+def test_many_texts_of_digits_are_categories_only_by_the_key(tmp_path, form):
+    texts = [form.format(*divmod(at, 10)) for at in range(10, 90)] * 3
+    with pytest.raises(DataError, match=r"column 'v' has 80 different texts.*`categorical`"):
+        read(save(tmp_path, texts))
+    assert read(save(tmp_path, texts), categorical="v").v == texts
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_zeros_in_front_may_tell_codes_apart(tmp_path, form):
+    assert read(save(tmp_path, ["007", "7", "012"], form)).v == ["007", "7", "012"]
+    assert read(save(tmp_path, ["007", "000", "0", "012"], form)).v == [7, 0, 0, 12]
 
 
 @pytest.mark.parametrize(

@@ -86,9 +86,78 @@ def test_the_months_of_each_language(tmp_path, names):
 
 
 @pytest.mark.parametrize("form", ["%d.%m.%y", "%d-%b-%y"])
-def test_a_year_of_two_digits_lies_between_1930_and_2029(tmp_path, form):
-    days = [datetime(year, 2, 28) + timedelta(1) for year in range(1930, 2030)]
+def test_a_year_of_two_digits_lies_between_1950_and_2029(tmp_path, form):
+    days = [datetime(year, 2, 28) + timedelta(1) for year in range(1950, 2030)]
     assert read(save(tmp_path, [day.strftime(form) for day in days])).v == serials(days)
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%y", "%d-%b-%y", "%y%m%d"])
+@pytest.mark.parametrize(
+    ("first", "last"), [(1925, 2006), (1945, 2024), (1935, 1960), (2024, 2060), (1995, 2035)]
+)
+def test_a_doubtful_century_is_refused_until_the_format_has_it(tmp_path, form, first, last):
+    days = [datetime(year, 6, 13 + year % 17) for year in range(first, last + 1)]
+    texts = [day.strftime(form) for day in days]
+    with pytest.raises(DataError, match=r"may lie in 19\d\d or in 20.*`date_format`.*19%y.*20%y"):
+        read(path := save(tmp_path, texts), date_format=form)
+    trained = read(path, date_format=form.replace("%y", "19%y" if first < 1950 else "20%y"))
+    assert (trained.v, trained.warnings) == (serials(days), "")
+    for at in (0, -1):
+        assert read(save(tmp_path, [texts[at]]), trained).v == [trained.v[at]]
+
+
+def test_each_column_may_have_its_own_format(tmp_path):
+    path = tmp_path / "data"
+    path.write_text("id,born,ends,opened\na,15/06/35,15/06/35,24/02/01\nb,15/06/04,15/06/55,\n")
+    formats = {"Born": "%d/%m/19%y", "ends": "%d/%m/20%y", "opened": "%y/%m/%d"}
+    assert read(path, date_format=formats).columns == {
+        "born": serials([datetime(1935, 6, 15), datetime(2004, 6, 15)]),
+        "ends": serials([datetime(2035, 6, 15), datetime(2055, 6, 15)]),
+        "opened": [*serials([datetime(2024, 2, 1)]), None],
+    }
+
+
+def each_month(years, day):
+    """Day 0 is the last of the month before."""
+    starts = (datetime(year, month, 1) for year in years for month in range(2, 13))
+    return [start + timedelta(day - 1) for start in starts]
+
+
+def every_few_days(start, count, step):
+    return [start + timedelta(step * at) for at in range(count)]
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        each_month(range(2023, 2026), 1),
+        each_month(range(2001, 2029), 1),
+        each_month(range(2015, 2025), 15),
+        each_month([2024], 28),
+        each_month(range(2021, 2025), 0),
+        every_few_days(datetime(2013, 1, 1), 200, 19),
+        every_few_days(datetime(2024, 2, 15), 1, 1),
+    ],
+)
+def test_dates_that_start_with_the_year_are_not_read_day_first(tmp_path, days):
+    path = save(tmp_path, [day.strftime("%y/%m/%d") for day in days])
+    with pytest.raises(DataError, match=r"`date_format`.*%y/%m/%d"):
+        read(path)
+    assert read(path, date_format="%y/%m/%d").v == serials(days)
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        every_few_days(datetime(2023, 1, 1), 200, 3),
+        every_few_days(datetime(2002, 1, 1), 200, 41),
+        every_few_days(datetime(2024, 1, 2), 18, 1),
+        each_month(range(2019, 2025), 0),
+        each_month([2023, 2024], 5) + each_month([2023, 2024], 20),
+    ],
+)
+def test_days_in_front_of_short_years_need_no_key(tmp_path, days):
+    assert read(save(tmp_path, [day.strftime("%d/%m/%y") for day in days])).v == serials(days)
 
 
 @pytest.mark.parametrize(
@@ -158,7 +227,7 @@ def test_day_against_month_is_never_guessed(tmp_path):
         read(path, date_format="DD/MM/YYYY")
 
 
-def test_digits_are_dates_only_by_the_key(tmp_path):
+def test_digits_that_end_in_the_year_are_dates_only_by_the_key(tmp_path):
     path = save(tmp_path, [31122023, 29022024, 4031987])
     assert read(path).v == [31122023, 29022024, 4031987]
     assert read(path, date_format="%d%m%Y").v == serials(DAYS)
@@ -185,18 +254,55 @@ def test_a_later_file_is_read_as_training_settled(tmp_path):
         read(save(tmp_path, ["01/02/2024"]), read(save(tmp_path, ["2024-02-01"], name="iso")))
 
 
-def test_dates_that_a_spreadsheet_has_half_converted_are_named(tmp_path):
+def test_dates_that_a_spreadsheet_has_half_converted_are_refused(tmp_path):
     texts = ["31/01/2024", "13/02/2024"]
-    assert "swapped" in read(save(tmp_path, [date(2024, 5, 12), *texts], "xlsx")).warnings
+    with pytest.raises(DataError, match=r"row 2.*swapped"):
+        read(save(tmp_path, [date(2024, 5, 12), *texts], "xlsx"))
     assert not read(save(tmp_path, [date(2024, 5, 13), *texts], "xlsx")).warnings
 
 
-def test_doubtful_dates_are_named(tmp_path):
-    assert "four digits" in read(save(tmp_path, ["31/12/45", "30/11/99"])).warnings
-    path = save(tmp_path, ["2024-01-31", "9999-12-31"])
-    assert "`missing`" in read(path).warnings
-    assert read(path, missing="9999-12-31").v[1] is None
-    typed = save(tmp_path, [date(2024, 1, 31), date(9999, 12, 31)], "parquet")
-    assert read(typed, missing="9999-12-31").v[1] is None
-    with pytest.raises(DataError, match=r"row 4.*'2023-02-30' is not a date"):
-        read(save(tmp_path, ["2023-01-30", "2023-03-30", "2023-02-30"]))
+RECENT = every_few_days(datetime(2023, 1, 13), 12, 40)
+
+
+@pytest.mark.parametrize(
+    ("form", "texts"),
+    [
+        ("%Y-%m-%d", ["9999-12-31", "0001-01-01", "1753-01-01", "1900-01-01", "1970-01-01"]),
+        ("%Y-%m-%d", ["0000-00-00", "8888-12-31", "2099-12-31", "1601-01-01", "infinity"]),
+        ("%Y-%m-%d %H:%M", ["9999-12-31 23:59:59.997", "0000-00-00 00:00:00", "2262-04-11 23:47"]),
+        ("%d.%m.%Y", ["31.12.9999", "00.00.0000", "30.12.1899", "31.12.4000", "00.01.1900"]),
+        ("%d-%b-%Y", ["31-DEC-4712", "31-Dec-5999"]),
+        ("%Y%m%d", ["99991231", "0", "99999999", "19000101"]),
+    ],
+)
+def test_a_placeholder_is_no_date(tmp_path, form, texts):
+    real = [day.strftime(form) for day in RECENT]
+    found = read(save(tmp_path, [*real, *texts * 9]))
+    assert (found.v, found.warnings) == ([*serials(RECENT), *[None] * 9 * len(texts)], "")
+    later = read(save(tmp_path, texts), read(save(tmp_path, real, name="clean")))
+    assert (later.v, later.warnings) == ([None] * len(texts), "")
+
+
+@pytest.mark.parametrize("form", ["xlsx", "parquet"])
+def test_a_typed_placeholder_is_no_date(tmp_path, form):
+    never = [datetime(9999, 12, 31), datetime(1970, 1, 1), datetime(2999, 1, 1)]
+    assert read(save(tmp_path, [*RECENT, *never], form)).v == [*serials(RECENT), *[None] * 3]
+
+
+def test_training_settles_which_days_are_real(tmp_path):
+    births, zero = every_few_days(datetime(1950, 1, 13), 40, 400), datetime(1970, 1, 1)
+    for others, day, rows, is_real in [
+        (births, zero, 2, True),
+        (births, zero, 30, False),
+        (RECENT, datetime(1999, 12, 31), 5, False),
+        (RECENT, datetime(1999, 5, 20), 5, True),
+    ]:
+        trained = read(save(tmp_path, [*others, *[day] * rows], "parquet"))
+        later = read(save(tmp_path, [day.date()]), trained)
+        assert trained.v[-1:] == later.v == (serials([day]) if is_real else [None])
+
+
+def test_any_date_may_be_listed_as_missing(tmp_path):
+    for form in ("csv", "parquet"):
+        path = save(tmp_path, [date(2024, 1, 31), date(2025, 6, 30)], form)
+        assert read(path, missing="2025-06-30").v == [*serials([datetime(2024, 1, 31)]), None]

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from vfl.data.columns import MAX_CATEGORIES, is_nearly_distinct
 from vfl.data.target import Target
-from vfl.errors import InputError, suggest
+from vfl.errors import InputError, listing, suggest
 from vfl.events import Log
 from vfl.objectives import Binary, Multiclass, Regression
 from vfl.protocols import ALL, PROTOCOLS
 from vfl_datasets import cells
-from vfl_datasets.categories import read_categories
+from vfl_datasets.categories import are_mostly_digits, read_categories
 from vfl_datasets.errors import DataError
 from vfl_datasets.measures import guess_numbers
 from vfl_datasets.reading import read_table
@@ -88,11 +88,13 @@ def _party_names(files: list[Path], role: str) -> list[str]:
 
 def _label_lines(table: Table, label: str, log: Log) -> list[str]:
     lines = [f"label: {_quoted(label)}"]
-    if len(read_categories(table, label, none_is_a_name=True).names) == 2:
+    if len(classes := read_categories(table, label, none_is_a_name=True).names) == 2:
         try:
             other, positive = Target.fit(table, label, Binary, None).classes
         except DataError as error:
             log.warn(str(error))
+            choices = " or ".join(map(_quoted, classes))
+            lines.append(f"# positive_label:  # needed: the one to predict, {choices}")
         else:
             lines.append(f"positive_label: {_quoted(positive)}  # or {_quoted(other)}")
     return [
@@ -102,18 +104,21 @@ def _label_lines(table: Table, label: str, log: Log) -> list[str]:
     ]
 
 
-def _is_free_text(table: Table, name: str, log: Log) -> bool:
+def _key_for(table: Table, name: str, log: Log) -> str | None:
+    """`drop` or `categorical`, if the column needs one."""
     try:
         if guess_numbers(table, name, log.warn) is not None:
-            return False
+            return None
         found = read_categories(table, name)
     except DataError as error:
         # A key in the job may settle it, so the job is still written.
         log.warn(str(error))
-        return False
+        return None
     filled = int(found.counts().sum())
     nearly_distinct = is_nearly_distinct(len(found.names), filled)
-    return nearly_distinct or len(found.names) > min(MAX_CATEGORIES, len(table) / 2)
+    if nearly_distinct or len(found.names) > min(MAX_CATEGORIES, len(table) / 2):
+        return "drop"
+    return "categorical" if are_mostly_digits(found) else None
 
 
 def _party_lines(
@@ -129,10 +134,18 @@ def _party_lines(
         "  # for vfl party; see vfl certs",
     ]
     features = [column for column in table.columns if column not in (*ids, label)]
-    if free_text := [column for column in features if _is_free_text(table, column, log)]:
+    keys = {column: _key_for(table, column, log) for column in features}
+    if free_text := [column for column in features if keys[column] == "drop"]:
         lines.append(f"drop: {_listed(free_text)}  # too many different texts for categories")
     if not label:
         lines.append("# disclose: true  # lets the guest call these columns by name, as in reasons")
+    if codes := [column for column in features if keys[column] == "categorical"]:
+        log.warn(
+            f"{table.source} has texts with numbers in them: "
+            f"{listing(list(map(repr, codes)), 5)}. The job lists them under `categorical`. If "
+            "they are amounts, write them as numbers."
+        )
+        return [*lines, f"categorical: {_listed(codes)}  # taken for codes, which have no order"]
     return [*lines, "# categorical: [postcode]  # numbers that are really names"]
 
 

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from vfl.arrays import Floats
-from vfl.data.rows import Column, Kind, bundle
+from vfl.data.rows import Column, Kind, bundle, is_category
 from vfl.engine.base import Engine, Held
 from vfl.errors import listing
-from vfl_datasets import measures
-from vfl_datasets.categories import Categories, read_categories, words_for_missing
+from vfl_datasets import categories, measures
+from vfl_datasets.categories import Categories
 from vfl_datasets.errors import DataError, quote
 from vfl_datasets.parquet import ParquetColumns
 from vfl_datasets.scale import Scale
+from vfl_datasets.spellings import Spellings
 from vfl_datasets.table import Table
 from vfl_datasets.totals import ends_in_its_sum
 
@@ -24,10 +25,17 @@ class Training(Enum):
     # Whatever most cells are, or categories whatever they are.
     GUESS = auto()
     LISTED_CATEGORY = auto()
+    GUESS_AT_FACE_VALUE = auto()
+
+
+class Continued(NamedTuple):
+    """Training goes on from a model, and adds to its categories."""
+
+    kind: Kind
 
 
 # Any later file is read as the kind that training found.
-Reading: TypeAlias = Training | Kind
+Reading: TypeAlias = Training | Continued | Kind
 
 
 class Summary(NamedTuple):
@@ -46,10 +54,6 @@ def is_nearly_distinct(texts: int, filled_cells: int) -> bool:
     return texts >= max(20, 0.75 * filled_cells)
 
 
-def _as_kind(scale: Scale) -> Kind:
-    return "number" if scale == Scale() else scale
-
-
 def as_scale(kind: Kind) -> Scale:
     return kind if isinstance(kind, Scale) else Scale()
 
@@ -65,48 +69,80 @@ def _rounded_up(values: Floats) -> Floats:
     return np.where(exact, values, np.nextafter((values + above) / 2, -np.inf))
 
 
-def _check_categories(
-    table: Table, name: str, found: Categories, reading: Training, summary: Summary
-) -> None:
+def _check_categories(table: Table, name: str, found: Categories, is_guessed: bool) -> list[str]:
+    """Returns the warnings."""
     place, count = f"{table.source}, column {name!r}", len(found.names)
     if count > MAX_CATEGORIES:
-        problem = (
+        raise DataError(
             f"{place} has {count} different texts, and a category may have {MAX_CATEGORIES}. "
             "Group them, or list the column under `drop`."
         )
-        raise DataError(" ".join([problem, *summary.warnings]))
-    filled = len(found) - summary.gaps
-    if reading is Training.GUESS and is_nearly_distinct(count, filled):
-        summary.warnings.append(
-            f"{place} has {count} different texts in {filled} cells, like {quote(found.names[0])}, "
-            "so a model can learn next to nothing from it. Write it as numbers or dates, or list "
-            "it under `drop`."
+    if not is_guessed:
+        return []
+    if categories.are_mostly_digits(found):
+        raise DataError(
+            f"{place} has {count} different texts with numbers in them, like "
+            f"{quote(found.names[count // 2])}. As categories they would lose their order. Write "
+            "them as plain numbers or dates, or list the column under `categorical` or `drop`."
         )
-    if words := words_for_missing(table, name, found):
-        summary.notes.append(
+    if not is_nearly_distinct(count, filled := int(found.counts().sum())):
+        return []
+    return [
+        f"{place} has {count} different texts in {filled} cells, like {quote(found.names[0])}, so "
+        "a model can learn next to nothing from it. Write it as numbers or dates, or list it "
+        "under `drop`."
+    ]
+
+
+def _notes_on(table: Table, name: str, found: Categories, spelt: dict[str, str]) -> list[str]:
+    place, notes = f"{table.source}, column {name!r}", []
+    if odd := next((each for each, usual in spelt.items() if each != usual), None):
+        notes.append(f"{place}: spellings like {quote(odd)} count as {quote(spelt[odd])}.")
+    if words := categories.words_for_missing(table, name, found):
+        notes.append(
             f"{place} has both empty cells and {listing([quote(word) for word in words], 5)}, "
             "which all count as missing. To tell them apart, set `missing: []`."
         )
+    return notes
+
+
+def _read_categories(table: Table, name: str, reading: Reading) -> tuple[Categories, Summary]:
+    known = reading.kind if isinstance(reading, Continued) else reading
+    kind: Kind = "category"
+    notes, warnings = [], []
+    if known in ("category", Training.GUESS_AT_FACE_VALUE):
+        found = categories.read_at_face_value(table, name)
+    elif isinstance(reading, Spellings):
+        found, kind = categories.read_spellings(table, name), reading
+        found = found.respelt(reading.match(found.names))
+    else:
+        found = categories.read_spellings(table, name)
+        rows = found.rows_by_name()
+        known = known if isinstance(known, Spellings) else Spellings.none_yet(rows)
+        spelt, kind = known.learn(rows)
+        found = found.respelt(spelt)
+        if isinstance(reading, Training):
+            warnings = _check_categories(table, name, found, reading is Training.GUESS)
+            notes = _notes_on(table, name, found, spelt)
+    gaps = int((found.codes < 0).sum())
+    return found, Summary(kind, len(found.names), gaps, False, notes, warnings)
 
 
 def read_column(
     table: Table, name: str, reading: Reading, for_thresholds: bool = False
 ) -> tuple[Column, Summary]:
     warnings: list[str] = []
-    measured = None
-    if reading is Training.GUESS:
+    known, measured = reading.kind if isinstance(reading, Continued) else reading, None
+    if known is Training.GUESS:
         measured = measures.guess_numbers(table, name, warnings.append)
-    elif not isinstance(reading, Training) and reading != "category":
-        measured = measures.read_as_trained(table, name, as_scale(reading), warnings.append)
+    elif known is Training.GUESS_AT_FACE_VALUE:
+        measured = measures.guess_numbers(table, name, warnings.append, Scale())
+    elif not isinstance(known, Training) and not is_category(known):
+        measured = measures.read_as_trained(table, name, as_scale(known), warnings.append)
     if measured is None:
-        found = read_categories(table, name)
-        gaps = int((found.codes < 0).sum())
-        summary = Summary("category", len(found.names), gaps, False, [], warnings)
-        if isinstance(reading, Training):
-            _check_categories(table, name, found, reading, summary)
-        return found, summary
+        return _read_categories(table, name, reading)
     values, scale = measured
-    kind = _as_kind(scale) if isinstance(reading, Training) else reading
+    kind = scale if isinstance(known, Training) else known
     summary = Summary(
         kind, None, int(np.isnan(values).sum()), ends_in_its_sum(values), [], warnings
     )

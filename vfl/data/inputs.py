@@ -7,7 +7,15 @@ from typing import NamedTuple, Protocol
 from pydantic import BaseModel
 
 from vfl.arrays import Floats
-from vfl.data.columns import Reading, Training, as_scale, describe, has_totals, hold_columns
+from vfl.data.columns import (
+    Continued,
+    Reading,
+    Training,
+    as_scale,
+    describe,
+    has_totals,
+    hold_columns,
+)
 from vfl.data.guest_columns import (
     read_known_labels,
     read_known_weights,
@@ -16,7 +24,7 @@ from vfl.data.guest_columns import (
     read_weights,
     rows_from,
 )
-from vfl.data.rows import Kind, Rows
+from vfl.data.rows import Kind, Rows, is_category
 from vfl.data.target import Target, objective_of
 from vfl.engine.base import Engine
 from vfl.errors import InputError, listing
@@ -25,6 +33,7 @@ from vfl.job.schema import PartySpec, ValidateFrom
 from vfl.objectives import Objective
 from vfl_datasets.errors import DataError
 from vfl_datasets.ids import read_ids, read_keys
+from vfl_datasets.measures import decimal_mark
 from vfl_datasets.reading import read_table
 from vfl_datasets.table import FileForm, Table, fold
 
@@ -44,6 +53,15 @@ class Trained(NamedTuple):
 
     kinds: dict[str, Kind]
     target: Target | None
+
+    def decimal_marks(self, spec: PartySpec) -> dict[str, str]:
+        """By the folded names that the job has for the columns."""
+        marks = {name: as_scale(kind).decimal for name, kind in self.kinds.items()}
+        if self.target is not None:
+            names = {"label": spec.label, "weight": spec.weight}
+            names["offset"] = spec.offset or self.target.offset
+            marks |= {names[key] or "": mark for key, mark in self.target.decimals.items()}
+        return {fold(name): mark for name, mark in marks.items() if name and mark}
 
     def require_alike(self, source: str, columns: list[str], target: Target | None) -> None:
         now, then = ({fold(name): repr(name) for name in each} for each in (columns, self.kinds))
@@ -78,7 +96,7 @@ class PinnedReading(Protocol):
     """The choices that a resumed run must make as it did before, whatever today's rules say."""
 
     def kind_of(self, table: Table, name: str) -> Kind | None:
-        """None leaves the column to the rules."""
+        """None if the column was read at face value."""
 
     def positive_among(self, classes: list[str]) -> str | None: ...
 
@@ -89,15 +107,10 @@ class RecordedReading(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, inputs: Inputs) -> "RecordedReading":
-        """It has the kinds that no rule would find again, if the rules changed."""
-        kinds = {
-            name: kind
-            for name, kind in inputs.data.kinds.items()
-            if kind == "category" or as_scale(kind).unit is None
-        }
         has_odds = inputs.target is not None and objective_of(inputs.target).has_odds
         return cls(
-            kinds=kinds, positive=inputs.target.classes[1] if inputs.target and has_odds else None
+            kinds=inputs.data.kinds,
+            positive=inputs.target.classes[1] if inputs.target and has_odds else None,
         )
 
     def kind_of(self, table: Table, name: str) -> Kind | None:
@@ -105,6 +118,12 @@ class RecordedReading(BaseModel, frozen=True):
 
     def positive_among(self, classes: list[str]) -> str | None:
         return self.positive
+
+
+def _as_before(kind: Kind | None, reading: Reading) -> Reading:
+    if reading is Training.LISTED_CATEGORY and not is_category(kind):
+        return "category"
+    return kind or Training.GUESS_AT_FACE_VALUE
 
 
 def offset_column(spec: PartySpec, target: Target | None) -> str | None:
@@ -134,7 +153,7 @@ class Reader:
     def _key(self, key: str) -> str:
         return f"`parties.{self._name}.{key}`"
 
-    def _open(self, path: Path) -> Table:
+    def _open(self, path: Path, trained: Trained | None) -> Table:
         spec = self._spec
         form = FileForm(
             spec.header,
@@ -157,6 +176,12 @@ class Reader:
             fold(name) for name in (*spec.id, *(spec.join or ()), *spec.drop, *spec.categorical)
         }
         table.not_numbers = {name for name in table.columns if fold(name) in named}
+        table.percent = spec.percent
+        if trained is not None:
+            marks = trained.decimal_marks(spec)
+            table.trained_marks = {
+                name: marks[fold(name)] for name in table.columns if fold(name) in marks
+            }
         return table
 
     def _find(self, table: Table, key: str) -> list[str]:
@@ -181,7 +206,7 @@ class Reader:
             if getattr(spec, key) is None:
                 raise InputError(f"{self._key(key)} is missing. Training needs it.")
         assert spec.data is not None
-        table, target, labels, weights = self._open(spec.data), None, None, None
+        table, target, labels, weights = self._open(spec.data, earlier), None, None, None
         if spec.role == "guest":
             target = self._target(table, objective, earlier, pinned)
             labels = self._labels(table, target)
@@ -190,14 +215,16 @@ class Reader:
                 weights = read_weights(table, name, self._log)
         columns = self._infer_columns(table)
         if pinned is not None:
-            columns |= {
-                name: (name, pinned.kind_of(table, name) or reading)
+            columns = {
+                name: (name, _as_before(pinned.kind_of(table, name), reading))
                 for name, (_, reading) in columns.items()
-                if reading is Training.GUESS
             }
         if earlier is not None:
             earlier.require_alike(table.source, list(columns), target)
-            columns = self._known_columns(table, earlier.kinds)
+            columns = {
+                name: (spelling, Continued(earlier.kinds[name]))
+                for name, (spelling, _) in self._known_columns(table, earlier.kinds).items()
+            }
         validates = None
         if spec.validate_from is not None:
             [name] = self._find(table, "validate_from")
@@ -209,7 +236,7 @@ class Reader:
             return Inputs(train, validation, target)
         if spec.validation is None:
             return Inputs(data, None, target)
-        table = self._open(spec.validation)
+        table = self._open(spec.validation, Trained(data.kinds, target))
         labels = self._labels(table, target) if target else None
         weights = read_validation_weights(table, spec.weight, self._log)
         columns = self._known_columns(table, data.kinds)
@@ -233,7 +260,14 @@ class Reader:
         )
         if objective.has_odds:
             self._log.note(f"The label is {label!r}, and {target.classes[1]!r} is positive.")
-        return target.model_copy(update={"offset": next(iter(self._find(table, "offset")), None)})
+        decimals = {
+            key: mark
+            for key in ("weight", "offset", *(() if target.classes else ("label",)))
+            for name in self._find(table, key)
+            if (mark := decimal_mark(table, name))
+        }
+        offset = next(iter(self._find(table, "offset")), None)
+        return target.model_copy(update={"offset": offset, "decimals": decimals})
 
     def _labels(self, table: Table, target: Target) -> Floats:
         [label] = self._find(table, "label")
@@ -242,7 +276,7 @@ class Reader:
     def for_prediction(self, kinds: dict[str, Kind], target: Target | None = None) -> Rows:
         """With a target the rows have labels, which are NaN where the file gives none."""
         spec = self._spec
-        table = self._open(file_to_score(self._name, spec))
+        table = self._open(file_to_score(self._name, spec), Trained(kinds, target))
         self._require_disclosed_columns(table)
         labels = read_known_labels(table, spec.label, target, self._log) if target else None
         weights = read_known_weights(table, spec.weight, self._log)
@@ -256,6 +290,9 @@ class Reader:
                     f"{self._key(key)} lists {min(clash)!r}, which is the id, label or weight, "
                     "or the column of `offset`, `join` or `validate_from`. Remove it."
                 )
+        self._find(table, "percent")
+        if isinstance(self._spec.date_format, dict):
+            self._find(table, "date_format")
         listed = self._find(table, "features")
         unused = reserved.union(self._find(table, "drop"))
         categorical = set(self._find(table, "categorical"))
@@ -272,7 +309,7 @@ class Reader:
 
     def _require_numbers_for_monotone(self, table: Table, kinds: dict[str, Kind]) -> None:
         for name in self._find(table, "monotone"):
-            if kinds.get(name) == "category":
+            if is_category(kinds.get(name)):
                 raise InputError(
                     f"{self._key('monotone')} lists {name!r}, which holds categories, and those "
                     "have no order. Remove it there, or write the column as numbers."

@@ -22,16 +22,17 @@ from vfl.engine.local import LocalEngine
 from vfl_datasets import parquet
 from vfl_datasets.categories import Categories
 from vfl_datasets.scale import Scale
+from vfl_datasets.spellings import Spellings
 
 T = TypeVar("T")
 Column: TypeAlias = Floats | Categories
 Columns: TypeAlias = dict[str, Column]
-# A scale stands for numbers about which training settled more, such as a unit.
-Kind: TypeAlias = Literal["number", "category"] | Scale
+# What training has settled about a column. One with only a word is read at face value.
+Kind: TypeAlias = Literal["number", "category"] | Scale | Spellings
 
 
 def is_category(kind: Kind | None) -> bool:
-    return kind == "category"
+    return kind == "category" or isinstance(kind, Spellings)
 
 
 def bundle(items: Sequence[T], rows: int) -> list[Sequence[T]]:

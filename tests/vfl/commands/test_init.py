@@ -54,6 +54,18 @@ def test_a_column_that_needs_a_key_is_named_and_the_job_still_written(tmp_path, 
     assert load_job(tmp_path / "job.yaml").parties["telco"].drop == []
 
 
+def test_codes_are_listed_and_an_open_choice_of_label_is_shown(tmp_path, capsys):
+    rows = "".join(f"{at},B{100 + at % 60},{['gold', 'silver'][at % 2]}\n" for at in range(200))
+    (tmp_path / "bank.csv").write_text(f"id,branch,y\n{rows}")
+    init([tmp_path / "bank.csv"], out=(out := tmp_path / "job.yaml"))
+    assert "`positive_label`" in capsys.readouterr().err
+    text = out.read_text()
+    assert "gold or silver" in text
+    out.write_text(text.replace("# positive_label:", "positive_label: gold"))
+    assert check_job(load_job(out), None, lambda *_: None) == ["bank"]
+    assert load_job(out).parties["bank"].categorical == ["branch"]
+
+
 @pytest.mark.parametrize(
     ("protocol", "hosts", "variant"),
     [

@@ -1,6 +1,8 @@
 """What training settles about a column holds for every later file."""
 
 import json
+from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -9,13 +11,18 @@ import pytest
 from tests.jobs import rounds
 from tests.running import run
 from tests.tables import read, save, save_sheet
+from vfl.data.columns import read_column
 from vfl.data.guest_columns import read_known_labels
+from vfl.data.inputs import Reader, RecordedReading, Trained
 from vfl.data.target import Target
+from vfl.engine.local import LocalEngine
 from vfl.events import Log
 from vfl.launch.staging import stage
+from vfl.objectives import Binary, Regression
 from vfl.run.loading import load_job
 from vfl.storage import checksum
 from vfl_datasets.reading import read_table
+from vfl_datasets.scale import Scale
 from vfl_datasets.table import FileForm
 
 
@@ -79,6 +86,7 @@ def test_a_model_of_format_1_knows_no_unit_to_warn_of(tmp_path):
     assert "the unit '$'" in run(content, tmp_path / "new", model=model).said("warning")
     part = json.loads((model / "host" / "model.json").read_text())
     del part["sha256"], part["format"]
+    part["columns"] = {"v": "number"}
     (model / "host" / "model.json").write_text(
         json.dumps(part | {"format": 1, "sha256": checksum(part)})
     )
@@ -95,7 +103,8 @@ def test_a_frames_numbers_keep_their_values_beside_text(tmp_path):
 def test_workers_settle_a_column_and_warn_as_the_party_would(tmp_path):
     (parts := tmp_path / "parts").mkdir()
     ids = [f"r{at:04}" for at in range(200)]
-    frame = pd.DataFrame({"id": ids, "v": [f"{step + 10}/01/2024" for step in STEPS], "w": ids})
+    notes = [f"called on {each}" for each in ids]
+    frame = pd.DataFrame({"id": ids, "v": [f"{step + 10}/01/2024" for step in STEPS], "w": notes})
     frame[:50].drop(columns="w").to_parquet(parts / "0")
     frame[50:].rename(columns={"v": "V"}).to_parquet(parts / "1")
     content = job(tmp_path, "secureboost", parts, parts, STEPS // 2)
@@ -103,6 +112,148 @@ def test_workers_settle_a_column_and_warn_as_the_party_would(tmp_path):
     trained = assert_scores_as_validated(content, tmp_path)
     assert trained.part("host")["columns"]["v"]["date_format"] == "%d/%m/%Y"
     assert "column 'w' has 150 different texts" in trained.said("warning")
+
+
+def written(tmp_path, text, name="data"):
+    (tmp_path / name).write_text(text, "utf-8")
+    return tmp_path / name
+
+
+def reader(data, **keys):
+    guest = {"role": "guest", "data": data, "label": "y", **keys}
+    job = load_job({"protocol": "vflwc", "parties": {"bank": guest, "host": {"role": "host"}}})
+    return Reader("bank", job.parties["bank"], LocalEngine(), Log(lambda _: None))
+
+
+@pytest.mark.parametrize(
+    ("training", "later", "value"),
+    [
+        ('id,v\na,"1.234,50"', "id,v\na,8.500", 8500),
+        ('id,v\na,"1.234,50"', "id;v\na;8,500", 8.5),
+        ("id;v;w\na;950;0,5", "id,v,w\na,8.500,1", 8500),
+        ('id,v,w\na,"1.234,50",0.25', "id,v,w\na,8.500,0.75", 8500),
+        ("id;v\na;1.234,50 €", "id,v\na,8.500 €", 8500),
+        ("id,v\na,1234.5", 'id,v\na,"8,500"', 8500),
+        ("id,v\na,1234.5", "id;v\na;8.500", 8.5),
+        # These files show that they are written in the other way.
+        ("id;v\na;1.234,50", "id,v\na,8.500\nb,12.25", 8.5),
+        ("id;v;w\na;1.234,50;0,5", "id,v,w\na,8.500,0.25", 8.5),
+        ("id,v,w\na,1234.5,0.5", 'id,v,w\na,8.500,"0,25"', 8500),
+    ],
+)
+def test_a_later_file_has_the_decimal_mark_of_training(tmp_path, training, later, value):
+    found = read(written(tmp_path, later, "later"), read(written(tmp_path, training)))
+    assert (found.v[0], found.warnings) == (value, "")
+
+
+def test_unrelated_rows_have_no_say_in_each_others_marks(tmp_path):
+    kind = read(written(tmp_path, "id;v\na;1.234,50")).kinds["v"]
+    table = read_table(save(tmp_path, ["8.500", "12.25"]), FileForm(), ["id"])
+    values, _ = read_column(replace(table, has_unrelated_rows=True), "v", kind)
+    assert values.tolist() == [8500, 12.25]
+
+
+def test_the_guests_other_columns_keep_their_marks_too(tmp_path):
+    data = written(tmp_path, "id;v;w;o;y\na;1,5;2,5;0,5;1.234,5\nb;2;1;0;7")
+    later = written(tmp_path, 'id,v,w,o,y\nc,1.001,"1,002",1.003,1.004', "later")
+    keys = {"weight": "w", "offset": "o"}
+    inputs = reader(data, validation=later, **keys).for_training(Regression)
+    earlier = Trained(inputs.data.kinds, inputs.target)
+    for rows in (
+        inputs.validation,
+        reader(later, **keys).for_training(Regression, earlier).data,
+        reader(data, predict=later, **keys).for_prediction(*earlier),
+    ):
+        found = [*rows.fetch(["v"])["v"], *rows.weights, *rows.offsets[0], *rows.labels]
+        assert found == [1001, 1.002, 1003, 1004]
+
+
+def test_spellings_of_a_category_are_the_most_common_one(tmp_path):
+    texts = ["New York", "NEW YORK", "New  York", "New York", "Köln", "KÖLN", "Köln"]
+    trained = read(save(tmp_path, texts))
+    assert (trained.v, trained.warnings) == (["New York"] * 4 + ["Köln"] * 3, "")
+    assert "spellings like" in trained.notes
+    later = read(save(tmp_path, ["new  york", "KÖLN", "KÖLN", "Bern"]), trained)
+    assert later.v == ["New York", "Köln", "Köln", "Bern"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"),
+    [
+        ({"a": 20, "A": 25, "b": 22, "B": 20}, 4),
+        ({"Aa": 30, "AA": 20, "Baa": 30, "BBB": 20}, 4),
+        ({"kQzt": 20, "KqZt": 20, "mmXa": 20}, 3),
+        ({"A": 90, "a": 15, "B": 100}, 3),
+        ({"NY": 45, "ny": 5, "CA": 40, "ca": 3, "VT": 6}, 3),
+        ({"Y": 20, "y": 20, "N": 20, "n": 20}, 2),
+        ({"Own": 20, "OWN": 20, "Rent": 20, "RENT": 20}, 2),
+        ({"McAllen": 20, "MCALLEN": 20, "Waco": 20, "Austin": 20}, 3),
+    ],
+    ids=str,
+)
+def test_case_may_be_what_tells_codes_apart(tmp_path, rows, count):
+    trained = read(save(tmp_path, np.repeat(list(rows), list(rows.values())).tolist()))
+    assert len(set(trained.v)) == count
+    assert set(read(save(tmp_path, list(rows)), trained).v) == set(trained.v)
+
+
+def test_the_spelling_of_a_single_row_is_not_stored(tmp_path):
+    trained = read(save(tmp_path, ["Lyon", "LYON", "Lyon", "Ada Byron"]))
+    assert trained.kinds["v"].names == ("Lyon",)
+
+
+def test_training_that_goes_on_adds_to_the_spellings(tmp_path):
+    first = reader(written(tmp_path, "id,v,y\na,Lyon,0\nb,Lyon,1")).for_training(Binary)
+    data = written(tmp_path, "id,v,y\na,LYON,0\nb,Bern,1\nc,BERN,1\nd,Bern,0")
+    rows = reader(data).for_training(Binary, Trained(first.data.kinds, first.target)).data
+    assert rows.fetch(["v"])["v"].names == list(rows.kinds["v"].names) == ["Bern", "Lyon"]
+
+
+@pytest.mark.parametrize("places", [2, 3, 10, 18])
+def test_a_decimal_is_the_category_of_its_number(tmp_path, places):
+    numbers = [Decimal(each).quantize(Decimal(10) ** -places) for each in ("0", "1", "2.5", "100")]
+    for form in ("parquet", "csv"):
+        trained = read(save(tmp_path, numbers * 2, form), categorical="v")
+        assert [trained.v[at] for at in (0, 1, 3)] == ["0", "1", "100"]
+        assert read(save(tmp_path, [0.0, 1.0, 2.5, 100.0], "parquet"), trained).v == trained.v[:4]
+    pd.DataFrame({"id": ["a", "b"], "y": numbers[:2]}).to_parquet(tmp_path / "bank")
+    target = reader(tmp_path / "bank", positive_label=0).for_training(Binary).target
+    assert target.classes == ["1", "0"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "kind", "values"),
+    [
+        (["Lyon", "LYON", "New  York"], "category", ["Lyon", "LYON", "New  York"]),
+        (["$1.2M", "$850K"], "category", ["$1.2M", "$850K"]),
+        (["1yrs 2mon", "2yrs 0mon"], "category", ["1yrs 2mon", "2yrs 0mon"]),
+        (["0E-10", "x", "z"], "category", ["0E-10", "x", "z"]),
+        (["$850K", "$9.5K"], Scale(unit="$ k"), [850, 9.5]),
+        (["5%", "7"], Scale(unit="%"), [0.05, 7]),
+        (["007", "7"], "number", [7, 7]),
+        (["9999-12-31", "1900-01-01"], Scale("date"), [2958465, 2]),
+        (["15/06/35"], Scale("date", date_format="%d/%m/%Y"), [12950]),
+        (["24/02/01", "25/03/01"], Scale("date"), [36946, 36975]),
+    ],
+    ids=lambda each: each[0] if isinstance(each, list) and isinstance(each[0], str) else "",
+)
+def test_a_model_or_a_run_without_a_record_reads_at_face_value(tmp_path, texts, kind, values):
+    rows = "".join(f"{at},{text},{at % 2}\n" for at, text in enumerate(texts * 2))
+    own = reader(path := written(tmp_path, f"id,v,y\n{rows}"), predict=path)
+    resumed = own.for_training(Binary, pinned=RecordedReading(kinds={}, positive=None)).data
+    for found in (own.for_prediction({"v": kind}), resumed):
+        v = found.fetch(["v"])["v"]
+        assert ([v.names[at] for at in v.codes] if kind == "category" else list(v)) == values * 2
+
+
+def test_a_run_resumes_with_the_reading_that_it_recorded(tmp_path):
+    rows = ["a;Lyon;$1,2M;1y 2m;15/06/35;0", "b;LYON;$850K;3m;31/12/9999;1"]
+    path = written(tmp_path, "\n".join(["id;city;sum;age;ends;y", *rows]))
+    own = reader(path, date_format="%d/%m/20%y")
+    first = own.for_training(Binary)
+    record = RecordedReading.model_validate_json(RecordedReading.of(first).model_dump_json())
+    again = own.for_training(Binary, pinned=record).data
+    assert (again.kinds, again.digest()) == (first.data.kinds, first.data.digest())
 
 
 def test_nearly_distinct_text_gets_a_warning(tmp_path):
@@ -146,9 +297,9 @@ def test_several_rows_of_totals_and_notes_are_left_out(tmp_path, below):
     assert "row 8 is a row of totals" in found.warnings
 
 
-def test_totals_among_the_rows_are_named(tmp_path):
-    found = read(save_sheet(tmp_path / "data.xlsx", [["id", "v"], ["Total", 3], [1, 1], [2, 2]]))
-    assert "row 2, column 'id': the id is 'Total'" in found.warnings
+def test_totals_among_the_rows_are_refused(tmp_path):
+    with pytest.raises(DataError, match="row 2, column 'id': the id is 'Total'"):
+        read(save_sheet(tmp_path / "data.xlsx", [["id", "v"], ["Total", 3], [1, 1], [2, 2]]))
 
 
 @pytest.mark.parametrize("form", ["csv", "xlsx", "parquet"])
