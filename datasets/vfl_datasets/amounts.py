@@ -63,6 +63,7 @@ _SHARED_SIGNS = {
 }
 # These start names as often as amounts: R1, TOP 10.
 _ALSO_NAMES = ("R", "RM", "RS", "RP", "FR", "KR", "TL", "TK", "DH", "ALL", "TOP", "CUP", "PHP")
+_LONGEST_AFFIXES = 100
 _MINUS = "-−–‒‐‑"
 _WORD = r"(?:[^\W\d_]|[°‰/]|[$€£]/)(?:[^\W\d_]|[°/.·$€£])*[23]?"
 # The plurals that do not just add an s.
@@ -173,6 +174,9 @@ def _credit_or_debit(before: str, after: str) -> _Affixes | None:
 
 def _read_affixes(before: str, after: str) -> _Affixes | None:
     """None if a number between these is no amount."""
+    # The patterns below take quadratic time on a long text.
+    if len(before) + len(after) > _LONGEST_AFFIXES:
+        return None
     # An ordinal, or a code whose last digits are masked, like 941xx.
     if re.fullmatch("(?i)st|nd|rd|th|xx+", after):
         return None

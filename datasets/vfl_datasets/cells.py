@@ -44,7 +44,9 @@ def text(table: Table, name: str) -> pa.Array:
     try:
         if pa.types.is_timestamp(column.type) and _is_all_midnights(column):
             column = column.cast(pa.date32())
-        cells = tidy(_uuids_as_text(column))
+        column = _uuids_as_text(column).cast(pa.string())
+        table.require_short(name, column)
+        cells = tidy(column)
     except pa.ArrowException:
         raise DataError(
             f"{table.source}, column {name!r} holds {column.type}, neither numbers nor text. "

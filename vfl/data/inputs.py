@@ -184,6 +184,13 @@ class Reader:
             }
         return table
 
+    def _named(self) -> list[str]:
+        """The columns that the job itself speaks of."""
+        spec = self._spec
+        single = [spec.label, spec.weight, spec.offset]
+        listed = [*spec.id, *(spec.join or ()), *spec.drop, *(spec.features or ())]
+        return [*listed, *filter(None, single)]
+
     def _find(self, table: Table, key: str) -> list[str]:
         names = getattr(self._spec, key)
         if names is None or isinstance(names, bool):
@@ -295,7 +302,7 @@ class Reader:
             self._find(table, "date_format")
         listed = self._find(table, "features")
         unused = reserved.union(self._find(table, "drop"))
-        categorical = set(self._find(table, "categorical"))
+        categorical = table.codes.union(self._find(table, "categorical"))
         columns: dict[str, tuple[str, Reading]] = {
             name: (name, Training.LISTED_CATEGORY if name in categorical else Training.GUESS)
             for name in (table.columns if self._spec.features is None else listed)
@@ -335,6 +342,8 @@ class Reader:
         labels: Floats | None,
         weights: Floats | None = None,
     ) -> Rows:
+        meant = [spelling for spelling, kind in columns.values() if kind is not Training.GUESS]
+        table.require_no_strays([*meant, *self._named()])
         ids, order = read_ids(table, self._find(table, "id"), self._log.warn)
         offsets, customers = None, None
         if target is not None and (name := offset_column(self._spec, target)) is not None:
@@ -353,9 +362,9 @@ class Reader:
             for warning in each.warnings:
                 self._log.warn(warning)
         if has_totals(summaries):
-            self._log.warn(
+            raise DataError(
                 f"{table.source}, row {table.row_number(len(table) - 1)} holds the sums of the "
-                "rows above. If it is a row of totals, remove it."
+                "rows above. Remove the row, or move it up if it is a customer."
             )
         kinds = {name: each.kind for name, each in summaries.items()}
         differing = tuple(name for name, each in summaries.items() if each.differs_by_percent)

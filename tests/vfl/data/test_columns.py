@@ -21,6 +21,7 @@ from vfl.launch.staging import stage
 from vfl.objectives import Binary, Regression
 from vfl.run.loading import load_job
 from vfl.storage import checksum
+from vfl_datasets.errors import DataError
 from vfl_datasets.reading import read_table
 from vfl_datasets.scale import Scale
 from vfl_datasets.table import FileForm
@@ -277,9 +278,11 @@ def test_a_row_of_totals_is_left_out(tmp_path, last):
         assert (found.v, "row 8 is a row of totals" in found.warnings) == ([1, 2, 3, 4, 5, 6], True)
 
 
-def test_a_row_of_sums_without_the_word_gets_a_warning(tmp_path):
-    assert "row 8 holds the sums" in read(save(tmp_path, [1, 2, 3, 4, 5, 6, 21])).warnings
-    assert read(save(tmp_path, [1, 2, 3, 4, 5, 6, 20])).warnings == ""
+def test_a_row_of_sums_without_the_word_is_refused(tmp_path):
+    with pytest.raises(DataError, match="row 8 holds the sums"):
+        read(save(tmp_path, [1, 2, 3, 4, 5, 6, 21]))
+    for chance in ([1, 2, 3, 4, 5, 6, 20], [1, 1, 1, 1, 1, 5]):
+        assert read(save(tmp_path, chance)).warnings == ""
 
 
 @pytest.mark.parametrize(
