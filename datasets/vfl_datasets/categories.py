@@ -74,17 +74,24 @@ def _shortest(name: str, is_number: bool) -> str:
 
 
 def are_mostly_digits(found: Categories) -> bool:
-    """Whether a column has many texts like A123 or 5 ft 11, which may well stand for numbers."""
-    if len(found.names) <= cells.CHOICES:
+    """Whether a column has many texts like A123, 5 ft 11 or about 1200, which may be amounts.
+
+    A word with a running number, like Branch 12, is a name.
+    """
+    count = len(found.names)
+    if count <= cells.CHOICES:
         return False
     shapes = [re.sub(r"\d+", "0", name) for name in found.names]
-    has_few_shapes = 5 * len(set(shapes)) <= len(shapes)
-    like_numbers = [
-        2 * sum(map(str.isdigit, name)) > sum(map(str.isalnum, name))
-        or (has_few_shapes and re.match(r"\W*0", shape) is not None)
-        for name, shape in zip(found.names, shapes, strict=True)
-    ]
-    return 2 * sum(like_numbers) > len(like_numbers)
+    has_few_shapes = 5 * len(set(shapes)) <= count
+
+    def is_like_a_number(name: str, shape: str) -> bool:
+        digits = sum(map(str.isdigit, name))
+        if 2 * digits > sum(map(str.isalnum, name)):
+            return True
+        is_running = digits <= len(str(count)) and not re.search(r"^\W*0|0.+0", shape)
+        return has_few_shapes and not is_running
+
+    return 2 * sum(map(is_like_a_number, found.names, shapes)) > count
 
 
 def words_for_missing(table: Table, name: str, found: Categories) -> list[str]:

@@ -237,7 +237,9 @@ def test_an_odd_cell_among_durations_is_named(tmp_path, odd):
         read(save(tmp_path, ["1yrs 2mon", "2yrs 0mon", odd]))
 
 
-@pytest.mark.parametrize("form", ["{} ft {} in", "{}/{}0", "B{}0{}", "{}-{}00 staff", "9{}{}xx"])
+@pytest.mark.parametrize(
+    "form", ["{} ft {} in", "{}/{}0", "B{}0{}", "{}-{}00 staff", "9{}{}xx", "approximately {}{}0"]
+)
 def test_many_texts_of_digits_are_categories_only_by_the_key(tmp_path, form):
     texts = [form.format(*divmod(at, 10)) for at in range(10, 90)] * 3
     with pytest.raises(DataError, match=r"column 'v' has 80 different texts.*`categorical`"):

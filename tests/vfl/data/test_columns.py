@@ -104,7 +104,7 @@ def test_a_frames_numbers_keep_their_values_beside_text(tmp_path):
 def test_workers_settle_a_column_and_warn_as_the_party_would(tmp_path):
     (parts := tmp_path / "parts").mkdir()
     ids = [f"r{at:04}" for at in range(200)]
-    notes = [f"called on {each}" for each in ids]
+    notes = [f"call {at}" for at in range(200)]
     frame = pd.DataFrame({"id": ids, "v": [f"{step + 10}/01/2024" for step in STEPS], "w": notes})
     frame[:50].drop(columns="w").to_parquet(parts / "0")
     frame[50:].rename(columns={"v": "V"}).to_parquet(parts / "1")
