@@ -14,6 +14,7 @@ from vfl_datasets.amount_columns import guess_amounts, is_optional, read_amounts
 from vfl_datasets.amounts import may_be_same
 from vfl_datasets.errors import DataError
 from vfl_datasets.moments import read_typed
+from vfl_datasets.parquet import ParquetColumns
 from vfl_datasets.scale import Floats, Measured, Scale, Warn
 from vfl_datasets.table import SAMPLE_ROWS, Stored, Table, fold
 
@@ -25,6 +26,8 @@ UNSETTLED = Scale(at_face_value=False)
 def guess_numbers(table: Table, name: str, warn: Warn, rules: Scale = UNSETTLED) -> Measured | None:
     """None if the column is one of categories."""
     cure = "Mend the cell, list it in `missing`, or list the column under `categorical`."
+    if counts := _periods_at_face_value(table, name, rules):
+        return counts
     if typed := read_typed(table, name, rules):
         return dates.without_placeholders(table, name, typed, warn)
     # A format like %Y%m%d makes dates of what would be numbers.
@@ -68,6 +71,8 @@ def read_as_trained(table: Table, name: str, trained: Scale, warn: Warn) -> Meas
     if trained.kind != "number":
         found = dates.read_dates(table, name, trained, warn)
         return dates.without_placeholders(table, name, found, warn)
+    if counts := _periods_at_face_value(table, name, trained):
+        return counts
     stored = table.columns[name].type
     if trained.unit is None and pa.types.is_decimal(stored):
         # A model without a record of units has thresholds with Arrow's rounding.
@@ -130,6 +135,15 @@ def _checked(table: Table, name: str, found: Measured) -> Measured:
         problem = "the number is infinite or nearly so. Mend or empty the cell."
         raise table.error(int(huge.argmax()), name, problem)
     return Measured(values, found.scale)
+
+
+def _periods_at_face_value(table: Table, name: str, rules: Scale) -> Measured | None:
+    """The numbers that pandas stores, like 648 for 2024-01."""
+    if not rules.at_face_value or not isinstance(table.columns, ParquetColumns):
+        return None
+    if (counts := table.columns.period_counts(name)) is None:
+        return None
+    return _checked(table, name, Measured(counts.cast(pa.float64()).to_numpy(), Scale()))
 
 
 def _with_percent(table: Table, name: str, rules: Scale) -> Scale:

@@ -22,6 +22,8 @@ def _spaced(name: str) -> str:
 
 
 def _without_last_zeros(name: str) -> str:
+    if re.fullmatch(r"0E-\d+", name):
+        return "0"
     return name.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.\d+", name) else name
 
 

@@ -247,6 +247,15 @@ def test_a_model_or_a_run_without_a_record_reads_at_face_value(tmp_path, texts, 
         assert ([v.names[at] for at in v.codes] if kind == "category" else list(v)) == values * 2
 
 
+def test_periods_at_face_value_are_the_numbers_that_pandas_stores(tmp_path):
+    months = pd.period_range("2024-01", periods=2, freq="M")
+    pd.DataFrame({"id": ["a", "b"], "v": months, "y": [0, 1]}).to_parquet(path := tmp_path / "bank")
+    own = reader(path, predict=path)
+    resumed = own.for_training(Binary, pinned=RecordedReading(kinds={}, positive=None)).data
+    for found in (own.for_prediction({"v": "number"}), resumed):
+        assert found.fetch(["v"])["v"].tolist() == [648, 649]
+
+
 def test_a_run_resumes_with_the_reading_that_it_recorded(tmp_path):
     rows = ["a;Lyon;$1,2M;1y 2m;15/06/35;0", "b;LYON;$850K;3m;31/12/9999;1"]
     path = written(tmp_path, "\n".join(["id;city;sum;age;ends;y", *rows]))
