@@ -13,7 +13,7 @@ from vfl.arrays import Positions, as_bits
 from vfl.data.inputs import Inputs, RecordedReading
 from vfl.data.rows import Fold, Rows, Split
 from vfl.data.target import Target, objective_of
-from vfl.drift.profiles import Profile, profile_columns, profile_scores
+from vfl.drift.profiles import FileProfile, Profile, profile_columns, profile_scores
 from vfl.errors import InputError, listing
 from vfl.exposure import findings as exposure
 from vfl.exposure.folds import ColumnEvidence, LabelEvidence
@@ -28,6 +28,7 @@ from vfl.role.context import Party
 from vfl.role.protocol import GuestOutcome, Outcome, Protocol
 from vfl.role.rounds import Rounds
 from vfl.run import resuming, unmatched
+from vfl.run.changes import checked_profile
 from vfl.run.evaluation import describe_data, evaluate
 from vfl.run.folds import (
     FoldScores,
@@ -67,6 +68,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
     require_signal(train, target)
     require_rows_of_each_class(folds, objective)
     _check_split(party, split, objective, earlier)
+    of_file = checked_profile(party, task, inputs, train, earlier)
     known = EarlierCustomers(party, task.earlier, earlier)
 
     scores, evidence = FoldScores(party, folds, objective), LabelEvidence(folds)
@@ -84,7 +86,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
     party.enter("report")
     folder, part, alone = (
         task.out / party.name,
-        _model_part(party, run, split, outcome, target),
+        _model_part(party, run, split, outcome, target, of_file),
         None,
     )
     if party.job.unmatched == unmatched.GUEST_ONLY:
@@ -200,6 +202,7 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings,
     train, validation = alignment.intersect_as_host(party, files, training=True)
     split, folds = Split(train, validation), folds_of(party, train)
     rows = _count_rows(party, split, sum(map(len, files)))
+    of_file = checked_profile(party, task, inputs, train, earlier)
 
     evidence = ColumnEvidence(folds)
     for each, run, rounds in _runs(party, task, inputs, split, folds, earlier):  # noqa: B007
@@ -207,7 +210,7 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings,
         evidence.add(outcome.exposure, each.fold)
 
     party.enter("report")
-    _model_part(party, run, split, outcome, None).write(task.out)
+    _model_part(party, run, split, outcome, None, of_file).write(task.out)
     findings = _describe_model(party, protocol, outcome, task.out)
     findings.rows = rows
     findings.exposure = exposure.of_columns(
@@ -270,7 +273,12 @@ def _profile(train: Rows, outcome: Outcome) -> Profile:
 
 
 def _model_part(
-    party: Party, run: str, split: Split, outcome: Outcome, target: Target | None
+    party: Party,
+    run: str,
+    split: Split,
+    outcome: Outcome,
+    target: Target | None,
+    of_file: FileProfile,
 ) -> ModelPart:
     return ModelPart(
         run=run,
@@ -283,5 +291,6 @@ def _model_part(
         importance=outcome.importance,
         model=outcome.model,
         profile=_profile(split.train, outcome),
+        file_profile=of_file,
         monotone=party.job.parties[party.name].monotone,
     )

@@ -82,7 +82,10 @@ def test_changed_units_are_noticed_though_no_row_matches(folder):
     job = job_with_few_matches("vflwc")
     rows = job["parties"]["bank"]["predict"]
     strangers = with_keys(job, bank={"predict": rows.assign(id="x" + rows.id, x0=rows.x0 * 1000)})
-    predicted = run(strangers, folder(), model=run(job, folder()).out)
+    model = run(job, folder()).out
+    with pytest.raises(InputError, match=r"'x0', its numbers are about 1,000 times larger"):
+        run(strangers, folder(), model=model)
+    predicted = run(strangers, folder(), model=model, accept_changes=True)
     assert set(predicted.scores.model) == {"guest_only"}
     assert predicted.report["changes"]["parties"] == ["bank"]
     assert "The column 'x0' of bank has changed" in predicted.said("warning")
