@@ -167,6 +167,11 @@ rounding of the gradient's size:
   old: math.ldexp(1, math.frexp(largest)[1])
   new: largest
   test: tests/privacy/test_nn.py
+no gradient for the few exceptions of a remote layer's column:
+  file: vfl/nn/host.py
+  old: features.integers[rare] = 0
+  new: pass
+  test: tests/vfl/nn/test_nn.py::test_small_and_changing_batches_are_refused_and_a_rare_column_gets_no_gradient
 
 # Keys and openings
 
@@ -313,6 +318,11 @@ re-randomising in fastahe.phe on other backends:
   old: atom.cell if claim_fresh(atom.fresh) else self._hide(atom.cell)
   new: atom.cell
   test: *numbers
+re-randomising of a tiny number's twin:
+  file: crypto/fastahe/phe/_engines.py
+  old: self._hide(atom.twin.cell)
+  new: atom.twin.cell
+  test: tests/fastahe/phe/test_tiny.py::test_every_export_of_a_twin_is_new
 forks of fastahe.phe share no noise:
   file: crypto/fastahe/phe/_engines.py
   old: if self._owner != os.getpid()
