@@ -81,6 +81,14 @@ def test_callers_that_say_nothing_on_the_hosts_port_are_closed(
         assert service.client.score(trees.rows) == trees.expected
 
 
+def test_without_a_token_of_the_users_a_stranger_is_refused(trees, services, monkeypatch):
+    service = services(trees.job, trees.model)
+    monkeypatch.delenv("VFL_API_TOKEN")
+    assert service.start_all().client.post({"rows": trees.rows})[0] == 401
+    client = Client(service.port, (service.state("bank") / "token").read_text())
+    assert client.score(trees.rows) == trees.expected
+
+
 def test_off_loopback_it_needs_tls(trees, certificates, monkeypatch):
     plain, secured = load_job(trees.job), load_job(with_tls(trees.job, certificates))
     assert http_settings(plain, "0.0.0.0:8080", insecure=True).url == "http://0.0.0.0:8080"
