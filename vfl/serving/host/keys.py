@@ -31,6 +31,11 @@ class TableKey(BaseModel, frozen=True):
     key: Hex
     data: FileVersion
     mask_keys: MaskKeys
+    # What the next file is held to: the hash of all but the file that went into the answers, the
+    # file's rows, and the places of the faults that were accepted in it.
+    settings: Hex | None = None
+    rows: int = 0
+    accepted: list[str] = []
 
     def __repr__(self) -> str:
         return "<TableKey>"
