@@ -19,6 +19,7 @@ from vfl_datasets.categories import Categories, read_categories
 from vfl_datasets.errors import DataError, quote
 from vfl_datasets.measures import read_as_trained, read_numbers
 from vfl_datasets.scale import Warn
+from vfl_datasets.spellings import Spellings
 from vfl_datasets.table import Table, fold
 
 # Beyond e⁵⁰, a column is an exposure itself, and not its logarithm.
@@ -150,7 +151,7 @@ def _loosely(label: str) -> str:
 def _read_classes(table: Table, column: str, classes: list[str]) -> tuple[Floats, list[int]]:
     """Also the rows with another label."""
     has_none = any(name.lower() == "none" for name in classes)
-    found = read_categories(table, column, none_is_a_name=has_none)
+    found = read_categories(table, column, Spellings.of(classes), none_is_a_name=has_none)
     loose = [_loosely(name) for name in classes]
     if len(set(loose)) == len(classes):
         found, classes = replace(found, names=[_loosely(name) for name in found.names]), loose

@@ -16,6 +16,7 @@ from vfl_datasets.errors import DataError, quote
 from vfl_datasets.labels import positive_word
 from vfl_datasets.measures import read_numbers
 from vfl_datasets.scale import Warn
+from vfl_datasets.spellings import Spellings
 from vfl_datasets.table import Table, plain_text
 
 
@@ -36,10 +37,16 @@ def _require_all(table: Table, column: str, missing: NDArray[np.bool_]) -> None:
         raise table.lacks(int(missing.argmax()), column, f"the label is missing{more}")
 
 
-def _read_classes(table: Table, column: str) -> Categories:
-    found = read_categories(table, column, none_is_a_name=True)
+def _read_classes(table: Table, column: str, known: list[str]) -> Categories:
+    spellings = Spellings.of(known) if known else None
+    found = read_categories(table, column, spellings, none_is_a_name=True)
     _require_all(table, column, found.codes < 0)
     return found
+
+
+def _class_named(label: str, classes: list[str]) -> str | None:
+    name = canonical(plain_text(label))
+    return Spellings.of(classes).match([name]).get(name)
 
 
 def _positive_by_rule(classes: list[str]) -> str | None:
@@ -73,9 +80,9 @@ class Target(BaseModel, frozen=True):
         """
         if not objective.most_classes:
             return cls(objective=objective.name)
-        found, place = _read_classes(table, column), f"{table.source}, column {column!r}"
-        classes = sorted(found.names, key=_rank)
         known = [] if earlier is None else earlier.classes
+        found, place = _read_classes(table, column, known), f"{table.source}, column {column!r}"
+        classes = sorted(found.names, key=_rank)
         if set(classes) < set(known):
             classes = sorted(known, key=_rank)
         if len(classes) < 2:
@@ -103,7 +110,7 @@ class Target(BaseModel, frozen=True):
                         "positive. Name the one to predict, such as the bad outcome, with the "
                         "guest's `positive_label`."
                     )
-            elif (chosen := canonical(plain_text(positive))) not in classes:
+            elif (chosen := _class_named(positive, classes)) is None:
                 raise DataError(
                     f"`positive_label` is {positive!r}, but {place} has {_show(classes)}."
                 )
@@ -119,7 +126,7 @@ class Target(BaseModel, frozen=True):
                 problem = "a count cannot be negative. Mend it, or use the objective regression."
                 raise table.error(int(np.argmax(values < 0)), column, problem)
             return values
-        found = _read_classes(table, column)
+        found = _read_classes(table, column, self.classes)
         codes = found.recode(self.classes, other=-1, missing=-1)
         if (codes < 0).any():
             row = int(np.argmax(codes < 0))

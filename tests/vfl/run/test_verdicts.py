@@ -44,7 +44,7 @@ def test_trees_that_learn_noise_are_flagged(folder, protocol, objective, metric)
 @pytest.mark.parametrize("protocol", ["hetero_lr", "vflwc"])
 def test_a_code_for_each_few_rows_is_flagged(tmp_path, protocol):
     frame = labelled("binary", signal=0)
-    frame["x0"] = [f"k{at % 150}" for at in range(400)]
+    frame["x0"] = [f"shop {at % 150}" for at in range(400)]
     [warning] = gaps(frame, protocol, tmp_path)
     assert "params.l2" in warning
 
