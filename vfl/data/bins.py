@@ -91,7 +91,7 @@ def _fit_numbers(name: str, column: Floats, max_bin: int) -> Binning:
     edges = find_edges(column[~missing], max_bin)
     sides = (False, True) if missing.any() else (False,)
     cuts = [
-        Cut(Rule(name, edge + 0.0, None, side), at)
+        Cut(Rule(name, edge + 0.0, None, side, is_gap_neutral=len(sides) == 1), at)
         for at, edge in enumerate(edges.tolist(), 1)
         for side in sides
     ]
@@ -107,7 +107,9 @@ def _fit_categories(name: str, column: Categories) -> Binning:
     missing = bool(known) and bool(np.any(column.codes < 0))
     sides = (False, True) if missing else (False,)
     cuts = [
-        Cut(Rule(name, None, each, side), at) for at, each in enumerate(known, 1) for side in sides
+        Cut(Rule(name, None, each, side, is_gap_neutral=not missing), at)
+        for at, each in enumerate(known, 1)
+        for side in sides
     ]
     if missing:
         cuts.append(Cut(Rule(name, None, None, True), 0))

@@ -1,6 +1,7 @@
 """A party's bins at its engine, and the sums of (g, h) to the left of each candidate split.
 
-The bins lie by rows for sums, and by columns for splits. The pairs may be plain or encrypted.
+The bins lie by rows for sums, and by columns for splits. The pairs may be plain or encrypted, and
+an encrypted row may have one for each of several digits.
 """
 
 from collections.abc import Iterable
@@ -13,11 +14,11 @@ from numpy.typing import NDArray
 
 import fastahe
 from fastahe import EncryptedArray
-from vfl.arrays import Bits, Positions
+from vfl.arrays import Positions
 from vfl.data import shards
 from vfl.data.bins import Cut, apply_bins, fit_bins
 from vfl.data.rows import Split
-from vfl.data.rules import Rule
+from vfl.data.rules import Rule, Sides
 from vfl.engine.base import Held
 
 Bins = NDArray[Any]
@@ -31,7 +32,9 @@ def join_bins(parts: list[Bins], rows: int) -> Bins:
 def _sides(bundles: list[Bins], place: int, categorical: bool, cut: Cut) -> NDArray[np.uint8]:
     bins = np.concatenate([bundle[place] for bundle in bundles])
     left = bins == cut.bin if categorical else (bins <= cut.bin) & (bins > 0)
-    return np.packbits(left | (bins == 0) if cut.rule.missing_left else left)
+    if cut.rule.is_gap_neutral and not bins.all():
+        return np.packbits([left, bins == 0], axis=1)
+    return np.packbits(left | (bins == 0) if cut.rule.missing_left else left)[None]
 
 
 class BinnedTable:
@@ -50,11 +53,11 @@ class BinnedTable:
         self.runs = shards.cut(len(train))
         self.shards = shards.by_rows(self.engine, training_bundles, self.runs, join_bins)
 
-    def goes_left(self, column: int, cut: Cut) -> Bits:
+    def sides(self, column: int, cut: Cut) -> Sides:
         """For the training rows, and then the validation rows."""
         categorical = self.columns[column].categorical
         packed = self.engine.run(_sides, *self._places[column], categorical, cut)
-        return np.unpackbits(packed, count=self._rows).view(bool)
+        return Sides(*np.unpackbits(packed, axis=1, count=self._rows).view(bool))
 
 
 Sums = NDArray[np.int64]
@@ -109,7 +112,7 @@ def _histograms(
         _bucket_sum(pairs, bins if len(columns) == bins.shape[1] else bins[:, columns], size)
         for columns, size in groups
     ]
-    return _join([each.reshape(-1, 2) for each in sums]) if sums else pairs[:0]
+    return _join([each.reshape(-1, *pairs.shape[1:]) for each in sums]) if sums else pairs[:0]
 
 
 class _Group:
@@ -133,7 +136,7 @@ class _Group:
 
     def left_sums(self, sums: Pairs) -> list[Pairs]:
         """In the order of `numbers`."""
-        histogram = sums.reshape(len(self.columns), self.size, 2)
+        histogram = sums.reshape(len(self.columns), self.size, *sums.shape[1:])
         if self._categorical:
             source, first_bin = histogram, 0
         else:
@@ -170,10 +173,10 @@ class Candidates:
     def rules(self) -> list[Rule]:
         return [cut.rule for _, cut in self._cuts]
 
-    def split(self, number: int) -> tuple[Rule, Bits]:
-        """With the training and validation rows that go left."""
+    def split(self, number: int) -> tuple[Rule, Sides]:
+        """With the sides of the training and validation rows."""
         column, cut = self._cuts[number]
-        return cut.rule, self.table.goes_left(column, cut)
+        return cut.rule, self.table.sides(column, cut)
 
     def histograms(self, parts: list[Part[Pairs]]) -> Held[Pairs]:
         """In one task. Positions within a shard travel in few bits."""

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from vfl.arrays import Bits, Floats
 from vfl.data.rows import Column, Columns, Rows
@@ -25,6 +27,15 @@ class Rule:
     # This category goes left, and all others right, new ones too.
     category: str | None
     missing_left: bool
+    # Training saw no gap in the column, so one takes neither side, and goes both ways.
+    is_gap_neutral: bool = False
+
+    @model_serializer(mode="wrap")
+    def _without_default(self, usual: SerializerFunctionWrapHandler) -> Any:
+        fields = usual(self)
+        if not self.is_gap_neutral:
+            del fields["is_gap_neutral"]
+        return fields
 
     def goes_left(self, column: Column) -> NDArray[np.bool_]:
         if isinstance(column, Categories):
@@ -34,6 +45,42 @@ class Rule:
             return np.asarray(sides == left)
         below = column < (np.inf if self.threshold is None else self.threshold)
         return np.asarray(below | np.isnan(column)) if self.missing_left else below
+
+
+class Sides(NamedTuple):
+    """Which rows go left, and which have a neutral gap, unless none has. The others go right."""
+
+    left: Bits
+    gaps: Bits | None = None
+
+    @classmethod
+    def of(cls, left: Bits, gaps: Bits | None) -> "Sides":
+        return cls(left, gaps if gaps is not None and gaps.any() else None)
+
+    def take(self, rows: Any) -> "Sides":
+        """Along the last axis."""
+        return Sides.of(self.left[..., rows], None if self.gaps is None else self.gaps[..., rows])
+
+    def ways(self) -> tuple[Bits, Bits]:
+        """The rows that get to the left child, and those that get to the right one."""
+        if self.gaps is None:
+            return self.left, ~self.left
+        return self.left | self.gaps, ~self.left | self.gaps
+
+    def choose(self, left: Floats, right: Floats, share: Floats | float) -> Floats:
+        """Of each row's values on the two sides. A gap takes this `share` of the left one."""
+        chosen = np.where(self.left, left, right)
+        if self.gaps is None:
+            return chosen
+        return np.where(self.gaps, share * left + (1 - share) * right, chosen)
+
+
+def gaps_in(column: Column) -> Bits:
+    return np.asarray(column.codes < 0 if isinstance(column, Categories) else np.isnan(column))
+
+
+def _find_gaps(columns: Columns) -> dict[str, Bits]:
+    return {name: gaps for name, column in columns.items() if (gaps := gaps_in(column)).any()}
 
 
 def _apply(columns: Columns, rules: list[Rule], rows: slice) -> NDArray[np.uint8]:
@@ -58,6 +105,10 @@ class RuleSet:
         self._columns = np.array([places[rule.column] for rule in rules], np.intp)
         self._low, self._high = np.array(ranges, np.float64).reshape(-1, 2).T[:, :, None].copy()
         self._missing_left = np.array([rule.missing_left for rule in rules], bool)[:, None]
+        self._neutral = defaultdict[str, list[int]](list)
+        for number, rule in enumerate(rules):
+            if rule.is_gap_neutral:
+                self._neutral[rule.column].append(number)
 
     def _range(self, rule: Rule) -> tuple[float, float]:
         known = self._known[rule.column]
@@ -82,9 +133,20 @@ class RuleSet:
                 numbers[at] = column
         return numbers
 
-    def sides(self, rows: Rows, runs: list[slice]) -> Iterator[Bits]:
-        """For one run of the rows after another, which go left, in the shape (rules, rows)."""
-        return (self._all_at_once if len(rows) <= _FEW_ROWS else self._one_by_one)(rows, runs)
+    def gaps(self, rows: Rows) -> dict[str, Bits]:
+        """Of the columns in which some row has a gap that is neutral for some rule."""
+        tasks = (rows.submit(_find_gaps, names) for names in rows.bundles(list(self._neutral)))
+        return {name: gaps for part in rows.engine.stream(tasks) for name, gaps in part.items()}
+
+    def sides(self, rows: Rows, runs: list[slice], gaps: dict[str, Bits]) -> Iterator[Sides]:
+        """For one run of the rows after another, in the shape (rules, rows)."""
+        lefts = (self._all_at_once if len(rows) <= _FEW_ROWS else self._one_by_one)(rows, runs)
+        for run, left in zip(runs, lefts, strict=True):
+            neutral = np.zeros_like(left) if gaps else None
+            for name, own in gaps.items():
+                assert neutral is not None
+                neutral[self._neutral[name]] = own[run]
+            yield Sides.of(left, neutral)
 
     def _all_at_once(self, rows: Rows, runs: list[slice]) -> Iterator[Bits]:
         numbers = self._as_numbers(rows.fetch(list(self._known)), len(rows))

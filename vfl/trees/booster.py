@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from vfl.arrays import Floats, as_bits
-from vfl.data.rows import Split
+from vfl.data.rows import Rows, Split
 from vfl.errors import InputError
+from vfl.metrics import or_ones
 from vfl.model.parts import ModelPart
 from vfl.model.state import History, State
 from vfl.objectives import Objective
 from vfl.role.context import Site
+from vfl.role.digits import Rounding
 from vfl.role.protocol import GuestOutcome
 from vfl.trees.growth import GrowingTree
 from vfl.trees.margins import Margins, MarginState
@@ -20,7 +22,7 @@ from vfl.trees.model import GuestTrees, Tree
 from vfl.trees.params import TreeParams
 from vfl.trees.partitions import Partitions
 from vfl.trees.sampling import Sample, TreeColumns, sample_rows
-from vfl.trees.splits import Bounds, Gradients
+from vfl.trees.splits import Bounds
 
 
 class TreeStore:
@@ -41,20 +43,35 @@ class BoosterState(State):
     trees: History[Tree]
 
 
-def _weights(split: Split) -> Floats:
-    weights = split.train.weights
-    return np.ones(len(split.train)) if weights is None else weights
+def _weights(site: Site, rows: Rows) -> Floats:
+    """Those of the gradients."""
+    weights, factor = or_ones(rows.weights, len(rows)), site.job.params.scale_pos_weight
+    return weights if factor == 1 else weights * np.where(rows.labels == 1, factor, 1)
 
 
-def _require_enough_counts(site: Site, split: Split, objective: Objective) -> None:
+def _rounding(site: Site, rows: Rows, objective: Objective) -> Rounding:
+    params = site.params(TreeParams)
+    ridge = max(params.reg_lambda, params.min_child_weight)
+    return Rounding(objective, rows, _weights(site, rows), ridge)
+
+
+def _base_margins(rows: Rows, objective: Objective) -> Floats:
+    return objective.base_margins(rows.labels, or_ones(rows.weights, len(rows)), rows.offsets)
+
+
+def require_learnable(site: Site, rows: Rows, objective: Objective) -> None:
     """With counts, the sum of h over any rows is about the sum of their counts."""
-    total, params = float(split.train.labels @ _weights(split)), site.params(TreeParams)
+    weights, params = _weights(site, rows), site.params(TreeParams)
+    total = float(rows.labels @ weights)
     if objective.takes_counts and total < max(params.min_child_weight, params.reg_lambda):
         raise InputError(
             f"The counts of all training rows add up to {total:.3g}, which is under "
             "`params.min_child_weight` or `params.reg_lambda`, so no tree could learn. Write "
             "the counts in a smaller unit, or lower those keys."
         )
+    g, h = objective.gradients(_base_margins(rows, objective) + rows.offsets, rows.labels)
+    # It refuses what no digits can hold.
+    _rounding(site, rows, objective).gradients(g[:, 0], h[:, 0], weights)
 
 
 class Booster:
@@ -70,17 +87,21 @@ class Booster:
         """An `earlier` model needs a `state`, which has its margins."""
         self._site, self._split, self._objective = site, split, objective
         self._params, self._partitions = site.params(TreeParams), partitions
-        self._columns, self._weights = TreeColumns(site, split), _weights(split)
-        _require_enough_counts(site, split, objective)
+        self._columns, self._weights = TreeColumns(site, split), _weights(site, split.train)
+        self._true_weights = or_ones(split.train.weights, len(split.train))
+        require_learnable(site, split.train, objective)
+        self._rounding = _rounding(site, split.train, objective)
         if earlier is None:
-            base = objective.base_margins(split.train.labels, self._weights, split.train.offsets)
+            base = _base_margins(split.train, objective)
             earlier = GuestTrees(base_margins=base.tolist(), trees=[])
         parties = [site.job.guest, *sorted(site.job.hosts)]
         if state is None:
             margins = MarginState.constant(earlier.base_margins, split, len(parties))
             state = BoosterState(margins, History())
         self.state, patience = state, self._params.early_stopping_rounds
-        self.margins = Margins(split, objective, parties, patience, state.margins)
+        factor = self._params.scale_pos_weight
+        corrects = factor != 1 or earlier.correction != 0
+        self.margins = Margins(split, objective, parties, patience, state.margins, factor, corrects)
         self.store = TreeStore(earlier, state.trees)
 
     def new_trees(self, hosts: list[str]) -> Iterator[GrowingTree]:
@@ -94,13 +115,21 @@ class Booster:
     def _new_tree(self, g: Floats, h: Floats, hosts: list[str]) -> GrowingTree:
         number, params, partitions = len(self.store.trees), self._params, self._partitions
         rows, factors = sample_rows(self._site, partitions, number, g * self._weights)
-        weights = self._weights[rows] * factors
-        gradients = Gradients(g[rows], h[rows], weights, self._objective.bounded)
+        gradients = self._rounding.gradients(g[rows], h[rows], self._weights[rows] * factors)
+        weights = self._true_weights[rows] * factors
         sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
         own = self._columns.candidates(number)
         directions, step = self._columns.directions(own), self._objective.largest_step or math.inf
         return GrowingTree(
-            sample, gradients, own, directions, hosts, params, partitions, Bounds(-step, step)
+            sample,
+            gradients,
+            weights,
+            own,
+            directions,
+            hosts,
+            params,
+            partitions,
+            Bounds(-step, step),
         )
 
     def add(self, grown: GrowingTree) -> None:
@@ -119,7 +148,8 @@ class Booster:
 
     def model(self) -> GuestTrees:
         """Without the rounds that early stopping takes back."""
-        return self.store.model(self.margins.rounds_kept * self._objective.outputs)
+        model = self.store.model(self.margins.rounds_kept * self._objective.outputs)
+        return model.model_copy(update={"correction": self.margins.kept.correction})
 
     def outcome(self, hosts: list[str]) -> GuestOutcome:
         model = self.model()

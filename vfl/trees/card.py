@@ -13,11 +13,11 @@ import numpy as np
 from pydantic import Field
 
 from vfl.data import ranges
-from vfl.data.names import numbered, public_names
 from vfl.data.rows import Column, Kind, is_category
-from vfl.data.rules import Rule
+from vfl.data.rules import Rule, gaps_in
 from vfl.model.scorecard import Band, Card
 from vfl.results import Range
+from vfl.role.aliases import aliases_of
 from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.disclosure import PublicName
@@ -30,10 +30,11 @@ from vfl_datasets.categories import Categories
 class Layout(NamedTuple):
     """One column's bands, without their ranges."""
 
-    name: PublicName | None
+    # A host's alias for it.
+    name: PublicName
     splits: Annotated[list[Natural], Field(min_length=1)]
-    # For each band, whether each of those splits sends it left.
-    bands: Annotated[list[list[bool]], Field(min_length=2)]
+    # For each band, whether each of those splits sends it left. None is both ways.
+    bands: Annotated[list[list[bool | None]], Field(min_length=2)]
 
 
 WANTED = Message[bool](
@@ -50,7 +51,8 @@ LAYOUTS = Message[list[Layout]](
     Json(list[Layout]),
     "For a table of points, its splits by column, and each band's side of them.",
     reveals="Which of a host's splits share a column, and in what order they cut it, with the "
-    "column's public name if it has one. That gives each scored row's band, but not its range.",
+    "column's alias, which is that of any screening, and whether it had gaps in training. That "
+    "gives each scored row's band, but not its range.",
     is_optional=True,
 )
 MESSAGES = (WANTED, LAYOUTS)
@@ -74,12 +76,13 @@ def _lay_out(rules: list[Rule], kinds: dict[str, Kind]) -> dict[str, tuple[Layou
         numbers[rule.column].append(number)
     for column, splits in numbers.items():
         values, texts = _samples([rules[at] for at in splits], kinds[column])
-        sides = np.stack([rules[at].goes_left(values) for at in splits], axis=1)
+        sides = np.stack([rules[at].goes_left(values) for at in splits], axis=1).astype(object)
+        sides[np.outer(gaps_in(values), [rules[at].is_gap_neutral for at in splits])] = None
         # Ranges that go the same ways have the same points, and become one band.
-        merged = defaultdict[tuple[bool, ...], list[str]](list)
+        merged = defaultdict[tuple[bool | None, ...], list[str]](list)
         for text, pattern in zip(texts, sides.tolist(), strict=True):
             merged[tuple(pattern)].append(text)
-        layout = Layout(None, splits, [list(pattern) for pattern in merged])
+        layout = Layout(column, splits, [list(pattern) for pattern in merged])
         found[column] = layout, [ranges.joined(each) for each in merged.values()]
     return found
 
@@ -88,13 +91,12 @@ def send_bands(party: Party, model: HostSplits, kinds: dict[str, Kind]) -> list[
     if not party.guest.receive(WANTED):
         return None
     columns = _lay_out(model.splits, kinds)
-    public = public_names(party.job.parties[party.name], kinds)
-    layouts = [layout._replace(name=public.get(name)) for name, (layout, _) in columns.items()]
+    aliases = aliases_of(party, kinds)
+    layouts = [layout._replace(name=aliases[column]) for column, (layout, _) in columns.items()]
     party.guest.send(LAYOUTS, layouts)
-    labels = numbered([layout.name for layout in layouts])
     return [
-        Range(column=column, public_name=label, band=number, range=text)
-        for label, (column, (_, texts)) in zip(labels, columns.items(), strict=True)
+        Range(column=column, public_name=aliases[column], band=number, range=text)
+        for column, (_, texts) in columns.items()
         for number, text in enumerate(texts, 1)
     ]
 
@@ -110,18 +112,18 @@ def request_card(party: Party, model: GuestTrees, kinds: dict[str, Kind]) -> Car
         bands += [Band(party.name, column, text, margin) for text, margin in pairs]
     for host in party.hosts:
         splits = model.host_splits(host.name)
-        layouts = _receive_layouts(host, len(splits))
-        for label, layout in zip(numbered([each.name for each in layouts]), layouts, strict=True):
+        for layout in _receive_layouts(host, len(splits)):
             margins = enumerate(_margins(layout, splits), 1)
-            bands += [Band(host.name, label, number, margin) for number, margin in margins]
+            bands += [Band(host.name, layout.name, number, margin) for number, margin in margins]
     means = (tree.leaf if isinstance(tree, Leaf) else _mean(tree) for tree in model.trees)
-    return Card(model.base_margins[0] + sum(means), bands)
+    return Card(model.base_margins[0] + model.correction + sum(means), bands)
 
 
 def _receive_layouts(host: Peer, splits: int) -> list[Layout]:
     layouts = host.receive(LAYOUTS)
     numbers = sorted(number for layout in layouts for number in layout.splits)
     is_square = all(len(band) == len(each.splits) for each in layouts for band in each.bands)
+    host.require(len({layout.name for layout in layouts}) == len(layouts), LAYOUTS)
     host.require(numbers == list(range(splits)) and is_square, LAYOUTS)
     return layouts
 
@@ -133,14 +135,19 @@ def _leaves(stump: Branch) -> tuple[float, float]:
 
 
 def _mean(stump: Branch) -> float:
-    """By the covers, where the tree has them."""
-    covers = stump.left.cover or 1, stump.right.cover or 1
-    return float(np.average(_leaves(stump), weights=covers))
+    """Over the training rows, which is what a neutral gap gets."""
+    left, right = _leaves(stump)
+    return stump.share * left + (1 - stump.share) * right
 
 
 def _margins(layout: Layout, stumps: Sequence[Branch]) -> list[float]:
     """Of each band. They are centred, so they are the column's contributions too."""
     own = [stumps[number] for number in layout.splits]
-    left, right = np.array([np.subtract(_leaves(stump), _mean(stump)) for stump in own]).T
-    margins: list[float] = np.sum(np.where(np.array(layout.bands), left, right), axis=1).tolist()
-    return margins
+    centred = [np.subtract(_leaves(stump), _mean(stump)).tolist() for stump in own]
+    return [
+        sum(
+            0.0 if side is None else pair[not side]
+            for side, pair in zip(band, centred, strict=True)
+        )
+        for band in layout.bands
+    ]

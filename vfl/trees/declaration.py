@@ -8,7 +8,7 @@ from vfl.objectives import Objective
 from vfl.role.context import Site
 from vfl.role.protocol import Protocol
 from vfl.trees import card, earlier
-from vfl.trees.booster import train_guest_only
+from vfl.trees.booster import require_learnable, train_guest_only
 from vfl.trees.guest import Schedule, guest
 from vfl.trees.host import host
 from vfl.trees.params import TreeParams
@@ -18,6 +18,8 @@ from vfl.trees.splits import require_room
 
 def _check(site: Site, split: Split, objective: Objective | None) -> None:
     require_room(site, len(split.train))
+    if objective is not None:
+        require_learnable(site, split.train, objective)
 
 
 def tree_protocol(name: str, schedule: Schedule, partitions: Partitions) -> Protocol:

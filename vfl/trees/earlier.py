@@ -1,19 +1,22 @@
 """Going on from an earlier model: its trees score the new rows, and further trees follow them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vfl.data.rows import Split
 from vfl.errors import InputError
 from vfl.exposure.trees import MOST_EARLIER_SPLITS, SetsAtHosts, SidesAtGuest
 from vfl.model.state import History
-from vfl.role.answers import ReceivedAnswers, answers_message, send_answers
+from vfl.objectives import Objective
+from vfl.role.answers import ReceivedAnswers, answers_message, receive_width, send_answers
 from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.messages import TO_HOST, Message, Natural
 from vfl.trees.booster import BoosterState
-from vfl.trees.margins import MarginState, RoundMargins
-from vfl.trees.model import GuestTrees, HostSplits, splits_of
-from vfl.trees.prediction import TreeScorer, answer, sides_in, turns_in
+from vfl.trees.margins import MarginState, RoundMargins, chances_of_absent_classes
+from vfl.trees.model import GuestTrees, HostSplits
+from vfl.trees.prediction import WIDTH, TreeScorer, answer, sides_in, turns_in
 
 ROUNDS = Message[int](
     "earlier rounds",
@@ -30,12 +33,18 @@ SIDES = answers_message(
     "validation rows.",
     is_optional=True,
 )
-MESSAGES = (ROUNDS, SIDES)
+EARLIER_WIDTH = replace(
+    WIDTH,
+    name="earlier width",
+    holds="With `--from`, the bytes of an answer to the earlier model.",
+    reveals=SIDES.reveals,
+    is_optional=True,
+)
+MESSAGES = (ROUNDS, EARLIER_WIDTH, SIDES)
 
 
 def send_rounds(party: Party, model: GuestTrees) -> None:
-    has_depth = any(len(list(splits_of(tree))) > 1 for tree in model.trees)
-    if has_depth and party.job.params.is_additive:
+    if not model.is_additive and party.job.params.is_additive:
         raise InputError(
             "`params.max_depth: 1` gives a table of points, and the earlier model's deeper trees "
             "have no place in one. Keep its depth, or train anew.",
@@ -46,27 +55,33 @@ def send_rounds(party: Party, model: GuestTrees) -> None:
 
 
 def score_with_hosts(
-    party: Party, split: Split, model: GuestTrees, seen: SetsAtHosts
+    party: Party, split: Split, objective: Objective, model: GuestTrees, seen: SetsAtHosts
 ) -> BoosterState:
-    scorer, margins = TreeScorer(model, None, dict.fromkeys(party.job.hosts, ())), []
+    uncorrected = model.model_copy(update={"correction": 0.0})
+    scorer, margins = TreeScorer(uncorrected, None, dict.fromkeys(party.job.hosts, ())), []
     for rows in (split.train, split.validation):
         watched = seen.watched if rows is split.train else seen.watched[:0]
         answers = {
-            host.name: ReceivedAnswers(host, SIDES, scorer.widths[host.name], len(rows), watched)
+            host.name: ReceivedAnswers(
+                host, SIDES, receive_width(host, EARLIER_WIDTH, scorer), len(rows), watched
+            )
             for host in party.hosts
         }
         margins.append(scorer.score(rows, answers, explain=False).margins)
         for host, own in answers.items() if len(watched) else ():
-            splits = min(MOST_EARLIER_SPLITS, len(model.host_splits(host)))
-            seen.note_earlier(host, sides_in(own.of_watched_rows, splits))
+            sides = sides_in(own.of_watched_rows, len(model.host_splits(host)), MOST_EARLIER_SPLITS)
+            seen.note_earlier(host, sides.left)
     # The earlier trees' margins are not known by party.
     now = RoundMargins(np.concatenate(margins), parts=None)
-    return BoosterState(MarginState(now), History(model.trees))
+    absent = chances_of_absent_classes(objective, split.train, margins[0])
+    return BoosterState(MarginState.new(now, absent), History(model.trees))
 
 
 def answer_the_guest(party: Party, split: Split, model: HostSplits, told: SidesAtGuest) -> None:
-    sent = [
-        send_answers(party, SIDES, answer(model, rows, {}), watched)
-        for rows, watched in zip((split.train, split.validation), told.watched_in_each, strict=True)
-    ]
-    told.note_earlier(turns_in(np.concatenate(sent), model, MOST_EARLIER_SPLITS))
+    turns = []
+    for rows, watched in zip((split.train, split.validation), told.watched_in_each, strict=True):
+        answering = answer(model, rows, {})
+        party.guest.send(EARLIER_WIDTH, answering.width)
+        sent = send_answers(party, SIDES, answering, watched)
+        turns.append(turns_in(sent, model, MOST_EARLIER_SPLITS))
+    told.note_earlier(np.concatenate(turns, axis=2))

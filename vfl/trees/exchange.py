@@ -1,21 +1,23 @@
 """The guest's orders to the hosts while one tree grows, and their replies."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from vfl.engine.base import Held
 from vfl.exposure.trees import SetsAtHosts
 from vfl.role import encrypted
 from vfl.role.context import Party
+from vfl.role.digits import SCALE, join
 from vfl.role.peer import Peer
-from vfl.role.round_keys import OwnKey
+from vfl.role.round_keys import OwnKey, RoundKey
 from vfl.trees import messages
 from vfl.trees.growth import Choice, GrowingTree, HostRule, Node
 from vfl.trees.messages import ROOT, Build, Built, Divide, Divided, Drop, End
 from vfl.trees.packing import Packing, candidate_pieces
-from vfl.trees.splits import SCALE
 
 
 @dataclass
@@ -64,18 +66,25 @@ class TreeExchange:
 
     def send_gradients(self) -> None:
         """That also orders the sums of the root."""
-        engine, hosts, key = self._party.engine, self._party.hosts, self._key
-        sample, pairs = self.tree.sample, self.tree.gradients.pairs
+        hosts, sample = self._party.hosts, self.tree.sample
         for host in hosts:
             host.send(messages.SAMPLE, sample.sampled)
+            host.send(messages.DIGITS, self.tree.gradients.digits)
         self._seen.note_sample(sample.rows)
         if self.tree.root.hosts:
-            chunks = chain.from_iterable(self._packing.chunks(sample, key))
-            parts = (each for run in chunks for each in encrypted.pieces(key, run, len(sample)))
-            exports = (key.encrypt(pairs[rows], SCALE) for rows in parts)
-            encrypted.send_shards(engine, hosts, messages.GRADIENTS, exports)
+            encrypted.send_shards(self._party.engine, hosts, messages.GRADIENTS, self._encrypt())
             for host in hosts:
                 self._owed[host].sums[ROOT] = self.tree.root
+
+    def _encrypt(self) -> Iterator[Held[bytes]]:
+        """A row has one kept nonce, so its further digits travel whole, under new ones."""
+        key, sample, gradients = self._key, self.tree.sample, self.tree.gradients
+        unkept = RoundKey(key.engine, key.public, is_renewed=False)
+        for chunk in chain.from_iterable(self._packing.chunks(sample, key)):
+            for rows in encrypted.pieces(key, chunk, len(sample)):
+                yield key.encrypt(gradients.digit(0, rows), SCALE)
+            for place in range(1, gradients.digits):
+                yield unkept.encrypt(gradients.digit(place, chunk), SCALE)
 
     def _new_ticket(self, host: Peer) -> int:
         self._owed[host].last_ticket += 1
@@ -157,7 +166,7 @@ class TreeExchange:
 
     def _receive_sides_and_order_children(self, host: Peer, reply: Divided) -> None:
         tree, (node, gain, then_build) = self.tree, self._owed[host].splits.pop(reply.ticket)
-        sides = tree.partitions.receive_sides(host, node, tree.sample, self._seen)
+        sides = tree.partitions.receive_sides(host, node, tree.sample, self._seen, reply.has_gaps)
         tree.split(node, HostRule(host.name, reply.split), reply.direction, gain, *sides)
         has_started = then_build and bool(node.children_for(host.name))
         if has_started:
@@ -177,7 +186,12 @@ class TreeExchange:
                 host.receive(messages.CANDIDATES)
             return
         engine, secret, compact = self._party.engine, self._key.secret, self._packing.compact
-        sums = encrypted.receive_sums(engine, host, messages.CANDIDATES, secret, pieces, compact, 2)
+        digits = self.tree.gradients.digits
+        lanes = (2,) if digits == 1 else (digits, 2)
+        sums = encrypted.receive_sums(
+            engine, host, messages.CANDIDATES, secret, pieces, compact, *lanes
+        )
+        sums = join(sums.reshape(len(sums), digits, 2))
         if reply.ticket == ROOT:
             node.sums[host.name], node.directions[host.name] = sums, directions
         else:

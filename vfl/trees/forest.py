@@ -1,19 +1,23 @@
 """The guest's trees as arrays, which score all trees and rows at once.
 
-A table of sides has a row for each of the forest's `splits`, and tells which scored rows go left
+A table of sides has a row for each of the forest's `splits`, and tells each scored row's side
 there. A side counts only where the row can get to the split.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from vfl.arrays import Bits, Floats
 from vfl.data import shards
+from vfl.data.rules import Sides
 from vfl.trees.model import Branch, GuestTrees, Leaf, Tree
 
 # The walk holds a node for each tree and row, and so many of those stay in the cache.
 _NODES_AT_ONCE = 1 << 16
+# A row with a gap has a value at every node.
+_VALUES_AT_ONCE = 1 << 20
 
 
 class Forest:
@@ -26,38 +30,61 @@ class Forest:
 
         # The splits are the first nodes. A leaf is both of its own children.
         children, values = [(0, 0)] * len(self.splits), [0.0] * len(self.splits)
-        self._depth = 0
+        # The splits at each depth.
+        levels = defaultdict[int, list[int]](list)
 
         def number(node: Tree, depth: int) -> int:
             if isinstance(node, Leaf):
-                self._depth = max(self._depth, depth)
                 children.append((len(values), len(values)))
                 values.append(node.leaf)
                 return len(values) - 1
             pair = number(node.right, depth + 1), number(node.left, depth + 1)
             children[self.position(node)] = pair
+            levels[depth].append(self.position(node))
             return self.position(node)
 
         self._roots = np.array([number(tree, 0) for tree in model.trees], np.intp)
         self._children, self._values = np.array(children, np.intp).ravel(), np.array(values)
+        self._levels = [np.array(levels[depth]) for depth in sorted(levels)]
+        self._shares = np.array([split.share for split in self.splits])[:, None]
 
     def position(self, split: Branch) -> int:
         """In a table of sides."""
         return self._positions[id(split)]
 
-    def margins(self, sides: Bits) -> Floats:
-        runs = shards.cut(sides.shape[1], max(1, _NODES_AT_ONCE // max(1, len(self._roots))))
-        return np.concatenate([self._walk(np.ascontiguousarray(sides[:, run])) for run in runs])
+    def margins(self, sides: Sides) -> Floats:
+        left = sides.left
+        runs = shards.cut(left.shape[1], max(1, _NODES_AT_ONCE // max(1, len(self._roots))))
+        margins = np.concatenate([self._walk(np.ascontiguousarray(left[:, run])) for run in runs])
+        if sides.gaps is not None:
+            rows = np.flatnonzero(sides.gaps.any(axis=0))
+            for run in shards.cut(len(rows), max(1, _VALUES_AT_ONCE // len(self._values))):
+                margins[rows[run]] = self._go_both_ways(sides.take(rows[run]))
+        return margins
 
-    def _walk(self, sides: Bits) -> Floats:
-        rows, base = sides.shape[1], np.array(self.model.base_margins)
+    def _walk(self, left: Bits) -> Floats:
+        rows = left.shape[1]
         nodes, columns = self._roots[:, None].repeat(rows, axis=1), np.arange(rows)
-        for _ in range(self._depth):
-            goes_left = sides.take(nodes * rows + columns, mode="clip")
+        for _ in self._levels:
+            goes_left = left.take(nodes * rows + columns, mode="clip")
             nodes = self._children.take(2 * nodes + goes_left)
-        leaves = self._values.take(nodes).reshape(len(nodes) // len(base), len(base), rows)
+        return self._add_up(self._values.take(nodes))
+
+    def _go_both_ways(self, sides: Sides) -> Floats:
+        """From the leaves up."""
+        assert sides.gaps is not None
+        values = self._values[:, None].repeat(sides.left.shape[1], axis=1)
+        for splits in reversed(self._levels):
+            right, left = (values[self._children[2 * splits + side]] for side in (0, 1))
+            own = Sides(sides.left[splits], sides.gaps[splits])
+            values[splits] = own.choose(left, right, self._shares[splits])
+        return self._add_up(values[self._roots])
+
+    def _add_up(self, by_tree: Floats) -> Floats:
+        rows, base = by_tree.shape[1], np.array(self.model.base_margins)
+        leaves = by_tree.reshape(len(by_tree) // len(base), len(base), rows)
         terms = np.concatenate([base[None, :, None].repeat(rows, axis=2), leaves])
         # A running sum adds the trees in the order of training, and so gives its last bit.
-        sums = terms.cumsum(axis=0)[-1]
+        sums = terms.cumsum(axis=0)[-1] + self.model.correction
         # A sum over the classes then has the same last bit for one row as for many.
         return np.ascontiguousarray(sums.T)

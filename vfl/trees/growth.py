@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vfl.arrays import Bits, Floats, Positions
 from vfl.data.histograms import Candidates, Sums
-from vfl.data.rules import Rule
+from vfl.data.rules import Rule, Sides
+from vfl.role.digits import Fixed
 from vfl.trees.model import ROOT_PATH, GuestSplit, HostSplit, Leaf, Tree, children_of
 from vfl.trees.params import BoostingParams
 from vfl.trees.partitions import Partitions
 from vfl.trees.sampling import Sample
-from vfl.trees.splits import Bounds, Directions, Gradients, SplitFinder
+from vfl.trees.splits import Bounds, Directions, SplitFinder
 
 
 class Choice(NamedTuple):
@@ -39,7 +40,7 @@ class HostRule(NamedTuple):
 class Node:
     # Within the tree's sample.
     rows: Positions
-    # Within the rows outside the sample.
+    # Within the rows outside the sample. One with a neutral gap gets to both children.
     others: Positions
     path: int
     total: Sums
@@ -54,6 +55,9 @@ class Node:
     bounds: Bounds = field(default_factory=Bounds)
     rule: Rule | HostRule | None = None
     gain: float = 0.0
+    # At its split: those of the `others`, and the share of its `rows` that goes left.
+    sides: Sides | None = None
+    share: float = 0.0
     children: list[Node] = field(default_factory=list)
 
     @property
@@ -95,7 +99,8 @@ class GrowingTree:
     def __init__(
         self,
         sample: Sample,
-        gradients: Gradients,
+        gradients: Fixed,
+        weights: Floats,
         own: Candidates,
         directions: Directions | None,
         hosts: list[str],
@@ -103,8 +108,9 @@ class GrowingTree:
         partitions: Partitions,
         bounds: Bounds,
     ) -> None:
-        self.sample, self.gradients, self._own = sample, gradients, own
-        self._directions, self._finder = directions, SplitFinder(params, gradients.units)
+        """`weights` say how much each row of the sample counts toward a share."""
+        self.sample, self.gradients, self._weights, self._own = sample, gradients, weights, own
+        self._directions, self._finder = directions, SplitFinder(params, gradients)
         self.max_depth, self.partitions = params.max_depth, partitions
         self._pairs = [own.table.engine.keep(gradients.pairs[run]) for run in sample.runs]
         rows, others = np.arange(len(sample)), np.arange(len(sample.others))
@@ -114,7 +120,7 @@ class GrowingTree:
     def _node(self, rows: Positions, others: Positions, path: int, hosts: list[str]) -> Node:
         total, depth = self.gradients.total(rows), path.bit_length() - 1
         is_open = depth < self.max_depth and len(rows) > 1 and self._finder.may_split(total)
-        if len(rows) < self.partitions.min_node_rows:
+        if len(rows) < self.partitions.least_rows(self.gradients.digits):
             hosts = []
         return Node(rows, others, path, total, is_open, hosts)
 
@@ -143,10 +149,10 @@ class GrowingTree:
         return best
 
     def split_on_own_column(self, node: Node, choice: Choice) -> None:
-        rule, left = self._own.split(choice.tied[0])
+        rule, sides = self._own.split(choice.tied[0])
         rows, others = self.sample.rows[node.rows], self.sample.others[node.others]
         direction = 0 if self._directions is None else int(self._directions[choice.tied[0]])
-        self.split(node, rule, direction, choice.gain, left[rows], left[others])
+        self.split(node, rule, direction, choice.gain, sides.left[rows], sides.take(others))
 
     def split(
         self,
@@ -155,15 +161,17 @@ class GrowingTree:
         direction: int,
         gain: float,
         left: Bits,
-        others_left: Bits,
+        others: Sides,
     ) -> None:
-        """`left` is for the node's `rows`, and `others_left` for its `others`."""
-        node.rule, node.gain = rule, gain
+        """`left` is for the node's `rows`, and `others` for its own."""
+        node.rule, node.gain, node.sides = rule, gain, others
+        weights_here, (others_left, others_right) = self._weights.take(node.rows), others.ways()
+        node.share = min(1.0, float((weights_here * left).sum() / weights_here.sum()))
         hosts = self.partitions.hosts_below(node.hosts, node.owner)
         left_path, right_path = children_of(node.path)
         node.children = [
             self._node(node.rows.compress(left), node.others[others_left], left_path, hosts),
-            self._node(node.rows.compress(~left), node.others[~others_left], right_path, hosts),
+            self._node(node.rows.compress(~left), node.others[others_right], right_path, hosts),
         ]
         weights = (self._finder.weight(child.total, node.bounds) for child in node.children)
         bounds = node.bounds.of_children(direction, *weights)
@@ -180,30 +188,40 @@ class GrowingTree:
     def parts(self) -> dict[str | None, Floats]:
         """What each party's splits add to the margins of the rows outside the sample."""
         parts = defaultdict[str | None, Floats](lambda: np.zeros(len(self.sample.others)))
-        waiting: list[tuple[Node, str | None, float]] = [(self.root, None, 0.0)]
+        # Each node, with how much of each of its `others` gets there.
+        waiting: list[tuple[Node, str | None, float, Floats]] = [
+            (self.root, None, 0.0, np.ones(len(self.root.others)))
+        ]
         while waiting:
-            node, owner, before = waiting.pop()
+            node, owner, before, reach = waiting.pop()
             value = self._finder.leaf(node.total, node.bounds)
-            parts[owner][node.others] += value - before
-            waiting += [(child, node.owner, value) for child in node.children]
+            parts[owner][node.others] += (value - before) * reach
+            if node.children:
+                assert node.sides is not None
+                left = node.sides.choose(reach, 0 * reach, node.share)
+                ways = zip(node.children, (left, reach - left), node.sides.ways(), strict=True)
+                waiting += [(child, node.owner, value, each[way]) for child, each, way in ways]
         return parts
 
     def finish(self) -> tuple[Tree, Floats]:
-        """Also the leaf of each training and validation row."""
+        """Also what it adds to each training and validation row."""
         leaves = np.empty(len(self.sample) + len(self.sample.others))
-        return self._finish(self.root, leaves), leaves
+        tree, leaves[self.sample.others] = self._finish(self.root, leaves)
+        return tree, leaves
 
-    def _finish(self, node: Node, leaves: Floats) -> Tree:
+    def _finish(self, node: Node, leaves: Floats) -> tuple[Tree, Floats]:
+        """It fills in the leaves of the node's `rows`, and returns the values of its `others`."""
         cover = self._finder.cover(node.total)
         if node.rule is None:
-            leaf = self._finder.leaf(node.total, node.bounds)
-            leaves[self.sample.rows[node.rows]] = leaf
-            leaves[self.sample.others[node.others]] = leaf
-            return Leaf(cover=cover, leaf=leaf)
-        left, right = (self._finish(child, leaves) for child in node.children)
+            leaf = leaves[self.sample.rows[node.rows]] = self._finder.leaf(node.total, node.bounds)
+            return Leaf(cover=cover, leaf=leaf), np.full(len(node.others), leaf)
+        assert node.sides is not None
+        below, (on_left, on_right) = np.zeros((2, len(node.others))), node.sides.ways()
+        left, below[0][on_left] = self._finish(node.children[0], leaves)
+        right, below[1][on_right] = self._finish(node.children[1], leaves)
+        values = node.sides.choose(below[0], below[1], node.share)
+        fields: dict[str, Any] = {"cover": cover, "gain": node.gain, "left_share": node.share}
         if isinstance(node.rule, Rule):
-            return GuestSplit(cover=cover, gain=node.gain, left=left, right=right, rule=node.rule)
+            return GuestSplit(**fields, left=left, right=right, rule=node.rule), values
         host, number = node.rule
-        return HostSplit(
-            cover=cover, gain=node.gain, left=left, right=right, party=host, split=number
-        )
+        return HostSplit(**fields, left=left, right=right, party=host, split=number), values

@@ -17,6 +17,7 @@ from vfl.model.state import State
 from vfl.objectives import Objective
 from vfl.role import keys
 from vfl.role.context import Party
+from vfl.role.digits import SCALE
 from vfl.role.protocol import GuestOutcome
 from vfl.role.round_keys import OwnKey, renewing_pays
 from vfl.role.rounds import Rounds
@@ -28,7 +29,7 @@ from vfl.trees.packing import Packing
 from vfl.trees.params import TreeParams
 from vfl.trees.partitions import Partitions
 from vfl.trees.sampling import sample_size
-from vfl.trees.splits import SCALE, require_room
+from vfl.trees.splits import require_room
 
 
 @dataclass
@@ -128,7 +129,7 @@ def _take_up(
     boosted = restored.booster if restored else None
     if model is not None:
         earlier.send_rounds(party, model)
-        boosted = boosted or earlier.score_with_hosts(party, split, model, seen)
+        boosted = boosted or earlier.score_with_hosts(party, split, objective, model, seen)
     booster = Booster(party, split, objective, partitions, model, boosted)
     return (
         GuestState(booster.state, transcript, guesses),

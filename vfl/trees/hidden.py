@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from vfl.arrays import Bits
+from vfl.data.rules import Sides
 from vfl.exposure.trees import COLUMNS_HIDDEN, LABELS_HIDDEN, SetsAtHosts
 from vfl.model.parts import ModelPart
 from vfl.role.answers import Prediction, answers_message
@@ -24,8 +25,8 @@ from vfl.trees.growth import Node
 from vfl.trees.messages import CANDIDATES, FROM_SUMS, ORDER, ROWS, SAMPLE, SIDES, Build, Divide
 from vfl.trees.model import ROOT_PATH, GuestTrees, HostSplits, children_of
 from vfl.trees.params import TreeParams
-from vfl.trees.partitions import HostNode, HostNodes, Partitions
-from vfl.trees.prediction import PLAYERS, TreeScorer, answer
+from vfl.trees.partitions import HostNode, HostNodes, Partitions, receive_told
+from vfl.trees.prediction import PLAYERS, WIDTH, TreeScorer, answer
 from vfl.trees.sampling import Sample
 
 # The sums of fewer rows can be solved for the order of those rows.
@@ -45,7 +46,7 @@ _WHEN_HIDDEN: dict[Message[Any], Message[Any]] = {
     SIDES: replace(
         SIDES,
         reveals="Each row's side of the host splits that it reaches, but not their columns or "
-        "thresholds.",
+        "thresholds. " + sent.OF_GAPS,
     ),
 }
 _REACHED_SIDES = answers_message(
@@ -75,11 +76,11 @@ class Tops(HostSplits):
 
 
 class _OwnNodes(HostNodes):
-    def __init__(self, guest: Peer, root: HostNode) -> None:
-        self._guest = guest
+    def __init__(self, guest: Peer, root: HostNode, least_rows: int) -> None:
+        self._guest, self._least_rows = guest, least_rows
         # By path, those that it may sum or split.
         self._open: dict[int | None, HostNode] = {}
-        if len(root.rows) >= _MIN_NODE_ROWS:
+        if len(root.rows) >= least_rows:
             self._open[ROOT_PATH] = replace(root, path=ROOT_PATH)
 
     def receive_node(self, order: Build | Divide) -> HostNode:
@@ -91,7 +92,7 @@ class _OwnNodes(HostNodes):
         large = [
             replace(child, path=path)
             for path, child in zip(children_of(parent.path), children, strict=True)
-            if len(child.rows) >= _MIN_NODE_ROWS
+            if len(child.rows) >= self._least_rows
         ]
         if len(large) == 1:
             # In its parent's order, plain subtraction would give the small child's sums.
@@ -117,6 +118,7 @@ class Hidden(Partitions):
         answers=_REACHED_SIDES,
         named_answers=_FURTHER_SIDES,
         players=PLAYERS,
+        width=WIDTH,
         column_risk=COLUMNS_HIDDEN,
         has_thresholds=True,
     )
@@ -139,13 +141,14 @@ class Hidden(Partitions):
             host.send(ORDER, order.model_copy(update={"path": node.path}))
 
     def receive_sides(
-        self, host: Peer, node: Node, sample: Sample, seen: SetsAtHosts
-    ) -> tuple[Bits, Bits]:
+        self, host: Peer, node: Node, sample: Sample, seen: SetsAtHosts, has_gaps: bool
+    ) -> tuple[Bits, Sides]:
+        left, others = receive_told(host, len(node.rows), len(node.others), has_gaps)
         rows = np.concatenate([sample.rows[node.rows], sample.others[node.others]])
-        sides = host.receive(SIDES, len(rows))
+        sides = np.concatenate([left, others.left])
         seen.note_chosen(host.name, rows.compress(sides))
         seen.note_chosen(host.name, rows.compress(~sides))
-        return sides[: len(node.rows)], sides[len(node.rows) :]
+        return left, others
 
-    def host_nodes(self, guest: Peer, root: HostNode) -> HostNodes:
-        return _OwnNodes(guest, root)
+    def host_nodes(self, guest: Peer, root: HostNode, digits: int) -> HostNodes:
+        return _OwnNodes(guest, root, self.least_rows(digits))

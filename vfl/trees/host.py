@@ -18,6 +18,7 @@ from vfl.exposure.trees import SidesAtGuest
 from vfl.model.state import History, State
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
+from vfl.role.digits import SCALE
 from vfl.role.protocol import Outcome
 from vfl.role.round_keys import PeersKey, RoundKey, renewing_pays
 from vfl.role.rounds import Rounds
@@ -38,7 +39,7 @@ from vfl.trees.packing import Packing, candidate_pieces
 from vfl.trees.params import TreeParams
 from vfl.trees.partitions import HostNode, Partitions
 from vfl.trees.sampling import Sample, TreeColumns, sample_size
-from vfl.trees.splits import SCALE, require_room
+from vfl.trees.splits import require_room
 
 
 @dataclass
@@ -73,8 +74,11 @@ def host(
                 sampled = guest.receive(messages.SAMPLE, len(split.train))
                 sample = Sample(columns.table, sampled, len(split.validation))
                 guest.require(len(sample) == size, messages.SAMPLE)
-                work = TreeWork(party, packing, partitions, tree, sample, columns, state, told)
-                if len(sample) >= partitions.min_node_rows:
+                digits = guest.receive(messages.DIGITS)
+                work = TreeWork(
+                    party, packing, partitions, tree, sample, digits, columns, state, told
+                )
+                if len(sample) >= partitions.least_rows(digits):
                     work.receive_gradients_and_send_root(key)
                 work.answer_orders()
                 key.receive_next()
@@ -118,6 +122,11 @@ class _OwedSums(NamedTuple):
     done: list[Held[EncryptedArray]]
 
 
+def _side_by_side(digits: list[EncryptedArray]) -> EncryptedArray:
+    """Of the shape (rows, digits, 2)."""
+    return fastahe.concatenate([each.reshape(len(each), 1, 2) for each in digits], axis=1)
+
+
 class TreeWork:
     """A host's work on one tree."""
 
@@ -128,6 +137,7 @@ class TreeWork:
         partitions: Partitions,
         tree: int,
         sample: Sample,
+        digits: int,
         columns: TreeColumns,
         state: HostState,
         told: SidesAtGuest,
@@ -135,21 +145,26 @@ class TreeWork:
         self._guest, self._engine, self._packing = party.guest, party.engine, packing
         candidates = columns.candidates(tree)
         self._tree, self._sample, self._candidates = tree, sample, candidates
-        self._state, self._told = state, told
+        self._state, self._told, self._digits = state, told, digits
         self._directions = columns.directions(candidates)
         params = party.params(TreeParams)
         # With all rows and columns in every tree, the root's sums of the nonces are taken once.
         self._is_root_fixed = params.colsample_bytree == 1 and bool(sample.sampled.all())
         # The order is new for every tree.
         self._root = HostNode(np.arange(len(sample)), sample.others, secret_order(len(candidates)))
-        self._nodes = partitions.host_nodes(party.guest, self._root)
+        self._nodes = partitions.host_nodes(party.guest, self._root, digits)
         # [[g]] and [[h]], by shard.
         self._pairs: list[Held[EncryptedArray]] = []
         self._owed: dict[int, _OwedSums] = {}
 
     def receive_gradients_and_send_root(self, key: RoundKey) -> None:
         sums = self._candidates.left_sums(self._receive_and_sum_chunks(key))
-        self._send_sums(ROOT, self._root, key.complete(ROOT, sums) if self._is_root_fixed else sums)
+        if self._is_root_fixed and self._digits == 1:
+            sums = key.complete(ROOT, sums)
+        elif self._is_root_fixed and not key.is_bare:
+            # A later tree of one digit will need these sums of the kept nonces.
+            key.complete(ROOT, sums[:, 0])
+        self._send_sums(ROOT, self._root, sums)
 
     def _receive_and_sum_chunks(self, key: RoundKey) -> Iterator[Held[EncryptedArray]]:
         """The histograms of each chunk, as it comes."""
@@ -162,10 +177,22 @@ class TreeWork:
                 pairs = encrypted.receive_shard(self._guest, messages.GRADIENTS, key, parts, 2)
                 received.append(key.complete_rows(chunk, pairs))
                 summed = pairs if self._is_root_fixed else received[-1]
+                if self._digits > 1:
+                    summed = received[-1] = self._receive_further_digits(key, chunk, received[-1])
                 yield self._candidates.histograms([Part(shard, rows, summed)])
             if len(received) > 1:
                 received = [engine.submit(fastahe.concatenate, received)]
             self._pairs += received
+
+    def _receive_further_digits(
+        self, key: RoundKey, chunk: slice, first: Held[EncryptedArray]
+    ) -> Held[EncryptedArray]:
+        unkept = RoundKey(self._engine, key.public, is_renewed=False)
+        further = [
+            encrypted.receive_shard(self._guest, messages.GRADIENTS, unkept, [chunk], 2)
+            for _ in range(1, self._digits)
+        ]
+        return self._engine.submit(_side_by_side, [first, *further])
 
     def answer_orders(self) -> None:
         """Returns when the guest ends the tree."""
@@ -221,18 +248,22 @@ class TreeWork:
         guest.require(max(order.tied) < len(node.order), messages.ORDER)
         # It takes the lowest of the tied candidates, so the secret order has no effect.
         chosen = node.order[order.tied].min()
-        rule, goes_left = self._candidates.split(chosen)
+        rule, sides = self._candidates.split(chosen)
         told = np.concatenate([self._sample.rows[node.rows], node.others])
         direction = 0 if self._directions is None else self._directions[chosen].item()
-        reply = Divided(ticket=order.ticket, split=len(self._state.rules), direction=direction)
+        gaps, number = sides.take(node.others).gaps, len(self._state.rules)
+        reply = Divided(
+            ticket=order.ticket, split=number, direction=direction, has_gaps=gaps is not None
+        )
         guest.send(messages.REPLY, reply)
-        guest.send(messages.SIDES, goes_left[told])
-        self._told.note(told, goes_left)
+        left = sides.left[told]
+        guest.send(messages.SIDES, left if gaps is None else np.concatenate([left, gaps]))
+        self._told.note(told, sides.left)
         self._state.rules.append(rule)
         if node.path is not None:
             self._state.places.append((self._tree, node.path))
 
-        children = [self._part(node, goes_left), self._part(node, ~goes_left)]
+        children = [self._part(node, way) for way in sides.ways()]
         children = self._nodes.go_on_in(node, children)
         if order.then_build and children:
             self._owe(order.ticket, min(children, key=lambda each: len(each.rows)))

@@ -1,8 +1,13 @@
 """The guest's margins from round to round, their losses, and when to stop.
 
 It knows no tree. Whatever adds to the margins, at whichever party, is passed to `add`.
+
+With `scale_pos_weight`, the margins stay those of the true odds, and only the gradients are taken
+at the weighted ones. The logarithm of that factor is all the difference for a model that does not
+overfit. Trees do, so each round also fits the constant that gives the training rows' true rate.
 """
 
+import math
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -10,13 +15,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vfl.arrays import Floats
-from vfl.data.rows import Split
+from vfl.data.rows import Rows, Split
+from vfl.metrics import or_ones
 from vfl.model.credit import shares_of
 from vfl.model.parts import Model
 from vfl.model.state import History, State
 from vfl.objectives import Objective
 from vfl.results import ModelDetails
 from vfl.role.protocol import GuestOutcome
+
+_MOST_STEPS, _LAST_STEP = 50, 1e-10
 
 
 @dataclass
@@ -25,6 +33,8 @@ class RoundMargins(State):
     margins: Floats
     # Each party's part in the validation margins, unless that of some rounds is not known.
     parts: Floats | None
+    # The constant that is still to be added.
+    correction: float = 0.0
 
 
 @dataclass
@@ -34,11 +44,31 @@ class MarginState(State):
     best: RoundMargins | None = None
     train_losses: History[float] = field(default_factory=History)
     validation_losses: History[float] = field(default_factory=History)
+    # From `chances_of_absent_classes`.
+    absent: Floats | None = None
+    # A run keeps one measure, or early stopping would compare unlike losses.
+    are_losses_weighted: bool = False
+
+    @classmethod
+    def new(cls, now: RoundMargins, absent: Floats | None = None) -> "MarginState":
+        return cls(now, absent=absent, are_losses_weighted=True)
 
     @classmethod
     def constant(cls, base: list[float], split: Split, parties: int) -> "MarginState":
         parts = np.zeros((parties, len(split.validation), len(base)))
-        return cls(RoundMargins(np.tile(base, (len(split), 1)), parts))
+        return cls.new(RoundMargins(np.tile(base, (len(split), 1)), parts))
+
+
+def chances_of_absent_classes(objective: Objective, rows: Rows, margins: Floats) -> Floats | None:
+    """An earlier model's, for the classes that these rows lack, and 0 for the others.
+
+    The rows say nothing of such a class. So these chances stand in for its labels, or further trees
+    would learn that it never occurs.
+    """
+    if not objective.has_output_per_class:
+        return None
+    totals = np.bincount(rows.labels.astype(int), rows.weights, objective.outputs)
+    return None if totals.all() else objective.link(margins) * (totals == 0)
 
 
 class Margins:
@@ -51,7 +81,12 @@ class Margins:
         parties: list[str],
         patience: int | None,
         state: MarginState,
+        positive_weight: float = 1.0,
+        corrects: bool = False,
     ) -> None:
+        """With `corrects`, each round has a correction."""
+        self._shift, self._corrects = math.log(positive_weight), corrects
+        self._weights, self._validation_weights = split.train.weights, split.validation.weights
         self._objective, self._parties, self._patience = objective, parties, patience
         self._labels, self._validation_labels = split.train.labels, split.validation.labels
         self._offsets = np.concatenate([split.train.offsets, split.validation.offsets])
@@ -59,12 +94,36 @@ class Margins:
 
     def _with_offsets(self, of_round: RoundMargins) -> list[Floats]:
         """Those of the training rows, and those of the validation rows."""
-        return np.split(of_round.margins + self._offsets, [len(self._labels)])
+        return np.split(of_round.margins + of_round.correction + self._offsets, [len(self._labels)])
 
     def gradients(self) -> tuple[Floats, Floats]:
         """g and h of the training rows."""
-        train, _ = self._with_offsets(self.state.now)
-        return self._objective.gradients(train, self._labels)
+        margins, absent = self._uncorrected() + self._shift, self.state.absent
+        g, h = self._objective.gradients(margins, self._labels)
+        if absent is not None:
+            g -= absent
+            g[np.arange(len(g)), self._labels.astype(int)] += absent.sum(axis=1)
+        return g, h
+
+    def _uncorrected(self) -> Floats:
+        """Those of the training rows."""
+        rows = len(self._labels)
+        return self.state.now.margins[:rows] + self._offsets[:rows]
+
+    def _fit_correction(self) -> float:
+        """By Newton's steps."""
+        margins, weights, found = (
+            self._uncorrected(),
+            or_ones(self._weights, len(self._labels)),
+            0.0,
+        )
+        for _ in range(_MOST_STEPS):
+            g, h = self._objective.gradients(margins + found, self._labels)
+            step = np.sum(weights * g[:, 0]) / max(np.sum(weights * h[:, 0]), 1e-300)
+            found -= float(np.clip(step, -1, 1))
+            if abs(step) < _LAST_STEP:
+                break
+        return found
 
     def add(self, output: int, values: Floats, parts: Mapping[str, Floats]) -> None:
         """`values` are for all rows, and `parts` divide those of the validation rows by party."""
@@ -76,12 +135,13 @@ class Margins:
 
     def end_round(self) -> bool:
         """Records the round's losses, and tells whether to stop early."""
+        if self._corrects:
+            self.state.now.correction = self._fit_correction()
         state, (train, validation) = self.state, self._with_offsets(self.state.now)
-        state.train_losses.append(self._objective.loss(train, self._labels))
+        state.train_losses.append(self._loss(train, self._labels, self._weights))
         if len(validation):
-            state.validation_losses.append(
-                self._objective.loss(validation, self._validation_labels)
-            )
+            loss = self._loss(validation, self._validation_labels, self._validation_weights)
+            state.validation_losses.append(loss)
         if self._patience is None:
             return False
         since_best = len(state.validation_losses) - self._best_round()
@@ -89,9 +149,17 @@ class Margins:
             state.best = deepcopy(state.now)
         return since_best >= self._patience
 
+    def _loss(self, margins: Floats, labels: Floats, weights: Floats | None) -> float:
+        is_weighted = self.state.are_losses_weighted
+        return self._objective.loss(margins, labels, weights if is_weighted else None)
+
     def _best_round(self) -> int:
         """Counted from 1."""
         return int(np.argmin(self.state.validation_losses)) + 1
+
+    @property
+    def kept(self) -> RoundMargins:
+        return self.state.best or self.state.now
 
     @property
     def rounds_kept(self) -> int:
@@ -101,8 +169,7 @@ class Margins:
         self, model: Model, importance: dict[str, float], gain_by_party: dict[str, float]
     ) -> GuestOutcome:
         """The parties are credited by their gain only if the validation rows cannot tell."""
-        state, objective = self.state, self._objective
-        kept = state.best or state.now
+        state, objective, kept = self.state, self._objective, self.kept
         train, validation = self._with_offsets(kept)
         details = ModelDetails(
             history={"train": state.train_losses, "validation": state.validation_losses},
@@ -114,7 +181,7 @@ class Margins:
             before = validation - kept.parts.sum(axis=0)
             parts = dict(zip(self._parties, kept.parts, strict=True))
             details.importance_by_party = shares_of(
-                objective, self._validation_labels, before, parts
+                objective, self._validation_labels, before, parts, self._validation_weights
             )
             details.importance_by_party_on = "validation"
         scores = objective.scores(train), objective.scores(validation)

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json, Numbers, PackedBits
+from vfl.role.digits import Digits
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 
 # The ticket of the root, which the gradients order.
@@ -76,6 +77,8 @@ class Divided(_Content):
     split: Natural
     # Tied candidates may differ in their constraint, and the host chooses among them.
     direction: Annotated[int, Field(ge=-1, le=1)]
+    # Whether the sides also say which rows outside the sample have a neutral gap.
+    has_gaps: bool
 
 
 class Dropped(_Content):
@@ -90,6 +93,7 @@ FROM_SUMS = (
     "From them it can infer counts, much of a column's histogram, and which rows make the "
     "difference between two sums that differ by only a few."
 )
+OF_GAPS = "Also which validation rows have a gap there, if the column has none in training."
 
 KEY = keys.key_message(TO_HOST)
 OUTPUTS = Message[int](
@@ -116,6 +120,14 @@ SAMPLE = Message(
     "The rows that a tree is grown on.",
     reveals="The rows of each tree. They follow from the public seed, but with `goss` they are "
     "mostly those of the rare class.",
+)
+DIGITS = Message[int](
+    "digits",
+    TO_HOST,
+    Json(Digits),
+    "Whether a tree's (g, h) have one, two or three digits of 16 bits.",
+    reveals="Whether a tree's gradients are too uneven for 16 or 32 bits, as with an outlier among "
+    "the labels, heavy weights, or a very rare class in a large table. It names no row.",
 )
 GRADIENTS = Message("gradients", TO_HOST, Ciphertexts(), "(g, h) for each row.", reveals=None)
 ORDER = Message[Order](
@@ -167,7 +179,7 @@ SIDES = Message(
     PackedBits(),
     "Which rows go left at its split.",
     reveals="Each row's side of each host split, but not its column or threshold: within the node "
-    "for the rows of the tree's sample, and whatever the node for all other rows.",
+    "for the rows of the tree's sample, and whatever the node for all other rows. " + OF_GAPS,
 )
 STOP = Message[bool]("stop", TO_HOST, Json(bool), "Whether to stop.", reveals="When training ends.")
 IMPORTANCE = Message[list[float]](
@@ -183,6 +195,7 @@ ALL: tuple[Message[Any], ...] = (
     SIZE,
     IDLE,
     SAMPLE,
+    DIGITS,
     GRADIENTS,
     ORDER,
     ROWS,

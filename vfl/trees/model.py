@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import Discriminator, NonNegativeInt, PositiveInt, Tag
+from pydantic import Discriminator, Field, NonNegativeInt, PositiveInt, Tag
 
 from vfl.data.rows import is_category
 from vfl.data.rules import Rule
@@ -35,6 +35,15 @@ class _Branch(_Node):
     gain: float
     left: Tree
     right: Tree
+    # The share of the node's training rows that went left, by their weights, if it is known.
+    left_share: Annotated[float, Field(ge=0, le=1)] | None = None
+
+    @property
+    def share(self) -> float:
+        """How much of a neutral gap goes left. The covers come close to the rows' share."""
+        if self.left_share is not None:
+            return self.left_share
+        return self.left.cover / self.cover if self.left.cover and self.cover else 0.0
 
 
 class GuestSplit(_Branch):
@@ -86,6 +95,12 @@ class GuestTrees(Model):
     base_margins: list[float]
     # In each round, one for each output.
     trees: list[Tree]
+    # With `scale_pos_weight`, it is added to every margin last, and restores the true rate.
+    correction: float = 0.0
+
+    @property
+    def is_additive(self) -> bool:
+        return all(len(list(splits_of(tree))) <= 1 for tree in self.trees)
 
     def own_splits(self) -> list[GuestSplit]:
         splits = (split for tree in self.trees for split in splits_of(tree))

@@ -10,14 +10,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from vfl.arrays import Bits, Positions
+from vfl.data.rules import Sides
 from vfl.exposure.findings import Risk
 from vfl.exposure.trees import SetsAtHosts
 from vfl.role.answers import Prediction
 from vfl.role.messages import Message
 from vfl.role.peer import Peer
 from vfl.role.protocol import Variant
-from vfl.trees.messages import Build, Divide
+from vfl.trees.messages import SIDES, Build, Divide
 
 if TYPE_CHECKING:
     from vfl.trees.growth import Node
@@ -56,10 +59,14 @@ class Partitions(ABC):
     prediction: ClassVar[Prediction[Any, Any]]
     label_risk: ClassVar[Risk]
     column_risk: ClassVar[Risk]
-    # A smaller node is the guest's alone.
+    # With one digit, a smaller node is the guest's alone.
     min_node_rows: ClassVar[int]
     # Whether the rows that `goss` leaves out travel too, as zeros.
     hides_goss: ClassVar[bool]
+
+    def least_rows(self, digits: int) -> int:
+        """Longer sums can be solved for more rows."""
+        return self.min_node_rows * digits
 
     @abstractmethod
     def hosts_below(self, hosts: list[str], owner: str | None) -> list[str]:
@@ -78,9 +85,16 @@ class Partitions(ABC):
 
     @abstractmethod
     def receive_sides(
-        self, host: Peer, node: Node, sample: Sample, seen: SetsAtHosts
-    ) -> tuple[Bits, Bits]:
-        """Which of the node's `rows` go left at the host's split, and which of its `others`."""
+        self, host: Peer, node: Node, sample: Sample, seen: SetsAtHosts, has_gaps: bool
+    ) -> tuple[Bits, Sides]:
+        """Which of the node's `rows` go left at the host's split, and the sides of its `others`."""
 
     @abstractmethod
-    def host_nodes(self, guest: Peer, root: HostNode) -> HostNodes: ...
+    def host_nodes(self, guest: Peer, root: HostNode, digits: int) -> HostNodes: ...
+
+
+def receive_told(host: Peer, rows: int, others: int, has_gaps: bool) -> tuple[Bits, Sides]:
+    """The `SIDES` of so many rows of the sample, and of so many outside it."""
+    bits = host.receive(SIDES, rows + others * (1 + has_gaps))
+    left, others_left, gaps = np.split(bits, [rows, rows + others])
+    return left, Sides.of(others_left, gaps)

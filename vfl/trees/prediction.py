@@ -1,8 +1,9 @@
 """Scoring with trees. A host's answer is a bit for each of its splits: whether the row goes left.
 
-Where the model has tops, the bit is 0 at a split that no score and no contribution depends on.
-Those bits are all that reasons need from a host that is one player. A host that discloses names
-also tells the player of each split.
+If any row has a gap that training never saw, a second bit for each split says where. Where the
+model has tops, the bits are 0 at a split that no score and no contribution depends on. Those bits
+are all that reasons need from a host that is one player. A host that discloses names also tells the
+player of each split.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from vfl.arrays import Bits
 from vfl.data import shards
 from vfl.data.rows import Rows
-from vfl.data.rules import RuleSet
+from vfl.data.rules import RuleSet, Sides
 from vfl.exposure.trees import MOST_SETS
 from vfl.model.reasons import Players
 from vfl.role.answers import (
@@ -24,8 +25,8 @@ from vfl.role.answers import (
     Scorer,
     UnfitAnswersError,
 )
-from vfl.role.contents import Numbers
-from vfl.role.messages import TO_GUEST, Message
+from vfl.role.contents import Json, Numbers
+from vfl.role.messages import TO_GUEST, Message, Natural
 from vfl.trees.forest import Forest
 from vfl.trees.model import ROOT_PATH, GuestTrees, HostSplits, Top
 from vfl.trees.shapley import Explainer
@@ -43,6 +44,15 @@ PLAYERS = Message(
     "With the rows' sides, that sorts the scored rows into bands of a disclosed column.",
     is_optional=True,
 )
+WIDTH = Message[int](
+    "width",
+    TO_GUEST,
+    Json(Natural),
+    "The bytes of an answer, which double if a row has a gap that training never saw.",
+    reveals="Whether a row to score has a gap in a host's column that had none in training. The "
+    "sides then say which rows have, and at which splits, and so that those splits may share a "
+    "column. Such a row takes both sides there.",
+)
 
 
 def _runs(rows: int, splits: int) -> list[slice]:
@@ -53,13 +63,13 @@ def _width(splits: int) -> int:
     return -(-splits // 8)
 
 
-def _turns_taken(tops: list[Top], sides: Bits, player_of: Sequence[int]) -> Bits:
+def _turns_taken(tops: list[Top], sides: Sides, player_of: Sequence[int]) -> Bits:
     """Whether each row goes left at each split, and whether right, as (splits, 2, rows).
 
     It does neither where a split of the same player has sent it elsewhere, since no score and no
     contribution depends on that side. With one player, these are the turns of the row's own way.
     """
-    turns = np.stack([sides, ~sides], axis=1)
+    turns = np.stack(sides.ways(), axis=1)
     for top in tops:
         for path, number in sorted(top.items()):
             below = path
@@ -70,9 +80,11 @@ def _turns_taken(tops: list[Top], sides: Bits, player_of: Sequence[int]) -> Bits
     return turns
 
 
-def sides_in(answers: Answers, splits: int) -> Bits:
-    """Of the shape (splits, rows)."""
-    return np.unpackbits(answers, axis=1, count=splits).view(bool).T
+def sides_in(answers: Answers, splits: int, most: int | None = None) -> Sides:
+    """Of the shape (splits, rows), or for only the first `most` of the splits."""
+    count = splits if most is None else min(splits, most)
+    halves = np.split(answers, 2 if answers.shape[1] > _width(splits) else 1, axis=1)
+    return Sides(*(np.unpackbits(each, axis=1, count=count).view(bool).T for each in halves))
 
 
 def turns_in(answers: Answers, model: HostSplits, most: int, player_of: Sequence[int] = ()) -> Bits:
@@ -80,7 +92,7 @@ def turns_in(answers: Answers, model: HostSplits, most: int, player_of: Sequence
     splits = min(most, len(model.splits))
     # A split has a higher number than those above it.
     tops = [{path: at for path, at in top.items() if at < splits} for top in model.tops()]
-    return _turns_taken(tops, sides_in(answers, splits), player_of or [0] * splits)
+    return _turns_taken(tops, sides_in(answers, len(model.splits), most), player_of or [0] * splits)
 
 
 def answer(model: HostSplits, rows: Rows, named: Named) -> Answering:
@@ -89,11 +101,16 @@ def answer(model: HostSplits, rows: Rows, named: Named) -> Answering:
         model.tops(),
     )
 
+    rules = RuleSet(model.splits)
+    gaps = rules.gaps(rows)
+
     def batches() -> Iterator[Answers]:
-        for sides in RuleSet(model.splits).sides(rows, _runs(len(rows), len(player_of))):
+        for sides in rules.sides(rows, _runs(len(rows), len(player_of)), gaps):
+            left, right = sides.ways()
             if own_tops:
-                sides = _turns_taken(own_tops, sides, player_of)[:, 0]
-            yield np.packbits(sides.T, axis=1)
+                left, right = _turns_taken(own_tops, sides, player_of).swapaxes(0, 1)
+            bits = [left & ~right, left & right] if gaps else [left]
+            yield np.hstack([np.packbits(each.T, axis=1) for each in bits])
 
     def tell(answers: Answers) -> Bits:
         turns = turns_in(answers, model, MOST_SETS, player_of)
@@ -103,7 +120,8 @@ def answer(model: HostSplits, rows: Rows, named: Named) -> Answering:
         )
         return np.asarray(turns[is_news][:MOST_SETS].T)
 
-    return Answering(len(rows), _width(len(player_of)), batches(), tell, player_of if named else ())
+    width = _width(len(player_of)) * (2 if gaps else 1)
+    return Answering(len(rows), width, batches(), tell, player_of if named else ())
 
 
 class TreeScorer(Scorer):
@@ -121,19 +139,32 @@ class TreeScorer(Scorer):
             if model.why_no_reasons() is None:
                 self._explainer = Explainer(forest, player_of, len(players.titles))
 
+    def takes(self, host: str, width: int) -> bool:
+        return width in (self.widths[host], 2 * self.widths[host])
+
     def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
         forest, margins, contributions = self._forest, [], []
         runs = _runs(len(rows), len(forest.splits))
-        for run, own in zip(runs, self._rules.sides(rows, runs), strict=True):
+        for run, own in zip(
+            runs, self._rules.sides(rows, runs, self._rules.gaps(rows)), strict=True
+        ):
             theirs = (
                 sides_in(answers[host][run], len(each)) for host, each in forest.of_host.items()
             )
-            sides = np.concatenate([own, *theirs])
+            sides = _stack([own, *theirs])
             margins.append(forest.margins(sides))
             if explain:
                 assert self._explainer is not None
                 contributions.append(self._explainer.contributions(sides, margins[-1]))
         return Scored(np.concatenate(margins), np.concatenate(contributions) if explain else None)
+
+
+def _stack(parties: list[Sides]) -> Sides:
+    left = np.concatenate([each.left for each in parties])
+    if all(each.gaps is None for each in parties):
+        return Sides(left)
+    gaps = [np.zeros_like(each.left) if each.gaps is None else each.gaps for each in parties]
+    return Sides.of(left, np.concatenate(gaps))
 
 
 def _players_of_splits(players: Players, host: str, told: Sequence[int], splits: int) -> list[int]:

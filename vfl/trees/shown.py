@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from vfl.arrays import Bits, as_bits
+from vfl.data.rules import Sides
 from vfl.exposure.trees import COLUMNS_SHOWN, LABELS_SHOWN, SetsAtHosts
 from vfl.role.answers import Prediction, answers_message
 from vfl.role.peer import Peer
@@ -12,8 +13,8 @@ from vfl.trees import messages as sent
 from vfl.trees.growth import Node
 from vfl.trees.messages import Build, Divide
 from vfl.trees.model import GuestTrees, HostSplits
-from vfl.trees.partitions import HostNode, HostNodes, Partitions
-from vfl.trees.prediction import PLAYERS, TreeScorer, answer
+from vfl.trees.partitions import HostNode, HostNodes, Partitions, receive_told
+from vfl.trees.prediction import PLAYERS, WIDTH, TreeScorer, answer
 from vfl.trees.sampling import Sample
 
 _SIDES = answers_message(
@@ -48,6 +49,7 @@ class Shown(Partitions):
         answers=_SIDES,
         named_answers=_SIDES,
         players=PLAYERS,
+        width=WIDTH,
         column_risk=COLUMNS_SHOWN,
         has_thresholds=True,
     )
@@ -72,13 +74,12 @@ class Shown(Partitions):
         seen.note_sent(known_to, sample.rows[node.rows])
 
     def receive_sides(
-        self, host: Peer, node: Node, sample: Sample, seen: SetsAtHosts
-    ) -> tuple[Bits, Bits]:
-        sides = host.receive(sent.SIDES, len(node.rows) + len(sample.others))
-        left, of_all_others = np.split(sides, [len(node.rows)])
+        self, host: Peer, node: Node, sample: Sample, seen: SetsAtHosts, has_gaps: bool
+    ) -> tuple[Bits, Sides]:
+        left, of_all_others = receive_told(host, len(node.rows), len(sample.others), has_gaps)
         # The node's own rows were noted as they were sent.
         seen.note_chosen(host.name, sample.rows[node.rows.compress(left)])
-        return left, of_all_others[node.others]
+        return left, of_all_others.take(node.others)
 
-    def host_nodes(self, guest: Peer, root: HostNode) -> HostNodes:
+    def host_nodes(self, guest: Peer, root: HostNode, digits: int) -> HostNodes:
         return _SentNodes(guest, root)

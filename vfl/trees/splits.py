@@ -18,10 +18,9 @@ from vfl.data.rows import Rows
 from vfl.data.rules import Rule
 from vfl.role import keys
 from vfl.role.context import Site
+from vfl.role.digits import SCALE, Fixed
 from vfl.trees.params import BoostingParams
 
-# (g, h) have 16 fractional bits, and are at most 1 in size.
-SCALE = 2**16
 # For each candidate: 1 if its right side must not score lower, −1 if not higher, or else 0.
 Directions: TypeAlias = NDArray[np.int8]
 
@@ -56,35 +55,13 @@ def require_room(site: Site, rows: int) -> None:
     keys.require_room(site.job.backend, rows * SCALE, "use fewer rows")
 
 
-def _largest(values: Floats) -> float:
-    largest = float(np.abs(values).max())
-    return largest if largest > 1e-150 else 1.0
-
-
-class Gradients:
-    """One tree's (g, h). The scales that bring them within the public bound are a secret."""
-
-    def __init__(self, g: Floats, h: Floats, weights: Floats, bounded: bool) -> None:
-        """`bounded` says that g and h are at most 1 in size, before the weights."""
-        g_scale = _largest(weights if bounded else g * weights)
-        h_scale = _largest(weights if bounded else h * weights)
-        # What one step of the integers is worth, for g and for h.
-        self.units = np.array([g_scale, h_scale]) / SCALE
-        weighted = np.stack([g * weights, h * weights], axis=1)
-        self.pairs: Sums = np.rint(weighted / self.units).astype(np.int64)
-
-    def total(self, rows: Positions) -> Sums:
-        # numpy sums a long axis beside a short one slowly.
-        return np.array([lane.sum() for lane in self.pairs.take(rows, axis=0).T])
-
-
 class SplitFinder:
-    """The gains and the leaves that follow from sums (G, H) in these `units`."""
+    """The gains and the leaves that follow from sums (G, H) of these gradients."""
 
-    def __init__(self, params: BoostingParams, units: Floats) -> None:
-        self._params, self._units = params, units
+    def __init__(self, params: BoostingParams, gradients: Fixed) -> None:
+        self._params, self._units = params, gradients.units
         # XGBoost's least gain, scaled down with small targets.
-        self._least_gain = 1e-6 * min(1.0, float(units[0] * SCALE) ** 2)
+        self._least_gain = 1e-6 * min(1.0, float(self._units[0] * SCALE) ** 2)
 
     def _fit(self, sums: Sums, bounds: Bounds) -> tuple[Floats, Floats]:
         """The best weight within the bounds, and twice what it takes off the loss.

@@ -90,7 +90,7 @@ def test_the_bands_of_percentages_are_written_as_in_the_file(tmp_path):
     frame["x0"] = np.where(frame.x0 > 0, "9.3%", "4.2%")
     job = split_job(frame, "secureboost", backend="plain", scorecard=True, params={"max_depth": 1})
     card = run(job, tmp_path).table("bank", "scorecard").query("column == 'x0'")
-    assert [text.split(" or ")[0] for text in card.band] == ["(-inf, 9.3%)", "[9.3%, inf)"]
+    assert card.band.tolist() == ["(-inf, 9.3%)", "[9.3%, inf)", "missing"]
 
 
 def test_a_bare_number_is_no_scale(tmp_path):

@@ -119,6 +119,7 @@ def test_with_the_same_bins_the_scores_are_xgboosts(tmp_path):
 def test_a_run_resumes_with_its_constraints_and_with_no_others(folder):
     job = split_job(customers(), "vf2boost", params={"n_estimators": 4, "max_depth": 1})
     job, out = constrained(job, {"x0": -1, "x2": -1}) | {"scorecard": True}, folder()
+    job = with_keys(job, host1={"state": folder()})
 
     def cut_off(sender, receiver, packet):
         if packet.name == "3/gradients":
