@@ -33,7 +33,8 @@ def test_nothing_that_a_host_gets_in_the_clear_depends_on_the_labels(folder):
     assert view(frame) == view(frame.assign(y=1 * (frame.x2 > 1.5)))
 
 
-def test_columns_come_in_a_new_secret_order(folder):
+def test_columns_come_in_a_secret_order(folder):
+    """Each of these runs is a new host's."""
     job = split_job(customers(100, 40), "vflwc", backend="plain")
     first, second = (run(job, folder(), screen=True).table("host1", "screen") for _ in range(2))
     assert first.public_name.tolist() == [f"#{at}" for at in range(1, 21)]

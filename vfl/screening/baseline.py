@@ -8,15 +8,14 @@ way for it, and its trend over the bins takes 1/(1 − r²) times as much off (F
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vfl.arrays import Floats
 from vfl.data.rows import Rows
+from vfl.metrics import or_ones
 from vfl.objectives import Objective
+from vfl.role.digits import Rounding
 from vfl.screening.bins import Codes
 
-# (g, h) travel with 16 fractional bits, and are at most 1 in size.
-SCALE = 2**16
 _MOST_PASSES = 10
 # A pass that takes less than this share of the first loss off is the last.
 _TOLERANCE = 1e-4
@@ -32,8 +31,9 @@ def _by_bin(codes: Codes, values: Floats) -> Floats:
 class Baseline:
     def __init__(self, objective: Objective, rows: Rows, columns: list[Codes]) -> None:
         self._objective, self._labels = objective, rows.labels
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        self._weights = weights / weights.mean()
+        weights = or_ones(rows.weights, len(rows))
+        # The usual row counts as one, however heavy a few others are.
+        self._weights = weights / np.median(weights[weights > 0])
         self._margins = objective.base_margins(rows.labels, weights, rows.offsets) + rows.offsets
         self._first_loss = max(self._loss(), 1e-300)
         self._take_gradients()
@@ -42,11 +42,12 @@ class Baseline:
         # The share of a constant's loss that the model has taken off.
         self.explained = max(0.0, 1 - self._loss() / self._first_loss)
 
-        # The scales stay with the guest.
-        pairs = np.stack([self._g, self._h], axis=2)
-        self._units = np.maximum(np.abs(pairs).max(axis=0), 1e-300) / SCALE
-        # Of the shape (rows, outputs, 2).
-        self.pairs: NDArray[np.int64] = np.rint(pairs / self._units).astype(np.int64)
+        rounding = Rounding(objective, rows, self._weights, ridge=1)
+        g, h = objective.gradients(self._margins, self._labels)
+        # For each output.
+        self.gradients = [
+            rounding.gradients(*each, self._weights) for each in zip(g.T, h.T, strict=True)
+        ]
 
     def _loss(self) -> float:
         return float(self._weights @ self._objective.row_losses(self._margins, self._labels))
@@ -79,17 +80,12 @@ class Baseline:
                 break
         return list(joined)
 
-    def sum_by_bin(self, codes: Codes) -> NDArray[np.int64]:
-        """As a host would. Floats hold these sums exactly."""
-        flat = self.pairs.reshape(len(codes), -1).astype(np.float64)
-        return _by_bin(codes, flat).astype(np.int64).reshape(-1, *self.pairs.shape[1:])
-
-    def gain(self, sums: NDArray[np.int64], ranks: Floats, overlap: float) -> float:
-        """What a column with these sums of `pairs` would add to `explained`.
+    def gain(self, sums: Floats, ranks: Floats, overlap: float) -> float:
+        """What a column with these sums, of the shape (bins, outputs, 2), would add to `explained`.
 
         Its bins have these ranks, which correlate by `overlap` with a column in the model.
         """
-        g, h = np.moveaxis(sums * self._units, 2, 0)
+        g, h = np.moveaxis(sums, 2, 0)
         trend = max(0.0, _fall_along(ranks, g, h) - self._by_chance)
         by_refit = trend * (1 / (1 - min(overlap, _LARGEST_OVERLAP) ** 2) - 1)
         gain = (_fall(g, h) - (len(sums) - 1) * self._by_chance + by_refit) / self._first_loss

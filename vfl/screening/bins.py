@@ -28,15 +28,18 @@ class Bins:
     missing: int
     # Whether the last bin holds the gaps alone. A few gaps join the largest bin instead.
     has_gap_bin: bool
+    # Whether the bins hide how it varies, since too few rows differ from the rest.
+    is_too_rare: bool
 
 
 def fit(name: str, column: Column, kind: Kind) -> tuple[Bins, Codes]:
     if isinstance(column, Categories):
         gaps = column.codes < 0
         texts, codes = _group_categories(column)
+        counts = column.counts()
     else:
         gaps = np.isnan(column)
-        edges = _edges(column[~gaps])
+        edges, counts = _edges(column[~gaps]), np.unique(column[~gaps], return_counts=True)[1]
         texts, codes = ranges.intervals(edges.tolist(), kind), edges.searchsorted(column, "right")
     missing = int(gaps.sum())
     has_gap_bin = MIN_BIN_ROWS <= missing <= len(gaps) - MIN_BIN_ROWS
@@ -47,7 +50,12 @@ def fit(name: str, column: Column, kind: Kind) -> tuple[Bins, Codes]:
         largest = np.bincount(codes[~gaps], minlength=1).argmax()
         codes[gaps], texts[largest] = largest, ranges.joined([texts[largest], ranges.MISSING])
     rows, is_categorical = np.bincount(codes).tolist(), is_category(kind)
-    return Bins(name, is_categorical, texts, rows, missing, has_gap_bin), codes.astype(np.uint8)
+    varies = np.count_nonzero([*counts, missing]) > 1
+    unusual = int(counts.sum() - counts.max(initial=0))
+    is_too_rare = 0 < unusual < MIN_BIN_ROWS or bool(varies and len(rows) == 1)
+    return Bins(name, is_categorical, texts, rows, missing, has_gap_bin, is_too_rare), codes.astype(
+        np.uint8
+    )
 
 
 def _edges(numbers: Floats) -> Floats:

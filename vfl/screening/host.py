@@ -7,16 +7,15 @@ import numpy as np
 
 from fastahe import EncryptedArray
 from vfl.data import shards
-from vfl.data.names import numbered, public_names
 from vfl.data.rows import Rows
 from vfl.engine.base import Held
 from vfl.role import encrypted, keys
+from vfl.role.aliases import aliases_of
 from vfl.role.context import Party
+from vfl.role.digits import SCALE
 from vfl.role.messages import Message
 from vfl.role.round_keys import PeersKey
-from vfl.role.shuffling import secret_order
 from vfl.screening import messages, sketches
-from vfl.screening.baseline import SCALE
 from vfl.screening.bins import Bins
 from vfl.screening.messages import SKETCHES_AT_ONCE, SUMS_AT_ONCE, Outline
 from vfl.screening.table import ScreenedTable
@@ -35,14 +34,21 @@ def host(party: Party, rows: Rows) -> list[Listed]:
     plan = guest.receive(messages.PLAN)
     guest.require(plan.sketches <= sketches.most_guest_features(len(rows)), messages.PLAN)
 
-    public = public_names(party.job.parties[party.name], rows.kinds)
-    names = [public.get(column.column) for column in table.columns]
-    order = sorted(secret_order(len(names)), key=lambda at: (names[at] is None, names[at] or ""))
+    aliases, places = (
+        aliases_of(party, rows.kinds),
+        {name: at for at, name in enumerate(rows.kinds)},
+    )
+    order = [places[column] for column in aliases]
     columns = [table.columns[at] for at in order]
     common = [sketches.are_common(column, plan.sketches) for column in table.columns]
     outlines = [
         Outline(
-            names[at], column.is_categorical, column.rows, column.missing, int(common[at].sum())
+            aliases[column.column],
+            column.is_categorical,
+            column.rows,
+            column.missing,
+            int(common[at].sum()),
+            column.is_too_rare,
         )
         for at, column in zip(order, columns, strict=True)
     ]
@@ -61,13 +67,18 @@ def host(party: Party, rows: Rows) -> list[Listed]:
     ]
     # The guest reads nothing until it has sent everything.
     positives = table.sum_by_bin(receive(messages.LABELS)) if plan.has_two_classes else None
-    sums = [table.sum_by_bin(receive(messages.GRADIENTS, 2)) for _ in range(plan.outputs)]
+    weights = [
+        table.sum_by_bin(receive(messages.WEIGHTS, 2)) for _ in range(plan.weight_digits or 0)
+    ]
+    sums = [table.sum_by_bin(receive(messages.GRADIENTS, 2)) for _ in range(sum(plan.digits))]
 
     sizes = [len(column.rows) for column in columns]
     bins = np.repeat(order, sizes), np.concatenate([np.arange(size) for size in sizes])
     largest = max(max(column.rows) for column in columns)
     if positives is not None:
         _send(party, messages.POSITIVES, positives[bins], largest)
+    for own in weights:
+        _send(party, messages.CLASS_WEIGHTS, own[bins], largest * SCALE)
     for own in sums:
         _send(party, messages.SUMS, own[bins], largest * SCALE)
     if theirs and any(outline.features for outline in outlines):
@@ -75,7 +86,7 @@ def host(party: Party, rows: Rows) -> list[Listed]:
         features = np.concatenate([firsts[at] + np.flatnonzero(common[at]) for at in order])
         products = table.products(theirs)[features].reshape(-1)
         _send(party, messages.PRODUCTS, products, sketches.product_bound(len(rows)))
-    return list(map(Listed, numbered([outline.name for outline in outlines]), columns))
+    return list(map(Listed, aliases.values(), columns))
 
 
 def _send(party: Party, message: Message[bytes], sums: EncryptedArray, bound: int) -> None:

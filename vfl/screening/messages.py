@@ -8,6 +8,7 @@ from fastahe.plugin import Capability
 from vfl.objectives import Multiclass
 from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json
+from vfl.role.digits import Digits
 from vfl.role.disclosure import PublicName
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.screening.bins import MIN_BIN_ROWS, MOST_BINS
@@ -23,13 +24,16 @@ SKETCHES_AT_ONCE, SUMS_AT_ONCE = 8, 2048
 class Plan(NamedTuple):
     sketches: Natural
     has_two_classes: bool
-    outputs: Annotated[int, Field(ge=1, le=Multiclass.most_classes)]
+    # Of the gradients of each output.
+    digits: Annotated[list[Digits], Field(min_length=1, max_length=Multiclass.most_classes)]
+    # Of the rows' weights, if they have any and two classes.
+    weight_digits: Digits | None
 
 
 class Outline(NamedTuple):
     """A host's column, without its ranges."""
 
-    name: PublicName | None
+    alias: PublicName
     is_categorical: bool
     # Of each bin.
     rows: Annotated[
@@ -38,6 +42,7 @@ class Outline(NamedTuple):
     missing: Natural
     # Those that are compared with the guest's.
     features: Annotated[int, Field(ge=0, le=MOST_FEATURES_OF_A_COLUMN)]
+    is_too_rare: bool
 
 
 KEY = keys.key_message(TO_HOST)
@@ -45,16 +50,20 @@ PLAN = Message[Plan](
     "plan",
     TO_HOST,
     Json(Plan),
-    "How many encrypted columns follow.",
-    reveals="About how many columns the guest has, and how many classes its label has.",
+    "How many encrypted columns follow, and how many digits of 16 bits they have.",
+    reveals="About how many columns the guest has, how many classes its label has, and with two "
+    "whether its rows have weights. Also whether the weights or the gradients are too uneven for "
+    "16 or 32 bits, as with an outlier or a very rare class in a large table.",
 )
 OUTLINES = Message[list[Outline]](
     "outlines",
     TO_GUEST,
     Json(Annotated[list[Outline], Field(min_length=1, max_length=MAX_COLUMNS)]),
-    "Its columns in a secret order, each with its gaps, the rows of its bins, and any public name.",
+    "Its columns in a secret order, each with its gaps, the rows of its bins, and its alias.",
     reveals="How many columns a host has, the names that it discloses, which columns hold "
-    "categories, and how many rows are missing and in each bin, but not the bins' ranges.",
+    "categories, which vary in too few rows to rate, and how many rows are missing and in each "
+    "bin, but not the bins' ranges. Aliases last, so they also show which columns are new or gone "
+    "since an earlier run.",
 )
 SKETCHES = Message(
     "sketches", TO_HOST, Ciphertexts(), "A sketch of each of its columns.", reveals=None
@@ -64,6 +73,14 @@ LABELS = Message(
     TO_HOST,
     Ciphertexts(),
     "With two classes, each row's label.",
+    reveals=None,
+    is_optional=True,
+)
+WEIGHTS = Message(
+    "weights",
+    TO_HOST,
+    Ciphertexts(),
+    "With two classes and `weight`, each row's weight under its class.",
     reveals=None,
     is_optional=True,
 )
@@ -87,6 +104,16 @@ POSITIVES = Message(
     reveals="The rate of positives in each bin of a host's columns. Bins of numbers come in order.",
     is_optional=True,
 )
+CLASS_WEIGHTS = Message(
+    "class weights",
+    TO_GUEST,
+    Ciphertexts(),
+    "With two classes and `weight`, the weight of each class in each bin.",
+    reveals="The weight of each class in each bin of a host's columns. Like the sums of the "
+    "gradients, they are hints about single rows, and they show the bin of a row that outweighs "
+    "the others.",
+    is_optional=True,
+)
 SUMS = Message(
     "sums",
     TO_GUEST,
@@ -102,8 +129,10 @@ MESSAGES: tuple[Message[Any], ...] = (
     OUTLINES,
     SKETCHES,
     LABELS,
+    WEIGHTS,
     GRADIENTS,
     PRODUCTS,
     POSITIVES,
+    CLASS_WEIGHTS,
     SUMS,
 )

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 import vfl
 from tests.jobs import backend, customers, mixed_customers, split_job, with_keys, write_job
 from tests.ranges import positions_in
-from tests.running import command, deploy, finish, read_table, run, start
+from tests.running import command, deploy, finish, page_of, read_table, run, start
 from vfl import InputError
 
 NAMED = {"disclose": True}
@@ -142,6 +142,7 @@ def test_the_hosts_own_file_says_which_number_is_which(tmp_path, mixed):
         split_job(frame, "vflwc", [["x2", "x3", "x4", "x5"]]),
         host1={"disclose": {"x2": "use", "x4": "use"}},
     )
+    job = with_keys(job, host1={"state": tmp_path / "state"})
     table = vfl.screen(job, tmp_path).query("party == 'host1'").set_index("column")
     assert list(table.index) == ["use #1", "use #2", "#1", "#2"]
     key = read_table(tmp_path / "host1/screen.csv").set_index("public_name").column
@@ -175,3 +176,43 @@ def test_a_deployment_needs_no_coordinator_and_gives_the_local_table(tmp_path):
     assert "Weight of evidence" in (tmp_path / "bank/report.html").read_text()
     assert list(json.loads((tmp_path / "host1/report.json").read_text())["screen"]) == ["listed"]
     assert "earlier run" in command("screen", path, "--out", tmp_path / "local", status=2)
+
+
+def test_a_column_that_varies_in_few_rows_is_too_rare_to_rate(tmp_path):
+    frame = customers(1000, 2).assign(same=1, flag=lambda it: 1 * (it.index < 40))
+    frame = frame.assign(own=frame.flag, blank=frame.same.mask(frame.flag == 1))
+    frame["beside_gaps"] = frame.flag.mask(frame.index > 800)
+    frame["word"] = np.where(frame.flag, "listed", "clear")
+    theirs = [["x1", "same", "flag", "blank", "beside_gaps", "word"]]
+    done = screened(frame.assign(y=frame.y | frame.flag), tmp_path, theirs, backend="plain")
+    table = ratings(done)
+    assert set(table.index[table.iv.notna() | table.gain.notna()]) == {"x0", "x1", "same"}
+    assert re.search("too rare to rate.*host1's flag", done.said("note"))
+    assert re.search("(?s)too rare to rate.*beside_gaps", page_of(done.report, tmp_path))
+
+
+@pytest.mark.parametrize("heaviest", [10, 1e7])
+def test_information_values_use_the_weights(tmp_path, heaviest):
+    frame = customers(1500).assign(w=lambda it: np.where(it.x0 > 0, 10.0, 1))
+    frame.loc[0, "w"] = heaviest
+    done = screened(frame, tmp_path, backend="plain")
+    listed = done.table("bank", "bins")
+    for column, places in bins_by_column(done, frame).items():
+        sums = pd.crosstab(places, frame.y, frame.w, aggfunc="sum")
+        good, bad = (sums / sums.sum()).to_numpy().T
+        assert ratings(done).iv[column] == pytest.approx(
+            (good - bad) @ np.log(good / bad), rel=1e-3
+        )
+        rates = (sums[1] / sums.sum(axis=1)).tolist()
+        assert listed[listed.column == column].rate.tolist() == pytest.approx(rates, rel=1e-3)
+
+
+def test_one_heavy_row_does_not_hide_what_a_column_gains(folder):
+    frame = customers(1500).assign(y=lambda it: it.x0 + 2 * it.x2, w=1.0)
+    frame.loc[0, ["x0", "x2", "y"]] = 0
+    usual, heavy = (
+        ratings(screened(each, folder(), backend="plain", params={"objective": "regression"})).gain
+        for each in (frame, frame.assign(w=frame.w.mask(frame.index == 0, 1e7)))
+    )
+    assert heavy["x2"] == pytest.approx(usual["x2"], abs=0.05)
+    assert heavy["x3"] < 0.02
