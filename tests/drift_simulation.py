@@ -3,6 +3,7 @@
 import numpy as np
 
 from vfl.drift.changes import FALSE_ALARMS, judge_column, judge_scores
+from vfl.drift.faults import Sample, fault_of
 from vfl.drift.profiles import CategoryProfile, NumberProfile, profile_scores, tally
 from vfl_datasets.categories import Categories
 
@@ -61,6 +62,17 @@ def is_changed(known, column, width):
     return judge_column(known, column, FALSE_ALARMS / (width + 1)).change is not None
 
 
+def is_refused(known, column, width):
+    return fault_of(known, column, Sample(len(column), FALSE_ALARMS / (width + 1))) is not None
+
+
+def false_refusals(trained, sizes, columns, seed=0):
+    random, kinds = np.random.default_rng(seed), list(KINDS.values())
+    draws = [kinds[number % len(kinds)] for number in range(columns)]
+    pairs = ((profile(draw(random, trained)), draw) for draw in draws)
+    return sum(is_refused(known, draw(random, size), 1) for known, draw in pairs for size in sizes)
+
+
 def false_alarms(trained, sizes, columns, seed=0):
     """For each number of scored rows, the alarms if each column is alone, and if it is in a wide
     file.
@@ -88,29 +100,29 @@ def false_alarms_of_scores(trained, size, runs, seed=0):
     return alarms
 
 
-def power(change, trained, size, width, runs, seed=0):
+def power(change, trained, size, width, runs, seed=0, finds=is_changed):
     random, (before, after) = np.random.default_rng(seed), CHANGES[change]
     return np.mean(
-        [
-            is_changed(profile(before(random, trained)), after(random, size), width)
-            for _ in range(runs)
-        ]
+        [finds(profile(before(random, trained)), after(random, size), width) for _ in range(runs)]
     )
 
 
-def rows_needed(change, width):
+def rows_needed(change, width, finds=is_changed):
     sizes = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 10_000)
-    return next((size for size in sizes if power(change, 1000, size, width, 100) >= 0.9), None)
+    enough = (size for size in sizes if power(change, 1000, size, width, 100, 0, finds) >= 0.9)
+    return next(enough, None)
 
 
 if __name__ == "__main__":
     for trained in (30, 1000, 20_000):
         print(trained, "training rows")
         print("  3,000 columns:", false_alarms(trained, (1, 3, 10, 100, 1000), 3000))
+        print("  refused of 1,000:", false_refusals(trained, (5, 10, 20, 100, 1000), 1000))
         print("  600 columns:", false_alarms(trained, (100_000,), 600))
         print(
             "  scores, 600 runs:",
             sum(false_alarms_of_scores(trained, size, 200) for size in (3, 100, 10_000)),
         )
     for change in CHANGES:
-        print(change, [rows_needed(change, width) for width in (10, WIDE)], flush=True)
+        warned = [rows_needed(change, width) for width in (10, WIDE)]
+        print(change, warned, rows_needed(change, 10, is_refused), flush=True)

@@ -41,6 +41,13 @@ def unknown_categories(name: str, column: Categories, known: Collection[str]) ->
     return [Doubt(name, rows, problem)]
 
 
+def other_sign(name: str, column: Floats, had_sign: bool) -> Doubt:
+    """For a column that has gained or lost its % sign."""
+    change = "lacks the % sign that it had" if had_sign else "has a % sign, which it lacked"
+    problem = f"the value {change} in training, and 5% is read as 0.05. Write it as it was then."
+    return Doubt(name, np.flatnonzero(np.abs(column) > 0), problem)
+
+
 def _limits(known: NumberProfile, is_date: bool) -> tuple[float, float]:
     if not known.edges:
         return -np.inf, np.inf

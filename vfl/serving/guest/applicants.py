@@ -15,18 +15,19 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from vfl.arrays import Floats, Positions
+from vfl.arrays import Floats
 from vfl.data.columns import as_scale, read_column
 from vfl.data.guest_columns import read_offsets
 from vfl.data.inputs import offset_column
 from vfl.data.rows import Column, Columns, is_category
 from vfl.data.target import objective_of
+from vfl.drift.doubts import Doubt, other_sign, unknown_categories
 from vfl.drift.profiles import CategoryProfile, NumberProfile
 from vfl.job.schema import PartySpec
 from vfl.model.parts import ModelPart
 from vfl.serving.http.body import MOST_LETTERS, RequestError, field_error, is_too_long, too_long
 from vfl_datasets import measures
-from vfl_datasets.categories import Categories, read_categories
+from vfl_datasets.categories import Categories
 from vfl_datasets.errors import DataError, quote
 from vfl_datasets.ids import SEPARATOR, read_id_part
 from vfl_datasets.scale import Scale
@@ -50,20 +51,17 @@ class Applicants(NamedTuple):
     # By column, the rows whose category is not known from training.
     unknown: dict[str, int]
     warnings: list[str]
+    doubts: list[Doubt]
 
 
 def known_categories(part: ModelPart) -> dict[str, set[str]]:
     """By column, if the model has a profile."""
     if part.guest_only is not None:
         part = part.alone()
-    if part.profile is None:
+    if (profile := part.file_profile or part.profile) is None:
         return {}
-    profiles = part.profile.columns.items()
-    return {
-        name: {*each.common, *each.rare}
-        for name, each in profiles
-        if isinstance(each, CategoryProfile)
-    }
+    profiles = profile.columns.items()
+    return {name: each.names for name, each in profiles if isinstance(each, CategoryProfile)}
 
 
 def _flags(part: ModelPart) -> set[str]:
@@ -92,9 +90,18 @@ class Reader:
             name: as_scale(kind) for name, kind in self._kinds.items() if not is_category(kind)
         }
         self._amounts = {name: each for name, each in scales.items() if each.kind == "number"}
-        self._without_unit = [name for name, each in self._amounts.items() if not each.unit]
+        percent = set(map(fold, spec.percent))
+        self._without_unit = [
+            name
+            for name, each in self._amounts.items()
+            if not (each.unit or each.is_percent or fold(name) in percent)
+        ]
+        self._marks: dict[str, str] = {}
         if self._offset is not None:
+            assert part.target is not None
             self._amounts[self._offset] = Scale()
+            if mark := part.target.decimals.get("offset"):
+                self._marks[self._offset] = mark
         self._for_missing = measures.numbers_for_missing(spec.missing)
         self._known = known_categories(part)
         self._plain_categories = {
@@ -103,7 +110,9 @@ class Reader:
 
     def _unchanged(self, name: str, categories: list[str]) -> set[str | None]:
         """Those that read as themselves, and null."""
-        read = read_categories(self._table({name: categories}, len(categories)), name)
+        table = self._table({name: categories}, len(categories))
+        read, _ = read_column(table, name, self._kinds[name])
+        assert isinstance(read, Categories)
         pairs = zip(categories, read.codes.tolist(), strict=True)
         return {None, *(each for each, code in pairs if code >= 0 and read.names[code] == each)}
 
@@ -120,22 +129,45 @@ class Reader:
         if self._spec.join is not None:
             customers = self._read_keys(self._spec.join, cells, warnings)
         columns = self._plain_numbers(cells) | self._known_categories(cells)
+        doubts: list[Doubt] = []
         unknown = {}
-        if len(columns) < len(self._kinds):
-            rest = {name: cells[name] for name in self._kinds if name not in columns}
-            table = self._table(rest, len(rows))
-            for name, own in rest.items():
-                columns[name], summary = _placing(
-                    name, own, read_column, table, name, self._kinds[name]
-                )
-                warnings += summary.warnings
-                if name in self._amounts and self._spec.decimal is None:
-                    warnings += _doubt_about_the_mark(table, name, own, columns[name])
-                elif name in self._known and len(found := self._unknown_rows(name, columns[name])):
-                    unknown[name] = len(found)
-                    warnings.append(_doubt_about_the_category(table, name, found))
+        for name in [name for name in self._kinds if name not in columns]:
+            columns[name] = column = self._read_field(name, cells[name], warnings, doubts)
+            if isinstance(column, Categories) and name in self._known:
+                found = unknown_categories(name, column, self._known[name])
+                unknown |= {each.column: len(each.rows) for each in found}
+                doubts += found
         offsets = self._read_offsets(cells, warnings)
-        return Applicants(ids, customers, columns, offsets, unknown, warnings)
+        return Applicants(ids, customers, columns, offsets, unknown, warnings, doubts)
+
+    def _read_field(
+        self, name: str, cells: Cells, warnings: list[str], doubts: list[Doubt]
+    ) -> Column:
+        """Cells with a % sign are read apart from the others, as each is in a request alone."""
+        is_signed = [name in self._amounts and type(cell) is str and "%" in cell for cell in cells]
+        if all(is_signed) or not any(is_signed):
+            return self._read_alike(name, cells, warnings, doubts)
+        signed = [cell if has else None for cell, has in zip(cells, is_signed, strict=True)]
+        bare = [None if has else cell for cell, has in zip(cells, is_signed, strict=True)]
+        parts: list[Any] = [self._read_alike(name, own, warnings, doubts) for own in (signed, bare)]
+        return np.where(is_signed, parts[0], parts[1])
+
+    def _read_alike(
+        self, name: str, cells: Cells, warnings: list[str], doubts: list[Doubt]
+    ) -> Column:
+        table = self._table({name: cells}, len(cells))
+        column, summary = _placing(name, cells, read_column, table, name, self._kinds[name])
+        if (scale := self._amounts.get(name)) is None:
+            warnings += summary.warnings
+            return column
+        assert not isinstance(column, Categories)
+        if summary.differs_by_percent:
+            doubts.append(other_sign(name, column, had_sign=scale.unit == "%"))
+        else:
+            warnings += summary.warnings
+        if self._spec.decimal is None and scale.decimal is None:
+            warnings += _doubt_about_the_mark(table, name, cells, column)
+        return column
 
     def _read_keys(
         self, names: list[str], cells: Mapping[str, Cells], warnings: list[str]
@@ -149,12 +181,6 @@ class Reader:
         table = self._table({name: cells[name]}, len(cells[name]))
         arguments = table, name, self._is_logarithm, warnings.append
         return _placing(name, cells[name], read_offsets, *arguments)[:, None]
-
-    def _unknown_rows(self, name: str, column: Column) -> Positions:
-        assert isinstance(column, Categories)
-        # The code of a missing value, −1, picks the last entry.
-        is_unknown = [each not in self._known[name] for each in column.names] + [False]
-        return np.flatnonzero(np.array(is_unknown)[column.codes])
 
     def _find_cells(
         self, at: int, row: dict[str, Any], folded: Callable[[str], str]
@@ -225,6 +251,9 @@ class Reader:
             decimal=self._spec.decimal,
             missing=self._spec.missing,
             date_format=self._spec.date_format,
+            percent=self._spec.percent,
+            trained_marks=self._marks,
+            has_unrelated_rows=True,
             typed={name: _typed(own) for name, own in cells.items() if name in self._amounts},
             not_numbers=texts.keys() - self._amounts.keys(),
         )
@@ -247,22 +276,14 @@ class Reader:
         return str(cell)
 
 
-def _doubt_about_the_mark(table: Table, name: str, cells: Cells, column: Column) -> list[str]:
-    """A file's other cells settle its decimal mark, but a request's are there by chance."""
-    assert not isinstance(column, Categories)
+def _doubt_about_the_mark(table: Table, name: str, cells: Cells, column: Floats) -> list[str]:
+    """For a model that does not know the column's decimal mark."""
     for row, cell in enumerate(cells):
         if isinstance(cell, str) and _TWO_WAYS.fullmatch(cell):
             problem = f"{quote(cell)} can be read in two ways, and was taken as {column[row]:g}."
             cure = "Send a number, or set `decimal` in the job."
             return [str(table.error(row, name, f"{problem} {cure}"))]
     return []
-
-
-def _doubt_about_the_category(table: Table, name: str, rows: Positions) -> str:
-    first = int(rows[0])
-    more = f", nor are those of {len(rows) - 1} more rows" if len(rows) > 1 else ""
-    problem = f"the category {quote(table.columns[name][first])} is not known from training{more}."
-    return str(table.error(first, name, f"{problem} Check its spelling."))
 
 
 def _id_as_text(row: int, name: str, cell: Any) -> str:

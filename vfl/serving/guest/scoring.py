@@ -10,6 +10,7 @@ import numpy as np
 from vfl.arrays import Floats, Positions
 from vfl.data.rows import Rows
 from vfl.data.target import objective_of
+from vfl.drift.doubts import Doubt, Doubts
 from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
 from vfl.report.scores import score_table, score_titles
@@ -40,6 +41,11 @@ class Scoring:
             part.model.why_no_reasons(),
         )
         self._fallback = fallback_of(job, part)
+        self._doubts = {
+            model: Doubts(each.baseline())
+            for model, each in ((FEDERATED, part), (GUEST_ONLY, self._fallback))
+            if each is not None
+        }
         self._metrics = Metrics(part, self._fallback, partners)
         self._titles = score_titles(self._objective)
         no_rows = np.empty((0, self._objective.outputs))
@@ -102,7 +108,7 @@ class Scoring:
             {"id": display(each), "matched": is_matched, **unscored}
             for each, is_matched in zip(applicants.ids, found.is_matched.tolist(), strict=True)
         ]
-        scores = {}
+        scores, doubts = {}, list(applicants.doubts)
         for model, scorer, among, answers in (
             (FEDERATED, snapshot.federated, found.is_matched.nonzero()[0], found.answers),
             (GUEST_ONLY, snapshot.alone, (~found.is_matched).nonzero()[0], {}),
@@ -112,10 +118,15 @@ class Scoring:
                 if len(among) < len(rows):
                     columns = {name: column[among] for name, column in columns.items()}
                 scored = scorer.score(Rows.at_hand(columns, len(among)), answers, reasons > 0)
+                own = self._doubts[model]
+                odd = own.first_gaps(columns) + own.far_numbers(columns)
                 if applicants.offsets is not None:
                     scored = scored.with_offsets(applicants.offsets[among])
+                    odd += own.odd_offsets(applicants.offsets[among, 0])
+                doubts += [each._replace(rows=among[each.rows]) for each in odd]
                 scores[model] = self._fill(rows, among, model, scored, snapshot, reasons)
-        warnings = {"warnings": applicants.warnings} if applicants.warnings else {}
+        told = applicants.warnings + _in_words(doubts)
+        warnings = {"warnings": told} if told else {}
         return _Reply(_ENCODER.encode({"rows": rows, **warnings}).encode(), scores)
 
     def _fill(
@@ -136,6 +147,17 @@ class Scoring:
         for at, own in zip(among.tolist(), zip(*cells.values(), strict=True), strict=True):
             rows[at].update(zip(cells, own, strict=True), model=model)
         return np.array([table[title] for title in self._titles]).T
+
+
+def _in_words(doubts: list[Doubt]) -> list[str]:
+    """A value gets only the first of them."""
+    texts, told = [], dict[str, list[int]]()
+    for doubt in doubts:
+        earlier = told.setdefault(doubt.column, [])
+        if len(rows := np.setdiff1d(doubt.rows, earlier)):
+            texts.append("The request, " + doubt._replace(rows=rows).text("row {}".format))
+            earlier += rows.tolist()
+    return texts
 
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)

@@ -1,0 +1,34 @@
+"""A value that is unlike those of training is scored, with a warning for its row and field."""
+
+import pytest
+
+from tests.jobs import mixed_customers
+from tests.running import run
+from tests.serving import applicants, small_job
+
+pytestmark = pytest.mark.usefixtures("unblinded_ids")
+
+
+def test_each_odd_value_gets_one_warning_and_leaves_its_neighbours_alone(folder, services):
+    frame = mixed_customers(300)
+    frame = frame.assign(rate=[f"{12 + 2 * each:.1f}%" for each in frame.x3], x0=frame.x0 + 9)
+    job = small_job("vflwc", [["x4", "x5"]], frame, unmatched="guest_only")
+    client, rows = services(job, run(job, folder()).out).start_all().client, applicants(job)
+    _, clean = client.post({"rows": rows})
+    assert "warnings" not in clean
+    for field, value, words in [
+        ("rate", "12.5", "lacks the % sign"),
+        ("rate", 12.5, "lacks the % sign"),
+        ("x0", "9%", "has a % sign"),
+        ("x0", 900, "far outside the range"),
+        ("x0", 0.009, "far outside the range"),
+        ("x0", None, "missing, as it never was in training"),
+        ("x2", "other", "not known from training"),
+    ]:
+        _, reply = client.post({"rows": [*rows[:-1], odd := rows[-1] | {field: value}]})
+        [warning] = reply["warnings"]
+        assert f"row {len(rows) - 1}, column {field!r}" in warning
+        assert words in warning
+        assert reply["rows"] == [*clean["rows"][:-1], *client.score([odd])]
+    _, reply = client.post({"rows": [row | {"x0": None} for row in rows]})
+    assert all(f"row {at}" in "".join(reply["warnings"]) for at in range(20))
