@@ -13,6 +13,8 @@ from fastahe import curve
 from vfl.arrays import Integers
 from vfl.data.inputs import file_to_score
 from vfl.data.rows import Rows
+from vfl.drift.review import Review, refuse
+from vfl.drift.verdicts import Verdict, judge_file
 from vfl.engine.choice import choose_engine
 from vfl.errors import InputError
 from vfl.events import Log
@@ -28,6 +30,9 @@ from vfl.serving import oprf
 from vfl.serving.host.keys import FileVersion, TableKey
 from vfl.serving.host.source import stamp_of
 from vfl.serving.table import Header, MaskKeys, path_of, write_table
+
+# Of the last table's rows. A file with fewer is taken for an export that has not ended.
+_LEAST_SHARE = 0.9
 
 
 class Sealed(BaseModel, frozen=True):
@@ -45,6 +50,11 @@ class SealFile(Order, frozen=True):
     # The file's, when it had that data.
     stamp: str
     mask_keys: MaskKeys
+    settings: str
+    # Of the last table, if there is one: its rows, and where it had faults that were accepted.
+    last_rows: int
+    accepted: list[str]
+    accept_changes: bool
 
     def carry_out(self, parent: Parent) -> dict[str, Any]:
         job = load_job(self.job)
@@ -69,6 +79,20 @@ def _masks(name: str, order: SealFile, rows: Rows, count: int) -> Integers:
     return np.concatenate([masks.of(_as_bytes(ids), count) for ids in rows.id_shards()])
 
 
+def _admit(site: Site, order: SealFile, rows: Rows, verdict: Verdict) -> list[str]:
+    """Raises unless the file may take the last table's place. Returns where it is faulty."""
+    if not order.accept_changes:
+        if len(rows) < _LEAST_SHARE * order.last_rows:
+            raise InputError(
+                f"The file has {len(rows):,} rows, and the last table had {order.last_rows:,}, so "
+                "it may be unfinished. Export it again. If it is whole, start vfl serve once with "
+                "--accept-changes."
+            )
+        new = {place: each for place, each in verdict.faults.items() if place not in order.accepted}
+        refuse(f"The data of {site.name}", new)
+    return list(verdict.faults)
+
+
 def _seal(site: Site, order: SealFile) -> Sealed:
     """Writes the table and its key."""
     spec, engine = site.job.parties[site.name], site.engine
@@ -76,9 +100,12 @@ def _seal(site: Site, order: SealFile) -> Sealed:
     if part.run != order.run:
         raise InputError(f"The model in {order.model} has been replaced. Start vfl serve anew.")
     rows = read_for_prediction(site, protocol, part.columns)
+    verdict = judge_file(baseline := part.baseline(), rows)
+    accepted = _admit(site, order, rows, verdict)
+    has_changed = Review(site.name, site.log, baseline, verdict).has_changed
     names, named = disclosed(spec, part.columns)
     answering = protocol.prediction.answer(part.model, rows, named)
-    answers, has_changed = answering.gather(), part.review(rows, rows, site.log, True).has_changed
+    answers = answering.gather()
     if stamp_of(path := file_to_score(site.name, spec)) != order.stamp:
         raise InputError(f"{path} changed while it was read. Replace it by renaming a whole file.")
     if order.mask_keys:
@@ -102,7 +129,14 @@ def _seal(site: Site, order: SealFile) -> Sealed:
     table = write_table(order.folder, header, secret_bytes, answers)
     size = path_of(order.folder, table).stat().st_size
     stored = TableKey(
-        table=table, size=size, key=key.hex(), data=order.data, mask_keys=order.mask_keys
+        table=table,
+        size=size,
+        key=key.hex(),
+        data=order.data,
+        mask_keys=order.mask_keys,
+        settings=order.settings,
+        rows=header.rows,
+        accepted=accepted,
     )
     stored.write(order.folder)
     return Sealed(table=table, rows=header.rows, has_changed=has_changed)

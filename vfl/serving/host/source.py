@@ -18,28 +18,38 @@ _KEYS = {
 }
 
 
+def _hash(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
 def stamp_of(path: Path) -> str:
     """It changes whenever the file is written or replaced, and takes no reading."""
     with explaining(path):
         states = [(str(part), part.stat()) for part in list_parts(path)]
     marks = [(name, each.st_ino, each.st_size, each.st_ctime_ns) for name, each in states]
-    return hashlib.sha256(json.dumps(marks).encode()).hexdigest()
+    return _hash(marks)
 
 
 class Source:
+    """Until its file has been read, it has the stamp and the digest of no file."""
+
     def __init__(self, name: str, spec: PartySpec, run: str) -> None:
         self.path = file_to_score(name, spec)
         self._settings = [VERSION, run, spec.model_dump(mode="json", include=_KEYS)]
-        self.stamp = self._last_stamp = stamp_of(self.path)
-        # Of all that goes into the answers.
-        self.digest = self._digest()
+        # The hashes of all but the file that goes into the answers, and of all with the file.
+        self.settings = self.digest = _hash(self._settings)
+        self.stamp = self._last_stamp = ""
+
+    def read(self) -> None:
+        stamp = stamp_of(self.path)
+        self.digest, self.stamp, self._last_stamp = self._digest(), stamp, stamp
 
     def _digest(self) -> str:
         with explaining(self.path):
             parts = [
                 (str(part.relative_to(self.path)), hash_of(part)) for part in list_parts(self.path)
             ]
-        return hashlib.sha256(json.dumps([self._settings, parts]).encode()).hexdigest()
+        return _hash([self._settings, parts])
 
     def look(self) -> bool:
         """Takes in a change, once the file is as at the last look, and tells if there was one."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from vfl.errors import Error, InputError, RunError
-from vfl.events import Event, Log
+from vfl.events import Event, Log, escaped
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
 from vfl.launch.supervisor import run_child
@@ -28,32 +28,64 @@ _SECONDS_TO_RETRY = 60
 
 class TableStore:
     def __init__(
-        self, job: Job, name: str, model: Path, run: str, is_masked: bool, folder: Path, log: Log
+        self,
+        job: Job,
+        name: str,
+        model: Path,
+        run: str,
+        is_masked: bool,
+        folder: Path,
+        log: Log,
+        accept_changes: bool = False,
     ) -> None:
+        """`accept_changes` holds for the file as it is now, and not for later ones."""
         self._job, self._name, self._model, self._run = job, name, model, run
         self._is_masked, self.folder, self._log = is_masked, folder, log
         self._source = Source(name, job.parties[name], run)
         # The oldest first.
         self.tables: dict[str, TableKey] = {}
+        # Those of other files. They answer only once the present file has failed.
+        self._earlier: dict[str, TableKey] = {}
+        self._not_before, self._is_file_gone = 0.0, False
         self._take_stock()
-        self._data = self._data_in_the_file()
+        self._accepted_digest = self._source.digest if accept_changes else None
+        self._data = (
+            self._last.data if self._last and self._is_file_gone else self._data_in_the_file()
+        )
         self._told_keys: MaskKeys = {}
         # The tables that led at the last poll, and all that the guest may be using.
         self._led: set[str] = set()
         self._promised = set(self.tables)
         self._doubted: set[str] = set()
-        self._not_before, self._is_file_gone = 0.0, False
 
     def _take_stock(self) -> None:
+        stored = []
         for name in keys.stored_tables(self.folder):
-            key = keys.read_key(self.folder, name)
-            if key is None:
+            if (key := keys.read_key(self.folder, name)) is None:
                 self._log.warn("A stored table or its key is damaged, so it is sealed again.")
-            elif key.data.digest == self._source.digest:
-                self.tables[name] = key
+            else:
+                stored.append(key)
+        self._earlier = {key.table: key for key in stored if key.settings == self._source.settings}
+        try:
+            self._source.read()
+        except DataError as error:
+            if not self._earlier:
+                raise
+            self._fall_back()
+            self._miss_the_file(error)
+            return
+        self.tables = {key.table: key for key in stored if key.data.digest == self._source.digest}
         if self.tables:
             self._log.note("Its file is as it was, so the stored table goes on.")
+            self._earlier = {}
         self._sweep()
+
+    @property
+    def _last(self) -> TableKey | None:
+        return next(reversed((self.tables or self._earlier).values()), None)
+
+    def _fall_back(self) -> None:
+        self.tables, self._earlier = self.tables or self._earlier, {}
 
     def _sweep(self) -> None:
         """Without a table to go on with, all stay, in case their file is put back."""
@@ -134,11 +166,14 @@ class TableStore:
         try:
             if await asyncio.to_thread(self._source.look) or self._is_file_gone:
                 self._not_before = 0
-            self._is_file_gone = False
+            self._is_file_gone = not self._source.stamp
         except DataError as error:
-            if not self._is_file_gone:
-                self._log.warn(f"{error} Until then, the last table goes on.")
-            self._is_file_gone = True
+            self._miss_the_file(error)
+
+    def _miss_the_file(self, error: DataError) -> None:
+        if not self._is_file_gone:
+            self._log.warn(f"{error} Until then, the last table goes on.")
+        self._is_file_gone = True
 
     def _has_file_moved_on(self) -> bool:
         try:
@@ -155,6 +190,7 @@ class TableStore:
         except Error as error:
             failure = error
             said.append({"error": str(error)})
+        self._fall_back()
         self._sweep()
         self._write_log(path, said)
         if failure is None:
@@ -163,16 +199,18 @@ class TableStore:
             self._log.warn("Its file changed while it was read, so it is read again.")
             self._not_before = time.monotonic() + 4 * _SECONDS_BETWEEN_LOOKS
             return
-        if not self.tables:
+        if (last := self._last) is None:
             raise failure
         # A bad file stays so until it changes.
         is_final = isinstance(failure, InputError)
         self._not_before = math.inf if is_final else time.monotonic() + _SECONDS_TO_RETRY
-        self._data = list(self.tables.values())[-1].data
+        self._data = last.data
         self._log.warn(f"Sealing failed, so the last table goes on. {path} has the cause.")
 
     def _write_log(self, path: Path, said: list[Event]) -> None:
-        lines = [f"{kind}: {text}\n" for event in said for kind, text in event.items()]
+        entries = (escaped(f"{kind}: {text}") for event in said for kind, text in event.items())
+        # A line feed in a name must not start an entry.
+        lines = [each.replace("\n", "\\n") + "\n" for each in entries]
         try:
             write_text(path, "".join(lines))
         except OSError as error:
@@ -182,6 +220,7 @@ class TableStore:
 
     async def _seal(self, mask_keys: MaskKeys, said: list[Event]) -> None:
         self._log.note(f"Sealing {self._source.path.name}.")
+        last = self._last
         order = SealFile(
             job=dump_job(self._job),
             name=self._name,
@@ -191,6 +230,10 @@ class TableStore:
             data=self._data,
             stamp=self._source.stamp,
             mask_keys=mask_keys,
+            settings=self._source.settings,
+            last_rows=last.rows if last else 0,
+            accepted=last.accepted if last else [],
+            accept_changes=self._data.digest == self._accepted_digest,
         )
         started = time.monotonic()
         done = Sealed.model_validate(await run_child(order, said.append))

@@ -5,12 +5,16 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
+import pandas as pd
 import pytest
 
-from tests.jobs import with_keys
+from tests.jobs import customers, with_keys
+from tests.marks import long
 from tests.running import run, wait_until
-from tests.serving import Client, host_frame, replace_file
+from tests.serving import Client, applicants, host_frame, replace_file, small_job
 from vfl import InputError
+from vfl.model.parts import read_part
+from vfl.run.trained import model_type
 from vfl.serving.guest.partner import Partner
 
 
@@ -99,14 +103,72 @@ def test_a_bad_or_missing_new_file_leaves_the_last_table_in_use(request, service
     wait_until(lambda: service.client.score(trained.rows) == later)
 
 
-def test_changed_units_at_a_host_are_told_with_every_score(trees, services):
-    frame = host_frame(trees.job)
-    job = with_keys(trees.job, host1={"data": frame.assign(x3=frame.x3 * 1000)})
-    service = services(job, trees.model).start_all()
-    _, reply = service.client.post({"rows": trees.rows[:1]})
+def test_changed_units_stop_a_new_host_unless_it_accepts_them(trees, services):
+    frame = host_frame(trees.job).assign(x3=lambda rows: rows.x3 * 1000)
+    service = services(with_keys(trees.job, host1={"data": frame}), trees.model)
+    service.start("bank")
+    service.start("host1")
+    assert "In the column 'x3', its numbers are about" in str(service.error_of("host1"))
+    service.start("host1", accept_changes=True)
+    _, reply = service.wait_until("ready").client.post({"rows": trees.rows[:1]})
     assert "The data of host1 has changed" in reply["warnings"][0]
     assert service.client.metric("vfl_host_changed", host="host1") == 1
     assert "'x3'" in (service.state("host1") / "sealing.log").read_text()
+    # What was accepted stays so, but nothing else is.
+    replace_file(service.file_of("host1"), reshuffled(frame))
+    wait_until(lambda: service.log().count("Sealed") == 2)
+    replace_file(service.file_of("host1"), frame[:200])
+    wait_until(lambda: "Sealing failed" in service.log())
+
+
+@pytest.mark.parametrize("kind", ["trees", *long("masked")])
+def test_the_last_good_table_outlasts_a_wrong_file_and_a_restart(request, services, kind):
+    trained = request.getfixturevalue(kind)
+    service, frame = services(trained.job, trained.model).start_all(), host_frame(trained.job)
+    path, log = service.file_of("host1"), service.state("host1") / "sealing.log"
+    replace_file(path, frame.assign(x3=frame.x3 * 100))
+    wait_until(lambda: "Sealing failed" in service.log())
+    assert "times larger" in log.read_text()
+    replace_file(path, frame[: len(frame) * 6 // 10])
+    wait_until(lambda: service.log().count("Sealing failed") == 2)
+    assert "may be unfinished" in log.read_text()
+    assert service.client.score(trained.rows) == trained.expected
+    for is_gone in (False, True):
+        for name in service.names:
+            service.stop(name)
+        if is_gone:
+            path.unlink()
+        assert service.start_all().client.score(trained.rows) == trained.expected
+    replace_file(path, reshuffled(frame))
+    wait_until(lambda: service.client.score(trained.rows) != trained.expected)
+
+
+def test_a_table_from_before_the_job_changed_is_not_fallen_back_on(trees, services):
+    job = with_keys(trees.job, host1={"disclose": True})
+    service = services(job, trees.model).start_all()
+    service.stop("host1")
+    replace_file(service.file_of("host1"), host_frame(job).drop(columns="x4"))
+    service.start("host1", settings=["parties.host1.disclose=false"])
+    wait_until(lambda: service.running["host1"].done() or "Sealing failed" in service.log())
+    assert "Sealing failed" not in service.log()
+    assert "has no column 'x4'" in str(service.error_of("host1"))
+
+
+@pytest.mark.parametrize("has_file_profile", [True, False])
+def test_other_customers_raise_no_alarm_and_names_are_escaped(folder, services, has_file_profile):
+    name = "x3\x1b[2J\nerror: no"
+    job = small_job("vflwc", 1, customers(300, 6).rename(columns={"x3": name}))
+    own = host_frame(job)
+    others = [own.assign(id=own.id + str(at), x4=own.x4 + 50) for at in range(12)]
+    job = with_keys(job, host1={"data": pd.concat([own, *others])})
+    model = run(job, folder()).out
+    if not has_file_profile:
+        read_part(model, "host1", model_type).model_copy(update={"file_profile": None}).write(model)
+    service = services(job, model).start_all()
+    assert "warnings" not in service.client.post({"rows": applicants(job)})[1]
+    lines = (service.state("host1") / "sealing.log").read_text().splitlines()
+    assert all(line.startswith("note: ") and line.isprintable() for line in lines)
+    assert "x3\\x1b[2J" in lines[0]
 
 
 def test_an_absent_host_gives_the_guests_own_scores_or_503(trees, services):
@@ -187,9 +249,11 @@ def test_a_host_that_holds_up_the_others_is_named_and_catches_up(masked, service
     wait_until(lambda: service.client.score(masked.rows) == later)
 
 
-def test_a_file_cut_short_and_ids_that_never_match_are_told(trees, services):
+def test_an_accepted_short_file_and_ids_that_never_match_are_told(trees, services):
     service, frame = services(trees.job, trees.model).start_all(), host_frame(trees.job)
+    service.stop("host1")
     replace_file(service.file_of("host1"), frame.assign(id=frame.id.str.upper())[:100])
+    service.start("host1", accept_changes=True)
     wait_until(lambda: "Ask it whether its new file is whole" in service.log())
     service.client.score(trees.rows)
     assert "None of the last 100 ids matched" in service.log()
@@ -197,14 +261,13 @@ def test_a_file_cut_short_and_ids_that_never_match_are_told(trees, services):
 
 def test_putting_the_file_back_after_a_bad_start_needs_no_sealing(trees, services):
     service, frame = services(trees.job, trees.model).start_all(), host_frame(trees.job)
-    service.stop("host1")
-    replace_file(service.file_of("host1"), frame.drop(columns="x4"))
-    service.start("host1")
-    assert "has no column 'x4'" in str(service.error_of("host1"))
-    replace_file(service.file_of("host1"), frame)
-    service.start("host1")
-    assert service.wait_until("ready").client.score(trees.rows) == trees.expected
-    assert service.log().count("Sealed") == 1
+    for each in (frame.drop(columns="x4"), frame):
+        service.stop("host1")
+        service.wait_until("guest_only")
+        replace_file(service.file_of("host1"), each)
+        service.start("host1")
+        assert service.wait_until("ready").client.score(trees.rows) == trees.expected
+    assert (service.log().count("Sealing failed"), service.log().count("Sealed")) == (1, 1)
 
 
 def test_a_host_whose_count_is_gone_does_not_start_its_budget_again(trees, services):
