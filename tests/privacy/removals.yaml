@@ -141,14 +141,19 @@ re-randomising of candidates:
   test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[secureboost]
 a constant bound on gradients:
   file: vfl/trees/exchange.py
-  old: pairs[rows], SCALE)
-  new: pairs[rows], int(abs(pairs).max()))
+  old: digit(0, rows), SCALE)
+  new: digit(0, rows), int(abs(gradients.pairs).max()))
   test: tests/privacy/test_trees.py::test_the_bound_on_gradients_does_not_depend_on_them
 the guest's private scale of g and h:
-  file: vfl/trees/splits.py
-  old: np.array([g_scale, h_scale])
-  new: np.ones(2)
+  file: vfl/role/digits.py
+  old: units = largest / 2
+  new: units = np.full(2, 4.0) / 2
   test: tests/privacy/test_trees.py::test_the_scale_of_targets_and_weights_stays_with_the_guest
+a constant bound on further digits:
+  file: vfl/trees/exchange.py
+  old: digit(place, chunk), SCALE)
+  new: digit(place, chunk), int(abs(gradients.digit(place, chunk)).max()))
+  test: tests/vfl/trees/test_uneven.py::test_digits_come_and_go_beside_kept_nonces
 rounding of importance shares:
   file: vfl/trees/guest.py
   old: round(share, 6)
@@ -400,6 +405,11 @@ a new order beside a small node:
   old: order=secret_order(len(parent.order))
   new: order=parent.order
   test: tests/vfl/trees/test_hidden.py::test_the_sums_of_a_small_node_do_not_follow_from_its_parents_and_its_siblings
+larger nodes for longer sums:
+  file: vfl/trees/partitions.py
+  old: self.min_node_rows * digits
+  new: self.min_node_rows
+  test: tests/vfl/trees/test_uneven.py::test_longer_sums_need_larger_nodes_with_hidden_partitions
 tickets that count one host's orders:
   file: vfl/trees/exchange.py
   old: self._owed[host].last_ticket += 1
@@ -490,10 +500,10 @@ a new nonce for openings whose sums of nonces are kept:
 # Screening, constraints, scorecards and reasons
 
 secret order of screened columns:
-  file: vfl/screening/host.py
-  old: sorted(secret_order(len(names)),
-  new: sorted(range(len(names)),
-  test: tests/privacy/test_screening.py::test_columns_come_in_a_new_secret_order
+  file: vfl/role/aliases.py
+  old: in secret_order(len(columns))
+  new: in range(len(columns))
+  test: tests/privacy/test_screening.py::test_columns_come_in_a_secret_order
 no small bin of numbers:
   file: vfl/screening/bins.py
   old: while len(edges) and min(rows) < MIN_BIN_ROWS
