@@ -1,0 +1,89 @@
+"""The report leads with customers that training did not see."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tests.jobs import customers, split_job, with_keys
+from tests.running import page_of, run
+from vfl import InputError
+from vfl.model.customers import FILE, read_customers, write_customers
+
+pytestmark = pytest.mark.usefixtures("unblinded_ids")
+DEEP = {"n_estimators": 4, "max_depth": 6, "learning_rate": 1, "guest_only_trees": 0}
+
+
+def returning(new):
+    """100 customers with three loans that train and one that validates, and `new` with just that
+    one. A customer's loans all end alike, and the host has only noise.
+    """
+    random = np.random.default_rng(2)
+    people = customers(100 + new, 5).drop(columns="y")
+    of = np.append(np.tile(np.arange(100), 3), np.arange(100 + new))
+    loans = pd.DataFrame({"id": [f"l{at:04}" for at in range(len(of))], "day": np.arange(len(of))})
+    loans = loans.assign(
+        customer=people.id[of].to_numpy(), y=random.integers(2, size=len(people))[of]
+    )
+    bank = {"role": "guest", "data": loans, "label": "y", "join": "customer"}
+    bank["validate_from"] = {"column": "day", "value": 300}
+    parties = {"bank": bank, "host1": {"role": "host", "data": people}}
+    return loans, {
+        "protocol": "secureboost",
+        "backend": "plain",
+        "parties": parties,
+        "params": DEEP,
+    }
+
+
+def test_a_partner_of_noise_gains_nothing_by_returning_customers(folder):
+    loans, job = returning(new=150)
+    done = run(job, folder())
+    report, scores = done.report, done.scores.score
+    assert report["rows"]["seen"] == 100
+    assert done.validation["auc"] == pytest.approx(roc_auc_score(loans.y[400:], scores[100:]))
+    assert report["metrics"]["seen"]["auc"] > 0.9
+    assert report["partners_gain"]["low"] < 0
+    assert report["history"]["validation"][-1] == pytest.approx(done.validation["logloss"])
+    assert report["cut_offs"][-1]["bad_rate"] == pytest.approx(loans.y[400:].mean())
+    assert "150 validation rows of unseen customers" in page_of(report, folder())
+
+
+def test_too_few_unseen_customers_give_no_figure(folder):
+    report = run(returning(new=5)[1], folder()).report
+    assert set(report["metrics"]["validation"].values()) == {None}
+    assert {"partners_gain", "cut_offs", "importance_by_party"}.isdisjoint(report)
+    assert any("5 unseen customers, too few" in each for each in report["warnings"])
+    assert "too few unseen customers" in page_of(report, folder())
+
+
+def test_a_row_cannot_both_train_and_validate(folder):
+    frame = customers()
+    job = split_job(frame, "vflwc", backend="plain")
+    own = job["parties"]["bank"]["data"]
+    with pytest.raises(InputError, match=r"3 of the 103 ids in `validation` .* 'c000197'"):
+        run(with_keys(job, bank={"data": own[:200], "validation": own[197:]}), folder())
+
+
+def test_what_an_earlier_model_saw_stays_out_of_the_figures(folder):
+    job = split_job(customers(1000), "secureboost", backend="plain", params={"n_estimators": 1})
+    first = run(job, folder())
+    second = run(job | {"seed": 1, "cv": 2}, folder(), earlier=first.out)
+    unseen = set(first.scores.id) & set(second.scores.id)
+    assert second.report["rows"]["seen"] == 200 - len(unseen)
+    trained = read_customers(second.out / "bank", second.part("bank")["run"])
+    assert set(trained.to_pylist()) == set(customers(1000).id) - unseen
+    folds = second.table("bank", "folds").merge(customers(1000))
+    new = folds[(folds.fold == 1) & folds.id.isin(first.scores.id)]
+    assert second.report["cv"]["folds"][0]["auc"] == pytest.approx(roc_auc_score(new.y, new.score))
+
+    (first.out / "bank" / FILE).unlink()
+    assert "no list of the customers" in run(job, folder(), earlier=first.out).said("warning")
+
+
+def test_a_list_of_another_run_is_none_and_a_damaged_one_is_refused(tmp_path):
+    write_customers(tmp_path, "one", ["a", "b"])
+    assert read_customers(tmp_path, "another") is None
+    (tmp_path / FILE).write_bytes((tmp_path / FILE).read_bytes()[:-9])
+    with pytest.raises(InputError, match="damaged"):
+        read_customers(tmp_path, "one")
