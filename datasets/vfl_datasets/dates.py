@@ -30,8 +30,8 @@ from vfl_datasets.table import Stored, Table
 
 # Texts that are tried before all are.
 _SAMPLE = 50
-# So many numbers like 20240131 are no dates by chance.
-_FEWEST_IN_DIGITS = 5
+# So many different values do not fit a form by chance.
+_FEWEST = 5
 
 
 def guess_dates(
@@ -57,17 +57,24 @@ def guess_dates(
     if most < filled / 2 or (most < filled and written.are_choices()):
         return None
     scale = replace(scale, kind="date" if is_date else "time")
+    if is_date and not scale.at_face_value and scale.date_format is None:
+        _require_days_before_names(table, name, written)
     return _read_text(table, name, written, moments, scale, cure, warn)
 
 
 def in_digits(values: Floats, rules: Scale) -> Measured | None:
-    """Numbers that are all dates like 20240131, or placeholders among those."""
-    if not 19_000_101 <= np.fmax.reduce(values, initial=0) <= 99_999_999:
+    """Numbers that are all dates like 20240131 or months like 202401, or placeholders for those."""
+    if not 190_001 <= (largest := np.fmax.reduce(values, initial=0)) < 1e8:
         return None
+    # A number is its year times this, and the rest.
+    year = 100 if largest < 1e6 else 10_000
     numbers, rows = np.unique(np.nan_to_num(values), return_inverse=True)
-    is_filled = (numbers != 0) & (numbers != 99_999_999)
+    is_filled = (numbers != 0) & (numbers != 10_000 * year - 1)
     filled = numbers[is_filled]
-    if len(filled) < _FEWEST_IN_DIGITS or ((filled < 1e7) | (filled % 100 > 31)).any():
+    if len(filled) < _FEWEST or ((filled < 1000 * year) | (filled % 100 > 31)).any():
+        return None
+    # 200001 to 200012 may be running numbers.
+    if filled[-1] - filled[0] < 31:
         return None
     days = np.full(len(numbers), np.nan)
     days[is_filled] = bare_numbers(pa.array(filled).cast(pa.string()), "date")
@@ -138,7 +145,7 @@ def _read_text(
                 )
             raise table.error(row, name, f"{written.cell(row)} {problem}")
         row = int(unread.argmax())
-        if not re.fullmatch(r"\d{8}([.,]0+)?", written.texts[written.rows[row]].as_py()):
+        if not re.fullmatch(r"(\d{6}|\d{8})([.,]0+)?", written.texts[written.rows[row]].as_py()):
             problem = f"{written.cell(row)} is taken as a spreadsheet's serial number for a"
             warn(str(table.error(row, name, f"{problem} {scale.kind}. Export it as one.")))
     settled = scale.date_format if order_of(scale.date_format) else order or scale.date_format
@@ -161,14 +168,31 @@ def _find_order(
     for _, second in rest:
         if (differ := np.nan_to_num(first) != np.nan_to_num(second)).any():
             row = int(differ[written.rows].argmax())
-            forms = " or ".join(f'"{each}"' for each in best)
-            ways = "two" if len(best) == 2 else "three"
-            problem = (
-                f"the date {written.cell(row)} can be read in {ways} ways. Set `date_format` in "
-                f"the job, to {forms}, or list the column under `categorical`."
-            )
-            raise table.error(row, name, problem)
+            raise _order_error(table, name, written, row, list(best))
     return None if rest else order
+
+
+def _require_days_before_names(table: Table, name: str, written: Written) -> None:
+    """24-Feb-01 nearly always starts with the day, unless the column plainly ends in days."""
+    parts = pc.extract_regex(written.texts, r"^(?P<a>\d\d)(?P<b>[-/. ])\pL+[-/. ](?P<c>\d\d)\b")
+    first, between, last = (part.to_pylist() for part in parts.drop_null().flatten())
+    firsts, lasts = set(first), set(last)
+    are_days = lasts == {"01"} or (len(lasts) >= 28 > len(firsts) and max(lasts) <= "31")
+    if len(first) >= _FEWEST and are_days:
+        forms = (between[0].join(each) for each in (("%d", "%b", "%y"), ("%y", "%b", "%d")))
+        row = int(cells.mask(parts.is_valid())[written.rows].argmax())
+        raise _order_error(table, name, written, row, list(forms))
+
+
+def _order_error(
+    table: Table, name: str, written: Written, row: int, forms: list[str]
+) -> DataError:
+    choices = " or ".join(f'"{form}"' for form in forms)
+    problem = (
+        f"the date {written.cell(row)} can be read in {'two' if len(forms) == 2 else 'three'} "
+        f"ways. Set `date_format` in the job, to {choices}, or list the column under `categorical`."
+    )
+    return table.error(row, name, problem)
 
 
 def _may_start_with_years(readings: dict[str, Floats], scale: Scale) -> bool:

@@ -354,12 +354,13 @@ class Moments:
 
 
 def bare_numbers(texts: pa.Array, kind: str) -> Floats:
-    """Serial numbers, which a cell shows once it has lost its format, and dates like 20240105."""
+    """Serial numbers, which a cell shows once it has lost its format, and 20240105 or 202401."""
     texts = pc.replace_substring(texts, ",", ".")
     numbers = _floats(pc.if_else(pc.match_substring_regex(texts, r"^\d+(\.\d+)?$"), texts, None))
     least, most = (0, 1) if kind == "time" else _SERIALS
     found = np.where((least <= numbers) & (numbers <= most), numbers, np.nan)
     if kind == "date":
+        texts = pc.replace_substring_regex(texts, r"^(\d{6})(\.0+)?$", r"\101")
         compact = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)(\.0+)?$", r"\1-\2-\3")
         eight_digits = pc.if_else(pc.equal(compact, texts), "", compact)
         found = np.fmax(found, Moments(eight_digits, Scale()).dates[DAY_FIRST])

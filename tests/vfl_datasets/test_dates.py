@@ -289,6 +289,25 @@ def test_a_typed_placeholder_is_no_date(tmp_path, form):
     assert read(save(tmp_path, [*RECENT, *never], form)).v == [*serials(RECENT), *[None] * 3]
 
 
+def test_months_in_digits_are_dates_unless_they_may_be_running_numbers(tmp_path):
+    months = each_month([2023, 2024], 1)
+    trained = read(save(tmp_path, [*(f"{each:%Y%m}" for each in months), 999912, 999999]))
+    assert (trained.v, trained.warnings) == ([*serials(months), None, None], "")
+    later = read(save(tmp_path, [202302.0, 999912, 999999]), trained)
+    assert (later.v, later.warnings) == ([trained.v[0], None, None], "")
+    for numbers in (range(200001, 200010), range(200001, 200500, 7), range(200000, 900000, 10**5)):
+        assert read(save(tmp_path, numbers)).v == list(numbers)
+
+
+def test_a_year_may_stand_before_the_name_of_a_month(tmp_path):
+    for days in (each_month([2023, 2024], 1), every_few_days(datetime(2023, 1, 1), 100, 7)):
+        path = save(tmp_path, [f"{day:%y-%b-%d}" for day in days])
+        with pytest.raises(DataError, match=r"`date_format`.*%y-%b-%d"):
+            read(path)
+        assert read(path, date_format="%y-%b-%d").v == serials(days)
+        assert read(save(tmp_path, [f"{day:%d-%b-%y}" for day in days])).v == serials(days)
+
+
 def test_training_settles_which_days_are_real(tmp_path):
     births, zero = every_few_days(datetime(1950, 1, 13), 40, 400), datetime(1970, 1, 1)
     for others, day, rows, is_real in [

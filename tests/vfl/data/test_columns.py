@@ -210,6 +210,14 @@ def test_training_that_goes_on_adds_to_the_spellings(tmp_path):
     assert rows.fetch(["v"])["v"].names == list(rows.kinds["v"].names) == ["Bern", "Lyon"]
 
 
+def test_labels_keep_their_classes_in_any_spelling(tmp_path):
+    data = written(tmp_path, "id,y\na,Late\nb,Late\nc,LATE\nd,On time")
+    later = written(tmp_path, "id,y\ne,late\nf,ON  TIME", "later")
+    inputs = reader(data, validation=later, positive_label="late").for_training(Binary)
+    assert inputs.target.classes == ["On time", "Late"]
+    assert [*inputs.data.labels, *inputs.validation.labels] == [1, 1, 1, 0, 1, 0]
+
+
 @pytest.mark.parametrize("places", [2, 3, 10, 18])
 def test_a_decimal_is_the_category_of_its_number(tmp_path, places):
     numbers = [Decimal(each).quantize(Decimal(10) ** -places) for each in ("0", "1", "2.5", "100")]
@@ -323,6 +331,7 @@ def test_totals_among_the_rows_are_refused(tmp_path):
         (["YES", "No", ""], ["no", "yes"]),
         (["a", "A", ""], ["A", "a"]),
         ([1.0, 0.0, None], []),
+        ([1, 0, None], ["0E-10", "1"]),
     ],
 )
 def test_labels_in_a_file_to_score_may_be_stored_otherwise(tmp_path, form, labels, classes):
