@@ -51,6 +51,9 @@ def refusal(service, body, status=422):
         ("id", 1.5, "Send it as text"),
         ("id", True, "Send it as text"),
         ("id", "a\x1fb", "control character"),
+        pytest.param("x2", "a" + "\u0301\u0316" * 500_000, "1,000 characters", id="long category"),
+        pytest.param("x0", "1" * 1001, "1,000 characters", id="long number"),
+        pytest.param("id", "a" * 1001, "1,000 characters", id="long id"),
     ],
 )
 def test_a_wrong_value_is_refused_with_its_row_and_field(trees, service, field, value, words):
