@@ -183,7 +183,7 @@ class InProcess(_Service):
     def log(self):
         return "\n".join(self.events)
 
-    def start(self, name, model=None, settings=()):
+    def start(self, name, model=None, settings=(), **asked):
         job, model = load_job(self.path, settings), model or self.model
         if name == "bank":
             listening = http_settings(job, f"127.0.0.1:{self.port}", False)
@@ -192,7 +192,7 @@ class InProcess(_Service):
             )
         else:
             log = Log(partial(self._show, name))
-            service = serve_as_host(job, name, model, self.folder, self.address, None, log)
+            service = serve_as_host(job, name, model, self.folder, self.address, None, log, **asked)
 
         async def begin():
             return asyncio.ensure_future(service)

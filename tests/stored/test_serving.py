@@ -32,8 +32,9 @@ def test_a_hosts_table_key_and_count(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", SERVED)
 def test_a_service_scores_from_its_stored_tables_and_counts_on(monkeypatch, services, name):
-    # A host seals again under a new version, and would then not use the stored table.
+    # A host seals again under a new version or new keys, and would then not use the stored table.
     monkeypatch.setattr(source, "VERSION", "0.2.0")
+    monkeypatch.setattr(source, "_KEYS", source._KEYS - {"percent"})
     monkeypatch.setattr("vfl.serving.tally._today", lambda: date(2026, 12, 31))
     job, model, stored = MODELS[name], FORMAT2 / "models" / name, FORMAT2 / "serving" / name
     service = services(job, model)

@@ -35,6 +35,14 @@ def serve(
             "party or a Dask cluster do without TLS.",
         ),
     ] = False,
+    accept_changes: Annotated[
+        bool,
+        typer.Option(
+            "--accept-changes",
+            help="Let a host seal its present file, although it has shrunk or a column is plainly "
+            "not what training had.",
+        ),
+    ] = False,
 ) -> None:
     """Score applicants over HTTP, without telling the hosts who they are."""
     with quick_imports():
@@ -50,7 +58,9 @@ def serve(
 
     def main() -> int:
         try:
-            start.serve(loaded, name, model, out, http, insecure, console.print_event)
+            start.serve(
+                loaded, name, model, out, http, insecure, console.print_event, accept_changes
+            )
         except KeyboardInterrupt:
             pass
         except Exception as cause:

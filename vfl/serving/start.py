@@ -20,7 +20,14 @@ _EXTRA = ("fastapi", "prometheus_client", "uvicorn")
 
 
 def serve(
-    job: Job, name: str | None, model: Path, out: Path | None, http: str, insecure: bool, show: Show
+    job: Job,
+    name: str | None,
+    model: Path,
+    out: Path | None,
+    http: str,
+    insecure: bool,
+    show: Show,
+    accept_changes: bool = False,
 ) -> None:
     """Returns once it is told to stop."""
     address, tls, job = None, None, job.with_insecure_clusters(insecure)
@@ -36,14 +43,18 @@ def serve(
             )
             if name != job.guest:
                 require_private_clusters(job, [name])
-                return run_until_stopped(serve_as_host(job, name, model, out, address, tls, log))
+                return run_until_stopped(
+                    serve_as_host(job, name, model, out, address, tls, log, accept_changes)
+                )
         if not all(map(importlib.util.find_spec, _EXTRA)):
             raise InputError(f"The guest needs an extra to serve. {how_to_install('serve')}")
         from vfl.serving.guest.service import serve_as_guest
         from vfl.serving.http.settings import http_settings
 
         settings = http_settings(job, http, insecure)
-        return run_until_stopped(serve_as_guest(job, model, out, settings, address, tls, show))
+        return run_until_stopped(
+            serve_as_guest(job, model, out, settings, address, tls, show, accept_changes)
+        )
 
 
 def _credentials(job: Job, name: str, insecure: bool, log: Log) -> Credentials | None:

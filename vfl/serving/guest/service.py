@@ -35,6 +35,7 @@ async def serve_as_guest(
     address: str | None,
     tls: Credentials | None,
     show: Show,
+    accept_changes: bool = False,
 ) -> None:
     """The hosts dial `address`. Without one, it starts them here."""
     name, log = job.guest, Log(partial(show, job.guest))
@@ -51,7 +52,12 @@ async def serve_as_guest(
         port = await lines.listen(address or "127.0.0.1:0")
         orders = [
             ServeAsHost(
-                job=dump_job(job), name=host, model=model, out=out, address=f"127.0.0.1:{port}"
+                job=dump_job(job),
+                name=host,
+                model=model,
+                out=out,
+                address=f"127.0.0.1:{port}",
+                accept_changes=accept_changes,
             )
             for host in (() if address else job.hosts)
         ]

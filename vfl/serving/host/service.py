@@ -87,15 +87,15 @@ async def serve_as_host(
     address: str,
     tls: Credentials | None,
     log: Log,
+    accept_changes: bool = False,
 ) -> None:
     """`address` is the guest's."""
     part, protocol = open_part(job, name, model)
-    budget, is_masked = job.parties[name].max_lookups, protocol.prediction.is_masked
+    budget = job.parties[name].max_lookups
+    is_masked = protocol.prediction.is_masked and len(job.hosts) > 1
     with claim_folder(name, model, out) as folder:
         tally = hosts_tally(folder)
-        store = TableStore(
-            job, name, model, part.run, is_masked and len(job.hosts) > 1, folder, log
-        )
+        store = TableStore(job, name, model, part.run, is_masked, folder, log, accept_changes)
         limit = "and `max_lookups` sets no limit" if budget is None else f"of at most {budget:,}"
         log.note(f"It has answered {tally.today:,} lookups today, {limit}.")
         agreed = {messages.MODEL_RUN: part.run}
@@ -110,10 +110,13 @@ class ServeAsHost(Order, frozen=True):
     model: Path
     out: Path | None
     address: str
+    accept_changes: bool
 
     def carry_out(self, parent: Parent) -> dict[str, Any]:
         job, log = load_job(self.job), Log(parent.emit)
         run_until_stopped(
-            serve_as_host(job, self.name, self.model, self.out, self.address, None, log)
+            serve_as_host(
+                job, self.name, self.model, self.out, self.address, None, log, self.accept_changes
+            )
         )
         return {}

@@ -206,9 +206,9 @@ def test_values_are_read_as_in_a_file(folder, services):
     ("field", "value", "words"),
     [
         ("x0", "1.234", "row 1, column 'x0': '1.234' can be read in two ways"),
-        ("x2", "HIGH", "row 1, column 'x2': the category 'HIGH' is not known from training."),
+        ("x2", "hihg", "row 1, column 'x2': the category 'hihg' is not known from training."),
         ("x0", "0.234", None),
-        ("x2", " high ", None),
+        ("x2", " HIGH ", None),
     ],
 )
 def test_a_doubtful_value_is_scored_with_a_warning(trees, service, field, value, words):
