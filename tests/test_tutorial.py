@@ -38,7 +38,9 @@ def test_the_tutorial_leads_from_screening_to_reasons(tmp_path, data_dir):
     assert "late_1" in (tmp_path / "model/report.html").read_text()
     assert "late_1" not in (tmp_path / "model/bank/report.html").read_text()
     card = read_table(tmp_path / "model/bank/scorecard.csv")
-    assert card[card.column == "credit limit"].points.is_monotonic_increasing
+    assert card[card.column == "credit limit"].points.iloc[:-1].is_monotonic_increasing
+    # The last band is that of a gap, which training never saw.
+    assert card[card.column == "credit limit"].points.iloc[-1] == 0
     assert "limit" in set(read_table(tmp_path / "model/bureau/scorecard.csv").column)
 
     scores = read_table(tmp_path / "decisions/bank/scores.csv")

@@ -170,6 +170,21 @@ def test_importance_adds_up_and_each_party_names_only_its_own_columns(tmp_path):
     assert max(guest | host, key=(guest | host).get) == "x2"
 
 
+def test_a_class_that_further_training_lacks_keeps_its_chances(folder):
+    frame = customers(500).assign(y=lambda it: np.digitize(it.x0 + it.x2, [0, 1.8]))
+    training, validation = holdout(frame)
+
+    def job(rows, rounds):
+        params = {"objective": "multiclass", "n_estimators": rounds, "max_depth": 2}
+        return split_job(rows, "secureboost", 1, validation, params=params, backend="plain")
+
+    first = run(job(training, 3), folder())
+    second = run(job(training[training.y < 2], 10), folder(), earlier=first.out)
+    before, after = (each.scores.score_2.mean() for each in (first, second))
+    assert after == pytest.approx(before, rel=0.25)
+    assert second.report["history"]["train"][-1] < second.report["history"]["train"][0]
+
+
 def test_shares_of_different_runs_are_refused(folder):
     first, second = (train(folder(), customers(), n_estimators=1).out for _ in range(2))
     (second / "host1" / "model.json").replace(first / "host1" / "model.json")
