@@ -50,6 +50,7 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
         self.rows = 0
         self.codes: set[str] = set()
         self._periods: set[str] = set()
+        self._int96: set[str] = set()
         packed = sum(size for size, _ in self._stamps)
         sizes: Counter[str] = Counter()
         for file in files:
@@ -72,6 +73,7 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
                 for name, field in part.fields.items()
                 if periods.has_plain_counts(field)
             }
+            self._int96 |= {common.get(name, name) for name in part.int96}
             self.codes |= {
                 common.get(name, name).strip()
                 for name, value in part.partitions.items()
@@ -143,11 +145,18 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
 
     def period_counts(self, name: str) -> pa.ChunkedArray | None:
         """A column of periods as the numbers that the file stores, or None for any other."""
-        if (written := self._written[self._places[name]]) not in self._periods:
+        counts = self._as_stored(name, self._periods)
+        return None if counts is None else counts.cast(pa.int64())
+
+    def wrapped_around(self, name: str) -> pa.ChunkedArray:
+        """The column, but with Spark's 9999-12-31 in 1816, as nanoseconds have it."""
+        return self._as_stored(name, self._int96) or self[name]
+
+    def _as_stored(self, name: str, among: set[str]) -> pa.ChunkedArray | None:
+        if (written := self._written[self._places[name]]) not in among:
             return None
         with explaining(self._path):
-            [counts] = self._read([written], as_stored=True)
-        return None if counts is None else counts.cast(pa.int64())
+            return self._read([written], as_stored=True)[0]
 
     def __getitem__(self, name: str) -> pa.ChunkedArray:
         return self._at(self._places[name])

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from vfl_datasets import periods
@@ -73,6 +74,7 @@ class Part:
         self.rows: int = self.footer.num_rows
         self._stored: list[str] = schema.names
         self.fields: dict[str, pa.Field] = {field.name: field for field in schema}
+        self.int96 = {each.path for each in self.footer.schema if each.physical_type == "INT96"}
         self.ranges = {
             str(index["name"]): range(index["start"], index["stop"], index["step"])
             for index in (schema.pandas_metadata or {}).get("index_columns", ())
@@ -86,10 +88,10 @@ class Part:
         implied = dict.fromkeys([*self.ranges, *self.partitions])
         self.names = [*self._stored, *(name for name in implied if name not in self._stored)]
 
-    def open(self, **options: object) -> pyarrow.parquet.ParquetFile:
-        # In nanoseconds, Spark's timestamps would wrap around outside the years 1677 to 2262.
+    def open(self, int96_unit: str = "us", **options: object) -> pyarrow.parquet.ParquetFile:
+        """In nanoseconds, Spark's timestamps wrap around outside the years 1677 to 2262."""
         return pyarrow.parquet.ParquetFile(
-            self._path, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
+            self._path, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit, **options
         )
 
     def own_names(self, union: Sequence[str]) -> dict[str, str]:
@@ -104,15 +106,26 @@ class Part:
         return found
 
     def read(self, names: Sequence[str], as_stored: bool) -> dict[str, pa.ChunkedArray]:
+        """`as_stored` leaves periods as counts, and Spark's timestamps in nanoseconds."""
         flat = [name for name in names if name in self.fields and not _is_nested(self.fields[name])]
-        with self.open(metadata=self.footer) as file:
+        with self.open("ns" if as_stored else "us", metadata=self.footer) as file:
             table = file.read(flat, use_threads=False)
         table.validate(full=True)
-        read = {
-            name: table[name] if as_stored else periods.as_dates(table[name], self.fields[name])
-            for name in flat
-        }
+        read = {name: table[name] if as_stored else self._meant(name, table[name]) for name in flat}
         return {name: read[name] if name in read else self._unread(name) for name in names}
+
+    def _meant(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if name not in self.int96:
+            return periods.as_dates(column, self.fields[name])
+        # Older versions of Arrow wrote a negative time of day before 1970. In microseconds that is
+        # read 2**64 nanoseconds late, which is no whole number of them.
+        micros = column.cast(pa.int64()).fill_null(0).to_numpy()
+        may_be_late = (micros >= 2**63 // 1000) & (micros <= 2**64 // 1000)
+        if not may_be_late.any():
+            return column
+        nanos = self.read([name], as_stored=True)[name]
+        is_late = may_be_late & (nanos.cast(pa.int64()).fill_null(0).to_numpy() != micros * 1000)
+        return pc.if_else(is_late, nanos.cast(column.type, safe=False), column)
 
     def _unread(self, name: str) -> pa.ChunkedArray:
         # Lists and structures may be of any size, and their type is enough to refuse them.

@@ -1,5 +1,6 @@
 """Cells beside a table, such as a note or a sum that someone has typed there."""
 
+import re
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 
@@ -11,6 +12,7 @@ from vfl_datasets.table import Table, is_unnamed
 
 # Past a blank column, a heading over so few cells is a note too.
 _FEW_CELLS = 5
+_NUMBER = re.compile(r"-?[\d.,]+")
 
 
 def letters_of(column: int) -> str:
@@ -32,13 +34,16 @@ def find_strays(
     apart = max(
         (at for at in sorted(positions)[1:] if at - 1 not in positions), default=len(header)
     )
+    numbers, last = [name for name in places if _NUMBER.fullmatch(name)], max(positions, default=0)
     for name, position in places.items():
         unnamed = is_unnamed(header[position])
-        if not unnamed and position < apart:
+        # A number past the last name is no name, unless the others are numbers too.
+        is_apart = position >= apart or (numbers == [name] and position == last)
+        if not unnamed and not is_apart:
             continue
         column = table.columns[name]
         filled = np.flatnonzero(pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy())
-        if not unnamed and len(filled) > min(_FEW_CELLS, len(table) // 10):
+        if not unnamed and len(filled) > min(_FEW_CELLS, len(table) // 10) * (position >= apart):
             continue
         letters = letters_of(margin + position)
         if len(filled):
@@ -48,7 +53,7 @@ def find_strays(
         else:
             found = f": column {letters} holds only {quote(name)}"
         why = "under no column name" if unnamed else "apart from the table"
-        cure = "give its column a name" if unnamed else "close the gap"
+        cure = "give its column a name" if unnamed else "fill its column"
         strays[name] = (
             f"{table.source}{found}, {why}. Delete it, {cure}, or list {name!r} under `drop`."
         )
