@@ -25,6 +25,14 @@ def with_amounts():
     return frame.assign(y=frame.x0 + 2 * frame.x3 + 0.123)
 
 
+def with_first_gaps():
+    """Of the guest's x0 and the host's x3, only rows that validate lack a value."""
+    frame = mixed_customers(500)
+    return frame.assign(
+        x0=frame.x0.mask(frame.index % 15 == 0), x3=frame.x3.mask(frame.index % 10 == 0)
+    )
+
+
 def job_of(protocol, hosts, frame=None, parties=None, **keys):
     return with_keys(small_job(protocol, hosts, frame, **keys), **parties or {})
 
@@ -49,7 +57,7 @@ CASES = {
         lambda: job_of("secureboost", 2, None, NAMES, params=EARLY, scorecard=True, **FALLBACK),
         (),
     ),
-    "hidden, names": (lambda: job_of(HIDDEN[1], 1, None, NAMES, params=EARLY), ()),
+    "hidden, names": (lambda: job_of(HIDDEN[1], 1, with_first_gaps(), NAMES, params=EARLY), ()),
     "nine classes": (
         lambda: job_of(
             "vf2boost", 1, with_classes(9), params={"objective": "multiclass", "n_estimators": 2}
