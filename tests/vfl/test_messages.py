@@ -263,8 +263,8 @@ def with_first(change):
         ("secureboost", "predict", "host1", "names", lambda _: b'["a","a"]'),
         ("secureboost", "predict", "host1", "players", lambda p: b"\x01" * len(p.payload)),
         ("vflwc", "predict", "host1", "parts", lambda p: b"\xff" * len(p.payload)),
-        ("vflwc", "screen", "bank", "plan", lambda _: b"[200,true,1]"),
-        ("vflwc", "screen", "host1", "outlines", with_first(lambda it: [None, [50], 0, 1])),
+        ("vflwc", "screen", "bank", "plan", lambda _: b"[200,true,[1],1]"),
+        ("vflwc", "screen", "host1", "outlines", with_first(lambda it: [*it[:2], [50], *it[3:]])),
     ],
 )
 def test_so_does_an_optional_one(recorded, tmp_path, protocol, command, sender, name, change):

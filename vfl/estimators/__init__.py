@@ -111,7 +111,8 @@ class _Linear(Vertical):
 class VerticalLogisticRegression(_Classifier, _Linear):
     """`hosts` lists each host's columns, by name or position. By default one has the second half.
 
-    The other arguments are the job keys and `params` of the same names.
+    The other arguments are the job keys and `params` of the same names. With `accept_changes`, it
+    also predicts for columns that are plainly not like those of `fit`.
     """
 
     def __init__(
@@ -129,6 +130,7 @@ class VerticalLogisticRegression(_Classifier, _Linear):
         batch_size: int | None = None,
         coordinator: bool = True,
         accept_label_leakage: bool = False,
+        accept_changes: bool = False,
         random_state: Seed = 0,
     ) -> None:
         self._keep(locals())
@@ -152,6 +154,7 @@ class VerticalLinearRegression(_Regressor, _Linear):
         batch_size: int | None = None,
         coordinator: bool = True,
         accept_label_leakage: bool = False,
+        accept_changes: bool = False,
         random_state: Seed = 0,
     ) -> None:
         self._keep(locals())
@@ -176,6 +179,7 @@ class VerticalPoissonRegressor(_Regressor, _Linear):
         learning_rate: float | None = None,
         batch_size: int | None = None,
         accept_label_leakage: bool = False,
+        accept_changes: bool = False,
         random_state: Seed = 0,
     ) -> None:
         self._keep(locals())
@@ -207,6 +211,7 @@ class _Boosting(Vertical):
         guest_only_trees: int = 1,
         partitions: str = "shown",
         accept_label_leakage: bool = False,
+        accept_changes: bool = False,
         random_state: Seed = 0,
         early_stopping_rounds: int | None = None,
         validation_fraction: float = 0.1,

@@ -34,7 +34,7 @@ Hosts: TypeAlias = Sequence[Sequence[str | int]] | None
 Backend: TypeAlias = str | dict[str, Any]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Fitted = TypeVar("Fitted", bound="Vertical")
-_FORMAT = 2
+_FORMAT = 3
 
 
 class Vertical(BaseEstimator):
@@ -43,6 +43,7 @@ class Vertical(BaseEstimator):
     protocol: str
     backend: Backend
     accept_label_leakage: bool
+    accept_changes: bool
     random_state: Seed
 
     def __sklearn_tags__(self) -> Any:
@@ -174,7 +175,7 @@ class Vertical(BaseEstimator):
         with scratch_folder() as folder:
             try:
                 staged = stage(job, folder, training=False)
-                return margins_in_one_process(staged, parts, raise_warning)
+                return margins_in_one_process(staged, parts, raise_warning, self.accept_changes)
             except (DataError, OSError, MemoryError) as error:
                 raise as_error(error) from None
 

@@ -20,4 +20,6 @@ def upgrade(state: dict[str, Any], arguments: Collection[str]) -> dict[str, Any]
         if "_shares" in state:
             state["_parts"] = state.pop("_shares")
         state["_format"] = 2
+    if state["_format"] == 2:
+        state = {"accept_changes": False} | state | {"_format": 3}
     return state

@@ -1,5 +1,7 @@
 """model.json."""
 
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 from vfl.storage import checksum
@@ -21,6 +23,33 @@ def upgrade(content: dict[str, Any]) -> dict[str, Any]:
     if content["format"] == 2:
         fields = {key: value for key, value in content.items() if key != "sha256"}
         if content.get("sha256") == checksum(fields):
-            content = fields | {"format": 3}
+            content = _with_neutral_gaps(fields) | {"format": 3}
             content["sha256"] = checksum(content)
     return content
+
+
+def _rules(node: Any) -> Iterator[dict[str, Any]]:
+    """Those of trees, wherever they lie in a model."""
+    if isinstance(node, dict) and "missing_left" in node:
+        yield node
+    elif isinstance(node, dict | list):
+        for each in node.values() if isinstance(node, dict) else node:
+            yield from _rules(each)
+
+
+def _with_neutral_gaps(fields: dict[str, Any]) -> dict[str, Any]:
+    """Trees sent a gap that training never saw to the right. A profile's last count is the gaps'.
+
+    After `--from` it has only the last run's rows, but older rules may show that they met gaps.
+    """
+    fields = deepcopy(fields)
+    for part in filter(None, (fields, fields.get("guest_only"))):
+        rules, columns = list(_rules(part["model"])), (part.get("profile") or {}).get("columns", {})
+        whole = {name for name, profile in columns.items() if not profile["counts"][-1]}
+        for rule in rules:
+            if rule["missing_left"] or (rule["threshold"] is None and rule["category"] is None):
+                whole.discard(rule["column"])
+        for rule in rules:
+            if rule["column"] in whole:
+                rule["is_gap_neutral"] = True
+    return fields

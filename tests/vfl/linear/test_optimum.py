@@ -18,7 +18,7 @@ pytestmark = [
 def with_codes():
     """Most of the codes are so rare that their standardised dummies are clipped."""
     frame = customers(2000, 2)
-    return holdout(frame.assign(code=[f"k{at % 101}" for at in range(2000)]))
+    return holdout(frame.assign(code=[f"kind{at % 101}" for at in range(2000)]))
 
 
 def with_heavy_rows():
