@@ -45,7 +45,7 @@ def _starts(counts: NDArray[np.int64], frequency: re.Match[str]) -> NDArray[np.d
     if not frequency["unit"]:
         return (counts * 7 + _WEEKDAYS.index(frequency["day"] or "SUN") - 10).astype("M8[D]")
     if frequency["unit"] == "B":
-        return np.busday_offset("1970-01-01", counts)
+        return np.busday_offset(np.zeros(len(counts), "M8[D]"), counts)
     return counts.astype(f"M8[{_UNITS.get(frequency['unit'], frequency['unit'])}]")
 
 

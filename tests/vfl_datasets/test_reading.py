@@ -150,7 +150,6 @@ def test_an_ambiguous_number_names_the_key_that_settles_it(tmp_path, content):
         ("9 10", {}, "10"),
         ("TRUE False", {}, "true"),
         ("yes no", {}, "yes"),
-        (">50K <=50K", {}, ">50K"),
         ("non-fraud fraud", {}, "fraud"),
         ("NotChurned Churn", {}, "Churn"),
         ("default no_default", {}, "default"),
@@ -159,9 +158,8 @@ def test_an_ambiguous_number_names_the_key_that_settles_it(tmp_path, content):
         ("N J", {}, "J"),
         ("is_fraud isnt_fraud", {}, "is_fraud"),
         ("未违约 违约", {}, "违约"),
-        ("Current Non-accrual", {}, "Non-accrual"),
-        ("normal attack", {}, "normal"),
-        ("good bad", {"positive_label": "bad"}, "bad"),
+        ("good bad", {}, "bad"),
+        ("good bad", {"positive_label": "good"}, "good"),
         ("0 1", {"positive_label": 0}, "0"),
     ],
 )
@@ -172,20 +170,13 @@ def test_which_label_is_positive(tmp_path, labels, keys, positive):
     )
 
 
-@pytest.mark.parametrize(
-    ("labels", "keys", "warns"),
-    [
-        ("good good bad", {}, True),
-        ("good bad bad", {}, False),
-        ("good good bad", {"positive_label": "good"}, False),
-        ("yes yes no", {}, False),
-        ("1 1 0", {}, False),
-    ],
-)
-def test_a_majority_that_is_positive_by_no_rule_gets_a_warning(tmp_path, labels, keys, warns):
-    rows = "".join(f"{at},1,{label}\n" for at, label in enumerate(labels.split()))
-    read(tmp_path, f"id,x,y\n{rows}", events := [], **keys)
-    assert any("`positive_label`" in event.get("warning", "") for event in events) == warns
+@pytest.mark.parametrize("labels", [">50K <=50K", "Current Non-accrual", "normal attack"])
+def test_labels_that_no_rule_settles_need_the_key(tmp_path, labels):
+    first, second = labels.split()
+    content = f"id,x,y\na,1,{first}\nb,2,{second}\n"
+    with pytest.raises(DataError, match="`positive_label`"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, positive_label=first).target.classes[1] == first
 
 
 @pytest.mark.parametrize(
@@ -253,10 +244,9 @@ def test_a_last_name_is_taken_for_totals_only_if_its_row_sums_up(tmp_path):
     assert any("the id is 'Total'" in event.get("warning", "") for event in events)
 
 
-def test_a_very_heavy_row_gets_a_warning_and_does_not_shrink_the_others(tmp_path):
-    rows = read(tmp_path, "id,w,y\na,1,0\nb,1e6,1\nc,1,1\n", events := [], weight="w").data
+def test_a_very_heavy_row_does_not_shrink_the_others(tmp_path):
+    rows = read(tmp_path, "id,w,y\na,1,0\nb,1e6,1\nc,1,1\n", weight="w").data
     assert rows.weights.tolist() == [1, 1e6, 1]
-    assert any("Row 3 weighs" in event.get("warning", "") for event in events)
 
 
 def test_an_id_may_span_columns(tmp_path):
