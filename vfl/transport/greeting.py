@@ -106,6 +106,12 @@ class Admission:
         self._endpoint, self._has_tls, self._warn = endpoint, tls is not None, warn
         self._refusals: set[str] = set()
         self.most_streams = 4 * len(endpoint.callers) + 16
+        # For gRPC. Callers that say nothing must not use up the files that the process may open.
+        self.options = [
+            ("grpc.max_allowed_incoming_connections", 4 * self.most_streams),
+            ("grpc.server_handshake_timeout_ms", round(1000 * SECONDS_TO_GREET)),
+            ("grpc.max_connection_idle_ms", round(1000 * SECONDS_TO_GREET)),
+        ]
 
     def require_known(self, theirs: Greeting, context: Any) -> None:
         """The caller must be a party that dials this one, and its certificate must say so."""

@@ -71,7 +71,7 @@ class Network:
         self._server = grpc.server(
             _DaemonThreads(),
             [grpc.method_handlers_generic_handler(_SERVICE, handlers)],
-            options=OPTIONS,
+            options=[*OPTIONS, *self._admission.options],
             maximum_concurrent_rpcs=self._admission.most_streams,
         )
         port = bind(self._server, address, self._tls)
