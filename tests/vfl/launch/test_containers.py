@@ -80,7 +80,7 @@ def test_containers_give_the_scores_of_train_and_count_the_same_bytes(tmp_path, 
     command("simulate", path, "--out", tmp_path / "out")
     scores = tmp_path / "out" / "bank" / "scores.csv"
     assert scores.read_bytes() == run(path, tmp_path / "here").scores_file.read_bytes()
-    assert scores.stat().st_uid == os.getuid()
+    assert (scores.stat().st_uid, scores.stat().st_mode & 0o777) == (os.getuid(), 0o600)
     sizes = json.loads((tmp_path / "out" / "report.json").read_text())["bytes"]
     print(protocol, hosts, sizes["total"], sizes["wire"])
     assert sizes["wire"] > sizes["total"]
@@ -110,6 +110,8 @@ def test_containers_give_the_scorecard_of_train(tmp_path):
     here = run(path, tmp_path / "here").out
     for name in ("bank/scorecard.csv", "host1/scorecard.csv", "bank/scores.csv"):
         assert (tmp_path / "out" / name).read_text() == (here / name).read_text()
+    kept = {path.name for path in (tmp_path / "out" / "bank").iterdir()}
+    assert kept >= {path.name for path in (here / "bank").iterdir()} - {"checkpoints"}
 
 
 @pytest.mark.full

@@ -5,6 +5,7 @@ import stat
 import subprocess
 import sys
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ import pytest
 from tests.jobs import customers, holdout, split_job
 from vfl import storage
 from vfl.engine.spool import Spool
+from vfl.launch import image
 from vfl.launch.confinement import Confinement
+from vfl.launch.containers import Containers
 from vfl.launch.runs import new_folder, run_all
 from vfl.launch.threads import Threads
 from vfl.run.loading import load_job
@@ -94,3 +97,20 @@ def test_a_remapped_container_reads_a_private_file_through_a_copy(tmp_path):
         [copy] = scratch.glob("*/bank.csv")
         assert (mount["Source"], stat.filemode(copy.stat().st_mode)) == (str(copy), "-rw----r--")
     assert modes(tmp_path) == {"-rw-------"}
+
+
+def test_results_leave_their_containers_whole_and_private(tmp_path, monkeypatch):
+    def container(name):
+        files = {f"{name}/model.json": name.encode(), f"{name}/checkpoints/1.npz": b""}
+        archives = {f"/work/out/{name}": image.pack(files, 0o644)}
+        return SimpleNamespace(get_archive=lambda place: ([archives[place]], {}))
+
+    monkeypatch.setattr(image, "connect", lambda: None)
+    job = load_job(split_job(customers(), "vflwc"))
+    launcher = Containers(job, Task(out=tmp_path), tmp_path)
+    launcher._containers = {name: container(name) for name in job.parties}
+    with umask(0):
+        launcher.collect()
+    found = {str(path.relative_to(tmp_path)): path.read_text() for path in tmp_path.glob("*/*")}
+    assert found == {"bank/model.json": "bank", "host1/model.json": "host1"}
+    assert modes(tmp_path) == PRIVATE
