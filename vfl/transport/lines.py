@@ -135,13 +135,7 @@ class LineServer:
         handlers = {_METHOD: grpc.stream_stream_rpc_method_handler(self._take)}
         self._server = grpc.aio.server(
             handlers=[grpc.method_handlers_generic_handler(_SERVICE, handlers)],
-            options=[
-                *channels.OPTIONS,
-                # Callers that say nothing must not use up the files that the process may open.
-                ("grpc.max_allowed_incoming_connections", 4 * self._admission.most_streams),
-                ("grpc.server_handshake_timeout_ms", round(1000 * SECONDS_TO_GREET)),
-                ("grpc.max_connection_idle_ms", round(1000 * SECONDS_TO_GREET)),
-            ],
+            options=[*channels.OPTIONS, *self._admission.options],
             maximum_concurrent_rpcs=self._admission.most_streams,
         )
 

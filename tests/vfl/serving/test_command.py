@@ -71,7 +71,7 @@ def test_all_parties_run_here_behind_a_token_and_log_no_id_or_value(trees, servi
 def test_callers_that_say_nothing_on_the_hosts_port_are_closed(
     trees, services, monkeypatch, callers, seconds
 ):
-    monkeypatch.setattr("vfl.transport.lines.SECONDS_TO_GREET", seconds)
+    monkeypatch.setattr("vfl.transport.greeting.SECONDS_TO_GREET", seconds)
     service = services(trees.job, trees.model).start_all()
     place = "127.0.0.1", int(service.address.rpartition(":")[2])
     with ExitStack() as stack:
