@@ -6,7 +6,7 @@ greatest chance of a false alarm for one column.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import ceil, exp, lgamma, sqrt
+from math import exp, lgamma
 from typing import NamedTuple
 
 import numpy as np
@@ -158,8 +158,7 @@ def _judge_categories(profile: CategoryProfile, column: Categories, level: float
     known, trained = profile.names, sum(profile.counts)
     others = {name: rows for name, rows in found.items() if name not in known}
     unknown, strange, example = _Proportion(sum(others.values()), len(column)), None, None
-    # Scarce rows come in pairs too, so their number varies more than that of independent rows.
-    usual = _Proportion(min(trained, ceil(profile.scarce + 2 * sqrt(profile.scarce))), trained)
+    usual = _Proportion(min(trained, profile.most_scarce), trained)
     # Where training had no stray spelling, one row is proof enough.
     respelt = not profile.scarce and _respelt(others, known) >= _LEAST_RISE * len(column)
     if respelt or unknown.exceeds(usual, level):

@@ -79,7 +79,9 @@ def percent_fault(known: NumberProfile, column: Floats, had_sign: bool) -> str |
         low, high = (each[1] for each in trained)
         if low / _SAME_SIZE <= np.median(_sizes(column)) <= high * _SAME_SIZE:
             return None
-    return f"it has {'lost its' if had_sign else 'gained a'} % sign, and 5% is read as 0.05"
+    if had_sign:
+        return "it has lost its % sign. If a bare 5 means 5%, list the column under `percent`"
+    return "it has gained a % sign, and 5% is read as 0.05"
 
 
 def unit_fault(known: NumberProfile, column: Floats, sample: Sample) -> str | None:
@@ -136,7 +138,7 @@ def _gap_fault(known: ColumnProfile, gaps: int, rows: int, sample: Sample) -> st
 def _category_fault(known: CategoryProfile, found: dict[str, int], sample: Sample) -> str | None:
     filled, trained = sum(found.values()), sum(known.counts[:-1])
     unknown = sum(found[name] for name in found.keys() - known.names)
-    is_lost = _is_lost(known.scarce, trained, unknown, filled, sample.level)
+    is_lost = _is_lost(min(known.most_scarce, trained), trained, unknown, filled, sample.level)
     if min(sample.customers, filled) < _FOR_CATEGORIES or not is_lost:
         return None
     return f"{unknown / filled:.0%} of its values are categories that are not known from training"

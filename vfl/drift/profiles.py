@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
-from math import floor, log10
+from math import ceil, floor, log10, sqrt
 from typing import TypeAlias
 
 import numpy as np
@@ -135,6 +135,11 @@ class CategoryProfile(_Part):
     @property
     def names(self) -> set[str]:
         return {*self.common, *self.rare}
+
+    @property
+    def most_scarce(self) -> int:
+        """Scarce rows come in pairs too, so their number varies more than that of others."""
+        return ceil(self.scarce + 2 * sqrt(self.scarce))
 
     def count(self, found: Mapping[str, int], gaps: int) -> list[int]:
         return _count_categories(self.common, found, gaps)

@@ -65,7 +65,7 @@ class Review:
             )
         self._tell_owner()
         for _, doubt in verdict.doubts[:_MOST_WARNINGS]:
-            log.warn(f"In the data of {owner}, {doubt}")
+            log.warn(f"The data of {owner}, row with {doubt}")
         if more := verdict.doubts[_MOST_WARNINGS:]:
             names = _names([name for name, _ in more])
             log.warn(f"More columns of {owner} have values that training never saw: {names}.")

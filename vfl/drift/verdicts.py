@@ -157,7 +157,7 @@ def _doubts(
             found += _strange_values(baseline, name, column)
 
     def name_of(row: int) -> str:
-        return f"the row with the id {quote(display(rows.ids[row].as_py()))}"
+        return f"id {quote(display(rows.ids[row].as_py()))}"
 
     return [(each.column, each.text(name_of)) for each in found]
 
