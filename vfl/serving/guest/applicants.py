@@ -94,7 +94,7 @@ class Reader:
         self._without_unit = [
             name
             for name, each in self._amounts.items()
-            if not (each.unit or each.is_percent or fold(name) in percent)
+            if not (each.unit or each.is_percent or each.placeholders or fold(name) in percent)
         ]
         self._marks: dict[str, str] = {}
         if self._offset is not None:
