@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vfl_datasets import cells, dates, marks
+from vfl_datasets import cells, dates, marks, placeholders
 from vfl_datasets.amount_columns import guess_amounts, is_optional, read_amounts
 from vfl_datasets.amounts import may_be_same
 from vfl_datasets.errors import DataError
@@ -46,6 +46,9 @@ def guess_numbers(table: Table, name: str, warn: Warn, rules: Scale = UNSETTLED)
             return dates.without_placeholders(table, name, moments, warn)
         if _zeros_tell_codes_apart(table, name):
             return None
+        if never := placeholders.among_serials(values):
+            scale = replace(scale, placeholders=never)
+            values = _checked(table, name, Measured(values, scale)).values
     return Measured(values, replace(scale, decimal=scale.decimal or marks.of_the_file(table)))
 
 
@@ -127,7 +130,7 @@ def numbers_for_missing(spellings: Sequence[str] | None) -> list[float]:
 
 def _checked(table: Table, name: str, found: Measured) -> Measured:
     values = found.values
-    for number in numbers_for_missing(table.missing):
+    for number in (*numbers_for_missing(table.missing), *(found.scale.placeholders or ())):
         with np.errstate(over="ignore"):
             stored = np.float32(number) if found.scale.float32 else number
             values = np.where(values == stored, np.nan, values)

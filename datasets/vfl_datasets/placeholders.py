@@ -29,6 +29,7 @@ _USUAL = [
     )
     for day in days.split()
 ]
+_NEVER = _serial("9999-12-31")
 _YEAR = 365
 _FAR_YEAR = (
     r"0[01]0[01]|1[0-6]0[01]|1111|1582|1677|(2[3-9]|[3-9]\d)(00|99)|3333|4444|5555|6666|7777|8888"
@@ -49,6 +50,14 @@ def are_no_days(texts: pa.Array) -> Mask:
 
 def are_far(values: Floats) -> Mask:
     return np.asarray((values < _FIRST) | (values >= _LAST))
+
+
+def among_serials(numbers: Floats) -> tuple[int, ...] | None:
+    """That of 9999-12-31, if the other numbers may be a spreadsheet's dates too."""
+    if not (is_never := numbers == _NEVER).any():
+        return None
+    others = numbers[~is_never & ~np.isnan(numbers)]
+    return (_NEVER,) if len(others) and others.min() >= 0 and others.max() < _LAST else None
 
 
 def find_placeholders(values: Floats) -> tuple[int, ...]:

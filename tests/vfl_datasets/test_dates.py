@@ -289,6 +289,13 @@ def test_a_typed_placeholder_is_no_date(tmp_path, form):
     assert read(save(tmp_path, [*RECENT, *never], form)).v == [*serials(RECENT), *[None] * 3]
 
 
+def test_never_is_missing_among_serial_numbers_only(tmp_path):
+    [never] = serials([datetime(9999, 12, 31)])
+    trained = read(save(tmp_path, [45000, never]))
+    assert trained.v == read(save(tmp_path, [45000, never], "xlsx"), trained).v == [45000, None]
+    assert read(save(tmp_path, [1_500_000, never])).v == [1_500_000, never]
+
+
 def test_months_in_digits_are_dates_unless_they_may_be_running_numbers(tmp_path):
     months = each_month([2023, 2024], 1)
     trained = read(save(tmp_path, [*(f"{each:%Y%m}" for each in months), 999912, 999999]))
