@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from tests.tables import read, save
+from vfl import InputError
 from vfl_datasets.amounts import is_currency
 from vfl_datasets.errors import DataError
 
@@ -290,10 +291,12 @@ def test_a_typed_decimal_is_the_float_that_its_text_would_be(tmp_path):
     assert found.v == list(map(float, texts))
 
 
-def test_spellings_for_missing_without_their_brackets_get_a_warning(tmp_path):
+def test_spellings_for_missing_without_their_brackets_are_refused(tmp_path):
     path = save(tmp_path, [1.5, -999.0])
-    assert "in brackets: [unknown, -999]" in read(path, missing="unknown, -999").warnings
-    assert not read(path, missing=["unknown", -999]).warnings
+    with pytest.raises(InputError, match=r"in brackets: \[unknown, -999\]"):
+        read(path, missing="unknown, -999")
+    assert read(path, missing=["unknown", -999]).v == [1.5, None]
+    assert read(save(tmp_path, [1.5, "No, never"]), missing=["No, never", ""]).v == [1.5, None]
 
 
 def test_missing_replaces_the_built_in_spellings(tmp_path):

@@ -167,11 +167,6 @@ class Reader:
         table = read_table(path, form, spec.id)
         for warning in table.warnings:
             self._log.warn(warning)
-        for spelling in (each for each in spec.missing or () if ", " in each):
-            self._log.warn(
-                f"{self._key('missing')} has {spelling!r} as one spelling. For several, write "
-                f"them in brackets: [{spelling}]."
-            )
         named = {
             fold(name) for name in (*spec.id, *(spec.join or ()), *spec.drop, *spec.categorical)
         }
@@ -212,6 +207,11 @@ class Reader:
         for key in ("data", "label") if spec.role == "guest" else ("data",):
             if getattr(spec, key) is None:
                 raise InputError(f"{self._key(key)} is missing. Training needs it.")
+        if spec.missing and len(spec.missing) == 1 and ", " in (spelling := spec.missing[0]):
+            raise InputError(
+                f"{self._key('missing')} has {spelling!r} as one spelling. For several, write "
+                f"them in brackets: [{spelling}]. For one, add the empty one: [{spelling!r}, '']."
+            )
         assert spec.data is not None
         table, target, labels, weights = self._open(spec.data, earlier), None, None, None
         if spec.role == "guest":
