@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import struct
 import subprocess
 import sys
 import uuid
@@ -13,12 +14,13 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from tests.tables import read
+from tests.tables import Read, read
 from vfl.launch.staging import stage
 from vfl.run.loading import load_job
 from vfl_datasets import periods
 from vfl_datasets.errors import DataError
 from vfl_datasets.reading import read_table
+from vfl_datasets.scale import Scale
 from vfl_datasets.table import FileForm
 
 
@@ -109,7 +111,8 @@ def test_a_link_to_parts_elsewhere_is_followed_but_no_pipe(tmp_path):
 
 @pytest.mark.parametrize("store_schema", [True, False])
 def test_sparks_timestamps_do_not_wrap_around(tmp_path, store_schema):
-    moments = [datetime.datetime(year, 12, 31, 8, 0, 0, 5) for year in (1, 1600, 2024, 9999)]
+    moments = [datetime.datetime(year, 12, 31, 8, 0, 0, 5) for year in (1960, 2024, 2500, 9999)]
+    moments += [datetime.datetime(1, 1, 1), None]
     pyarrow.parquet.write_table(
         pa.table({"v": moments}),
         path := tmp_path / "data",
@@ -117,6 +120,26 @@ def test_sparks_timestamps_do_not_wrap_around(tmp_path, store_schema):
         store_schema=store_schema,
     )
     assert read_table(path, FileForm()).columns["v"].to_pylist() == moments
+
+
+def test_a_time_of_day_before_1970_may_be_negative(tmp_path):
+    moment, day = datetime.datetime(1960, 5, 1, 8), datetime.date(1960, 5, 1).toordinal() + 1721425
+    options = {"use_deprecated_int96_timestamps": True, "compression": "none"}
+    pyarrow.parquet.write_table(pa.table({"v": [moment]}), path := tmp_path / "data", **options)
+    usual, negative = (struct.pack("<qi", (8 - 24 * by) * 3600 * 10**9, day + by) for by in (0, 1))
+    path.write_bytes(path.read_bytes().replace(usual, negative))
+    assert negative in path.read_bytes()
+    assert read_table(path, FileForm()).columns["v"].to_pylist() == [moment]
+
+
+def test_a_model_that_has_wrapped_timestamps_gets_them_again(tmp_path):
+    rows = pa.table({"id": [1], "v": [datetime.datetime(9999, 12, 31)]})
+    pyarrow.parquet.write_table(rows, tmp_path / "spark", use_deprecated_int96_timestamps=True)
+    pyarrow.parquet.write_table(
+        pyarrow.parquet.read_table(tmp_path / "spark"), tmp_path / "wrapped"
+    )
+    stored = Read([], {"v": Scale("date")}, {}, "", "")
+    assert read(tmp_path / "spark", stored).v == read(tmp_path / "wrapped", stored).v
 
 
 FREQUENCIES = "Y Y-JUN Q Q-JAN Q-NOV M 2M W W-MON W-WED B D 3D h min s ms us ns"
@@ -144,6 +167,16 @@ def test_a_period_may_have_the_frequency_of_an_older_pandas(old, new):
     period = pd.Period("2024-05-06 07:08:09", new)
     found = periods.as_dates(pa.chunked_array([[period.ordinal]]), pa.field("v", "int64", 1, notes))
     assert found.to_pylist() == [period.start_time]
+
+
+def test_a_model_that_has_the_counts_of_periods_gets_them_again(tmp_path):
+    frame = pd.DataFrame({"id": ["a", "b"], "v": pd.PeriodIndex(["2024-01", None], freq="M")})
+    frame.to_parquet(tmp_path / "months")
+    frame.assign(v=frame.v.dt.asfreq("Y")).to_parquet(tmp_path / "years")
+    trained = Read([], {"v": "number"}, {}, "", "")
+    assert read(tmp_path / "months", trained).v == [648, None]
+    with pytest.raises(DataError, match="had numbers in training"):
+        read(tmp_path / "years", trained)
 
 
 def test_a_period_is_read_where_pandas_has_not_declared_the_type(tmp_path):
