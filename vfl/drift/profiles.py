@@ -76,11 +76,12 @@ class NumberProfile(_Part):
 
     @classmethod
     def fit(cls, column: Floats) -> NumberProfile:
-        gaps = np.isnan(column)
-        distinct, counts = np.unique(column[~gaps], return_counts=True)
-        edges = _edges(distinct, counts)
-        by_bin = [int(part.sum()) for part in np.split(counts, distinct.searchsorted(edges))]
-        return cls(edges=edges, counts=[*by_bin, int(gaps.sum())])
+        # One copy is sorted, with the gaps last, as further copies would take most of the time.
+        numbers = (ordered := np.sort(column))[: ordered.searchsorted(np.nan)]
+        starts = np.flatnonzero(np.r_[len(numbers) > 0, numbers[1:] != numbers[:-1]])
+        edges = _edges(numbers[starts], np.diff(starts, append=len(numbers)))
+        bounds = [0, *numbers.searchsorted(edges), len(numbers), len(column)]
+        return cls(edges=edges, counts=np.diff(bounds).tolist())
 
     def count(self, column: Floats) -> list[int]:
         return _count_numbers(self.edges, column)
