@@ -50,7 +50,8 @@ def _trained_quartiles(known: NumberProfile) -> tuple[Floats, Floats] | None:
 
     def quartiles(ends: Floats) -> Floats:
         order = np.argsort(ends)
-        return ends[order][np.cumsum(counts[order]).searchsorted(_QUARTILES * counts.sum())]
+        places = np.cumsum(counts[order]).searchsorted(_QUARTILES * counts.sum())
+        return np.asarray(ends[order][places])
 
     lows, highs = np.sort(np.abs([edges[:-1], edges[1:]]), axis=0)[:, has_no_zero]
     return quartiles(lows), quartiles(highs)

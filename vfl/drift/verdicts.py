@@ -144,13 +144,13 @@ def _strange_values(baseline: Baseline, name: str, column: Column) -> list[Doubt
 
 
 def _doubts(
-    baseline: Baseline, rows: Rows, findings: Mapping[str, Finding], names: list[str]
+    baseline: Baseline, rows: Rows, findings: Mapping[str, Finding], names: list[str], is_few: bool
 ) -> list[tuple[str, str]]:
     """Among many rows, some honest values are always far out, so only gaps are told there."""
     doubts = Doubts(baseline)
     with_gaps = [name for name in names if name in doubts.complete and findings[name].new_gaps]
     found = [each for part in rows.survey(doubts.first_gaps, only=with_gaps) for each in part]
-    if len(rows) < _FEW_ROWS:
+    if is_few:
         columns = rows.fetch([name for name in names if not findings[name].change])
         found += doubts.far_numbers(columns) + doubts.odd_offsets(rows.offsets[:, 0])
         for name, column in columns.items():
@@ -183,7 +183,7 @@ def judge_rows(baseline: Baseline, rows: Rows, file: Rows, scored: Rows | None =
         faults = _faults(baseline, file, names) | faults
     findings, faults, _ = _verdict(findings, faults | _percent_faults(baseline, file))
     faults |= _offset_faults(baseline, rows)
-    return Verdict(findings, faults, _doubts(baseline, scored or rows, findings, names))
+    return Verdict(findings, faults, _doubts(baseline, scored or rows, findings, names, is_few))
 
 
 def _may_hold(known: ColumnProfile, now: list[int]) -> bool:
@@ -210,7 +210,11 @@ def judge_file(baseline: Baseline, file: Rows) -> Verdict:
         whole = judge_columns(baseline.file.columns, file, baseline.level)
         findings |= {name: whole[name] for name, each in findings.items() if each.change}
     faults = _faults(baseline, file, _suspects(baseline, findings))
-    return _verdict(findings, faults | _percent_faults(baseline, file))
+    verdict = _verdict(findings, faults | _percent_faults(baseline, file))
+    if baseline.file is None:
+        return verdict
+    complete = [name for name in baseline.samples if not baseline.file.columns[name].counts[-1]]
+    return verdict._replace(doubts=_doubts(baseline, file, verdict.findings, complete, False))
 
 
 def faults_in_later_training(baseline: Baseline, rows: Rows, file: Rows) -> dict[str, str]:

@@ -186,7 +186,7 @@ def _predict_as_guest(
 
 
 def margins_in_one_process(
-    job: Job, parts: dict[str, ModelPart], emit: Emit, accept_changes: bool = False
+    job: Job, parts: dict[str, ModelPart], emit: Emit, accept_changes: bool
 ) -> Floats:
     """For a caller that has every party's file and part. All files must have the same ids."""
     guest = parts[job.guest]

@@ -130,7 +130,7 @@ class Reader:
             customers = self._read_keys(self._spec.join, cells, warnings)
         columns = self._plain_numbers(cells) | self._known_categories(cells)
         doubts: list[Doubt] = []
-        unknown = {}
+        unknown: dict[str, int] = {}
         for name in [name for name in self._kinds if name not in columns]:
             columns[name] = column = self._read_field(name, cells[name], warnings, doubts)
             if isinstance(column, Categories) and name in self._known:
@@ -149,8 +149,8 @@ class Reader:
             return self._read_alike(name, cells, warnings, doubts)
         signed = [cell if has else None for cell, has in zip(cells, is_signed, strict=True)]
         bare = [None if has else cell for cell, has in zip(cells, is_signed, strict=True)]
-        parts: list[Any] = [self._read_alike(name, own, warnings, doubts) for own in (signed, bare)]
-        return np.where(is_signed, parts[0], parts[1])
+        parts = [self._read_alike(name, own, warnings, doubts) for own in (signed, bare)]
+        return np.where(is_signed, np.asarray(parts[0]), np.asarray(parts[1]))
 
     def _read_alike(
         self, name: str, cells: Cells, warnings: list[str], doubts: list[Doubt]

@@ -115,8 +115,10 @@ def test_changed_units_stop_a_new_host_unless_it_accepts_them(trees, services):
     assert service.client.metric("vfl_host_changed", host="host1") == 1
     assert "'x3'" in (service.state("host1") / "sealing.log").read_text()
     # What was accepted stays so, but nothing else is.
-    replace_file(service.file_of("host1"), reshuffled(frame))
-    wait_until(lambda: service.log().count("Sealed") == 2)
+    replace_file(service.file_of("host1"), frame.assign(x3=[None, *frame.x3[1:]]))
+    wait_until(lambda: service.log().count("gave warnings") == 2)
+    log = (service.state("host1") / "sealing.log").read_text()
+    assert f"{frame.id.iloc[0]!r}, column 'x3': the value is missing" in log
     replace_file(service.file_of("host1"), frame[:200])
     wait_until(lambda: "Sealing failed" in service.log())
 
@@ -154,7 +156,7 @@ def test_a_table_from_before_the_job_changed_is_not_fallen_back_on(trees, servic
     assert "has no column 'x4'" in str(service.error_of("host1"))
 
 
-@pytest.mark.parametrize("has_file_profile", [True, False])
+@pytest.mark.parametrize("has_file_profile", [True, *long(False)])
 def test_other_customers_raise_no_alarm_and_names_are_escaped(folder, services, has_file_profile):
     name = "x3\x1b[2J\nerror: no"
     job = small_job("vflwc", 1, customers(300, 6).rename(columns={"x3": name}))
