@@ -710,3 +710,33 @@ full width of Joye-Libert's nonces:
   old: 'gmpy2.powmod(random_unit(self.n),'
   new: 'gmpy2.powmod(random_unit(2**256 + 1),'
   test: tests/fastahe/test_subgroup_schemes.py::test_joye_libert_draws_its_nonces_from_all_units
+a token without VFL_API_TOKEN:
+  file: vfl/serving/http/settings.py
+  old: "    if settings.is_insecure:\n"
+  new: "    if True:\n"
+  test: tests/vfl/serving/test_command.py::test_without_a_token_of_the_users_a_stranger_is_refused
+no foreign page on loopback:
+  file: vfl/serving/http/access.py
+  old: "    if is_loopback(settings.address):\n"
+  new: "    if False:\n"
+  test: tests/vfl/serving/http/test_access.py::test_who_may_ask
+no body that a form could send:
+  file: vfl/serving/http/body.py
+  old: if not _JSON_TYPE.fullmatch(
+  new: if False and _JSON_TYPE.fullmatch(
+  test: tests/vfl/serving/http/test_server.py::test_what_is_scored_and_what_is_refused_by_its_head
+no redirect:
+  file: vfl/serving/http/routes.py
+  old: redirect_slashes=False
+  new: redirect_slashes=True
+  test: tests/vfl/serving/http/test_server.py::test_what_is_scored_and_what_is_refused_by_its_head
+a checksum on the count of lookups:
+  file: vfl/serving/tally.py
+  old: '"sha256": checksum(fields)'
+  new: '"sha256": ""'
+  test: tests/vfl/serving/test_tally.py::test_every_flipped_bit_and_every_cut_is_seen
+a missing count is not 0:
+  file: vfl/serving/tally.py
+  old: if not path.exists() and any(
+  new: if False and any(
+  test: tests/vfl/serving/test_tally.py::test_a_host_misses_its_count_until_its_whole_folder_is_gone
