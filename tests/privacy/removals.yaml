@@ -740,3 +740,21 @@ a missing count is not 0:
   old: if not path.exists() and any(
   new: if False and any(
   test: tests/vfl/serving/test_tally.py::test_a_host_misses_its_count_until_its_whole_folder_is_gone
+
+# Changed data
+
+no answer from data that a host refuses:
+  file: vfl/model/parts.py
+  old: "        if not accept_changes:\n"
+  new: "        if False:\n"
+  test: tests/vfl/drift/test_refusals.py::test_the_guest_hears_who_refused_but_gets_no_column_and_no_answer
+no old table once the job has changed:
+  file: vfl/serving/host/store.py
+  old: " if key.settings == self._source.settings}"
+  new: "}"
+  test: tests/vfl/serving/host/test_service.py::test_a_table_from_before_the_job_changed_is_not_fallen_back_on
+escapes in the log of sealing:
+  file: vfl/serving/host/store.py
+  old: 'escaped(f"{kind}: {text}")'
+  new: 'f"{kind}: {text}"'
+  test: tests/vfl/serving/host/test_service.py::test_other_customers_raise_no_alarm_and_names_are_escaped
