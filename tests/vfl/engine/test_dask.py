@@ -266,7 +266,8 @@ def test_workers_read_the_parts_and_name_a_bad_cell(cluster, tmp_path, monkeypat
     monkeypatch.setattr(
         parquet.ParquetColumns, "__getitem__", lambda self, name: here.add(name) or read(self, name)
     )
-    assert run(job, tmp_path / "good").part("host1")["columns"] == {
+    scales = run(job, tmp_path / "good").part("host1")["columns"]
+    assert {name: each["kind"] for name, each in scales.items()} == {
         "a.b": "number",
         "x3": "number",
     }

@@ -114,10 +114,8 @@ def test_init_writes_a_job_that_checks_and_trains(tmp_path):
         "check", "job.yaml", "--set", "backend.max_bits=20", cwd=tmp_path, status=2
     )
     result = run(tmp_path / "job.yaml", tmp_path / "out")
-    assert (result.part("my_bank")["columns"], result.validation["auc"] > 0.7) == (
-        {"x0": "number"},
-        True,
-    )
+    kinds = {name: each["kind"] for name, each in result.part("my_bank")["columns"].items()}
+    assert (kinds, result.validation["auc"] > 0.7) == ({"x0": "number"}, True)
 
 
 @pytest.mark.full
