@@ -90,7 +90,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
         None,
     )
     if party.job.unmatched == unmatched.GUEST_ONLY:
-        everyone = Split(*sets)
+        everyone = Split(sets[0], sets[1])
         alone = protocol.guest_only(
             party, known.unseen(everyone).to_watch(everyone), objective, earlier
         )
