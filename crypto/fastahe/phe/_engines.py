@@ -41,7 +41,7 @@ from fastahe.phe._scales import (
     sharper_scale,
     term_sizes,
 )
-from fastahe.phe._tiny import finer_scale, floating_scale, is_tiny, signed_order, split, twin_bits
+from fastahe.phe._tiny import Tally, from_note, is_tiny, known_rest, notes_matter, rest_of, to_note
 
 # Up to this many terms are added one by one, and more in a matrix product.
 _FEW_TERMS = 8
@@ -138,6 +138,7 @@ class Opaque(Engine):
         self._zeros: list[Cells] = []
         # Of those encrypted here. The key's holder often made the inputs of what it decrypts.
         self._largest_integer = 0
+        self._tally = Tally()
         self._owner, self._batch = os.getpid(), 4
 
     def _hide(self, cell: Cells) -> Cells:
@@ -165,45 +166,32 @@ class Opaque(Engine):
         atom = Atom(cell, frac_bits, order_of(value) if frac_bits else 0, vague=not frac_bits)
         if atom.vague:
             self._largest_integer = max(self._largest_integer, math.ceil(math.fabs(value)))
-        elif not is_chosen and is_tiny(value, frac_bits):
-            atom.twin = self._plain_twin(value)
-        atom.is_zero = not value
+        if not is_chosen and is_tiny(value, frac_bits):
+            atom.rest = rest_of(value, frac_bits)
+        if not atom.vague:
+            self._tally.add(value, atom.rest or 0)
         atom.fresh.append(os.getpid())
         return atom
 
-    def _plain_twin(self, value: Number) -> Atom:
-        order = signed_order(value)
-        return Atom(self._embed(value, twin_bits(order)), twin_bits(order), order)
-
     def evaluate(self, terms: Terms, constant: Number, exponent: int) -> Atom:
+        """The rests go into the ciphertext alone, and never into what travels in the clear."""
+        if rest := known_rest(terms):
+            self._tally.require_fine()
         if not constant and len(terms) == 1 and 1 in terms.values():
             return next(iter(terms))
-        precision, (twins, others) = precision_bits(), split(terms)
-        others = {atom: weight for atom, weight in others.items() if weight and not atom.is_zero}
-        rest = constant
-        if not others and is_tiny(constant, precision):
-            twins[self._plain_twin(constant)], rest = 1, 0
-        if not twins:
-            return self._blurred_sum(terms, constant)
-        if not others and not rest:
-            fine, size = self._sum_of_twins(twins), max(term_sizes(twins))
-            if size >= 1 / 16:
-                return fine
-            atom = self._blurred_sum(terms, constant)
-            atom.twin, fine.order = fine, signed_order(size)
-            return atom
-        bits = finer_scale(twins, others, rest, precision)
-        if bits is None:
-            return self._blurred_sum(terms, constant)
-        bits = max(bits, self._scale(others, rest))
-        return self._blurred_sum(twins | others, rest, bits)
+        atom = self._blurred_sum(terms, constant)
+        is_known = all(each.rest is not None for each, weight in terms.items() if weight)
+        # Any other sum's note would show its tiny terms apart from the others, or from a mask.
+        if is_known and is_tiny(constant, precision_bits()):
+            rest += rest_of(constant, atom.frac_bits)
+            atom.rest = rest_of(rest, atom.frac_bits)
+        if rest:
+            atom.cell = self._cipher.add(atom.cell, self._embed(rest, atom.frac_bits))
+        return atom
 
-    def _sum_of_twins(self, twins: Terms) -> Atom:
-        return self._blurred_sum(twins, 0, floating_scale(twins, precision_bits()))
-
-    def _blurred_sum(self, terms: Terms, constant: Number, bits: int | None = None) -> Atom:
+    def _blurred_sum(self, terms: Terms, constant: Number) -> Atom:
         """With an estimate of what the rounding of its weights has cost."""
-        precision, (atom, lost) = precision_bits(), self._sum(terms, constant, bits)
+        precision, (atom, lost) = precision_bits(), self._sum(terms, constant)
         # Weights of one size lose one share, and so does their sum, however it cancels.
         even = not constant and len(terms) > 1 and len(set(map(math.fabs, terms.values()))) == 1
         alike = even and len({each.frac_bits for each in terms}) == 1
@@ -225,15 +213,13 @@ class Opaque(Engine):
         require_sharp(0, atom.blur, 0, precision, "Large terms under a mask were rounded")
         return atom
 
-    def _scale(self, terms: Terms, constant: Number) -> int:
-        if not all(-INT64_MAX <= weight <= INT64_MAX for weight in terms.values()):
-            raise overflow()
-        return choose_scale(terms, constant, precision_bits(), self._scheme.limit)
-
     def _sum(self, terms: Terms, constant: Number, bits: int | None = None) -> tuple[Atom, Terms]:
         """With the part of each weight that rounding has lost."""
+        if not all(-INT64_MAX <= weight <= INT64_MAX for weight in terms.values()):
+            raise overflow()
         terms = {atom: weight for atom, weight in terms.items() if weight}
-        bits = self._scale(terms, constant) if bits is None else bits
+        if bits is None:
+            bits = choose_scale(terms, constant, precision_bits(), self._scheme.limit)
         weights = [round_to(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
         if any(abs(weight) > INT64_MAX for weight in weights) or abs(bits) > 1000:
             raise overflow()
@@ -256,24 +242,26 @@ class Opaque(Engine):
 
     def export(self, atom: Atom, exponent: int) -> int:
         cell = atom.cell if claim_fresh(atom.fresh) else self._hide(atom.cell)
-        twins = [(self._hide(atom.twin.cell), atom.twin)] if atom.twin else []
-        return write_export(self.key, [(cell, atom), *twins], exponent)
+        if atom.frac_bits:
+            own = self._embed(to_note(atom.rest or 0, atom.frac_bits), 0)
+            cell = np.concatenate([cell, self._hide(own if atom.note is None else atom.note)])
+        return write_export(self.key, cell, atom, exponent)
 
     def load(self, ciphertext: int, exponent: int) -> Atom:
         return read_export(self.key, ciphertext, exponent)
 
     def decrypt(self, secret: SecretKey, terms: Terms, constant: Number, exponent: int) -> Fraction:
-        is_apart = bool(constant) and is_tiny(constant, precision_bits())
-        if not is_apart and not any(atom.twin for atom in terms):
-            return self._decrypt_sum(secret, terms, constant)
-        twins, others = split(terms)
-        aside = constant if is_apart or not others else 0
-        value = Fraction(aside)
-        if others:
-            value += self._decrypt_sum(secret, others, constant - aside)
-        if twins:
-            value += self._value(secret, self._sum_of_twins(twins))
-        return value
+        aside = constant if constant and is_tiny(constant, precision_bits()) else 0
+        value = self._decrypt_sum(secret, terms, constant - aside)
+        rest = known_rest(terms) + aside
+        if notes_matter(terms, value, constant):
+            noted = [atom for atom in terms if atom.note is not None]
+            notes = self._integers(secret, np.concatenate([atom.note for atom in noted]))
+            rest += math.fsum(
+                terms[atom] * from_note(note, atom.frac_bits)
+                for atom, note in zip(noted, notes, strict=True)
+            )
+        return value + Fraction(rest) if rest else value
 
     def _decrypt_sum(self, secret: SecretKey, terms: Terms, constant: Number) -> Fraction:
         whole = None if constant else _whole_weights(terms)
@@ -304,13 +292,14 @@ class Opaque(Engine):
     def _value(self, secret: SecretKey, atom: Atom) -> Fraction:
         if (found := self._value_on_curve(secret, [(atom.cell, 1)], atom.frac_bits)) is not None:
             return found
+        return self._integers(secret, atom.cell)[0] / Fraction(2) ** atom.frac_bits
+
+    def _integers(self, secret: SecretKey, cells: Cells) -> list[int]:
         try:
-            [integer] = secret.decrypt(
-                EncryptedArray(self._scheme, atom.cell, Layout(), (1,), 0, None)
-            )
+            array = EncryptedArray(self._scheme, cells, Layout(), cells.shape, 0, None)
+            return [int(each) for each in secret.decrypt(array)]
         except RangeError:
             raise overflow() from None
-        return int(integer) / Fraction(2) ** atom.frac_bits
 
     def _value_on_curve(
         self, secret: SecretKey, terms: list[tuple[Cells, int]], bits: int

@@ -28,10 +28,9 @@ class Atom:
 
     The value is about 16^`order` in size, or smaller. That is public, as phe's exponent is. An
     integer's size is not, so one that holds integers is `vague`, and may be far larger.
-    A tiny value has a `twin`, which holds it again at a finer scale.
     """
 
-    __slots__ = ("blur", "cell", "frac_bits", "fresh", "is_zero", "order", "twin", "vague")
+    __slots__ = ("blur", "cell", "frac_bits", "fresh", "note", "order", "rest", "vague")
 
     def __init__(
         self, cell: Any, frac_bits: int, order: int = 0, vague: bool = False, blur: Blur = SHARP
@@ -40,9 +39,10 @@ class Atom:
         self.vague, self.blur = vague, blur
         # As in an array, the id of the encrypting process until the first export.
         self.fresh: list[int] = []
-        self.twin: Atom | None = None
-        # Only the process that has encrypted it knows this.
-        self.is_zero = False
+        # What rounding took from a tiny value or zero. Only the encrypting process knows it.
+        self.rest: float | None = None
+        # The same in a ciphertext, if the atom was received.
+        self.note: Any = None
 
 
 class Node:

@@ -19,7 +19,7 @@ from fastahe._core.settings import precision_bits, whole_number
 from fastahe._errors import Error, UsageError
 from fastahe.phe._engines import engine_for
 from fastahe.phe._number import EncryptedNumber, operand, require_same
-from fastahe.phe._tiny import is_tiny, signed_order, twin_bits
+from fastahe.phe._tiny import LEADING_BITS, is_tiny
 from fastahe.phe.encoding import EncodedNumber, require_scalar
 from fastahe.phe.util import getprimeover
 
@@ -65,9 +65,7 @@ class PaillierPublicKey:
         # In another base, only the mantissa has a meaning here.
         wanted = precision_bits() if encoding._frac_bits is None else encoding._frac_bits
         coarse = min(wanted, -4 * encoding.exponent) if encoding.BASE == 16 else None
-        # Nothing is rounded at the encoding's own exponent.
-        is_chosen = encoding._frac_bits is not None or coarse in (None, -4 * encoding.exponent)
-        return self._encrypt(encoding, r_value, coarse, is_chosen)
+        return self._encrypt(encoding, r_value, coarse, is_chosen=encoding._frac_bits is not None)
 
     def _encrypt(
         self, plain: Any, nonce: int | None, frac_bits: int | None, is_chosen: bool
@@ -197,7 +195,7 @@ class PaillierPrivateKey:
         value, kind, key = self._value(encrypted_number), Encoding or EncodedNumber, self.public_key
         exponent = encrypted_number.exponent
         if exponent < 0 and value % Fraction(16) ** exponent and is_tiny(value, -4 * exponent):
-            exponent = -twin_bits(signed_order(value)) // 4
+            exponent = (math.frexp(value)[1] - 1 - LEADING_BITS) // 4
         mantissa = round(value / Fraction(16) ** exponent)
         return (
             kind(key, mantissa % key.n, exponent)

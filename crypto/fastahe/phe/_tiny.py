@@ -1,68 +1,78 @@
 """Floats that the usual fractional bits would round too far.
 
-A finer scale alone would not do. One tiny value would force it on every sum that it enters, and
-leave the ordinary terms no range. So a tiny number has the usual ciphertext, and beside it a twin
-at a scale of its own. A sum takes the twins where its tiny terms count.
+A scale is public, so it must not follow the value. A tiny float thus has the usual ciphertext, and
+what rounding took from it, its rest, is added back after decryption. An export holds the rest in a
+second ciphertext, the note, which any other float has too.
+
+Notes do not add up. If they did, the key's holder would get two sums in place of one, and a mask
+would hide only the first. So whoever computes on a received float and sends the result on has just
+the usual bits. That does no harm beside larger floats, and without those an export is refused.
 """
 
 import math
+from dataclasses import dataclass
+from fractions import Fraction
 
-from fastahe.phe._forms import Atom, Number, Terms
-from fastahe.phe._scales import exact_bits, term_sizes
+from fastahe._core.encoding import TOLERATED_LOSS
+from fastahe._errors import UsageError
+from fastahe.phe._forms import Number, Terms
+from fastahe.phe._scales import round_to
 
 # The leading bits that every float keeps.
-_LEADING_BITS = 8
-# The bits of an integer that decryption finds within a fraction of a second.
-_QUICK_BITS = 44
-# No scale is finer than 1,000 bits, and a product needs some of those.
-_LEAST_ORDER = -230
+LEADING_BITS = 8
+# A note is a small floating-point number, whose mantissa and exponent each have this many bits.
+_NOTE_BITS = 11
 
 
-def signed_order(value: Number) -> int:
-    return (math.frexp(value)[1] - 1) // 4
+def is_tiny(value: Number, frac_bits: int) -> bool:
+    return abs(value) < 2.0 ** min(LEADING_BITS - frac_bits, -4)
 
 
-def twin_bits(order: int) -> int:
-    return _LEADING_BITS - 4 * order
+def rest_of(value: Number, frac_bits: int) -> float:
+    return float(value - math.ldexp(round_to(value, frac_bits), -frac_bits))
 
 
-def is_tiny(value: Number, precision: int) -> bool:
-    """Zero is not, since a twin shows."""
-    if not value or not -1 / 16 < value < 1 / 16:
-        return False
-    order = signed_order(value)
-    return order >= _LEAST_ORDER and twin_bits(order) > precision
+def known_rest(terms: Terms) -> float:
+    """That of the terms that were encrypted in this process."""
+    return math.fsum(weight * atom.rest for atom, weight in terms.items() if atom.rest)
 
 
-def split(terms: Terms) -> tuple[Terms, Terms]:
-    """The twins of the tiny terms, and the other terms."""
-    twins = {atom.twin: weight for atom, weight in terms.items() if atom.twin and weight}
-    return twins, {atom: weight for atom, weight in terms.items() if not atom.twin}
+def to_note(rest: float, frac_bits: int) -> int:
+    """It is relative to the last bit, so that it follows the program's exponent."""
+    mantissa, exponent = math.frexp(math.ldexp(rest, frac_bits))
+    return (round_to(mantissa, _NOTE_BITS) << _NOTE_BITS) - exponent
 
 
-def floating_scale(terms: Terms, precision: int) -> int:
-    """The largest term's weight keeps its leading bits, and a smaller one's as many fewer."""
-    sizes = [math.frexp(size)[1] for size in term_sizes(terms)]
-    least = max(sizes) - precision + 1
-    return max(
-        atom.frac_bits + min(exact_bits(weight), size - least - math.frexp(weight)[1])
-        for (atom, weight), size in zip(terms.items(), sizes, strict=True)
-        if size > least
+def from_note(note: int, frac_bits: int) -> float:
+    mantissa, shift = divmod(note, 1 << _NOTE_BITS)
+    return math.ldexp(mantissa, -_NOTE_BITS - shift - frac_bits)
+
+
+def notes_matter(terms: Terms, value: Fraction, constant: Number) -> bool:
+    """Whether received terms may have rests that reach the leading bits, with or without a mask."""
+    most = sum(
+        math.ldexp(abs(weight), LEADING_BITS - 1 - atom.frac_bits)
+        for atom, weight in terms.items()
+        if atom.note is not None
     )
+    return bool(most) and min(abs(value), abs(value - constant)) < most
 
 
-def finer_scale(twins: Terms, others: Terms, constant: Number, precision: int) -> int | None:
-    """For a sum whose tiny terms are most of it, in number or in size. None if they may round."""
-    rest = [math.fabs(constant), *term_sizes(others)]
-    error = math.hypot(*(weight * _rounding(atom, precision) for atom, weight in twins.items()))
-    if error * 2**_LEADING_BITS > math.hypot(*rest):
-        return floating_scale(twins, precision)
-    # The others may be zeros or masks. Here the weights keep as many leading bits as the twins.
-    bits = floating_scale(twins, _LEADING_BITS + 2)
-    fits = bits + math.frexp(16 * math.hypot(*rest))[1] <= _QUICK_BITS
-    is_known = not any(atom.vague for atom in others)
-    return bits if len(twins) > max(1, len(others)) and is_known and fits else None
+@dataclass
+class Tally:
+    """The floats that a process has encrypted under one key, taken as one array."""
 
+    size: float = 0
+    loss: float = 0
 
-def _rounding(twin: Atom, precision: int) -> float:
-    return math.ldexp(1, min(-precision - 1, 4 * twin.order + 4))
+    def add(self, value: Number, rest: float) -> None:
+        self.size += math.fabs(value)
+        self.loss += abs(rest)
+
+    def require_fine(self) -> None:
+        if self.loss > TOLERATED_LOSS * self.size:
+            raise UsageError(
+                "The floats encrypted so far are so small that whoever computes on their exports "
+                "would lose over 1%. Pass one precision= for all of them to encrypt, raise "
+                "--frac-bits (FASTAHE_FRAC_BITS), scale them up, or run with --backend paillier."
+            )
