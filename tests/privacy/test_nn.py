@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.running import free_port
+from tests.vfl.nn.hosts import remote
 from vfl.transport.link import Link
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("torch")]
@@ -30,3 +31,16 @@ def test_the_host_learns_the_gradients_size_only_to_a_power_of_two(monkeypatch):
             (0.3 * layer(range(40))).sum().backward()
         serving.result()
     assert math.log2(json.loads(sent["unit"])).is_integer()
+
+
+def test_only_the_host_can_make_the_fingerprint_of_its_weights(monkeypatch, tmp_path):
+    torch = pytest.importorskip("torch")
+    layer, found = torch.nn.Linear(2, 2), []
+    (tmp_path / "unwritable").touch()
+    for owner in ("host", "host", "guest", "unwritable"):
+        monkeypatch.setattr("platformdirs.user_state_path", lambda _, at=owner: tmp_path / at)
+        with remote(layer, torch.ones(40, 2)) as module:
+            found.append(tuple(module.state_dict()["fingerprint"].tolist()))
+    assert found[0] == found[1]
+    assert len(set(found)) == 3
+    assert (tmp_path / "host" / "nn.key").stat().st_mode & 0o777 == 0o600

@@ -158,7 +158,8 @@ class RemoteLinear(torch.nn.Module):
             raise InputError(
                 "The host does not have the weights that belong to this state dict. It keeps those "
                 f"of the last {KEPT_VERSIONS} that were taken, until the layer is closed. For any "
-                "other, the host must load its own saved layer before it calls serve."
+                "other, the host must load its own saved layer before it calls serve, and still "
+                "have its nn.key. If it has only the layer, delete the entry 'fingerprint'."
             )
 
     def __reduce_ex__(self, protocol: Any) -> NoReturn:

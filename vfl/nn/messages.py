@@ -16,7 +16,7 @@ Order: TypeAlias = Literal[
 
 
 class Step(NamedTuple):
-    # The guest's learning rate, over the one that its optimiser was made with.
+    # The guest's learning rate, over the one that it started from.
     rate: NonNegativeFloat
     # Whether a new optimiser has taken over.
     is_fresh: bool
@@ -103,9 +103,9 @@ FINGERPRINT = Message(
     "fingerprint",
     TO_GUEST,
     Numbers(np.uint8),
-    "A hash of the layer's weights, at the start and whenever they are stepped or restored.",
-    reveals="Whether the layer has had the same weights before, and whether a guess of all of "
-    "them is exact.",
+    "A hash of the layer's weights under the host's own key, at the start and whenever they are "
+    "stepped or restored.",
+    reveals="Whether the layer has had the same weights before.",
 )
 WANTED = Message(
     "wanted",

@@ -86,13 +86,30 @@ def changing_the_optimiser(loop):
     loop.steps()
 
 
+def warming_up_by_hand(loop):
+    [group] = loop.optimizer.param_groups
+    group["host_base_lr"] = 0.2
+    for group["lr"] in (0.002, 0.1, 0.2):
+        loop.steps()
+
+
+def going_on_with_a_lower_rate(loop):
+    loop.steps()
+    loop.optimizer = loop.torch.optim.SGD(loop.model.parameters(), 0.02, momentum=0.6)
+    loop.steps(2)
+
+
 def data(torch):
     torch.manual_seed(0)
     return torch.randn(60, 3), torch.randn(60, 1), torch.nn.Linear(3, 2), torch.nn.Linear(2, 1)
 
 
 @pytest.mark.parametrize(
-    "program", [restoring, taking_other_gradients, freezing, scheduling, changing_the_optimiser]
+    "program",
+    [
+        *(restoring, taking_other_gradients, freezing, scheduling, changing_the_optimiser),
+        *(warming_up_by_hand, going_on_with_a_lower_rate),
+    ],
 )
 def test_a_program_gives_the_pooled_models_weights(torch, program):
     x, y, layer, top = data(torch)
@@ -154,6 +171,32 @@ def test_what_cannot_reach_the_host_is_refused(torch, words):
         with pytest.raises(InputError, match=words):
             REFUSED[words](loop)
     assert layer.weight.equal(before)
+
+
+def test_a_rate_that_rises_from_an_unknown_base_is_refused(torch):
+    x, y, layer, top = data(torch)
+    with remote(layer, x, sgd(torch, layer)) as module:
+        loop = Loop(torch, module, module, top, y)
+        loop.optimizer.param_groups[0]["lr"] = 0.002
+        loop.steps()
+        loop.optimizer.param_groups[0]["lr"] = 0.2
+        with pytest.raises(InputError, match="host_base_lr"):
+            loop.steps()
+
+
+def test_a_later_run_goes_on_at_the_lowered_rate(torch):
+    x, y, layer, top = data(torch)
+    with remote(layer, x, sgd(torch, layer)) as module:
+        loop = Loop(torch, module, module, top, y)
+        loop.steps()
+        loop.optimizer.param_groups[0]["lr"] /= 10
+        saved = loop.optimizer.state_dict()
+    before = layer.weight.clone()
+    with remote(layer, x, sgd(torch, layer)) as module:
+        loop = Loop(torch, module, module, top, y)
+        loop.optimizer.load_state_dict(saved)
+        loop.steps()
+    torch.testing.assert_close(before - layer.weight, 0.02 * layer.weight.grad)
 
 
 def test_a_state_dict_loads_later_only_if_the_host_has_brought_its_weights(torch):
