@@ -7,7 +7,8 @@ from scipy.special import logit
 
 from tests.jobs import HIDDEN, customers, split_job, with_keys
 from tests.marks import slow
-from tests.running import run
+from tests.running import read_table, run
+from tests.stored.jobs import FORMAT2, MODELS
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
 
@@ -101,3 +102,20 @@ def test_a_constraint_holds_beside_a_gap(tmp_path):
     scores = run(with_keys(job, host1={"monotone": {"x2": 1}}), tmp_path).scores.score
     assert scores.is_monotonic_increasing
     assert scores.nunique() > 2
+
+
+def test_a_stored_model_has_neutral_gaps_where_its_profile_shows_none(tmp_path):
+    stored, job = FORMAT2 / "models" / "hidden-scorecard", MODELS["hidden-scorecard"]
+    own, theirs = job["parties"]["bank"]["predict"], job["parties"]["host1"]["data"]
+    first = own.id.iloc[0]
+    blank = {
+        "bank": {"predict": own.assign(a=own.a.mask(own.id == first))},
+        "host1": {"data": theirs.assign(e=theirs.e.mask(theirs.id == first))},
+    }
+    now = run(with_keys(job, **blank), tmp_path, model=stored, reasons=2).table(
+        "bank", "contributions"
+    )
+    then = read_table(stored / "bank/contributions.csv")
+    assert then.loc[then.id == first, ["a", "host1"]].abs().min(axis=None) > 0.01
+    then.loc[then.id == first, ["a", "host1"]] = 0
+    assert now.to_numpy() == pytest.approx(then.to_numpy())

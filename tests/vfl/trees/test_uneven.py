@@ -9,11 +9,20 @@ import xgboost
 from scipy.special import expit, logit, softmax
 from sklearn import metrics
 
-from tests.jobs import HIDDEN, backend, customers, features, holdout, split_job, with_keys
+from tests.jobs import (
+    HIDDEN,
+    backend,
+    customers,
+    features,
+    holdout,
+    split_job,
+    with_keys,
+    write_job,
+)
 from tests.marks import long, slow
 from tests.privacy.wire import declared_bound, payloads
-from tests.running import run
-from vfl import InputError
+from tests.running import command, run
+from vfl import InputError, RunError
 from vfl.data.bins import find_edges
 from vfl.objectives import OBJECTIVES
 from vfl.role import round_keys
@@ -209,6 +218,39 @@ def test_corrected_scores_are_the_same_in_prediction_on_a_card_and_after_going_o
     assert predicted.points[train.id].mean() == pytest.approx(whole.report["scorecard"]["base"])
     curve = whole.report["history"]["validation"]
     assert curve[-1] == pytest.approx(metrics.log_loss(validation.y, whole.scores.score))
+
+
+@pytest.mark.full
+def test_a_corrected_run_with_folds_stops_early_and_resumes(folder):
+    params = {"n_estimators": 30, "early_stopping_rounds": 2, "scale_pos_weight": 8}
+    job = split_job(customers(intercept=-2), "vf2boost", params=params, backend="plain", cv=2)
+    whole, out = run(job, folder()), folder()
+
+    def cut_off(sender, receiver, packet):
+        if packet.name == "2/gradients":
+            raise RunError("The link is cut.")
+        return packet
+
+    with pytest.raises(RunError):
+        run(job, out, alter=cut_off)
+    resumed = run(job, out, resume=True)
+    assert resumed.scores_file.read_bytes() == whole.scores_file.read_bytes()
+    assert resumed.report["cv"] == whole.report["cv"]
+    assert whole.report["rounds_kept"] < whole.report["iterations"]
+    assert whole.validation["logloss"] == pytest.approx(min(whole.report["history"]["validation"]))
+
+
+@pytest.mark.long
+def test_digits_and_first_gaps_give_the_same_scores_on_dask(folder):
+    train, validation = holdout(with_outlier(4000, 1e9))
+    validation = validation.assign(x3=validation.x3.mask(validation.x0 > 1))
+    params = {"objective": "regression", "n_estimators": 3, "max_depth": 2}
+    job = split_job(train, "vf2boost", 1, validation, params=params)
+    local, home = run(job, folder()), folder()
+    on_dask = write_job(job | {"engine": {"name": "dask", "workers": 1}}, home)
+    command("train", on_dask, "--out", home / "out")
+    assert digits_of(local) == [3, 3]
+    assert (home / "out/bank/scores.csv").read_bytes() == local.scores_file.read_bytes()
 
 
 def test_the_curves_of_the_loss_use_the_weights(tmp_path):
