@@ -15,6 +15,7 @@ from fastahe._native import Runtime  # noqa: E402
 
 pytest.register_assert_rewrite("fastahe.conformance")
 os.environ.setdefault("FASTAHE_CACHE", str(Path(__file__).parents[1] / ".pytest_cache" / "tables"))
+os.environ["XDG_STATE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "state")
 SECONDS_FOR_A_TEST = {"quick": 180, "full": 600, "long": 3600}
 
 

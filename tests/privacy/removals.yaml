@@ -172,6 +172,11 @@ rounding of the gradient's size:
   old: math.ldexp(1, math.frexp(largest)[1])
   new: largest
   test: tests/privacy/test_nn.py
+the key of a remote layer's fingerprint:
+  file: vfl/nn/versions.py
+  old: key=self._key
+  new: key=b""
+  test: tests/privacy/test_nn.py::test_only_the_host_can_make_the_fingerprint_of_its_weights
 no gradient for the few exceptions of a remote layer's column:
   file: vfl/nn/host.py
   old: features.integers[rare] = 0
@@ -323,11 +328,21 @@ re-randomising in fastahe.phe on other backends:
   old: atom.cell if claim_fresh(atom.fresh) else self._hide(atom.cell)
   new: atom.cell
   test: *numbers
-re-randomising of a tiny number's twin:
+re-randomising of a float's note:
   file: crypto/fastahe/phe/_engines.py
-  old: self._hide(atom.twin.cell)
-  new: atom.twin.cell
-  test: tests/fastahe/phe/test_tiny.py::test_every_export_of_a_twin_is_new
+  old: self._hide(own if atom.note is None else atom.note)
+  new: own if atom.note is None else atom.note
+  test: tests/fastahe/phe/test_tiny.py::test_every_export_of_a_note_is_new
+a note beside every float, tiny or not:
+  file: crypto/fastahe/phe/_engines.py
+  old: "if atom.frac_bits:"
+  new: "if atom.rest:"
+  test: tests/fastahe/phe/test_tiny.py::test_nothing_in_the_clear_tells_floats_under_16_apart
+no note of tiny terms beside others or a mask:
+  file: crypto/fastahe/phe/_engines.py
+  old: if is_known and is_tiny(constant, precision_bits())
+  new: if True
+  test: tests/fastahe/phe/test_tiny.py::test_the_keys_holder_cannot_tell_a_tiny_term_from_the_others_or_from_a_mask
 forks of fastahe.phe share no noise:
   file: crypto/fastahe/phe/_engines.py
   old: if self._owner != os.getpid()
