@@ -61,10 +61,15 @@ def rank_labels(sets, labels):
     return max(0.5 + abs(roc_auc_score(labels, each) - 0.5) for each in (first, clusters))
 
 
-def scores_sent_by(done, host):
-    return np.array(
-        [np.frombuffer(each, "<i4") for _, each in packets(done, host, "bank", "scores")]
+def scores_sent_by(done, host, first_grid=1 / 256):
+    """Those on a grid, in 256ths. Each round's course has the grid of the next."""
+    courses = [json.loads(each) for _, each in packets(done, "bank", host, "course")]
+    cells = np.array(
+        [np.frombuffer(each, "<i8") for _, each in packets(done, host, "bank", "grid scores")]
     )
+    grids = np.array([first_grid, *(grid for _, grid, _ in courses[:-1])])[-len(cells) :]
+    offsets = np.arange(cells.shape[1]) * (5**0.5 - 1) / 2 % 1 - 0.5
+    return (cells - offsets) * grids[:, None] * 256
 
 
 def recover_columns(told, columns):

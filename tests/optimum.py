@@ -7,8 +7,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from tests.jobs import features
 
 
-def optimum(protocol, train, validation, l2=1.0):
+def optimum(protocol, train, validation, params=None):
     """Numbers are standardised, and categories are dummies of 0 and 1."""
+    l2 = (params or {}).get("l2", 1)
+    has_fixed_steps = {"epochs", "optimizer", "batch_size"} & set(params or {})
     both = features(pd.concat([train, validation]))
     numbers = both.select_dtypes("number")
     fitted = numbers[: len(train)]
@@ -18,7 +20,7 @@ def optimum(protocol, train, validation, l2=1.0):
     x = np.hstack([(numbers - fitted.mean()) / fitted.std(ddof=0), *dummies], dtype=float)
     x, held, weights = x[: len(train)], x[len(train) :], train.get("w")
     strength = 1 / l2
-    if protocol == "hetero_lr":
+    if protocol == "hetero_lr" and has_fixed_steps:
         # The Taylor loss is least squares on ±2, followed by a slope and an intercept.
         squares = Ridge(alpha=4 * l2).fit(x, 4 * train.y - 2, weights)
         spread = squares.predict(x).std()

@@ -50,3 +50,42 @@ def test_mini_batches_are_the_same_in_every_epoch(tmp_path, secret_keys):
 
     assert len(batches(0)) == 3
     assert batches(0) == batches(1) == batches(2)
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    frame = customers(400, 6, intercept=-1)
+    job = split_job(frame, "hetero_lr", 2, backend="plain", params={"scale_pos_weight": 2.3})
+    return run(job | {"validation_fraction": 0}, tmp_path_factory.mktemp("train"))
+
+
+def test_a_search_tells_hosts_its_scales_only_to_a_power_of_two(searched):
+    def told(name):
+        return [json.loads(each) for each in payloads(searched, "bank", "host1", name)]
+
+    [(penalty, _, _)], numbers = told("scales"), [n for each in told("units") for n in each]
+    numbers += [n for _, unit, curvatures in told("stride") for n in (unit, *curvatures)]
+    assert all(math.log2(each).is_integer() for each in (*numbers, round(400 * penalty, 9)))
+
+
+def test_the_guest_sees_only_the_hosts_rough_sum_and_only_in_late_rounds(searched):
+    first, second = (
+        np.array(
+            [np.frombuffer(each, "<i8") for each in payloads(searched, host, "bank", "grid scores")]
+        )
+        for host in ("host1", "host2")
+    )
+    assert 1 < len(first) <= searched.report["iterations"] - 2
+    assert len(np.unique(first + second)) < 100
+    # Each mask is new, or the difference of two rounds would show one host's step.
+    assert np.median(np.abs(1.0 * first)) > 2**60 < np.median(np.abs(1.0 * np.diff(first, axis=0)))
+
+
+def test_the_rough_scores_count_toward_exposure(tmp_path):
+    """One score cannot give both of a host's columns away."""
+    frame = customers(1000, 3).assign(x2=lambda it: 1 * (it.x2 > 1.5))
+    frame["y"] = 1 * (
+        frame.x1 + 3 * frame.x2 - 3 + np.random.default_rng(1).logistic(size=1000) > 0
+    )
+    done = run(split_job(frame, "hetero_lr", [["x1", "x2"]], backend="plain"), tmp_path)
+    assert sum(done.report["exposure"]["columns"]["host1"]["r2"].values()) > 1.5

@@ -15,8 +15,8 @@ from vfl.events import Log
 from vfl.exposure.trees import SidesAtGuest
 from vfl.launch.staging import stage
 from vfl.linear import hetero_lr
-from vfl.linear.features import gradient_bound
-from vfl.linear.learner import HostLearner
+from vfl.linear.features import ROUNDED, gradient_bound
+from vfl.linear.side import HostSide
 from vfl.role import encrypted, keys
 from vfl.role.context import Party
 from vfl.role.round_keys import RoundKey
@@ -55,18 +55,16 @@ class Mirror:
 
 def logistic_round(party, split, key):
     """A HeteroLR host's: scores, encryption, loading, the product and its logarithms."""
-    learner, bound = (
-        HostLearner(party, split, None, None, 1.0, 0.0),
-        gradient_bound(ROWS, 2 * 64 * 256),
-    )
+    side = HostSide(party, split, ROUNDED, None, 1.0, 0.0)
+    bound = side.prepare_openings(gradient_bound(ROWS, 2 * 64 * 256))
     keys.prepare(party, key.public, decryptions=50 * 30, bound=bound)
-    [(_, x)], peer, engine = learner.batches(), party.guest, party.engine
+    [(_, x)], peer, engine = side.batches, party.guest, party.engine
 
     def work():
         scores = x.scores(np.full(50, 0.1))
         encrypted.send_encrypted([peer], hetero_lr.SCORES, key, scores, None)
         d = encrypted.receive_encrypted([peer], hetero_lr.SCORES, key, ROWS)
-        return hetero_lr.OPENINGS.request_opening(peer, x.encrypted_product(d), bound, engine)
+        return hetero_lr.OPENINGS.request_opening(peer, side.encrypted_product(x, d), bound, engine)
 
     return work
 

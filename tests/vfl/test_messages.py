@@ -87,13 +87,19 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
 ):
     messages = COMMANDS[command](DECLARED[protocol])
     declared, seen = declared_and_seen(recorded(protocol, hosts, command), messages, hosts)
-    assert seen == {each for each, message in declared.items() if not message.is_optional}
+    usual = {each for each, message in declared.items() if not message.is_optional}
+    assert usual <= seen
+    assert {name for _, _, name, _ in seen - usual} <= {"scores", "product", "directive"}
     if optional := set(declared) - seen:
         done = recorded(protocol, hosts, command, True)
         _, seen = declared_and_seen(done, messages, hosts, may_skip_usual=True)
         job = job_with_other_options(protocol, hosts)
         asked = {"earlier" if command == "train" else "model": run(job, folder()).out}
         seen |= declared_and_seen(run(job, folder(), **asked), messages, hosts, True)[1]
+        if "epochs" in job["params"] and command == "train":
+            for params in ({}, {"objective": "regression"}):
+                searched = run(job | {"params": params}, folder())
+                seen |= declared_and_seen(searched, messages, hosts)[1]
         if protocol == "vflwc" and command == "train":
             job = job | {"params": {"objective": "poisson", "epochs": 2}}
             bank = job["parties"]["bank"]

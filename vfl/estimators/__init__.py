@@ -122,12 +122,13 @@ class VerticalLogisticRegression(_Classifier, _Linear):
         backend: Backend = "elgamal",
         *,
         optimizer: str = "newton",
-        epochs: int | None = 30,
+        epochs: int | None = None,
         l1: float = 0.0,
         l2: float = 1.0,
         tol: float = 0.0,
         learning_rate: float | None = None,
         batch_size: int | None = None,
+        scale_pos_weight: float = 1.0,
         coordinator: bool = True,
         accept_label_leakage: bool = False,
         accept_changes: bool = False,
@@ -193,6 +194,43 @@ class VerticalPoissonRegressor(_Regressor, _Linear):
 class _Boosting(Vertical):
     _params = TreeParams
 
+
+class VerticalBoostingClassifier(_Classifier, _Boosting):
+    """Boosted trees for two or more classes, with `hosts` as in VerticalLogisticRegression.
+
+    With `early_stopping_rounds`, the `validation_fraction` of the rows is held out to stop on.
+    """
+
+    def __init__(
+        self,
+        hosts: Hosts = None,
+        protocol: str = "secureboost",
+        backend: Backend = "elgamal",
+        *,
+        n_estimators: int = 30,
+        max_depth: int = 4,
+        learning_rate: float = 0.3,
+        max_bin: int = 32,
+        reg_lambda: float = 1.0,
+        gamma: float = 0.0,
+        min_child_weight: float = 1.0,
+        subsample: float = 1.0,
+        colsample_bytree: float = 1.0,
+        scale_pos_weight: float = 1.0,
+        guest_only_trees: int = 1,
+        partitions: str = "shown",
+        accept_label_leakage: bool = False,
+        accept_changes: bool = False,
+        random_state: Seed = 0,
+        early_stopping_rounds: int | None = None,
+        validation_fraction: float = 0.1,
+    ) -> None:
+        self._keep(locals())
+
+
+class VerticalBoostingRegressor(_Regressor, _Boosting):
+    """Boosted trees for the squared error, with the arguments of VerticalBoostingClassifier."""
+
     def __init__(
         self,
         hosts: Hosts = None,
@@ -217,14 +255,3 @@ class _Boosting(Vertical):
         validation_fraction: float = 0.1,
     ) -> None:
         self._keep(locals())
-
-
-class VerticalBoostingClassifier(_Classifier, _Boosting):
-    """Boosted trees for two or more classes, with `hosts` as in VerticalLogisticRegression.
-
-    With `early_stopping_rounds`, the `validation_fraction` of the rows is held out to stop on.
-    """
-
-
-class VerticalBoostingRegressor(_Regressor, _Boosting):
-    """Boosted trees for the squared error, with the arguments of VerticalBoostingClassifier."""

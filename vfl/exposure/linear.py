@@ -1,10 +1,12 @@
 """What the scores of a linear model give away."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from vfl.arrays import Integers, Positions
+from vfl.arrays import Floats, Integers, Positions
 from vfl.data.rows import Split
 from vfl.exposure.columns import recoverable
 from vfl.exposure.evidence import (
@@ -42,8 +44,9 @@ COLUMNS_FROM_FINAL_SCORES = Risk(
 )
 COLUMNS_FROM_HIDDEN_SCORES = replace(
     COLUMNS_FROM_FINAL_SCORES,
-    limits=f"{COLUMNS_FROM_FINAL_SCORES.limits} Only the final score counts, unless a batch has "
-    "under 8 rows for each of the guest's columns. Then a larger `params.batch_size` lowers it.",
+    limits=f"{COLUMNS_FROM_FINAL_SCORES.limits} The final score counts, and the rough ones of "
+    "the last rounds. So do those of all rounds if a batch has under 8 rows for each of the "
+    "guest's columns.",
 )
 COLUMNS_FROM_PREDICTION = replace(
     COLUMNS_FROM_FINAL_SCORES,
@@ -61,7 +64,7 @@ COLUMNS_FROM_ALL_SCORES = Risk(
 )
 
 
-def _ranking(objective: Objective, split: Split, scores: Integers) -> float | None:
+def _ranking(objective: Objective, split: Split, scores: NDArray[Any]) -> float | None:
     rows = watched(len(split.train), LABEL_ROWS)
     by_output = scores.reshape(objective.outputs, -1)
     return best_ranking(objective, split.train.labels[rows], by_output[:, rows])
@@ -88,12 +91,10 @@ class ReceivedScores:
         self, objective: Objective, split: Split, hosts: list[str], restored: Rankings | None
     ) -> None:
         self._objective, self._split = objective, split
-        self._scores = {
-            host: np.zeros((objective.outputs, len(split.train)), np.int64) for host in hosts
-        }
+        self._scores = {host: np.zeros((objective.outputs, len(split.train))) for host in hosts}
         self.rankings = restored or Rankings()
 
-    def note(self, host: str, batch: Positions | slice, scores: Integers) -> None:
+    def note(self, host: str, batch: Positions | slice, scores: NDArray[Any]) -> None:
         self._scores[host][:, batch] = scores.reshape(self._objective.outputs, -1)
 
     def end_round(self, number: int, is_last: bool) -> None:
@@ -109,29 +110,30 @@ class ReceivedScores:
 
 
 class HostScores:
-    """At a host: its scores in each round if the guest can see those, and its final ones."""
+    """At a host: its scores in each round that the guest can see, and its final ones.
 
-    def __init__(
-        self, split: Split, restored: Transcript | None, seen_in_rounds: bool, outputs: int = 1
-    ) -> None:
-        self._train, self._scores = split.train, np.zeros((outputs, len(split.train)), "<i4")
+    They are all in the features' unit. Those of fixed steps are integers.
+    """
+
+    def __init__(self, split: Split, restored: Transcript | None, outputs: int, dtype: str) -> None:
+        self._train, self._scores = split.train, np.zeros((outputs, len(split.train)), dtype)
         self._watched, _ = watched_in(split, COLUMN_ROWS)
-        self.seen_in_rounds, self.transcript = seen_in_rounds, restored or Transcript()
+        self.transcript = restored or Transcript()
 
-    def note(self, batch: Positions | slice, scores: Integers) -> None:
+    def note(self, batch: Positions | slice, scores: NDArray[Any]) -> None:
         self._scores[:, batch] = scores.reshape(len(self._scores), -1)
 
     def end_round(self) -> None:
-        room = _MOST_ROUNDS - len(self.transcript.entries) if self.seen_in_rounds else 0
-        for scores in self._scores[:room]:
+        """For a round whose scores the guest has seen."""
+        for scores in self._scores[: _MOST_ROUNDS - len(self.transcript.entries)]:
             self.transcript.add("scores", scores[self._watched])
 
-    def exposure(self, host: str, final_scores: Integers) -> Measured:
+    def exposure(self, host: str, final_scores: Floats, seen_in_rounds: bool) -> Measured:
         told = list(final_scores.reshape(len(self._scores), -1)[:, self._watched])
-        if self.seen_in_rounds:
+        if seen_in_rounds:
             if not self.transcript.is_whole:
                 return Measured(dict.fromkeys(self._train.kinds))
-            told += [scores for _, scores in self.transcript.vectors("<i4")]
+            told += [scores for _, scores in self.transcript.vectors(self._scores.dtype)]
         matrix = np.stack(told, axis=1)
         figures = recoverable(self._train.take(self._watched), matrix)
         return Measured(figures, {host: matrix})

@@ -9,7 +9,7 @@ import numpy as np
 from fastahe import plugin
 from vfl.arrays import Positions
 from vfl.errors import InputError, RunError
-from vfl.linear.features import CLIP, RESIDUAL_BOUND
+from vfl.linear.features import RESIDUAL_BOUND
 from vfl.linear.params import LinearParams
 from vfl.role.context import Site
 
@@ -39,14 +39,15 @@ def _count(site: Site, rows: int) -> int:
     return max(1, rows // (site.params(LinearParams).batch_size or rows))
 
 
-def require_batches_fit(site: Site, rows: int) -> None:
+def require_batches_fit(site: Site, rows: int, largest_feature: int) -> None:
     """Some backends allow for the worst case of every row in a gradient."""
     backend, largest = site.job.backend.name, math.ceil(rows / _count(site, rows))
     limit = plugin.find(backend).worst_case_limit
-    if limit is not None and largest > (most := limit // (CLIP * RESIDUAL_BOUND)):
+    if limit is not None and largest > (most := limit // (largest_feature * RESIDUAL_BOUND)):
         raise InputError(
-            f"The backend {backend!r} can sum {most:,} rows, and a batch here has more. Set "
-            "`params.batch_size` to at most half of that, or use 'elgamal'.",
+            f"The backend {backend!r} can sum {most:,} rows of {site.name}, and a batch here has "
+            "more. Use 'elgamal', set `params.batch_size` to at most half of that, or take the "
+            "logarithm of columns with long tails.",
             public=True,
         )
 

@@ -1,4 +1,4 @@
-"""The guest watches the loss, and decides how large each step is and when to stop."""
+"""With fixed steps, the guest watches the loss, and decides their size and when to stop."""
 
 import math
 from dataclasses import dataclass
@@ -9,13 +9,44 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from vfl.arrays import Floats
+from vfl.linear.params import LinearParams
 from vfl.model.state import History, State
 
 _LEAST = 2**-14
+# The fall of the loss is taken to go on for at most this many more spans.
+_HORIZON = 10
+_SHORT_SPAN = 15
+# Without `epochs`, training ends when no more than this share of the loss is still to go.
+_SHARE_LEFT = 0.002
 
 
 def power_of_two_above(number: float) -> float:
     return float(2.0 ** math.ceil(math.log2(number) - 1e-9))
+
+
+def has_stalled(losses: list[float], tol: float) -> bool:
+    """The loss may turn, so one small change alone proves nothing."""
+    changes = [abs(new - old) for old, new in pairwise(losses[-3:])]
+    return len(changes) == 2 and max(changes) < tol
+
+
+def fall_to_come(course: list[float]) -> float:
+    """An estimate of what further epochs would take off this course of the loss."""
+    if len(course) < 3:
+        return course[0] - course[-1]
+    third = max(1, (len(course) - 1) // 3)
+    # In a long run, a quick early fall would hide a slow one that goes on.
+    return max(_continue_fall(course, span) for span in (third, min(third, _SHORT_SPAN)))
+
+
+def _continue_fall(course: list[float], span: int) -> float:
+    """Continues the falls in the last two spans of epochs as a geometric series."""
+    earlier, later = course[-1 - 2 * span] - course[-1 - span], course[-1 - span] - course[-1]
+    travelled = np.abs(np.diff(course[-1 - 2 * span :])).sum()
+    if min(earlier, later) <= 0 or travelled > 1.2 * (earlier + later):
+        # The loss swings, so only a new low counts.
+        return min(course[:-span]) - min(course)
+    return later * later / max(earlier - later, later / _HORIZON)
 
 
 class Directive(NamedTuple):
@@ -46,13 +77,13 @@ class LossMonitor:
 
     def __init__(
         self,
-        tol: float,
+        params: LinearParams,
         batches: int,
         total_weight: float,
         restored: MonitorState | None,
         mean_weight: float | None = None,
     ) -> None:
-        self._tol, self._batches, self._total_weight = tol, batches, total_weight
+        self._params, self._batches, self._total_weight = params, batches, total_weight
         self._weighted, self._cautious = mean_weight is not None, (mean_weight or 1.0) ** -2
         self._batch_losses: list[float] = []
         state = restored or MonitorState(History(), damping=self._cautious, floor=1.0, best=None)
@@ -95,9 +126,11 @@ class LossMonitor:
         return True
 
     def _has_converged(self) -> bool:
-        """Momentum makes the loss turn, so one small change alone proves nothing."""
-        changes = [abs(new - old) for old, new in pairwise(self.losses[-3:])]
-        return len(changes) == 2 and max(changes) < self._tol
+        params, losses = self._params, self.losses
+        may_end = params.is_open_ended and len(losses) >= params.usual_epochs
+        return has_stalled(losses, params.tol) or (
+            may_end and fall_to_come(losses) <= _SHARE_LEFT * losses[-1]
+        )
 
 
 @dataclass

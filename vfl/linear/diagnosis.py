@@ -1,11 +1,13 @@
-"""After the last round, the guest judges from what it already knows whether training has worked."""
+"""Whether fixed steps can fit a job, and after the last round whether they have done so."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from vfl.arrays import Floats, Integers
-from vfl.linear.features import SCALE
+from vfl.errors import InputError, RunError
+from vfl.linear.convergence import fall_to_come
+from vfl.linear.features import SCALE, Feature
 from vfl.linear.losses import Loss, Taylor
 from vfl.linear.params import LinearParams
 from vfl.role.context import Site
@@ -16,11 +18,10 @@ _TOLERATED_SHARE = 0.03
 _NOISE = 10.0
 # Rounding the scores moves the mean loss by less.
 _ROUNDING = 1e-5
-# The fall of the loss is taken to go on for at most this many more spans.
-_HORIZON = 10
-_SHORT_SPAN = 15
 # Rows this far below the weights' root mean square are mostly lost to rounding.
 _LIGHT = 1 / 512
+# In a column that is narrower against its deviation, most rows round to a few values.
+_NARROWEST = 64
 _NOT_CONVERGED = "Training has not converged"
 
 
@@ -32,7 +33,6 @@ class Progress(NamedTuple):
     # An estimate of what further training would gain.
     left: float
     rows: int
-    epochs: int
     heavy_rows: bool
 
     @property
@@ -69,8 +69,8 @@ def measure(
         course = [of_constants(loss.first_intercepts), *losses, final]
     rise = final - min(course[len(course) // 2 :])
     ordinary = _ordinary_share(loss.given_weights)
-    left = max(_fall_to_come(course) / ordinary, rise, own_gain)
-    return Progress(constant - final, left, rows, len(losses), heavy_rows=ordinary < 0.9)
+    left = max(fall_to_come(course) / ordinary, rise, own_gain)
+    return Progress(constant - final, left, rows, heavy_rows=ordinary < 0.9)
 
 
 def _ordinary_share(weights: Floats) -> float:
@@ -78,26 +78,16 @@ def _ordinary_share(weights: Floats) -> float:
     return float(np.minimum(weights, np.quantile(weights[weights > 0], 0.99)).sum() / weights.sum())
 
 
-def _fall_to_come(course: list[float]) -> float:
-    if len(course) < 3:
-        return course[0] - course[-1]
-    third = max(1, (len(course) - 1) // 3)
-    # In a long run, a quick early fall would hide a slow one that goes on.
-    return max(_continue_fall(course, span) for span in (third, min(third, _SHORT_SPAN)))
+def cure_of(params: LinearParams) -> str:
+    keys = [f"`params.{key}`" for key in params.keys_of_fixed_steps or ["epochs"]]
+    return f"Train anew without {' and '.join(keys + ['`params.tol`'] * (params.tol > 0))}"
 
 
-def _continue_fall(course: list[float], span: int) -> float:
-    """Continues the falls in the last two spans of epochs as a geometric series."""
-    earlier, later = course[-1 - 2 * span] - course[-1 - span], course[-1 - span] - course[-1]
-    travelled = np.abs(np.diff(course[-1 - 2 * span :])).sum()
-    if min(earlier, later) <= 0 or travelled > 1.2 * (earlier + later):
-        # The loss swings, so only a new low counts.
-        return min(course[:-span]) - min(course)
-    return later * later / max(earlier - later, later / _HORIZON)
+def judge(site: Site, progress: Progress, *, alone: bool) -> None:
+    """Fails a run that was to converge, and warns of one that has had its `epochs` or its `tol`.
 
-
-def flag_shortfall(site: Site, progress: Progress, *, alone: bool) -> None:
-    """`alone` is for the guest-only model, which needs no warning if the joint one has had it."""
+    `alone` is for the guest-only model, which needs no warning if the joint one has had it.
+    """
     params = site.params(LinearParams)
     # With a tiny rate, even the fall that is to come is lost in the rounding.
     crawls = params.learning_rate is not None and not alone and progress.is_at_the_start
@@ -110,39 +100,34 @@ def flag_shortfall(site: Site, progress: Progress, *, alone: bool) -> None:
         finding = ", and the model fits no better than a constant score"
     else:
         finding = ", so the scores may be well short of what these columns allow"
-    cure = _cure(params, progress.epochs, parties=1 + len(site.job.hosts))
-    if progress.heavy_rows:
-        cure += " A few rows have very heavy weights, and capping those speeds training up."
-    site.log.flag(f"{_NOT_CONVERGED}{finding}. {cure}")
+    text = f"{_NOT_CONVERGED}{finding}. {cure_of(params)}."
+    if params.is_open_ended and not params.tol:
+        raise RunError(text, public=True)
+    site.log.flag(text)
 
 
-def _cure(params: LinearParams, epochs: int, parties: int) -> str:
-    settings = {
-        "optimizer": params.optimizer != "newton",
-        "learning_rate": params.learning_rate is not None,
-        "batch_size": params.batch_size is not None,
-        "tol": epochs < params.epochs,
-    }
-    steps = [f"`params.epochs: {max(4 * epochs, params.epochs, 10 * parties, 30)}`"]
-    steps += [f"without `params.{key}`" for key, is_set in settings.items() if is_set]
-    return f"Train anew with {', '.join(steps)}."
-
-
-def flag_light_rows(site: Site, loss: Loss) -> None:
-    """The rounded loss may converge, and yet not be the loss that the weights describe."""
-    if loss.is_coarse:
-        site.log.flag(
-            "Rows of little weight have targets so far out that rounding blurs those of the "
-            "others. Remove those rows, or give them the weight 0."
-        )
+def require_even_rows(site: Site, loss: Loss) -> None:
+    """The rounded loss could converge, and yet not be the loss that the weights describe."""
     weights = loss.given_weights[loss.given_weights > 0]
     light = weights < _LIGHT
     # However little they weigh, they would settle all that a few heavy rows leave open.
     decisive = light.mean() > 0.5 and np.sum(~light) < 100
-    if decisive or weights[light].sum() > 0.01 * weights.sum():
-        site.log.flag(
-            f"{_NOT_CONVERGED} to what the row weights describe: they differ so much that "
-            "rounding loses the lighter rows. Cap the weights at 500 times their median."
+    if loss.is_coarse:
+        cause = "Rows of little weight have targets so far out that fixed steps would blur"
+    elif decisive or weights[light].sum() > 0.01 * weights.sum():
+        cause = "Some row weights are so heavy that fixed steps would round away"
+    else:
+        return
+    cure = cure_of(site.params(LinearParams))
+    raise InputError(f"{cause} the other rows. {cure}, or remove those rows.")
+
+
+def require_even_columns(site: Site, features: list[Feature], narrowness: Floats) -> None:
+    if len(features) and narrowness.max() > _NARROWEST:
+        raise InputError(
+            f"A few values of the column {features[int(narrowness.argmax())].column!r} lie so far "
+            "out that fixed steps would round away the others. "
+            f"{cure_of(site.params(LinearParams))}, or mend those values."
         )
 
 
@@ -151,5 +136,5 @@ def flag_heavy_rows(site: Site, progress: Progress, loss: Loss) -> None:
     if isinstance(loss, Taylor) and progress.heavy_rows:
         site.log.flag(
             "A few rows have very heavy weights, so HeteroLR's Taylor loss may rank worse than "
-            "logistic regression would. Cap the weights, or use `protocol: vflwc`."
+            f"logistic regression would. {cure_of(site.params(LinearParams))}."
         )

@@ -1,10 +1,12 @@
-"""A party's columns as standardised fixed-point features."""
+"""A party's columns as standardised features."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat
 
 from vfl.arrays import Floats
 from vfl.data.rows import Column, Columns, Kind, Rows, is_category
@@ -12,15 +14,35 @@ from vfl.errors import InputError
 from vfl.role.opening import MAX_OPENINGS
 from vfl_datasets.categories import Categories
 
-# Features and scores have 8 fractional bits.
-SCALE = 256
-CLIP = 8 * SCALE
+# A feature counts in these parts of its deviation.
+BITS = 8
+SCALE = 1 << BITS
+MOST_SCORE_BITS = 28
 # On one row's residual, as an integer. Their root mean square is limited, and one row of n can
 # have only √n times that. HeteroLR's residuals with row weights have no such bound.
 RESIDUAL_BOUND = 2**26
 # The guest also opens its intercept and the loss.
 MAX_FEATURES = MAX_OPENINGS - 2
-Matrix = NDArray[np.int16]
+# So many rows settle how narrow a column is.
+_SAMPLE = 4096
+# Keeps sums finite. No score holds a value that is so far out.
+_FARTHEST = 2.0**100
+# Integers if the features are rounded, and otherwise 32-bit floats.
+Matrix = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Precision:
+    """How features and scores are rounded."""
+
+    # A finer score would show more of a host's columns, so a model has only the bits that it needs.
+    score_bits: Annotated[int, Field(ge=BITS, le=MOST_SCORE_BITS)] = BITS
+    rounds_features: bool = False
+    # The deviations at which features are cut off, in a model that was fitted so.
+    clip: PositiveFloat | None = None
+
+
+EXACT, ROUNDED = Precision(), Precision(rounds_features=True)
 
 
 @dataclass(frozen=True)
@@ -30,25 +52,34 @@ class Feature:
     category: str | None
     mean: float
     deviation: float
+    # Of a category: whether training saw gaps in its column, and so learnt what they mean.
+    knows_gaps: bool = True
 
-    def encode(self, column: Column) -> Matrix:
-        """A missing number becomes the mean, and an unknown category is none of the known ones."""
-        return self._standardise(_values(column, self.category))
+    def values(self, column: Column) -> Floats:
+        """A gap that tells nothing is the mean. An unknown category is none of the known ones."""
+        values = _values(column, self.category)
+        if isinstance(column, Categories) and not self.knows_gaps:
+            return np.where(column.codes < 0, self.mean, values)
+        return np.where(np.isnan(values), self.mean, values) if self.category is None else values
 
-    def _standardise(self, values: Floats) -> Matrix:
+    def encode(self, column: Column, precision: Precision) -> Floats:
+        return self._standardise(self.values(column), precision)
+
+    def _standardise(self, values: Floats, precision: Precision) -> Floats:
         with np.errstate(over="ignore"):
             standard = (values - self.mean) / self.deviation * SCALE
-        return np.rint(np.clip(np.nan_to_num(standard), -CLIP, CLIP)).astype(np.int16)
+        limit = _FARTHEST if precision.clip is None else precision.clip * SCALE
+        np.clip(standard, -limit, limit, out=standard)
+        return np.asarray(np.rint(standard) if precision.rounds_features else standard)
 
-    @property
-    def penalty_factor(self) -> float:
+    def penalty_factor(self, precision: Precision) -> float:
         """`l2` acts on what a category adds to a score, as it does on a plain 0 or 1.
 
         On the standardised weight alone, it would hardly restrain a rare category.
         """
         if self.category is None:
             return 1.0
-        absent, present = self._standardise(np.array([0.0, 1.0])).tolist()
+        absent, present = self._standardise(np.array([0.0, 1.0]), precision).tolist()
         return float(((present - absent) / SCALE) ** 2)
 
     def marks_gaps_in_numbers(self, kinds: Mapping[str, Kind]) -> bool:
@@ -74,12 +105,13 @@ def fit_features(columns: Columns) -> list[Feature]:
     """Those that vary."""
     features = []
     for name, column in columns.items():
+        knows_gaps = not isinstance(column, Categories) or bool((column.codes < 0).any())
         for category in _categories(column):
             values = _values(column, category)
             known = values[~np.isnan(values)]
             if len(known) and known.min() < known.max():
                 deviation = float(known.std() * (len(known) / len(values)) ** 0.5)
-                feature = Feature(name, category, float(known.mean()), deviation)
+                feature = Feature(name, category, float(known.mean()), deviation, knows_gaps)
                 if deviation > 0:
                     features.append(feature)
     return features
@@ -98,9 +130,37 @@ def guest_features(rows: Rows) -> list[Feature]:
     return features
 
 
-def encode(columns: Columns, features: Sequence[Feature]) -> Matrix:
-    """Of the shape (features, rows)."""
-    return np.stack([feature.encode(columns[feature.column]) for feature in features])
+def encode(columns: Columns, features: Sequence[Feature], precision: Precision) -> Matrix:
+    """Of the shape (features, rows), for the rows that the features were fitted to."""
+
+    def narrowed(values: Floats) -> Matrix:
+        if not precision.rounds_features:
+            return values.astype(np.float32)
+        return values.astype(np.int16 if np.abs(values).max() < 2**15 else np.int32)
+
+    return np.stack([narrowed(each.encode(columns[each.column], precision)) for each in features])
+
+
+def usual_spread(values: Floats) -> float:
+    """How far a value usually lies from the median, if at all. Outliers do not move it."""
+    some = values[:: -(-len(values) // _SAMPLE)]
+    some = some[~np.isnan(some)]
+    distances = np.abs(some - np.median(some)) if len(some) else some
+    return float(np.median(distances[distances > 0])) if distances.any() else np.inf
+
+
+def _usual_spreads(columns: Columns) -> dict[str, float]:
+    numbers = {name: each for name, each in columns.items() if not isinstance(each, Categories)}
+    return {name: usual_spread(column) for name, column in numbers.items()}
+
+
+def narrowness(rows: Rows, features: Sequence[Feature]) -> Floats:
+    """By what factor a few far values have widened each feature's deviation."""
+    spreads = {name: size for some in rows.survey(_usual_spreads) for name, size in some.items()}
+    factors = [
+        each.deviation / spreads[each.column] if each.category is None else 1 for each in features
+    ]
+    return np.maximum(np.array(factors, np.float64), 1)
 
 
 def gradient_bound(rows: int, residual: float) -> int:

@@ -1,8 +1,8 @@
 """HeteroLR: logistic regression with a coordinator that holds the key (Hardy et al., 2017).
 
 Hosts send their scores encrypted, the guest returns the residuals [[d]], and each party opens its
-gradient blindly at the coordinator. During the rounds, no message holds anything about a single row
-in the clear. `hetero_lr_steps` has the formulas.
+gradient blindly at the coordinator. `hetero_lr_steps` has the formulas of fixed steps, and
+`hetero_lr_search` those of training until it has converged.
 """
 
 from functools import partial
@@ -12,20 +12,40 @@ from pydantic import PositiveInt
 from fastahe.plugin import Capability
 from vfl.data.rows import Split
 from vfl.exposure import linear as exposure
-from vfl.linear import guest_only, safeguards
-from vfl.linear.hetero_lr_steps import PRODUCT, SCALES, SCORES, GuestSteps, HostSteps, opening_bound
-from vfl.linear.learner import check_features
-from vfl.linear.losses import Quadratic, quadratic_loss
-from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT, RESIDUALS
+from vfl.linear import guest_only, hetero_lr_search, messages, safeguards, search
+from vfl.linear.features import EXACT
+from vfl.linear.hetero_lr_search import (
+    GuestRounds,
+    HostRounds,
+    SearchingGuestSteps,
+    SearchingHostSteps,
+    scales_of,
+)
+from vfl.linear.hetero_lr_steps import (
+    PRODUCT,
+    SCALES,
+    SCORES,
+    FixedGuestSteps,
+    FixedHostSteps,
+    GuestSteps,
+    HostSteps,
+    Scales,
+    opening_bound,
+)
+from vfl.linear.learner import GuestState, HostState, precision_of
+from vfl.linear.losses import Loss, exact_loss, quadratic_loss
+from vfl.linear.messages import DIRECTIVE, FEATURES, L1, OWN_GRADIENT, RESIDUALS, SCORE_BITS
 from vfl.linear.params import HeteroLrParams, LinearParams
 from vfl.linear.prediction import PREDICTION
+from vfl.linear.side import GuestSide, HostSide
+from vfl.model.parts import ModelPart
 from vfl.model.state import State
 from vfl.objectives import Objective
 from vfl.role import keys, sums
 from vfl.role.contents import Json
 from vfl.role.context import Party, Site
 from vfl.role.encrypted import receive_encrypted
-from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Route
+from vfl.role.messages import TO_COORDINATOR, TO_HOST, Message, Route
 from vfl.role.opening import Openings
 from vfl.role.protocol import GuestOutcome, Outcome, Protocol
 from vfl.role.round_keys import MIN_ROWS_TO_RENEW, OwnKey, PeersKey, renewing_pays
@@ -48,13 +68,6 @@ RENEWAL = Message[bool](
     "Whether each round is to have a new key.",
     reveals=f"On `elgamal` and `bfv`, whether at least {MIN_ROWS_TO_RENEW:,} rows train.",
 )
-FEW_ROWS = Message[bool](
-    "few rows",
-    TO_GUEST,
-    Json(bool),
-    "Whether a batch has under 32 rows for each of its columns.",
-    reveals="Whether a host has so many columns that its gradients say much about the labels.",
-)
 FEW_ROWS_AT_GUEST = Message[bool](
     "few rows",
     TO_HOST,
@@ -67,60 +80,106 @@ STOP = Message[bool](
 )
 
 
+# Those that it has with a coordinator and without.
+STEP_MESSAGES = (PRODUCT, DIRECTIVE, *hetero_lr_search.MESSAGES, *search.MESSAGES, SCORE_BITS)
+
+
+def _loss_and_scales(
+    site: Site, split: Split, objective: Objective, earlier: ModelPart | None, is_fixed: bool
+) -> tuple[Loss, Scales]:
+    params = site.params(LinearParams)
+    if is_fixed:
+        loss = quadratic_loss(objective, split.train, params, earlier)
+        return loss, Scales(loss.l2, is_weighted=loss.factors is not None, starts_hidden=True)
+    exact = exact_loss(objective, split.train, params, earlier)
+    return exact, scales_of(exact, earlier is not None)
+
+
+def set_up_guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestSteps:
+    """It sends the hosts their penalties, and hears of their features."""
+    earlier, state = rounds.start.earlier, rounds.restore_either(GuestState, GuestRounds)
+    fixed = state if isinstance(state, GuestState) else None
+    is_fixed = bool(fixed or party.params(LinearParams).keys_of_fixed_steps)
+    loss, scales = _loss_and_scales(party, split, objective, earlier, is_fixed)
+    for host in party.hosts:
+        host.send(SCALES, scales)
+    messages.send_l1(party, loss.l1)
+    side = GuestSide(party, split, precision_of(fixed) if is_fixed else EXACT, earlier, loss)
+    hosts_weights = messages.receive_features(party, side, rounds)
+    if is_fixed:
+        return FixedGuestSteps(party, side, fixed)
+    assert not isinstance(state, GuestState)
+    return SearchingGuestSteps(party, side, scales, hosts_weights, state)
+
+
+def set_up_host(party: Party, split: Split, rounds: Rounds) -> HostSteps:
+    """It receives its penalties, and tells of its features."""
+    state = rounds.restore_either(HostState, HostRounds)
+    fixed = state if isinstance(state, HostState) else None
+    is_fixed = bool(fixed or party.params(LinearParams).keys_of_fixed_steps)
+    scales, l1 = party.guest.receive(SCALES), messages.receive_l1(party)
+    precision = precision_of(fixed) if is_fixed else EXACT
+    side = HostSide(party, split, precision, rounds.start.earlier, scales.penalty, l1)
+    messages.send_features(party, side)
+    if is_fixed:
+        return FixedHostSteps(party, side, scales.is_weighted, fixed)
+    assert not isinstance(state, HostState)
+    return SearchingHostSteps(party, side, scales, state)
+
+
 def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
     engine, hosts, coordinator = party.engine, party.hosts, party.coordinator
     is_renewed = renewing_pays(party, len(split.train))
     coordinator.send(RENEWAL, is_renewed)
-    steps = GuestSteps(party, split, objective, rounds)
-    learner, bound = steps.learner, steps.opening_bound
+    steps = set_up_guest(party, split, objective, rounds)
+    side, bound = steps.side, steps.opening_bound
     key = PeersKey.receive(party, coordinator, KEY, is_renewed, party.log.flag)
-    coordinator.send(BATCHES, learner.steps)
+    coordinator.send(BATCHES, len(side.batches))
     coordinator.send(OPENINGS.quota, steps.openings)
     for host in hosts:
-        host.send(FEW_ROWS_AT_GUEST, safeguards.shows_scores(learner.batch_rows, steps.openings))
-        if host.receive(FEW_ROWS):
-            safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
-    keys.prepare(party, key.public, decryptions=learner.gradient_entries, bound=bound)
+        host.send(FEW_ROWS_AT_GUEST, safeguards.shows_scores(side.batch_rows, steps.openings))
+    steps.begin()
+    keys.prepare(party, key.public, decryptions=side.gradient_entries, bound=bound)
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for step, (batch, x) in enumerate(learner.batches()):
-            d = steps.receive_residuals(key, batch, steps.scores(x))
+        for step, (batch, x) in enumerate(side.batches):
+            d = steps.receive_residuals(key, batch, steps.own_part(batch, x))
             d.send(hosts, RESIDUALS, key, steps.residual_bound)
             products = key.complete(step, steps.products(batch, x, d))
             opened = OPENINGS.request_opening(coordinator, products, bound, engine)
-            directive = steps.direct_and_step(batch, x, opened)
-            coordinator.send(STOP, directive.stop)
+            stop = steps.direct_and_step(batch, x, opened)
+            coordinator.send(STOP, stop)
         key.receive_next()
         key.prepare()
-        rounds.end(learner.state(), stop=directive.stop)
+        rounds.end(steps.state(), stop=stop)
 
     return steps.receive_final_scores()
 
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest, coordinator = party.engine, party.guest, party.coordinator
-    steps, rows = HostSteps(party, split, rounds), len(split.train)
-    learner, bound = steps.learner, steps.opening_bound
+    steps, rows = set_up_host(party, split, rounds), len(split.train)
+    side, bound = steps.side, steps.opening_bound
     key = PeersKey.receive(party, coordinator, KEY, renewing_pays(party, rows), party.log.flag)
-    coordinator.send(OPENINGS.quota, learner.width)
-    guest.send(FEW_ROWS, safeguards.has_few_rows(learner.batch_rows, learner.width))
+    coordinator.send(OPENINGS.quota, side.width)
     if guest.receive(FEW_ROWS_AT_GUEST):
         steps.expose_scores_of_each_round()
+    steps.begin()
     keys.prepare(
-        party, key.public, encryptions=rows, decryptions=learner.gradient_entries, bound=bound
+        party, key.public, encryptions=rows, decryptions=side.gradient_entries, bound=bound
     )
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for step, (batch, x) in enumerate(learner.batches()):
-            steps.send_scores(key, batch, x)
+        for step, (batch, x) in enumerate(side.batches):
+            steps.send_part(key, batch, x)
             d = receive_encrypted([guest], RESIDUALS, key, x.rows)
-            products = key.complete(step, x.encrypted_product(d))
+            products = key.complete(step, side.encrypted_product(x, d))
             opened = OPENINGS.request_opening(coordinator, products, bound, engine)
-            directive = steps.report_and_step(x, opened)
+            stop = steps.report_and_step(x, opened)
         key.receive_next()
-        rounds.end(steps.end_round(), stop=directive.stop)
+        rounds.end(steps.end_round(), stop=stop)
 
     return steps.send_final_scores()
 
@@ -146,11 +205,11 @@ def coordinator(party: Party, rounds: Rounds) -> None:
 
 
 def check(site: Site, split: Split, objective: Objective | None) -> None:
-    unit = Quadratic.PLAIN_UNIT
+    is_weighted, is_fixed = False, bool(site.params(LinearParams).keys_of_fixed_steps)
     if objective is not None:
-        unit = quadratic_loss(objective, split.train, site.params(LinearParams)).unit
-    opening_bound(site, len(split.train), unit)
-    check_features(site, split)
+        is_weighted = _loss_and_scales(site, split, objective, None, is_fixed)[1].is_weighted
+    opening_bound(site, len(split.train), is_weighted)
+    safeguards.check(site, split, objective)
 
 
 PROTOCOL = Protocol(
@@ -167,13 +226,12 @@ PROTOCOL = Protocol(
         L1,
         BATCHES,
         RENEWAL,
-        FEW_ROWS,
+        FEATURES,
         FEW_ROWS_AT_GUEST,
         SCORES,
         RESIDUALS,
         *OPENINGS.messages,
-        PRODUCT,
-        DIRECTIVE,
+        *STEP_MESSAGES,
         STOP,
         *sums.MESSAGES,
     ),

@@ -1,21 +1,18 @@
 """HeteroLR between the guest and one host, with no coordinator.
 
-Each party has a key, and forms the residual d = s·(z/4 − y/2) under the other's, for the row
-weights s. It opens its gradient Xᵀ[[d]] blindly at the other, which never sees that [[d]]. The
-integers are those of `hetero_lr`, and so is the model.
+Each party has a key, and forms the residual d, the sum of both parts times the row's weight, under
+the other's. It opens its gradient Xᵀ[[d]] blindly at the other, which never sees that [[d]].
+The integers are those of `hetero_lr`, and so is the model.
 """
 
 from dataclasses import replace
-
-import numpy as np
 
 from vfl.data.rows import Split
 from vfl.errors import InputError
 from vfl.job.schema import Job
 from vfl.linear import hetero_lr, safeguards
-from vfl.linear.hetero_lr_steps import PRODUCT, SCALES, SCORES, GuestSteps, HostSteps
-from vfl.linear.losses import Quadratic
-from vfl.linear.messages import DIRECTIVE, L1, OWN_GRADIENT
+from vfl.linear.hetero_lr_steps import SCALES, SCORES
+from vfl.linear.messages import FEATURES, L1, OWN_GRADIENT
 from vfl.objectives import Objective
 from vfl.role import keys, sums
 from vfl.role.contents import Ciphertexts
@@ -39,86 +36,85 @@ GUEST_PART = Message(
 
 def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
     engine, [host], rows = party.engine, party.hosts, len(split.train)
-    steps = GuestSteps(party, split, objective, rounds)
-    loss, learner, bound = steps.loss, steps.learner, steps.opening_bound
-    own_key = OwnKey(party, [host], GUEST_KEY, _renews_guest_key(party, rows, loss.unit))
+    steps = hetero_lr.set_up_guest(party, split, objective, rounds)
+    side, factors, bound = steps.side, steps.factors, steps.opening_bound
+    own_key = OwnKey(party, [host], GUEST_KEY, _renews_guest_key(party, rows, factors is not None))
     own_key.send()
     host.send(AT_HOST.quota, steps.openings)
     host_key = PeersKey.receive(party, host, HOST_KEY, renewing_pays(party, rows))
     quota = AT_GUEST.receive_quota(host)
-    if safeguards.has_few_rows(learner.batch_rows, quota):
-        safeguards.warn_of_few_rows(party, host.name, learner.batch_rows)
+    steps.begin()
     keys.prepare(party, own_key.public, encryptions=rows)
-    keys.prepare(party, host_key.public, decryptions=learner.gradient_entries, bound=bound)
-    if loss.factors is not None:
-        for batch, _ in learner.batches():
-            send_encrypted([host], WEIGHTS, own_key, loss.factors[batch], None)
+    keys.prepare(party, host_key.public, decryptions=side.gradient_entries, bound=bound)
+    if factors is not None:
+        for batch, _ in side.batches:
+            send_encrypted([host], WEIGHTS, own_key, factors[batch], None)
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for step, (batch, x) in enumerate(learner.batches()):
-            own_z = steps.scores(x)
-            own_part = loss.weights[batch] * (own_z / 4 - loss.pulls[batch])
-            in_units = np.rint(own_part * loss.unit).astype(np.int64)
-            send_encrypted([host], GUEST_PART, own_key, in_units, steps.residual_bound)
+        for step, (batch, x) in enumerate(side.batches):
+            own_part = steps.own_part(batch, x)
+            weighted = own_part if factors is None else own_part * factors[batch]
+            send_encrypted([host], GUEST_PART, own_key, weighted, steps.residual_bound)
 
-            d = steps.receive_residuals(host_key, batch, own_z)
+            d = steps.receive_residuals(host_key, batch, own_part)
             products = host_key.complete(step, steps.products(batch, x, d))
             asked = AT_HOST.send_blinded(host, products, bound)
             AT_GUEST.answer_opening(host, own_key.secret, quota)
             opened = AT_HOST.receive_opened(host, asked, engine)
-            if step + 1 == learner.steps:
+            if step + 1 == len(side.batches):
                 host_key.receive_next()
-            directive = steps.direct_and_step(batch, x, opened)
+            stop = steps.direct_and_step(batch, x, opened)
         own_key.send_next()
-        rounds.end(learner.state(), stop=directive.stop)
+        rounds.end(steps.state(), stop=stop)
 
     return steps.receive_final_scores()
 
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest, rows = party.engine, party.guest, len(split.train)
-    steps = HostSteps(party, split, rounds)
-    unit, learner, bound = steps.unit, steps.learner, steps.opening_bound
+    steps = hetero_lr.set_up_host(party, split, rounds)
+    side, bound = steps.side, steps.opening_bound
     own_key = OwnKey(party, [guest], HOST_KEY, renewing_pays(party, rows))
     own_key.send()
-    guest.send(AT_GUEST.quota, learner.width)
-    guest_key = PeersKey.receive(party, guest, GUEST_KEY, _renews_guest_key(party, rows, unit))
+    guest.send(AT_GUEST.quota, side.width)
+    is_renewed = _renews_guest_key(party, rows, steps.is_weighted)
+    guest_key = PeersKey.receive(party, guest, GUEST_KEY, is_renewed)
     quota = AT_HOST.receive_quota(guest)
-    if safeguards.shows_scores(learner.batch_rows, quota):
+    if safeguards.shows_scores(side.batch_rows, quota):
         steps.expose_scores_of_each_round()
+    steps.begin()
     keys.prepare(party, own_key.public, encryptions=rows)
-    keys.prepare(party, guest_key.public, decryptions=learner.gradient_entries, bound=bound)
+    keys.prepare(party, guest_key.public, decryptions=side.gradient_entries, bound=bound)
     # [[s]] for each batch, if rows have weights.
     weights = [
         receive_encrypted([guest], WEIGHTS, guest_key, x.rows)
-        for _, x in learner.batches()
-        if unit != Quadratic.PLAIN_UNIT
+        for _, x in side.batches
+        if steps.is_weighted
     ]
     rounds.exchange_start_signal()
 
     for _ in rounds:
-        for step, (batch, x) in enumerate(learner.batches()):
-            own_z = steps.send_scores(own_key, batch, x)
-            # In the residuals' unit, these integers stand for s·z/4.
-            own_part = weights[step] * own_z if weights else own_z
-            d = receive_encrypted([guest], GUEST_PART, guest_key, x.rows) + own_part
-            products = guest_key.complete(step, x.encrypted_product(d))
+        for step, (batch, x) in enumerate(side.batches):
+            own_part = steps.send_part(own_key, batch, x)
+            weighted = weights[step] * own_part if weights else own_part
+            d = receive_encrypted([guest], GUEST_PART, guest_key, x.rows) + weighted
+            products = guest_key.complete(step, side.encrypted_product(x, d))
             asked = AT_GUEST.send_blinded(guest, products, bound)
             AT_HOST.answer_opening(guest, own_key.secret, quota)
-            if step + 1 == learner.steps:
+            if step + 1 == len(side.batches):
                 # It is on its way while the round ends.
                 own_key.send_next()
-            directive = steps.report_and_step(x, AT_GUEST.receive_opened(guest, asked, engine))
+            stop = steps.report_and_step(x, AT_GUEST.receive_opened(guest, asked, engine))
         guest_key.receive_next()
-        rounds.end(steps.end_round(), stop=directive.stop)
+        rounds.end(steps.end_round(), stop=stop)
 
     return steps.send_final_scores()
 
 
-def _renews_guest_key(party: Party, rows: int, unit: int) -> bool:
+def _renews_guest_key(party: Party, rows: int, is_weighted: bool) -> bool:
     """Under each new key the row weights would have to travel again, which undoes the saving."""
-    return unit == Quadratic.PLAIN_UNIT and renewing_pays(party, rows)
+    return not is_weighted and renewing_pays(party, rows)
 
 
 def _is_chosen(job: Job) -> bool:
@@ -148,6 +144,7 @@ PROTOCOL = replace(
     messages=(
         SCALES,
         L1,
+        FEATURES,
         GUEST_KEY,
         HOST_KEY,
         WEIGHTS,
@@ -155,8 +152,7 @@ PROTOCOL = replace(
         GUEST_PART,
         *AT_GUEST.messages,
         *AT_HOST.messages,
-        PRODUCT,
-        DIRECTIVE,
+        *hetero_lr.STEP_MESSAGES,
         sums.FINAL_SCORES,
     ),
 )

@@ -1,36 +1,32 @@
-"""One party's columns, weights and batches. It sends nothing.
+"""One party's weights under fixed steps, as the papers have them. It sends nothing.
 
-With several classes, a vector has the part of the first class, then that of the second, and so on.
+Features and scores are integers. With several classes, a vector has the part of the first class,
+then that of the second, and so on.
 """
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vfl.arrays import Floats, Integers
-from vfl.data.rows import Split
-from vfl.errors import InputError, RunError
+from vfl.errors import RunError
 from vfl.exposure.evidence import Transcript
-from vfl.linear import diagnosis, safeguards
-from vfl.linear.batches import Batch, make_batches
+from vfl.linear import diagnosis
 from vfl.linear.convergence import Directive, LossMonitor, MonitorState, Secants
-from vfl.linear.features import SCALE, Feature, guest_features
-from vfl.linear.losses import Loss, Step
-from vfl.linear.matrix import BatchMatrix, FeatureMatrix, score_rows
-from vfl.linear.model import GuestWeights, HostWeights
-from vfl.linear.optimizers import OptimizerState, Penalties, make_optimizer
+from vfl.linear.features import ROUNDED, SCALE, Precision
+from vfl.linear.losses import Step
+from vfl.linear.matrix import BatchMatrix
+from vfl.linear.optimizers import OptimizerState, make_optimizer
 from vfl.linear.params import LinearParams
-from vfl.model.credit import shares_of
-from vfl.model.parts import ModelPart
-from vfl.model.reasons import name_together
+from vfl.linear.side import GuestSide, Side
 from vfl.model.state import State
-from vfl.results import Coefficient, Coefficients, ModelDetails
-from vfl.role.context import Site
-from vfl.role.opening import MAX_OPENINGS
-from vfl.role.protocol import GuestOutcome, Outcome
+from vfl.role.protocol import GuestOutcome
+
+AnySide = TypeVar("AnySide", bound=Side)
+# A score travels as an integer of 32 bits, and goes into a residual of 26.
+LARGEST_SCORE = 2**20
 
 
 @dataclass
@@ -38,6 +34,8 @@ class WeightState(State):
     optimizer: OptimizerState
     # Whether the weights take in the features that only mark the gaps in a column of one number.
     has_gap_features: bool = True
+    # The deviations at which the features have been cut off, if they have.
+    clip: float | None = None
 
 
 @dataclass
@@ -53,67 +51,39 @@ class GuestState(State):
     secants: Secants
 
 
-def _carried_over(earlier: HostWeights, features: list[Feature]) -> Floats:
-    """Its weights for features that are standardised on other rows, by output."""
-    places = {(each.column, each.category): at for at, each in enumerate(earlier.features)}
-    weights = np.zeros((earlier.outputs, len(features)))
-    for own, single in zip(weights, earlier.by_output(), strict=True):
-        for at, feature in enumerate(features):
-            if (was := places.get((feature.column, feature.category))) is not None:
-                own[at] = single.weights[was] * (
-                    feature.deviation / earlier.features[was].deviation
-                )
-    return weights
+def precision_of(restored: HostState | GuestState | None) -> Precision:
+    return replace(ROUNDED, clip=restored.weights.clip if restored else None)
 
 
-class Learner:
+class Learner(Generic[AnySide]):
     def __init__(
         self,
-        site: Site,
-        split: Split,
-        features: list[Feature],
-        batches: list[Batch],
-        earlier: ModelPart | None,
+        side: AnySide,
         restored: WeightState | None,
-        *,
-        l2: float,
-        l1: float,
-        outputs: int,
-        intercepts: Floats | None,
         parties: int,
         row_weights: Floats | None = None,
     ) -> None:
-        self._site, self._split, self._features, self._batches = site, split, features, batches
-        self._matrix = FeatureMatrix(
-            split.train, features, batches, intercepts is not None, row_weights
+        self.side, self.steps, site, train = side, len(side.batches), side.site, side.split.train
+        self._l2 = np.tile(side.l2, side.outputs)
+        self._optimizer = make_optimizer(
+            site.params(LinearParams),
+            side.start.ravel(),
+            side.matrix,
+            side.penalties,
+            parties,
+            row_weights,
         )
-        # The number of its weights for each output, and of steps in an epoch.
-        self.width, self.steps, self.outputs = self._matrix.width, len(batches), outputs
-        self.batch_rows = safeguards.rows_of_a_sum(split, len(batches))
-        factors = np.ones(self.width)
-        factors[: len(features)] = [each.penalty_factor for each in features]
-        is_penalised = np.arange(self.width) < len(features)
-        self._l2 = np.tile(l2 * factors * is_penalised, outputs)
-        weights = np.zeros((outputs, self.width))
-        if intercepts is not None:
-            weights[:, -1] = intercepts
-        if earlier is not None:
-            model = earlier.model_as(HostWeights)
-            weights[:, : len(features)] = _carried_over(model, features)
-            if intercepts is not None:
-                weights[:, -1] = [each.weights[-1] for each in model.by_output()]
-        penalties = Penalties(l2, factors, l1 * np.sqrt(factors) * is_penalised)
-        self._l1, params = np.tile(penalties.l1, outputs), site.params(LinearParams)
-        self._optimizer = make_optimizer(params, weights.ravel(), self._matrix, penalties, parties)
-        if restored is not None:
-            is_kept = np.ones(self.width, bool)
+        if restored is None:
+            diagnosis.require_even_columns(site, side.features, side.narrowness)
+        else:
+            is_kept = np.ones(side.width, bool)
             if not restored.has_gap_features:
-                marks = [each.marks_gaps_in_numbers(split.train.kinds) for each in features]
+                marks = [each.marks_gaps_in_numbers(train.kinds) for each in side.features]
                 is_kept[np.flatnonzero(marks)] = False
-            self._optimizer.restore(restored.optimizer.widened(np.tile(is_kept, outputs)))
+            self._optimizer.restore(restored.optimizer.widened(np.tile(is_kept, side.outputs)))
 
     def weight_state(self) -> WeightState:
-        return WeightState(self._optimizer.state())
+        return WeightState(self._optimizer.state(), clip=self.side.precision.clip)
 
     @property
     def weights(self) -> Floats:
@@ -121,24 +91,21 @@ class Learner:
         return self._optimizer.point
 
     @property
-    def gradient_entries(self) -> int:
-        """In all steps of the run."""
-        return len(self.weights) * self.steps * self._site.job.params.rounds
-
-    def batches(self) -> Iterator[tuple[Batch, BatchMatrix]]:
-        """The rows of each step of an epoch, and their features X."""
-        return zip(self._batches, self._matrix.batches, strict=True)
+    def final_weights(self) -> Floats:
+        return self._by_output(self._optimizer.weights)
 
     def _by_output(self, vector: NDArray[Any]) -> NDArray[Any]:
-        return vector.reshape(self.outputs, len(vector) // self.outputs)
+        return vector.reshape(self.side.outputs, len(vector) // self.side.outputs)
 
     def scores(self, x: BatchMatrix, bound: int) -> Integers:
-        """Xw. It is never clipped, since clipping makes correlated columns diverge."""
+        """Xw, which is never clipped. The `bound` is on its root mean square over all rows."""
         scores = np.concatenate([x.scores(own) for own in self._by_output(self.weights)])
-        if np.abs(scores).max() > bound:
+        squares = np.sum(scores.astype(np.float64) ** 2) / len(self.side.split.train)
+        if squares > bound**2 or np.abs(scores).max() > LARGEST_SCORE:
+            site = self.side.site
             raise RunError(
-                f"A score of {self._site.name} has passed ±{bound // SCALE}, so training diverges. "
-                "Raise `params.l2`, lower `params.learning_rate`, or cap any heavy row weights.",
+                f"The scores of {site.name} have grown too large, so training diverges. "
+                f"{diagnosis.cure_of(site.params(LinearParams))}, or raise `params.l2`.",
                 public=True,
             )
         return scores
@@ -147,102 +114,23 @@ class Learner:
         """`gradient` is that of the mean loss, without the penalty."""
         self._optimizer.step(gradient + self._l2 * self.weights, directive)
 
-    def final_scores(self) -> Integers:
-        """For each output, those of the training rows and then of the validation rows."""
-        parts = []
-        for weights in self._by_output(self._optimizer.weights):
-            parts.append(self._training_scores(weights))
-            parts.append(score_rows(self._split.validation, self._features, weights))
-        return np.concatenate(parts)
 
-    def _coefficients(self) -> Coefficients:
-        own = [
-            Coefficient(**asdict(feature), weight=weight, output=at if self.outputs > 1 else None)
-            for at, weights in enumerate(self._by_output(self._optimizer.weights).tolist())
-            for feature, weight in zip(self._features, weights, strict=False)
-        ]
-        is_rescaled = self._site.params(LinearParams).is_rescaled
-        return Coefficients(columns={self._site.name: own}, rescaled=is_rescaled)
+class GuestLearner(Learner[GuestSide]):
+    """It also watches the loss."""
 
-    def _training_scores(self, weights: Floats) -> Integers:
-        """For one output."""
-        scores = np.empty(len(self._split.train), np.int64)
-        for batch, x in self.batches():
-            scores[batch] = x.scores(weights)
-        return scores
-
-
-class HostLearner(Learner):
-    def __init__(
-        self,
-        site: Site,
-        split: Split,
-        earlier: ModelPart | None,
-        restored: HostState | None,
-        l2: float,
-        l1: float,
-        outputs: int = 1,
-    ) -> None:
-        batches = make_batches(site, len(split.train))
-        features = safeguards.host_features(site, split, batches)
-        if len(features) * outputs > MAX_OPENINGS:
-            raise InputError(
-                f"The features of {site.name} times the {outputs} classes are over {MAX_OPENINGS}. "
-                "List some of its columns under `drop`.",
-                public=True,
-            )
-        super().__init__(
-            site,
-            split,
-            features,
-            batches,
-            earlier,
-            restored.weights if restored else None,
-            l2=l2,
-            l1=l1,
-            outputs=outputs,
-            intercepts=None,
-            parties=1 + len(site.job.hosts),
-        )
-
-    def outcome(self) -> Outcome:
-        weights = self._optimizer.weights.tolist()
-        model = HostWeights(features=self._features, weights=weights, outputs=self.outputs)
-        details = ModelDetails(coefficients=self._coefficients())
-        return Outcome(model, model.importance(), details=details)
-
-
-class GuestLearner(Learner):
-    """It also has the intercepts, and watches the loss."""
-
-    def __init__(
-        self,
-        site: Site,
-        split: Split,
-        loss: Loss,
-        hosts: int,
-        earlier: ModelPart | None = None,
-        restored: GuestState | None = None,
-    ) -> None:
-        super().__init__(
-            site,
-            split,
-            guest_features(split.train),
-            make_batches(site, len(split.train)),
-            earlier,
-            restored.weights if restored else None,
-            l2=loss.l2,
-            l1=loss.l1,
-            outputs=loss.outputs,
-            intercepts=loss.first_intercepts,
-            parties=1 + hosts,
-            row_weights=None if loss.mean_weight is None else loss.weights / loss.mean_weight,
-        )
-        self._loss, tol = loss, site.params(LinearParams).tol
-        self._alone = hosts == 0
-        total_weight = loss.weights.sum()
+    def __init__(self, side: GuestSide, hosts: int, restored: GuestState | None = None) -> None:
+        self._loss, self._alone = side.loss, hosts == 0
+        loss, params = side.loss, side.site.params(LinearParams)
+        if restored is None and hosts:
+            diagnosis.require_even_rows(side.site, loss)
+        row_weights = None if loss.mean_weight is None else loss.weights / loss.mean_weight
+        super().__init__(side, restored.weights if restored else None, 1 + hosts, row_weights)
         self.monitor = LossMonitor(
-            tol, self.steps, total_weight, restored.monitor if restored else None, loss.mean_weight
+            params,
+            self.steps,
+            loss.weights.sum(),
+            restored.monitor if restored else None,
+            loss.mean_weight,
         )
         self._secants = restored.secants if restored else Secants()
 
@@ -272,85 +160,33 @@ class GuestLearner(Learner):
         self.step(product / (SCALE * self._loss.unit * x.rows), directive)
 
     def outcome(self, hosts_scores: Integers | int) -> GuestOutcome:
-        """Takes the sum of the hosts' `final_scores`."""
-        own, split, loss = self.final_scores(), self._split, self._loss
-        by_output = np.split(self._by_output(own + hosts_scores), [len(split.train)], axis=1)
-        train, validation = (each.ravel() for each in by_output)
-        self._diagnose(train)
-        slope, shift = loss.calibrate(train)
-        weights = self._optimizer.weights.tolist()
-        model = GuestWeights(
-            features=self._features, weights=weights, outputs=self.outputs, slope=slope, shift=shift
-        )
-        coefficients = self._coefficients()
-        coefficients.slope, coefficients.shift = slope, shift
-        if self.outputs > 1:
-            coefficients.intercepts = [each.weights[-1] for each in model.by_output()]
-        else:
-            coefficients.intercept = weights[-1]
-        margins = model.margins(validation) + split.validation.offsets
-        by_party = self._importance_by_party(slope, margins, own, hosts_scores)
-        return GuestOutcome(
-            model,
-            model.importance(),
-            loss.objective.scores(model.margins(train) + split.train.offsets),
-            loss.objective.scores(margins),
-            margins,
-            details=ModelDetails(
-                history={"train": list(map(loss.as_reported, self.monitor.losses))},
-                coefficients=coefficients,
-                importance_by_party=by_party,
-                importance_by_party_on=None if by_party is None else "validation",
-            ),
-        )
-
-    def _importance_by_party(
-        self, slope: float, margins: Floats, own: Integers, hosts_scores: Integers | int
-    ) -> dict[str, float] | None:
-        """Several hosts count together, since only the sum of their scores is known."""
-        job, train, validation = self._site.job, len(self._split.train), self._split.validation
-        if isinstance(hosts_scores, int) or not len(validation):
-            return None
-        parts = {}
-        for name, scores in ((job.guest, own), (name_together(job.guest, job.hosts), hosts_scores)):
-            by_row = self._by_output(scores).T
-            parts[name] = slope / SCALE * (by_row[train:] - by_row[:train].mean(axis=0))
-        before = margins - sum(parts.values())
-        return shares_of(self._loss.objective, validation.labels, before, parts)
-
-    def _diagnose(self, z: Integers) -> None:
-        """Warns if the summed scores of the training rows are far from the optimum."""
-        loss, losses = self._loss, self.monitor.losses
+        """Takes the sum of the hosts' final scores, and judges whether training has worked."""
+        site, loss, losses = self.side.site, self._loss, self.monitor.losses
+        outcome, z = self.side.outcome(self.final_weights, losses, hosts_scores)
         progress = diagnosis.measure(loss, losses, self.steps, z, self._own_gain(z))
         if not self._alone:
-            diagnosis.flag_light_rows(self._site, loss)
-            diagnosis.flag_heavy_rows(self._site, progress, loss)
-        diagnosis.flag_shortfall(self._site, progress, alone=self._alone)
+            diagnosis.flag_heavy_rows(site, progress, loss)
+        diagnosis.judge(site, progress, alone=self._alone)
+        return outcome
 
     def _own_gain(self, z: Integers) -> float:
         """What the best step down the guest's own gradient would take off the mean loss."""
-        loss, weights, rows = self._loss, self._optimizer.weights, len(self._split.train)
+        loss, weights, rows = self._loss, self._optimizer.weights, len(self.side.split.train)
         step = loss.evaluate(z, slice(None))
         d = self._by_output(step.residuals)
-        parts = [self._plain_product(x, d[:, batch].ravel()) for batch, x in self.batches()]
+        parts = [self._plain_product(x, d[:, batch].ravel()) for batch, x in self.side.batches]
         gradient = np.sum(parts, axis=0) * step.scale / (SCALE * loss.unit)
         gradient += rows * self._l2 * weights
         # What is left of it once `l1` has pulled.
-        l1 = rows * self._l1
+        l1 = rows * np.tile(self.side.penalties.l1, loss.outputs)
         gradient += np.where(weights, l1 * np.sign(weights), -np.clip(gradient, -l1, l1))
         slope = float(np.linalg.norm(gradient))
         if slope == 0:
             return 0.0
         direction = gradient / slope
-        moves = np.array([self._training_scores(own) for own in self._by_output(direction)]) / SCALE
+        moves = (
+            np.array([self.side.training_scores(own) for own in self._by_output(direction)]) / SCALE
+        )
         curvature = np.sum(loss.weights * loss.second_derivatives(z) * moves**2)
         curvature += rows * (self._l2 @ direction**2)
         return float(slope**2 / (2 * max(curvature, 1e-12)) / loss.weights.sum())
-
-
-def check_features(site: Site, split: Split) -> None:
-    if not site.is_guest:
-        batches = make_batches(site, len(split.train))
-        columns = len(safeguards.host_features(site, split, batches))
-        if safeguards.has_few_rows(rows := safeguards.rows_of_a_sum(split, len(batches)), columns):
-            safeguards.warn_of_few_rows(site, site.name, rows)

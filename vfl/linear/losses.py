@@ -10,22 +10,25 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vfl.arrays import Floats, Integers
 from vfl.data.rows import Rows
 from vfl.linear.batches import Batch
 from vfl.linear.calibration import fit_line
 from vfl.linear.convergence import power_of_two_above
-from vfl.linear.features import SCALE
+from vfl.linear.features import BITS, MOST_SCORE_BITS, SCALE, usual_spread
 from vfl.linear.model import GuestWeights
 from vfl.linear.params import LinearParams
+from vfl.metrics import or_ones
 from vfl.model.parts import ModelPart
 from vfl.objectives import Objective
 
 # By this factor, light rows may widen the targets' unit without a warning.
 _COARSE = 16
 _LEEWAY = 8
+MOST_FEATURE_BITS = 16
+# Rounding the final scores may add this share to the loss.
+_ROUNDING_SHARE = 4e-5
 
 
 def _roughly(number: float) -> float:
@@ -55,11 +58,22 @@ class Loss(ABC):
     slope, shift = 1.0, 0.0
     # Whether rows of little weight have set a unit that is too wide for the others.
     is_coarse = False
+    # Whether the model's slope is other than 1, which only the guest knows.
+    is_rescaled = False
+    # What the report calls it, unless it is the objective's own.
+    name: str | None = None
 
     def __init__(self, objective: Objective, rows: Rows, params: LinearParams) -> None:
         self.objective, self.outputs = objective, objective.outputs
         self.labels, given = rows.labels, rows.weights
+        if params.scale_pos_weight != 1:
+            given = np.where(self.labels, params.scale_pos_weight, 1) * or_ones(given, len(rows))
+            self.shift = -math.log(params.scale_pos_weight)
         scale = 1.0 if given is None else float(np.sqrt(np.mean(given**2)))
+        if params.scale_pos_weight != 1:
+            # Hosts learn the scale, and from all its digits they could tell the rate of positives.
+            scale = power_of_two_above(scale)
+        self._least_bits, self._fixes_steps = BITS, bool(params.keys_of_fixed_steps)
         self.weights = np.ones(len(rows)) if given is None else given / scale
         # A loss may round `weights`, but not these.
         self.given_weights = self.weights
@@ -88,8 +102,31 @@ class Loss(ABC):
         if isinstance(model, GuestWeights) and 1 / _LEEWAY <= model.slope / self.slope <= _LEEWAY:
             self.slope = model.slope
         # On a grid, so that the same targets in another unit give the hosts the same numbers.
-        self.labels = np.rint(centred / self.slope * 2**20) / 2**20
-        self.l1 = _roughly(self.l1 / self.slope)
+        grid = 2**20 if self._fixes_steps else 2**32
+        self.labels = np.rint(centred / self.slope * grid) / grid
+        self.l1, self.is_rescaled = _roughly(self.l1 / self.slope), True
+        # Far targets widen the unit, and the scores of all the other rows must not get coarse.
+        self._least_bits += max(0, -2 - math.floor(math.log2(min(usual_spread(self.labels), 1))))
+
+    def feature_bits(self) -> int:
+        """The further bits with which a feature must go into a gradient.
+
+        A heavy row multiplies its features' rounding, which must stay small beside what the usual
+        rows or the penalty settle.
+        """
+        usual = max(self.l2 * len(self.weights), float(np.median(self.weights[self.weights > 0])))
+        return min(max(0, math.ceil(math.log2(self._heavy() / usual) / 2) - 1), MOST_FEATURE_BITS)
+
+    def _heavy(self) -> float:
+        """The weight of the rows that hold most of the squared residuals."""
+        return float(self.weights @ self.weights / self.weights.sum())
+
+    def score_bits(self, mean_loss: float) -> int:
+        """The fractional bits that the scores of a model of amounts or counts need."""
+        grid = math.sqrt(12 * _ROUNDING_SHARE * max(mean_loss, 1e-30))
+        # The errors of a few heavy rows do not average out.
+        bits = math.ceil(-math.log2(grid)) + min(self.feature_bits(), 3)
+        return min(max(self._least_bits, bits), MOST_SCORE_BITS)
 
     def _curvature(self, h: Floats, batch: Batch) -> float:
         """As if each row were repeated by its weight. `LossMonitor` adds the caution."""
@@ -127,6 +164,28 @@ class Exact(Loss):
         super().__init__(objective, rows, params)
         self._offsets = rows.offsets
         self.first_intercepts = objective.base_margins(self.labels, self.weights, rows.offsets)
+        # By output. A class that no row has is left as it is, since it has no optimum.
+        self.is_learnt = np.ones(self.outputs, bool)
+        if self.outputs > 1:
+            rows_of = np.bincount(self.labels.astype(np.intp), self.weights, self.outputs)
+            self.is_learnt = rows_of > 0
+
+    def _margins_at(self, z: Floats) -> Floats:
+        return np.where(self.is_learnt, z.T + self._offsets, -np.inf)
+
+    def derivatives(self, z: Floats) -> tuple[Floats, Floats]:
+        """The weighted d and h of all rows. They and z have the shape (outputs, rows)."""
+        g, h = self.objective.gradients(self._margins_at(z), self.labels)
+        # XGBoost doubles the h of several classes.
+        return self._weighted(g.T), self._weighted(h.T / min(2, self.outputs))
+
+    def mean_at(self, z: Floats) -> float:
+        return float(
+            self._weighted(self.objective.row_losses(self._margins_at(z), self.labels)).mean()
+        )
+
+    def _weighted(self, values: Floats) -> Floats:
+        return np.ascontiguousarray(self.weights * values)
 
     def _margins(self, z: Integers, batch: Batch) -> Floats:
         return np.asarray(z.reshape(self.outputs, -1).T / SCALE + self._offsets[batch])
@@ -167,6 +226,11 @@ class _Deviance(Exact):
         self._offsets = rows.offsets + (self.shift - math.log(self._mean))
         self.labels, self.l1 = self.labels / self._mean, _roughly(self.l1 / self._mean)
 
+    def _heavy(self) -> float:
+        """A far count has a residual that is out of all proportion to its loss."""
+        d = self.derivatives(z := np.zeros((1, len(self.labels))))[0]
+        return max(super()._heavy(), 2 * float(np.mean(d**2)) / max(self.mean_at(z), 1e-30))
+
     def as_reported(self, mean_loss: float) -> float:
         return 2 * self._mean * mean_loss
 
@@ -194,8 +258,8 @@ class Quadratic(Loss):
         # The row weights as integers, unless they are all alike.
         self.factors: Integers | None = None
         self.unit = self.PLAIN_UNIT
-        if rows.weights is not None and np.ptp(self.weights) > 0:
-            self.factors = _round_keeping_sums(self.weights * self.WEIGHT_SCALE)
+        if np.ptp(self.weights) > 0:
+            self.factors = whole_weights(self.weights, self.WEIGHT_SCALE)
             self.weights, self.unit = self.factors / self.WEIGHT_SCALE, self.WEIGHTED_UNIT
 
     def curvature(self, batch: Batch) -> float:
@@ -220,6 +284,8 @@ class Quadratic(Loss):
 class Taylor(Quadratic):
     """The logistic loss up to its second order: d = z/4 − y/2 for y = ±1."""
 
+    is_rescaled, name = True, "Taylor loss"
+
     def __init__(self, objective: Objective, rows: Rows, params: LinearParams) -> None:
         super().__init__(objective, rows, params)
         self.targets = (2 * self.labels - 1).astype(np.int64)
@@ -236,7 +302,7 @@ class Taylor(Quadratic):
             z / spread, self.labels, 10 * self.weights / self.weights.mean()
         )
         # Rounded, since the last bits depend on the linear algebra library.
-        return round(slope * SCALE / spread, 6), round(intercept, 6)
+        return round(slope * SCALE / spread, 6), round(intercept, 6) + self.shift
 
 
 class _QuarterSquaredError(Quadratic):
@@ -254,6 +320,9 @@ class _QuarterSquaredError(Quadratic):
     def loss(self, batch: Batch, w_dot_gradient: float, y_dot_d: float) -> float:
         return (w_dot_gradient - y_dot_d / SCALE) / 2
 
+    def score_bits(self, mean_loss: float) -> int:
+        return super().score_bits(4 * mean_loss)
+
     def as_reported(self, mean_loss: float) -> float:
         return self.slope * math.sqrt(8 * max(mean_loss, 0))
 
@@ -266,8 +335,9 @@ def quadratic_loss(
     return _QuarterSquaredError(objective, rows, params, earlier)
 
 
-def _round_keeping_sums(values: Floats) -> NDArray[np.int64]:
-    """Carries each rounding error to the next larger value, so that light rows still count."""
+def whole_weights(weights: Floats, scale: int) -> Integers:
+    """Carries each rounding error to the next larger weight, so that light rows still count."""
+    values = weights * scale
     order = np.argsort(values, kind="stable")
     rounded = np.empty(len(values), np.int64)
     rounded[order] = np.diff(np.rint(np.cumsum(values[order])), prepend=0)

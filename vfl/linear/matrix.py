@@ -1,10 +1,12 @@
 """A party's feature matrix X in shards, and the products with it.
 
-Every sum here is of integers below 2⁵³, which floats add exactly in any order. So no result depends
-on the shards or the engine, and a row's score does not depend on the rows around it.
+With rounded features, every sum is of integers below 2⁵³, which floats add exactly in any order.
+Others are summed in an order that only the shards decide. So no result depends on the engine.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import operator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -13,16 +15,20 @@ from numpy.typing import NDArray
 
 import fastahe
 from fastahe import EncryptedArray
-from vfl.arrays import Floats, Integers
+from vfl.arrays import Floats, Integers, Positions
 from vfl.data import shards
 from vfl.data.rows import Columns, Rows
 from vfl.engine.base import Engine, Held
 from vfl.linear.batches import Batch
-from vfl.linear.features import CLIP, SCALE, Feature, Matrix, encode
+from vfl.linear.features import BITS, SCALE, Feature, Matrix, Precision, encode
 from vfl.role.encrypted import EncryptedRows
 
+# Wider tables get a block-diagonal XᵀX.
+_BLOCK = 1024
 # Weights are rounded to this grid for scoring.
 _WEIGHT_GRID = 2.0**24
+# The scores of all parties then still add up within 64 bits.
+_LARGEST_SCORE = 2.0**56
 
 
 def _blocks(matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
@@ -33,33 +39,52 @@ def _blocks(matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
 
 
 def _weigh(shard: Matrix, among: slice, grid: Floats) -> Floats:
-    sums = np.empty(shard[:, among].shape[1])
+    sums = np.empty((*grid.shape[:-1], shard[:, among].shape[1]))
     for rows, block in _blocks(shard[:, among]):
-        sums[rows] = grid @ block
+        sums[..., rows] = grid @ block
     return sums
 
 
-def _as_scores(sums: Floats) -> Integers:
-    return np.rint(np.clip(sums / _WEIGHT_GRID, -(2.0**52), 2.0**52)).astype(np.int64)
+def _as_scores(sums: Floats, bits: int) -> Integers:
+    scores = sums / _WEIGHT_GRID * 2.0 ** (bits - BITS)
+    return np.rint(np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE)).astype(np.int64)
 
 
-def _gram(shard: Matrix, features: slice, counts: Floats | None) -> Floats:
+def _gram(shard: Matrix, among: slice, features: slice, counts: Floats | None) -> Floats:
     total = np.zeros((len(shard[features]),) * 2)
-    for rows, block in _blocks(shard[features]):
+    for rows, block in _blocks(shard[features, among]):
         total += (block if counts is None else block * counts[rows]) @ block.T
     return total
 
 
+def _lengths(shard: Matrix, among: slice, features: slice, axes: Floats) -> Floats:
+    return np.asarray(np.sum(_weigh(shard[features], among, axes) ** 2, axis=0))
+
+
+def _pick(shard: Matrix, among: slice, features: slice, rows: Positions) -> Floats:
+    return shard[features, among][:, rows].astype(np.float64)
+
+
 def _plain_product(shard: Matrix, among: slice, residuals: NDArray[Any]) -> Floats:
-    total, floats = np.zeros(len(shard)), residuals.astype(np.float64)
+    total, floats = np.zeros((len(shard), *residuals.shape[1:])), residuals.astype(np.float64)
     for rows, block in _blocks(shard[:, among]):
         total += block @ floats[rows]
     return total
 
 
-def _encrypted_product(shard: Matrix, among: slice, residuals: EncryptedArray) -> EncryptedArray:
+def _sizes(shard: Matrix) -> Floats:
+    return np.asarray(np.maximum(shard.max(axis=1), -shard.min(axis=1)), np.float64)
+
+
+def _encrypted_product(
+    shard: Matrix, among: slice, residuals: EncryptedArray, boosts: Floats, bound: int
+) -> EncryptedArray:
     """The matrix is in range by construction, so it is not copied to be checked."""
-    return fastahe.Encoded(shard[:, among], 0, CLIP) @ residuals
+    integers = shard[:, among]
+    if integers.dtype != np.int16:
+        scaled = integers * boosts[:, None].astype(np.float32)
+        integers = np.rint(scaled, out=scaled).astype(np.int16 if bound < 2**15 else np.int64)
+    return fastahe.Encoded(integers, 0, bound) @ residuals
 
 
 def _join(parts: list[Matrix], rows: int) -> Matrix:
@@ -81,24 +106,67 @@ class BatchMatrix(NamedTuple):
     rows: int
     runs: list[tuple[Held[Matrix], slice]]
 
-    def scores(self, weights: Floats) -> Integers:
-        grid = np.rint(weights * _WEIGHT_GRID)
-        sums = self.engine.stream(self.engine.submit(_weigh, *run, grid) for run in self.runs)
-        return np.concatenate([_as_scores(part) for part in sums])
+    def _with_rows(self) -> Iterator[tuple[tuple[Held[Matrix], slice], slice]]:
+        ends = accumulate((among.stop - among.start for _, among in self.runs), initial=0)
+        return zip(self.runs, (slice(*each) for each in pairwise(ends)), strict=True)
 
-    def plain_product(self, residuals: Integers) -> Floats:
+    def _by_row(self, function: Callable[..., Floats], *more: Any) -> Floats:
+        tasks = (self.engine.submit(function, *run, *more) for run in self.runs)
+        return np.concatenate(list(self.engine.stream(tasks)), axis=-1)
+
+    def scores(self, weights: Floats) -> Integers:
+        """Xw for one output, in the features' unit."""
+        return _as_scores(self._by_row(_weigh, np.rint(weights * _WEIGHT_GRID)), BITS)
+
+    def margins(self, weights: Floats) -> Floats:
+        """Xw without rounding, of the shape (outputs, rows)."""
+        return self._by_row(_weigh, weights / SCALE)
+
+    def lengths(self, features: slice, axes: Floats) -> Floats:
+        """The squared length of each row along these axes."""
+        return self._by_row(_lengths, features, axes / SCALE)
+
+    def pick(self, features: slice, rows: Positions) -> Floats:
+        """The standardised values of a few rows, which must be in order."""
+        tasks = (
+            self.engine.submit(_pick, *run, features, own - span.start)
+            for run, span in self._with_rows()
+            if len(own := rows[(span.start <= rows) & (rows < span.stop)])
+        )
+        return np.asarray(np.hstack(list(self.engine.stream(tasks))) / SCALE)
+
+    def gram(self, features: slice, counts: Floats | None = None) -> Floats:
+        """XᵀX/n, or XᵀSX/n with the `counts` S."""
+        total = self.engine.total(
+            self.engine.submit(_gram, *run, features, None if counts is None else counts[rows])
+            for run, rows in self._with_rows()
+        )
+        return np.asarray(total / (SCALE**2 * self.rows))
+
+    def plain_product(self, residuals: NDArray[Any]) -> Floats:
         """Xᵀd."""
-        pairs = zip(self.runs, shards.cut(self.rows), strict=True)
         return self.engine.total(
-            self.engine.submit(_plain_product, *run, residuals[rows]) for run, rows in pairs
+            self.engine.submit(_plain_product, *run, residuals[rows])
+            for run, rows in self._with_rows()
         )
 
-    def encrypted_product(self, residuals: EncryptedRows) -> EncryptedArray:
-        """Xᵀ[[d]]."""
+    def product(self, values: Floats) -> Floats:
+        """Xᵀv for the standardised features."""
+        return np.asarray(self.plain_product(values) / SCALE)
+
+    def encrypted_product(
+        self, residuals: EncryptedRows, boosts: Floats, bound: int
+    ) -> EncryptedArray:
+        """Xᵀ[[d]]. Each feature is rounded after its boost, and is then within the `bound`."""
         pairs = zip(self.runs, residuals.shards, strict=True)
         return self.engine.total(
-            self.engine.submit(_encrypted_product, *run, d) for run, d in pairs
+            self.engine.submit(_encrypted_product, *run, d, boosts, bound) for run, d in pairs
         )
+
+
+def blocks_of(width: int) -> list[slice]:
+    """The features that are taken together where work grows with the square of their number."""
+    return shards.cut(width, _BLOCK)
 
 
 def _pack(batch_sizes: list[int]) -> tuple[list[slice], list[list[tuple[int, slice]]]]:
@@ -128,69 +196,111 @@ class FeatureMatrix:
         rows: Rows,
         features: list[Feature],
         batches: list[Batch],
-        intercept: bool,
-        row_weights: Floats | None = None,
+        precision: Precision,
+        intercept: bool = False,
     ) -> None:
-        """`row_weights` have a mean near 1, and count only in `gram`."""
-        self._engine, self._rows = rows.engine, len(rows)
+        self._engine, self._rows, self.features = rows.engine, len(rows), features
         self.width = len(features) + 1 if intercept else len(features)
-        sizes = [len(rows) if isinstance(batch, slice) else len(batch) for batch in batches]
+        self._sizes = [len(rows) if isinstance(each, slice) else len(each) for each in batches]
+        self._order: Batch = slice(None)
         if len(batches) > 1:
-            rows = rows.take(np.concatenate([np.asarray(batch) for batch in batches]))
-        shard_rows, places = _pack(sizes)
-        self._counts: list[Floats | None] = [None] * len(shard_rows)
-        self._count_unit = 1
-        if row_weights is not None:
-            # Whole counts, few enough for the sums to stay exact.
-            self._count_unit = max(1, min(256, 2**29 // len(rows)))
-            counts = np.ceil(np.concatenate([row_weights[at] for at in batches]) * self._count_unit)
-            self._counts = [counts[at] for at in shard_rows]
-        bundles = [rows.submit(encode, _names(some), some) for some in rows.bundles(features)]
+            self._order = np.concatenate([np.asarray(batch) for batch in batches])
+            rows = rows.take(self._order)
+        shard_rows, self._places = _pack(self._sizes)
+        self._lengths = [each.stop - each.start for each in shard_rows]
+        bundles = [
+            rows.submit(encode, _names(some), some, precision) for some in rows.bundles(features)
+        ]
         join = _join_with_ones if intercept else _join
         self._shards = shards.by_rows(self._engine, bundles, shard_rows, join)
-        self.batches = [
+
+    @property
+    def batches(self) -> list[BatchMatrix]:
+        return [
             BatchMatrix(self._engine, size, [(self._shards[at], among) for at, among in own])
-            for size, own in zip(sizes, places, strict=True)
+            for size, own in zip(self._sizes, self._places, strict=True)
         ]
 
-    def gram(self, features: slice) -> Floats:
-        """XᵀX/n, or XᵀSX/n with row weights."""
-        total = self._engine.total(
-            self._engine.submit(_gram, shard, features, counts)
-            for shard, counts in zip(self._shards, self._counts, strict=True)
-        )
-        return np.asarray(total / (SCALE**2 * self._rows * self._count_unit))
+    @property
+    def whole(self) -> BatchMatrix:
+        """All rows, one batch after another."""
+        runs = zip(self._shards, (slice(0, length) for length in self._lengths), strict=True)
+        return BatchMatrix(self._engine, self._rows, list(runs))
+
+    def drop(self, places: Collection[int]) -> None:
+        """Takes out these features."""
+        if places:
+            self.features = [each for at, each in enumerate(self.features) if at not in places]
+            self.width -= len(places)
+            submit = self._engine.submit
+            self._shards = [submit(np.delete, shard, sorted(places), 0) for shard in self._shards]
+
+    def sizes(self) -> Floats:
+        """The largest of each feature, whatever its sign."""
+        parts = self._engine.stream(self._engine.submit(_sizes, shard) for shard in self._shards)
+        return np.asarray(np.max(list(parts), axis=0))
+
+    def gram(self, features: slice, row_weights: Floats | None) -> Floats:
+        """XᵀX/n, or XᵀSX/n with row weights, whose mean must be near 1."""
+        if row_weights is None:
+            return self.whole.gram(features)
+        # Whole counts, few enough for the sums to stay exact.
+        unit = max(1, min(256, 2**29 // self._rows))
+        return self.whole.gram(features, np.ceil(row_weights[self._order] * unit)) / unit
 
 
-def _weigh_columns(columns: Columns, features: Sequence[Feature], grid: Floats) -> Floats:
-    return _weigh(encode(columns, features), slice(None), grid)
+def _terms(
+    columns: Columns, features: Sequence[Feature], grid: Floats, precision: Precision
+) -> Iterator[Floats]:
+    """Whole numbers, so that a row's score does not depend on how its sum is taken."""
+    for feature, weight in zip(features, grid, strict=True):
+        yield np.rint(weight * feature.encode(columns[feature.column], precision))
+
+
+def _sum_of_terms(columns: Columns, *arguments: Any) -> Floats:
+    return reduce(operator.add, _terms(columns, *arguments))
+
+
+def _all_terms(columns: Columns, *arguments: Any) -> Floats:
+    return np.stack(list(_terms(columns, *arguments)))
 
 
 def weigh_by_group(
-    rows: Rows, features: list[Feature], weights: Floats, groups: Mapping[str, int]
+    rows: Rows,
+    features: list[Feature],
+    weights: Floats,
+    groups: Mapping[str, int],
+    precision: Precision,
 ) -> Floats:
     """For each group of columns, its unrounded part of each row's score. Others are left out."""
     parts = np.zeros((max(groups.values(), default=-1) + 1, len(rows)))
     grid = dict(zip(features, np.rint(weights * _WEIGHT_GRID), strict=False))
     bundles = rows.bundles([feature for feature in features if feature.column in groups])
-    matrices = rows.engine.stream(rows.submit(encode, _names(some), some) for some in bundles)
+    matrices = rows.engine.stream(
+        rows.submit(_all_terms, _names(some), some, np.array([grid[f] for f in some]), precision)
+        for some in bundles
+    )
     for some, matrix in zip(bundles, matrices, strict=True):
-        for feature, values in zip(some, matrix, strict=True):
-            parts[groups[feature.column]] += grid[feature] * values.astype(np.float64)
-    return parts / _WEIGHT_GRID
+        for feature, terms in zip(some, matrix, strict=True):
+            parts[groups[feature.column]] += terms
+    return np.asarray(parts / _WEIGHT_GRID * 2.0 ** (precision.score_bits - BITS))
 
 
-def constant_score(intercept: float) -> int:
-    return int(_as_scores(SCALE * np.rint(np.array([intercept]) * _WEIGHT_GRID))[0])
+def constant_score(intercept: float, precision: Precision) -> int:
+    sums = SCALE * np.rint(np.array([intercept]) * _WEIGHT_GRID)
+    return int(_as_scores(sums, precision.score_bits)[0])
 
 
-def score_rows(rows: Rows, features: list[Feature], weights: Floats) -> Integers:
+def score_rows(
+    rows: Rows, features: list[Feature], weights: Floats, precision: Precision
+) -> Integers:
     """For rows that are scored only once. A weight past the features is the intercept."""
     grid = np.rint(weights * _WEIGHT_GRID)
     sums = np.full(len(rows), SCALE * grid[len(features) :].sum())
     if features:
         pairs = zip(rows.bundles(features), rows.bundles(range(len(features))), strict=True)
         sums += rows.engine.total(
-            rows.submit(_weigh_columns, _names(some), some, grid[list(at)]) for some, at in pairs
+            rows.submit(_sum_of_terms, _names(some), some, grid[list(at)], precision)
+            for some, at in pairs
         )
-    return _as_scores(sums)
+    return _as_scores(sums, precision.score_bits)

@@ -1,21 +1,40 @@
-"""The messages that both linear protocols have."""
+"""The messages that both linear protocols have, at the start and at the end of training."""
 
-from pydantic import NonNegativeFloat
+from dataclasses import replace
+from typing import Annotated, NamedTuple
 
+from pydantic import Field, NonNegativeFloat
+
+from vfl.arrays import Floats, Integers
+from vfl.exposure.linear import HostScores
+from vfl.linear import safeguards
 from vfl.linear.convergence import Directive
+from vfl.linear.features import BITS, MOST_SCORE_BITS
+from vfl.linear.losses import MOST_FEATURE_BITS
 from vfl.linear.params import LinearParams
+from vfl.linear.side import GuestSide, HostSide
+from vfl.role import sums
 from vfl.role.contents import Ciphertexts, Json
 from vfl.role.context import Party
-from vfl.role.messages import TO_HOST, Message
+from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
+from vfl.role.protocol import Outcome
+from vfl.role.rounds import Rounds
+
+
+class FeatureCount(NamedTuple):
+    kept: Natural
+    dropped: Natural
+
 
 RESIDUALS = Message("residuals", TO_HOST, Ciphertexts(), "d for each row.", reveals=None)
 DIRECTIVE = Message[Directive](
     "directive",
     TO_HOST,
     Json(Directive),
-    "The curvature for a step, and whether to restart or stop.",
+    "With fixed steps, the curvature for a step, and whether to restart or stop.",
     reveals="When the loss rises or settles, and its curvature to a power of two, which can hint "
     "at the rate of positives, at the spread of counts against their mean, and at the row weights.",
+    is_optional=True,
 )
 L1 = Message[float](
     "l1",
@@ -24,6 +43,29 @@ L1 = Message[float](
     "With `params.l1`, that over the rows' weight and the targets' scale.",
     reveals="The scale of numeric targets, if the host knows or guesses the guest's `params.l1`. "
     "Its own job may have any other value above 0.",
+    is_optional=True,
+)
+FEATURES = Message[FeatureCount](
+    "features",
+    TO_GUEST,
+    Json(FeatureCount),
+    "How many features it has kept, and how many it has dropped.",
+    reveals="How many features each host trains on, and how many more would single out a few rows.",
+)
+FEATURE_BITS = Message[int](
+    "feature bits",
+    TO_HOST,
+    Json(Annotated[int, Field(ge=0, le=MOST_FEATURE_BITS)]),
+    "Without fixed steps, the further bits that its features need in a gradient.",
+    reveals="To a power of four, how far the heavy rows outweigh the usual ones.",
+    is_optional=True,
+)
+SCORE_BITS = Message[int](
+    "score bits",
+    TO_HOST,
+    Json(Annotated[int, Field(ge=BITS, le=MOST_SCORE_BITS)]),
+    "With amounts or counts, the fractional bits of the final scores.",
+    reveals="To a power of two, how closely the model fits, or how far a few targets lie out.",
     is_optional=True,
 )
 OWN_GRADIENT = (
@@ -40,3 +82,57 @@ def send_l1(party: Party, l1: float) -> None:
 
 def receive_l1(party: Party) -> float:
     return party.guest.receive(L1) if party.params(LinearParams).l1 else 0.0
+
+
+def send_features(party: Party, side: HostSide) -> None:
+    party.guest.send(FEATURES, FeatureCount(side.width, side.dropped))
+    if not side.precision.rounds_features:
+        side.more_bits = party.guest.receive(FEATURE_BITS)
+
+
+def receive_features(party: Party, side: GuestSide, rounds: Rounds) -> int:
+    """Applies the safeguards that depend on the hosts' features, and returns their number."""
+    counts = {host.name: host.receive(FEATURES) for host in party.hosts}
+    for host, (kept, dropped) in counts.items():
+        if dropped:
+            party.log.note(
+                f"{host} has dropped {dropped} of its {kept + dropped} features, since they would "
+                "single out a few rows and give their labels away."
+            )
+        if safeguards.has_few_rows(side.batch_rows, kept):
+            safeguards.warn_of_few_rows(party, host, side.batch_rows)
+    # In a run that resumes, the hosts have had their first gradient.
+    if not rounds.done:
+        widest, batches = max(each.kept for each in counts.values()), [at for at, _ in side.batches]
+        safeguards.check_rare_labels(party, side.loss.objective, side.split, batches, widest)
+    for peer in () if side.precision.rounds_features else party.hosts:
+        side.more_bits = side.loss.feature_bits()
+        peer.send(FEATURE_BITS, side.more_bits)
+    return sum(each.kept for each in counts.values())
+
+
+def receive_final_scores(party: Party, side: GuestSide, losses: list[float]) -> Integers:
+    """The sum of the hosts'."""
+    party.enter("score")
+    for host in () if side.loss.objective.classes else party.hosts:
+        host.send(SCORE_BITS, side.score_bits(losses))
+    return sums.relay_keys_and_receive_sum(party, side.outputs * len(side.split))
+
+
+def send_final_scores(
+    party: Party,
+    side: HostSide,
+    weights: Floats,
+    sent: HostScores,
+    *,
+    seen_in_rounds: bool,
+    is_taylor: bool = False,
+) -> Outcome:
+    party.enter("score")
+    objective = party.job.params.objective_type
+    bits = BITS if objective.most_classes else party.guest.receive(SCORE_BITS)
+    precision = side.precision_with(bits)
+    sums.send_final_scores(party, scores := side.final_scores(weights, precision))
+    outcome = side.outcome(weights, precision, is_taylor or not objective.has_log_margins)
+    measured = sent.exposure(party.name, scores / 2 ** (bits - BITS), seen_in_rounds)
+    return replace(outcome, exposure=measured)

@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from vfl.arrays import Floats, Integers
 from vfl.data.rows import Rows, is_category
 from vfl.data.target import objective_of
-from vfl.linear.features import SCALE, Feature
+from vfl.linear.features import Feature, Precision
 from vfl.linear.matrix import constant_score, score_rows, weigh_by_group
 from vfl.model.parts import Model, ModelPart
 
@@ -21,6 +21,12 @@ class HostWeights(Model):
     # One for each feature. With several classes, those of one class follow those of another.
     weights: list[float]
     outputs: PositiveInt = 1
+    precision: Precision
+
+    @property
+    def unit(self) -> int:
+        """The scores are integers over this."""
+        return 1 << self.precision.score_bits
 
     def by_output(self: Weights) -> list[Weights]:
         if self.outputs == 1:
@@ -46,8 +52,8 @@ class HostWeights(Model):
 
     def scores(self, rows: Rows) -> Integers:
         """This party's part of each row's score in fixed point, for one output after another."""
-        own = (score_rows(rows, self.features, np.array(each.weights)) for each in self.by_output())
-        return np.concatenate(list(own))
+        weights = (np.array(each.weights) for each in self.by_output())
+        return np.concatenate([score_rows(rows, self.features, w, self.precision) for w in weights])
 
     def parts(self, rows: Rows, groups: Mapping[str, int], scores: Integers) -> Floats:
         """Weight × centred value, summed over each group of columns, in the scores' fixed point.
@@ -56,7 +62,7 @@ class HostWeights(Model):
 
         Groups that hold every column share the rounding of the `scores`, and add up to them.
         """
-        parts = weigh_by_group(rows, self.features, np.array(self.weights), groups)
+        parts = weigh_by_group(rows, self.features, np.array(self.weights), groups, self.precision)
         if all(feature.column in groups for feature in self.features):
             sizes = np.abs(parts)
             shares = np.divide(sizes, sizes.sum(axis=0), out=sizes, where=sizes > 0)
@@ -92,8 +98,8 @@ class GuestWeights(HostWeights):
     @property
     def intercept(self) -> int:
         """The score of a row whose columns are all at their means."""
-        return constant_score(self.weights[-1])
+        return constant_score(self.weights[-1], self.precision)
 
     def margins(self, summed_scores: Integers) -> Floats:
         by_row = np.ascontiguousarray(summed_scores.reshape(self.outputs, -1).T)
-        return self.slope * (by_row / SCALE) + self.shift
+        return self.slope * (by_row / self.unit) + self.shift

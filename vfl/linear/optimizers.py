@@ -1,4 +1,4 @@
-"""Steps on one party's weights. No optimiser needs another party's columns.
+"""Fixed steps on one party's weights. No optimiser needs another party's columns.
 
 Weights and gradients have all features for the first output, then all for the second, and so on.
 Each step ends with the proximal map of `l1`, which gives exact zeros.
@@ -13,14 +13,12 @@ import numpy as np
 from vfl.arrays import Bits, Floats
 from vfl.data import shards
 from vfl.linear.convergence import Directive
-from vfl.linear.matrix import FeatureMatrix
+from vfl.linear.matrix import FeatureMatrix, blocks_of
 from vfl.linear.params import LinearParams
 from vfl.model.state import State
 
 # Keeps the step finite in flat directions when l2 is 0.
 _PENALTY_FLOOR = 1e-4
-# Wider tables get a block-diagonal XᵀX.
-_BLOCK = 1024
 _MOST_SWEEPS = 30
 _SETTLED = 1e-7
 
@@ -98,7 +96,7 @@ class Adam(Optimizer):
         self.weights = self.point = _shrink(moved, self.rate * self._l1 / size)
 
 
-def _descend(hessian: Floats, gradient: Floats, start: Floats, l1: Floats) -> Floats:
+def descend(hessian: Floats, gradient: Floats, start: Floats, l1: Floats) -> Floats:
     """The least of the quadratic around `start` plus l1·|w|, by one coordinate at a time."""
     weights, slopes = start.copy(), gradient.copy()
     for _ in range(_MOST_SWEEPS):
@@ -123,16 +121,24 @@ class Newton(Optimizer):
     """
 
     def __init__(
-        self, weights: Floats, rate: float, matrix: FeatureMatrix, penalties: Penalties
+        self,
+        weights: Floats,
+        rate: float,
+        matrix: FeatureMatrix,
+        penalties: Penalties,
+        row_weights: Floats | None,
     ) -> None:
-        self._parts, self._batches = shards.cut(matrix.width, _BLOCK), len(matrix.batches)
+        self._parts, self._batches = blocks_of(matrix.width), len(matrix.batches)
         super().__init__(weights, rate / len(self._parts))
         self._l2, self._l1 = max(penalties.l2, _PENALTY_FLOOR), penalties.l1
         self._diagonal = np.maximum(penalties.l2 * penalties.factors, _PENALTY_FLOOR)
-        self._grams = [matrix.gram(part) for part in self._parts] if self._l1.any() else []
+        self._grams = (
+            [matrix.gram(part, row_weights) for part in self._parts] if self._l1.any() else []
+        )
         units, self._spectra = np.sqrt(self._l2 / self._diagonal), []
         for part in () if self._grams else self._parts:
-            values, vectors = np.linalg.eigh(matrix.gram(part) * np.outer(units[part], units[part]))
+            gram = matrix.gram(part, row_weights)
+            values, vectors = np.linalg.eigh(gram * np.outer(units[part], units[part]))
             vectors *= units[part, None]
             self._spectra.append((values, vectors))
 
@@ -142,7 +148,7 @@ class Newton(Optimizer):
         for at, part in enumerate(self._parts):
             if self._grams:
                 hessian = (curvature * self._grams[at] + np.diag(self._diagonal[part])) / rate
-                moved[part] = _descend(hessian, gradient[part], point[part], self._l1[part])
+                moved[part] = descend(hessian, gradient[part], point[part], self._l1[part])
             else:
                 values, vectors = self._spectra[at]
                 scales = curvature * np.maximum(values, 0) + self._l2
@@ -173,9 +179,12 @@ def make_optimizer(
     matrix: FeatureMatrix,
     penalties: Penalties,
     parties: int,
+    row_weights: Floats | None,
 ) -> Optimizer:
     if params.optimizer == "newton":
-        return Newton(weights, (params.learning_rate or 1) / parties, matrix, penalties)
+        return Newton(
+            weights, (params.learning_rate or 1) / parties, matrix, penalties, row_weights
+        )
     if params.optimizer == "sgd":
         return Sgd(weights, params.learning_rate or 0.1, penalties)
     return Adam(weights, params.learning_rate or 0.1, penalties)

@@ -2,45 +2,49 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from vfl.job.params import Count, NotNegative, Params, Positive
 from vfl.objectives import Objective
 
-# A loss that is unevenly curved takes more epochs.
-_EPOCHS_IF_UNEVEN = 60
+# Training that has not converged after so many epochs fails.
+MOST_EPOCHS = 1000
 
 
 class LinearParams(Params):
-    drafted = ("objective", "epochs", "l2")
+    drafted = ("objective", "l2")
     restraint = "raise `params.l2`"
 
     optimizer: Literal["newton", "sgd", "adam"] = "newton"
-    epochs: Count = 30
+    epochs: Count | None = None
     l1: NotNegative = 0.0
     l2: NotNegative = 1.0
     tol: NotNegative = 0.0
     learning_rate: Positive | None = None
     batch_size: Annotated[int, Field(ge=1)] | None = None
 
-    @model_validator(mode="after")
-    def _epochs_of_the_objective(self) -> "LinearParams":
-        if self.objective_type.is_unevenly_curved and "epochs" not in self.model_fields_set:
-            return self.model_copy(update={"epochs": _EPOCHS_IF_UNEVEN})
-        return self
-
     @property
     def rounds(self) -> int:
-        return self.epochs
+        return self.epochs or MOST_EPOCHS
+
+    @property
+    def is_open_ended(self) -> bool:
+        return self.epochs is None
+
+    @property
+    def usual_epochs(self) -> int:
+        """For planning. A loss that is unevenly curved takes more."""
+        return self.epochs or (60 if self.objective_type.is_unevenly_curved else 30)
+
+    @property
+    def keys_of_fixed_steps(self) -> list[str]:
+        """Those that are set and prescribe the steps. Without any, the parties search for them."""
+        keys = ("epochs", "optimizer", "learning_rate", "batch_size")
+        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
 
     @property
     def draws_rows(self) -> bool:
         return self.batch_size is not None
-
-    @property
-    def is_rescaled(self) -> bool:
-        """Whether the guest multiplies the summed score by a factor that only it knows."""
-        return not self.objective_type.has_log_margins
 
     def agreed(self) -> dict[str, Any]:
         """A host that knew `l1` could tell the targets' scale from its own penalty."""
@@ -66,10 +70,6 @@ class HeteroLrParams(LinearParams):
     def can_train(cls, objective: type[Objective]) -> bool:
         return objective.has_quadratic_form
 
-    @property
-    def is_rescaled(self) -> bool:
-        return True
-
     def why_not(self, has_offset: bool) -> str | None:
         if not self.can_train(self.objective_type):
             return (
@@ -79,7 +79,7 @@ class HeteroLrParams(LinearParams):
             )
         if has_offset and self.objective_type.has_odds:
             return (
-                "hetero_lr rescales a binary model's scores after training, which an `offset` "
-                "would not survive. Use `protocol: vflwc`, or trees."
+                "hetero_lr fits a binary model by least squares and then rescales it, which an "
+                "`offset` would not survive. Use `protocol: vflwc`, or trees."
             )
         return None

@@ -11,7 +11,6 @@ import numpy as np
 from vfl.arrays import Floats, Integers
 from vfl.data.rows import Rows
 from vfl.exposure.linear import COLUMNS_FROM_PREDICTION
-from vfl.linear.features import SCALE
 from vfl.linear.model import GuestWeights, HostWeights
 from vfl.model.reasons import Players
 from vfl.role import sums
@@ -25,7 +24,7 @@ from vfl.role.answers import (
 )
 
 # A remainder below this is the rounding of floats, since weights lie on a coarser grid.
-_NO_REMAINDER = 1e-9
+_NO_REMAINDER = 4e-12
 
 
 def answer(model: HostWeights, rows: Rows, named: Named) -> Answering:
@@ -80,8 +79,8 @@ def _contributions(
         for position, part in zip(players.of_host[host], its_parts, strict=False):
             table[position] = part
             remainder -= part
-    table[-1] = np.where(np.abs(remainder) < _NO_REMAINDER, 0, remainder)
-    table = table * (model.slope / SCALE) + 0.0
+    table[-1] = np.where(np.abs(remainder) < _NO_REMAINDER * model.unit, 0, remainder)
+    table = table * (model.slope / model.unit) + 0.0
     table[0] = model.margins(np.array([model.intercept]))[0]
     return table.T
 

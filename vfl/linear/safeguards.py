@@ -1,62 +1,85 @@
 """Keeps a party from solving its gradients for what single rows of the others hold."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from vfl.arrays import Positions
-from vfl.data.rows import Columns, Fold, Split
+from vfl.arrays import Bits, Positions
+from vfl.data.rows import Columns, Fold, Rows, Split
 from vfl.errors import InputError, listing
-from vfl.linear.batches import Batch
-from vfl.linear.features import CLIP, Feature, Matrix, fit_features, require_few
+from vfl.linear.batches import Batch, make_batches
+from vfl.linear.combinations import telling_features
+from vfl.linear.features import EXACT, Feature, Precision, fit_features, require_few
+from vfl.linear.matrix import FeatureMatrix
 from vfl.linear.params import LinearParams
 from vfl.objectives import Objective
 from vfl.role.context import Site
 from vfl_datasets.categories import Categories
+from vfl_datasets.errors import quote
 
 LEAST_EXCEPTIONS = 10
 LEAST_RATIO = 8
 SAFE_RATIO = 32
+# If few rows are exceptions, the most common value is that of most of the first so many.
+_FIRST_ROWS = 21
 
 
-def _exceptions(values: Matrix) -> int:
-    """The rows that do not hold the most common value."""
-    return len(values) - int(np.bincount(values + CLIP).max())
+def _exceptions(values: NDArray[Any]) -> Bits:
+    """If they are few, the rows that do not hold the most common value. Otherwise no fewer."""
+    distinct, counts = np.unique(values[:_FIRST_ROWS], return_counts=True)
+    return np.asarray(values != distinct[counts.argmax()])
 
 
-def singles_out(values: Matrix, batches: Sequence[Batch]) -> bool:
-    return any(0 < _exceptions(values[batch]) < LEAST_EXCEPTIONS for batch in batches)
+def singles_out(values: NDArray[Any], batches: Sequence[Batch]) -> bool:
+    return any(0 < _exceptions(values[batch]).sum() < LEAST_EXCEPTIONS for batch in batches)
 
 
-def _safe(features: list[Feature], columns: Columns, batches: Sequence[Batch]) -> list[Feature]:
+def _safe(
+    features: list[Feature], columns: Columns, batches: Sequence[Batch], precision: Precision
+) -> list[Feature]:
     kept: list[Feature] = []
     for name, group in groupby(features, lambda feature: feature.column):
         column, own = columns[name], []
         # The categories that are kept add up to all rows but the rest, so the rest must not be few.
         rest = np.ones(len(column), np.int16)
         for feature in group:
-            values = feature.encode(column)
-            if _exceptions(values) and not singles_out(values, batches):
+            values = feature.encode(column, precision) if precision.clip else feature.values(column)
+            if _exceptions(values).any() and not singles_out(values, batches):
                 own.append(feature)
                 rest[values == values.max()] = 0
         while isinstance(column, Categories) and own and singles_out(rest, batches):
             rarest = min(own, key=lambda feature: feature.mean)
             own.remove(rarest)
-            values = rarest.encode(column)
-            rest[values == values.max()] = 1
+            rest[rarest.values(column) == 1] = 1
         kept += own
     return kept
 
 
-def _screen(columns: Columns, batch_of_row: Positions | None) -> list[list[Feature]]:
+def _rows_by_number(numbers: Positions) -> list[Batch]:
+    order, ends = np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))
+    return list(np.split(order, ends[:-1]))
+
+
+def _screen(
+    columns: Columns, batch_of_row: Positions | None, precision: Precision
+) -> list[list[Feature]]:
     """The features that vary, those that are safe as a whole, and those safe in every batch."""
     candidates = fit_features(columns)
-    safe = _safe(candidates, columns, [slice(None)])
+    safe = _safe(candidates, columns, [slice(None)], precision)
     if batch_of_row is None:
         return [candidates, safe, safe]
-    order, ends = np.argsort(batch_of_row), np.cumsum(np.bincount(batch_of_row))
-    return [candidates, safe, _safe(safe, columns, np.split(order, ends[:-1]))]
+    return [candidates, safe, _safe(safe, columns, _rows_by_number(batch_of_row), precision)]
+
+
+def _drop_combinations(matrix: FeatureMatrix, by_batch: bool, precision: Precision) -> None:
+    """A run that has clipped features has had its gradients, and goes on with all its weights."""
+    for at in range(0 if precision.clip else len(matrix.batches) if by_batch else 1):
+        x = matrix.batches[at] if by_batch else matrix.whole
+        matrix.drop(telling_features(x, matrix.width, LEAST_EXCEPTIONS))
 
 
 def rows_of_a_sum(split: Split, batches: int) -> int:
@@ -70,13 +93,23 @@ def rows_of_a_sum(split: Split, batches: int) -> int:
     return min(rows, split.fold.rows.count_customers() // split.fold.count)
 
 
-def _safe_in_every_fold(site: Site, fold: Fold) -> set[tuple[str, str | None]]:
-    screened = fold.rows.survey(_screen, site.engine.keep(fold.numbers))
-    return {(each.column, each.category) for _, _, safe in screened for each in safe}
+def _safe_in_every_fold(
+    site: Site, fold: Fold, precision: Precision
+) -> set[tuple[str, str | None]]:
+    screened = fold.rows.survey(_screen, site.engine.keep(fold.numbers), precision)
+    features = [each for _, _, safe in screened for each in safe]
+    matrix = FeatureMatrix(fold.rows, features, _rows_by_number(fold.numbers), precision)
+    _drop_combinations(matrix, True, precision)
+    return {(each.column, each.category) for each in matrix.features}
 
 
-def host_features(site: Site, split: Split, batches: Sequence[Batch]) -> list[Feature]:
-    """Drops nearly constant features, and refuses batches with too few rows for the rest."""
+def host_matrix(
+    site: Site, split: Split, batches: list[Batch], precision: Precision
+) -> tuple[FeatureMatrix, int]:
+    """Drops the features that single out rows, and refuses batches with too few rows for the rest.
+
+    It also returns how many it has dropped.
+    """
     rows, batch_of_row = split.train, None
     if len(batches) > 1 and not site.job.accept_label_leakage:
         numbers = np.empty(len(rows), np.int64)
@@ -84,15 +117,17 @@ def host_features(site: Site, split: Split, batches: Sequence[Batch]) -> list[Fe
             numbers[batch] = number
         batch_of_row = site.engine.keep(numbers)
     candidates, safe, features = list[Feature](), list[Feature](), list[Feature]()
-    for screened in rows.survey(_screen, batch_of_row):
+    for screened in rows.survey(_screen, batch_of_row, precision):
         for found, more in zip((candidates, safe, features), screened, strict=True):
             found += more
         require_few(len(candidates))
     _check_ratio(site, rows_of_a_sum(split, len(batches)), len(safe))
     if split.fold is not None and not site.job.accept_label_leakage:
-        allowed = _safe_in_every_fold(site, split.fold)
+        allowed = _safe_in_every_fold(site, split.fold, precision)
         features = [each for each in features if (each.column, each.category) in allowed]
-    kept = set(features)
+    matrix = FeatureMatrix(rows, features, batches, precision)
+    _drop_combinations(matrix, batch_of_row is not None, precision)
+    kept = set(matrix.features)
     dropped = [
         each.column if each.category is None else f"{each.column}={each.category}"
         for each in candidates
@@ -103,7 +138,18 @@ def host_features(site: Site, split: Split, batches: Sequence[Batch]) -> list[Fe
             "Dropped, since their few exceptional rows would give labels away: "
             + listing(dropped, 12)
         )
-    return features
+    return matrix, len(dropped)
+
+
+def check(site: Site, split: Split, objective: Objective | None) -> None:
+    """What a party can tell without the others."""
+    batches = make_batches(site, len(split.train))
+    if objective is not None:
+        check_rare_labels(site, objective, split, batches, columns=0)
+        return
+    columns = host_matrix(site, split, batches, EXACT)[0].width
+    if has_few_rows(rows := rows_of_a_sum(split, len(batches)), columns):
+        warn_of_few_rows(site, site.name, rows)
 
 
 def _sum_and_cure(site: Site) -> tuple[str, str]:
@@ -138,22 +184,48 @@ def warn_of_few_rows(site: Site, host: str, batch_rows: int) -> None:
     )
 
 
-def warn_of_rare_labels(site: Site, objective: Objective, split: Split) -> None:
-    """The first gradient for a class is the sum of its rows, and a sum of few can be solved."""
-    labels = (split.train if split.fold is None else split.validation).labels
-    if objective.takes_counts:
-        rarest = int(np.count_nonzero(labels))
-    elif objective.outputs > 1:
-        rarest = int(np.bincount(labels.astype(np.intp), minlength=objective.outputs).min())
-    else:
-        return
-    if rarest < LEAST_EXCEPTIONS:
-        what = "a count above 0" if objective.takes_counts else "the rarest class"
-        rows = "training rows" if split.fold is None else "rows of a fold"
-        site.log.flag(
-            f"Under {LEAST_EXCEPTIONS} {rows} have {what}, so a host could find them from "
-            "its gradient. Bring more such rows, or merge rare classes."
-        )
+def _rare_groups(objective: Objective, rows: Rows) -> Iterator[tuple[str, int]]:
+    """The customers that stand out in the first residuals. Rows without weight do not."""
+    labels, counts = rows.labels, rows.weights is None or rows.weights > 0
+    groups = {"a label other than the usual one": _exceptions(labels)}
+    if objective.classes:
+        groups = {
+            f"the label {quote(name)}": labels == at for at, name in enumerate(objective.classes)
+        }
+    for what, is_in in groups.items():
+        members = np.flatnonzero(is_in & counts)
+        yield what, rows.take(members).count_customers() if rows.is_joined else len(members)
+
+
+def check_rare_labels(
+    site: Site, objective: Objective, split: Split, batches: Sequence[Batch], columns: int
+) -> None:
+    """A host's first gradient is the sum of a class's rows, and a sum of few can be solved.
+
+    By compressed sensing, it finds k of n rows once it has about k·ln(n/k) `columns`.
+    """
+    sums = [split.train if isinstance(at, slice) else split.train.take(at) for at in batches]
+    where = "training rows" if len(sums) == 1 else "rows of a batch"
+    places = [(where, rows) for rows in sums] + [("rows of a fold", split.validation)] * bool(
+        split.fold
+    )
+    for where, rows in places:
+        for what, count in _rare_groups(objective, rows):
+            is_sparse = (
+                0 < 2 * count <= len(rows) and count * math.log(len(rows) / count) <= columns
+            )
+            if 0 < count < LEAST_EXCEPTIONS or is_sparse:
+                whose = " customers among the" if rows.is_joined else " of the"
+                text = (
+                    f"Only {count}{whose} {len(rows):,} {where} have {what}, so a host could find "
+                    "them from its gradient. Bring more such rows, merge rare classes"
+                )
+                text += ", have the hosts drop columns" if count >= LEAST_EXCEPTIONS else ""
+                text += "" if where == "training rows" else f", use {_sum_and_cure(site)[1]}"
+                if not site.job.accept_label_leakage:
+                    raise InputError(f"{text}, or set `accept_label_leakage: true`.")
+                site.log.flag(f"{text}, or train trees.")
+                return
 
 
 def shows_scores(batch_rows: int, guest_columns: int) -> bool:

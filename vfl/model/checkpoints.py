@@ -97,6 +97,8 @@ class Header(BaseModel, frozen=True):
     agreed: dict[str, Any]
     digest: str
     reading: RecordedReading
+    # Agreed keys that a job may also leave out, since their value may have been a default.
+    may_be_unset: list[str] = []
 
 
 class Checkpoint(NamedTuple):
@@ -174,7 +176,8 @@ class Checkpoints:
         return found
 
     def _require_unchanged(self, header: Header) -> None:
-        then, now = header.agreed, self._agreed
+        now = self._agreed
+        then = header.agreed | {key: None for key in header.may_be_unset if now.get(key) is None}
         if changed := [f"`{key}`" for key in then | now if then.get(key) != now.get(key)]:
             verb, them = ("has", "it") if len(changed) == 1 else ("have", "them")
             raise InputError(

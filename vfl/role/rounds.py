@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 from vfl.model.parts import ModelPart
 from vfl.model.state import S, State, Values, restore
@@ -9,6 +10,7 @@ from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.messages import Message, Route
 
+T = TypeVar("T", bound=State)
 _TO_OTHERS = Route(("guest",), ("host", "coordinator"))
 READY = Message[None]("ready", _TO_OTHERS.back(), Json(None), "That it is set up.", reveals=None)
 START = Message[None]("start", _TO_OTHERS, Json(None), "That the rounds begin.", reveals=None)
@@ -44,6 +46,10 @@ class Rounds:
         """The state that the role passed to `end`, unless the run is new."""
         return None if self.start.values is None else restore(kind, self.start.values)
 
+    def restore_either(self, first: type[S], second: type[T]) -> S | T | None:
+        """For a role that has two kinds of state, with different fields."""
+        return self.restore(cast("type[S | T]", first | second))
+
     def exchange_start_signal(self) -> None:
         """The rounds begin together, once every party is set up."""
         party = self._party
@@ -68,4 +74,6 @@ class Rounds:
         self._finished = stop
         if self._save is not None:
             self._save(self.done, stop, state)
-        self._party.log.emit({"round": self.done, "rounds": self._party.job.params.rounds})
+        params = self._party.job.params
+        planned = None if params.is_open_ended else params.rounds
+        self._party.log.emit({"round": self.done, "rounds": planned})

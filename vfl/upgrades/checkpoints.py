@@ -38,6 +38,7 @@ def upgrade(header: Json, values: Json, has_checksum: bool) -> Upgraded | None:
             "format": 3,
             "finished": values["finished"],
             "agreed": _with_all_keys(header["agreed"]),
+            "may_be_unset": _unset_keys(header["agreed"]),
             "reading": {"kinds": {}, "positive": None},
         }
         values = _by_role(header["agreed"]["protocol"], values)
@@ -50,6 +51,12 @@ def _with_all_keys(agreed: Json) -> Json:
         return usual | {"params.partitions": "shown"} | agreed
     l1 = agreed.get("params.l1") or 0.0
     return usual | {"params.objective": "binary"} | agreed | {"params.l1": l1}
+
+
+def _unset_keys(agreed: Json) -> list[str]:
+    """A linear job that did not name `epochs` had 30 or 60."""
+    is_uneven = agreed.get("params.objective") in ("poisson", "multiclass")
+    return ["params.epochs"] if agreed.get("params.epochs") == (60 if is_uneven else 30) else []
 
 
 def _by_role(protocol: str, old: Json) -> Json:
@@ -80,7 +87,7 @@ def _weights(old: Json) -> Json:
     """The optimiser's revision 1 left out the columns of one number and gaps."""
     names = ("steps", "weights", "point", "moments")
     weights = {f"weights.optimizer.{name}": old[name] for name in names}
-    return weights | {"weights.has_gap_features": old.get("revision", 1) > 1}
+    return weights | {"weights.has_gap_features": old.get("revision", 1) > 1, "weights.clip": 8.0}
 
 
 def _tree_guest(old: Json) -> Json:

@@ -23,7 +23,10 @@ def upgrade(content: dict[str, Any]) -> dict[str, Any]:
     if content["format"] == 2:
         fields = {key: value for key, value in content.items() if key != "sha256"}
         if content.get("sha256") == checksum(fields):
-            content = _with_neutral_gaps(fields) | {"format": 3}
+            if fields["protocol"] in ("hetero_lr", "vflwc"):
+                content = _linear(fields, is_guest=fields["target"] is not None) | {"format": 3}
+            else:
+                content = _with_neutral_gaps(fields) | {"format": 3}
             content["sha256"] = checksum(content)
     return content
 
@@ -53,3 +56,22 @@ def _with_neutral_gaps(fields: dict[str, Any]) -> dict[str, Any]:
             if rule["column"] in whole:
                 rule["is_gap_neutral"] = True
     return fields
+
+
+def _linear(part: dict[str, Any], is_guest: bool) -> dict[str, Any]:
+    """Such models were fitted to features that were rounded, and cut off at 8 deviations."""
+    profile = part.get("profile") or {"columns": {}}
+    features, knows_gaps = part["model"]["features"], {}
+    for name in {each["column"] for each in features if each["category"] is not None}:
+        shares = {each["category"]: each["mean"] for each in features if each["column"] == name}
+        if name in profile["columns"]:
+            knows_gaps[name] = profile["columns"][name]["counts"][-1] > 0
+        else:
+            # A host may have dropped the feature of a few gaps, and then the others lack some rows.
+            knows_gaps[name] = "" in shares or (not is_guest and sum(shares.values()) < 1 - 1e-9)
+    model = part["model"] | {
+        "features": [f | {"knows_gaps": knows_gaps.get(f["column"], True)} for f in features],
+        "precision": {"score_bits": 8, "rounds_features": True, "clip": 8.0},
+    }
+    alone = part.get("guest_only")
+    return part | {"model": model} | ({"guest_only": _linear(alone, True)} if alone else {})

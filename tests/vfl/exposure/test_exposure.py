@@ -65,9 +65,9 @@ def test_vflwc_shows_a_hosts_columns_and_warns_the_host(tmp_path):
     assert ("coordinator: false" in heard["host1"], "R²" in heard["bank"]) == (True, False)
 
 
-def test_hetero_lr_shows_only_what_the_final_score_holds(tmp_path):
+def test_hetero_lr_with_epochs_shows_only_what_the_final_score_holds(tmp_path):
     frame = customers(1500, 12)
-    done = run(split_job(frame, "hetero_lr", **ALL_ROWS), tmp_path)
+    done = run(split_job(frame, "hetero_lr", params={"epochs": 10}, **ALL_ROWS), tmp_path)
     [(_, payload)] = attacks.packets(done, "host1", "bank", "final scores")
     final = np.frombuffer(payload, "<i8")
     assert labels_of(done) == pytest.approx(roc_auc_score(frame.y, final))
@@ -244,13 +244,12 @@ def test_linear_models_on_public_data(tmp_path, data_dir, name, protocol):
     ordered, ours = train.sort_values("id", key=lambda ids: ids.astype(str)), columns_of(done)
     [(_, final)] = attacks.packets(done, "host1", "bank", "final scores")
     told = [np.frombuffer(final, "<i8")[: len(train)]]
-    if protocol == "vflwc":
-        told += list(attacks.scores_sent_by(done, "host1"))
-    reached = attacks.recover_columns(told, ordered[hosts[0]].select_dtypes("number"))
+    rounded = list(attacks.scores_sent_by(done, "host1", 1 / 256 if protocol == "vflwc" else 1 / 4))
+    reached = attacks.recover_columns(told + rounded, ordered[hosts[0]].select_dtypes("number"))
     print(
         f"\n{name}, {protocol}: AUC {done.validation['auc']:.4f}, labels {labels_of(done):.3f},",
         f"median R² {np.median(list(ours.values())):.2f}, highest {max(ours.values()):.2f}",
         f"(the test's median of the numeric columns {np.median(list(reached.values())):.2f})",
     )
-    assert labels_of(done) >= max(roc_auc_score(ordered.y, each) for each in told) - 0.02
+    assert labels_of(done) >= max(roc_auc_score(ordered.y, each) for each in told + rounded) - 0.02
     assert all(ours[column] >= r2 - 0.02 for column, r2 in reached.items()), (ours, reached)

@@ -5,12 +5,13 @@ import pytest
 
 from fastahe import plugin
 from tests.jobs import PAIR, claims, customers, split_job
-from tests.marks import long
+from tests.marks import long, slow
 from tests.privacy.wire import payloads
 from tests.running import run
 from vfl import InputError, RunError
 from vfl.data import shards
-from vfl.linear.features import CLIP, RESIDUAL_BOUND
+from vfl.linear.features import RESIDUAL_BOUND
+from vfl.linear.side import USUAL_BOUND
 from vfl.role import round_keys
 from vfl.run.loading import load_job
 
@@ -38,6 +39,14 @@ CASES = {
         FRAME.assign(y=np.exp(3 * FRAME.x4)),
     ),
     "no coordinator": (PAIR, 1, EPOCHS, FRAME),
+    "vflwc, until converged": ("vflwc", 1, {}, FRAME),
+    "hetero_lr, until converged": ("hetero_lr", 2, {"scale_pos_weight": 3}, FRAME),
+    "no coordinator, a long tail": (
+        PAIR,
+        1,
+        {"objective": "regression"},
+        FRAME.assign(x4=np.exp(4 * FRAME.x4), y=np.exp(4 * FRAME.x4) + FRAME.x0),
+    ),
 }
 
 
@@ -53,7 +62,7 @@ def renewing(monkeypatch):
     monkeypatch.setattr(shards, "ROWS", 150)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [*list(CASES)[:-3], *slow(*list(CASES)[-3:])])
 def test_the_scores_are_those_of_elgamal(folder, renewing, case):
     ours, theirs = (run(job_of(case, backend=name), folder()) for name in ("bfv", "elgamal"))
     assert ours.scores_file.read_bytes() == theirs.scores_file.read_bytes()
@@ -112,7 +121,7 @@ def test_what_it_cannot_do_is_refused_when_the_job_is_read(
 
 @pytest.mark.parametrize("case", ["vflwc, three hosts", "no coordinator"])
 def test_too_many_rows_for_one_sum_are_refused_before_the_first_round(folder, monkeypatch, case):
-    backend, worst_row = plugin.find("bfv"), CLIP * RESIDUAL_BOUND
+    backend, worst_row = plugin.find("bfv"), USUAL_BOUND * RESIDUAL_BOUND
     assert backend.worst_case_limit // worst_row == 2**24 - 1
     monkeypatch.setattr(backend, "worst_case_limit", 250 * worst_row)
     with pytest.raises(InputError, match=r"'bfv' can sum 250 rows.*batch_size"):

@@ -1,4 +1,4 @@
-"""A run that stops far from the optimum says so, and a sound one says nothing."""
+"""A run that stops far from the optimum fails or says so, and a sound one says nothing."""
 
 import re
 
@@ -8,7 +8,9 @@ import pytest
 from tests.jobs import LOGISTIC, customers, holdout, split_job
 from tests.optimum import optimum
 from tests.running import ROOT, run
-from vfl.linear.diagnosis import _fall_to_come
+from vfl import InputError, RunError
+from vfl.linear import params as linear_params
+from vfl.linear.convergence import fall_to_come
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
 
@@ -18,9 +20,21 @@ def complaints(result):
 
 
 def follow(cure, params):
-    dropped = re.findall(r"without `params\.(\w+)`", cure)
-    epochs = int(re.search(r"`params\.epochs: (\d+)`", cure)[1])
-    return {key: value for key, value in params.items() if key not in dropped} | {"epochs": epochs}
+    dropped = re.findall(r"`params\.(\w+)`", cure.partition("without")[2])
+    return {key: value for key, value in params.items() if key not in dropped}
+
+
+@pytest.mark.parametrize(
+    ("protocol", "params"),
+    [("vflwc", {}), ("hetero_lr", {}), ("vflwc", {"optimizer": "sgd", "learning_rate": 0.01})],
+)
+def test_without_epochs_a_run_that_stops_short_leaves_no_model(
+    tmp_path, monkeypatch, protocol, params
+):
+    monkeypatch.setattr(linear_params, "MOST_EPOCHS", 3)
+    with pytest.raises(RunError, match=r"has not converged.*`params\."):
+        run(split_job(customers(), protocol, backend="plain", params=params), tmp_path)
+    assert not (tmp_path / "bank" / "model.json").exists()
 
 
 @pytest.mark.full
@@ -29,9 +43,9 @@ def follow(cure, params):
     [
         ("hetero_lr", {"epochs": 1}),
         ("vflwc", {"epochs": 2}),
-        ("hetero_lr", {"optimizer": "adam", "learning_rate": 0.003}),
-        ("vflwc", {"optimizer": "sgd", "learning_rate": 30}),
-        ("vflwc", {"optimizer": "sgd", "learning_rate": 1e-6}),
+        ("hetero_lr", {"optimizer": "adam", "learning_rate": 0.003, "epochs": 30}),
+        ("vflwc", {"optimizer": "sgd", "learning_rate": 30, "epochs": 30}),
+        ("vflwc", {"optimizer": "sgd", "learning_rate": 1e-6, "epochs": 30}),
         ("hetero_lr", {"optimizer": "sgd", "batch_size": 400, "epochs": 4}),
         ("vflwc", {"learning_rate": 0.02, "tol": 0.05}),
     ],
@@ -55,21 +69,22 @@ def test_many_hosts_with_correlated_columns(folder):
     frame[columns] += random.normal(size=(2500, 1)) * 4
     train, validation = holdout(frame)
     job = split_job(train, "vflwc", 11, validation, backend="plain")
-    best, short = optimum("vflwc", train, validation), run(job, folder())
-    [warning] = complaints(short)
-    cured = run(job | {"params": follow(warning, {})}, folder())
-    assert complaints(cured) == []
-    before, after = (np.abs(each.scores.score - best).mean() for each in (short, cured))
-    assert after < before / 3
+    assert (
+        np.abs(run(job, folder()).scores.score - optimum("vflwc", train, validation)).mean() < 0.002
+    )
 
 
-@pytest.mark.parametrize("protocol", LOGISTIC)
-def test_weights_that_rounding_loses_are_flagged(folder, protocol):
-    frame = customers(1000).assign(w=np.where(np.arange(1000) < 4, 1e6, 1))
-    [warning] = complaints(run(split_job(frame, protocol, backend="plain"), folder()))
-    assert "Cap the weights at 500 times their median" in warning
-    capped = split_job(frame.assign(w=frame.w.clip(upper=500)), protocol, backend="plain")
-    assert not any("rounding" in each for each in complaints(run(capped, folder())))
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"w": np.where(np.arange(300) < 4, 1e6, 1)}, "row weights are so heavy"),
+        ({"x3": np.append(1e9, np.linspace(0, 1, 299))}, "values of the column 'x3' lie so far"),
+    ],
+)
+def test_fixed_steps_refuse_what_they_would_round_away(tmp_path, change, words):
+    job = split_job(customers().assign(**change), "vflwc", backend="plain", params={"epochs": 5})
+    with pytest.raises(InputError, match=rf"{words}.*without `params.epochs`"):
+        run(job | {"validation_fraction": 0}, tmp_path)
 
 
 @pytest.mark.parametrize("protocol", LOGISTIC)
@@ -91,5 +106,5 @@ def test_the_quickstart_is_quiet(tmp_path):
 
 
 def test_a_geometric_fall_is_continued_exactly_and_a_swing_is_not():
-    assert _fall_to_come([0.3 + 0.9**at for at in range(31)]) == pytest.approx(0.9**30)
-    assert _fall_to_come([0.7, 0.4, 0.5, 0.4, 0.49, 0.4, 0.48]) == 0
+    assert fall_to_come([0.3 + 0.9**at for at in range(31)]) == pytest.approx(0.9**30)
+    assert fall_to_come([0.7, 0.4, 0.5, 0.4, 0.49, 0.4, 0.48]) == 0

@@ -372,23 +372,11 @@ def test_scoring_needs_the_offset_whatever_the_job_says(folder):
         )
 
 
-def test_a_class_that_a_host_could_find_is_warned_of(folder):
-    frame = grades(300)
-    for rare, is_told in ((5, True), (40, False)):
-        labels = frame.y.mask(frame.index < rare, 9)
-        done = run(
-            job_of(frame.assign(y=labels), "vflwc", "multiclass", 1, {"epochs": 2}), folder()
-        )
-        assert ("have the rarest class" in done.said("warning")) == is_told
-
-
 @pytest.mark.parametrize("weight", [0, 1e-9])
-def test_a_far_target_without_weight_does_no_harm_in_silence(folder, weight):
+def test_a_far_target_without_weight_does_no_harm(folder, weight):
     frame = amounts(400).assign(w=1.0)
     frame.loc[1, ["y", "w"]] = 1e5, weight
-    done = run(job_of(frame, "vflwc", "regression", 1), folder())
-    assert (done.validation["rmse"] < 1.2) == (weight == 0)
-    assert ("rounding blurs those of the others" in done.said("warning")) == (weight > 0)
+    assert run(job_of(frame, "vflwc", "regression", 1), folder()).validation["rmse"] < 1.2
 
 
 def test_a_hosts_penalty_has_too_few_digits_to_give_the_counts_away(folder):

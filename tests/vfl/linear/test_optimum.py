@@ -16,7 +16,7 @@ pytestmark = [
 
 
 def with_codes():
-    """Most of the codes are so rare that their standardised dummies are clipped."""
+    """Most of the codes are so rare that their standardised dummies pass 8 deviations."""
     frame = customers(2000, 2)
     return holdout(frame.assign(code=[f"kind{at % 101}" for at in range(2000)]))
 
@@ -49,7 +49,7 @@ def test_l2_restrains_rare_categories(tmp_path, protocol, owner, params, toleran
     train, validation = with_codes()
     theirs = ["x1", "code"] if owner == "host" else ["x1"]
     job = split_job(train, protocol, [theirs], validation, backend="plain", params=params)
-    expected = optimum(protocol, train, validation, params.get("l2", 1))
+    expected = optimum(protocol, train, validation, params)
     assert distance(run(job, tmp_path), expected) < tolerance
 
 
@@ -59,9 +59,10 @@ def test_a_few_heavy_rows_do_not_stall_training(tmp_path, protocol, params, tole
     train, validation = with_heavy_rows()
     job = split_job(train, protocol, 1, validation, backend="plain", params=params)
     result = run(job, tmp_path)
-    assert distance(result, optimum(protocol, train, validation)) < tolerance
+    assert distance(result, optimum(protocol, train, validation, params)) < tolerance
     assert complaints(result) == []
-    assert ("Taylor loss may rank worse" in result.said("warning")) == (protocol == "hetero_lr")
+    is_taylor = protocol == "hetero_lr" and bool(params)
+    assert ("Taylor loss may rank worse" in result.said("warning")) == is_taylor
 
 
 def test_the_guest_only_model_reaches_its_optimum_too(tmp_path, protocol):
@@ -71,7 +72,9 @@ def test_the_guest_only_model_reaches_its_optimum_too(tmp_path, protocol):
     result = run(split_job(train, protocol, [["x5"]], validation, backend="plain"), tmp_path)
     expected = optimum(protocol, train.drop(columns="x5"), validation.drop(columns="x5"))
     found = result.report["metrics"]["guest_only"]["logloss"]
-    assert found == pytest.approx(log_loss(validation.y, expected), abs=0.01)
+    assert found == pytest.approx(
+        log_loss(validation.y, expected, sample_weight=validation.w), abs=0.01
+    )
 
 
 @pytest.mark.parametrize(("theirs", "value"), [("flag", 1), ("x0", 0)])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -13,7 +13,7 @@ from tests.jobs import LOGISTIC, customers, features, holdout, public_frame, spl
 from tests.marks import long, slow
 from tests.running import run
 from vfl import InputError, RunError
-from vfl.linear import optimizers
+from vfl.linear import matrix
 
 pytestmark = [
     pytest.mark.parametrize("protocol", LOGISTIC),
@@ -49,9 +49,8 @@ def test_default_credit(tmp_path, protocol, data_dir):
     backend = "elgamal" if protocol == "vflwc" else "plain"
     result = assert_as_good(tmp_path, protocol, train, validation, [theirs], backend=backend)
     print(protocol, result.report["metrics"])
-    # The Taylor loss is least squares, which on the guest's skewed columns ranks less well.
-    alone = LogisticRegression() if protocol == "vflwc" else RidgeClassifier()
-    own, held = (features(part).drop(columns=theirs).clip(-8, 8) for part in (train, validation))
+    alone = LogisticRegression()
+    own, held = (features(part).drop(columns=theirs) for part in (train, validation))
     expected = roc_auc_score(validation.y, alone.fit(own, train.y).decision_function(held))
     assert result.report["metrics"]["guest_only"]["auc"] == pytest.approx(expected, abs=0.003)
 
@@ -126,7 +125,7 @@ def test_other_optimisers_and_mini_batches(tmp_path, protocol, params):
 
 
 def test_wide_tables_use_blocks(tmp_path, protocol, monkeypatch):
-    monkeypatch.setattr(optimizers, "_BLOCK", 3)
+    monkeypatch.setattr(matrix, "_BLOCK", 3)
     assert_as_good(tmp_path, protocol, *holdout(customers(2000, 16)), backend="plain")
 
 
