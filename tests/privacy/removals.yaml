@@ -87,15 +87,52 @@ re-randomising of HeteroLR's residuals:
   new: 'lambda d, bound: d._fresh.append(__import__("os").getpid()) or d.to_bytes(bound), array'
   test: tests/vfl/test_protocols.py::test_no_ciphertext_leaves_without_randomness_of_its_own[hetero_lr]
 fixed mini-batches:
-  file: vfl/linear/learner.py
-  old: "        return zip(self._batches, self._matrix.batches, strict=True)\n"
+  file: vfl/linear/side.py
+  old: "        self.batches = list(zip(batches, matrix.batches, strict=True))\n"
   new: |2
-            self._epoch = getattr(self, "_epoch", 0) + 1
-            order = self._site.random(9, self._epoch).permutation(len(self._split.train))
-            batches = [*map(np.sort, np.array_split(order, self.steps))]
-            matrix = FeatureMatrix(self._split.train, self._features, batches, self._site.is_guest)
-            return zip(batches, matrix.batches, strict=True)
+            class Shuffled(list):
+                def __iter__(self):
+                    drawn = [*map(np.sort, np.array_split(np.random.permutation(len(split.train)), len(self)))]
+                    anew = FeatureMatrix(split.train, features, drawn, precision, site.is_guest)
+                    return zip(drawn, anew.batches, strict=True)
+
+            self.batches = Shuffled(batches)
   test: tests/privacy/test_linear.py::test_mini_batches_are_the_same_in_every_epoch
+refusal of rare labels:
+  file: vfl/linear/safeguards.py
+  old: if 0 < count < LEAST_EXCEPTIONS or is_sparse
+  new: if is_sparse and count > 9
+  test: tests/vfl/linear/test_safeguards.py::test_a_few_positives_are_refused_before_any_gradient
+refusal of labels that are sparse for a host's columns:
+  file: vfl/linear/safeguards.py
+  old: LEAST_EXCEPTIONS or is_sparse
+  new: LEAST_EXCEPTIONS
+  test: tests/vfl/linear/test_safeguards.py::test_so_is_any_other_group_that_a_host_could_solve_for
+dropping of columns that differ in a few rows:
+  file: vfl/linear/safeguards.py
+  old: matrix.drop(telling_features(x, matrix.width, LEAST_EXCEPTIONS))
+  new: pass
+  test: tests/vfl/linear/test_safeguards.py::test_a_host_drops_a_column_that_differs_from_another_in_one_row_and_says_so
+rounding of a search's curvature:
+  file: vfl/linear/pilot.py
+  old: float(2.0 ** round(math.log2(max(number, 1e-100))))
+  new: float(2.0 ** round(math.log2(max(number, 1e-100)), 3))
+  test: tests/privacy/test_linear.py::test_a_search_tells_hosts_its_scales_only_to_a_power_of_two
+rounding of the scale that scale_pos_weight gives the weights:
+  file: vfl/linear/losses.py
+  old: scale = power_of_two_above(scale)
+  new: pass
+  test: tests/privacy/test_linear.py::test_a_search_tells_hosts_its_scales_only_to_a_power_of_two
+a coarse grid for HeteroLR's scores:
+  file: vfl/linear/hetero_lr_search.py
+  old: _FIRST_GRID = 1 / 4
+  new: _FIRST_GRID = 1 / 256
+  test: tests/privacy/test_linear.py::test_the_guest_sees_only_the_hosts_rough_sum_and_only_in_late_rounds
+a new mask for HeteroLR's scores in each round:
+  file: vfl/linear/hetero_lr_search.py
+  old: str(self._party.meter.round).encode()
+  new: b""
+  test: tests/privacy/test_linear.py::test_the_guest_sees_only_the_hosts_rough_sum_and_only_in_late_rounds
 refusal of small batches:
   file: vfl/linear/safeguards.py
   old: LEAST_RATIO = 8
