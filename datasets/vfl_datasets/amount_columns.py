@@ -1,5 +1,6 @@
 """A column with text in it, as numbers in one unit. A workbook's numbers keep their values."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -56,9 +57,11 @@ def read_amounts(
 
 
 def _are_few_names(written: Written) -> bool:
-    """Like 4K and 8K, or 401k and 403b."""
+    """Like 4K and 8K, or 401k and 403b, but not 500K and 2M."""
     is_name = mask(pc.match_substring_regex(written.texts[: _FEW_NAMES + 1], r"^(\d+[A-Za-z])?$"))
-    return len(is_name) <= _FEW_NAMES and bool(is_name.all())
+    if len(is_name) > _FEW_NAMES or not is_name.all():
+        return False
+    return not re.fullmatch(r"(?i)(?=.*\d{3}k)(?=.*m)[\dkm ]+", " ".join(written.texts.to_pylist()))
 
 
 def _read_durations(written: Written, unit: str | None) -> Measured | None:
@@ -88,7 +91,9 @@ def _require_durations(
 
 
 def _in_full(texts: pa.Array, rules: Scale) -> pa.Array:
-    if rules.at_face_value or not multiples.are_among(texts):
+    if rules.at_face_value or not pc.any(pc.match_substring_regex(texts, r"\pL")).as_py():
+        return texts
+    if not multiples.are_among(texts := multiples.with_words(texts, rules.has_multiples)):
         return texts
     may_have_letters = not rules.unit or is_currency(rules.unit)
     letters = rules.has_multiples or (may_have_letters and multiples.letters_are_multiples(texts))
@@ -149,7 +154,9 @@ class _AmountColumn:
                 f"({', '.join(self._used)}). Convert them to one, or list the column under "
                 "`categorical`."
             )
-            if not self._rules.at_face_value:
+            # In a small table, a few names like 2A and 3B need not repeat.
+            is_few = maybe_names and len(written.texts) <= _FEW_NAMES
+            if not (self._rules.at_face_value or is_few):
                 raise DataError(problem)
         return False
 
@@ -178,11 +185,14 @@ class _AmountColumn:
         return Measured(values, replace(scale, float32=False))
 
     def _check_bare_percent(self, values: Floats, warn: Warn) -> None:
-        """0.07 fits among 5% and 9% as a fraction. 7 and 0.7 do not."""
+        """0.07 fits among 5% and 9% as a fraction, and only so. 7 and 0.7 do not."""
         sizes, is_bare = np.abs(values), self._units == 0
         doubtful = is_bare & (sizes > 1)
         if not self._rules.at_face_value:
-            doubtful |= is_bare & ~self._typed & (sizes > 2 * sizes[~is_bare].max())
+            marked = sizes[~is_bare]
+            least = marked[marked > 0].min(initial=1)
+            is_unclear = (sizes > 2 * marked.max()) | (sizes / 100 >= least)
+            doubtful |= is_bare & ~self._typed & is_unclear
         if not doubtful.any():
             return
         row = int(doubtful.argmax())

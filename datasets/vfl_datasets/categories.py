@@ -18,6 +18,15 @@ from vfl_datasets import cells
 from vfl_datasets.spellings import Spellings
 from vfl_datasets.table import Table, plain_text
 
+# Before a number, these make it an amount and no name.
+_MEASURES = re.compile(
+    r"(?i)(about|approx\w*|around|ca|circa|etwa|environ|over|under|above|below|up to"
+    r"|(less|more) than|max|min|age|aged|score|amount|days?|weeks?|months?|years?)[ .:=]*0"
+)
+# Like 5 ft 11 in, 5'11" or 24/02, of which even so few are no list of choices.
+_COMPOUND = re.compile(r"""(0 ?([a-z]{2,}|['"′″])[ .,]*){2,}|0 ?(ft|') ?0|0/0""")
+_FEW_COMPOUNDS = 20
+
 
 @dataclass(frozen=True)
 class Categories:
@@ -76,18 +85,21 @@ def _shortest(name: str, is_number: bool) -> str:
 def are_mostly_digits(found: Categories) -> bool:
     """Whether a column has many texts like A123, 5 ft 11 or about 1200, which may be amounts.
 
-    A word with a running number, like Branch 12, is a name.
+    A word with a number, like Branch 12 or store_4711, is a name.
     """
     count = len(found.names)
-    if count <= cells.CHOICES:
-        return False
     shapes = [re.sub(r"\d+", "0", name) for name in found.names]
+    if count <= cells.CHOICES:
+        compounds = sum(_COMPOUND.fullmatch(shape) is not None for shape in shapes)
+        return compounds > max(_FEW_COMPOUNDS, count / 2)
     has_few_shapes = 5 * len(set(shapes)) <= count
 
     def is_like_a_number(name: str, shape: str) -> bool:
         digits = sum(map(str.isdigit, name))
-        if 2 * digits > sum(map(str.isalnum, name)):
+        if 2 * digits > sum(map(str.isalnum, name)) or _MEASURES.match(shape):
             return True
+        if re.fullmatch(r"[A-Z][^\d]{3,}0|[^\d]{3,}_0", shape):
+            return False
         is_running = digits <= len(str(count)) and not re.search(r"^\W*0|0.+0", shape)
         return has_few_shapes and not is_running
 
@@ -107,6 +119,8 @@ def read_categories(
     table: Table, name: str, known: Spellings | None = None, *, none_is_a_name: bool = False
 ) -> Categories:
     """One category for all its spellings: the `known` one, or else the most common."""
+    if table.at_face_value:
+        return read_at_face_value(table, name, none_is_a_name)
     found = read_spellings(table, name, none_is_a_name)
     rows = found.rows_by_name()
     return found.respelt((known or Spellings.none_yet(rows)).learn(rows)[0])
@@ -121,8 +135,8 @@ def read_spellings(table: Table, name: str, none_is_a_name: bool = False) -> Cat
     return _read(table, texts, partial(_shortest, is_number=is_number), none_is_a_name)
 
 
-def read_at_face_value(table: Table, name: str) -> Categories:
-    return _read(table, cells.text(table, name), canonical, none_is_a_name=False)
+def read_at_face_value(table: Table, name: str, none_is_a_name: bool = False) -> Categories:
+    return _read(table, cells.text(table, name), canonical, none_is_a_name)
 
 
 def _read(

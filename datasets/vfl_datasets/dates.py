@@ -32,6 +32,8 @@ from vfl_datasets.table import Stored, Table
 _SAMPLE = 50
 # So many different values do not fit a form by chance.
 _FEWEST = 5
+# The years for which dates in digits need no second year beside them.
+_RECENT = range(2011, 2050)
 
 
 def guess_dates(
@@ -69,18 +71,29 @@ def in_digits(values: Floats, rules: Scale) -> Measured | None:
     # A number is its year times this, and the rest.
     year = 100 if largest < 1e6 else 10_000
     numbers, rows = np.unique(np.nan_to_num(values), return_inverse=True)
-    is_filled = (numbers != 0) & (numbers != 10_000 * year - 1)
+    # Warehouses write -1 or the first day of the year 1 for a date that is not known.
+    is_filled = ~np.isin(numbers, (-1, 0, 101 if year == 100 else 10_101, 10_000 * year - 1))
     filled = numbers[is_filled]
     if len(filled) < _FEWEST or ((filled < 1000 * year) | (filled % 100 > 31)).any():
         return None
-    # 200001 to 200012 may be running numbers.
-    if filled[-1] - filled[0] < 31:
-        return None
     days = np.full(len(numbers), np.nan)
     days[is_filled] = bare_numbers(pa.array(filled).cast(pa.string()), "date")
-    if np.isnan(days[is_filled]).any():
+    if np.isnan(days[is_filled]).any() or not _are_like_a_calendar(days[is_filled]):
         return None
     return Measured(days[rows], replace(rules, kind="date"))
+
+
+def _are_like_a_calendar(days: Floats) -> bool:
+    """Codes like 220301 fit the form too, and so do running numbers like 200001 to 200012."""
+    years = short_years.years_of(days)
+    is_near = (years > 1900) & (years < 2099)
+    if is_near.sum() < _FEWEST:
+        return False
+    years, months = years[is_near], np.unique(short_years.months_of(days[is_near]))
+    if years.min() == years.max():
+        return bool(years[0] in _RECENT)
+    # A code's middle counts from 1 again in each group, and never gets to the end of a year.
+    return not 1 < len(months) == months[-1] < 10
 
 
 def read_dates(table: Table, name: str, trained: Scale, warn: Warn) -> Measured:

@@ -21,7 +21,7 @@ _SECONDS = {
 _UNITS = {
     word: unit
     for unit, words in {
-        "year": "y yr year j jahr jahre jahren an année año ano anno anni jaar jaren 年",
+        "year": "y yr year jahr jahre jahren an année año ano anno anni jaar jaren 年",
         "month": "mo mon mos mth mnth month monat monate monaten mois mes mês meses mese mesi "
         "maand maanden mnd 个月 ヶ月 か月",
         "week": "w wk week woche wochen semaine semana settimana settimane weken",
@@ -33,12 +33,15 @@ _UNITS = {
     for stem in words.split()
     for word in (stem, f"{stem}s" if len(stem) > 1 else stem)
 }
-# What m stands for, in a column that is counted in each unit.
-_M = dict.fromkeys(("year", "month"), "month") | dict.fromkeys(
-    ("hour", "minute", "second"), "minute"
-)
+# What these letters stand for, in a column that is counted in each unit. French days and Dutch
+# years are both j.
+_LETTERS = {
+    **{unit: {"m": "month"} for unit in ("year", "month")},
+    **{unit: {"j": "day"} for unit in ("week", "day")},
+    **{unit: {"m": "minute", "j": "day"} for unit in ("hour", "minute", "second")},
+}
 _PART = r"(\d{1,9}(?:[.,]\d\d?)?) ?([^\W\d_]+)(?:\(s\))?\.?"
-_WHOLE = re.compile(rf"-?{_PART}(?:[ ,:-]*(?:(?:and|und|et|y|e|en|&) )?{_PART}){{0,6}}")
+_WHOLE = re.compile(rf"-?{_PART}(?:[ ,:/-]*(?:(?:and|und|et|y|e|en|&) )?{_PART}){{0,6}}")
 
 
 def unit_named(word: str | None) -> str | None:
@@ -46,21 +49,27 @@ def unit_named(word: str | None) -> str | None:
 
 
 def _parts(text: str) -> list[tuple[str, str]]:
-    """Each number with its unit, or with m where nothing in the text tells which that is."""
-    text = text.lower()
+    """Each number with its unit, or with m or j where nothing in the text tells which that is."""
+    text = re.sub(r" (ago|old)$", "", re.sub(r"(?<![^\d ])J\b", "y", text).lower())
     if iso := re.fullmatch(r"p([\d.,ymwd]*)(?:t([\d.,hms]+))?", text):
         text = iso[1].replace("m", "mo") + (iso[2] or "").replace("m", "min")
     if not _WHOLE.fullmatch(text):
         return []
     parts = [(number, _UNITS.get(word, word)) for number, word in re.findall(_PART, text)]
     units = [unit for _, unit in parts]
-    if not {*units} <= {*_SECONDS, "m"}:
+    if not {*units} <= {*_SECONDS, "m", "j", "a"}:
         return []
     if len(parts) == 1:
-        return parts
+        return [] if units == ["a"] else parts
+    starts_with_years = units[0] in ("j", "a") and units[1] in ("m", "month")
+    if starts_with_years:
+        units[0] = "year"
+    if "a" in units:
+        return []
+    units = ["day" if unit == "j" else unit for unit in units]
     is_month = units[0] == "year" or (units[0] == "m" and units[1] in ("week", "day"))
     m = "month" if is_month else "minute"
-    parts = [(number, m if unit == "m" else unit) for number, unit in parts]
+    parts = [(part[0], m if unit == "m" else unit) for part, unit in zip(parts, units, strict=True)]
     lengths = [_SECONDS[unit] for _, unit in parts]
     return parts if lengths == sorted(set(lengths), reverse=True) else []
 
@@ -74,12 +83,12 @@ def read_durations(texts: Sequence[str], unit: str | None) -> tuple[Floats, str]
     used = {each for own in parts for _, each in own}
     if not used:
         return None
-    if unit is None and len(used) == 1 and used != {"m"}:
+    if unit is None and len(used) == 1 and used <= {*_SECONDS}:
         [unit] = used
     elif unit is None:
         has_clock = not used.isdisjoint(("hour", "minute", "second"))
         unit = "month" if used & {"year", "month"} else "minute" if has_clock else "day"
-    seconds = _SECONDS | ({"m": _SECONDS[_M[unit]]} if unit in _M else {})
+    seconds = _SECONDS | {letter: _SECONDS[own] for letter, own in _LETTERS[unit].items()}
     values = np.full(len(texts), np.nan)
     for at, own in enumerate(parts):
         if own and all(each in seconds for _, each in own):

@@ -53,6 +53,8 @@ def _whole_floats(table: Table, name: str) -> pa.Array:
     values = table.columns[name].to_numpy()
     gaps, exact_below = np.isnan(values), 2.0 ** (np.finfo(values.dtype).nmant + 1)
     if (wrong := ~gaps & ((values != np.rint(values)) | (np.abs(values) >= exact_below))).any():
+        if table.has_ids_as_written:
+            return pc.if_else(gaps, "", cells.text(table, name))
         row = int(wrong.argmax())
         problem = f"the id is the float {values[row]}, which may have lost digits."
         raise table.error(row, name, f"{problem} Export the ids as text or as integers.")
@@ -89,6 +91,8 @@ def read_id_part(table: Table, name: str, warn: Callable[[str], None]) -> pa.Arr
         raise table.lacks(int(empty[0]), name, f"the id is empty{more}")
     if (row := pc.index(pc.match_substring(part, SEPARATOR), True).as_py()) >= 0:
         raise table.error(row, name, "the id holds a control character. Mend the cell.")
+    if table.has_ids_as_written:
+        return part
     if pc.any(pc.match_substring_regex(part, r"[.,]0+$|[eE]\+")).as_py():
         part = _as_before_export(table, name, part)
     totals = pc.match_substring_regex(part, r"(?i)^(grand |sub-?)?totals?:?$")

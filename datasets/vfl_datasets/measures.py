@@ -14,7 +14,6 @@ from vfl_datasets.amount_columns import guess_amounts, is_optional, read_amounts
 from vfl_datasets.amounts import may_be_same
 from vfl_datasets.errors import DataError
 from vfl_datasets.moments import read_typed
-from vfl_datasets.parquet import ParquetColumns
 from vfl_datasets.scale import Floats, Measured, Scale, Warn
 from vfl_datasets.table import SAMPLE_ROWS, Stored, Table, fold
 
@@ -26,8 +25,6 @@ UNSETTLED = Scale(at_face_value=False)
 def guess_numbers(table: Table, name: str, warn: Warn, rules: Scale = UNSETTLED) -> Measured | None:
     """None if the column is one of categories."""
     cure = "Mend the cell, list it in `missing`, or list the column under `categorical`."
-    if counts := _periods_at_face_value(table, name, rules):
-        return counts
     if typed := read_typed(table, name, rules):
         return dates.without_placeholders(table, name, typed, warn)
     # A format like %Y%m%d makes dates of what would be numbers.
@@ -56,6 +53,8 @@ def read_numbers(
     table: Table, name: str, cure: str, warn: Warn, rules: Scale = UNSETTLED
 ) -> Measured:
     """Any cell that is neither a number nor missing is an error, which ends with `cure`."""
+    if table.at_face_value:
+        rules = replace(rules, at_face_value=True)
     rules = _with_percent(table, name, rules)
     rules = replace(rules, decimal=rules.decimal or table.trained_marks.get(name))
     found = _read_directly(table, name, rules)
@@ -74,8 +73,6 @@ def read_as_trained(table: Table, name: str, trained: Scale, warn: Warn) -> Meas
     if trained.kind != "number":
         found = dates.read_dates(table, name, trained, warn)
         return dates.without_placeholders(table, name, found, warn)
-    if counts := _periods_at_face_value(table, name, trained):
-        return counts
     stored = table.columns[name].type
     if trained.unit is None and pa.types.is_decimal(stored):
         # A model without a record of units has thresholds with Arrow's rounding.
@@ -138,15 +135,6 @@ def _checked(table: Table, name: str, found: Measured) -> Measured:
         problem = "the number is infinite or nearly so. Mend or empty the cell."
         raise table.error(int(huge.argmax()), name, problem)
     return Measured(values, found.scale)
-
-
-def _periods_at_face_value(table: Table, name: str, rules: Scale) -> Measured | None:
-    """The numbers that pandas stores, like 648 for 2024-01."""
-    if not rules.at_face_value or not isinstance(table.columns, ParquetColumns):
-        return None
-    if (counts := table.columns.period_counts(name)) is None:
-        return None
-    return _checked(table, name, Measured(counts.cast(pa.float64()).to_numpy(), Scale()))
 
 
 def _with_percent(table: Table, name: str, rules: Scale) -> Scale:

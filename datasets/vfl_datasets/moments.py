@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from vfl_datasets import short_years
 from vfl_datasets.cells import mask
-from vfl_datasets.parquet import ParquetColumns
 from vfl_datasets.scale import EPOCH, Floats, Mask, Measured, Scale, serial
 from vfl_datasets.table import Table, fold
 
@@ -264,8 +263,6 @@ def _read_days(texts: list[str], date_format: str | None, last_year: int) -> dic
 def read_typed(table: Table, name: str, rules: Scale) -> Measured | None:
     """None unless Arrow has the column as dates, times or durations."""
     column = table.columns[name]
-    if rules.at_face_value and isinstance(table.columns, ParquetColumns):
-        column = table.columns.wrapped_around(name)
     stored = column.type
     if pa.types.is_timestamp(stored) or pa.types.is_date(stored):
         moments = column.cast(pa.timestamp("us", getattr(stored, "tz", None)), safe=False)

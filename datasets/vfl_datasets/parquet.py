@@ -1,22 +1,31 @@
 """Parquet files and folders of parts, read a few columns at a time by whichever process asks."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from vfl_datasets import limits, periods, unpacking
+from vfl_datasets import limits, unpacking
 from vfl_datasets.errors import DataError, explaining
 from vfl_datasets.parts import Part, join, list_parts, starts_as_parquet
-from vfl_datasets.table import Table, fold, name_columns, require_distinct
+from vfl_datasets.table import (
+    Table,
+    fold,
+    is_saved_index,
+    is_unnamed,
+    name_columns,
+    require_distinct,
+)
 
 # Cells that are read at once. Each read parses every part's footer, which grows with the columns.
 CELLS_AT_ONCE = 1 << 22
 # Folders' names like 007, +7 and 7E2, which nobody writes for a number.
 _CODE = re.compile(r"[-+]?0\d[\d.]*|\+[\d.]+|\d+[eE]\d+")
+# But month=01 is padded only so that the folders sort.
+_CALENDAR = re.compile(r"(.*[\W_])?(month|mon|mm|week|day|dd|hour|hr|hh|minute|quarter)")
 
 
 def columns_at_once(rows: int) -> int:
@@ -26,6 +35,16 @@ def columns_at_once(rows: int) -> int:
 def is_parquet(path: Path) -> bool:
     """By its first bytes. Any folder counts."""
     return starts_as_parquet(path) or path.is_dir()
+
+
+def _are_codes(name: str, values: set[str]) -> bool:
+    """Whether these partitions would lose something as numbers, as 007 does, or 1.10 beside 1.1."""
+    if _CALENDAR.fullmatch(fold(name)) and all(
+        len(value) <= 2 for value in values if value.isdigit()
+    ):
+        return False
+    fractions = [value.rstrip("0") for value in values if re.fullmatch(r"\d+\.\d+", value)]
+    return any(map(_CODE.fullmatch, values)) or len(set(fractions)) < len(fractions)
 
 
 def _stamps(files: list[Path]) -> list[tuple[int, int]]:
@@ -43,14 +62,12 @@ def _too_large(sizes: dict[str, int], budget: int) -> dict[str, int]:
 class ParquetColumns(Mapping[str, pa.ChunkedArray]):
     """The union of the parts' columns. Its pickle holds no cells."""
 
-    def __init__(self, path: Path, files: list[Path], ids: Sequence[str]) -> None:
-        self._path = path
+    def __init__(self, path: Path, files: list[Path], ids: Sequence[str], as_stored: bool) -> None:
+        self._path, self._as_stored = path, as_stored
         self._stamps = _stamps(files)
         self._written: list[str] = []
         self.rows = 0
-        self.codes: set[str] = set()
-        self._periods: set[str] = set()
-        self._int96: set[str] = set()
+        partitions: dict[str, set[str]] = defaultdict(set)
         packed = sum(size for size, _ in self._stamps)
         sizes: Counter[str] = Counter()
         for file in files:
@@ -68,17 +85,9 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
             with explaining(file):
                 for name, size in unpacking.most_text(part).items():
                     sizes[common.get(name, name)] += size
-            self._periods |= {
-                common.get(name, name)
-                for name, field in part.fields.items()
-                if periods.has_plain_counts(field)
-            }
-            self._int96 |= {common.get(name, name) for name in part.int96}
-            self.codes |= {
-                common.get(name, name).strip()
-                for name, value in part.partitions.items()
-                if name not in part.fields and _CODE.fullmatch(value)
-            }
+            for name in part.partitions.keys() - part.fields.keys():
+                partitions[common.get(name, name).strip()].add(part.partitions[name])
+        self.codes = {name for name, values in partitions.items() if _are_codes(name, values)}
         # Only their use is refused, so that a job may drop them.
         self._too_large = self._find_too_large(files, dict(sizes), limits.most_unpacked(packed))
         # None for a column whose parts have no type in common.
@@ -103,13 +112,13 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
                         sizes[common[name]] += size
         return _too_large(sizes, budget)
 
-    def _read(self, names: list[str], as_stored: bool = False) -> list[pa.ChunkedArray | None]:
+    def _read(self, names: list[str]) -> list[pa.ChunkedArray | None]:
         pieces: dict[str, list[pa.ChunkedArray]] = {name: [] for name in names}
         files = list_parts(self._path)
         for file in files:
             part = Part(self._path, file)
             own = part.own_names(self._written)
-            found = part.read([own[name] for name in names if name in own], as_stored)
+            found = part.read([own[name] for name in names if name in own], self._as_stored)
             for name, column in pieces.items():
                 column.append(
                     found[own[name]] if name in own else pa.chunked_array([pa.nulls(part.rows)])
@@ -143,21 +152,6 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
             )
         return column
 
-    def period_counts(self, name: str) -> pa.ChunkedArray | None:
-        """A column of periods as the numbers that the file stores, or None for any other."""
-        counts = self._as_stored(name, self._periods)
-        return None if counts is None else counts.cast(pa.int64())
-
-    def wrapped_around(self, name: str) -> pa.ChunkedArray:
-        """The column, but with Spark's 9999-12-31 in 1816, as nanoseconds have it."""
-        return self._as_stored(name, self._int96) or self[name]
-
-    def _as_stored(self, name: str, among: set[str]) -> pa.ChunkedArray | None:
-        if (written := self._written[self._places[name]]) not in among:
-            return None
-        with explaining(self._path):
-            return self._read([written], as_stored=True)[0]
-
     def __getitem__(self, name: str) -> pa.ChunkedArray:
         return self._at(self._places[name])
 
@@ -174,10 +168,17 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
         return vars(self) | {"_recent": {}}
 
 
-def read_parquet(path: Path, ids: Sequence[str]) -> Table:
+def read_parquet(path: Path, ids: Sequence[str], at_face_value: bool) -> Table:
     files = list_parts(path)
     if not sum(map(starts_as_parquet, files)):
         raise DataError(f"{path} is a folder without Parquet parts. Name the file itself.")
-    columns = ParquetColumns(path, files, ids)
+    columns = ParquetColumns(path, files, ids, as_stored=at_face_value)
     rows = columns.rows if columns else 0
-    return Table(str(path), columns, rows, description="Parquet", codes=columns.codes)
+    strays = {
+        name: f"{path} has cells under no column name, which are called {name!r}. Delete them, "
+        f"give their column a name, or list {name!r} under `drop`."
+        for name in columns
+        if is_unnamed(name) and not is_saved_index(name)
+    }
+    codes = set() if at_face_value else columns.codes
+    return Table(str(path), columns, rows, description="Parquet", codes=codes, strays=strays)

@@ -17,6 +17,8 @@ from vfl_datasets.table import fold
 
 # These keep the files of deleted and replaced rows, and only their logs tell which those are.
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
+# That of a file which stands in for a data frame.
+FRAME_SUFFIX = ".frame"
 
 
 def starts_as_parquet(path: Path) -> bool:
@@ -106,13 +108,18 @@ class Part:
         return found
 
     def read(self, names: Sequence[str], as_stored: bool) -> dict[str, pa.ChunkedArray]:
-        """`as_stored` leaves periods as counts, and Spark's timestamps in nanoseconds."""
+        """`as_stored` makes no dates of periods, and leaves Spark's timestamps in nanoseconds."""
         flat = [name for name in names if name in self.fields and not _is_nested(self.fields[name])]
         with self.open("ns" if as_stored else "us", metadata=self.footer) as file:
             table = file.read(flat, use_threads=False)
         table.validate(full=True)
-        read = {name: table[name] if as_stored else self._meant(name, table[name]) for name in flat}
+        convert = self._as_stored if as_stored else self._meant
+        read = {name: convert(name, table[name]) for name in flat}
         return {name: read[name] if name in read else self._unread(name) for name in names}
+
+    def _as_stored(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        convert = periods.as_texts if self._path.suffix == FRAME_SUFFIX else periods.as_counts
+        return convert(column, self.fields[name])
 
     def _meant(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         if name not in self.int96:

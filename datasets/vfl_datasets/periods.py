@@ -31,10 +31,20 @@ def _frequency(field: pa.Field) -> str | None:
     return None
 
 
-def has_plain_counts(field: pa.Field) -> bool:
-    """Whether it has periods that no number stands for but their count. A year has its own."""
-    frequency = _FREQUENCY.fullmatch(_frequency(field) or "")
-    return frequency is not None and frequency["year"] in (None, "Q")
+def as_counts(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    """648 for 2024-01. Any other column stays as it is."""
+    return column if _frequency(field) is None else column.cast(pa.int64())
+
+
+def as_texts(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    """As a data frame shows its periods. Any other column stays as it is."""
+    if (frequency := _frequency(field)) is None:
+        return column
+    import pandas as pd
+
+    counts = column.cast(pa.int64())
+    found = pd.PeriodIndex.from_ordinals(counts.fill_null(0).to_numpy(), freq=frequency)
+    return pc.if_else(counts.is_null(), None, pa.array(list(found.astype(str)), pa.string()))
 
 
 def _starts(counts: NDArray[np.int64], frequency: re.Match[str]) -> NDArray[np.datetime64]:

@@ -17,12 +17,18 @@ def read_table(path: Path, form: FileForm, expected: Sequence[str] = ()) -> Tabl
     """`expected` are the names of the id columns, which help to find the header."""
     with explaining(path):
         if is_parquet(path):
-            table = read_parquet(path, expected)
+            table = read_parquet(path, expected, form.at_face_value)
         else:
             table = _read_whole(path, form, expected)
     if not len(table):
         raise DataError(f"{path} has no rows below its header. Export it again.")
-    return replace(table, decimal=form.decimal, missing=form.missing, date_format=form.date_format)
+    return replace(
+        table,
+        decimal=form.decimal,
+        missing=form.missing,
+        date_format=form.date_format,
+        at_face_value=form.at_face_value,
+    )
 
 
 def _read_whole(path: Path, form: FileForm, expected: Sequence[str]) -> Table:

@@ -23,6 +23,10 @@ def years_of(serials: Floats) -> NDArray[np.int64]:
     return np.asarray(_dates(serials).astype("datetime64[Y]").astype(np.int64) + 1970)
 
 
+def months_of(serials: Floats) -> NDArray[np.int64]:
+    return np.asarray(_dates(serials).astype("datetime64[M]").astype(np.int64) % 12 + 1)
+
+
 def days_of(serials: Floats) -> NDArray[np.int64]:
     """Of the month."""
     dates = _dates(serials)

@@ -15,10 +15,17 @@ _KNOWN_ROWS = 2
 # Slips of the shift key are rarer than this, and a category would have some if this many were due.
 _MOST_SLIPS, _SLIPS_DUE = 0.25, 10
 _ANSWERS = ({"y", "n"}, {"yes", "no"}, {"m", "f"}, {"t", "f"})
+# With one for "unknown" and one for "other".
+_MOST_ANSWERS = 4
 
 
 def _spaced(name: str) -> str:
     return " ".join(name.split())
+
+
+def _caseless(name: str) -> str:
+    """Turkish has an i with a dot and one without, and each has its own capital."""
+    return fold(name).replace("i\u0307", "i").replace("\u0131", "i")
 
 
 def _without_last_zeros(name: str) -> str:
@@ -31,21 +38,28 @@ def _groups(rows: Mapping[str, int], has_case: bool) -> list[list[str]]:
     """The spellings of each category, the most common first."""
     groups = defaultdict(list)
     for name in sorted(rows, key=lambda name: (-rows[name], name)):
-        groups[_spaced(name) if has_case else fold(name)].append(name)
+        groups[_spaced(name) if has_case else _caseless(name)].append(name)
     return list(groups.values())
 
 
 def _is_code(spellings: list[str]) -> bool:
-    """Like Aa, x12B or kQzt, and unlike a word."""
+    """Like Aa, Baa, x12B or kQzt, and unlike a word such as Red or USA."""
     return any(
         " " not in each
         and (
-            len(each) <= 3
+            (len(each) <= 3 and len(set(each.lower())) < 3)
             or re.search(r"\d", each) is not None
             or each not in (each.lower(), each.upper(), each.title(), each.capitalize())
         )
         for each in spellings
     )
+
+
+def _has_slips_only(spellings: list[str], rows: Mapping[str, int]) -> bool:
+    """Whether these are initials like NY, which far fewer rows have as ny."""
+    usual, *others = spellings
+    are_initials = re.fullmatch(r"([A-Z])(?!\1)[A-Z]", usual) is not None
+    return are_initials and others == [usual.lower()] and rows[usual] >= 2 * rows[others[0]]
 
 
 def _case_tells_codes_apart(written: Mapping[str, int]) -> bool:
@@ -55,7 +69,10 @@ def _case_tells_codes_apart(written: Mapping[str, int]) -> bool:
         rows[_spaced(name)] += count
     groups = _groups(rows, has_case=False)
     twins = [group for group in groups if len(group) > 1]
-    if not twins or {fold(name) for name in rows} in _ANSWERS:
+    words = set(map(fold, rows))
+    if not twins or any(both <= words and len(words) <= _MOST_ANSWERS for both in _ANSWERS):
+        return False
+    if all(_has_slips_only(group, rows) for group in twins):
         return False
     if not all(map(_is_code, twins)) or 2 * sum(map(_is_code, groups)) < len(groups):
         return False
@@ -79,7 +96,7 @@ class Spellings:
     def of(cls, names: Iterable[str]) -> Spellings:
         """For names that are known to differ."""
         own = tuple(names)
-        return cls(own, has_case=len(set(map(fold, own))) < len(own))
+        return cls(own, has_case=len(set(map(_caseless, own))) < len(own))
 
     @classmethod
     def none_yet(cls, rows: Mapping[str, int]) -> Spellings:
@@ -87,7 +104,7 @@ class Spellings:
         return cls((), _case_tells_codes_apart(rows))
 
     def _key(self, name: str) -> str:
-        return _spaced(name) if self.has_case else fold(name)
+        return _spaced(name) if self.has_case else _caseless(name)
 
     def match(self, names: Iterable[str]) -> dict[str, str]:
         """The known spelling of those that have one. No text has a say in how another is read."""

@@ -6,11 +6,12 @@ from string import ascii_uppercase
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from vfl_datasets.errors import quote
-from vfl_datasets.table import Table, is_unnamed
+from vfl_datasets.table import Table, is_saved_index, is_unnamed
 
-# Past a blank column, a heading over so few cells is a note too.
+# Past a blank column, headings over so few cells are notes too.
 _FEW_CELLS = 5
 _NUMBER = re.compile(r"-?[\d.,]+")
 
@@ -24,6 +25,16 @@ def letters_of(column: int) -> str:
     return letters
 
 
+def _filled_rows(table: Table, name: str) -> NDArray[np.intp]:
+    return np.flatnonzero(pc.not_equal(pc.utf8_trim_whitespace(table.columns[name]), "").to_numpy())
+
+
+def _is_note(table: Table, name: str) -> bool:
+    """Whether the column has a few cells, or ends as early as a summary beside the table does."""
+    filled = _filled_rows(table, name)
+    return len(filled) <= min(_FEW_CELLS, len(table) // 10) or bool(filled[-1] < len(table) // 4)
+
+
 def find_strays(
     table: Table, header: Sequence[str], places: Mapping[str, int], margin: int = 0
 ) -> dict[str, str]:
@@ -34,16 +45,17 @@ def find_strays(
     apart = max(
         (at for at in sorted(positions)[1:] if at - 1 not in positions), default=len(header)
     )
+    if not all(_is_note(table, name) for name, at in places.items() if at >= apart):
+        apart = len(header)
     numbers, last = [name for name in places if _NUMBER.fullmatch(name)], max(positions, default=0)
     for name, position in places.items():
-        unnamed = is_unnamed(header[position])
+        unnamed = is_unnamed(header[position]) and not is_saved_index(name)
         # A number past the last name is no name, unless the others are numbers too.
-        is_apart = position >= apart or (numbers == [name] and position == last)
-        if not unnamed and not is_apart:
+        is_lone_number = numbers == [name] and position == last
+        if not (unnamed or position >= apart or is_lone_number):
             continue
-        column = table.columns[name]
-        filled = np.flatnonzero(pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy())
-        if not unnamed and len(filled) > min(_FEW_CELLS, len(table) // 10) * (position >= apart):
+        column, filled = table.columns[name], _filled_rows(table, name)
+        if not unnamed and position < apart and len(filled):
             continue
         letters = letters_of(margin + position)
         if len(filled):

@@ -39,6 +39,9 @@ class FileForm:
     sheet: str | None = None
     missing: Sequence[str] | None = None
     date_format: str | Mapping[str, str] | None = None
+    # For a model that learnt cells as they are stored: a period as its count, a merged cell as a
+    # gap, and every column as `Scale.at_face_value` says.
+    at_face_value: bool = False
 
 
 class Stored(IntEnum):
@@ -94,6 +97,10 @@ class Table:
     missing: Sequence[str] | None = None
     # For all columns, or by column.
     date_format: str | Mapping[str, str] | None = None
+    # As in FileForm.
+    at_face_value: bool = False
+    # Whether the id 7.0 stays apart from 7.
+    has_ids_as_written: bool = False
     # The columns in which a bare 7 means 7%.
     percent: Sequence[str] = ()
     # A workbook's cells as it stores them. `columns` has their text, for ids and categories.
@@ -181,6 +188,11 @@ class Table:
 def is_unnamed(name: str) -> bool:
     """pandas makes up names for those that have none."""
     return not name.strip() or name.strip().startswith(("Unnamed: ", "__index_level_"))
+
+
+def is_saved_index(name: str) -> bool:
+    """pandas calls a file's index so when it reads it, and keeps that name in the next file."""
+    return re.fullmatch(r"Unnamed: 0(\.\d+)*", name.strip()) is not None
 
 
 def name_columns(

@@ -180,7 +180,8 @@ def read_workbook(source: str, data: bytes, form: FileForm, expected: Sequence[s
     margin = min(_leading_gaps(row) for row in rows)
     names, start = header.locate(source, [row[margin:] for row in _start(rows)], form, expected)
     kept = [at for at in range(start, len(rows)) if any(str(cell).strip() for cell in rows[at])]
-    _fill_down(rows, scan.merged, start)
+    merged = [] if form.at_face_value else scan.merged
+    _fill_down(rows, merged, start)
 
     def cells(position: int) -> list[Any]:
         return [rows[at][margin + position] for at in kept]
@@ -200,5 +201,5 @@ def read_workbook(source: str, data: bytes, form: FileForm, expected: Sequence[s
     table.strays = find_strays(table, names, places, margin)
     table = without_totals(table, expected)
     columns = [margin + at for at in places.values()]
-    _require_unmerged(source, rows, scan.merged, kept[: len(table)], columns)
+    _require_unmerged(source, rows, merged, kept[: len(table)], columns)
     return table

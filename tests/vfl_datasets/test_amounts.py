@@ -312,3 +312,40 @@ def test_missing_replaces_the_built_in_spellings(tmp_path):
 @pytest.mark.parametrize("form", ["csv", "xlsx", "parquet"])
 def test_a_number_may_stand_for_a_missing_one(tmp_path, form):
     assert read(save(tmp_path, [1.5, -999.0], form), missing=-999).v == [1.5, None]
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (["850 TEUR", "1,2 MEUR"], [850e3, 1.2e6]),
+        (["850 tkr", "1,2 Mkr"], [850e3, 1.2e6]),
+        (["850 тыс.", "1,2 млн"], [850e3, 1.2e6]),
+        (["₹8.5 L", "₹1.2 Cr"], [850e3, 12e6]),
+        (["Rs 8.5 Dr", "Rs 1.2 Cr"], [-8.5, 1.2]),
+        (["850000", "1.2M"], [850e3, 1.2e6]),
+        (["850K", "2M"], [850e3, 2e6]),
+        (["2j 6h", "1j 0h"], [3240, 1440]),
+        (["2j 6m", "1J"], [30, 12]),
+        (["2a 6m", "1y/0m"], [30, 12]),
+        (["2 years ago", "5 months ago"], [24, 5]),
+    ],
+    ids=str,
+)
+def test_a_short_word_is_read_by_its_neighbours(tmp_path, texts, values):
+    found = read(path := save(tmp_path, texts))
+    assert found.v == read(path, found).v == values
+
+
+def test_a_bare_number_that_fits_among_percentages_in_both_ways_is_refused(tmp_path):
+    with pytest.raises(DataError, match=r"may be 0.7% or 70%"):
+        read(save(tmp_path, ["0.5%", "90%", "0.7"]))
+
+
+@pytest.mark.parametrize("form", ["Store {}", "store_{}"])
+def test_a_word_with_a_number_is_a_name_unless_it_measures(tmp_path, form):
+    numbers = list(range(1000, 2000, 13)) * 2
+    assert len(set(read(save(tmp_path, list(map(form.format, numbers)))).v)) == 77
+    heights = [f"{feet} ft {inches} in" for feet in (5, 6) for inches in range(12)] * 2
+    for texts in ([f"approx. {number % 100}" for number in numbers], heights):
+        with pytest.raises(DataError, match="would lose their order"):
+            read(save(tmp_path, texts))

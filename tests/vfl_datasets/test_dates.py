@@ -332,3 +332,15 @@ def test_any_date_may_be_listed_as_missing(tmp_path):
     for form in ("csv", "parquet"):
         path = save(tmp_path, [date(2024, 1, 31), date(2025, 6, 30)], form)
         assert read(path, missing="2025-06-30").v == [*serials([datetime(2024, 1, 31)]), None]
+
+
+@pytest.mark.parametrize("groups", [(2001, 2002), (2201, 2202), (220101, 220102)])
+def test_codes_that_fit_the_form_of_a_date_stay_numbers(tmp_path, groups):
+    codes = [100 * group + item for group in groups for item in range(1, 6)]
+    assert read(save(tmp_path, codes)).v == codes
+
+
+@pytest.mark.parametrize("unknown", ["-1", "00010101"])
+def test_one_year_of_dates_in_digits_may_have_a_warehouses_placeholder(tmp_path, unknown):
+    found = read(path := save(tmp_path, [unknown, *range(20240101, 20240106)]))
+    assert found.v == read(path, found).v == [None, *range(45292, 45297)]

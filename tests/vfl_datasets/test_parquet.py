@@ -175,8 +175,16 @@ def test_a_model_that_has_the_counts_of_periods_gets_them_again(tmp_path):
     frame.assign(v=frame.v.dt.asfreq("Y")).to_parquet(tmp_path / "years")
     trained = Read([], {"v": "number"}, {}, "", "")
     assert read(tmp_path / "months", trained).v == [648, None]
-    with pytest.raises(DataError, match="had numbers in training"):
-        read(tmp_path / "years", trained)
+    assert read(tmp_path / "years", trained).v == [54, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "folders", "values"),
+    [("month", ["01", "12"], [1, 12]), ("tariff", ["1.1", "1.10"], ["1.1", "1.10"])],
+)
+def test_a_partition_is_a_number_if_that_loses_nothing(tmp_path, name, folders, values):
+    path = folder(tmp_path, {f"{name}={each}/0": {"id": [each]} for each in folders})
+    assert read(path).columns[name] == values
 
 
 def test_a_period_is_read_where_pandas_has_not_declared_the_type(tmp_path):

@@ -51,3 +51,22 @@ def test_what_is_no_stray(tmp_path, form):
 def test_a_model_that_has_such_a_column_still_reads_it(tmp_path):
     path = saved(tmp_path, "csv", {(2, 2): 51})
     assert read(path, read(path, features=["v", "3"])).columns["3"][:2] == [51, None]
+
+
+def test_a_summary_beside_a_long_table_is_stray_but_a_rare_flag_is_not(tmp_path):
+    rows = pd.DataFrame({"id": range(100), "v": 1, "": None, "flag": [1] * 12 + [None] * 88})
+    rows.to_csv(tmp_path / "data", index=False)
+    with pytest.raises(DataError, match="the cell D2 holds"):
+        read(tmp_path / "data")
+    rows.assign(w=2).to_csv(tmp_path / "data", index=False)
+    assert list(read(tmp_path / "data").columns) == ["v", "flag", "w"]
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_what_pandas_has_read_without_a_name_is_no_feature(tmp_path, form):
+    rows = pd.DataFrame({"id": ["a", "b"], "Unnamed: 0": [0, 1], "v": [5, 6]})
+    getattr(rows, f"to_{form}")(path := tmp_path / "data")
+    assert list(read(path).columns) == ["v"]
+    getattr(rows.assign(**{"Unnamed: 4": [None, 51]}), f"to_{form}")(path)
+    with pytest.raises(DataError, match="list 'Unnamed: 4' under `drop`"):
+        read(path)

@@ -25,7 +25,6 @@ class Training(Enum):
     # Whatever most cells are, or categories whatever they are.
     GUESS = auto()
     LISTED_CATEGORY = auto()
-    GUESS_AT_FACE_VALUE = auto()
 
 
 class Continued(NamedTuple):
@@ -48,6 +47,7 @@ class Summary(NamedTuple):
     warnings: list[str]
     # Whether it has gained or lost its % sign since training.
     differs_by_percent: bool = False
+    ends_in_a_category: bool = False
 
 
 def is_nearly_distinct(texts: int, filled_cells: int) -> bool:
@@ -110,7 +110,7 @@ def _read_categories(table: Table, name: str, reading: Reading) -> tuple[Categor
     known = reading.kind if isinstance(reading, Continued) else reading
     kind: Kind = "category"
     notes, warnings = [], []
-    if known in ("category", Training.GUESS_AT_FACE_VALUE):
+    if known == "category" or table.at_face_value:
         found = categories.read_at_face_value(table, name)
     elif isinstance(reading, Spellings):
         found, kind = categories.read_spellings(table, name), reading
@@ -125,7 +125,8 @@ def _read_categories(table: Table, name: str, reading: Reading) -> tuple[Categor
             warnings = _check_categories(table, name, found, reading is Training.GUESS)
             notes = _notes_on(table, name, found, spelt)
     gaps = int((found.codes < 0).sum())
-    return found, Summary(kind, len(found.names), gaps, False, notes, warnings)
+    summary = Summary(kind, len(found.names), gaps, False, notes, warnings)
+    return found, summary._replace(ends_in_a_category=bool(found.codes[-1] >= 0))
 
 
 def read_column(
@@ -134,9 +135,8 @@ def read_column(
     warnings: list[str] = []
     known, measured = reading.kind if isinstance(reading, Continued) else reading, None
     if known is Training.GUESS:
-        measured = measures.guess_numbers(table, name, warnings.append)
-    elif known is Training.GUESS_AT_FACE_VALUE:
-        measured = measures.guess_numbers(table, name, warnings.append, Scale())
+        rules = Scale(at_face_value=table.at_face_value)
+        measured = measures.guess_numbers(table, name, warnings.append, rules)
     elif not isinstance(known, Training) and not is_category(known):
         measured = measures.read_as_trained(table, name, as_scale(known), warnings.append)
     if measured is None:
@@ -189,13 +189,17 @@ def hold_columns(
 
 
 def has_totals(summaries: dict[str, Summary]) -> bool:
-    """Whether the last row holds the sums of most columns of numbers."""
+    """Whether the last row holds the sums of most columns of numbers.
+
+    One sum may be chance, in a row that has a category as a customer does.
+    """
     sums = [
         each.ends_in_its_sum
         for each in summaries.values()
         if each.categories is None and as_scale(each.kind).kind == "number"
     ]
-    return any(sums) and 2 * sum(sums) >= len(sums)
+    least = 2 if any(each.ends_in_a_category for each in summaries.values()) else 1
+    return sum(sums) >= max(least, len(sums) / 2)
 
 
 def describe(summaries: dict[str, Summary]) -> str:

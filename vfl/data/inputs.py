@@ -24,7 +24,7 @@ from vfl.data.guest_columns import (
     read_weights,
     rows_from,
 )
-from vfl.data.rows import Kind, Rows, is_category
+from vfl.data.rows import Kind, Rows, are_at_face_value, is_category
 from vfl.data.target import Target, objective_of
 from vfl.engine.base import Engine
 from vfl.errors import InputError, listing
@@ -35,7 +35,7 @@ from vfl_datasets.errors import DataError
 from vfl_datasets.ids import read_ids, read_keys
 from vfl_datasets.measures import decimal_mark
 from vfl_datasets.reading import read_table
-from vfl_datasets.table import FileForm, Table, fold
+from vfl_datasets.table import FileForm, Table, fold, is_saved_index
 
 # The columns that these keys name are no features.
 _RESERVED = ("id", "label", "weight", "offset", "join", "validate_from")
@@ -46,6 +46,8 @@ class Inputs:
     data: Rows
     validation: Rows | None
     target: Target | None
+    # Whether the run began with all read at face value, even the ids.
+    at_face_value: bool = False
 
 
 class Trained(NamedTuple):
@@ -96,7 +98,7 @@ class PinnedReading(Protocol):
     """The choices that a resumed run must make as it did before, whatever today's rules say."""
 
     def kind_of(self, table: Table, name: str) -> Kind | None:
-        """None if the column was read at face value."""
+        """None if it is what most cells are."""
 
     def positive_among(self, classes: list[str]) -> str | None: ...
 
@@ -104,6 +106,7 @@ class PinnedReading(Protocol):
 class RecordedReading(BaseModel, frozen=True):
     kinds: dict[str, Kind]
     positive: str | None
+    at_face_value: bool = False
 
     @classmethod
     def of(cls, inputs: Inputs) -> "RecordedReading":
@@ -111,6 +114,7 @@ class RecordedReading(BaseModel, frozen=True):
         return cls(
             kinds=inputs.data.kinds,
             positive=inputs.target.classes[1] if inputs.target and has_odds else None,
+            at_face_value=inputs.at_face_value,
         )
 
     def kind_of(self, table: Table, name: str) -> Kind | None:
@@ -120,10 +124,14 @@ class RecordedReading(BaseModel, frozen=True):
         return self.positive
 
 
+def _began_at_face_value(pinned: PinnedReading | None) -> bool:
+    """So did every run that has no record of its reading."""
+    return pinned.at_face_value if isinstance(pinned, RecordedReading) else pinned is not None
+
+
 def _as_before(kind: Kind | None, reading: Reading) -> Reading:
-    if reading is Training.LISTED_CATEGORY and not is_category(kind):
-        return "category"
-    return kind or Training.GUESS_AT_FACE_VALUE
+    is_listed = reading is Training.LISTED_CATEGORY and not is_category(kind)
+    return reading if is_listed or kind is None else kind
 
 
 def offset_column(spec: PartySpec, target: Target | None) -> str | None:
@@ -153,7 +161,7 @@ class Reader:
     def _key(self, key: str) -> str:
         return f"`parties.{self._name}.{key}`"
 
-    def _open(self, path: Path, trained: Trained | None) -> Table:
+    def _open(self, path: Path, trained: Trained | None, at_face_value: bool = False) -> Table:
         spec = self._spec
         form = FileForm(
             spec.header,
@@ -163,6 +171,7 @@ class Reader:
             spec.sheet,
             spec.missing,
             spec.date_format,
+            at_face_value or (trained is not None and are_at_face_value(trained.kinds)),
         )
         table = read_table(path, form, spec.id)
         for warning in table.warnings:
@@ -171,7 +180,9 @@ class Reader:
             fold(name) for name in (*spec.id, *(spec.join or ()), *spec.drop, *spec.categorical)
         }
         table.not_numbers = {name for name in table.columns if fold(name) in named}
-        table.percent = spec.percent
+        table.percent, table.has_ids_as_written = spec.percent, at_face_value
+        if not table.at_face_value:
+            table.require_no_strays([*self._named(), *(trained.kinds if trained else ())])
         if trained is not None:
             marks = trained.decimal_marks(spec)
             table.trained_marks = {
@@ -183,7 +194,8 @@ class Reader:
         """The columns that the job itself speaks of."""
         spec = self._spec
         single = [spec.label, spec.weight, spec.offset]
-        listed = [*spec.id, *(spec.join or ()), *spec.drop, *(spec.features or ())]
+        listed = [*spec.id, *(spec.join or ()), *spec.drop, *spec.categorical]
+        listed += spec.features or ()
         return [*listed, *filter(None, single)]
 
     def _find(self, table: Table, key: str) -> list[str]:
@@ -213,7 +225,9 @@ class Reader:
                 f"them in brackets: [{spelling}]. For one, add the empty one: [{spelling!r}, '']."
             )
         assert spec.data is not None
-        table, target, labels, weights = self._open(spec.data, earlier), None, None, None
+        at_face_value = _began_at_face_value(pinned)
+        table = self._open(spec.data, earlier, at_face_value)
+        target, labels, weights = None, None, None
         if spec.role == "guest":
             target = self._target(table, objective, earlier, pinned)
             labels = self._labels(table, target)
@@ -240,14 +254,15 @@ class Reader:
         self._require_numbers_for_monotone(table, data.kinds)
         if validates is not None:
             train, validation = data.of_file_rows(~validates), data.of_file_rows(validates)
-            return Inputs(train, validation, target)
+            return Inputs(train, validation, target, at_face_value)
         if spec.validation is None:
-            return Inputs(data, None, target)
-        table = self._open(spec.validation, Trained(data.kinds, target))
+            return Inputs(data, None, target, at_face_value)
+        table = self._open(spec.validation, Trained(data.kinds, target), at_face_value)
         labels = self._labels(table, target) if target else None
         weights = read_validation_weights(table, spec.weight, self._log)
         columns = self._known_columns(table, data.kinds)
-        return Inputs(data, self._rows(table, columns, target, labels, weights), target)
+        validation = self._rows(table, columns, target, labels, weights)
+        return Inputs(data, validation, target, at_face_value)
 
     def _target(
         self,
@@ -302,6 +317,8 @@ class Reader:
             self._find(table, "date_format")
         listed = self._find(table, "features")
         unused = reserved.union(self._find(table, "drop"))
+        if not listed and not table.at_face_value:
+            unused.update(filter(is_saved_index, table.columns))
         categorical = table.codes.union(self._find(table, "categorical"))
         columns: dict[str, tuple[str, Reading]] = {
             name: (name, Training.LISTED_CATEGORY if name in categorical else Training.GUESS)
@@ -342,8 +359,6 @@ class Reader:
         labels: Floats | None,
         weights: Floats | None = None,
     ) -> Rows:
-        meant = [spelling for spelling, kind in columns.values() if kind is not Training.GUESS]
-        table.require_no_strays([*meant, *self._named()])
         ids, order = read_ids(table, self._find(table, "id"), self._log.warn)
         offsets, customers = None, None
         if target is not None and (name := offset_column(self._spec, target)) is not None:
@@ -361,7 +376,7 @@ class Reader:
                 self._log.note(note)
             for warning in each.warnings:
                 self._log.warn(warning)
-        if has_totals(summaries):
+        if has_totals(summaries) and not table.at_face_value:
             raise DataError(
                 f"{table.source}, row {table.row_number(len(table) - 1)} holds the sums of the "
                 "rows above. Remove the row, or move it up if it is a customer."

@@ -35,6 +35,13 @@ def is_category(kind: Kind | None) -> bool:
     return kind == "category" or isinstance(kind, Spellings)
 
 
+def are_at_face_value(kinds: dict[str, Kind]) -> bool:
+    return bool(kinds) and all(
+        isinstance(kind, str) or (isinstance(kind, Scale) and kind.at_face_value)
+        for kind in kinds.values()
+    )
+
+
 def bundle(items: Sequence[T], rows: int) -> list[Sequence[T]]:
     """Groups of as many columns as one task should hold."""
     size = parquet.columns_at_once(rows)

@@ -21,6 +21,7 @@ from vfl.launch.staging import stage
 from vfl.objectives import Binary, Regression
 from vfl.run.loading import load_job
 from vfl.storage import checksum
+from vfl.upgrades.checkpoints import ReadingOfFormat2
 from vfl_datasets.errors import DataError
 from vfl_datasets.reading import read_table
 from vfl_datasets.scale import Scale
@@ -249,7 +250,7 @@ def test_a_decimal_is_the_category_of_its_number(tmp_path, places):
 def test_a_model_or_a_run_without_a_record_reads_at_face_value(tmp_path, texts, kind, values):
     rows = "".join(f"{at},{text},{at % 2}\n" for at, text in enumerate(texts * 2))
     own = reader(path := written(tmp_path, f"id,v,y\n{rows}"), predict=path)
-    resumed = own.for_training(Binary, pinned=RecordedReading(kinds={}, positive=None)).data
+    resumed = own.for_training(Binary, pinned=ReadingOfFormat2()).data
     for found in (own.for_prediction({"v": kind}), resumed):
         v = found.fetch(["v"])["v"]
         assert ([v.names[at] for at in v.codes] if kind == "category" else list(v)) == values * 2
@@ -259,9 +260,77 @@ def test_periods_at_face_value_are_the_numbers_that_pandas_stores(tmp_path):
     months = pd.period_range("2024-01", periods=2, freq="M")
     pd.DataFrame({"id": ["a", "b"], "v": months, "y": [0, 1]}).to_parquet(path := tmp_path / "bank")
     own = reader(path, predict=path)
-    resumed = own.for_training(Binary, pinned=RecordedReading(kinds={}, positive=None)).data
+    resumed = own.for_training(Binary, pinned=ReadingOfFormat2()).data
     for found in (own.for_prediction({"v": "number"}), resumed):
         assert found.fetch(["v"])["v"].tolist() == [648, 649]
+
+
+def test_a_run_without_a_record_keeps_its_ids_labels_and_partitions(tmp_path):
+    rows = {"id": ["7.0", "7", "1e+05"], "branch": ["007", "7", "012"], "y": ["Y", "y", "y"]}
+    pd.DataFrame(rows).to_parquet(tmp_path / "bank", partition_cols=["branch"])
+    own, pinned = reader(tmp_path / "bank", positive_label="Y"), ReadingOfFormat2()
+    # The second time, it goes on from a checkpoint of today's format.
+    for _ in range(2):
+        found = own.for_training(Binary, pinned=pinned)
+        assert found.data.ids.to_pylist() == ["1e+05", "7", "7.0"]
+        assert found.data.labels.tolist() == [0, 0, 1]
+        assert found.data.fetch(["branch"])["branch"].tolist() == [12, 7, 7]
+        pinned = RecordedReading.model_validate_json(RecordedReading.of(found).model_dump_json())
+
+
+def test_a_model_at_face_value_goes_on_with_labels_in_their_old_unit(tmp_path):
+    own = reader(written(tmp_path, "id,v,y\n1.0,1,$850K\n2.0,2,$9.5K"))
+    found = own.for_training(Regression, Trained({"v": "number"}, Target(objective="regression")))
+    assert (found.data.ids.to_pylist(), found.data.labels.tolist()) == (["1", "2"], [850, 9.5])
+
+
+def test_a_model_at_face_value_has_gaps_below_a_merged_cell(tmp_path):
+    rows = [["id", "v"], ["a", 5], ["b", None], ["c", 6, "a note"]]
+    path = save_sheet(tmp_path / "data", rows, lambda book: book.active.merge_cells("B2:B3"))
+    found = read(path, drop="3")
+    assert found.v == [5, 5, 6]
+    assert read(path, replace(found, kinds={"v": "number"})).v == [5, None, 6]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "kind", "value"),
+    [
+        ("Y", "number", 2024),
+        ("W", "category", "2024-05-06/2024-05-12"),
+        ("Q-MAR", Scale("date"), 45658),
+    ],
+)
+def test_a_frames_periods_at_face_value_are_their_texts(tmp_path, frequency, kind, value):
+    frame = pd.DataFrame(
+        {"id": ["a", "b"], "v": pd.PeriodIndex(["2024-05-08", None], freq=frequency)}
+    )
+    parties = {"bank": {"role": "guest"}, "host": {"role": "host", "data": frame}}
+    staged = stage(load_job({"protocol": "vflwc", "parties": parties}), tmp_path, training=False)
+    found = read(path := staged.parties["host"].data)
+    assert read(path, replace(found, kinds={"v": kind})).v == [value, None]
+
+
+def test_one_sum_in_a_customers_row_is_chance(tmp_path):
+    rows = [f"r{at},{count},Lyon" for at, count in enumerate([1, 2, 3, 4, 5, 15])]
+    assert read(written(tmp_path, "\n".join(["id,v,city", *rows]))).v[-1] == 15
+    with pytest.raises(DataError, match="holds the sums"):
+        read(written(tmp_path, "\n".join(["id,v,city", *rows]).removesuffix("Lyon")))
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"),
+    [
+        ({"Yes": 9, "yes": 9, "No": 9, "no": 9, "Maybe": 9}, 3),
+        ({"Y": 9, "y": 9, "N": 9, "n": 9, "U": 9}, 3),
+        ({"USA": 9, "usa": 9, "GBR": 9, "gbr": 9}, 2),
+        ({"NY": 60, "ny": 25, "CA": 60}, 2),
+        ({"İzmir": 9, "izmir": 9, "Aydın": 9, "AYDIN": 9}, 2),
+        ({"Baa": 9, "BAA": 9, "GBp": 9, "GBP": 9}, 4),
+    ],
+)
+def test_short_words_match_in_any_case(tmp_path, rows, count):
+    texts = [text for text, times in rows.items() for _ in range(times)]
+    assert len(set(read(save(tmp_path, texts)).v)) == count
 
 
 def test_a_run_resumes_with_the_reading_that_it_recorded(tmp_path):
