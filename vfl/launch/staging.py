@@ -15,6 +15,7 @@ from vfl.job.schema import STATE_FOLDER, Job, PartySpec
 from vfl.protocols import protocol_of
 from vfl.storage import create
 from vfl_datasets import named
+from vfl_datasets.parts import FRAME_SUFFIX
 
 FILE_KEYS = ("data", "validation", "predict")
 
@@ -83,7 +84,7 @@ def _write_frames(name: str, party: PartySpec, folder: Path) -> PartySpec:
     for key in FILE_KEYS:
         frame = getattr(party, key)
         if frame is not None and not isinstance(frame, Path):
-            paths[key] = folder / f"{name}.{key}.frame"
+            paths[key] = folder / f"{name}.{key}{FRAME_SUFFIX}"
             table = _as_table(frame, f"parties.{name}.{key}", party.decimal)
             with create(paths[key]) as file:
                 pyarrow.parquet.write_table(table, file)
