@@ -6,14 +6,17 @@ from datetime import date
 import pytest
 
 from tests.serving import applicants
-from tests.stored.jobs import FORMAT2, HELD, MODELS, SERVED, read_table
+from tests.stored.jobs import FORMAT2, HELD, MODELS, SAMPLES, SERVED, read_table
+from vfl.events import Log
 from vfl.serving.host import keys, source
+from vfl.serving.http.settings import HttpSettings, with_token
 from vfl.serving.oprf import Blind
 from vfl.serving.table import Table
 from vfl.serving.tally import Tally
 
 KEPT = FORMAT2 / "served" / "host1" / "serving"
-OPENED = [KEPT, *(FORMAT2 / "serving" / name for name in SERVED)]
+LATEST = SAMPLES / "format3" / "serving"
+OPENED = [KEPT, LATEST, *(FORMAT2 / "serving" / name for name in SERVED)]
 
 
 def tables_in(folder):
@@ -28,6 +31,20 @@ def test_a_hosts_table_key_and_count(tmp_path, monkeypatch):
     assert Table(kept, name).open(blind.secrets(ids, evaluated))[0].tolist() == [False, True]
     monkeypatch.setattr("vfl.serving.tally._today", lambda: date(2026, 12, 29))
     assert Tally(kept / "lookups.json").today == 20
+
+
+def test_a_token_counts_with_checksums_and_a_key_that_knows_its_file(tmp_path, monkeypatch):
+    folder = shutil.copytree(LATEST, tmp_path / "kept")
+    guest, host = folder / "bank" / "serving", folder / "host1" / "serving"
+    [name] = keys.stored_tables(host)
+    key, blind, ids = keys.read_key(host, name), Blind(), [b"149", b"150"]
+    secrets = blind.secrets(ids, key.scalar.times(blind.points(ids)))
+    assert Table(guest, name).open(secrets)[0].tolist() == [True, False]
+    assert (key.extent.rows, key.extent.ends_a_line) == (150, True)
+    monkeypatch.setattr("vfl.serving.tally._today", lambda: date(2026, 12, 31))
+    assert Tally(host / "lookups.json").today == Tally(guest / "lookups.host1.json").today == HELD
+    settings = with_token(HttpSettings("127.0.0.1:8080", None, None, False), guest, Log(print))
+    assert settings.token == (LATEST / "bank" / "serving" / "token").read_text()
 
 
 @pytest.mark.parametrize("name", SERVED)

@@ -96,4 +96,6 @@ async def _keep_running(order: ServeAsHost, show: Show) -> NoReturn:
             show(order.name, {"warning": f"{error} It starts again."})
         except Error as error:
             raise type(error)(f"{order.name}: {error}") from None
+        # The changes that were accepted are those of the file that was there at the first start.
+        order = order.model_copy(update={"accept_changes": False})
         await asyncio.sleep(1)

@@ -1,17 +1,20 @@
 """A host's tables and their keys. Beside each table lies a file with all that is secret of it."""
 
 import hashlib
+import json
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from fastahe import curve
 from vfl.serving import table
+from vfl.serving.host.extent import Extent
 from vfl.serving.messages import Offer
 from vfl.serving.table import Hex, MaskKeys
 from vfl.storage import write_text
+from vfl.upgrades.table_keys import upgrade
 
 _SUFFIX = ".key"
 
@@ -25,17 +28,17 @@ class FileVersion(BaseModel, frozen=True):
 
 
 class TableKey(BaseModel, frozen=True):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     table: Hex
     size: int
     key: Hex
     data: FileVersion
     mask_keys: MaskKeys
-    # What the next file is held to: the hash of all but the file that went into the answers, the
-    # file's rows, and the places of the faults that were accepted in it.
-    settings: Hex | None = None
-    rows: int = 0
-    accepted: list[str] = []
+    # What the next file is held to: the hash of all but the file that went into the answers, how
+    # far the file went, and the places of the faults that were accepted in it.
+    settings: Hex | None
+    extent: Extent | None
+    accepted: list[str]
 
     def __repr__(self) -> str:
         return "<TableKey>"
@@ -62,8 +65,9 @@ def read_key(folder: Path, name: str) -> TableKey | None:
     """None if the key or its table is missing or damaged."""
     try:
         text = (folder / f"{name}{_SUFFIX}").read_text()
-        key = TableKey.model_validate_json(line := text.partition("\n")[0])
-    except (FileNotFoundError, UnicodeError, ValidationError):
+        line = text.partition("\n")[0]
+        key = TableKey.model_validate(upgrade(json.loads(line)))
+    except (FileNotFoundError, ValueError, TypeError, KeyError):
         return None
     is_sound = text == _with_checksum(line) and key.table == name
     return key if is_sound and table.is_whole(folder, name) else None

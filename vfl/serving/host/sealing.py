@@ -27,12 +27,10 @@ from vfl.run.reading import read_for_prediction
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.trained import open_part
 from vfl.serving import oprf
+from vfl.serving.host.extent import Extent
 from vfl.serving.host.keys import FileVersion, TableKey
 from vfl.serving.host.source import stamp_of
 from vfl.serving.table import Header, MaskKeys, path_of, write_table
-
-# Of the last table's rows. A file with fewer is taken for an export that has not ended.
-_LEAST_SHARE = 0.9
 
 
 class Sealed(BaseModel, frozen=True):
@@ -51,8 +49,8 @@ class SealFile(Order, frozen=True):
     stamp: str
     mask_keys: MaskKeys
     settings: str
-    # Of the last table, if there is one: its rows, and where it had faults that were accepted.
-    last_rows: int
+    # Of the last table, if there is one: its file, and where that had faults that were accepted.
+    last: Extent | None
     accepted: list[str]
     accept_changes: bool
 
@@ -79,14 +77,13 @@ def _masks(name: str, order: SealFile, rows: Rows, count: int) -> Integers:
     return np.concatenate([masks.of(_as_bytes(ids), count) for ids in rows.id_shards()])
 
 
-def _admit(site: Site, order: SealFile, rows: Rows, verdict: Verdict) -> list[str]:
+def _admit(site: Site, order: SealFile, rows: Rows, extent: Extent, verdict: Verdict) -> list[str]:
     """Raises unless the file may take the last table's place. Returns where it is faulty."""
     if not order.accept_changes:
-        if len(rows) < _LEAST_SHARE * order.last_rows:
+        if order.last and (signs := extent.why_unfinished(order.last, rows)):
             raise InputError(
-                f"The file has {len(rows):,} rows, and the last table had {order.last_rows:,}, so "
-                "it may be unfinished. Export it again. If it is whole, start vfl serve once with "
-                "--accept-changes."
+                f"The file {signs}, so it may be unfinished. Export it under another name, and "
+                "rename it. If it is whole, start vfl serve once with --accept-changes."
             )
         new = {place: each for place, each in verdict.faults.items() if place not in order.accepted}
         refuse(f"The data of {site.name}", new)
@@ -101,12 +98,13 @@ def _seal(site: Site, order: SealFile) -> Sealed:
         raise InputError(f"The model in {order.model} has been replaced. Start vfl serve anew.")
     rows = read_for_prediction(site, protocol, part.columns)
     verdict = judge_file(baseline := part.baseline(), rows)
-    accepted = _admit(site, order, rows, verdict)
+    extent = Extent.of(path := file_to_score(site.name, spec), rows)
+    accepted = _admit(site, order, rows, extent, verdict)
     has_changed = Review(site.name, site.log, baseline, verdict).has_changed
     names, named = disclosed(spec, part.columns)
     answering = protocol.prediction.answer(part.model, rows, named)
     answers = answering.gather()
-    if stamp_of(path := file_to_score(site.name, spec)) != order.stamp:
+    if stamp_of(path) != order.stamp:
         raise InputError(f"{path} changed while it was read. Replace it by renaming a whole file.")
     if order.mask_keys:
         drawn = _masks(site.name, order, rows, answering.summands)
@@ -135,7 +133,7 @@ def _seal(site: Site, order: SealFile) -> Sealed:
         data=order.data,
         mask_keys=order.mask_keys,
         settings=order.settings,
-        rows=header.rows,
+        extent=extent,
         accepted=accepted,
     )
     stored.write(order.folder)

@@ -231,7 +231,7 @@ class TableStore:
             stamp=self._source.stamp,
             mask_keys=mask_keys,
             settings=self._source.settings,
-            last_rows=last.rows if last else 0,
+            last=last.extent if last else None,
             accepted=last.accepted if last else [],
             accept_changes=self._data.digest == self._accepted_digest,
         )

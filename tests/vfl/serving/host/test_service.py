@@ -1,6 +1,7 @@
 """Hosts that restart, change their files, run out of budget, or have the wrong part."""
 
 import json
+import re
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -143,6 +144,31 @@ def test_the_last_good_table_outlasts_a_wrong_file_and_a_restart(request, servic
         assert service.start_all().client.score(trained.rows) == trained.expected
     replace_file(path, reshuffled(frame))
     wait_until(lambda: service.client.score(trained.rows) != trained.expected)
+
+
+def test_a_late_pause_is_told_from_customers_who_have_left(trees, services):
+    service, frame = services(trees.job, trees.model).start_all(), host_frame(trees.job)
+    path, log = service.file_of("host1"), service.state("host1") / "sealing.log"
+
+    def outcome(text, in_place):
+        before = len(service.log())
+        with (target := path if in_place else path.with_suffix(".new")).open("a") as file:
+            file.truncate(0)
+            file.write(text)
+        target.replace(path)
+        wait_until(lambda: re.search("Sealed|Sealing failed", service.log()[before:]))
+        wait_until(lambda: ("failed" in service.log()[before:]) == ("error" in log.read_text()))
+        return log.read_text()
+
+    # A cut in a column of numbers leaves another number.
+    frame = frame[[*frame.columns.drop("x3"), "x3"]]
+    paused = frame[:-10].to_csv(index=False)
+    assert "was written in place" in outcome(paused, in_place=True)
+    assert "stops within a line" in outcome(paused[:-3], in_place=False)
+    assert service.client.score(trees.rows) == trees.expected
+    assert "error" not in outcome(paused, in_place=False)
+    fewer = frame[:-10].sample(frac=0.95, random_state=0)
+    assert "error" not in outcome(fewer.to_csv(index=False), in_place=True)
 
 
 def test_a_table_from_before_the_job_changed_is_not_fallen_back_on(trees, services):
