@@ -3,13 +3,17 @@
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from vfl.results import Measurements
 from vfl.storage import append, atomic
 from vfl.transport.meter import Meter
 
+FORMAT = 1
+
 
 class _Lap(Measurements):
+    format: Literal[1]
     # The rounds that were done at its end.
     done: int
 
@@ -31,7 +35,7 @@ class Counts:
                     self._kept.append(f"{line}\n")
 
     def save(self, rounds_done: int) -> None:
-        line = json.dumps({"done": rounds_done, **self._meter.lap()}) + "\n"
+        line = json.dumps({"format": FORMAT, "done": rounds_done, **self._meter.lap()}) + "\n"
         if self._kept is None:
             append(self._path, line.encode())
         else:
