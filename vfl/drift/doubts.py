@@ -1,6 +1,7 @@
 """Single values that are scored, but with a warning for their rows."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,15 @@ import numpy as np
 from vfl.arrays import Bits, Floats, Positions
 from vfl.data.rows import Column, Columns
 from vfl.drift.baseline import Baseline
-from vfl.drift.profiles import NumberProfile
+from vfl.drift.profiles import CategoryProfile, NumberProfile
 from vfl.errors import listing
 from vfl_datasets.categories import Categories
 from vfl_datasets.errors import quote
 
 # A number is far out at this many times the distance from training's middle to its end.
-_FAR = 3
+_FAR = 2
+# Numbers kept well away from 0 if the least was this share of the middle.
+_AWAY = 0.01
 _MOST_ROWS = 20
 
 
@@ -31,9 +34,10 @@ class Doubt(NamedTuple):
         return f"{name_of(first)}, column {self.column!r}: {self.problem}{more}"
 
 
-def unknown_categories(name: str, column: Categories, known: Collection[str]) -> list[Doubt]:
+def unknown_categories(name: str, column: Categories, known: CategoryProfile) -> list[Doubt]:
+    strangers = known.strangers(column.names)
     # The code of a missing value, −1, picks the last entry.
-    is_unknown = np.array([each not in known for each in column.names] + [False])
+    is_unknown = np.array([each in strangers for each in column.names] + [False])
     if not len(rows := np.flatnonzero(is_unknown[column.codes])):
         return []
     category = quote(column.names[column.codes[rows[0]]])
@@ -48,16 +52,20 @@ def other_sign(name: str, column: Floats, had_sign: bool) -> Doubt:
     return Doubt(name, np.flatnonzero(np.abs(column) > 0), problem)
 
 
+def _shrunk(end: float, middle: float) -> float:
+    """Too far toward 0. The nearer the numbers came to it in training, the further they may go."""
+    return end * min(1 / _FAR, sqrt(end / middle))
+
+
 def _limits(known: NumberProfile, is_date: bool) -> tuple[float, float]:
     if not known.edges:
         return -np.inf, np.inf
     least, middle, most = known.edges[0], float(np.median(known.edges)), known.edges[-1]
     low, high = middle - _FAR * (middle - least), middle + _FAR * (most - middle)
-    # Numbers that kept well away from 0 can also shrink too far.
-    if least > middle / 10 > 0:
-        low = max(low, least / _FAR)
-    if most < middle / 10 < 0:
-        high = min(high, most / _FAR)
+    if least > _AWAY * middle > 0:
+        low = max(low, _shrunk(least, middle))
+    if most < _AWAY * middle < 0:
+        high = min(high, _shrunk(most, middle))
     return low, np.inf if is_date else max(high, known.end_of_calendar() or high)
 
 

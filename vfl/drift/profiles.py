@@ -20,12 +20,15 @@ from vfl.data.bins import edges_among
 from vfl.data.rows import Column, Columns, Rows
 from vfl.data.target import Target
 from vfl_datasets.categories import Categories
+from vfl_datasets.table import fold
 
 _BINS = 10
 # A category with this share of the rows, and at least this many, has a bin of its own.
 _COMMON_SHARE, _COMMON_ROWS = 0.02, 10
 # One with fewer is not named at all.
 _KNOWN_ROWS = 2
+# It leaves only a mark, which is so short that one of this many other names fits some mark too.
+_NAMES_FOR_A_MARK = 50
 # Dates that are written as numbers: years, years with months, and those with days.
 _CALENDARS = ((1900, 2100), (1900_01, 2100_12), (1900_01_01, 2100_12_31))
 
@@ -107,6 +110,10 @@ def _count_categories(common: list[str], found: Mapping[str, int], gaps: int) ->
     return [*counts, gaps]
 
 
+def _mark(name: str, marks: int) -> int:
+    return zlib.crc32(fold(name).encode()) % (_NAMES_FOR_A_MARK * marks)
+
+
 class CategoryProfile(_Part):
     common: list[str]
     # The other known categories.
@@ -115,6 +122,8 @@ class CategoryProfile(_Part):
     # The rows whose category would be unknown had they been left out. As large a share of new rows
     # is expected to be unknown (Good and Turing's estimate).
     scarce: NonNegativeInt
+    # One for each category that is not named.
+    marks: list[NonNegativeInt] = []
 
     @model_validator(mode="after")
     def _has_all_counts(self) -> CategoryProfile:
@@ -126,16 +135,23 @@ class CategoryProfile(_Part):
     def fit(cls, found: Mapping[str, int], gaps: int) -> CategoryProfile:
         common_from = max(_COMMON_ROWS, _COMMON_SHARE * (sum(found.values()) + gaps))
         common = [name for name, rows in found.items() if rows >= common_from]
+        unnamed = [name for name, rows in found.items() if rows < _KNOWN_ROWS]
         return cls(
             common=common,
             rare=[name for name, rows in found.items() if _KNOWN_ROWS <= rows < common_from],
             counts=_count_categories(common, found, gaps),
             scarce=sum(rows for rows in found.values() if rows <= _KNOWN_ROWS),
+            marks=sorted(_mark(name, len(unnamed)) for name in unnamed),
         )
 
     @property
     def names(self) -> set[str]:
         return {*self.common, *self.rare}
+
+    def strangers(self, names: list[str]) -> set[str]:
+        """Those that surely did not occur, not even once."""
+        others, marks = set(names) - self.names, set(self.marks)
+        return {name for name in others if not marks or _mark(name, len(self.marks)) not in marks}
 
     @property
     def most_scarce(self) -> int:

@@ -140,7 +140,7 @@ def _strange_values(baseline: Baseline, name: str, column: Column) -> list[Doubt
     if not isinstance(known, CategoryProfile) or known.scarce:
         return []
     assert isinstance(column, Categories)
-    return unknown_categories(name, column, known.names)
+    return unknown_categories(name, column, known)
 
 
 def _doubts(

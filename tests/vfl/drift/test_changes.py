@@ -77,6 +77,13 @@ def test_the_category_of_a_single_row_is_not_stored():
     assert ("c1" in stored, "c2" in stored, "c4711" in stored) == (True, True, False)
 
 
+def test_a_category_that_occurred_once_is_no_stranger_and_most_others_are():
+    known = profile(categories(np.r_[np.zeros(50, int), np.arange(100)]))
+    assert known.strangers([f"c{at}" for at in range(100)]) == set()
+    others = [f"c{at}" for at in range(100, 5100)]
+    assert 0.96 < len(known.strangers(others)) / len(others) < 0.99
+
+
 @pytest.mark.parametrize(
     "values", [[np.nan], [0], [-3, -3], [5e-324, 1e-323], [1, np.nextafter(1, 2)], [-1e100, 1e100]]
 )

@@ -104,6 +104,15 @@ def doubts_about(**columns):
     return Doubts(Baseline(dict.fromkeys(known, "number"), set(known), None, *profiles))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_skewed_amount_in_another_unit_is_far_and_its_own_tails_are_not(sign):
+    trained, later = sign * np.random.default_rng(0).lognormal(9, 0.8, (2, 2000))
+    doubts, usual = doubts_about(income=trained), np.median(trained)
+    assert doubts.far_numbers({"income": later}) == []
+    [far] = doubts.far_numbers({"income": usual * np.array([1, 100, 0.001])})
+    assert far.rows.tolist() == [1, 2]
+
+
 def test_far_numbers_and_first_gaps_are_found_by_row():
     random = np.random.default_rng(0)
     income, turnover = random.normal(3000, 400, 1000), random.lognormal(10, 1.5, 1000)

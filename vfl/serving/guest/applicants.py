@@ -54,14 +54,14 @@ class Applicants(NamedTuple):
     doubts: list[Doubt]
 
 
-def known_categories(part: ModelPart) -> dict[str, set[str]]:
+def known_categories(part: ModelPart) -> dict[str, CategoryProfile]:
     """By column, if the model has a profile."""
     if part.guest_only is not None:
         part = part.alone()
     if (profile := part.file_profile or part.profile) is None:
         return {}
     profiles = profile.columns.items()
-    return {name: each.names for name, each in profiles if isinstance(each, CategoryProfile)}
+    return {name: each for name, each in profiles if isinstance(each, CategoryProfile)}
 
 
 def _flags(part: ModelPart) -> set[str]:
@@ -103,7 +103,8 @@ class Reader:
             if mark := part.target.decimals.get("offset"):
                 self._marks[self._offset] = mark
         self._for_missing = measures.numbers_for_missing(spec.missing)
-        self._known = known_categories(part)
+        self._profiles = known_categories(part)
+        self._known = {name: each.names for name, each in self._profiles.items()}
         self._plain_categories = {
             name: self._unchanged(name, sorted(known)) for name, known in self._known.items()
         }
@@ -134,7 +135,7 @@ class Reader:
         for name in [name for name in self._kinds if name not in columns]:
             columns[name] = column = self._read_field(name, cells[name], warnings, doubts)
             if isinstance(column, Categories) and name in self._known:
-                found = unknown_categories(name, column, self._known[name])
+                found = unknown_categories(name, column, self._profiles[name])
                 unknown |= {each.column: len(each.rows) for each in found}
                 doubts += found
         offsets = self._read_offsets(cells, warnings)

@@ -32,3 +32,16 @@ def test_each_odd_value_gets_one_warning_and_leaves_its_neighbours_alone(folder,
         assert reply["rows"] == [*clean["rows"][:-1], *client.score([odd])]
     _, reply = client.post({"rows": [row | {"x0": None} for row in rows]})
     assert all(f"row {at}" in "".join(reply["warnings"]) for at in range(20))
+
+
+def test_the_rows_that_trained_get_no_warning_though_some_categories_occur_once(folder, services):
+    frame = mixed_customers(200)
+    frame.loc[:4, "x2"] = ["Oslo", "Bern", "New  York", "Riga", "Lima"]
+    job = small_job("secureboost", [["x4", "x5"]], frame, params={"n_estimators": 1})
+    job["parties"]["bank"]["predict"] = job["parties"]["bank"]["data"]
+    client, rows = services(job, run(job, folder()).out).start_all().client, applicants(job)
+    assert "New  York" in [row["x2"] for row in rows]
+    assert "warnings" not in client.post({"rows": rows})[1]
+    assert (
+        "'Olso' is not known" in client.post({"rows": [rows[0] | {"x2": "Olso"}]})[1]["warnings"][0]
+    )
