@@ -124,7 +124,7 @@ class Part:
     def _meant(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         if name not in self.int96:
             return periods.as_dates(column, self.fields[name])
-        # Older versions of Arrow wrote a negative time of day before 1970. In microseconds that is
+        # Arrow once wrote a negative time of day before 1970. In microseconds that is
         # read 2**64 nanoseconds late, which is no whole number of them.
         micros = column.cast(pa.int64()).fill_null(0).to_numpy()
         may_be_late = (micros >= 2**63 // 1000) & (micros <= 2**64 // 1000)

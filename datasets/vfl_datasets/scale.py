@@ -39,6 +39,8 @@ class Scale:
     last_year: int | None = None
     # The serial numbers of the days that stand for no date.
     placeholders: tuple[int, ...] | None = None
+    # Whether training had no value in it, so that a later file may lack it.
+    was_empty: bool = False
     # Then 9999-12-31 is a date, the K of 850K is a unit, and a doubtful cell only gets a warning.
     at_face_value: bool = True
 

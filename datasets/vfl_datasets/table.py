@@ -157,7 +157,7 @@ class Table:
 
     def release(self, name: str) -> None:
         """Frees a column that has been read, but for the start that shows its decimal mark."""
-        if isinstance(self.columns, dict):
+        if isinstance(self.columns, dict) and name in self.columns:
             start = self.columns[name].slice(0, SAMPLE_ROWS)
             self.columns[name] = start.take(np.arange(len(start)))
         pa.default_memory_pool().release_unused()

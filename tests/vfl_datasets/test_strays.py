@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.tables import read, save_sheet
+from tests.tables import read, save, save_sheet
 from vfl_datasets.errors import DataError
 
 
@@ -70,3 +70,12 @@ def test_what_pandas_has_read_without_a_name_is_no_feature(tmp_path, form):
     getattr(rows.assign(**{"Unnamed: 4": [None, 51]}), f"to_{form}")(path)
     with pytest.raises(DataError, match="list 'Unnamed: 4' under `drop`"):
         read(path)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_a_clean_file_needs_no_column_for_a_note_beside_the_header(tmp_path, form):
+    later = save(tmp_path, [5, 6], form)
+    found = read(later, read(saved(tmp_path, "xlsx", {(1, 2): "checked"})))
+    assert found.columns == {"v": [5, 6], "checked": [None, None]}
+    with pytest.raises(DataError, match="has no column 'w'"):
+        read(later, read(saved(tmp_path, "xlsx", {(1, 2): "w", (5, 2): 1})))

@@ -1,5 +1,6 @@
 """A table's columns as numbers or categories, held by the engine."""
 
+from dataclasses import replace
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +14,8 @@ from vfl_datasets import categories, measures
 from vfl_datasets.categories import Categories
 from vfl_datasets.errors import DataError, quote
 from vfl_datasets.parquet import ParquetColumns
-from vfl_datasets.scale import Scale
+from vfl_datasets.parts import FRAME_SUFFIX
+from vfl_datasets.scale import Measured, Scale
 from vfl_datasets.spellings import Spellings
 from vfl_datasets.table import Table
 from vfl_datasets.totals import ends_in_its_sum
@@ -80,10 +82,13 @@ def _check_categories(table: Table, name: str, found: Categories, is_guessed: bo
     if not is_guessed:
         return []
     if categories.are_mostly_digits(found):
+        is_frame = table.source.endswith(FRAME_SUFFIX)
+        for_estimators = " For an estimator, give it the dtype `category`." if is_frame else ""
         raise DataError(
             f"{place} has {count} different texts with numbers in them, like "
             f"{quote(found.names[count // 2])}. As categories they would lose their order. Write "
             "them as plain numbers or dates, or list the column under `categorical` or `drop`."
+            f"{for_estimators}"
         )
     if not is_nearly_distinct(count, filled := int(found.counts().sum())):
         return []
@@ -134,7 +139,9 @@ def read_column(
 ) -> tuple[Column, Summary]:
     warnings: list[str] = []
     known, measured = reading.kind if isinstance(reading, Continued) else reading, None
-    if known is Training.GUESS:
+    if name not in table.columns:
+        measured = Measured(np.full(len(table), np.nan), Scale())
+    elif known is Training.GUESS:
         rules = Scale(at_face_value=table.at_face_value)
         measured = measures.guess_numbers(table, name, warnings.append, rules)
     elif not isinstance(known, Training) and not is_category(known):
@@ -143,6 +150,9 @@ def read_column(
         return _read_categories(table, name, reading)
     values, scale = measured
     kind = scale if isinstance(known, Training) else known
+    if isinstance(kind, Scale) and isinstance(reading, Training | Continued):
+        was_empty = kind.was_empty or isinstance(reading, Training)
+        kind = replace(kind, was_empty=was_empty and bool(np.isnan(values).all()))
     summary = Summary(
         kind, None, int(np.isnan(values).sum()), ends_in_its_sum(values), [], warnings
     )

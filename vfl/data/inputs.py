@@ -349,7 +349,13 @@ class Reader:
     def _known_columns(
         self, table: Table, kinds: dict[str, Kind]
     ) -> dict[str, tuple[str, Reading]]:
-        return {name: (table.find(name, "the training data"), kind) for name, kind in kinds.items()}
+        own = set(map(fold, table.columns))
+
+        def spelling(name: str) -> str:
+            may_be_absent = as_scale(kinds[name]).was_empty and fold(name) not in own
+            return name if may_be_absent else table.find(name, "the training data")
+
+        return {name: (spelling(name), kind) for name, kind in kinds.items()}
 
     def _rows(
         self,
