@@ -150,3 +150,12 @@ def test_a_column_listed_as_categorical_stays_so_under_an_upgraded_reading(tmp_p
     spec = load_job(write_job(job, tmp_path, "parquet")).parties["bank"]
     reader = Reader("bank", spec, LocalEngine(), Log(lambda _: None))
     assert reader.for_training(Binary, pinned=ReadingOfFormat1()).data.kinds["a"] == "category"
+
+
+@pytest.mark.usefixtures("unblinded_ids")
+def test_a_linear_run_that_had_its_30_epochs_by_default_resumes_with_the_same_job(tmp_path):
+    stored = FORMAT2 / "unfinished" / "vflwc-tol"
+    job = JOBS[stored] | {"params": JOBS[stored]["params"] | {"epochs": None}}
+    resumed = run(job, shutil.copytree(stored, tmp_path / "run"), resume=True)
+    assert "Resuming after" in resumed.said("note")
+    require_alike(resumed.scores_file, stored.with_suffix(".csv"))

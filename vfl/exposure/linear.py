@@ -44,8 +44,11 @@ COLUMNS_FROM_FINAL_SCORES = Risk(
 )
 COLUMNS_FROM_HIDDEN_SCORES = replace(
     COLUMNS_FROM_FINAL_SCORES,
-    limits=f"{COLUMNS_FROM_FINAL_SCORES.limits} The final score counts, and the rough ones of "
-    "the last rounds. So do those of all rounds if a batch has under 8 rows for each of the "
+    attack="The guest regresses each column on the host's final score, and on any rough scores of "
+    "the last rounds.",
+    cure=f"{COLUMNS_FROM_FINAL_SCORES.cure} With `params.epochs` there are no rough scores, but the "
+    "probabilities of a classifier can then be far off for some groups.",
+    limits=f"{COLUMNS_FROM_FINAL_SCORES.limits} The scores of all rounds count if a batch has under 8 rows for each of the "
     "guest's columns.",
 )
 COLUMNS_FROM_PREDICTION = replace(
@@ -57,7 +60,7 @@ COLUMNS_FROM_PREDICTION = replace(
 )
 COLUMNS_FROM_ALL_SCORES = Risk(
     attack="The guest regresses each column on the scores that the host sent in each round.",
-    cure="`protocol: hetero_lr` lowers this, since its scores are encrypted in every round. With "
+    cure="`protocol: hetero_lr` lowers this, since its scores are encrypted or rough. With "
     "one host and `coordinator: false`, it needs no third party. It cannot train counts or several "
     "classes.",
     warns=True,

@@ -73,9 +73,9 @@ class Learner(Generic[AnySide]):
             parties,
             row_weights,
         )
-        if restored is None:
+        if restored is None and parties > 1:
             diagnosis.require_even_columns(site, side.features, side.narrowness)
-        else:
+        if restored is not None:
             is_kept = np.ones(side.width, bool)
             if not restored.has_gap_features:
                 marks = [each.marks_gaps_in_numbers(train.kinds) for each in side.features]

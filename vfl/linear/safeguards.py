@@ -187,7 +187,8 @@ def warn_of_few_rows(site: Site, host: str, batch_rows: int) -> None:
 def _rare_groups(objective: Objective, rows: Rows) -> Iterator[tuple[str, int]]:
     """The customers that stand out in the first residuals. Rows without weight do not."""
     labels, counts = rows.labels, rows.weights is None or rows.weights > 0
-    groups = {"a label other than the usual one": _exceptions(labels)}
+    distinct, rows_of_each = np.unique(labels, return_counts=True)
+    groups = {"a label other than the usual one": labels != distinct[rows_of_each.argmax()]}
     if objective.classes:
         groups = {
             f"the label {quote(name)}": labels == at for at, name in enumerate(objective.classes)

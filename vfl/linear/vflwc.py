@@ -233,7 +233,9 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
         weights, sent = _host_search(own, HostSearch(party, side, _FIRST_GRID, state), rounds)
     if 0 < side.width <= rounds.done * max(1, outputs - 1):
         cure = (
-            "hetero_lr shows less." if objective.has_quadratic_form else "Fewer epochs show less."
+            "hetero_lr shows less."
+            if objective.has_quadratic_form
+            else "A low `params.epochs` shows less."
         )
         party.log.flag(
             f"{party.name} has {side.width} columns and sent its scores in {rounds.done} "
