@@ -51,11 +51,11 @@ def from_note(note: int, frac_bits: int) -> float:
 def notes_matter(terms: Terms, value: Fraction, constant: Number) -> bool:
     """Whether received terms may have rests that reach the leading bits, with or without a mask."""
     most = sum(
-        math.ldexp(abs(weight), LEADING_BITS - 1 - atom.frac_bits)
+        math.ldexp(math.fabs(weight), LEADING_BITS - 1 - atom.frac_bits)
         for atom, weight in terms.items()
         if atom.note is not None
     )
-    return bool(most) and min(abs(value), abs(value - constant)) < most
+    return bool(most) and min(math.fabs(value), math.fabs(value - constant)) < most
 
 
 @dataclass
