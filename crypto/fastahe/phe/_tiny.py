@@ -25,7 +25,8 @@ _NOTE_BITS = 11
 
 
 def is_tiny(value: Number, frac_bits: int) -> bool:
-    return abs(value) < 2.0 ** min(LEADING_BITS - frac_bits, -4)
+    least = math.ldexp(1, min(LEADING_BITS - frac_bits, -4))
+    return -least < value < least
 
 
 def rest_of(value: Number, frac_bits: int) -> float:
