@@ -53,12 +53,12 @@ def test_partly_shared_ids_train_as_their_intersection_does(folder):
     )
 
 
-def test_validation_files_may_reuse_the_ids_of_training(folder):
-    train, later = customers(200), customers(200, seed=1)
-    job = split_job(train, "vflwc", **ONE_ROUND)
-    job["parties"]["bank"]["validation"] = later[["id", "x0", "x1", "y"]]
+def test_a_hosts_validation_file_may_have_other_values_for_the_ids_of_its_data(folder):
+    frame, later = customers(400), customers(400, seed=1)[200:]
+    job = split_job(frame[:200], "vflwc", 1, later, **ONE_ROUND)
+    job["parties"]["host1"]["data"] = frame[["id", "x2", "x3"]]
     job["parties"]["host1"]["validation"] = later[["id", "x2", "x3"]]
-    apart = split_job(train, "vflwc", 1, later.assign(id="later" + later.id), **ONE_ROUND)
+    apart = split_job(frame[:200], "vflwc", 1, later, **ONE_ROUND)
     assert run(job, folder()).scores.score.tolist() == run(apart, folder()).scores.score.tolist()
 
 
