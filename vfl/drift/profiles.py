@@ -29,8 +29,12 @@ _COMMON_SHARE, _COMMON_ROWS = 0.02, 10
 _KNOWN_ROWS = 2
 # It leaves only a mark, which is so short that one of this many other names fits some mark too.
 _NAMES_FOR_A_MARK = 50
-# Dates that are written as numbers: years, years with months, and those with days.
-_CALENDARS = ((1900, 2100), (1900_01, 2100_12), (1900_01_01, 2100_12_31))
+# Dates that are written as numbers: years, years with months, those with days, and the Unix time
+# of this century in seconds and in milliseconds.
+_CALENDARS = (
+    *((1900, 2100), (1900_01, 2100_12), (1900_01_01, 2100_12_31)),
+    *((946_684_800 * unit, 4_102_444_800 * unit) for unit in (1, 1000)),
+)
 
 
 class _Part(BaseModel):

@@ -80,6 +80,10 @@ def test_later_dates_are_no_fault_however_they_are_written():
     assert "outside" in fault(profile(days), days + 900)
     for then, now in (([2023, 2024], 2026), ([202401, 202412], 202503)):
         assert fault(profile(np.repeat(then, 99) * 1.0), np.full(50, now * 1.0)) is None
+    seconds = 1.7e9 + 86_400 * np.arange(700.0)
+    for unit in (1, 1000):
+        assert fault(profile(seconds * unit), (seconds + 1e8) * unit) is None
+    assert "another unit" in fault(profile(seconds), seconds * 1000)
 
 
 def test_a_changed_percent_sign_is_no_fault_if_the_numbers_stay_the_same():

@@ -165,6 +165,9 @@ class TableStore:
     async def _look_at_the_file(self) -> None:
         try:
             if await asyncio.to_thread(self._source.look) or self._is_file_gone:
+                is_known = any(k.data.digest == self._source.digest for k in self.tables.values())
+                if is_known and self._not_before == math.inf:
+                    self._log.note("Its file is again as it was when it was sealed.")
                 self._not_before = 0
             self._is_file_gone = not self._source.stamp
         except DataError as error:

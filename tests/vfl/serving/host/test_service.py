@@ -166,6 +166,8 @@ def test_a_late_pause_is_told_from_customers_who_have_left(trees, services):
     assert "was written in place" in outcome(paused, in_place=True)
     assert "stops within a line" in outcome(paused[:-3], in_place=False)
     assert service.client.score(trees.rows) == trees.expected
+    replace_file(path, host_frame(trees.job))
+    wait_until(lambda: "again as it was" in service.log())
     assert "error" not in outcome(paused, in_place=False)
     fewer = frame[:-10].sample(frac=0.95, random_state=0)
     assert "error" not in outcome(fewer.to_csv(index=False), in_place=True)
