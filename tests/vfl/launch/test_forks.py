@@ -76,10 +76,10 @@ def test_a_partys_memory_does_not_count_what_the_command_staged(tmp_path):
 
 
 @pytest.mark.parametrize("training", [True, False])
-def test_there_is_a_fork_for_each_party(tmp_path, training):
+def test_there_is_a_fork_for_each_party(folder, training):
     named = split_job(customers(), "hetero_lr", 2)
     named["parties"]["notary"] = {"role": "coordinator"}
     others = [split_job(customers(), protocol) for protocol in ("hetero_lr", PAIR, "secureboost")]
     dealt = {"protocol": "vflwc", "dataset": {"name": "synthetic", "hosts": 3}}
     for job in map(load_job, (QUICKSTART, named, dealt, *others)):
-        assert count_parties(job, training) == len(stage(job, tmp_path, training).parties)
+        assert count_parties(job, training) == len(stage(job, folder(), training).parties)

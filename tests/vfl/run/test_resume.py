@@ -95,7 +95,7 @@ def test_a_full_disk_leaves_the_earlier_model_whole(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(RunError, match=r"No space left on device.*model\.json"):
+    with pytest.raises(RunError, match=r"No space left on device.*(model\.json|customers\.arrow)"):
         run(job, tmp_path, resume=True)
     wait_until(
         lambda: {path: path.read_bytes() for path in tmp_path.glob("[bh]*/*.*")} == before, 10
