@@ -23,6 +23,13 @@ class Progress(NamedTuple):
     finished: bool
 
 
+LASTING_PARTS = Message[list[int]](
+    "lasting parts",
+    TO_HOST,
+    Json(list[Natural]),
+    "If ids have a period among their parts, the places of the others, for cutting folds.",
+    reveals=None,
+)
 CHECKPOINTS = Message[list[Position]](
     "checkpoints", TO_GUEST, Json(list[Position]), "Where it can resume from.", reveals=None
 )
@@ -55,8 +62,8 @@ CHANGED = Message[bool](
 
 
 def training_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
-    resuming = (EARLIER, CHECKPOINTS, RESUME, RESUME_COORDINATOR)
-    return (*alignment.MESSAGES, *resuming, rounds.READY, rounds.START, *protocol.messages)
+    start = (LASTING_PARTS, EARLIER, CHECKPOINTS, RESUME, RESUME_COORDINATOR)
+    return (*alignment.MESSAGES, *start, rounds.READY, rounds.START, *protocol.messages)
 
 
 def prediction_messages(protocol: Protocol) -> tuple[Message[Any], ...]:

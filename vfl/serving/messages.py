@@ -100,7 +100,8 @@ PIECE = Message(
     _Sealed(),
     "A piece of a table: a header in the clear, and a tag and a sealed answer for each row.",
     reveals="How many rows a host has, the names that it discloses and which of its splits belong "
-    "to each, and whether its data is unlike that of training.",
+    "to each, and whether its data is unlike that of training. With trees, also whether any of its "
+    "rows has a gap in a column that had none in training.",
 )
 LOOKUP = Message(
     "lookup",
