@@ -23,6 +23,12 @@ def display(identifier: str) -> str:
     return identifier.replace(SEPARATOR, "|")
 
 
+def parts_of(ids: pa.Array, places: Sequence[int]) -> pa.Array:
+    """Of ids that span columns, what the columns at these places hold."""
+    parts = pc.split_pattern(ids, SEPARATOR)
+    return pc.binary_join_element_wise(*(pc.list_element(parts, at) for at in places), SEPARATOR)
+
+
 def read_keys(table: Table, names: Sequence[str], warn: Callable[[str], None]) -> pa.Array:
     """Ids that may repeat, in the order of the file."""
     parts = [read_id_part(table, name, warn) for name in names]

@@ -28,14 +28,14 @@ def _ranks(customers: Rows, salt: str) -> Positions:
 
 def hold_out(rows: Rows, fraction: float, seed: int) -> list[Rows]:
     """Training and validation rows."""
-    customers, places = rows.by_customer() if rows.is_joined else (rows, np.arange(len(rows)))
+    customers, places = rows.by_subject() if rows.repeats_subjects else (rows, np.arange(len(rows)))
     is_held = _ranks(customers, str(seed))[places] < round(len(customers) * fraction)
     return [rows.take(np.flatnonzero(~is_held)), rows.take(np.flatnonzero(is_held))]
 
 
 def cut_into_folds(rows: Rows, count: int, seed: int) -> list[Fold]:
     """Each party gets the same by itself. Folds that balanced the classes would show the labels."""
-    customers, places = rows.by_customer()
+    customers, places = rows.by_subject()
     if len(customers) < count:
         raise InputError(
             f"`cv` asks for {count} folds, but only {len(customers)} customers train. Lower it.",

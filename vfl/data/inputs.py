@@ -97,6 +97,9 @@ class Trained(NamedTuple):
 class PinnedReading(Protocol):
     """The choices that a resumed run must make as it did before, whatever today's rules say."""
 
+    @property
+    def lasting_parts(self) -> tuple[int, ...]: ...
+
     def kind_of(self, table: Table, name: str) -> Kind | None:
         """None if it is what most cells are."""
 
@@ -107,6 +110,7 @@ class RecordedReading(BaseModel, frozen=True):
     kinds: dict[str, Kind]
     positive: str | None
     at_face_value: bool = False
+    lasting_parts: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, inputs: Inputs) -> "RecordedReading":
@@ -115,6 +119,7 @@ class RecordedReading(BaseModel, frozen=True):
             kinds=inputs.data.kinds,
             positive=inputs.target.classes[1] if inputs.target and has_odds else None,
             at_face_value=inputs.at_face_value,
+            lasting_parts=inputs.data.lasting_parts,
         )
 
     def kind_of(self, table: Table, name: str) -> Kind | None:

@@ -21,6 +21,7 @@ from vfl.engine.base import Engine, Held
 from vfl.engine.local import LocalEngine
 from vfl_datasets import parquet
 from vfl_datasets.categories import Categories
+from vfl_datasets.ids import parts_of
 from vfl_datasets.scale import Scale
 from vfl_datasets.spellings import Spellings
 
@@ -79,6 +80,8 @@ class Rows:
     # The guest's alone, if its job names them: what adds to each margin, and each row's customer.
     _offsets: Floats | None = None
     _customers: pa.Array | None = None
+    # If `customers` have a period among their parts, the places of the other parts.
+    lasting_parts: tuple[int, ...] = ()
 
     @classmethod
     def at_hand(cls, columns: Columns, rows: int) -> Rows:
@@ -161,19 +164,35 @@ class Rows:
         return self._customers is not None
 
     @property
+    def repeats_subjects(self) -> bool:
+        return self.is_joined or bool(self.lasting_parts)
+
+    @property
     def customers(self) -> pa.Array:
         """What the hosts know each row by."""
         return self.ids if self._customers is None else self._customers.take(self._positions)
+
+    @property
+    def subjects(self) -> pa.Array:
+        """Whom each row is about: its customer, in whichever period."""
+        parts = self.lasting_parts
+        return parts_of(self.customers, parts) if parts else self.customers
 
     def count_customers(self) -> int:
         return int(pc.count_distinct(self.customers).as_py())
 
     def by_customer(self) -> tuple[Rows, Positions]:
         """A row for each customer, under that id and in its order, and each row's place there."""
-        customers = self.customers
-        places = pc.rank(customers, tiebreaker="dense").to_numpy().astype(np.int64) - 1
+        return self._by(self.customers)
+
+    def by_subject(self) -> tuple[Rows, Positions]:
+        return self._by(self.subjects)
+
+    def _by(self, keys: pa.Array) -> tuple[Rows, Positions]:
+        places = pc.rank(keys, tiebreaker="dense").to_numpy().astype(np.int64) - 1
         _, firsts = np.unique(places, return_index=True)
-        return replace(self.take(firsts), ids=customers.take(firsts), _customers=None), places
+        rows = replace(self.take(firsts), ids=keys.take(firsts), _customers=None, lasting_parts=())
+        return rows, places
 
     def digest(self) -> bytes:
         """Changes with any id or value, and not with the order or the form of the file."""
