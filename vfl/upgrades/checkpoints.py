@@ -125,6 +125,8 @@ _YES = ("1", "true", "t", "yes", "y", "positive", "pos")
 class ReadingOfFormat1:
     """Release 0.1.0 knew no dates, and no unit but a few signs. Such columns were categories."""
 
+    lasting_parts = ()
+
     def kind_of(self, table: Table, name: str) -> Any:
         stored = table.columns[name].type
         if pa.types.is_decimal(stored):
@@ -149,6 +151,8 @@ class ReadingOfFormat1:
 
 class ReadingOfFormat2:
     """Release 0.2.0 read every column at face value."""
+
+    lasting_parts = ()
 
     def kind_of(self, table: Table, name: str) -> None:
         return None
