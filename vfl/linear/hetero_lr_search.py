@@ -48,8 +48,8 @@ _ROUGH_GRID = 1 / 64
 _GOOD_START, _MOST_HIDDEN = 1e-4, 8
 # A hidden part is exact over the rounds, so it can give some of its bits to the row weights.
 _WEIGHT_SCALE = 8 * Quadratic.WEIGHT_SCALE
-# The least that the median weight may be on that scale.
-_LEAST_FACTOR = 16
+# On that scale, these quantiles of the weights must be at least so large.
+_QUANTILES, _LEAST_FACTORS = (0.05, 0.5), (4, 16)
 
 
 class Units(NamedTuple):
@@ -131,7 +131,7 @@ def scales_of(loss: Loss, has_earlier: bool) -> Scales:
     if loss.objective.has_odds:
         return Scales(loss.l2, is_weighted=False, starts_hidden=not has_earlier)
     weights = loss.weights[loss.weights > 0]
-    fits = bool(np.median(weights) * _WEIGHT_SCALE >= _LEAST_FACTOR)
+    fits = bool(np.all(np.quantile(weights, _QUANTILES) * _WEIGHT_SCALE >= _LEAST_FACTORS))
     return Scales(loss.l2, is_weighted=fits and bool(np.ptp(loss.weights)), starts_hidden=fits)
 
 

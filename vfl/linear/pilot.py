@@ -28,6 +28,8 @@ _MOST_LEFT = 0.003
 _MOST_PROMISED = 0.004
 # Under a very weak penalty, rounding can keep that proof out of reach. So many such steps do too.
 _CALM = 20
+# With more features than this, the proof would take several times as long as the fit.
+_WIDE, _CALM_IF_WIDE = 256, 3
 # A loss this far below the first is as good as none.
 _NO_LOSS = 1e-12
 # The noise of the grid may take up about this share of the loss in what is provably left.
@@ -147,9 +149,10 @@ class Pilot:
         is_narrow = self.side.width <= _NARROW
         is_due = is_narrow or progress.rounds.bit_count() == 1
         if not is_narrow:
-            progress.curvatures = h = (
-                h if is_due or progress.curvatures is None else progress.curvatures
-            )
+            if is_due or progress.curvatures is None:
+                # A row that is flat now may not stay so, and the steps would go wild along it.
+                progress.curvatures = h + self.curvatures[:, None] / 4
+            h = progress.curvatures
         if is_due or not self._hessians:
             parts = blocks_of(self.side.width)
             self._hessians = [[self._x.gram(part, own) for part in parts] for own in h]
@@ -182,7 +185,8 @@ class Pilot:
         enough = min(_MOST_PROMISED * weights * mean_loss / self._rows, traded)
         self.progress.calm = self.progress.calm + 1 if promised <= enough else 0
         is_proven = left <= _MOST_LEFT * mean_loss and promised <= max(enough, noise * weights)
-        is_reached = is_proven or self.progress.calm >= _CALM
+        is_wide = weights > _WIDE * self.side.outputs
+        is_reached = is_proven or self.progress.calm >= (_CALM_IF_WIDE if is_wide else _CALM)
         may_stall = self.progress.rounds > 2
         return is_reached or (may_stall and has_stalled(self.progress.losses, self._params.tol))
 

@@ -100,6 +100,7 @@ class Side:
         Where a few far values set a column's deviation, its gradient gets more bits, up to those
         that could matter under the penalty.
         """
+        sizes = self.matrix.sizes()
         if not self.precision.rounds_features:
             bits = np.log2(self.narrowness) + _SPREAD_BITS - BITS
             useful = 5 - BITS - math.log2(max(self.penalties.l2, 1e-300)) / 2
@@ -112,7 +113,11 @@ class Side:
                     "`backend.max_bits` by that, mend those values, or take the column's logarithm."
                 )
             self._boosts[: len(bits)] = 2 ** np.minimum(bits + self.more_bits, room)
-        largest = np.max(self.matrix.sizes() * self._boosts, initial=USUAL_BOUND)
+            if self._boosts.max(initial=1) == 1:
+                # Integers of 16 bits multiply faster, and a sparse column loses nothing to them.
+                is_sparse = np.append(self.narrowness, 1)[: self.width] < 4
+                self._boosts /= 2 ** (is_sparse * np.ceil(np.log2(sizes / (2**15 - 1))).clip(0))
+        largest = np.max(sizes * self._boosts, initial=USUAL_BOUND)
         self._largest = math.ceil(largest)
         require_batches_fit(self.site, len(self.split.train), self._largest)
         return bound * int(self._boosts.max(initial=1))
