@@ -1,6 +1,7 @@
 """Finds what is wrong with a job and its data, without running it."""
 
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -52,19 +53,20 @@ def check_job(
                 _check_certificates(sites[name])
             engine.start(sites[name].log)
         inputs = {name: found for name, site in sites.items() if (found := _read(site))}
-        ids = _training_ids(sites, inputs) if job.guest in inputs else None
+        train = _training_rows(sites, inputs) if job.guest in inputs else None
         for name, found in inputs.items():
-            _check_rows(sites[name], found, ids)
+            _check_rows(sites[name], found, train)
     return names
 
 
-def _check_rows(site: Site, found: Inputs, customers: pa.Array | None) -> None:
-    """`customers` has that of each training row, if the guest's file is at hand."""
+def _check_rows(site: Site, found: Inputs, train: Rows | None) -> None:
+    """`train` has the guest's training rows, if its file is at hand."""
     rows = found.data
-    if customers is not None and site.is_guest:
-        rows = _among(rows, customers)
-    elif customers is not None:
-        rows = rows.take(pc.index_in(customers, rows.ids).to_numpy())
+    if train is not None and site.is_guest:
+        rows = _among(rows, train.customers)
+    elif train is not None:
+        rows = rows.take(pc.index_in(train.customers, rows.ids).to_numpy())
+        rows = replace(rows, lasting_parts=train.lasting_parts)
     objective, folds = objective_of(found.target) if found.target else None, folds_of(site, rows)
     if objective is not None:
         require_rows_of_each_class(folds, objective)
@@ -93,7 +95,7 @@ def _among(rows: Rows, ids: pa.Array) -> Rows:
     return rows.take(pc.indices_nonzero(pc.is_in(rows.customers, ids)).to_numpy())
 
 
-def _training_ids(sites: dict[str, Site], inputs: dict[str, Inputs]) -> pa.Array:
+def _training_rows(sites: dict[str, Site], inputs: dict[str, Inputs]) -> Rows:
     """Those that the files at hand share. Only the guest's file tells which rows train."""
     [guest] = (site for site in sites.values() if site.is_guest)
     own = inputs[guest.name].data
@@ -104,4 +106,4 @@ def _training_ids(sites: dict[str, Site], inputs: dict[str, Inputs]) -> pa.Array
             raise no_match(guest.name, [host], "ids")
         shared = len(_among(own, inputs[host].data.ids))
         sites[host].log.note(f"{shared:,} of the guest's {len(own):,} ids are here too.")
-    return rows.customers
+    return rows
