@@ -191,6 +191,11 @@ a constant bound on further digits:
   old: digit(place, chunk), SCALE)
   new: digit(place, chunk), int(abs(gradients.digit(place, chunk)).max()))
   test: tests/vfl/trees/test_uneven.py::test_digits_come_and_go_beside_kept_nonces
+digits that do not follow the sample:
+  file: vfl/trees/booster.py
+  old: if params.subsample < 1 else None
+  new: if False else None
+  test: tests/vfl/trees/test_uneven.py::test_the_digits_do_not_tell_whether_a_sample_has_the_heavy_row
 rounding of importance shares:
   file: vfl/trees/guest.py
   old: round(share, 6)
