@@ -98,6 +98,10 @@ class Scorer(ABC):
         """Whether that host's answers may have so many bytes."""
         return width == self.widths[host]
 
+    def first_gaps(self, host: str, answers: Answers) -> Positions:
+        """The rows whose answers show a gap that training never saw."""
+        return _NO_ROWS
+
     @abstractmethod
     def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
         """Without the rows' offsets. Each host has an answer for every row."""

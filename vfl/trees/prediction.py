@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from vfl.arrays import Bits
+from vfl.arrays import Bits, Positions
 from vfl.data import shards
 from vfl.data.rows import Rows
 from vfl.data.rules import RuleSet, Sides
@@ -141,6 +141,9 @@ class TreeScorer(Scorer):
 
     def takes(self, host: str, width: int) -> bool:
         return width in (self.widths[host], 2 * self.widths[host])
+
+    def first_gaps(self, host: str, answers: Answers) -> Positions:
+        return np.flatnonzero(answers[:, self.widths[host] :].any(axis=1))
 
     def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
         forest, margins, contributions = self._forest, [], []
