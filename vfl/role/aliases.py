@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, PositiveInt, ValidationError
 
 from vfl.data.names import public_names
 from vfl.errors import InputError
@@ -19,9 +19,18 @@ from vfl.role.shuffling import secret_order
 from vfl.storage import FILE_MODE, make_folder, write_json
 from vfl_datasets.table import fold
 
+FORMAT = 1
 _NO_NAME = ""
 # By public name, all columns that have had it, in the order of their numbers.
 _Register = dict[str, list[str]]
+
+
+class _Versioned(BaseModel):
+    format: PositiveInt
+
+
+class _File(_Versioned):
+    columns: _Register
 
 
 def file_of(host: PartySpec) -> Path:
@@ -39,7 +48,7 @@ def aliases_of(site: Site, columns: Collection[str]) -> dict[str, str]:
         with FileLock(path.with_suffix(".lock"), mode=FILE_MODE):
             register = _read(path)
             places = _enter(register, names)
-            write_json(path, register)
+            write_json(path, _File(format=FORMAT, columns=register).model_dump())
     except OSError as error:
         raise InputError(
             f"Cannot keep the aliases of the columns in {path.parent}: {error.strerror}. Set "
@@ -62,7 +71,10 @@ def _read(path: Path) -> _Register:
     if not path.exists():
         return {}
     try:
-        return TypeAdapter(_Register).validate_json(path.read_bytes())
+        data = path.read_bytes()
+        if (version := _Versioned.model_validate_json(data).format) > FORMAT:
+            raise InputError(f"{path} has format {version}. Upgrade vfl to read it.")
+        return _File.model_validate_json(data).columns
     except ValidationError:
         raise InputError(
             f"{path} is damaged. Restore it from a copy, or delete it to draw new aliases."

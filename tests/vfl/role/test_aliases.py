@@ -36,8 +36,11 @@ def test_a_public_name_that_looks_numbered_is_not_given_twice(tmp_path):
 
 
 def test_a_damaged_file_or_a_useless_folder_is_named(tmp_path):
-    (tmp_path / "aliases.json").write_text('{"": 3}')
+    (tmp_path / "aliases.json").write_text('{"format": 1, "columns": {"": 3}}')
     with pytest.raises(InputError, match=r"aliases\.json is damaged"):
+        aliases(tmp_path)
+    (tmp_path / "aliases.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match=r"has format 2\. Upgrade vfl"):
         aliases(tmp_path)
     with pytest.raises(InputError, match=r"Set `parties\.telco\.state`"):
         aliases(tmp_path / "aliases.json")
