@@ -90,18 +90,23 @@ class Rounding:
         tenth = np.partition(np.abs(g), len(g) // 10)[len(g) // 10]
         return float(np.clip(4 * tenth, self._spread / 10_000, self._spread))
 
-    def gradients(self, g: Floats, h: Floats, weights: Floats) -> Fixed:
-        """A leaf is a sum of g over one of h, so each row's errors are held against its h."""
+    def gradients(self, g: Floats, h: Floats, weights: Floats, digits: int | None = None) -> Fixed:
+        """With these `digits`, or else with as few as will do.
+
+        A leaf is a sum of g over one of h, so each row's errors are held against its h.
+        """
         lanes, bounded = np.stack([g * weights, h * weights]), self._objective.bounded
         largest = np.array([_largest(weights if bounded else lane) for lane in lanes])
         if not self._objective.has_log_margins:
             # Whole weights then stay whole, so that none falls just short of `min_child_weight`.
             largest[1] = 2 ** np.ceil(np.log2(largest[1]))
+        if digits is not None:
+            return _round(lanes, largest, digits)[0]
         residual, step = self._small_residual(g[weights > 0]), self._usual_weight / SCALE
         most = _MOST_ERROR * lanes[1]
         fine = np.minimum(most, _FINE_ERROR * lanes[1] + 4 * step)
-        for digits in range(1, _MOST_DIGITS + 1):
-            fixed, errors = _round(lanes, largest, digits)
+        for count in range(1, _MOST_DIGITS + 1):
+            fixed, errors = _round(lanes, largest, count)
             if _excess(errors, residual, fine) <= min(self._slack, len(g) * step):
                 return fixed
         if _excess(errors, self._spread, most) > self._slack:

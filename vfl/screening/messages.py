@@ -109,9 +109,9 @@ CLASS_WEIGHTS = Message(
     TO_GUEST,
     Ciphertexts(),
     "With two classes and `weight`, the weight of each class in each bin.",
-    reveals="The weight of each class in each bin of a host's columns. Like the sums of the "
-    "gradients, they are hints about single rows, and they show the bin of a row that outweighs "
-    "the others.",
+    reveals="The weight of each class in each bin of a host's columns. Where rows have weights of "
+    "their own, that shows which rows of a class are in a bin that has only a few of them, and the "
+    "bin of a row that outweighs the others.",
     is_optional=True,
 )
 SUMS = Message(
@@ -121,7 +121,8 @@ SUMS = Message(
     "(G, H) in each bin.",
     reveals=f"The sums of the gradients in each bin of a host's columns. A bin has at least "
     f"{MIN_BIN_ROWS} rows, but where the bins of two columns differ by only a few, it can search "
-    "for the rows that make the difference.",
+    "for the rows that make the difference. The sums also show the bin of an outlier or a very "
+    "heavy row, and each further digit makes such a search surer.",
 )
 MESSAGES: tuple[Message[Any], ...] = (
     KEY,

@@ -115,7 +115,10 @@ class Booster:
     def _new_tree(self, g: Floats, h: Floats, hosts: list[str]) -> GrowingTree:
         number, params, partitions = len(self.store.trees), self._params, self._partitions
         rows, factors = sample_rows(self._site, partitions, number, g * self._weights)
-        gradients = self._rounding.gradients(g[rows], h[rows], self._weights[rows] * factors)
+        # Hosts know each tree's sample, so digits that followed it would point at an outlier's row.
+        rounded = self._rounding.gradients
+        digits = rounded(g, h, self._weights).digits if params.subsample < 1 else None
+        gradients = rounded(g[rows], h[rows], self._weights[rows] * factors, digits)
         weights = self._true_weights[rows] * factors
         sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
         own = self._columns.candidates(number)

@@ -51,8 +51,9 @@ LAYOUTS = Message[list[Layout]](
     Json(list[Layout]),
     "For a table of points, its splits by column, and each band's side of them.",
     reveals="Which of a host's splits share a column, and in what order they cut it, with the "
-    "column's alias, which is that of any screening, and whether it had gaps in training. That "
-    "gives each scored row's band, but not its range.",
+    "column's alias, which is that of any screening and so shows how many columns a host has at "
+    "least, and whether it had gaps in training. That gives each scored row's band, but not its "
+    "range.",
     is_optional=True,
 )
 MESSAGES = (WANTED, LAYOUTS)

@@ -91,7 +91,8 @@ Reply: TypeAlias = Annotated[Built | Divided | Dropped, Field(discriminator="kin
 
 FROM_SUMS = (
     "From them it can infer counts, much of a column's histogram, and which rows make the "
-    "difference between two sums that differ by only a few."
+    "difference between two sums that differ by only a few. The sums also show the side of an "
+    "outlier or a very heavy row, and each further digit makes such a search surer."
 )
 OF_GAPS = "Also which validation rows have a gap there, if the column has none in training."
 
@@ -127,7 +128,8 @@ DIGITS = Message[int](
     Json(Digits),
     "Whether a tree's (g, h) have one, two or three digits of 16 bits.",
     reveals="Whether a tree's gradients are too uneven for 16 or 32 bits, as with an outlier among "
-    "the labels, heavy weights, or a very rare class in a large table. It names no row.",
+    "the labels, heavy weights, a very rare class in a large table, or many rows that the model is "
+    "sure of. From tree to tree, that shows when such rows are fitted. It names no row.",
 )
 GRADIENTS = Message("gradients", TO_HOST, Ciphertexts(), "(g, h) for each row.", reveals=None)
 ORDER = Message[Order](

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import logit
 
 from tests.jobs import HIDDEN, customers, split_job, with_keys
-from tests.marks import slow
+from tests.marks import long
 from tests.running import read_table, run
 from tests.stored.jobs import FORMAT2, MODELS
 
@@ -71,7 +71,7 @@ def expected(node, row, train, splits):
     return left if goes_left(value) else right
 
 
-@pytest.mark.parametrize("protocol", [HIDDEN[1], *slow("secureboost")])
+@pytest.mark.parametrize("protocol", [HIDDEN[1], *long("secureboost")])
 def test_in_deep_trees_a_gap_goes_both_ways_and_is_no_reason(folder, protocol):
     train = table()
     new = blanked(train, *COLUMNS)

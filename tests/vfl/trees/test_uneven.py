@@ -1,6 +1,7 @@
 """Long tails, outliers and uneven weights, against XGBoost and its floats."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from tests.jobs import (
     with_keys,
     write_job,
 )
-from tests.marks import long, slow
+from tests.marks import long
 from tests.privacy.wire import declared_bound, payloads
 from tests.running import command, run
 from vfl import InputError, RunError
@@ -105,8 +106,11 @@ def loss(objective, frame, scores, weights):
     return measure.get(objective, metrics.log_loss)(frame.y, scores, sample_weight=weights)
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
-@pytest.mark.parametrize("seed", [5, *long(*range(6, 25))])
+QUICK = [("binary", 5), ("regression", 5)]
+OTHERS = [each for each in product(OBJECTIVES, range(5, 25)) if each not in QUICK]
+
+
+@pytest.mark.parametrize(("objective", "seed"), [*QUICK, *long(*OTHERS)])
 def test_on_the_same_bins_the_loss_is_within_two_per_cent_of_xgboosts(tmp_path, objective, seed):
     frame = wild_table(objective, seed)
     binned = in_our_bins(frame)
@@ -146,7 +150,7 @@ def digits_of(done):
 
 @pytest.mark.parametrize(
     ("protocol", "name"),
-    [("vf2boost", "elgamal"), *slow((HIDDEN[0], "elgamal"), ("vf2boost", "paillier"))],
+    [("vf2boost", "elgamal"), *long((HIDDEN[0], "elgamal"), ("vf2boost", "paillier"))],
 )
 def test_digits_come_and_go_beside_kept_nonces(folder, monkeypatch, protocol, name):
     monkeypatch.setattr(round_keys, "MIN_ROWS_TO_RENEW", 0)
@@ -182,6 +186,13 @@ def test_longer_sums_need_larger_nodes_with_hidden_partitions(folder):
         return digits_of(done), any(each.name == "0/candidates" for *_, each in done.messages)
 
     assert (candidates(5), candidates(1e6)) == (([1], True), ([2], False))
+
+
+def test_the_digits_do_not_tell_whether_a_sample_has_the_heavy_row(tmp_path):
+    params = {"objective": "regression", "guest_only_trees": 0, "n_estimators": 6, "max_depth": 1}
+    frame = with_outlier(60, 0).assign(w=lambda it: np.where(it.index == 1, 1e5, 1))
+    job = split_job(frame, "secureboost", params=params | {"subsample": 0.3})
+    assert digits_of(run(job | {"backend": "plain", "validation_fraction": 0}, tmp_path)) == [2] * 6
 
 
 def test_what_no_digits_can_hold_is_refused(tmp_path):
@@ -220,7 +231,7 @@ def test_corrected_scores_are_the_same_in_prediction_on_a_card_and_after_going_o
     assert curve[-1] == pytest.approx(metrics.log_loss(validation.y, whole.scores.score))
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_corrected_run_with_folds_stops_early_and_resumes(folder):
     params = {"n_estimators": 30, "early_stopping_rounds": 2, "scale_pos_weight": 8}
     job = split_job(customers(intercept=-2), "vf2boost", params=params, backend="plain", cv=2)
