@@ -1,6 +1,7 @@
 """Whether an offset is on the margin's scale, or was given on the score's by mistake."""
 
 import math
+import re
 
 import numpy as np
 
@@ -16,6 +17,8 @@ _WHOLE = 366 / 365
 # By so many standard errors, the labels must side with the other reading. Shares of a whole are
 # hardly ever logarithms, so for those it is enough that the labels do not speak against it.
 _SURE, _SURE_FOR_SHARES = 2, -1
+# Nor need they be sure if the column is called what it should be the logarithm of.
+_EXPOSURE, _LOGARITHM = r"expos|year|month|days|cover|duration|tenure", r"log|ln"
 
 
 def _losses(objective: Objective, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
@@ -33,6 +36,12 @@ def _lead(gains: Floats, weights: Floats) -> float:
     """Vuong's statistic: the mean of the rows' gains, in standard errors."""
     spread = weights * (gains - mean(gains, weights))
     return float(weights @ gains) / max(math.sqrt(spread @ spread), 1e-300)
+
+
+def _lead_to_refuse(given: Floats, name: str) -> float:
+    if given.min() > 0 and given.max() <= _WHOLE:
+        return _SURE_FOR_SHARES
+    return 0 if re.search(_EXPOSURE, name) and not re.search(_LOGARITHM, name) else _SURE
 
 
 def require_logarithms(rows: Rows, objective: Objective, column: str | None) -> None:
@@ -54,8 +63,7 @@ def require_logarithms(rows: Rows, objective: Objective, column: str | None) -> 
         for name, offsets in readings.items()
     }
     best = max(gains, key=lambda name: weights @ gains[name])
-    are_shares = given.min() > 0 and given.max() <= _WHOLE
-    if _lead(gains[best], weights) > (_SURE_FOR_SHARES if are_shares else _SURE):
+    if _lead(gains[best], weights) > _lead_to_refuse(given, (column or "").lower()):
         raise InputError(
             f"The `offset` {column!r} runs from {given.min():.3g} to {given.max():.3g}, and does "
             f"not fit the labels as a logarithm. Give {best}. If it is one already, subtract a "

@@ -57,9 +57,9 @@ def test_an_earlier_models_classes_stay_in_a_month_without_one():
     assert classes("d", "a", objective=Multiclass, earlier=earlier) == ["a", "d"]
 
 
-def check(objective, labels, offsets):
+def check(objective, labels, offsets, name="cover"):
     rows = Rows.at_hand({}, len(labels))
-    require_logarithms(replace(rows, _labels=1.0 * labels, _offsets=offsets), objective, "cover")
+    require_logarithms(replace(rows, _labels=1.0 * labels, _offsets=offsets), objective, name)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -72,6 +72,21 @@ def test_an_exposure_is_refused_and_its_logarithm_in_any_unit_is_not(seed, least
         check(Poisson([]), counts, exposure)
     for unit in (1, 12, 365, 1e6):
         check(Poisson([]), counts, np.log(unit * exposure))
+
+
+def test_with_few_claims_the_columns_name_helps():
+    refused = {"years": 0, "log_years": 0}
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        years = random.uniform(0.3, 3, 1000)
+        counts = random.poisson(0.05 * years)
+        for name, offsets in (("years", years), ("log_years", np.log(365 * years))):
+            try:
+                check(Poisson([]), counts, offsets, name)
+            except InputError:
+                refused[name] += 1
+    assert refused["years"] >= 17
+    assert refused["log_years"] == 0
 
 
 def test_a_probability_is_refused_and_its_log_odds_are_not():
