@@ -50,13 +50,14 @@ def evaluate(
     unseen: Unseen,
     joint: GuestOutcome,
     alone: GuestOutcome | None,
+    folds: Judged | None,
 ) -> None:
     """`alone` is the guest's own model, if there are validation rows."""
     kept = np.flatnonzero(unseen.weights)
     train = Judged(split.train, joint.train)
     validation = Judged(split.validation.take(kept), joint.validation[kept])
     findings.metrics["train"] = objective.metrics(split.train.labels, train.scores, train.weights)
-    flag_nothing_learnt(site, objective, train, validation)
+    flag_nothing_learnt(site, objective, train, validation, folds)
     if alone is None:
         return
     labels, weights = validation.rows.labels, validation.weights
@@ -69,7 +70,7 @@ def evaluate(
         return
     flag_overfitting(site, objective, train, validation, findings.metrics)
     findings.curves = curves(objective, labels, ours, weights)
-    random, (_, customers) = site.random(_BOOTSTRAP), validation.rows.by_customer()
+    random, (_, customers) = site.random(_BOOTSTRAP), validation.rows.by_subject()
     findings.partners_gain = interval_of_gain(
         objective, labels, ours, own, random, customers, validation.rows.weights
     )

@@ -1,11 +1,14 @@
 """A party's files, read as its job describes them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow.compute as pc
 
 from vfl.data.holdout import hold_out
 from vfl.data.inputs import Inputs, PinnedReading, Reader, Trained
 from vfl.data.offsets import require_logarithms
+from vfl.data.periods import lasting_parts
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target, objective_of
 from vfl.errors import InputError
@@ -31,6 +34,14 @@ def read_for_training(
     )
     if inputs.target is not None:
         require_logarithms(inputs.data, objective_of(inputs.target), inputs.target.offset)
+        spec = site.job.parties[site.name]
+        parts = pinned.lasting_parts if pinned else lasting_parts(spec, inputs.data.customers)
+        inputs.data = replace(inputs.data, lasting_parts=parts)
+        if inputs.validation is not None:
+            inputs.validation = replace(inputs.validation, lasting_parts=parts)
+        if parts:
+            names = [repr((spec.join or spec.id)[at]) for at in parts]
+            site.log.note(f"Rows with the same {' and '.join(names)} count as one customer's.")
     return inputs
 
 

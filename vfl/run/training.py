@@ -30,11 +30,7 @@ from vfl.role.rounds import Rounds
 from vfl.run import resuming, unmatched
 from vfl.run.changes import checked_profile
 from vfl.run.evaluation import describe_data, evaluate
-from vfl.run.folds import (
-    FoldScores,
-    folds_of,
-    require_rows_of_each_class,
-)
+from vfl.run.folds import FoldScores, agree_on_folds, require_rows_of_each_class
 from vfl.run.reading import guest_sets, read_for_training, require_signal
 from vfl.run.task import Task
 from vfl.run.trained import exchange_earlier_runs, open_earlier
@@ -63,7 +59,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
     sets = guest_sets(party, inputs)
     matched = alignment.intersect_as_guest(party, sets)
     train, validation = (rows.take(found) for rows, found in zip(sets, matched, strict=True))
-    split, folds = Split(train, validation), folds_of(party, train)
+    split, folds = Split(train, validation), agree_on_folds(party, train)
     rows = _count_rows(party, split, sum(map(len, sets)))
     require_signal(train, target)
     require_rows_of_each_class(folds, objective)
@@ -108,7 +104,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
         party.name, party.log, protocol.label_risk, objective, evidence.figures(objective)
     )
     own_model = protocol.guest_only(party, watched, objective, earlier) if len(validation) else None
-    evaluate(party, findings, objective, split, unseen, outcome, own_model)
+    evaluate(party, findings, objective, split, unseen, outcome, own_model, scores.judged())
     findings.cv = scores.write(folder / "folds.csv")
     if alone is not None and (others := ~as_bits(matched[1], len(sets[1]))).any():
         rows.unmatched = int(others.sum())
@@ -200,7 +196,7 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings,
     party.enter("align")
     files = [inputs.data] if inputs.validation is None else [inputs.data, inputs.validation]
     train, validation = alignment.intersect_as_host(party, files, training=True)
-    split, folds = Split(train, validation), folds_of(party, train)
+    split, folds = Split(train, validation), agree_on_folds(party, train)
     rows = _count_rows(party, split, sum(map(len, files)))
     of_file = checked_profile(party, task, inputs, train, earlier)
 

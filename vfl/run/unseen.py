@@ -7,7 +7,6 @@ by heart. So a row counts as seen if any row of its customer trained, in this ru
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,7 +26,7 @@ class Unseen:
 
     @property
     def customers(self) -> int:
-        return self.rows.take(np.flatnonzero(~self.is_seen & (self._own > 0))).count_customers()
+        return len(self.rows.subjects.filter(~self.is_seen & (self._own > 0)).unique())
 
     @property
     def are_too_few(self) -> bool:
@@ -70,14 +69,15 @@ class EarlierCustomers:
             )
 
     def _and_those_of(self, rows: Rows) -> pa.Array:
-        return pa.concat_arrays([self._ids, rows.customers])
+        return pa.concat_arrays([self._ids, rows.subjects])
 
     def unseen(self, split: Split) -> Unseen:
-        # Without `join`, a customer has one row.
-        known = self._and_those_of(split.train) if split.train.is_joined else self._ids
-        is_seen = pc.is_in(split.validation.customers, known)
+        known = self._and_those_of(split.train) if split.train.repeats_subjects else self._ids
+        is_seen = pc.is_in(split.validation.subjects, known)
         return Unseen(split.validation, is_seen.to_numpy(zero_copy_only=False))
 
     def write(self, folder: Path, run: str, train: Rows) -> None:
         ids = self._and_those_of(train)
-        write_customers(folder, run, ids.unique() if train.is_joined or len(self._ids) else ids)
+        write_customers(
+            folder, run, ids.unique() if train.repeats_subjects or len(self._ids) else ids
+        )

@@ -30,6 +30,10 @@ class Judged(NamedTuple):
     def weights(self) -> Floats:
         return or_ones(self.rows.weights, len(self.rows))
 
+    @property
+    def can_tell(self) -> bool:
+        return len(self.rows.subjects.unique()) >= MIN_CUSTOMERS and np.ptp(self.rows.labels) > 0
+
 
 def _without_offsets(objective: Objective, judged: Judged) -> Floats:
     """What the columns have added to the margins. Rounding makes equal parts equal again."""
@@ -60,20 +64,21 @@ def _beats_chance(objective: Objective, judged: Judged, customers: Positions) ->
 
 
 def flag_nothing_learnt(
-    site: Site, objective: Objective, train: Judged, validation: Judged
+    site: Site, objective: Objective, train: Judged, validation: Judged, folds: Judged | None
 ) -> None:
+    """The `folds` judge where the validation rows cannot."""
     if not np.ptp(_without_offsets(objective, train), axis=0).any():
         site.log.flag(
             "Nothing was learnt: no column changes the score of any training row. Bring more rows "
             "or other columns, or lower the penalties under `params`."
         )
         return
-    rows = validation.rows
-    if rows.count_customers() < MIN_CUSTOMERS or not np.ptp(rows.labels):
+    name, judged = ("validation rows", validation) if validation.can_tell else ("folds", folds)
+    if judged is None or not judged.can_tell:
         return
-    if not _beats_chance(objective, validation, rows.by_customer()[1]):
+    if not _beats_chance(objective, judged, judged.rows.by_subject()[1]):
         site.log.flag(
-            "Nothing was learnt that the validation rows can show: on them, the scores are no "
+            f"Nothing was learnt that the {name} can show: on them, the scores are no "
             "better than chance. Check that the ids and the label are right, or bring more rows "
             "or other columns."
         )

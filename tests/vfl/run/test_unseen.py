@@ -2,13 +2,17 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from tests.jobs import customers, split_job, with_keys
 from tests.running import page_of, run
-from vfl import InputError
+from vfl import InputError, RunError
+from vfl.data.periods import lasting_parts
+from vfl.job.schema import PartySpec
 from vfl.model.customers import FILE, read_customers, write_customers
+from vfl_datasets.ids import SEPARATOR
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
 DEEP = {"n_estimators": 4, "max_depth": 6, "learning_rate": 1, "guest_only_trees": 0}
@@ -87,3 +91,73 @@ def test_a_list_of_another_run_is_none_and_a_damaged_one_is_refused(tmp_path):
     (tmp_path / FILE).write_bytes((tmp_path / FILE).read_bytes()[:-9])
     with pytest.raises(InputError, match="damaged"):
         read_customers(tmp_path, "one")
+
+
+def panel(**keys):
+    """Six months of 150 customers, whose outcome never changes. The host has only noise."""
+    people = customers(150).assign(y=lambda it: it.index % 2)
+    frame = people.merge(pd.DataFrame({"month": range(1, 7)}), how="cross")
+    job = split_job(frame, "secureboost", [["x2", "x3"]], params=DEEP, backend="plain", **keys)
+    theirs = {"data": frame[["id", "month", "x2", "x3"]], "id": ["id", "month"]}
+    return with_keys(job, bank={"id": ["id", "month"]}, host1=theirs)
+
+
+def test_the_months_of_a_customer_stay_on_one_side(folder):
+    job = panel(cv=2) | {"params": {"n_estimators": 1, "guest_only_trees": 0}}
+    theirs = job["parties"]["host1"]["data"].assign(x2=job["parties"]["bank"]["data"].y)
+    done = run(with_keys(job, host1={"data": theirs}), folder())
+    assert done.scores.id.str[:7].value_counts().tolist() == [6] * 30
+    folds = done.table("bank", "folds")
+    assert set(folds.groupby(folds.id.str[:7]).fold.nunique()) == {1}
+    # A host that had cut other folds would have summed other rows.
+    assert done.report["cv"]["mean"]["auc"] == 1
+
+
+def test_later_months_of_a_customer_are_seen(folder):
+    job = with_keys(panel(), bank={"validate_from": {"column": "month", "value": 6}})
+    report = run(job, folder()).report
+    assert (report["rows"]["seen"], report["metrics"]["validation"]["auc"]) == (150, None)
+
+
+@pytest.mark.full
+def test_a_run_resumes_with_the_split_that_it_began_with(folder, monkeypatch):
+    job, out = panel(cv=2), folder()
+
+    def cut_off(sender, receiver, packet):
+        if packet.name == "2/gradients":
+            raise RunError("The link is cut.")
+        return packet
+
+    with monkeypatch.context() as earlier_rule:
+        earlier_rule.setattr("vfl.run.reading.lasting_parts", lambda *_: ())
+        with pytest.raises(RunError):
+            run(job, out, alter=cut_off)
+    resumed = run(job, out, resume=True)
+    assert "Resuming after round" in resumed.said("note")
+    assert resumed.scores.id.str[:7].nunique() > 30
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "people", "expected"),
+    [
+        ("reportMonth", "7", 20, (1,)),
+        ("stichtag", "31.01.2024", 20, (1,)),
+        ("p", "202401", 20, (1,)),
+        ("month", "7", 19, ()),
+        ("branch", "7", 20, ()),
+        ("date_of_birth", "1980-01-31", 20, ()),
+    ],
+)
+def test_a_period_is_known_by_its_name_or_its_values(name, value, people, expected):
+    keys = pa.array([f"{value}{SEPARATOR}{at}" for at in range(people)])
+    assert lasting_parts(PartySpec(role="guest", id=[name, "number"]), keys) == expected
+
+
+def test_a_class_that_only_the_earlier_model_saw_is_no_fault_of_the_folds(folder):
+    frame = customers().assign(y=lambda it: it.y.mask(it.x0 > 1, 2))
+    keys = {"backend": "plain", "params": {"objective": "multiclass", "n_estimators": 1}}
+    first = run(split_job(frame, "secureboost", **keys), folder())
+    later = frame.query("y < 2").assign(id=lambda it: "new" + it.id)
+    second = run(split_job(later, "secureboost", cv=2, **keys), folder(), earlier=first.out)
+    assert second.report["cv"]["mean"]["accuracy"] > 0.5
+    assert "Lower `cv`" not in second.said("warning")

@@ -75,6 +75,13 @@ def test_scores_no_better_than_chance(folder, objective):
     assert not says_nothing_was_learnt(jobs[1], folder())
 
 
+@pytest.mark.parametrize(("signal", "warnings"), [(0, 1), (2, 0)])
+def test_without_validation_rows_the_folds_judge(tmp_path, signal, warnings):
+    keys = {"params": {"n_estimators": 1}, "cv": 2, "validation_fraction": 0, "backend": "plain"}
+    job = split_job(labelled("binary", signal), "secureboost", **keys)
+    assert len(says_nothing_was_learnt(job, tmp_path)) == warnings
+
+
 def test_trees_without_a_split_beside_an_offset(folder):
     params = {"objective": "poisson", "n_estimators": 2, "gamma": 1e6}
     job = split_job(claims(400), "secureboost", [["x5"]], backend="plain", params=params)
