@@ -18,7 +18,7 @@ from vfl_datasets.errors import quote
 _FAR = 2
 # Numbers kept well away from 0 if the least was this share of the middle.
 _AWAY = 0.01
-_MOST_ROWS = 20
+MOST_ROWS = 20
 
 
 class Doubt(NamedTuple):
@@ -29,8 +29,8 @@ class Doubt(NamedTuple):
 
     def text(self, name_of: Callable[[int], str]) -> str:
         first, *others = self.rows.tolist()
-        names = [*map(name_of, others[:_MOST_ROWS]), *[""] * len(others[_MOST_ROWS:])]
-        more = f" The like holds for {listing(names, _MOST_ROWS)}." if others else ""
+        names = [*map(name_of, others[:MOST_ROWS]), *[""] * len(others[MOST_ROWS:])]
+        more = f" The like holds for {listing(names, MOST_ROWS)}." if others else ""
         return f"{name_of(first)}, column {self.column!r}: {self.problem}{more}"
 
 

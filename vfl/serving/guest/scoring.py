@@ -10,7 +10,8 @@ import numpy as np
 from vfl.arrays import Floats, Positions
 from vfl.data.rows import Rows
 from vfl.data.target import objective_of
-from vfl.drift.doubts import Doubt, Doubts
+from vfl.drift.doubts import MOST_ROWS, Doubt, Doubts
+from vfl.errors import listing
 from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
 from vfl.report.scores import score_table, score_titles
@@ -108,7 +109,7 @@ class Scoring:
             {"id": display(each), "matched": is_matched, **unscored}
             for each, is_matched in zip(applicants.ids, found.is_matched.tolist(), strict=True)
         ]
-        scores, doubts = {}, list(applicants.doubts)
+        scores, doubts, told = {}, list(applicants.doubts), list(applicants.warnings)
         for model, scorer, among, answers in (
             (FEDERATED, snapshot.federated, found.is_matched.nonzero()[0], found.answers),
             (GUEST_ONLY, snapshot.alone, (~found.is_matched).nonzero()[0], {}),
@@ -124,8 +125,11 @@ class Scoring:
                     scored = scored.with_offsets(applicants.offsets[among])
                     odd += own.odd_offsets(applicants.offsets[among, 0])
                 doubts += [each._replace(rows=among[each.rows]) for each in odd]
+                for host, answered in answers.items():
+                    if len(gaps := among[scorer.first_gaps(host, answered)]):
+                        told.append(_gaps_of_a_host(host, gaps))
                 scores[model] = self._fill(rows, among, model, scored, snapshot, reasons)
-        told = applicants.warnings + _in_words(doubts)
+        told += _in_words(doubts)
         warnings = {"warnings": told} if told else {}
         return _Reply(_ENCODER.encode({"rows": rows, **warnings}).encode(), scores)
 
@@ -147,6 +151,14 @@ class Scoring:
         for at, own in zip(among.tolist(), zip(*cells.values(), strict=True), strict=True):
             rows[at].update(zip(cells, own, strict=True), model=model)
         return np.array([table[title] for title in self._titles]).T
+
+
+def _gaps_of_a_host(host: str, rows: Positions) -> str:
+    names = listing([f"row {at}" for at in rows], MOST_ROWS + 1)
+    return (
+        f"The request, {names}: {host} lacks a value that was never missing in training, so it "
+        "counts as neutral."
+    )
 
 
 def _in_words(doubts: list[Doubt]) -> list[str]:

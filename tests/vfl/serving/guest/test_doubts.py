@@ -3,8 +3,8 @@
 import pytest
 
 from tests.jobs import mixed_customers
-from tests.running import run
-from tests.serving import applicants, small_job
+from tests.running import run, wait_until
+from tests.serving import applicants, host_frame, replace_file, small_job
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
 
@@ -45,3 +45,17 @@ def test_the_rows_that_trained_get_no_warning_though_some_categories_occur_once(
     assert (
         "'Olso' is not known" in client.post({"rows": [rows[0] | {"x2": "Olso"}]})[1]["warnings"][0]
     )
+
+
+def test_a_hosts_first_gap_is_told_for_its_row(folder, services):
+    job = small_job("secureboost", [["x3"]], mixed_customers(200), params={"n_estimators": 2})
+    service = services(job, run(job, folder()).out).start_all()
+    frame, client = host_frame(job), service.client
+    rows = [applicants(job)[0] | {"id": each} for each in ("stranger", *frame.id[:3])]
+    assert "warnings" not in client.post({"rows": rows})[1]
+    replace_file(
+        service.file_of("host1"), frame.assign(x3=frame.x3.mask(frame.id == rows[2]["id"]))
+    )
+    wait_until(lambda: "warnings" in client.post({"rows": rows})[1])
+    [warning] = client.post({"rows": rows})[1]["warnings"]
+    assert warning.startswith("The request, row 2: host1 lacks a value")
