@@ -132,10 +132,9 @@ class Prediction(Generic[G, H]):
 
     @property
     def messages(self) -> tuple[Message[Any], ...]:
-        in_order: tuple[Message[Any] | None, ...]
         in_order = self.players, self.width, self.answers, self.named_answers
-        own = dict.fromkeys(filter(None, in_order))
-        return (*(masks.MESSAGES if self.is_masked else ()), *own)
+        own: list[Message[Any]] = [each for each in in_order if each is not None]
+        return (*(masks.MESSAGES if self.is_masked else ()), *dict.fromkeys(own))
 
 
 def answers_message(

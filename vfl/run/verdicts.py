@@ -32,7 +32,8 @@ class Judged(NamedTuple):
 
     @property
     def can_tell(self) -> bool:
-        return len(self.rows.subjects.unique()) >= MIN_CUSTOMERS and np.ptp(self.rows.labels) > 0
+        customers = len(self.rows.subjects.unique())
+        return customers >= MIN_CUSTOMERS and bool(np.ptp(self.rows.labels))
 
 
 def _without_offsets(objective: Objective, judged: Judged) -> Floats:
