@@ -113,7 +113,8 @@ def test_the_trained_model_is_served_over_https(tmp_path, client):
     settings = {"VFL_API_TOKEN": "sesame", "VFL_PORT": str(free_port())}
     guide = blocks(ROOT / "docs/serving.md", "sh")[-1].replace("\\\n", "")
     wait, schema = guide.replace("8443", settings["VFL_PORT"]).splitlines()[-2:]
-    score = schema.replace("openapi.json", "v1/score") + " --data @-"
+    score = schema.replace("openapi.json", "v1/score")
+    score += " --header 'Content-Type: application/json' --data @-"
 
     def curl(line, body=""):
         keys = {"cwd": tmp_path, "env": os.environ | settings | {"no_proxy": "*"}, "text": True}
