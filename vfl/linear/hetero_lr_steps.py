@@ -173,7 +173,7 @@ class FixedGuestSteps(GuestSteps):
         hosts, loss, learner = self._party.hosts, self._loss, self._learner
         gradient, y_dot_d = opened[:-1] / loss.unit / SCALE, float(opened[-1] / loss.unit)
         w_dot_g = sum(host.receive(PRODUCT) for host in hosts) + learner.weights @ gradient
-        batch_loss = loss.loss(batch, w_dot_g, y_dot_d)
+        batch_loss = loss.loss(batch, float(w_dot_g), y_dot_d)
         directive = learner.monitor.directive(batch_loss, loss.curvature(batch))
         for host in hosts:
             host.send(DIRECTIVE, directive)

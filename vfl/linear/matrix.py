@@ -53,7 +53,14 @@ def _as_scores(sums: Floats, bits: int) -> Integers:
 def _gram(shard: Matrix, among: slice, features: slice, counts: Floats | None) -> Floats:
     total = np.zeros((len(shard[features]),) * 2)
     for rows, block in _blocks(shard[features, among]):
-        total += (block if counts is None else block * counts[rows]) @ block.T
+        if counts is None:
+            total += block @ block.T
+        elif shard.dtype == np.float32:
+            # A product with its own transpose takes half the time, but is not exact.
+            scaled = block * np.sqrt(counts[rows])
+            total += scaled @ scaled.T
+        else:
+            total += (block * counts[rows]) @ block.T
     return total
 
 

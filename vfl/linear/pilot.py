@@ -27,7 +27,7 @@ _MOST_LEFT = 0.003
 # and the next step promises less than this share of one row's loss for each weight.
 _MOST_PROMISED = 0.004
 # Under a very weak penalty, rounding can keep that proof out of reach. So many such steps do too.
-_CALM = 20
+_CALM = 40
 # With more features than this, the proof would take several times as long as the fit.
 _WIDE, _CALM_IF_WIDE = 256, 3
 # A loss this far below the first is as good as none.
@@ -37,8 +37,8 @@ _NOISE_SHARE = 0.01
 FINEST_GRID = 2.0**-32
 # After so many rounds without a clear gain, the grid may be what holds training up.
 _PATIENCE = 10
-# With more features, the guest's Hessian is renewed only in rounds 1, 2, 4, 8 and so on.
-_NARROW = 48
+# With more features, the guest's Hessian is renewed only in these rounds.
+_NARROW, _RENEWALS = 48, (1, 3, 9, 27, 81, 243)
 
 
 class Course(NamedTuple):
@@ -103,8 +103,8 @@ class Pilot:
         """From the hosts' summed scores at the weights and at the trial, and their `Line`s."""
         walk, loss, grid = self.walker.walk, self.loss, self.progress.grid
         slope, penalty_slope, penalty_bend = np.sum([self.walker.line(), *lines], axis=0)
-        z = self._x.margins(walk.weights) + shown
-        move = self._x.margins(walk.trial - walk.weights) + (trial - shown)
+        own = self._x.margins(np.concatenate([walk.weights, walk.trial - walk.weights]))
+        z, move = own[: len(shown)] + shown, own[len(shown) :] + (trial - shown)
         d, h = loss.derivatives(z)
         seen = np.vdot(d, move) / self._rows + penalty_slope
         # The parties' gradients know the slope better than rounded scores do.
@@ -147,7 +147,7 @@ class Pilot:
         progress, h = self.progress, self.h
         progress.rounds += 1
         is_narrow = self.side.width <= _NARROW
-        is_due = is_narrow or progress.rounds.bit_count() == 1
+        is_due = is_narrow or progress.rounds in _RENEWALS
         if not is_narrow:
             if is_due or progress.curvatures is None:
                 # A row that is flat now may not stay so, and the steps would go wild along it.
@@ -209,7 +209,8 @@ class Pilot:
         self.require_more_rounds()
         progress.grid = min(progress.grid, nearest_power_of_two(fitting))
         progress.stalled += 1
-        if progress.stalled > _PATIENCE:
+        # Before calm steps are taken for the end, the grid must hide nothing.
+        if progress.stalled > _PATIENCE or (progress.calm > _PATIENCE and progress.calm % 4 == 0):
             progress.grid, progress.least_promised = progress.grid / 4, None
         if progress.least_promised is None or promised < progress.least_promised / 1.5:
             progress.least_promised, progress.stalled = promised, 0

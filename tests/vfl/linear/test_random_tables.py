@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.preprocessing import StandardScaler
 
 from tests.jobs import PAIR, features, split_job
-from tests.marks import long
+from tests.marks import long, slow
 from tests.running import run
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
@@ -79,7 +79,7 @@ def own_loss(report):
 
 @pytest.mark.filterwarnings("ignore:::sklearn")
 @pytest.mark.parametrize(("protocol", "objective"), CASES)
-@pytest.mark.parametrize("seed", [0, 1, *long(*range(2, 40))])
+@pytest.mark.parametrize("seed", [2, *slow(3), *long(0, 1, *range(4, 40))])
 def test_the_loss_is_within_a_hundredth_of_scikit_learns(tmp_path, protocol, objective, seed):
     frame = random_table(objective, seed + 100 * CASES.index((protocol, objective)))
     keys = {"backend": "plain", "validation_fraction": 0, "params": {"objective": objective}}

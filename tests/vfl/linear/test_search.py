@@ -111,6 +111,13 @@ def test_a_resumed_search_ends_as_a_whole_one(folder, protocol, objective, colum
         assert resumed.report["exposure"] == whole.report["exposure"]
 
 
+@pytest.mark.long
+def test_dask_gives_the_same_scores(folder):
+    job = job_of(customers(90_000, 6), "hetero_lr", 2)
+    on_dask = run(job | {"engine": {"name": "dask", "workers": 2}}, folder())
+    assert on_dask.scores_file.read_bytes() == run(job, folder()).scores_file.read_bytes()
+
+
 def test_a_class_that_new_rows_lack_keeps_its_weights(folder):
     frame = customers(900).pipe(lambda it: it.assign(y=it.y.mask(it.x2 > 1.3, 2)))
     earlier = run(job_of(frame, "vflwc", objective="multiclass"), folder())
