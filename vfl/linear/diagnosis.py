@@ -131,6 +131,14 @@ def require_even_columns(site: Site, features: list[Feature], narrowness: Floats
         )
 
 
+def require_sharp_fit(site: Site, loss: Loss, mean_loss: float) -> None:
+    if loss.is_blurred(mean_loss):
+        raise InputError(
+            "A few targets lie so far out that the rounding of fixed steps is a good part of the "
+            f"model's error. {cure_of(site.params(LinearParams))}."
+        )
+
+
 def flag_heavy_rows(site: Site, progress: Progress, loss: Loss) -> None:
     """The Taylor loss keeps pulling on heavy rows that are already scored right."""
     if isinstance(loss, Taylor) and progress.heavy_rows:

@@ -166,6 +166,8 @@ class GuestLearner(Learner[GuestSide]):
         progress = diagnosis.measure(loss, losses, self.steps, z, self._own_gain(z))
         if not self._alone:
             diagnosis.flag_heavy_rows(site, progress, loss)
+            if self.side.precision.clip is None:
+                diagnosis.require_sharp_fit(site, loss, losses[-1])
         diagnosis.judge(site, progress, alone=self._alone)
         return outcome
 

@@ -108,6 +108,10 @@ class Loss(ABC):
         # Far targets widen the unit, and the scores of all the other rows must not get coarse.
         self._least_bits += max(0, -2 - math.floor(math.log2(min(usual_spread(self.labels), 1))))
 
+    def is_blurred(self, mean_loss: float) -> bool:
+        """Whether far targets have made the rounding of fixed steps a good part of this loss."""
+        return self._least_bits > BITS and self.as_reported(mean_loss) < 2 * self.slope / SCALE
+
     def feature_bits(self) -> int:
         """The further bits with which a feature must go into a gradient.
 

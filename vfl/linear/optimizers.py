@@ -107,7 +107,7 @@ def descend(hessian: Floats, gradient: Floats, start: Floats, l1: Floats) -> Flo
             if new != weights[at]:
                 slopes += (new - weights[at]) * row
                 weights[at] = new
-        if np.abs(weights - before).max() < _SETTLED:
+        if np.abs(weights - before).max(initial=0) < _SETTLED:
             break
     return weights
 

@@ -88,7 +88,9 @@ class Pilot:
         self.side, self.loss, self.progress = side, side.loss, progress
         self.walker, self._x = Walker(side, walk), side.matrix.whole
         self._params, self._rows = side.site.params(LinearParams), len(side.split.train)
-        self.first_loss = self.loss.mean_at(np.repeat(side.blank[:, -1:], self._rows, axis=1))
+        constants = np.repeat(side.blank[:, -1:], self._rows, axis=1)
+        # Targets that are all alike leave no loss to measure against.
+        self.first_loss = max(self.loss.mean_at(constants), 1e-6)
         self._hessians: list[list[Floats]] = []
         # At the present weights: the mean loss, each row's d and h, and each output's usual h.
         self.mean_loss, self.curvatures = 0.0, np.empty(0)

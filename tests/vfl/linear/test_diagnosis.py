@@ -87,6 +87,13 @@ def test_fixed_steps_refuse_what_they_would_round_away(tmp_path, change, words):
         run(job | {"validation_fraction": 0}, tmp_path)
 
 
+def test_fixed_steps_fail_where_a_long_tail_leaves_them_only_their_rounding(tmp_path):
+    frame = customers().assign(x3=lambda it: np.exp(2 * it.x3), y=lambda it: 50 * it.x3 + it.x0 / 9)
+    params = {"objective": "regression", "epochs": 25, "l2": 0}
+    with pytest.raises(InputError, match=r"targets lie so far out.*without `params.epochs`"):
+        run(split_job(frame, "vflwc", backend="plain", params=params), tmp_path)
+
+
 @pytest.mark.parametrize("protocol", LOGISTIC)
 @pytest.mark.parametrize("case", ["no signal", "strong l2", "rare positives"])
 @pytest.mark.full

@@ -140,6 +140,13 @@ def test_a_gap_that_training_never_saw_adds_nothing(folder):
     assert parts.iloc[0].tolist() == [0, 0]
 
 
+@pytest.mark.parametrize(("spread", "l1"), [(0, 0), (1, 1e9)])
+def test_where_nothing_can_be_learnt_every_row_gets_the_mean(tmp_path, spread, l1):
+    frame = customers().assign(y=lambda it: 3 + spread * it.x0)
+    done = run(job_of(frame, "vflwc", objective="regression", l1=l1), tmp_path)
+    assert done.scores.score.to_numpy() == pytest.approx(holdout(frame)[0].y.mean(), abs=0.01)
+
+
 def test_a_column_that_the_key_has_no_room_for_is_refused(tmp_path):
     frame = customers().assign(x3=lambda it: it.x3.mask(it.index == 1, 1e12))
     with pytest.raises(InputError, match=r"'x3' lie so far out.*max_bits"):
