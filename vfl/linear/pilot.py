@@ -122,17 +122,17 @@ class Pilot:
         if walk.gradient is None and (first >= 0 or not loss.is_learnt.all()):
             # An earlier model is kept whole for a class's sake, and dropped if it misleads.
             length = float(not loss.is_learnt.all() or not move.any())
-        elif first >= 0:
-            length = 0.0
         elif noise > bend / 4:
             length = 1.0
+        elif first >= 0:
+            length = 0.0
         else:
             length = length_of(
                 slope_at, first, loss.mean_at(z) + self.progress.penalty, self.longest
             )
             # A longer step would magnify the rounding.
             length = min(length, 1) if noise * length**2 > bend / 50 else length
-        self.remembers = length > 0 or walk.gradient is None
+        self.remembers = first < 0 or walk.gradient is None
         self.progress.stale *= (1 - length) ** 2
         z += length * move
         (self.d, self.h), self.mean_loss = loss.derivatives(z), loss.mean_at(z)
