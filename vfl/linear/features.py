@@ -142,11 +142,14 @@ def encode(columns: Columns, features: Sequence[Feature], precision: Precision) 
 
 
 def usual_spread(values: Floats) -> float:
-    """How far a value usually lies from the median, if at all. Outliers do not move it."""
+    """How far a value usually lies from the median, if at all. Outliers do not move it.
+
+    It is the upper quartile, or a column with two modes would seem as narrow as one of them.
+    """
     some = values[:: -(-len(values) // _SAMPLE)]
     some = some[~np.isnan(some)]
     distances = np.abs(some - np.median(some)) if len(some) else some
-    return float(np.median(distances[distances > 0])) if distances.any() else np.inf
+    return float(np.quantile(distances[distances > 0], 0.75)) if distances.any() else np.inf
 
 
 def _usual_spreads(columns: Columns) -> dict[str, float]:
