@@ -19,6 +19,8 @@ _MOST_IN_A_PASS = 1000
 _ROUNDING = 1e-5
 # A difference of under so many deviations is not told from that rounding.
 _VISIBLE = 0.03
+# Where the other rows leave less, so many times their remainder shows, down to so many deviations.
+_TIMES, _FAINTEST = 10, 2e-4
 # Sums of squares are exact to this share.
 _NONE = 1e-12
 
@@ -30,7 +32,7 @@ def _suspects(x: BatchMatrix, part: slice, gram: Floats) -> tuple[Floats, Floats
     for _ in range(_PASSES):
         centred = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
         sizes, axes = np.linalg.eigh(centred)
-        is_real = sizes > _ROUNDING * x.rows
+        is_real = sizes > _NONE * x.rows
         axes = (axes[:, is_real] / np.sqrt(sizes[is_real])).T
         if len(axes) > _AXES:
             mix = np.random.RandomState(0).normal(size=(_AXES, len(axes)))
@@ -47,7 +49,10 @@ def _suspects(x: BatchMatrix, part: slice, gram: Floats) -> tuple[Floats, Floats
 
 
 def _remainders(values: Floats, gram: Floats, rows: int, few: int) -> dict[int, Floats]:
-    """By feature, what is left on the suspects where nothing is left on the other rows."""
+    """By feature, what is left on the suspects where nothing is left on the other rows.
+
+    It is in a unit of which more than 1 would show in a gradient.
+    """
     values, gram, remainders = values.copy(), gram.copy(), {}
     for at in range(len(gram)):
         if at == 1:
@@ -59,7 +64,8 @@ def _remainders(values: Floats, gram: Floats, rows: int, few: int) -> dict[int, 
             values[at + 1 :] -= np.outer(shares, values[at])
         # A column that its own outliers outweigh needs no other to do so, and the model needs it.
         elif variances[at] > _NONE * rows or is_far[at].sum() >= few:
-            remainders[at - 1] = values[at]
+            visible = np.clip(_TIMES * np.sqrt(max(left, 0) / rows), _FAINTEST, _VISIBLE)
+            remainders[at - 1] = values[at] / visible
     return remainders
 
 
@@ -70,11 +76,11 @@ def _sparse(remainders: dict[int, Floats], few: int) -> list[int]:
     for feature, vector in remainders.items():
         for row, other in basis.items():
             vector = vector - vector[row] / other[row] * other
-        if abs(vector[row := int(np.abs(vector).argmax())]) <= _VISIBLE:
+        if abs(vector[row := int(np.abs(vector).argmax())]) <= 1:
             continue
         wider = {at: other - other[row] / vector[row] * vector for at, other in basis.items()}
         wider[row] = vector
-        if any(np.count_nonzero(np.abs(each) > _VISIBLE) < few for each in wider.values()):
+        if any(np.count_nonzero(np.abs(each) > 1) < few for each in wider.values()):
             found.append(feature)
         else:
             basis = wider

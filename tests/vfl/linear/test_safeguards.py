@@ -72,6 +72,8 @@ def combinations():
     wide = dict(enumerate(random.normal(size=(60, len(AT)))))
     return {
         "a sum": ({0: a, 1: b, 2: 3 * a - b + 5 + (AT < 3)}, {2}),
+        "a faint difference": ({0: a, 1: a + 0.01 * (AT == 5)}, {1}),
+        "faint differences in all rows": ({0: a, 1: a + 0.001 * b, 2: np.exp(3 * c)}, set()),
         "nine rows": ({0: a, 1: a + (AT < 9)}, {1}),
         "ten rows": ({0: a, 1: a + (AT < 10)}, set()),
         "rounded to cents": ({0: 100 * a, 1: (37 * a).round(2) + 50 * (AT == 5)}, {1}),
