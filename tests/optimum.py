@@ -10,7 +10,8 @@ from tests.jobs import features
 def optimum(protocol, train, validation, params=None):
     """Numbers are standardised, and categories are dummies of 0 and 1."""
     l2 = (params or {}).get("l2", 1)
-    has_fixed_steps = {"epochs", "optimizer", "batch_size"} & set(params or {})
+    keys = params or {}
+    has_fixed_steps = keys.get("epochs", 30) < 30 or {"optimizer", "batch_size"} & set(keys)
     both = features(pd.concat([train, validation]))
     numbers = both.select_dtypes("number")
     fitted = numbers[: len(train)]

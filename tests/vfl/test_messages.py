@@ -1,6 +1,7 @@
 """Recorded runs against the declarations of their messages."""
 
 import json
+import struct
 
 import pytest
 
@@ -248,6 +249,34 @@ def test_a_message_of_the_right_type_that_makes_no_sense_names_its_sender(
 ):
     error = error_after(small_job(protocol, 2), tmp_path, sender, name, change)
     assert f"{sender} sent {name!r}" in error
+
+
+def with_entry(at, value):
+    """For a JSON list."""
+
+    def changed(packet):
+        entries = json.loads(packet.payload)
+        entries[at] = value
+        return json.dumps(entries).encode()
+
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("protocol", "sender", "name", "change"),
+    [
+        ("vflwc", "bank", "stride", with_entry(0, 1e300)),
+        ("vflwc", "bank", "stride", with_entry(2, [0.0])),
+        ("vflwc", "bank", "course", with_entry(2, "start anew")),
+        ("vflwc", "host1", "line", with_entry(2, -1.0)),
+        ("vflwc", "host1", "dot products", lambda p: struct.pack("<d", -1) + p.payload[8:]),
+        ("hetero_lr", "bank", "length", lambda _: b"1e300"),
+    ],
+)
+@pytest.mark.usefixtures("unblinded_ids")
+def test_so_does_one_of_a_search(tmp_path, protocol, sender, name, change):
+    job = small_job(protocol, 1) | {"params": {}, "backend": "plain"}
+    assert f"{sender} sent {name!r}" in error_after(job, tmp_path, sender, name, change)
 
 
 def with_first(change):

@@ -46,8 +46,8 @@ COLUMNS_FROM_HIDDEN_SCORES = replace(
     COLUMNS_FROM_FINAL_SCORES,
     attack="The guest regresses each column on the host's final score, and on any rough scores of "
     "the last rounds.",
-    cure=f"{COLUMNS_FROM_FINAL_SCORES.cure} With `params.epochs` there are no rough scores, but "
-    "the probabilities of a classifier can then be far off for some groups.",
+    cure=f"{COLUMNS_FROM_FINAL_SCORES.cure} With `params.epochs` under 30 there are no rough "
+    "scores, but the probabilities of a classifier can then be far off for some groups.",
     limits=f"{COLUMNS_FROM_FINAL_SCORES.limits} The scores of all rounds count if a batch has "
     "under 8 rows for each of the guest's columns.",
 )

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import NonNegativeFloat
 
 from vfl.arrays import Bits, Floats
 from vfl.linear.matrix import blocks_of
@@ -26,6 +27,8 @@ _LEAST_PENALTY = 1e-7
 # The bound on what is left to gain takes the penalty to be at least this part of one row's weight.
 _LEAST_ROWS = 0.01
 _MOST_TRIES = 60
+# Along an axis of less variance, the features are constant but for their last bits.
+_NO_VARIANCE = 1e-12
 
 
 class Line(NamedTuple):
@@ -35,7 +38,7 @@ class Line(NamedTuple):
     slope: float
     # The slope of the penalties there, and their second derivative.
     penalty_slope: float
-    penalty_bend: float
+    penalty_bend: NonNegativeFloat
 
 
 class Products(NamedTuple):
@@ -59,6 +62,23 @@ class Walk(State):
     @classmethod
     def towards(cls, trial: Floats, weights: Floats) -> "Walk":
         return cls(weights, trial, None, np.empty((0, *trial.shape)), np.empty((0, *trial.shape)))
+
+
+class Span:
+    """The directions in which a party's features vary, from the blocks of their XᵀX/n.
+
+    In others, such as the sum of a column's categories, an opened gradient holds nothing but the
+    features' rounding, which the inverse of a weak penalty would magnify.
+    """
+
+    def __init__(self, grams: list[Floats]) -> None:
+        self._flat = [axes[:, sizes < _NO_VARIANCE] for sizes, axes in map(np.linalg.eigh, grams)]
+
+    def of(self, gradient: Floats) -> Floats:
+        within = gradient.copy()
+        for part, axes in zip(blocks_of(gradient.shape[1]), self._flat, strict=True):
+            within[:, part] -= gradient[:, part] @ axes @ axes.T
+        return within
 
 
 class Walker:

@@ -18,6 +18,7 @@ _HORIZON = 10
 _SHORT_SPAN = 15
 # Without `epochs`, training ends when no more than this share of the loss is still to go.
 _SHARE_LEFT = 0.002
+_SWING = 0.05
 
 
 def power_of_two_above(number: float) -> float:
@@ -128,8 +129,10 @@ class LossMonitor:
     def _has_converged(self) -> bool:
         params, losses = self._params, self.losses
         may_end = params.is_open_ended and len(losses) >= params.usual_epochs
+        # A loss that swings has no fall to continue, and yet may be far from its least.
+        is_steady = np.ptp(losses[-_SHORT_SPAN:]) <= _SWING * losses[-1]
         return has_stalled(losses, params.tol) or (
-            may_end and fall_to_come(losses) <= _SHARE_LEFT * losses[-1]
+            may_end and bool(is_steady) and fall_to_come(losses) <= _SHARE_LEFT * losses[-1]
         )
 
 

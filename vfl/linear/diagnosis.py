@@ -5,15 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from vfl.arrays import Floats, Integers
+from vfl.data.rows import Rows
 from vfl.errors import InputError, RunError
 from vfl.linear.convergence import fall_to_come
 from vfl.linear.features import SCALE, Feature
 from vfl.linear.losses import Loss, Taylor
 from vfl.linear.params import LinearParams
+from vfl.metrics import or_ones
 from vfl.role.context import Site
 
 # Of what the model has gained over a constant score. This share is worth about 0.005 of AUC.
 _TOLERATED_SHARE = 0.03
+# Of a squared error. This share is 5% of the RMSE.
+_TOLERATED_ERROR = 0.1
 # A log-likelihood that differs by less over all rows is within the noise of the sample.
 _NOISE = 10.0
 # Rounding the scores moves the mean loss by less.
@@ -22,6 +26,8 @@ _ROUNDING = 1e-5
 _LIGHT = 1 / 512
 # In a column that is narrower against its deviation, most rows round to a few values.
 _NARROWEST = 64
+# A band of scores is wrong if its rate is off by this share, and by so many standard errors.
+_BANDS, _WRONG_SHARE, _WRONG_ERRORS = 20, 0.5, 4
 _NOT_CONVERGED = "Training has not converged"
 
 
@@ -34,12 +40,19 @@ class Progress(NamedTuple):
     left: float
     rows: int
     heavy_rows: bool
+    # The mean loss itself, if that is half a squared error.
+    error: float | None = None
 
     @property
     def falls_short(self) -> bool:
         # The optimum is at least as good as a constant.
         left = max(self.left, -self.gained)
-        return left > max(_TOLERATED_SHARE * self.gained, _NOISE / self.rows, _ROUNDING)
+        tolerated, noise = _TOLERATED_SHARE * self.gained, _NOISE / self.rows
+        if self.error is not None:
+            # In a close fit, a small part of the gain is most of the error.
+            tolerated = min(tolerated, _TOLERATED_ERROR * self.error)
+            noise *= min(2 * self.error, 1)
+        return left > max(tolerated, noise, _ROUNDING)
 
     @property
     def is_at_the_start(self) -> bool:
@@ -70,7 +83,8 @@ def measure(
     rise = final - min(course[len(course) // 2 :])
     ordinary = _ordinary_share(loss.given_weights)
     left = max(fall_to_come(course) / ordinary, rise, own_gain)
-    return Progress(constant - final, left, rows, heavy_rows=ordinary < 0.9)
+    error = None if loss.objective.has_log_margins else final
+    return Progress(constant - final, left, rows, ordinary < 0.9, error)
 
 
 def _ordinary_share(weights: Floats) -> float:
@@ -79,8 +93,10 @@ def _ordinary_share(weights: Floats) -> float:
 
 
 def cure_of(params: LinearParams) -> str:
-    keys = [f"`params.{key}`" for key in params.keys_of_fixed_steps or ["epochs"]]
-    return f"Train anew without {' and '.join(keys + ['`params.tol`'] * (params.tol > 0))}"
+    keys = ["epochs"] * (not params.is_open_ended) + params.keys_of_fixed_steps
+    names = [f"`params.{key}`" for key in dict.fromkeys(keys + ["tol"] * (params.tol > 0))]
+    # A run of an earlier release may take fixed steps without any key.
+    return f"Train anew without {' and '.join(names)}" if names else "Train anew"
 
 
 def judge(site: Site, progress: Progress, *, alone: bool) -> None:
@@ -136,6 +152,26 @@ def require_sharp_fit(site: Site, loss: Loss, mean_loss: float) -> None:
         raise InputError(
             "A few targets lie so far out that the rounding of fixed steps is a good part of the "
             f"model's error. {cure_of(site.params(LinearParams))}."
+        )
+
+
+def flag_wrong_rates(site: Site, rows: Rows, scores: Floats) -> None:
+    """A slope and an intercept cannot mend all that the Taylor loss does to probabilities."""
+    weights = or_ones(rows.weights, len(rows))
+    bands = np.searchsorted(np.quantile(scores, np.arange(1, _BANDS) / _BANDS), scores)
+    total, found, expected, variance = (
+        np.bincount(bands, weights * each)
+        for each in (1, rows.labels, scores, weights * scores * (1 - scores))
+    )
+    # The last term allows for a band in which hardly one row is expected to differ.
+    by_chance = _WRONG_ERRORS * (np.sqrt(variance) + weights.max())
+    allowed = np.maximum(_WRONG_SHARE * np.minimum(expected, total - expected), by_chance)
+    if (excess := np.abs(found - expected) / allowed).max() > 1:
+        at = excess.argmax()
+        site.log.flag(
+            f"A band of rows that is scored at {expected[at] / total[at]:.1%} has "
+            f"{found[at] / total[at]:.1%} positives. With fixed steps, HeteroLR only approximates "
+            f"logistic regression. {cure_of(site.params(LinearParams))}."
         )
 
 

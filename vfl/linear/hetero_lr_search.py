@@ -18,18 +18,19 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from vfl.arrays import Floats, Integers
 from vfl.linear import messages
 from vfl.linear.batches import Batch
-from vfl.linear.bfgs import Walk, Walker
+from vfl.linear.bfgs import Span, Walk, Walker
 from vfl.linear.convergence import power_of_two_above
 from vfl.linear.features import SCALE
 from vfl.linear.hetero_lr_steps import PART_BOUND, GuestSteps, HostSteps, Scales
 from vfl.linear.losses import Loss, Quadratic, whole_weights
-from vfl.linear.matrix import BatchMatrix
+from vfl.linear.matrix import BatchMatrix, blocks_of
 from vfl.linear.pilot import Course, nearest_power_of_two, usual_curvature
 from vfl.linear.search import (
     GuestSearch,
     GuestSearchState,
     HostSearch,
     HostSearchState,
+    Length,
     grid_scores,
 )
 from vfl.linear.side import GuestSide, HostSide
@@ -81,8 +82,9 @@ UNITS = Message[Units](
     TO_HOST,
     Json(Units),
     "In a hidden round, the unit of the parts and of the residuals, and the curvature.",
-    reveals="To a power of two, the largest change of any party's scores, and the curvature, which "
-    "hints at the rate of positives and at the row weights.",
+    reveals="To a power of two, the largest change of any party's scores, which at first is the "
+    "farthest standardised target, and the curvature. Both hint at the rate of positives, and the "
+    "curvature at the row weights.",
     is_optional=True,
 )
 SECANT = Message[Secant](
@@ -97,7 +99,7 @@ SECANT = Message[Secant](
 LENGTH = Message[float](
     "length",
     TO_HOST,
-    Json(NonNegativeFloat),
+    Json(Length),
     "In a hidden round, the length of the step.",
     reveals="How long each hidden step is.",
     is_optional=True,
@@ -176,6 +178,7 @@ class SearchingGuestSteps(GuestSteps):
                 zeros = np.zeros_like(side.blank)
                 self._search.pilot.walker.walk = Walk.towards(zeros, zeros)
         self._unit = 1.0
+        self._span = Span([side.matrix.whole.gram(part) for part in blocks_of(side.width)])
 
     def begin(self) -> None:
         masks.relay_keys(self._party)
@@ -201,7 +204,7 @@ class SearchingGuestSteps(GuestSteps):
         return np.asarray(cells.ravel())
 
     def direct_and_step(self, batch: Batch, x: BatchMatrix, opened: Integers) -> bool:
-        gradient = self.side.opened_product(opened[:-1]) * self._unit / x.rows
+        gradient = self._span.of(self.side.opened_product(opened[:-1])) * self._unit / x.rows
         if self._sums is None:
             return self._search.step(gradient, makes_up=True)
         y_dot_d = opened[-1] * self._y_unit * self._unit / x.rows
@@ -227,14 +230,13 @@ class SearchingGuestSteps(GuestSteps):
         course, mean_loss = Course(mix.tolist(), progress.grid, "go on"), abs(objective - penalty)
         if not self._is_start:
             pilot.record(mean_loss)
-            if pilot.is_settled(mean_loss, penalty, promised, left, search.weights):
-                return course._replace(verdict="stop")
-            pilot.require_more_rounds()
-            return course
+            is_settled = pilot.is_settled(mean_loss, penalty, promised, left, search.weights)
+            return pilot.ending(is_settled, mix, mean_loss, left) or course
         # The log loss falls by about the same share as the squares do.
         first = self._c * float(np.mean(self._y**2)) / 2
         pilot.record(pilot.first_loss * mean_loss / (first or 1))
-        pilot.require_more_rounds()
+        if ending := pilot.ending(False, mix, mean_loss, left):
+            return ending
         if promised > _GOOD_START * objective and progress.rounds < _MOST_HIDDEN:
             return course
         self._sums, progress.rounds, search.state.shown = None, 0, np.zeros_like(search.state.shown)
@@ -291,10 +293,11 @@ class SearchingHostSteps(HostSteps):
         guest, search = self._party.guest, self._search
         if self._sums is None:
             return search.step(opened).verdict == "stop"
-        self._sums = self._sums + self.side.opened_product(opened) * self._units.residual / x.rows
+        self._sums = self._sums + search.gradient_from(opened, self._units.residual)
         guest.send(SECANT, _secant(search.walker, self._sums))
         length, curvatures = guest.receive(LENGTH), np.array([self._units.curvature])
-        course = search.move(length, search.walker.between(length, self._sums), curvatures)
+        gradient = search.walker.between(length, self._sums)
+        course = search.move(length, gradient, curvatures, is_hidden=True)
         if course.verdict == "start anew":
             self._sums, search.state.shown = None, np.zeros_like(search.state.shown)
         return course.verdict == "stop"

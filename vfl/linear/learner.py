@@ -16,7 +16,7 @@ from vfl.exposure.evidence import Transcript
 from vfl.linear import diagnosis
 from vfl.linear.convergence import Directive, LossMonitor, MonitorState, Secants
 from vfl.linear.features import ROUNDED, SCALE, Precision
-from vfl.linear.losses import Step
+from vfl.linear.losses import Step, Taylor
 from vfl.linear.matrix import BatchMatrix
 from vfl.linear.optimizers import OptimizerState, make_optimizer
 from vfl.linear.params import LinearParams
@@ -166,6 +166,8 @@ class GuestLearner(Learner[GuestSide]):
         progress = diagnosis.measure(loss, losses, self.steps, z, self._own_gain(z))
         if not self._alone:
             diagnosis.flag_heavy_rows(site, progress, loss)
+            if isinstance(loss, Taylor):
+                diagnosis.flag_wrong_rates(site, self.side.split.train, outcome.train)
             if self.side.precision.clip is None:
                 diagnosis.require_sharp_fit(site, loss, losses[-1])
         diagnosis.judge(site, progress, alone=self._alone)

@@ -9,6 +9,8 @@ from vfl.objectives import Objective
 
 # Training that has not converged after so many epochs fails.
 MOST_EPOCHS = 1000
+# A search may need so many to get near the optimum. Fewer `epochs` are taken in fixed steps.
+LEAST_EPOCHS_TO_SEARCH = 30
 
 
 class LinearParams(Params):
@@ -39,7 +41,8 @@ class LinearParams(Params):
     @property
     def keys_of_fixed_steps(self) -> list[str]:
         """Those that are set and prescribe the steps. Without any, the parties search for them."""
-        keys = ("epochs", "optimizer", "learning_rate", "batch_size")
+        keys = ["epochs"] if self.epochs and self.epochs < LEAST_EPOCHS_TO_SEARCH else []
+        keys += ["optimizer", "learning_rate", "batch_size"]
         return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
 
     @property

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from vfl.arrays import Floats
 from vfl.errors import RunError
+from vfl.linear import diagnosis
 from vfl.linear.bfgs import Line, Products, Walk, Walker, length_of, mix_of
 from vfl.linear.convergence import has_stalled
 from vfl.linear.losses import Exact
@@ -30,11 +31,21 @@ _MOST_PROMISED = 0.004
 _CALM = 40
 # With more features than this, the proof would take several times as long as the fit.
 _WIDE, _CALM_IF_WIDE = 256, 3
+# In so many first rounds, a few calm steps may only precede the find of a narrow valley.
+_EARLY = 20
+# The remembered steps magnify what the grid's noise promises by up to this.
+_NOISE_IF_WIDE = 20
+# A step is cut short if it raises the objective by more than this share of the loss.
+_MOST_RISE, _SHORTEST = 0.01, 1e-12
+# Calm steps prove nothing while the objective is this many times its lowest so far.
+_ASTRAY = 1.1
 # A loss this far below the first is as good as none.
 _NO_LOSS = 1e-12
 # The noise of the grid may take up about this share of the loss in what is provably left.
 _NOISE_SHARE = 0.01
 FINEST_GRID = 2.0**-32
+# Of a step, where 1 reaches the trial.
+LONGEST = 8.0
 # After so many rounds without a clear gain, the grid may be what holds training up.
 _PATIENCE = 10
 # With more features, the guest's Hessian is renewed only in these rounds.
@@ -61,6 +72,10 @@ class Progress(State):
     # The last rounds whose steps all promised next to nothing.
     calm: int = 0
     least_promised: float | None = None
+    # The lowest that the objective has been.
+    lowest: float | None = None
+    # Whether it has converged, and only waits for the last of the `epochs`.
+    is_resting: bool = False
     # That of all parties' weights.
     penalty: float = 0.0
     # The variance that coarser grids have left in the hosts' scores at the weights.
@@ -97,7 +112,7 @@ class Pilot:
         self.d: Floats = np.empty(0)
         self.h: Floats = np.empty(0)
         # Past the trial, `l1` would lose its zeros.
-        self.longest = 1.0 if self._params.l1 else 8.0
+        self.longest = 1.0 if self._params.l1 else LONGEST
         # Whether the earlier steps count for the next, as they do unless they have led uphill.
         self.remembers = True
 
@@ -132,7 +147,15 @@ class Pilot:
             )
             # A longer step would magnify the rounding.
             length = min(length, 1) if noise * length**2 > bend / 50 else length
-        self.remembers = first < 0 or walk.gradient is None
+        if walk.gradient is not None:
+            # Where the loss is flat, the noise in the gradients can promise a fall without end.
+            most = (1 + _MOST_RISE) * loss.mean_at(z) + 4 * noise
+            while length and most < (
+                loss.mean_at(z + length * move)
+                + length * (penalty_slope + length * penalty_bend / 2)
+            ):
+                length = length / 4 if length > _SHORTEST else 0.0
+        self.remembers = (first < 0 and length > 0) or walk.gradient is None
         self.progress.stale *= (1 - length) ** 2
         z += length * move
         (self.d, self.h), self.mean_loss = loss.derivatives(z), loss.mean_at(z)
@@ -144,9 +167,12 @@ class Pilot:
     def own_gradient(self) -> Floats:
         return np.asarray(self._x.product(self.d.T).T / self._rows)
 
-    def own_products(self) -> Products:
+    def own_products(self, makes_up: bool = False) -> Products:
         """The guest knows each row's h, and so its true block of the Hessian."""
         progress, h = self.progress, self.h
+        if makes_up and self.loss.l2 * self._rows < self.curvatures[0]:
+            # Where h is 0, what the hosts make up is mere noise, and no penalty holds the step.
+            h = h + self.curvatures[0] / 16
         progress.rounds += 1
         is_narrow = self.side.width <= _NARROW
         is_due = is_narrow or progress.rounds in _RENEWALS
@@ -185,12 +211,19 @@ class Pilot:
         # Along the way the loss can be traded for the penalty, at the root of the gain.
         traded = (_MOST_LEFT * mean_loss) ** 2 / max(min(mean_loss, penalty), 1e-300)
         enough = min(_MOST_PROMISED * weights * mean_loss / self._rows, traded)
-        self.progress.calm = self.progress.calm + 1 if promised <= enough else 0
-        is_proven = left <= _MOST_LEFT * mean_loss and promised <= max(enough, noise * weights)
+        progress, objective = self.progress, mean_loss + penalty
+        progress.lowest = min(objective, progress.lowest or objective)
         is_wide = weights > _WIDE * self.side.outputs
-        is_reached = is_proven or self.progress.calm >= (_CALM_IF_WIDE if is_wide else _CALM)
-        may_stall = self.progress.rounds > 2
-        return is_reached or (may_stall and has_stalled(self.progress.losses, self._params.tol))
+        is_calm = promised <= max(enough, is_wide * _NOISE_IF_WIDE * noise * weights)
+        is_astray = objective > _ASTRAY * progress.lowest
+        progress.calm = progress.calm + 1 if is_calm and not is_astray else 0
+        is_small = promised <= max(enough, noise * weights)
+        is_proven = is_small and left <= _MOST_LEFT * min(mean_loss, self.first_loss)
+        calm_if_wide = _CALM_IF_WIDE if len(progress.losses) >= _EARLY else _PATIENCE
+        is_reached = is_proven or progress.calm >= (calm_if_wide if is_wide else _CALM)
+        return is_reached or (
+            progress.rounds > 2 and has_stalled(progress.losses, self._params.tol)
+        )
 
     def steer(self, products: Sequence[Products], weights: int, made_up: Floats | float) -> Course:
         """`weights` counts all parties'. Of each h, the part `made_up` meets no rounding."""
@@ -206,9 +239,9 @@ class Pilot:
         fitting = math.sqrt(_NOISE_SHARE * mean_loss * convexity / max(variance, 1e-300))
         grid, hosts = progress.grid, len(products) - 1
         is_fine = max(grid, math.sqrt(3 * progress.stale)) <= max(2 * fitting, FINEST_GRID)
-        if is_fine and self.is_settled(mean_loss, penalty, promised, left, weights, noise):
-            return Course(mix.tolist(), progress.grid, "stop")
-        self.require_more_rounds()
+        is_settled = is_fine and self.is_settled(mean_loss, penalty, promised, left, weights, noise)
+        if ending := self.ending(is_settled, mix, mean_loss, left):
+            return ending
         progress.grid = min(progress.grid, nearest_power_of_two(fitting))
         progress.stalled += 1
         # Before calm steps are taken for the end, the grid must hide nothing.
@@ -220,15 +253,31 @@ class Pilot:
         progress.stale += hosts * grid**2 / 12 * (progress.grid < grid)
         return Course(mix.tolist(), progress.grid, "go on")
 
-    def require_more_rounds(self) -> None:
-        if len(self.progress.losses) >= self._params.rounds:
+    def ending(self, is_settled: bool, mix: Floats, mean_loss: float, left: float) -> Course | None:
+        """None while the search goes on. Any `epochs` that it does not need change nothing."""
+        params, progress = self._params, self.progress
+        is_last = len(progress.losses) >= params.rounds
+        progress.is_resting |= is_settled
+        if progress.is_resting:
+            waits = not (is_last or params.is_open_ended or params.tol)
+            return Course([0.0] * len(mix), progress.grid, "go on" if waits else "stop")
+        if not is_last:
+            return None
+        if params.is_open_ended:
             raise RunError(
-                f"Training has not converged in {self._params.rounds} epochs, so there is no "
+                f"Training has not converged in {params.rounds} epochs, so there is no "
                 "model. That comes of columns that nearly repeat each other or nearly settle the "
                 "label, or of extreme values or row weights. Raise `params.l2`, list such columns "
                 "under `drop`, or cap those values.",
                 public=True,
             )
+        # Under a weak penalty, the bound on what is left is far too wide.
+        lately = float(np.ptp(progress.losses[-_PATIENCE:]) * self.loss.weights.mean())
+        error = None if self.loss.objective.has_log_margins else mean_loss
+        gained = self.first_loss - mean_loss
+        reached = diagnosis.Progress(gained, min(left, lately), self._rows, False, error)
+        diagnosis.judge(self.side.site, reached, alone=False)
+        return Course([0.0] * len(mix), progress.grid, "stop")
 
     def follow(self, course: Course) -> None:
         follow(self.walker, self.side, course)

@@ -7,22 +7,22 @@ the protocol's business. Then the hosts send their dot products, and the guest s
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from vfl.arrays import Floats, Integers
 from vfl.errors import RunError
 from vfl.exposure import linear as exposure
 from vfl.exposure.evidence import Transcript
-from vfl.linear.bfgs import Line, Products, Walk, Walker
+from vfl.linear.bfgs import Line, Products, Span, Walk, Walker
 from vfl.linear.convergence import power_of_two_above
 from vfl.linear.features import SCALE
 from vfl.linear.losses import Exact
 from vfl.linear.matrix import blocks_of
 from vfl.linear.messages import FEATURE_BITS
-from vfl.linear.pilot import Course, Pilot, Progress, follow
+from vfl.linear.pilot import LONGEST, Course, Pilot, Progress, follow
 from vfl.linear.side import GuestSide, HostSide
 from vfl.model.state import State
 from vfl.role.contents import Json, Numbers
@@ -32,11 +32,11 @@ from vfl.role.messages import TO_GUEST, TO_HOST, Message
 
 _GOLDEN = (5**0.5 - 1) / 2
 _LARGEST_CELL = 2.0**56
+Length = Annotated[float, Field(ge=0, le=LONGEST)]
 
 
 class Stride(NamedTuple):
-    # Of the step, where 1 reaches the trial.
-    length: NonNegativeFloat
+    length: Length
     # What 1 stands for in the residuals.
     unit: PositiveFloat
     # By output.
@@ -67,8 +67,9 @@ PRODUCTS = Message(
     TO_GUEST,
     Numbers(np.float64),
     "Without fixed steps, the dot products of its last steps and gradients, and its penalty.",
-    reveals="The sizes of a host's weights, steps and gradients and the angles between them, but "
-    "nothing about a single row or column.",
+    reveals="The sizes of a host's weights, steps and gradients and the angles between them, and "
+    "so how well its columns explain the residuals. Together with its scores, they can narrow the "
+    "linear map that hides its columns to a rotation.",
     is_optional=True,
 )
 COURSE = Message[Course](
@@ -154,14 +155,14 @@ class GuestSearch:
         pilot = self.pilot
         pilot.walker.move(self._length, gradient, pilot.curvatures)
         made_up = pilot.curvatures[:, None] * makes_up
-        return self.send_course(pilot.steer(self.receive_products(), self.weights, made_up))
+        return self.send_course(pilot.steer(self.receive_products(makes_up), self.weights, made_up))
 
-    def receive_products(self) -> list[Products]:
+    def receive_products(self, makes_up: bool = False) -> list[Products]:
         """Its own, and then the hosts'."""
-        products = [own := self.pilot.own_products()]
+        products = [own := self.pilot.own_products(makes_up)]
         for host in self._party.hosts:
             numbers = host.receive(PRODUCTS, own.matrix.size + 2)
-            host.require(np.isfinite(numbers).all(), PRODUCTS)
+            host.require(np.isfinite(numbers).all() and numbers[:2].min() >= 0, PRODUCTS)
             products.append(Products(numbers[2:].reshape(own.matrix.shape), *numbers[:2]))
         return products
 
@@ -189,6 +190,7 @@ class HostSearch:
         self.walker, self._dither = Walker(side, self.state.walk), _dither(rows)
         self.sent = exposure.HostScores(side.split, self.state.sent, side.outputs, "<f4")
         self._grams = [self._x.gram(part) for part in blocks_of(side.width)]
+        self._span = Span(self._grams)
         self._trial, self._stride = np.empty(0), Stride(1, 1, [])
 
     def send_scores(self, message: Message[Integers], mask: Integers | int = 0) -> None:
@@ -209,6 +211,7 @@ class HostSearch:
         guest, state = self._party.guest, self.state
         self._stride = stride = guest.receive(STRIDE)
         guest.require(len(stride.curvatures) == self.side.outputs, STRIDE)
+        guest.require(any(stride.curvatures), STRIDE)
         state.shown = state.shown + stride.length * (self._trial - state.shown)
 
     def exact_scores(self) -> Floats:
@@ -221,13 +224,17 @@ class HostSearch:
         limited = np.clip(lost, -self.state.grid, self.state.grid)
         return np.asarray(np.rint(limited * curvature / self._stride.unit), np.int64)
 
-    def step(self, opened: Integers) -> Course:
-        """Takes the opened Xᵀd."""
-        length, unit, curvatures = self._stride
-        gradient = self.side.opened_product(opened) * unit / self._x.rows
-        return self.move(length, gradient, np.array(curvatures))
+    def gradient_from(self, opened: Integers, unit: float) -> Floats:
+        """That of the mean loss, from the opened Xᵀd."""
+        return self._span.of(self.side.opened_product(opened)) * unit / self._x.rows
 
-    def move(self, length: float, gradient: Floats, curvatures: Floats) -> Course:
+    def step(self, opened: Integers) -> Course:
+        length, unit, curvatures = self._stride
+        return self.move(length, self.gradient_from(opened, unit), np.array(curvatures))
+
+    def move(
+        self, length: float, gradient: Floats, curvatures: Floats, is_hidden: bool = False
+    ) -> Course:
         """It sends its dot products, and follows the course."""
         guest, walker = self._party.guest, self.walker
         walker.move(length, gradient, curvatures)
@@ -235,6 +242,7 @@ class HostSearch:
         guest.send(PRODUCTS, np.append([own.penalty, own.most_left], own.matrix))
         course = guest.receive(COURSE)
         guest.require(len(course.mix) == len(own.matrix), COURSE)
+        guest.require(is_hidden or course.verdict != "start anew", COURSE)
         follow(walker, self.side, course)
         self.state.walk, self.state.grid = walker.walk, course.grid
         return course

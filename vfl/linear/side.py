@@ -33,6 +33,8 @@ from vfl.role.protocol import GuestOutcome, Outcome
 USUAL_BOUND = 8 * SCALE
 # A gradient resolves a column's usual spread to so many bits, or if the key lacks room, to none.
 _SPREAD_BITS = 4
+# Without any penalty, a category whose rows all have one label has no optimum to search for.
+_LEAST_L2_OF_CATEGORIES = 1e-3
 
 
 def _carried_over(earlier: HostWeights, features: list[Feature]) -> Floats:
@@ -74,6 +76,10 @@ class Side:
         self.is_penalised = np.arange(self.width) < len(features)
         self.penalties = Penalties(l2, factors, l1 * np.sqrt(factors) * self.is_penalised)
         self.l2 = l2 * factors * self.is_penalised
+        if site.job.params.objective_type.has_log_margins and not precision.rounds_features:
+            least = _LEAST_L2_OF_CATEGORIES / len(split.train) * factors
+            at = [at for at, each in enumerate(features) if each.category is not None]
+            self.l2[at] = np.maximum(self.l2, least)[at]
         # The weights of a constant score, and those that training starts from.
         self.blank = np.zeros((outputs, self.width))
         if intercepts is not None:

@@ -1,9 +1,12 @@
 """Default training against scikit-learn, where a few rounds of fixed steps go wrong."""
 
+from string import ascii_lowercase
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
 from tests.jobs import PAIR, customers, features, holdout, split_job, with_keys
@@ -11,6 +14,7 @@ from tests.marks import slow
 from tests.optimum import optimum
 from tests.running import run
 from vfl import InputError
+from vfl.linear import params as linear_params
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
 
@@ -46,10 +50,76 @@ def test_the_signal_in_a_small_difference_between_parties_is_found(tmp_path, pro
     assert done.report["iterations"] < 20
 
 
+@pytest.mark.full
+def test_so_it_is_in_a_wide_table(tmp_path):
+    frame, random = customers(6000, 2), np.random.default_rng(3)
+    names = np.array([a + b for a in "abcdefg" for b in ascii_lowercase[:20]])
+    own, theirs = random.integers(0, 140, (2, 6000))
+    frame["y"] = drawn(1.5 * frame.x1 - 1 + random.normal(size=140)[own] / 2)
+    frame = frame.assign(x1=frame.x0 + frame.x1 / 50, own=names[own], theirs=names[theirs])
+    done = run(job_of(frame, "vflwc", [["x1", "theirs"]]), tmp_path)
+    assert np.abs(done.scores.score - optimum("vflwc", *holdout(frame))).mean() < 0.005
+
+
+def with_rare_flag(rows):
+    frame = customers(rows, 2).assign(flag=1 * (np.arange(rows) % 23 == 0))
+    return frame.assign(y=drawn(frame.x0 + frame.x1 + 3.5 * frame.flag - 4))
+
+
+@pytest.mark.parametrize(
+    ("protocol", "params"),
+    [(PAIR, {}), *slow(("hetero_lr", {"objective": "regression"}), ("vflwc", {"l1": 5}))],
+)
+def test_many_epochs_all_run_and_give_the_converged_model(folder, protocol, params):
+    frame = with_rare_flag(1000)
+    converged = run(job_of(frame, protocol, **params), folder())
+    counted = run(job_of(frame, protocol, epochs=30, **params), folder())
+    assert converged.report["iterations"] < counted.report["iterations"] == 30
+    assert np.abs(counted.scores.score - converged.scores.score).max() < 0.005
+    assert "converged" not in counted.said("warning")
+
+
+def test_a_search_that_runs_out_of_epochs_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(linear_params, "LEAST_EPOCHS_TO_SEARCH", 3)
+    frame = customers(1500, 3)
+    frame = frame.assign(y=drawn(2 * frame.x2 + frame.x1), x2=frame.x0 + frame.x2 / 20)
+    done = run(job_of(frame, "vflwc", [["x2"]], epochs=3), tmp_path)
+    assert "not converged" in done.said("warning")
+    assert "without `params.epochs`" in done.said("warning")
+
+
+def test_fixed_steps_say_when_a_band_of_scores_is_wrong(folder):
+    wrong = run(job_of(with_rare_flag(12_000), PAIR, epochs=6), folder())
+    assert "A band of rows" in wrong.said("warning")
+    assert "A band" not in run(job_of(customers(3000), PAIR, epochs=6), folder()).said("warning")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "case"),
+    [("vflwc", "categories"), *slow(("hetero_lr", "categories"), ("hetero_lr", "flag"))],
+)
+def test_without_a_penalty_flat_directions_do_not_derail_the_search(tmp_path, protocol, case):
+    """A column's categories add up to 1, and nothing holds back a flag that settles the label."""
+    frame, random = customers(1500, 3), np.random.default_rng(0)
+    if case == "flag":
+        frame["x1"] = 1 * (random.random(1500) < 0.02)
+        frame["y"] = drawn(frame.x0 + frame.x2 + 40 * frame.x1)
+    else:
+        codes = {"x1": random.zipf(1.6, 1500).clip(0, 25), "x2": random.integers(0, 6, 1500)}
+        effects, letters = random.normal(size=26), np.array(list(ascii_lowercase))
+        frame["y"] = drawn(frame.x0 + effects[codes["x1"]] + effects[codes["x2"]])
+        frame = frame.assign(**{name: letters[each] for name, each in codes.items()})
+    job = split_job(frame, protocol, [["x2"]], backend="plain", validation_fraction=0)
+    done, x = run(job | {"params": {"l2": 0}}, tmp_path), pd.get_dummies(features(frame))
+    pooled = LogisticRegression(C=1e4, solver="newton-cholesky", tol=1e-8).fit(x, frame.y)
+    least = log_loss(frame.y, pooled.predict_proba(x))
+    assert done.report["metrics"]["train"]["logloss"] == pytest.approx(least, rel=0.01)
+    assert max(done.report["history"]["train"][-20:]) < 0.7
+
+
 @pytest.mark.parametrize("protocol", ["hetero_lr", PAIR])
 def test_hetero_lr_gives_each_group_its_rate(tmp_path, protocol):
-    frame = customers(4000, 2).assign(flag=1 * (np.arange(4000) % 23 == 0))
-    frame["y"] = drawn(frame.x0 + frame.x1 + 3.5 * frame.flag - 4)
+    frame = with_rare_flag(4000)
     train, validation = holdout(frame)
     scores = run(job_of(frame, protocol), tmp_path).scores.score.to_numpy()
     pooled = optimum(protocol, train, validation)
@@ -58,7 +128,7 @@ def test_hetero_lr_gives_each_group_its_rate(tmp_path, protocol):
 
 
 @pytest.mark.parametrize(
-    ("protocol", "params"), [("vflwc", {}), (PAIR, {}), *slow(("vflwc", {"epochs": 40}))]
+    ("protocol", "params"), [("vflwc", {}), (PAIR, {}), *slow(("vflwc", {"epochs": 29}))]
 )
 def test_scale_pos_weight_weighs_the_positives_and_keeps_the_rate(tmp_path, protocol, params):
     frame = customers(1500, intercept=-3)

@@ -79,7 +79,8 @@ def test_300_rounds_with_five_parties_whose_columns_nearly_coincide(tmp_path, pr
     )
     losses = result.report["history"]["train"]
     assert len(losses) == 300
-    assert max(losses[30:]) < min(losses) + 0.01
+    # The losses of HeteroLR's first 8 rounds may be estimates from least squares.
+    assert max(losses[30:]) < min(losses[8:]) + 0.01
 
 
 @pytest.mark.full
