@@ -31,7 +31,8 @@ def test_the_quickstart_writes_what_the_interface_promises(tmp_path):
     assert f"{report['metrics']['validation']['auc']:.4f}" in printed
     sizes = report["bytes"]
     assert sum(sizes["rounds"]) == sizes["train"] < sizes["total"] == sum(sizes["links"].values())
-    assert sizes["train"] == pytest.approx(30 * 455 * 2 * 66, rel=0.06)
+    # Two ciphertexts a row, a rough score after the hidden rounds, and the search's dot products.
+    assert sizes["train"] == pytest.approx(455 * (30 * 2 * 66 + 22 * 8) + 75_000, rel=0.06)
     assert 0 < report["seconds"]["train"] < report["seconds"]["total"]
     assert list(pd.read_csv(out / "guest" / "scores.csv")) == [
         "id",
