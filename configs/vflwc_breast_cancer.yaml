@@ -1,4 +1,4 @@
 protocol: vflwc
 backend: elgamal
 dataset: {name: breast_cancer}
-params: {epochs: 30}
+params: {epochs: 30, learning_rate: 1} # the fixed steps of the papers
