@@ -8,8 +8,9 @@ from vfl_datasets import named
 
 
 def lasting(protocol, count):
+    """Rounds that are all alike. With a `learning_rate`, a linear model takes the papers' steps."""
     return rounds(protocol, count) | (
-        {} if protocol in (*LOGISTIC, PAIR) else {"guest_only_trees": 0}
+        {"learning_rate": 1} if protocol in (*LOGISTIC, PAIR) else {"guest_only_trees": 0}
     )
 
 
