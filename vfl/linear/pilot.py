@@ -27,6 +27,8 @@ from vfl.model.state import History, State
 _MOST_LEFT = 0.003
 # and the next step promises less than this share of one row's loss for each weight.
 _MOST_PROMISED = 0.004
+# In the first rounds only so many weights count, since what is left may lie in a few of them.
+_FIRST_ROUNDS, _FIRST_WEIGHTS = 5, 16
 # Under a very weak penalty, rounding can keep that proof out of reach. So many such steps do too.
 _CALM = 40
 # With more features than this, the proof would take several times as long as the fit.
@@ -210,7 +212,8 @@ class Pilot:
         mean_loss = max(mean_loss, _NO_LOSS * self.first_loss)
         # Along the way the loss can be traded for the penalty, at the root of the gain.
         traded = (_MOST_LEFT * mean_loss) ** 2 / max(min(mean_loss, penalty), 1e-300)
-        enough = min(_MOST_PROMISED * weights * mean_loss / self._rows, traded)
+        counted = weights if self.progress.rounds > _FIRST_ROUNDS else min(weights, _FIRST_WEIGHTS)
+        enough = min(_MOST_PROMISED * counted * mean_loss / self._rows, traded)
         progress, objective = self.progress, mean_loss + penalty
         progress.lowest = min(objective, progress.lowest or objective)
         is_wide = weights > _WIDE * self.side.outputs
