@@ -80,7 +80,8 @@ def test_300_rounds_with_five_parties_whose_columns_nearly_coincide(tmp_path, pr
     losses = result.report["history"]["train"]
     assert len(losses) == 300
     # The losses of HeteroLR's first 8 rounds may be estimates from least squares.
-    assert max(losses[30:]) < min(losses[8:]) + 0.01
+    exact = losses[8:] if protocol == "hetero_lr" else losses
+    assert max(losses[30:]) < min(exact) + 0.01
 
 
 @pytest.mark.full
