@@ -95,7 +95,7 @@ def _ordinary_share(weights: Floats) -> float:
 def cure_of(params: LinearParams) -> str:
     keys = ["epochs"] * (not params.is_open_ended) + params.keys_of_fixed_steps
     names = [f"`params.{key}`" for key in dict.fromkeys(keys + ["tol"] * (params.tol > 0))]
-    # A run of an earlier release may take fixed steps without any key.
+    # A resumed run keeps its fixed steps, though no key asks for them.
     return f"Train anew without {' and '.join(names)}" if names else "Train anew"
 
 

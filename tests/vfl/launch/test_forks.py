@@ -53,7 +53,7 @@ def test_without_pandas_nanoseconds_are_read_as_with_it(tmp_path):
     host = frame[["id", "x2", "x3"]].assign(seen=times, **{"Unnamed: 4": times[::-1]})
     host.to_parquet(tmp_path / "host.parquet")
     job = yaml.safe_load(path.read_text())
-    job["parties"]["host1"]["data"] = "host.parquet"
+    job["parties"]["host1"] |= {"data": "host.parquet", "features": list(host)[1:]}
     path.write_text(yaml.safe_dump(job, sort_keys=False))
 
     command("train", path, "--out", tmp_path / "forks")
