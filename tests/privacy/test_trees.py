@@ -58,7 +58,8 @@ def test_the_scale_of_targets_and_weights_stays_with_the_guest(folder, secret_ke
     def gradients(scale):
         scaled = frame.assign(y=(frame.x0 + frame.x3) * scale, w=(1 + frame.y) * scale)
         job = split_job(scaled, "secureboost", params=STUMPS | {"objective": "regression"})
-        [sent] = payloads(run(job, folder()), "bank", "host1", "0/gradients")
+        sent, *further_digits = payloads(run(job, folder()), "bank", "host1", "0/gradients")
+        assert not further_digits
         return declared_bound(sent), decrypt(secret_keys[-1], sent).tolist()
 
     assert gradients(1 / 4) == gradients(1 / 64)
