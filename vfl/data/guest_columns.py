@@ -84,16 +84,20 @@ def rows_from(table: Table, name: str, value: str, warn: Warn) -> Bits:
     return np.asarray(is_past)
 
 
+def _find_if_there(table: Table, name: str | None) -> str | None:
+    """The file's spelling of a column that it may do without."""
+    try:
+        return None if name is None else table.find(name, "the job")
+    except DataError:
+        return None
+
+
 def read_known_labels(table: Table, label: str | None, target: Target, log: Log) -> Floats:
     """NaN where a row has no label that training knew. They only serve the metrics, so no fault in
     them stops the run.
     """
     none = np.full(len(table), np.nan)
-    if label is None:
-        return none
-    try:
-        column = table.find(label, "`label`")
-    except DataError:
+    if (column := _find_if_there(table, label)) is None:
         return none
     try:
         if target.classes:
@@ -117,11 +121,7 @@ def read_known_labels(table: Table, label: str | None, target: Target, log: Log)
 
 def read_known_weights(table: Table, name: str | None, log: Log) -> Floats | None:
     """Of rows to score, if the file has them. A row without a sound one counts for no metric."""
-    try:
-        column = table.find(name, "`weight`") if name else None
-    except DataError:
-        column = None
-    if column is None:
+    if (column := _find_if_there(table, name)) is None:
         return None
     try:
         weights = read_numbers(table, column, _CURE, log.warn).values
@@ -135,9 +135,7 @@ def read_validation_weights(table: Table, name: str | None, log: Log) -> Floats 
     """A file that is no sample needs none."""
     if name is None:
         return None
-    try:
-        column = table.find(name, "`weight`")
-    except DataError:
+    if (column := _find_if_there(table, name)) is None:
         log.note(f"{table.source} has no column {name!r}, so each of its rows counts once.")
         return None
     return read_weights(table, column, log)
