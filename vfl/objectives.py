@@ -21,6 +21,7 @@ _LEAST_RATE = 1e-12
 _LEAST_PROBABILITY = 1e-300
 # The square of such a mean is still a float.
 _LARGEST_LOGARITHM = 300
+_MOST_STEPS, _LAST_STEP = 50, 1e-10
 
 
 def sigmoid(z: Floats) -> Floats:
@@ -108,6 +109,17 @@ class Objective(ABC):
     def loss(self, margins: Floats, labels: Floats, weights: Floats | None = None) -> float:
         """The figure that the report plots, and that stops boosting early."""
         return mean(self.row_losses(margins, labels), weights)
+
+    def best_shift(self, margins: Floats, labels: Floats, weights: Floats) -> float:
+        """The constant to add to the margins of a single output, by Newton's steps."""
+        found = 0.0
+        for _ in range(_MOST_STEPS):
+            g, h = self.gradients(margins + found, labels)
+            step = np.sum(weights * g[:, 0]) / max(np.sum(weights * h[:, 0]), 1e-300)
+            found -= float(np.clip(step, -1, 1))
+            if abs(step) < _LAST_STEP:
+                break
+        return found
 
     def scores(self, margins: Floats) -> Floats:
         """A vector, unless there is a score for each class."""

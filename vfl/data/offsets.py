@@ -11,7 +11,6 @@ from vfl.errors import InputError
 from vfl.metrics import mean, or_ones
 from vfl.objectives import Objective
 
-_STEPS = 20
 # A year of cover, if it is a leap year.
 _WHOLE = 366 / 365
 # By so many standard errors, the labels must side with the other reading. Shares of a whole are
@@ -24,11 +23,7 @@ _EXPOSURE, _LOGARITHM = r"expos|year|month|days|cover|duration|tenure", r"log|ln
 def _losses(objective: Objective, labels: Floats, weights: Floats, offsets: Floats) -> Floats:
     """Of each row, with the best constant added."""
     margins = offsets + objective.base_margins(labels, weights, offsets)
-    for _ in range(_STEPS):
-        g, h = (float(weights @ each[:, 0]) for each in objective.gradients(margins, labels))
-        if abs(g) <= 1e-6 * h:
-            break
-        margins = margins - np.clip(g / max(h, 1e-300), -1, 1)
+    margins = margins + objective.best_shift(margins, labels, weights)
     return objective.row_losses(margins, labels)
 
 

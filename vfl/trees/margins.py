@@ -24,8 +24,6 @@ from vfl.objectives import Objective
 from vfl.results import ModelDetails
 from vfl.role.protocol import GuestOutcome
 
-_MOST_STEPS, _LAST_STEP = 50, 1e-10
-
 
 @dataclass
 class RoundMargins(State):
@@ -111,19 +109,8 @@ class Margins:
         return self.state.now.margins[:rows] + self._offsets[:rows]
 
     def _fit_correction(self) -> float:
-        """By Newton's steps."""
-        margins, weights, found = (
-            self._uncorrected(),
-            or_ones(self._weights, len(self._labels)),
-            0.0,
-        )
-        for _ in range(_MOST_STEPS):
-            g, h = self._objective.gradients(margins + found, self._labels)
-            step = np.sum(weights * g[:, 0]) / max(np.sum(weights * h[:, 0]), 1e-300)
-            found -= float(np.clip(step, -1, 1))
-            if abs(step) < _LAST_STEP:
-                break
-        return found
+        weights = or_ones(self._weights, len(self._labels))
+        return self._objective.best_shift(self._uncorrected(), self._labels, weights)
 
     def add(self, output: int, values: Floats, parts: Mapping[str, Floats]) -> None:
         """`values` are for all rows, and `parts` divide those of the validation rows by party."""
