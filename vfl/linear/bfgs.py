@@ -17,7 +17,7 @@ from pydantic import NonNegativeFloat
 
 from vfl.arrays import Bits, Floats
 from vfl.linear.matrix import blocks_of
-from vfl.linear.optimizers import descend
+from vfl.linear.optimizers import descend, with_l1
 from vfl.linear.side import Side
 from vfl.model.state import State
 
@@ -136,7 +136,7 @@ class Walker:
         """What is left of the gradient once `l1` has pulled, and the weights that may move."""
         weights, gradient, l1 = self.walk.weights, self.walk.gradient, self._l1
         assert gradient is not None
-        pull = gradient + np.where(weights, l1 * np.sign(weights), -np.clip(gradient, -l1, l1))
+        pull = with_l1(gradient, weights, l1)
         is_free = ((weights != 0) | (pull != 0) | (l1 == 0)) & (self._curvatures[:, None] > 0)
         return pull * is_free, is_free
 

@@ -18,7 +18,7 @@ from vfl.linear.convergence import Directive, LossMonitor, MonitorState, Secants
 from vfl.linear.features import ROUNDED, SCALE, Precision
 from vfl.linear.losses import Step, Taylor
 from vfl.linear.matrix import BatchMatrix
-from vfl.linear.optimizers import OptimizerState, make_optimizer
+from vfl.linear.optimizers import OptimizerState, make_optimizer, with_l1
 from vfl.linear.params import LinearParams
 from vfl.linear.side import GuestSide, Side
 from vfl.model.state import State
@@ -181,9 +181,8 @@ class GuestLearner(Learner[GuestSide]):
         parts = [self._plain_product(x, d[:, batch].ravel()) for batch, x in self.side.batches]
         gradient = np.sum(parts, axis=0) * step.scale / (SCALE * loss.unit)
         gradient += rows * self._l2 * weights
-        # What is left of it once `l1` has pulled.
         l1 = rows * np.tile(self.side.penalties.l1, loss.outputs)
-        gradient += np.where(weights, l1 * np.sign(weights), -np.clip(gradient, -l1, l1))
+        gradient = with_l1(gradient, weights, l1)
         slope = float(np.linalg.norm(gradient))
         if slope == 0:
             return 0.0

@@ -96,6 +96,13 @@ class Adam(Optimizer):
         self.weights = self.point = _shrink(moved, self.rate * self._l1 / size)
 
 
+def with_l1(gradient: Floats, weights: Floats, l1: Floats) -> Floats:
+    """What is left of a gradient once `l1` has pulled."""
+    return np.asarray(
+        gradient + np.where(weights, l1 * np.sign(weights), -np.clip(gradient, -l1, l1))
+    )
+
+
 def descend(hessian: Floats, gradient: Floats, start: Floats, l1: Floats) -> Floats:
     """The least of the quadratic around `start` plus l1·|w|, by one coordinate at a time."""
     weights, slopes = start.copy(), gradient.copy()

@@ -178,12 +178,8 @@ class HostSearch:
     def __init__(
         self, party: Party, side: HostSide, grid: float, restored: HostSearchState | None
     ) -> None:
-        self._party, self.side, self._x, rows = (
-            party,
-            side,
-            side.matrix.whole,
-            len(side.split.train),
-        )
+        self._party, self.side, self._x = party, side, side.matrix.whole
+        rows = len(side.split.train)
         self.state = restored or HostSearchState(
             Walk.towards(side.start, side.blank), np.zeros((side.outputs, rows)), grid, Transcript()
         )

@@ -84,7 +84,7 @@ class Side:
         self.blank = np.zeros((outputs, self.width))
         if intercepts is not None:
             self.blank[:, -1] = intercepts
-        self.start, self.has_earlier = self.blank.copy(), earlier is not None
+        self.start = self.blank.copy()
         if earlier is not None:
             model = earlier.model_as(HostWeights)
             self.start[:, : len(features)] = _carried_over(model, features)
