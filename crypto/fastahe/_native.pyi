@@ -66,6 +66,16 @@ def embed(runtime: Runtime, values: _Integers, lanes: int, whole: bool, out: _Po
 def compress(points: _Points) -> bytes: ...
 def decompress(runtime: Runtime, data: NDArray[np.uint8], out: _Points) -> None: ...
 def hash_to_curve(runtime: Runtime, tag: bytes, messages: list[bytes], out: _Points) -> None: ...
+def add_to_histograms(
+    table: NDArray[np.uint8] | NDArray[np.uint16],
+    rows: NDArray[np.uint32],
+    columns: NDArray[np.uint32],
+    values: NDArray[np.int64],
+    out: NDArray[np.int64],
+) -> None: ...
+def find_bins(
+    values: NDArray[np.float64], edges: NDArray[np.float64], out: NDArray[np.uint16]
+) -> None: ...
 
 _Coefficients: TypeAlias = NDArray[np.uint64]
 _Ciphertexts: TypeAlias = tuple[_Coefficients, _Coefficients]

@@ -8,6 +8,7 @@ import pickle
 from functools import lru_cache
 from typing import Any
 
+from fastahe import _native
 from fastahe._core import opening, settings
 from fastahe._core.array import EncryptedArray
 from fastahe._core.keeping import BareScheme
@@ -19,6 +20,8 @@ __all__: list[str] = []
 _Options = tuple[tuple[str, Any], ...]
 threads = settings.threads
 Unblinding = opening.Unblinding
+# For numbers that are not encrypted.
+add_to_histograms, find_bins = _native.add_to_histograms, _native.find_bins
 
 
 def prepare(key: PublicKey, encryptions: int, decryptions: int, bound: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastahe import workers
 from vfl.arrays import Floats
 from vfl.data.rows import Column, Columns
 from vfl.data.rules import Rule
@@ -68,7 +69,8 @@ class Binning(NamedTuple):
             found: NDArray[Any] = column.recode(self.bins, other=len(self.bins), missing=-1) + 1
         else:
             assert not isinstance(column, Categories)
-            found = np.where(np.isnan(column), 0, self.bins.searchsorted(column, side="right") + 1)
+            found = np.empty(len(column), np.uint16)
+            workers.find_bins(np.ascontiguousarray(column, np.float64), self.bins, found)
         return found.astype(np.min_scalar_type(self.size - 1))
 
 

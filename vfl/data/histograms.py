@@ -1,27 +1,29 @@
-"""A party's bins at its engine, and the sums of (g, h) to the left of each candidate split.
+"""A party's bins at its engine, and the sums of rows' values to the left of each candidate split.
 
-The bins lie by rows for sums, and by columns for splits. The pairs may be plain or encrypted, and
-an encrypted row may have one for each of several digits.
+The bins lie by rows for sums, and by columns for splits. The values, called pairs after (g, h), may
+be plain or encrypted, and each row may have one or an array of them. Plain ones are integers of 64
+bits, and their sums wrap around.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, compress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 import fastahe
-from fastahe import EncryptedArray
+from fastahe import EncryptedArray, workers
 from vfl.arrays import Positions
 from vfl.data import shards
-from vfl.data.bins import Cut, apply_bins, fit_bins
+from vfl.data.bins import Binning, Cut, apply_bins, fit_bins
 from vfl.data.rows import Split
 from vfl.data.rules import Rule, Sides
 from vfl.engine.base import Held
 
 Bins = NDArray[Any]
+_CACHE_BYTES = 1 << 18
 
 
 def join_bins(parts: list[Bins], rows: int) -> Bins:
@@ -37,11 +39,29 @@ def _sides(bundles: list[Bins], place: int, categorical: bool, cut: Cut) -> NDAr
     return np.packbits(left | (bins == 0) if cut.rule.missing_left else left)[None]
 
 
+class _Index:
+    """All candidates of a table, in arrays from which those of any columns are quickly taken."""
+
+    def __init__(self, columns: list[Binning]) -> None:
+        counts = np.array([len(each.cuts) for each in columns], np.int64)
+        # For each column. `starts` has the number of its first candidate, and then that of all.
+        self.starts = np.concatenate([[0], counts.cumsum()])
+        self.sizes = np.array([each.size for each in columns], np.int64)
+        self.categorical = np.array([each.categorical for each in columns], bool)
+        # For each candidate.
+        self.cuts = [cut for each in columns for cut in each.cuts]
+        self.columns = np.arange(len(columns)).repeat(counts)
+        self.bins = np.array([cut.bin for cut in self.cuts], np.int64)
+        missing_left = np.array([cut.rule.missing_left for cut in self.cuts], bool)
+        self.adds_missing = missing_left & (self.bins > 0)
+
+
 class BinnedTable:
     def __init__(self, split: Split, max_bin: int) -> None:
         train, validation = split.train, split.validation
         self.engine, self._rows = train.engine, len(train) + len(validation)
         self.columns = [each for some in train.survey(fit_bins, max_bin) for each in some]
+        self.index = _Index(self.columns)
         # For each column, its bundle of training and of validation rows, and its place in them.
         self._places: list[tuple[list[Held[Bins]], int]] = []
         training_bundles = []
@@ -63,20 +83,7 @@ class BinnedTable:
 Sums = NDArray[np.int64]
 Pairs = TypeVar("Pairs", Sums, EncryptedArray)
 # For each group, its columns and their number of bins.
-_Plan = tuple[tuple[list[int], int], ...]
-
-
-def _bucket_sum(pairs: Pairs, bins: NDArray[Any], size: int) -> Pairs:
-    if isinstance(pairs, EncryptedArray):
-        return pairs.bucket_sum(bins, size)
-    # Floats hold these sums exactly.
-    lanes = np.ascontiguousarray(pairs.T, np.float64)
-    sums = np.empty((bins.shape[1], size, 2), np.int64)
-    for feature, column in enumerate(bins.T):
-        keys = column.astype(np.intp)
-        for lane, values in enumerate(lanes):
-            sums[feature, :, lane] = np.bincount(keys, values, size)
-    return sums
+_Plan = tuple[tuple[NDArray[np.uint32], int], ...]
 
 
 def _join(parts: list[Pairs]) -> Pairs:
@@ -98,85 +105,114 @@ class Part(Generic[Pairs]):
     among: Positions | None = None
 
 
+def _plain_sums(
+    parts: list[Sums], tables: list[Bins], rows: list[Positions], columns: Bins, size: int
+) -> Sums:
+    lanes = math.prod(parts[0].shape[1:])
+    sums = np.zeros((len(columns), size, lanes), np.int64)
+    for part, table, at in zip(parts, tables, rows, strict=True):
+        values = np.ascontiguousarray(part).reshape(len(part), lanes)
+        workers.add_to_histograms(table, at.astype(np.uint32), columns, values, sums)
+    return sums
+
+
+def _select(table: Bins, rows: Positions, columns: Bins) -> Bins:
+    """Whole rows are copied fastest, so it takes a few at a time, which stay in the cache."""
+    if np.array_equal(columns, np.arange(table.shape[1])):
+        return table.take(rows, axis=0)
+    chosen = np.empty((len(rows), len(columns)), table.dtype)
+    for run in shards.cut(len(rows), max(1, _CACHE_BYTES // table.shape[1])):
+        chosen[run] = table.take(rows[run], axis=0)[:, columns]
+    return chosen
+
+
 def _histograms(
-    parts: list[Pairs],
+    parts: list[Any],
     among: list[Positions | None],
     tables: list[Bins],
     rows: list[Positions],
     groups: _Plan,
-) -> Pairs:
+) -> Any:
     """The sums of all groups' bins, one after another. The lists have an item for each `Part`."""
-    pairs = _join([part if at is None else part[at] for part, at in zip(parts, among, strict=True)])
-    bins = _join([table.take(at, axis=0) for table, at in zip(tables, rows, strict=True)])
-    sums = [
-        _bucket_sum(pairs, bins if len(columns) == bins.shape[1] else bins[:, columns], size)
-        for columns, size in groups
-    ]
-    return _join([each.reshape(-1, *pairs.shape[1:]) for each in sums]) if sums else pairs[:0]
+    if not groups:
+        return parts[0][:0]
+    chosen, sums = zip(parts, among, strict=True), []
+    if isinstance(parts[0], EncryptedArray):
+        pairs = _join([part if at is None else part[at] for part, at in chosen])
+        for columns, size in groups:
+            bins = _join([_select(*each, columns) for each in zip(tables, rows, strict=True)])
+            sums.append(pairs.bucket_sum(bins, size))
+    else:
+        parts = [part if at is None else part.take(at, axis=0) for part, at in chosen]
+        sums = [_plain_sums(parts, tables, rows, *group) for group in groups]
+    lanes = parts[0].shape[1:]
+    return _join([each.reshape(each.shape[0] * each.shape[1], *lanes) for each in sums])
 
 
 class _Group:
-    """Columns of one kind, summed in one call."""
+    """The candidates of one kind of column, which are summed in one call."""
 
-    def __init__(self, table: BinnedTable, columns: list[int], firsts: dict[int, int]) -> None:
-        own = [table.columns[at] for at in columns]
-        self.columns, self.size = columns, max(each.size for each in own)
-        self._categorical = own[0].categorical
-        # A row for each candidate: its number, its column within the group, and its bin.
-        plain, with_missing = [], []
-        for place, at in enumerate(columns):
-            for number, cut in enumerate(table.columns[at].cuts, firsts[at]):
-                if cut.rule.missing_left and cut.bin > 0:
-                    with_missing.append((number, place, cut.bin))
-                else:
-                    plain.append((number, place, cut.bin))
-        self._plain = np.array(plain, np.int64).reshape(-1, 3)
-        self._with_missing = np.array(with_missing, np.int64).reshape(-1, 3)
-        self.numbers = np.concatenate([self._plain[:, 0], self._with_missing[:, 0]])
+    def __init__(self, table: BinnedTable, numbers: Positions, categorical: bool) -> None:
+        """`numbers` are among all of the table's candidates, and come column by column."""
+        index, self._categorical = table.index, categorical
+        columns, self._bins = index.columns[numbers], index.bins[numbers]
+        is_first = np.concatenate([[True], columns[1:] != columns[:-1]])
+        self.columns = columns[is_first].astype(np.uint32)
+        self.size = int(index.sizes[self.columns].max())
+        # Of each candidate's column within the group.
+        self._places = is_first.cumsum() - 1
+        adds_missing = index.adds_missing[numbers]
+        self._plain, self._with_missing = (
+            np.flatnonzero(~adds_missing),
+            np.flatnonzero(adds_missing),
+        )
+        self.order = np.concatenate([self._plain, self._with_missing])
 
     def left_sums(self, sums: Pairs) -> list[Pairs]:
-        """In the order of `numbers`."""
+        """Of the group's candidates, in their `order`."""
         histogram = sums.reshape(len(self.columns), self.size, *sums.shape[1:])
         if self._categorical:
             source, first_bin = histogram, 0
         else:
             # Running sums leave out bin 0, which holds the missing values.
             source, first_bin = histogram[:, 1:].cumsum(axis=1), 1
-        _, column, at = self._plain.T
-        parts = [source[column, at - first_bin]]
+        parts = [source[self._places[self._plain], self._bins[self._plain] - first_bin]]
         if len(self._with_missing):
-            _, column, at = self._with_missing.T
+            column, at = self._places[self._with_missing], self._bins[self._with_missing]
             parts.append(source[column, at - first_bin] + histogram[column, 0])
         return parts
 
 
 class Candidates:
-    """Numbered by column, then threshold, then missing side."""
+    """Numbered by column, in the order given, then threshold, then missing side."""
 
-    def __init__(self, table: BinnedTable, columns: list[int]) -> None:
-        self.table = table
-        self._cuts = [(at, cut) for at in columns for cut in table.columns[at].cuts]
-        sizes = [len(table.columns[at].cuts) for at in columns]
-        firsts = dict(zip(columns, accumulate(sizes, initial=0), strict=False))
-        kinds = (
-            [at for at in compress(columns, sizes) if table.columns[at].categorical == kind]
-            for kind in (False, True)
-        )
-        self._groups = [_Group(table, kind, firsts) for kind in kinds if kind]
-        self._order = np.argsort(
-            np.concatenate([np.empty(0, np.int64), *(each.numbers for each in self._groups)])
-        )
+    def __init__(self, table: BinnedTable, columns: Sequence[int] | Positions) -> None:
+        self.table, index, chosen = table, table.index, np.asarray(columns, np.int64)
+        starts = index.starts[chosen]
+        counts = index.starts[chosen + 1] - starts
+        # Each candidate's column, and its number among all of the table's candidates.
+        self.columns: Positions = chosen.repeat(counts)
+        shifts = (starts + counts - counts.cumsum()).repeat(counts)
+        self.numbers: Positions = np.arange(len(shifts)) + shifts
+        self._groups, order = [], [np.empty(0, np.int64)]
+        for categorical in (False, True):
+            own = np.flatnonzero(index.categorical[self.columns] == categorical)
+            if len(own):
+                self._groups.append(_Group(table, self.numbers[own], categorical))
+                order.append(own[self._groups[-1].order])
+        self._order = np.argsort(np.concatenate(order), kind="stable")
 
     def __len__(self) -> int:
-        return len(self._cuts)
+        return len(self.numbers)
 
     def rules(self) -> list[Rule]:
-        return [cut.rule for _, cut in self._cuts]
+        cuts = self.table.index.cuts
+        return [cuts[number].rule for number in self.numbers.tolist()]
 
     def split(self, number: int) -> tuple[Rule, Sides]:
         """With the sides of the training and validation rows."""
-        column, cut = self._cuts[number]
-        return cut.rule, self.table.sides(column, cut)
+        cut = self.table.index.cuts[self.numbers[number]]
+        return cut.rule, self.table.sides(int(self.columns[number]), cut)
 
     def histograms(self, parts: list[Part[Pairs]]) -> Held[Pairs]:
         """In one task. Positions within a shard travel in few bits."""

@@ -1,10 +1,12 @@
 //! Thin bindings, imported as `fastahe._native`. Results go into arrays that the caller brings.
 //!
 //! Functions here bear their Python names. The call in each body tells whether it is variable-time.
+//! Only `plain`, which sees no key and no ciphertext, does its own work.
 
 mod arrays;
 mod keys;
 mod lattice;
+mod plain;
 mod points;
 mod runtime;
 mod table;
@@ -15,6 +17,8 @@ mod _native {
     use crate::keys::{PublicKey, Secret};
     #[pymodule_export]
     use crate::lattice::{Lattice, LatticeKey, LatticeSecret};
+    #[pymodule_export]
+    use crate::plain::{add_to_histograms, find_bins};
     #[pymodule_export]
     use crate::points::{
         add, bucket_sum, compress, decompress, embed, hash_to_curve, matmul, negate, running_sums,
