@@ -6,6 +6,7 @@ Beside each unfinished run lie the scores that its release gave on finishing it.
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from tests.jobs import with_keys, write_job
@@ -27,6 +28,7 @@ from vfl import InputError
 from vfl.data.inputs import Reader
 from vfl.engine.local import LocalEngine
 from vfl.events import Log
+from vfl.exposure.neighbours import Neighbours
 from vfl.objectives import Binary
 from vfl.run.loading import load_job
 from vfl.upgrades.checkpoints import ReadingOfFormat1
@@ -64,7 +66,9 @@ def resume(stored, folder):
 
 
 @pytest.mark.parametrize("stored", UNCHANGED, ids=name_of)
-def test_an_unfinished_run_ends_as_in_its_release(folder, stored):
+def test_an_unfinished_run_ends_as_in_its_release(folder, monkeypatch, stored):
+    # The stored exposure of columns is that of the ridge regression alone.
+    monkeypatch.setattr(Neighbours, "best_r2", lambda _, targets: np.zeros(len(targets)))
     resumed, job = resume(stored, folder), JOBS[stored]
     require_alike(resumed.scores_file, stored.with_suffix(".csv"), leeway(job))
     if "cv" in job:

@@ -28,6 +28,14 @@ class Risk:
     warns: bool = False
 
 
+def attack_on_columns(told: str) -> str:
+    """The `attack` of a host's risk, where the guest is `told` this about each row."""
+    return (
+        "The guest estimates each column by a ridge regression or by nearest neighbours, "
+        f"whichever does better, from {told}."
+    )
+
+
 def _words(log: Log, risk: Risk, finding: str, is_high: bool) -> dict[str, str]:
     if is_high and risk.warns:
         log.flag(f"{finding} {risk.cure}")

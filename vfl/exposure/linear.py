@@ -18,7 +18,7 @@ from vfl.exposure.evidence import (
     watched,
     watched_in,
 )
-from vfl.exposure.findings import Risk
+from vfl.exposure.findings import Risk, attack_on_columns
 from vfl.exposure.labels import best_ranking
 from vfl.model.state import State
 from vfl.objectives import Objective
@@ -38,14 +38,13 @@ LABELS_FROM_SUMMED_SCORES = replace(
     f"never sees. {LABELS_FROM_OWN_SCORES.limits}",
 )
 COLUMNS_FROM_FINAL_SCORES = Risk(
-    attack="The guest regresses each column on the host's part of the score.",
+    attack=attack_on_columns("the host's part of the score"),
     cure="Only listing a column under `drop` keeps it out of that score.",
     limits="With several hosts the guest sees only their sum, and would get less than this.",
 )
 COLUMNS_FROM_HIDDEN_SCORES = replace(
     COLUMNS_FROM_FINAL_SCORES,
-    attack="The guest regresses each column on the host's final score, and on any rough scores of "
-    "the last rounds.",
+    attack=attack_on_columns("the host's final score and any rough scores of the last rounds"),
     cure=f"{COLUMNS_FROM_FINAL_SCORES.cure} With `params.epochs` under 30 there are no rough "
     "scores, but the probabilities of a classifier can then be far off for some groups.",
     limits=f"{COLUMNS_FROM_FINAL_SCORES.limits} The scores of all rounds count if a batch has "
@@ -53,13 +52,14 @@ COLUMNS_FROM_HIDDEN_SCORES = replace(
 )
 COLUMNS_FROM_PREDICTION = replace(
     COLUMNS_FROM_FINAL_SCORES,
-    attack="The guest regresses each column on the host's part of the score, and with reasons on "
-    "the part of each disclosed name.",
+    attack=attack_on_columns(
+        "the host's part of the score, and with reasons the part of each disclosed name"
+    ),
     cure=f"{COLUMNS_FROM_FINAL_SCORES.cure} Reasons show less if many columns share a name in "
     "`disclose`, and nothing more without that key.",
 )
 COLUMNS_FROM_ALL_SCORES = Risk(
-    attack="The guest regresses each column on the scores that the host sent in each round.",
+    attack=attack_on_columns("the scores that the host sent in each round"),
     cure="`protocol: hetero_lr` lowers this, since its scores are encrypted or rough. With "
     "one host and `coordinator: false`, it needs no third party. It cannot train counts or several "
     "classes.",

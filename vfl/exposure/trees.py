@@ -9,7 +9,7 @@ from vfl.arrays import Bits, Positions, as_bits
 from vfl.data.rows import Split
 from vfl.exposure.columns import recoverable, worse_of
 from vfl.exposure.evidence import COLUMN_ROWS, LABEL_ROWS, Measured, Transcript, watched_in
-from vfl.exposure.findings import Risk
+from vfl.exposure.findings import Risk, attack_on_columns
 from vfl.exposure.labels import best_ranking, rankings_from_row_sets
 from vfl.objectives import Objective
 
@@ -32,13 +32,13 @@ LABELS_HIDDEN = Risk(
     "and every protocol in which a host keeps its part of the model shows about that much.",
 )
 COLUMNS_SHOWN = Risk(
-    attack="The guest regresses each column on the rows' sides of the host's splits.",
+    attack=attack_on_columns("the rows' sides of the host's splits"),
     cure="Training with `protocol: hetero_lr` lowers this most, for two classes or an amount. "
     "`params.partitions: hidden` lowers it a little, since a host then tells a row's side only at "
     "the splits that the row reaches.",
 )
 COLUMNS_HIDDEN = Risk(
-    attack="The guest regresses each column on the rows' ways through the host's splits.",
+    attack=attack_on_columns("the rows' ways through the host's splits"),
     cure="Training with `protocol: hetero_lr` lowers this most, for two classes or an amount. "
     "Fewer `params.n_estimators` lower it a little.",
 )
