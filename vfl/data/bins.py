@@ -21,7 +21,14 @@ def find_edges(values: Floats, max_bin: int) -> Floats:
 
     A value that fills more than one bin gets its own. The others are quantiles of the other rows.
     """
-    return edges_among(*np.unique(values, return_counts=True), max_bin)
+    ordered, most = np.sort(values), len(values) // max_bin
+    if most and np.all(ordered[most:] != ordered[:-most]):
+        # No value fills more than a bin, so none needs counting.
+        return np.unique(ordered[(np.arange(1, max_bin) * (len(values) / max_bin)).astype(int)])
+    is_first = np.ones(len(values), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    firsts = np.flatnonzero(is_first)
+    return edges_among(ordered[firsts], np.diff(firsts, append=len(values)), max_bin)
 
 
 def edges_among(distinct: Floats, counts: NDArray[np.intp], max_bin: int) -> Floats:
@@ -90,14 +97,15 @@ def apply_bins(columns: Columns, binnings: Sequence[Binning]) -> NDArray[Any]:
 
 def _fit_numbers(name: str, column: Floats, max_bin: int) -> Binning:
     missing = np.isnan(column)
-    edges = find_edges(column[~missing], max_bin)
-    sides = (False, True) if missing.any() else (False,)
+    has_gaps = bool(missing.any())
+    edges = find_edges(column[~missing] if has_gaps else column, max_bin)
+    sides = (False, True) if has_gaps else (False,)
     cuts = [
         Cut(Rule(name, edge + 0.0, None, side, is_gap_neutral=len(sides) == 1), at)
         for at, edge in enumerate(edges.tolist(), 1)
         for side in sides
     ]
-    if missing.any() and not missing.all():
+    if has_gaps and not missing.all():
         cuts.append(Cut(Rule(name, None, None, False), len(edges) + 1))
     return Binning(name, edges, cuts)
 

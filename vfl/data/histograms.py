@@ -33,10 +33,15 @@ def join_bins(parts: list[Bins], rows: int) -> Bins:
 
 def _sides(bundles: list[Bins], place: int, categorical: bool, cut: Cut) -> NDArray[np.uint8]:
     bins = np.concatenate([bundle[place] for bundle in bundles])
-    left = bins == cut.bin if categorical else (bins <= cut.bin) & (bins > 0)
-    if cut.rule.is_gap_neutral and not bins.all():
-        return np.packbits([left, bins == 0], axis=1)
-    return np.packbits(left | (bins == 0) if cut.rule.missing_left else left)[None]
+    left = bins == cut.bin if categorical else bins <= cut.bin
+    if bins.min(initial=1) > 0:
+        return np.packbits(left)[None]
+    gaps = bins == 0
+    if not categorical:
+        left &= ~gaps
+    if cut.rule.is_gap_neutral:
+        return np.packbits([left, gaps], axis=1)
+    return np.packbits(left | gaps if cut.rule.missing_left else left)[None]
 
 
 class _Index:

@@ -35,9 +35,11 @@ class Fixed(NamedTuple):
     units: Floats
     digits: int
 
-    def total(self, rows: Positions) -> Integers:
+    def total(self, rows: Positions | None = None) -> Integers:
+        """Of these rows, or of all."""
+        pairs = self.pairs if rows is None else self.pairs.take(rows, axis=0)
         # numpy sums a long axis beside a short one slowly.
-        return np.array([lane.sum() for lane in self.pairs.take(rows, axis=0).T])
+        return np.array([lane.sum() for lane in pairs.T])
 
     def digit(self, place: int, rows: slice) -> Integers:
         """Counted from the lowest. Only the highest has a sign."""
@@ -51,23 +53,29 @@ def join(sums: Integers) -> Integers:
 
 
 def _largest(values: Floats) -> float:
-    largest = float(np.abs(values).max())
+    largest = float(max(values.max(), -values.min()))
     return largest if largest > 1e-150 else 1.0
 
 
 def _round(lanes: Floats, largest: Floats, digits: int) -> tuple[Fixed, Floats]:
     """Also the size of each value's error."""
-    room = _SUM_BITS - np.ceil(np.log2(np.maximum(np.abs(lanes).sum(axis=1) / largest, 1)))
+    # One array serves all steps, since fresh memory costs more than the arithmetic.
+    work = np.abs(lanes)
+    room = _SUM_BITS - np.ceil(np.log2(np.maximum(work.sum(axis=1) / largest, 1)))
     units = largest / 2 ** np.minimum(_BITS * digits, room)
-    steps = np.rint(lanes / units[:, None])
-    pairs = np.stack(list(steps), axis=1).astype(np.int64)
-    return Fixed(pairs, units, digits), np.abs(steps * units[:, None] - lanes)
+    np.rint(np.divide(lanes, units[:, None], out=work), out=work)
+    pairs = np.empty(lanes.shape[::-1], np.int64)
+    pairs[:, 0], pairs[:, 1] = work
+    work *= units[:, None]
+    work -= lanes
+    return Fixed(pairs, units, digits), np.abs(work, out=work)
 
 
 def _excess(errors: Floats, residual: float, allowed: Floats) -> float:
     """Of the worst set of rows, in g or in h."""
-    lanes = errors[0] / residual, errors[1]
-    return max(float(np.maximum(lane - allowed, 0).sum()) for lane in lanes)
+    excess = errors / np.array([[residual], [1]])
+    excess -= allowed
+    return max(float(lane.sum()) for lane in np.maximum(excess, 0, out=excess))
 
 
 class Rounding:
@@ -83,9 +91,9 @@ class Rounding:
             distances = np.abs(labels - np.median(labels))
             self._spread = float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
-    def _small_residual(self, g: Floats) -> float:
-        """It is small even if only a tenth of the rows have such."""
-        if self._objective.has_log_margins or not len(g):
+    def _small_residual(self, g: Floats, weights: Floats) -> float:
+        """It is small even if only a tenth of the rows that have weight have such."""
+        if self._objective.has_log_margins or not len(g := g[weights > 0]):
             return 1.0
         tenth = np.partition(np.abs(g), len(g) // 10)[len(g) // 10]
         return float(np.clip(4 * tenth, self._spread / 10_000, self._spread))
@@ -95,14 +103,14 @@ class Rounding:
 
         A leaf is a sum of g over one of h, so each row's errors are held against its h.
         """
-        lanes, bounded = np.stack([g * weights, h * weights]), self._objective.bounded
+        lanes, bounded = np.stack([g, h]) * weights, self._objective.bounded
         largest = np.array([_largest(weights if bounded else lane) for lane in lanes])
         if not self._objective.has_log_margins:
             # Whole weights then stay whole, so that none falls just short of `min_child_weight`.
             largest[1] = 2 ** np.ceil(np.log2(largest[1]))
         if digits is not None:
             return _round(lanes, largest, digits)[0]
-        residual, step = self._small_residual(g[weights > 0]), self._usual_weight / SCALE
+        residual, step = self._small_residual(g, weights), self._usual_weight / SCALE
         most = _MOST_ERROR * lanes[1]
         fine = np.minimum(most, _FINE_ERROR * lanes[1] + 4 * step)
         for count in range(1, _MOST_DIGITS + 1):

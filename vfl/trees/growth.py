@@ -91,6 +91,17 @@ class Node:
             child.sums[owner] = sums if child is summed else self.sums[owner] - sums
             child.directions[owner] = directions
 
+    def reaches_of_children(self, reach: Floats | None) -> list[Floats | None]:
+        """From how much of each of its `others` gets to it. None is all of each."""
+        assert self.sides is not None
+        if reach is None:
+            if self.sides.gaps is None:
+                return [None, None]
+            reach = np.ones(len(self.others))
+        left = self.sides.choose(reach, 0 * reach, self.share)
+        ways = zip((left, reach - left), self.sides.ways(), strict=True)
+        return [each.compress(way) for each, way in ways]
+
     def undo_split(self) -> None:
         self.rule, self.children = None, []
 
@@ -113,16 +124,24 @@ class GrowingTree:
         self._directions, self._finder = directions, SplitFinder(params, gradients)
         self.max_depth, self.partitions = params.max_depth, partitions
         self._pairs = [own.table.engine.keep(gradients.pairs[run]) for run in sample.runs]
+        self._is_unweighted = bool(np.all(weights == 1))
         rows, others = np.arange(len(sample)), np.arange(len(sample.others))
-        self.root = self._node(rows, others, ROOT_PATH, hosts)
+        self.root = self._node(rows, others, ROOT_PATH, gradients.total(), hosts)
         self.root.bounds = bounds
 
-    def _node(self, rows: Positions, others: Positions, path: int, hosts: list[str]) -> Node:
-        total, depth = self.gradients.total(rows), path.bit_length() - 1
+    def _node(
+        self, rows: Positions, others: Positions, path: int, total: Sums, hosts: list[str]
+    ) -> Node:
+        depth = path.bit_length() - 1
         is_open = depth < self.max_depth and len(rows) > 1 and self._finder.may_split(total)
         if len(rows) < self.partitions.least_rows(self.gradients.digits):
             hosts = []
         return Node(rows, others, path, total, is_open, hosts)
+
+    def _in_table(self, rows: Positions) -> Positions:
+        """From positions within the sample to those among all training rows."""
+        sample = self.sample
+        return rows if len(sample) == len(sample.sampled) else sample.rows.take(rows)
 
     def _own_sums(self, node: Node) -> Sums:
         return self._own.left_sums(self.sample.histograms(self._own, self._pairs, node.rows))
@@ -149,10 +168,12 @@ class GrowingTree:
         return best
 
     def split_on_own_column(self, node: Node, choice: Choice) -> None:
-        rule, sides = self._own.split(choice.tied[0])
-        rows, others = self.sample.rows[node.rows], self.sample.others[node.others]
-        direction = 0 if self._directions is None else int(self._directions[choice.tied[0]])
-        self.split(node, rule, direction, choice.gain, sides.left[rows], sides.take(others))
+        number = choice.tied[0]
+        rule, sides = self._own.split(number)
+        left = sides.left.take(self._in_table(node.rows))
+        others = sides.take(self.sample.others.take(node.others))
+        direction = 0 if self._directions is None else int(self._directions[number])
+        self.split(node, rule, direction, choice.gain, left, others, node.sums[None][number])
 
     def split(
         self,
@@ -162,16 +183,24 @@ class GrowingTree:
         gain: float,
         left: Bits,
         others: Sides,
+        left_total: Sums | None = None,
     ) -> None:
-        """`left` is for the node's `rows`, and `others` for its own."""
+        """`left` is for the node's `rows`, and `others` for its own. A total saves a sum."""
         node.rule, node.gain, node.sides = rule, gain, others
-        weights_here, (others_left, others_right) = self._weights.take(node.rows), others.ways()
-        node.share = min(1.0, float((weights_here * left).sum() / weights_here.sum()))
+        rows = node.rows.compress(left), node.rows.compress(~left)
+        if self._is_unweighted:
+            node.share = len(rows[0]) / len(node.rows)
+        else:
+            weights_here = self._weights.take(node.rows)
+            node.share = min(1.0, float((weights_here * left).sum() / weights_here.sum()))
+        if left_total is None:
+            left_total = self.gradients.total(rows[0])
+        totals = left_total, node.total - left_total
         hosts = self.partitions.hosts_below(node.hosts, node.owner)
-        left_path, right_path = children_of(node.path)
+        children = zip(rows, others.ways(), children_of(node.path), totals, strict=True)
         node.children = [
-            self._node(node.rows.compress(left), node.others[others_left], left_path, hosts),
-            self._node(node.rows.compress(~left), node.others[others_right], right_path, hosts),
+            self._node(own, node.others.compress(way), path, total, hosts)
+            for own, way, path, total in children
         ]
         weights = (self._finder.weight(child.total, node.bounds) for child in node.children)
         bounds = node.bounds.of_children(direction, *weights)
@@ -188,40 +217,40 @@ class GrowingTree:
     def parts(self) -> dict[str | None, Floats]:
         """What each party's splits add to the margins of the rows outside the sample."""
         parts = defaultdict[str | None, Floats](lambda: np.zeros(len(self.sample.others)))
-        # Each node, with how much of each of its `others` gets there.
-        waiting: list[tuple[Node, str | None, float, Floats]] = [
-            (self.root, None, 0.0, np.ones(len(self.root.others)))
+        # Each node, with how much of each of its `others` gets there, unless all get there whole.
+        waiting: list[tuple[Node, str | None, float, Floats | None]] = [
+            (self.root, None, 0.0, None)
         ]
         while waiting:
             node, owner, before, reach = waiting.pop()
             value = self._finder.leaf(node.total, node.bounds)
-            parts[owner][node.others] += (value - before) * reach
+            np.add.at(parts[owner], node.others, (value - before) * (1 if reach is None else reach))
             if node.children:
-                assert node.sides is not None
-                left = node.sides.choose(reach, 0 * reach, node.share)
-                ways = zip(node.children, (left, reach - left), node.sides.ways(), strict=True)
-                waiting += [(child, node.owner, value, each[way]) for child, each, way in ways]
+                reaches = zip(node.children, node.reaches_of_children(reach), strict=True)
+                waiting += [(child, node.owner, value, each) for child, each in reaches]
         return parts
 
     def finish(self) -> tuple[Tree, Floats]:
         """Also what it adds to each training and validation row."""
         leaves = np.empty(len(self.sample) + len(self.sample.others))
-        tree, leaves[self.sample.others] = self._finish(self.root, leaves)
-        return tree, leaves
+        return self._finish(self.root, leaves), leaves
 
-    def _finish(self, node: Node, leaves: Floats) -> tuple[Tree, Floats]:
-        """It fills in the leaves of the node's `rows`, and returns the values of its `others`."""
+    def _finish(self, node: Node, leaves: Floats) -> Tree:
+        """It fills in the leaves of the node's `rows` and `others`."""
         cover = self._finder.cover(node.total)
         if node.rule is None:
-            leaf = leaves[self.sample.rows[node.rows]] = self._finder.leaf(node.total, node.bounds)
-            return Leaf(cover=cover, leaf=leaf), np.full(len(node.others), leaf)
+            leaf = self._finder.leaf(node.total, node.bounds)
+            leaves[self._in_table(node.rows)] = leaves[self.sample.others.take(node.others)] = leaf
+            return Leaf(cover=cover, leaf=leaf)
         assert node.sides is not None
-        below, (on_left, on_right) = np.zeros((2, len(node.others))), node.sides.ways()
-        left, below[0][on_left] = self._finish(node.children[0], leaves)
-        right, below[1][on_right] = self._finish(node.children[1], leaves)
-        values = node.sides.choose(below[0], below[1], node.share)
+        gaps = node.sides.gaps
+        both_ways = self.sample.others[node.others[:0] if gaps is None else node.others[gaps]]
+        left = self._finish(node.children[0], leaves)
+        on_left = leaves[both_ways]
+        right = self._finish(node.children[1], leaves)
+        leaves[both_ways] = node.share * on_left + (1 - node.share) * leaves[both_ways]
         fields: dict[str, Any] = {"cover": cover, "gain": node.gain, "left_share": node.share}
         if isinstance(node.rule, Rule):
-            return GuestSplit(**fields, left=left, right=right, rule=node.rule), values
+            return GuestSplit(**fields, left=left, right=right, rule=node.rule)
         host, number = node.rule
-        return HostSplit(**fields, left=left, right=right, party=host, split=number), values
+        return HostSplit(**fields, left=left, right=right, party=host, split=number)

@@ -87,7 +87,11 @@ class SplitFinder:
         return float(total[1] * self._units[1])
 
     def weight(self, total: Sums, bounds: Bounds) -> float:
-        return float(self._fit(total, bounds)[0])
+        """That of `_fit`, without the cost of arrays."""
+        (g, h), (g_unit, h_unit) = total.tolist(), self._units.tolist()
+        g, h = g * g_unit, h * h_unit
+        free = -g / (h + self._params.reg_lambda) if h > 0 else 0.0
+        return float(min(max(free, bounds.low), bounds.high))
 
     def leaf(self, total: Sums, bounds: Bounds) -> float:
         return 0.0 + self._params.learning_rate * self.weight(total, bounds)
@@ -96,11 +100,10 @@ class SplitFinder:
         self, left: Sums, total: Sums, bounds: Bounds, directions: Directions | None
     ) -> tuple[float, Positions]:
         """The highest gain and the candidates that have it, or 0 if no split is worth it."""
-        right = total - left
-        left_weights, on_left = self._fit(left, bounds)
-        right_weights, on_right = self._fit(right, bounds)
+        sides = np.array([left, total - left])
+        (left_weights, right_weights), (on_left, on_right) = self._fit(sides, bounds)
         gains = on_left + on_right - self._fit(total, bounds)[1]
-        allowed = self._heavy_enough(left[:, 1]) & self._heavy_enough(right[:, 1])
+        allowed = np.logical_and(*self._heavy_enough(sides[..., 1]))
         allowed &= (gains > self._least_gain) & (gains >= self._params.gamma)
         if directions is not None:
             allowed &= directions * (right_weights - left_weights) >= 0

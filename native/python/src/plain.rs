@@ -1,6 +1,6 @@
 //! Bins and histograms of numbers that are not encrypted. Time depends on the data.
 
-use std::hint::black_box;
+use std::hint::{black_box, select_unpredictable};
 
 use numpy::{
     Element, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyReadwriteArray3,
@@ -187,7 +187,8 @@ fn search<const N: usize>(edges: &[f64], values: &[f64; N], out: &mut [u16; N]) 
     let (mut below, mut step) = ([0; N], edges.len().div_ceil(2));
     while step > 0 {
         for (below, &value) in below.iter_mut().zip(values) {
-            *below += step * usize::from(edges[*below + step - 1] <= value);
+            let next = *below + step;
+            *below = select_unpredictable(edges[next - 1] <= value, next, *below);
         }
         step /= 2;
     }
