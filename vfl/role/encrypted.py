@@ -78,13 +78,13 @@ def send_encrypted(
 
 
 def receive_encrypted(
-    peers: list[Peer], message: Message[bytes], key: RoundKey, rows: int
+    peers: list[Peer], message: Message[bytes], key: RoundKey, rows: int, *lanes: int
 ) -> EncryptedRows:
     """The sum of what the peers send. It takes a shard from each in turn, so that none waits."""
     engine, runs, sums = key.engine, shards.cut(rows), []
     for run in runs:
         parts = pieces(key, run, rows)
-        total, *others = (receive_shard(peer, message, key, parts) for peer in peers)
+        total, *others = (receive_shard(peer, message, key, parts, *lanes) for peer in peers)
         for other in others:
             total = engine.submit(operator.add, total, other)
         sums.append(total)
@@ -146,6 +146,10 @@ class EncryptedRows:
 
     def __len__(self) -> int:
         return int(self._runs[-1].stop)
+
+    def fetch(self) -> EncryptedArray:
+        """All of them, in the party's own process."""
+        return self._engine.run(fastahe.concatenate, self.shards)
 
     def _with(self, operation: Callable[..., Any], plain: NDArray[Any]) -> EncryptedRows:
         pairs = zip(self.shards, self._runs, strict=True)

@@ -19,7 +19,7 @@ from vfl.role.protocol import GuestOutcome
 from vfl.trees.growth import GrowingTree
 from vfl.trees.margins import Margins, MarginState
 from vfl.trees.model import GuestTrees, Tree
-from vfl.trees.params import TreeParams
+from vfl.trees.params import BoostingParams
 from vfl.trees.partitions import Partitions
 from vfl.trees.sampling import Sample, TreeColumns, sample_rows
 from vfl.trees.splits import Bounds
@@ -50,7 +50,7 @@ def _weights(site: Site, rows: Rows) -> Floats:
 
 
 def _rounding(site: Site, rows: Rows, objective: Objective) -> Rounding:
-    params = site.params(TreeParams)
+    params = site.params(BoostingParams)
     ridge = max(params.reg_lambda, params.min_child_weight)
     return Rounding(objective, rows, _weights(site, rows), ridge)
 
@@ -61,7 +61,7 @@ def _base_margins(rows: Rows, objective: Objective) -> Floats:
 
 def require_learnable(site: Site, rows: Rows, objective: Objective) -> None:
     """With counts, the sum of h over any rows is about the sum of their counts."""
-    weights, params = _weights(site, rows), site.params(TreeParams)
+    weights, params = _weights(site, rows), site.params(BoostingParams)
     total = float(rows.labels @ weights)
     if objective.takes_counts and total < max(params.min_child_weight, params.reg_lambda):
         raise InputError(
@@ -86,8 +86,8 @@ class Booster:
     ) -> None:
         """An `earlier` model needs a `state`, which has its margins."""
         self._site, self._split, self._objective = site, split, objective
-        self._params, self._partitions = site.params(TreeParams), partitions
-        self._columns, self._weights = TreeColumns(site, split), _weights(site, split.train)
+        self._params, self._partitions = site.params(BoostingParams), partitions
+        self._columns, self.weights = TreeColumns(site, split), _weights(site, split.train)
         self._true_weights = or_ones(split.train.weights, len(split.train))
         require_learnable(site, split.train, objective)
         self._rounding = _rounding(site, split.train, objective)
@@ -114,11 +114,11 @@ class Booster:
 
     def _new_tree(self, g: Floats, h: Floats, hosts: list[str]) -> GrowingTree:
         number, params, partitions = len(self.store.trees), self._params, self._partitions
-        rows, factors = sample_rows(self._site, partitions, number, g * self._weights)
+        rows, factors = sample_rows(self._site, partitions, number, g * self.weights)
         # Hosts know each tree's sample, so digits that followed it would point at an outlier's row.
         rounded = self._rounding.gradients
-        digits = rounded(g, h, self._weights).digits if params.subsample < 1 else None
-        gradients = rounded(g[rows], h[rows], self._weights[rows] * factors, digits)
+        digits = rounded(g, h, self.weights).digits if params.subsample < 1 else None
+        gradients = rounded(g[rows], h[rows], self.weights[rows] * factors, digits)
         weights = self._true_weights[rows] * factors
         sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
         own = self._columns.candidates(number)
@@ -149,6 +149,11 @@ class Booster:
             tree.grow_alone(tree.root)
             self.add(tree)
 
+    def go_back_to_best(self) -> None:
+        """Drops the rounds that early stopping takes back, so that others can follow."""
+        del self.store.trees[len(self.model().trees) :]
+        self.margins.go_back_to_best()
+
     def model(self) -> GuestTrees:
         """Without the rounds that early stopping takes back."""
         model = self.store.model(self.margins.rounds_kept * self._objective.outputs)
@@ -172,7 +177,7 @@ def train_guest_only(
     """The same model on the guest's columns alone, with the `earlier` model's rounds on top."""
     booster = Booster(site, split, objective, partitions)
     before = 0 if earlier is None else earlier.model_as(GuestTrees).rounds
-    for _ in range(before + site.params(TreeParams).n_estimators):
+    for _ in range(before + site.params(BoostingParams).n_estimators):
         booster.grow_round_alone()
         if booster.margins.end_round():
             break

@@ -59,7 +59,7 @@ LAYOUTS = Message[list[Layout]](
 MESSAGES = (WANTED, LAYOUTS)
 
 
-def _samples(rules: list[Rule], kind: Kind) -> tuple[Column, list[str]]:
+def values_of_ranges(rules: list[Rule], kind: Kind) -> tuple[Column, list[str]]:
     """A value from each range that the rules could tell apart, and those ranges in words."""
     if is_category(kind):
         # In the order of their first splits, which unlike the alphabet tells the guest nothing.
@@ -76,7 +76,7 @@ def _lay_out(rules: list[Rule], kinds: dict[str, Kind]) -> dict[str, tuple[Layou
     for number, rule in enumerate(rules):
         numbers[rule.column].append(number)
     for column, splits in numbers.items():
-        values, texts = _samples([rules[at] for at in splits], kinds[column])
+        values, texts = values_of_ranges([rules[at] for at in splits], kinds[column])
         sides = np.stack([rules[at].goes_left(values) for at in splits], axis=1).astype(object)
         sides[np.outer(gaps_in(values), [rules[at].is_gap_neutral for at in splits])] = None
         # Ranges that go the same ways have the same points, and become one band.
@@ -107,17 +107,22 @@ def request_card(party: Party, model: GuestTrees, kinds: dict[str, Kind]) -> Car
         host.send(WANTED, party.job.scorecard is not None)
     if party.job.scorecard is None:
         return None
-    own, bands = model.own_splits(), []
-    for column, (layout, texts) in _lay_out([split.rule for split in own], kinds).items():
-        pairs = zip(texts, _margins(layout, own), strict=True)
-        bands += [Band(party.name, column, text, margin) for text, margin in pairs]
+    bands = []
     for host in party.hosts:
         splits = model.host_splits(host.name)
         for layout in _receive_layouts(host, len(splits)):
             margins = enumerate(_margins(layout, splits), 1)
             bands += [Band(host.name, layout.name, number, margin) for number, margin in margins]
+    return card_of(party.name, model, kinds, bands)
+
+
+def card_of(guest: str, model: GuestTrees, kinds: dict[str, Kind], of_hosts: list[Band]) -> Card:
+    own, bands = model.own_splits(), []
+    for column, (layout, texts) in _lay_out([split.rule for split in own], kinds).items():
+        pairs = zip(texts, _margins(layout, own), strict=True)
+        bands += [Band(guest, column, text, margin) for text, margin in pairs]
     means = (tree.leaf if isinstance(tree, Leaf) else _mean(tree) for tree in model.trees)
-    return Card(model.base_margins[0] + model.correction + sum(means), bands)
+    return Card(model.base_margins[0] + model.correction + sum(means), bands + of_hosts)
 
 
 def _receive_layouts(host: Peer, splits: int) -> list[Layout]:

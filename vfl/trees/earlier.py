@@ -11,7 +11,7 @@ from vfl.model.state import History
 from vfl.objectives import Objective
 from vfl.role.answers import ReceivedAnswers, answers_message, receive_width, send_answers
 from vfl.role.contents import Json
-from vfl.role.context import Party
+from vfl.role.context import Party, Site
 from vfl.role.messages import TO_HOST, Message, Natural
 from vfl.trees.booster import BoosterState
 from vfl.trees.margins import MarginState, RoundMargins, chances_of_absent_classes
@@ -43,13 +43,18 @@ EARLIER_WIDTH = replace(
 MESSAGES = (ROUNDS, EARLIER_WIDTH, SIDES)
 
 
-def send_rounds(party: Party, model: GuestTrees) -> None:
-    if not model.is_additive and party.job.params.is_additive:
+def require_additive(site: Site, is_additive: bool) -> None:
+    """Of the earlier model, if the job's model is to be."""
+    if not is_additive and site.job.params.is_additive:
         raise InputError(
             "`params.max_depth: 1` gives a table of points, and the earlier model's deeper trees "
             "have no place in one. Keep its depth, or train anew.",
             public=True,
         )
+
+
+def send_rounds(party: Party, model: GuestTrees) -> None:
+    require_additive(party, model.is_additive)
     for host in party.hosts:
         host.send(ROUNDS, model.rounds)
 

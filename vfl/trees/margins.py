@@ -94,9 +94,9 @@ class Margins:
         """Those of the training rows, and those of the validation rows."""
         return np.split(of_round.margins + of_round.correction + self._offsets, [len(self._labels)])
 
-    def gradients(self) -> tuple[Floats, Floats]:
-        """g and h of the training rows."""
-        margins, absent = self._uncorrected() + self._shift, self.state.absent
+    def gradients(self, step: Floats | float = 0.0) -> tuple[Floats, Floats]:
+        """g and h of the training rows, as they would be after this step."""
+        margins, absent = self._uncorrected() + (self._shift + step), self.state.absent
         g, h = self._objective.gradients(margins, self._labels)
         if absent is not None:
             g -= absent
@@ -135,6 +135,11 @@ class Margins:
         if since_best == 0:
             state.best = deepcopy(state.now)
         return since_best >= self._patience
+
+    def go_back_to_best(self) -> None:
+        state, rounds = self.state, self.rounds_kept
+        state.now = deepcopy(self.kept)
+        del state.train_losses[rounds:], state.validation_losses[rounds:]
 
     def _loss(self, margins: Floats, labels: Floats, weights: Floats | None) -> float:
         is_weighted = self.state.are_losses_weighted

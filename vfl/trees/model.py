@@ -84,7 +84,7 @@ def top_of(tree: Tree, host: str, path: int = ROOT_PATH) -> Top:
     return {path: tree.split} | top_of(tree.left, host, left) | top_of(tree.right, host, right)
 
 
-def _reads_own_column(rule: Rule, part: ModelPart) -> bool:
+def reads_own_column(rule: Rule, part: ModelPart) -> bool:
     kind = part.columns.get(rule.column)
     if is_category(kind):
         return rule.threshold is None
@@ -142,7 +142,7 @@ class GuestTrees(Model):
         numbers = [[each.split for each in self.host_splits(host)] for host in part.parties[1:]]
         return (
             len(self.base_margins) == objective_of(part.target).outputs
-            and all(_reads_own_column(split.rule, part) for split in own)
+            and all(reads_own_column(split.rule, part) for split in own)
             and all(each == list(range(len(each))) for each in numbers)
             and len(own) + sum(map(len, numbers)) == self.count_splits()
         )
@@ -171,7 +171,7 @@ class HostSplits(Model):
 
     def fits(self, part: ModelPart) -> bool:
         tops = self.tops()
-        return all(_reads_own_column(rule, part) for rule in self.splits) and all(
+        return all(reads_own_column(rule, part) for rule in self.splits) and all(
             path == ROOT_PATH or path // 2 in top for top in tops for path in top
         )
 

@@ -55,7 +55,7 @@ WIDTH = Message[int](
 )
 
 
-def _runs(rows: int, splits: int) -> list[slice]:
+def runs_of(rows: int, splits: int) -> list[slice]:
     return shards.cut(rows, max(1, _SIDES_AT_ONCE // max(1, splits)))
 
 
@@ -105,7 +105,7 @@ def answer(model: HostSplits, rows: Rows, named: Named) -> Answering:
     gaps = rules.gaps(rows)
 
     def batches() -> Iterator[Answers]:
-        for sides in rules.sides(rows, _runs(len(rows), len(player_of)), gaps):
+        for sides in rules.sides(rows, runs_of(len(rows), len(player_of)), gaps):
             left, right = sides.ways()
             if own_tops:
                 left, right = _turns_taken(own_tops, sides, player_of).swapaxes(0, 1)
@@ -147,14 +147,14 @@ class TreeScorer(Scorer):
 
     def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
         forest, margins, contributions = self._forest, [], []
-        runs = _runs(len(rows), len(forest.splits))
+        runs = runs_of(len(rows), len(forest.splits))
         for run, own in zip(
             runs, self._rules.sides(rows, runs, self._rules.gaps(rows)), strict=True
         ):
             theirs = (
                 sides_in(answers[host][run], len(each)) for host, each in forest.of_host.items()
             )
-            sides = _stack([own, *theirs])
+            sides = stack_sides([own, *theirs])
             margins.append(forest.margins(sides))
             if explain:
                 assert self._explainer is not None
@@ -162,7 +162,7 @@ class TreeScorer(Scorer):
         return Scored(np.concatenate(margins), np.concatenate(contributions) if explain else None)
 
 
-def _stack(parties: list[Sides]) -> Sides:
+def stack_sides(parties: list[Sides]) -> Sides:
     left = np.concatenate([each.left for each in parties])
     if all(each.gaps is None for each in parties):
         return Sides(left)

@@ -24,21 +24,25 @@ def _goss_counts(goss: Goss, rows: int) -> tuple[int, int]:
     return math.ceil(goss.top_rate * rows), math.ceil(goss.other_rate * rows)
 
 
-def sample_size(params: TreeParams, partitions: Partitions, rows: int) -> int:
+def _goss(params: BoostingParams) -> Goss | None:
+    return params.goss if isinstance(params, TreeParams) else None
+
+
+def sample_size(params: BoostingParams, partitions: Partitions, rows: int) -> int:
     """It is the same for every tree."""
-    if params.goss is None:
+    if (goss := _goss(params)) is None:
         return math.ceil(params.subsample * rows)
-    return rows if partitions.hides_goss else min(rows, sum(_goss_counts(params.goss, rows)))
+    return rows if partitions.hides_goss else min(rows, sum(_goss_counts(goss, rows)))
 
 
 def sample_rows(
     site: Site, partitions: Partitions, tree: int, g: Floats
 ) -> tuple[Positions, Floats]:
     """The rows, and the factor that makes up for those left out."""
-    params, random = site.params(TreeParams), site.random(_ROWS, tree)
+    params, random = site.params(BoostingParams), site.random(_ROWS, tree)
     factors = np.ones(len(g))
-    if params.goss is not None:
-        top, other = _goss_counts(params.goss, len(g))
+    if (goss := _goss(params)) is not None:
+        top, other = _goss_counts(goss, len(g))
         rest = random.permutation(np.argsort(-np.abs(g), kind="stable")[top:])
         factors[rest[:other]] = max(1, len(rest) / other)
         factors[rest[other:]] = 0
@@ -97,11 +101,15 @@ class TreeColumns:
     def directions(self, candidates: Candidates) -> Directions | None:
         return directions_of(candidates.rules(), self._constraints) if self._constraints else None
 
-    def candidates(self, tree: int) -> Candidates:
+    def drawn(self, tree: int) -> list[int]:
+        """The columns of that tree's sample."""
         site, count = self._site, len(self.table.columns)
         share = site.params(BoostingParams).colsample_bytree
-        if share == 1:
-            return self.all
         place = [site.job.guest, *site.job.hosts].index(site.name)
         chosen = site.random(_COLUMNS, tree, place).permutation(count)
-        return Candidates(self.table, np.sort(chosen[: max(1, int(share * count))]).tolist())
+        return sorted(chosen[: max(1, int(share * count))].tolist())
+
+    def candidates(self, tree: int) -> Candidates:
+        if self._site.params(BoostingParams).colsample_bytree == 1:
+            return self.all
+        return Candidates(self.table, self.drawn(tree))
