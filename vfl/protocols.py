@@ -3,9 +3,11 @@
 from vfl.job.schema import Job
 from vfl.linear import hetero_lr, hetero_lr_pair, vflwc
 from vfl.role.protocol import Protocol
+from vfl.stack import declaration as stackboost
 from vfl.trees import secureboost, vf2boost
 
 ALL = (
+    stackboost.PROTOCOL,
     hetero_lr.PROTOCOL,
     hetero_lr_pair.PROTOCOL,
     vflwc.PROTOCOL,

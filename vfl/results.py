@@ -120,6 +120,8 @@ class ModelDetails(Entry):
     rounds_kept: int | None = None
     importance_by_party: dict[str, float] | None = None
     importance_by_party_on: Literal["train", "validation"] | None = None
+    # In StackBoost, the trees that each host has added in this run.
+    host_trees: dict[str, int] | None = None
     optimistic_splits: dict[str, int] | None = None
     coefficients: Coefficients | None = None
 

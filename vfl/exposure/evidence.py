@@ -27,9 +27,12 @@ class Measured:
     # could estimate it. None is a figure that could not be measured.
     figures: Figures = field(default_factory=dict)
     # What lies behind those figures, for an attack on all folds together. It has a row for each
-    # watched training row. At the guest it is by host, and says which sets of rows each is in. A
-    # host has under its own name the numbers that it told. Without it, the worst fold counts.
+    # watched training row. At the guest it is by host, and says which sets of rows each is in, or
+    # has their scores. A host has under its own name the numbers that it told. Without it, the
+    # worst fold counts.
     evidence: dict[str, NDArray[Any]] = field(default_factory=dict)
+    # The same for the watched validation rows, if it counts.
+    of_validation: dict[str, NDArray[Any]] = field(default_factory=dict)
 
 
 def watched(rows: int, most: int) -> Positions:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from vfl.data.rows import Fold, Rows
 from vfl.exposure.columns import recoverable, worse_of
 from vfl.exposure.evidence import COLUMN_ROWS, LABEL_ROWS, Figures, Measured, watched
-from vfl.exposure.labels import best_ranking, rankings_from_row_sets
+from vfl.exposure.labels import best_ranking, rankings_from_row_sets, rankings_from_scores
 from vfl.objectives import Objective
 
 # Of all models together, for each row.
@@ -28,7 +28,11 @@ class Evidence:
     def add(self, measured: Measured, fold: Fold | None) -> None:
         """Without a fold, it is the final model's."""
         self._figures.append(measured.figures)
-        if not self._folds or (fold is not None and fold.number == 0):
+        if not self._folds:
+            return
+        if fold is not None and fold.number == 0:
+            for party, told in measured.of_validation.items():
+                self._seen.setdefault(party, []).append(told)
             return
         numbers = self._folds[0].numbers[self._watched]
         trained = numbers if fold is None else numbers[numbers != fold.number]
@@ -52,10 +56,12 @@ class LabelEvidence(Evidence):
 
     def figures(self, objective: Objective) -> Figures:
         found = dict.fromkeys(self._figures[0])
-        for host, rows, sets in self.pooled():
-            if sets.size:
-                everything = [np.ones(sets.shape[1], bool)]
-                rankings = rankings_from_row_sets(sets.T, everything, len(objective.classes))
+        for host, rows, seen in self.pooled():
+            if seen.size:
+                rankings = rankings_from_scores(seen)
+                if seen.dtype == bool:
+                    everything = [np.ones(seen.shape[1], bool)]
+                    rankings = rankings_from_row_sets(seen.T, everything, len(objective.classes))
                 found[host] = best_ranking(objective, rows.labels, rankings)
         return self.worst(found)
 

@@ -57,6 +57,12 @@ def _best_auc(classes: NDArray[np.intp], rankings: Iterable[NDArray[Any]]) -> fl
     return best
 
 
+def rankings_from_scores(scores: Floats) -> Iterator[Floats]:
+    """Of the shape (rows, scores). They are each score, and the running sums from the first."""
+    yield from scores.T
+    yield from scores.cumsum(axis=1).T[1:]
+
+
 def rankings_from_row_sets(sets: Bits, groups: list[Bits], classes: int) -> Iterator[Floats]:
     """`sets` has the shape (sets, rows). Each of `groups` picks some of the sets to attack.
 

@@ -1,0 +1,1 @@
+"""StackBoost. To read it, start with `guest.py` and `host.py`."""

@@ -1,0 +1,250 @@
+"""A host's side of its turn: it grows trees on its own partition, which it never tells."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fastahe import EncryptedArray
+from vfl.arrays import Bits, Integers, Positions
+from vfl.data.histograms import Candidates, Pairs
+from vfl.data.rules import Rule
+from vfl.engine.base import Held
+from vfl.role.context import Party
+from vfl.role.shuffling import secret_order
+from vfl.stack import messages
+from vfl.stack.offers import CUSTOMERS, SCORE, Offers, Summed, may_be_offered
+from vfl.stack.params import StackParams
+from vfl.stack.recurring import ROOT, Path, forget_if_many, paths_below
+from vfl.stack.terms import LARGEST_LEAF, LEAST_CUSTOMERS
+from vfl.trees.model import GuestSplit, Leaf, Tree
+from vfl.trees.sampling import Sample, TreeColumns
+
+
+@dataclass(eq=False)
+class _Node:
+    path: Path
+    # Among all training rows.
+    rows: Positions
+    # The plain sums of those in the sample: all together, and left of each candidate.
+    total: Integers
+    left: Integers | None = None
+    is_offered: bool = False
+    rule: Rule | None = None
+    children: list[_Node] = field(default_factory=list)
+    # The mean of its rows' leaves.
+    value: float = 0.0
+
+    def as_tree(self) -> Tree:
+        rows = len(self.rows)
+        if self.rule is None:
+            return Leaf(cover=rows, leaf=self.value)
+        trees, (left, right) = [child.as_tree() for child in self.children], self.children
+        share = len(left.rows) / rows
+        self.value = share * left.value + (1 - share) * right.value
+        # The guest sends no gain, so this is the variance of the leaves that the split explains.
+        gain = rows * share * (1 - share) * (left.value - right.value) ** 2
+        return GuestSplit(
+            cover=rows, gain=gain, left=trees[0], right=trees[1], left_share=share, rule=self.rule
+        )
+
+
+def _sums_by_leaf(g: EncryptedArray, leaf_of_rows: Positions, leaves: int) -> EncryptedArray:
+    return g.bucket_sum(leaf_of_rows, leaves)
+
+
+def _total(values: Integers) -> Integers:
+    # numpy sums a long axis beside a short one slowly.
+    return np.array([lane.sum() for lane in values.T])
+
+
+def answer_probes(
+    party: Party,
+    columns: TreeColumns,
+    offers: Offers,
+    probes: EncryptedArray,
+    plain: Integers,
+    sampled: Bits,
+) -> None:
+    """With a root's candidates, in no groups. The `probes` are of the `sampled` rows."""
+    engine, candidates, sample = party.engine, columns.all, Sample(columns.table, sampled, 0)
+    plain, rows = plain[sampled], np.arange(len(sample))
+    held = [engine.keep(plain[run]) for run in sample.runs]
+    left = candidates.left_sums(sample.histograms(candidates, held, rows))
+    summed = Summed.of_total(probes.bucket_sum(0 * rows, 1))
+    if may_be_offered(candidates, left, _total(plain)).any():
+        parts = [engine.submit(EncryptedArray.__getitem__, probes, run) for run in sample.runs]
+        sums = candidates.left_sums(sample.histograms(candidates, parts, rows))
+        summed.add(candidates.numbers, sums)
+    about = np.zeros(len(candidates), messages.CANDIDATE)
+    offers.send_node(summed, candidates, left, _total(plain), about)
+
+
+class Growing:
+    """`gradients` are by shard. Splits are chosen on the `sampled` rows, and leaves take all."""
+
+    def __init__(
+        self,
+        party: Party,
+        columns: TreeColumns,
+        offers: Offers,
+        gradients: list[Held[EncryptedArray]],
+        plain: Integers,
+        sampled: Bits,
+    ) -> None:
+        self._guest, self._engine, self._params = (
+            party.guest,
+            party.engine,
+            party.params(StackParams),
+        )
+        self._columns, self._offers, self._gradients = columns, offers, gradients
+        self._plain, self._sampled = plain.copy(), sampled
+        self._everyone = Sample(columns.table, np.ones(len(plain), bool), 0)
+        self._known: dict[Path, Summed] = {}
+        self._held_plain: list[Held[Integers]] = []
+        # What the guest is told of each candidate below a root.
+        self._about = np.zeros(len(columns.all), messages.CANDIDATE)
+        self._about["competes"] = 1
+        if (directions := columns.directions(columns.all)) is not None:
+            self._about["direction"] = directions
+        # For each group of a root's candidates, its column.
+        self._groups = np.arange(0)
+
+    @property
+    def scores(self) -> Integers:
+        """Of the training rows, so far."""
+        return self._plain[:, SCORE]
+
+    def grow_trees(self, first_number: int) -> list[Tree]:
+        """The turn ends at the first root that the guest does not split."""
+        trees: list[Tree] = []
+        while len(trees) < self._params.trees_of_a_stage:
+            self._offers.begin_tree(len(trees), self.scores)
+            root = self._offer_root(first_number + len(trees))
+            leaves = self._follow_choices(root)
+            if root.rule is None:
+                break
+            self._receive_values(leaves)
+            trees.append(root.as_tree())
+            forget_if_many(self._known)
+        return trees
+
+    def _left_sums(self, candidates: Candidates, of: list[Held[Pairs]], node: _Node) -> Pairs:
+        rows = node.rows.compress(self._sampled.take(node.rows))
+        return candidates.left_sums(self._everyone.histograms(candidates, of, rows))
+
+    def _encrypted_by(self, group_of_rows: Positions, groups: int) -> EncryptedArray:
+        shards = zip(self._gradients, self._everyone.runs, strict=True)
+        narrow = group_of_rows.astype(np.min_scalar_type(groups))
+        submit = self._engine.submit
+        return self._engine.total(submit(_sums_by_leaf, g, narrow[at], groups) for g, at in shards)
+
+    def _offer_root(self, tree: int) -> _Node:
+        every = self._columns.all
+        self._held_plain = [self._engine.keep(self._plain[run]) for run in self._everyone.runs]
+        total = _total(self._plain.compress(self._sampled, axis=0))
+        root = _Node(ROOT, np.arange(len(self._plain)), total)
+        root.left = self._left_sums(every, self._held_plain, root)
+        if ROOT not in self._known:
+            self._sum_root(root, np.unique(every.columns[may_be_offered(every, root.left, total)]))
+        about, group_of = self._about.copy(), np.zeros(len(self._columns.table.columns), np.int64)
+        group_of[self._groups] = np.arange(len(self._groups))
+        about["group"] = group_of[every.columns]
+        about["competes"] = np.isin(every.columns, self._columns.drawn(tree))
+        root.is_offered = self._offers.send_node(self._known[ROOT], every, root.left, total, about)
+        return root
+
+    def _sum_root(self, root: _Node, columns: Positions) -> None:
+        """Once a turn. `columns` are those that have a candidate to offer."""
+        self._groups = columns[secret_order(len(columns))]
+        summed = Summed.of_total(self._encrypted_by(self._sampled.astype(np.int64), 2)[1:])
+        if len(columns):
+            every = self._columns.all
+            summed.add(every.numbers, self._left_sums(every, self._gradients, root))
+        self._known[ROOT] = summed
+
+    def _follow_choices(self, root: _Node) -> list[_Node]:
+        """Returns the leaves. The guest takes the nodes in the same order."""
+        waiting, leaves, below = deque([root]), [], self._columns.all
+        while waiting:
+            node = waiting.popleft()
+            choice = self._guest.receive(messages.CHOICE) if node.is_offered else None
+            if choice is None or not choice.tied:
+                leaves.append(node)
+                continue
+            listed = self._known[node.path].listed
+            is_listed = min(choice.tied) >= 1 and max(choice.tied) <= len(listed)
+            self._guest.require(is_listed, messages.CHOICE)
+            # It takes the lowest of the tied candidates, so the secret order has no effect.
+            number = int(listed[np.array(choice.tied) - 1].min())
+            self._guest.require(number in below.numbers, messages.CHOICE)
+            self._split(node, number, below, choice.tied)
+            if node is root:
+                below = self._keep_best_columns(root, choice.groups)
+            if len(node.path) + 1 < self._params.max_depth:
+                self._offer_children(node, number, below)
+            waiting += node.children
+        return leaves
+
+    def _keep_best_columns(self, root: _Node, groups: list[int]) -> Candidates:
+        is_set = groups == sorted(set(groups)) and max(groups, default=0) < len(self._groups)
+        self._guest.require(is_set, messages.CHOICE)
+        below = Candidates(self._columns.table, sorted(self._groups[groups].tolist()))
+        assert root.left is not None
+        root.left = root.left[below.numbers]
+        return below
+
+    def _split(self, node: _Node, number: int, among: Candidates, tied: list[int]) -> None:
+        assert node.left is not None
+        node.rule, sides = self._columns.all.split(number)
+        goes_left, total = sides.left.take(node.rows), node.left[among.numbers.searchsorted(number)]
+        left, right = paths_below(node.path, tied)
+        node.children = [
+            _Node(left, node.rows.compress(goes_left), total),
+            _Node(right, node.rows.compress(~goes_left), node.total - total),
+        ]
+
+    def _offer_children(self, node: _Node, number: int, below: Candidates) -> None:
+        """It sums the smaller one. The other's sums are the node's less those."""
+        small, large = sorted(node.children, key=lambda child: len(child.rows))
+        if not len(below) or max(c.total[CUSTOMERS] for c in (small, large)) < 2 * LEAST_CUSTOMERS:
+            for _ in node.children:
+                self._offers.send_nothing()
+            return
+        parent = self._known[node.path]
+        if small.path not in self._known:
+            total = parent.of(np.array([number]))
+            for child, own in zip(node.children, (total, parent.total - total), strict=True):
+                self._known[child.path] = Summed.of_total(own)
+        is_new = ~np.isin(below.numbers, self._known[small.path].numbers)
+        if is_new.any():
+            columns = np.unique(below.columns[is_new]).tolist()
+            new = below if is_new.all() else Candidates(self._columns.table, columns)
+            sums = self._left_sums(new, self._gradients, small)
+            self._known[small.path].add(new.numbers, sums)
+            self._known[large.path].add(new.numbers, parent.of(new.numbers) - sums)
+        assert node.left is not None
+        small.left = self._left_sums(below, self._held_plain, small)
+        large.left = node.left - small.left
+        for child in node.children:
+            assert child.left is not None
+            summed = self._known[child.path]
+            child.is_offered = self._offers.send_node(
+                summed, below, child.left, child.total, self._about
+            )
+
+    def _receive_values(self, leaves: list[_Node]) -> None:
+        leaf_of_rows = np.empty(len(self._plain), np.int64)
+        for number, leaf in enumerate(leaves):
+            leaf_of_rows[leaf.rows] = number
+        plain = np.array([_total(self._plain.take(leaf.rows, axis=0)) for leaf in leaves])
+        self._offers.send_leaves(self._encrypted_by(leaf_of_rows, len(leaves)), plain)
+        values = self._guest.receive(messages.VALUES, len(leaves)).astype(np.int64)
+        self._guest.require(np.abs(values).max() <= LARGEST_LEAF, messages.VALUES)
+        # A task may still hold the old array.
+        self._plain = self._plain.copy()
+        self._plain[:, SCORE] += values.take(leaf_of_rows)
+        for leaf, value in zip(leaves, values.tolist(), strict=True):
+            leaf.value = value

@@ -1,0 +1,162 @@
+"""What the roles of StackBoost send while they train."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from vfl.data import shards
+from vfl.role import keys
+from vfl.role.contents import Ciphertexts, Json, Numbers, PackedBits
+from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
+from vfl.stack.terms import LARGEST_LEAF, LEVELS
+
+# In a message, and so in a task that exports or decrypts them.
+_SUMS_AT_ONCE = 1024
+
+
+def pieces_of_sums(count: int) -> list[slice]:
+    return shards.cut(count, _SUMS_AT_ONCE) if count else []
+
+
+class Plan(NamedTuple):
+    outputs: Annotated[int, Field(ge=1, le=100)]
+    # Those of the model of `--from`.
+    earlier_stages: Natural
+
+
+class Size(NamedTuple):
+    candidates: Natural
+    is_monotone: bool
+
+
+class Choice(NamedTuple):
+    # The places of the best candidates, which look all alike to the guest. A leaf has none.
+    tied: list[Natural]
+    # At a root, the groups whose columns compete below it, in rising order.
+    groups: list[Natural]
+
+
+class Grid(NamedTuple):
+    """A score is `step` times its level less the `centre`."""
+
+    step: Annotated[float, Field(gt=0, le=LARGEST_LEAF * 1e6)]
+    centre: Annotated[int, Field(ge=0, lt=LEVELS)]
+
+
+# The first of a node's is the node itself. `score` is the sum of the host's score so far.
+CANDIDATE = np.dtype(
+    [("count", "i4"), ("score", "i4"), ("group", "u2"), ("direction", "i1"), ("competes", "u1")]
+)
+LEAF = np.dtype([("count", "i8"), ("score", "i8")])
+
+KEY = keys.key_message(TO_HOST)
+PLAN = Message[Plan](
+    "plan",
+    TO_HOST,
+    Json(Plan),
+    "The scores that a stage has, and the stages of any earlier model.",
+    reveals="The number of classes, if there are more than two.",
+)
+SIZE = Message[Size](
+    "size",
+    TO_GUEST,
+    Json(Size),
+    "The number of its candidate splits, and whether it has `monotone` constraints.",
+    reveals="About how many columns a host has, and whether it constrains any.",
+)
+SALT = Message[str](
+    "salt",
+    TO_HOST,
+    Json(Annotated[str, Field(pattern="^[0-9a-f]{32}$")]),
+    "A keyed hash of the gradients that follow, so that other gradients get other noise.",
+    reveals="Whether a run repeats an earlier one, with the same data at the guest.",
+)
+PROBES = Message(
+    "probes",
+    TO_HOST,
+    Ciphertexts(),
+    "In a later stage on 2,000 rows or more, a sample's gradients times each of eight multipliers.",
+    reveals=None,
+    is_optional=True,
+)
+GRADIENTS = Message(
+    "gradients", TO_HOST, Ciphertexts(), "Each row's gradient, once a stage.", reveals=None
+)
+CANDIDATES = Message(
+    "candidates",
+    TO_GUEST,
+    Numbers(CANDIDATE),
+    "For a node's candidate splits in a secret order, the count of the rows on the left and the "
+    "sum of their scores so far, both with noise.",
+    reveals="About how many rows each unnamed candidate sends left, but not which. At a root, "
+    "which candidates share an unnamed column. With `monotone`, each candidate's direction.",
+)
+SUMS = Message(
+    "sums",
+    TO_GUEST,
+    Ciphertexts(),
+    "The sums of the gradients of those candidates that are new, or of the leaves, with noise.",
+    reveals="How well each unnamed candidate would split the labels.",
+)
+CHOICE = Message[Choice](
+    "choice",
+    TO_HOST,
+    Json(Choice),
+    "The best candidate, if any is good enough. At a root, also the 32 best groups, as a set.",
+    reveals="Which of a host's splits and columns bear on the labels, but no gain and no rank.",
+)
+LEAVES = Message(
+    "leaves",
+    TO_GUEST,
+    Numbers(LEAF),
+    "The count of each leaf's rows and the sum of their scores so far, both with noise.",
+    reveals="About how many rows each leaf has, but not which.",
+)
+VALUES = Message(
+    "leaf values",
+    TO_HOST,
+    Numbers(np.int32),
+    "The value of each leaf, from a sum with noise.",
+    reveals="How the labels go with a host's own columns, for groups of at least 32 customers. So "
+    "its score ranks the labels about as well as its columns can.",
+)
+GRID = Message[Grid](
+    "grid",
+    TO_GUEST,
+    Json(Grid),
+    "The step between the levels of a score, and the level of zero.",
+    reveals="The range of a host's score.",
+)
+LEVELS_OF_ROWS = Message(
+    "levels",
+    TO_GUEST,
+    PackedBits(),
+    "A score for each training and validation row, in 6 bits. With `--from`, the earlier ones too.",
+    reveals="Each row's rounded score. A score that rests on one column shows that column.",
+)
+STOP = Message[bool]("stop", TO_HOST, Json(bool), "Whether to stop.", reveals="When training ends.")
+KEPT = Message[int](
+    "kept",
+    TO_HOST,
+    Json(Natural),
+    "How many of the host's scores the model keeps.",
+    reveals="Whether early stopping has dropped the last stage.",
+)
+ALL = (
+    KEY,
+    PLAN,
+    SIZE,
+    SALT,
+    PROBES,
+    GRADIENTS,
+    CANDIDATES,
+    SUMS,
+    CHOICE,
+    LEAVES,
+    VALUES,
+    GRID,
+    LEVELS_OF_ROWS,
+    STOP,
+    KEPT,
+)

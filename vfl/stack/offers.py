@@ -1,0 +1,154 @@
+"""A host's sums for the candidates of its nodes, and what it sends of them.
+
+All that it sends about a set of rows has noise, and the same set gets the same noise, so none can
+be averaged away. A set is known by the sum of its rows' secret tags.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import fastahe
+from fastahe import EncryptedArray
+from vfl.arrays import Bits, Integers, Positions
+from vfl.data.histograms import Candidates
+from vfl.role import encrypted
+from vfl.role.context import Party
+from vfl.role.shuffling import secret_order
+from vfl.stack import messages
+from vfl.stack.draws import Draws
+from vfl.stack.samples import Customers
+from vfl.stack.terms import COUNT_NOISE, FINE, LEAST_CUSTOMERS, SUM_NOISE, largest_sum
+
+# What is summed in the clear for each row: 1, 1 for a customer's first row, its tag, its score.
+COUNT, CUSTOMERS, TAG, SCORE = range(4)
+
+
+def plain_lanes(customers: Customers, draws: Draws) -> Integers:
+    rows = len(customers.of_rows)
+    tags = draws.under("tags").integers(rows)
+    lanes = np.ones(rows, np.int64), customers.first_rows(), tags, np.zeros(rows, np.int64)
+    return np.stack(lanes, axis=1)
+
+
+def may_be_offered(candidates: Candidates, left: Integers, total: Integers) -> Bits:
+    """Those with enough customers on each side, and with other rows than the one before."""
+    smaller = np.minimum(left[:, CUSTOMERS], total[CUSTOMERS] - left[:, CUSTOMERS])
+    is_repeated = np.zeros(len(left), bool)
+    # With gaps, each threshold has two candidates.
+    for back in (1, 2):
+        is_alike = left[back:, TAG] == left[:-back, TAG]
+        is_repeated[back:] |= is_alike & (candidates.columns[back:] == candidates.columns[:-back])
+    return np.asarray((smaller >= LEAST_CUSTOMERS) & ~is_repeated)
+
+
+@dataclass
+class Summed:
+    """What a host remembers of a node throughout a turn."""
+
+    # The sum of its gradients, as an array of one.
+    total: EncryptedArray
+    # The candidates whose left sums it has, in rising order, and those sums.
+    numbers: Positions
+    sums: EncryptedArray
+    # The candidates that the guest has been sent, in that order, and their counts with noise.
+    listed: Positions = field(default_factory=lambda: np.arange(0))
+    counts: Integers = field(default_factory=lambda: np.arange(0))
+
+    @classmethod
+    def of_total(cls, total: EncryptedArray) -> "Summed":
+        return cls(total, np.arange(0), total[:0])
+
+    def add(self, numbers: Positions, sums: EncryptedArray) -> None:
+        if len(self.numbers):
+            numbers, sums = np.append(self.numbers, numbers), fastahe.concatenate([self.sums, sums])
+            order = np.argsort(numbers)
+            numbers, sums = numbers[order], sums[order]
+        self.numbers, self.sums = numbers, sums
+
+    def of(self, numbers: Positions) -> EncryptedArray:
+        return self.sums[self.numbers.searchsorted(numbers)]
+
+
+def _export(sums: EncryptedArray, noise: Integers, bound: int) -> bytes:
+    return encrypted.export_sums(sums + noise, bound, compact=True)
+
+
+class Offers:
+    """For one vector of gradients, which the guest's `salt` stands for."""
+
+    def __init__(self, party: Party, rows: int, draws: Draws, salt: str) -> None:
+        self._party, self._bound = party, largest_sum(rows)
+        # A count does not depend on the job or the gradients, so neither must its noise.
+        self._of_counts, of_turn = draws.under("counts"), draws.under_job(party.job).under(salt)
+        self._of_sums, self._of_scores = of_turn.under("sums"), of_turn.under("scores")
+        self._tree, self._score_noise = 0, 0.0
+
+    def begin_tree(self, number: int, scores: Integers) -> None:
+        """Exact sums of the `scores` would give exact counts, since the guest knows the leaves."""
+        size = float(np.sqrt(np.mean((scores / FINE) ** 2)))
+        self._tree, self._score_noise = number, COUNT_NOISE * size
+
+    def _counts(self, plain: Integers) -> Integers:
+        return np.asarray(plain[:, COUNT] + self._of_counts.noise(COUNT_NOISE, plain[:, TAG]))
+
+    def _scores(self, plain: Integers) -> Integers:
+        noise = self._of_scores.noise(self._score_noise, plain[:, TAG], self._tree)
+        return np.asarray((plain[:, SCORE] + FINE // 2) // FINE + noise)
+
+    def _send_sums(self, sums: EncryptedArray, tags: Integers) -> None:
+        """Each lane of a probe has its own noise."""
+        lanes = np.arange(np.prod(sums.shape[1:], dtype=int))
+        noise = self._of_sums.noise(SUM_NOISE, tags[:, None], lanes).reshape(sums.shape)
+        engine, pieces = self._party.engine, messages.pieces_of_sums(len(sums))
+        exports = (engine.submit(_export, sums[at], noise[at], self._bound) for at in pieces)
+        encrypted.send_shards(engine, [self._party.guest], messages.SUMS, exports)
+
+    def send_nothing(self) -> None:
+        self._party.guest.send(messages.CANDIDATES, np.zeros(0, messages.CANDIDATE))
+
+    def send_node(
+        self,
+        summed: Summed,
+        candidates: Candidates,
+        left: Integers,
+        total: Integers,
+        about: NDArray[Any],
+    ) -> bool:
+        """Tells whether there was any candidate. Only new ones come with their gradients' sums.
+
+        `left` and `total` are the plain sums. `about` has an entry for each of the host's
+        candidates, with its group, its direction, and whether it competes.
+        """
+        offered = np.flatnonzero(may_be_offered(candidates, left, total))
+        if not len(offered):
+            self.send_nothing()
+            return False
+        is_first = not len(summed.listed)
+        new = offered[~np.isin(candidates.numbers[offered], summed.listed)]
+        new = new[secret_order(len(new))]
+        summed.listed = np.append(summed.listed, candidates.numbers[new])
+        summed.counts = np.append(summed.counts, self._counts(left[new]))
+
+        places = candidates.numbers.searchsorted(summed.listed).clip(max=len(candidates) - 1)
+        is_summed = candidates.numbers[places] == summed.listed
+        table = np.zeros(1 + len(places), messages.CANDIDATE)
+        table[1:] = about[summed.listed]
+        table["count"] = np.append(self._counts(total[None]), summed.counts)
+        table["score"] = self._scores(np.vstack([total, left[places]])) * np.append(1, is_summed)
+        table["competes"][1:] &= is_summed
+        self._party.guest.send(messages.CANDIDATES, table)
+
+        sums, tags = summed.of(candidates.numbers[new]), left[new, TAG]
+        if is_first:
+            sums, tags = fastahe.concatenate([summed.total, sums]), np.append(total[TAG], tags)
+        self._send_sums(sums, tags)
+        return True
+
+    def send_leaves(self, sums: EncryptedArray, plain: Integers) -> None:
+        table = np.zeros(len(plain), messages.LEAF)
+        table["count"], table["score"] = self._counts(plain), self._scores(plain)
+        self._party.guest.send(messages.LEAVES, table)
+        self._send_sums(sums, plain[:, TAG])

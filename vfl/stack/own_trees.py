@@ -1,0 +1,79 @@
+"""The guest's own trees, on its columns and on the hosts' scores. It sends nothing."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from vfl.data.histograms import Sums
+from vfl.data.rules import Sides
+from vfl.stack.gradients import usual_largest
+from vfl.stack.levels import Levels
+from vfl.stack.terms import LEVELS
+from vfl.trees.booster import Booster
+from vfl.trees.growth import GrowingTree, HostRule, Node
+from vfl.trees.splits import Directions
+
+# The best of K candidates of noise has a gain of about 2·ln K. A split must pass this share of it.
+_SHARE_OF_CHANCE = 0.3
+
+
+class ScoreColumns(NamedTuple):
+    """One host's. Each has a candidate for each level, which sends the lower levels left."""
+
+    # Of the shape (scores, rows), with the training rows first.
+    levels: Levels
+    is_monotone: bool
+
+    def directions(self) -> Directions | None:
+        return np.ones(len(self.levels) * LEVELS, np.int8) if self.is_monotone else None
+
+    def left_sums(self, tree: GrowingTree, node: Node) -> Sums:
+        levels = self.levels.take(tree.sample.rows.take(node.rows), axis=1)
+        # Floats hold these sums exactly.
+        lanes = np.ascontiguousarray(tree.gradients.pairs.take(node.rows, axis=0).T, np.float64)
+        sums = np.array([[np.bincount(own, lane, LEVELS) for lane in lanes] for own in levels])
+        return np.asarray((sums.cumsum(axis=2) - sums).swapaxes(1, 2).reshape(-1, 2), np.int64)
+
+
+def _least_gain(tree: GrowingTree) -> float:
+    g, h = tree.gradients.pairs.T * tree.gradients.units[:, None]
+    limit = usual_largest(g)
+    dispersion = float(np.sum(np.clip(g, -limit, limit) ** 2)) / max(float(h.sum()), 1e-300)
+    candidates = sum(len(sums) for sums in tree.root.sums.values())
+    return _SHARE_OF_CHANCE * 2 * math.log(max(candidates, 1)) * dispersion
+
+
+def _grow(tree: GrowingTree, node: Node, scores: Mapping[str, ScoreColumns], least: float) -> None:
+    choice = tree.best_split(node, node.hosts) if node.is_open else None
+    if choice is None or choice.gain <= least:
+        return
+    if choice.host is None:
+        tree.split_on_own_column(node, choice)
+    else:
+        own, number, sample = scores[choice.host], int(choice.tied[0]), tree.sample
+        left = own.levels[number // LEVELS] < number % LEVELS
+        rows, others = left[sample.rows[node.rows]], Sides(left[sample.others[node.others]])
+        rule = HostRule(choice.host, number)
+        tree.split(node, rule, int(own.is_monotone), choice.gain, rows, others)
+    tree.sum_children(node)
+    for host, own in scores.items():
+        if (child := node.child_to_sum(host)) is not None:
+            node.set_child_sums(host, own.left_sums(tree, child), own.directions())
+    for child in node.children:
+        _grow(tree, child, scores, least)
+
+
+def grow_rounds(booster: Booster, count: int, scores: Mapping[str, ScoreColumns]) -> None:
+    """So many, or until early stopping ends them."""
+    for _ in range(count):
+        for tree in booster.new_trees(list(scores)):
+            tree.sum_root()
+            for host, own in scores.items():
+                tree.root.sums[host] = own.left_sums(tree, tree.root)
+                tree.root.directions[host] = own.directions()
+            _grow(tree, tree.root, scores, _least_gain(tree))
+            booster.add(tree)
+        if booster.margins.end_round():
+            return

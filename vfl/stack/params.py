@@ -1,0 +1,45 @@
+"""The `params` of StackBoost."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from vfl.trees.params import BoostingParams, TreeParams
+
+
+class StackParams(BoostingParams):
+    stages: Annotated[int, Field(ge=1, le=4)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_keys_of_other_trees(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key in TreeParams.model_fields and key not in cls.model_fields:
+                raise ValueError(
+                    f"`{key}` is a key of secureboost and vf2boost, and means nothing to "
+                    "stackboost. Remove it, or name one of those as the `protocol`."
+                )
+        return given
+
+    @property
+    def rounds(self) -> int:
+        """A round is a stage."""
+        return self.stages or (2 if self.finds_interactions else 1)
+
+    @property
+    def finds_interactions(self) -> bool:
+        """Whether a later stage may have a multiplier."""
+        return not (self.is_additive or self.objective_type.has_output_per_class)
+
+    @property
+    def first_trees(self) -> int:
+        """Those that the guest grows before the first stage."""
+        return self.n_estimators // 6
+
+    @property
+    def trees_of_a_stage(self) -> int:
+        """The most that a party adds, for each output."""
+        return max(1, self.n_estimators // self.rounds)
+
+    def agreed(self) -> dict[str, Any]:
+        return super().agreed() | {"stages": self.rounds}

@@ -1,0 +1,55 @@
+"""The rows on which splits are chosen and multipliers are tried. Both sides draw them alike."""
+
+import math
+
+import numpy as np
+import pyarrow.compute as pc
+
+from vfl.arrays import Bits, as_bits
+from vfl.data.rows import Rows
+from vfl.role.context import Site
+from vfl.stack.params import StackParams
+from vfl.stack.terms import LEAST_CUSTOMERS
+
+# The leaves are always taken from all rows.
+_MOST_ROWS_FOR_SPLITS = 1 << 17
+_MOST_ROWS_TO_PROBE, _LEAST_ROWS_TO_PROBE = 8000, 2000
+# They set these uses of the seed apart from others.
+_SPLITS, _PROBES = 5, 6
+
+
+class Customers:
+    """Those of the training rows. With `join`, one has several rows, and counts once."""
+
+    def __init__(self, site: Site, rows: Rows) -> None:
+        self._site, self._params = site, site.params(StackParams)
+        self.count = int(pc.count_distinct(rows.customers).as_py())
+        # Each row's customer, in the order of their ids.
+        self.of_rows = np.arange(len(rows))
+        if rows.is_joined or self.count < len(rows):
+            _, self.of_rows = rows.by_customer()
+
+    def first_rows(self) -> Bits:
+        """One row of each."""
+        firsts = np.empty(self.count, np.int64)
+        firsts[self.of_rows[::-1]] = np.arange(len(self.of_rows))[::-1]
+        return as_bits(firsts, len(self.of_rows))
+
+    def _sample(self, most_rows: int, purpose: int, stage: int) -> Bits:
+        """It has all, or leaves out many. The guest could else subtract the counts of a few."""
+        rows = len(self.of_rows)
+        wanted = min(most_rows * self.count // rows, self.count - LEAST_CUSTOMERS)
+        if most_rows >= rows or wanted < 2 * LEAST_CUSTOMERS:
+            return np.ones(rows, bool)
+        chosen = self._site.random(purpose, stage).permutation(self.count)[:wanted]
+        return as_bits(chosen, self.count)[self.of_rows]
+
+    def for_splits(self, stage: int) -> Bits:
+        rows = math.ceil(self._params.subsample * len(self.of_rows))
+        return self._sample(min(rows, _MOST_ROWS_FOR_SPLITS), _SPLITS, stage)
+
+    def for_probes(self, stage: int) -> Bits | None:
+        """None if the stage has no multiplier."""
+        if stage and self._params.finds_interactions and len(self.of_rows) >= _LEAST_ROWS_TO_PROBE:
+            return self._sample(_MOST_ROWS_TO_PROBE, _PROBES, stage)
+        return None

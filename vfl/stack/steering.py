@@ -1,0 +1,145 @@
+"""The guest's side of a host's turn: it picks the splits and gives the leaves, and sees no row."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vfl.arrays import Floats, Integers
+from vfl.role import encrypted
+from vfl.role.context import Party
+from vfl.role.peer import Peer
+from vfl.role.round_keys import OwnKey
+from vfl.stack import messages
+from vfl.stack.draws import MOST_DEVIATIONS, Draws
+from vfl.stack.gradients import Rounded
+from vfl.stack.judging import Judge, Offer, Sums, best_gain, best_groups, best_of
+from vfl.stack.messages import Choice, Size
+from vfl.stack.params import StackParams
+from vfl.stack.recurring import ROOT, Path, forget_if_many, paths_below
+from vfl.stack.terms import COUNT_NOISE, LARGEST, PROBES, largest_sum
+from vfl.trees.splits import Bounds
+
+
+class Steering:
+    """With one host, for so many training rows."""
+
+    def __init__(self, party: Party, host: Peer, key: OwnKey, size: Size, rows: int) -> None:
+        self._engine, self._params = party.engine, party.params(StackParams)
+        self.host, self._key, self.size, self._rows = host, key, size, rows
+        # The sums of the gradients that the host has sent for each node, in this turn.
+        self._known: dict[Path, Integers] = {}
+
+    def _receive_sums(self, count: int, *lanes: int) -> Integers:
+        if not count:
+            return np.empty((0, *lanes), np.int64)
+        pieces, secret = messages.pieces_of_sums(count), self._key.secret
+        sums = encrypted.receive_sums(
+            self._engine, self.host, messages.SUMS, secret, pieces, True, *lanes
+        )
+        self.host.require(np.abs(sums).max() <= largest_sum(self._rows), messages.SUMS)
+        return sums
+
+    def _are_counts(self, counts: NDArray[Any]) -> bool:
+        return bool(np.all((counts > 0) & (counts <= self._rows + MOST_DEVIATIONS * COUNT_NOISE)))
+
+    def _receive_candidates(self) -> NDArray[Any]:
+        table = self.host.receive(messages.CANDIDATES)
+        directions = (-1, 0, 1) if self.size.is_monotone else (0,)
+        self.host.require(
+            len(table) <= self.size.candidates + 1
+            and self._are_counts(table["count"])
+            and np.isin(table["direction"], directions).all()
+            and np.all(table["competes"] <= 1),
+            messages.CANDIDATES,
+        )
+        return table
+
+    def _send_salt(self, values: Integers, draws: Draws) -> None:
+        """The host's noise would else be the same in a run on other gradients, and so cancel."""
+        self.host.send(messages.SALT, draws.under(values.astype(np.int8).tobytes()).token())
+
+    def probe(self, tried: list[Rounded], draws: Draws) -> Floats:
+        """The best root gain of each. Zeros make up their number."""
+        values = np.zeros((len(tried[0].values), PROBES), np.int64)
+        values[:, : len(tried)] = np.stack([each.values for each in tried], axis=1)
+        self._send_salt(values, draws)
+        pairs = values.reshape(len(values), PROBES // 2, 2)
+        encrypted.send_encrypted([self.host], messages.PROBES, self._key, pairs, LARGEST)
+        counts = self._receive_candidates()["count"].astype(np.int64)
+        if not len(counts):
+            return np.zeros(len(tried))
+        sums = self._receive_sums(len(counts), PROBES // 2, 2).reshape(-1, PROBES)
+        pairs_of = zip(sums.T, tried, strict=False)
+        return np.array([best_gain(Sums(counts, own, 0 * own), g) for own, g in pairs_of])
+
+    def send_gradients(self, g: Rounded, draws: Draws) -> None:
+        self._known = {}
+        self._send_salt(g.values, draws)
+        encrypted.send_encrypted([self.host], messages.GRADIENTS, self._key, g.values, LARGEST)
+
+    def steer_trees(self, judge: Judge) -> int:
+        """Returns how many have grown. The turn ends at the first root that fails."""
+        for number in range(self._params.trees_of_a_stage):
+            bounds = self._pick_splits(judge, is_first=number == 0)
+            if len(bounds) == 1:
+                return number
+            self.host.send(messages.VALUES, judge.end_tree(self._receive_leaves(bounds), bounds))
+            forget_if_many(self._known)
+        return self._params.trees_of_a_stage
+
+    def _pick_splits(self, judge: Judge, is_first: bool) -> list[Bounds]:
+        """Returns the bounds of the leaves. The host takes the nodes in the same order."""
+        waiting, leaves = deque([(ROOT, Bounds())]), []
+        while waiting:
+            path, bounds = waiting.popleft()
+            offer = self._receive_offer(path) if len(path) < self._params.max_depth else None
+            choice = Choice([], [])
+            if offer is not None:
+                choice = _choose(judge, offer, bounds, path == ROOT, is_first)
+                self.host.send(messages.CHOICE, choice)
+            if offer is not None and choice.tied:
+                below = judge.bounds_below(offer, choice.tied[0], bounds)
+                waiting += zip(paths_below(path, choice.tied), below, strict=True)
+            else:
+                leaves.append(bounds)
+        return leaves
+
+    def _receive_offer(self, path: Path) -> Offer | None:
+        """None if the node has no candidate."""
+        table, known = self._receive_candidates(), self._known.get(path, np.empty(0, np.int64))
+        if not len(table):
+            return None
+        self.host.require(len(table) >= max(len(known), 2), messages.CANDIDATES)
+        sums = self._known[path] = np.append(known, self._receive_sums(len(table) - len(known)))
+        counts, scores, groups = (table[k].astype(np.int64) for k in ("count", "score", "group"))
+        competes = (table["competes"] > 0) & (np.arange(len(table)) > 0)
+        return Offer(Sums(counts, sums, scores), groups, table["direction"], competes)
+
+    def _receive_leaves(self, bounds: list[Bounds]) -> Sums:
+        table = self.host.receive(messages.LEAVES, len(bounds))
+        counts, slack = table["count"], len(bounds) * MOST_DEVIATIONS * COUNT_NOISE
+        self.host.require(
+            self._are_counts(counts)
+            and abs(counts.sum() - self._rows) <= slack
+            and np.all(np.abs(table["score"].astype(np.float64)) < 2.0**52),
+            messages.LEAVES,
+        )
+        return Sums(counts, self._receive_sums(len(bounds)), table["score"])
+
+
+def _choose(judge: Judge, offer: Offer, bounds: Bounds, is_root: bool, is_first: bool) -> Choice:
+    gains, allowed = judge.gains(offer), judge.allowed(offer, bounds)
+    if not is_root:
+        allowed &= offer.competes
+        return Choice(
+            best_of(offer, gains, allowed & judge.passing(gains, allowed.sum())).tolist(), []
+        )
+    passing = allowed & judge.passing(gains, allowed.sum())
+    if not passing.any() or (is_first and not judge.opens(offer, allowed)):
+        return Choice([], [])
+    # An unlucky sample of the columns must not end the stage.
+    sampled = passing & offer.competes
+    tied = best_of(offer, gains, sampled if sampled.any() else passing)
+    return Choice(tied.tolist(), best_groups(offer, gains))
