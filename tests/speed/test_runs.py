@@ -258,9 +258,9 @@ def test_the_price_of_measuring_exposure(tmp_path, data_dir, monkeypatch, ratios
     spent = []
 
     def timed(function):
-        def call(*arguments):
+        def call(*arguments, **keys):
             started = time.thread_time()
-            result = function(*arguments)
+            result = function(*arguments, **keys)
             spent.append(time.thread_time() - started)
             return result
 
