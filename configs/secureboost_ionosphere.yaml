@@ -1,4 +1,4 @@
 protocol: secureboost
 backend: elgamal
 dataset: {name: ionosphere}
-params: {n_estimators: 30, max_depth: 4}
+params: {n_estimators: 30, max_depth: 4, partitions: shown}

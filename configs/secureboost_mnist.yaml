@@ -1,4 +1,4 @@
 protocol: secureboost
 backend: elgamal
 dataset: {name: mnist}
-params: {n_estimators: 10, max_depth: 4}
+params: {n_estimators: 10, max_depth: 4, partitions: shown}

@@ -29,7 +29,7 @@ images, digits = (torch.tensor(each) for each in mnist_digits())
 def host():
     layer = torch.nn.Linear(392, 16)
     optimizer = None if options.frozen else torch.optim.Adam(layer.parameters(), 0.02)
-    serve(layer, images[:, 392:] / 255, optimizer, address)
+    serve(layer, images[:, 392:] / 255, optimizer, address, accept_column_leakage=True)
 
 
 class Network(torch.nn.Module):

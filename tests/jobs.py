@@ -31,6 +31,13 @@ def rounds(protocol, count):
     return {"epochs" if protocol in (*LOGISTIC, PAIR) else "n_estimators": count}
 
 
+def partitions(protocol):
+    """The `params` that a name stands for. In tests, those in `TREES` are the papers' protocols."""
+    if protocol not in (*TREES, *HIDDEN):
+        return {}
+    return {"partitions": "shown" if protocol in TREES else "hidden"}
+
+
 def customers(rows=300, columns=4, seed=0, intercept=0.0):
     """Columns x0, x1, … and a binary y that depends on all of them."""
     random = np.random.default_rng(seed)
@@ -69,6 +76,14 @@ def with_keys(job, **parties):
     return job | {"parties": changed}
 
 
+def consenting(job):
+    """A copy of the job, whose parties can each run alone."""
+    hosts = [name for name, party in job["parties"].items() if party["role"] == "host"]
+    job = with_keys(job, **{name: {"accept_column_leakage": True} for name in hosts})
+    is_shown = job.get("params", {}).get("partitions") == "shown"
+    return job | {"accept_label_leakage": True} if is_shown else job
+
+
 def split_job(frame, protocol, hosts=1, validation=None, **keys):
     """Deals the columns to bank, host1, …, or as `hosts` lists them. Hosts' rows are shuffled."""
     features = [name for name in frame if name not in ("id", "y", "w")]
@@ -87,8 +102,8 @@ def split_job(frame, protocol, hosts=1, validation=None, **keys):
         parties[f"host{number}"] = {"role": "host", "data": shuffled, "id": "id"}
     if protocol == PAIR:
         keys["coordinator"] = False
-    if protocol in HIDDEN:
-        keys["params"] = keys.get("params", {}) | {"partitions": "hidden"}
+    if chosen := partitions(protocol):
+        keys["params"] = chosen | keys.get("params", {})
     return {"protocol": protocol.partition("/")[0], "parties": parties, **keys}
 
 

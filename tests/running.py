@@ -7,12 +7,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from tests.jobs import consenting, with_keys
+from vfl.errors import Error
 from vfl.job.schema import STATE_FOLDER
+from vfl.launch.deployed import run_party
 from vfl.launch.outcomes import Finished
 from vfl.launch.runs import run_parties
 from vfl.launch.threads import Threads
@@ -101,6 +105,20 @@ def run(job, out, watch=lambda name, event: None, alter=None, **asked):
     return Run(out, report.as_json(), messages, events, views)
 
 
+def run_alone(jobs, outs, **asked):
+    """Each party with its own job and folder, as with --name. Returns its report or its error."""
+
+    def run_one(name):
+        job, task = load_job(jobs[name]), Task(out=outs[name], **asked)
+        try:
+            return run_party(job, name, task, lambda _: None, insecure=False, allow_plain=True)
+        except Error as error:
+            return error
+
+    with ThreadPoolExecutor(len(jobs)) as threads:
+        return dict(zip(jobs, threads.map(run_one, jobs), strict=True))
+
+
 def page_of(report, folder):
     """Writes a report from its JSON, and returns the page."""
     write_report(folder, Report.model_validate(report))
@@ -146,8 +164,9 @@ def wait_until(condition, patience=120):
     return found
 
 
-def deploy(job):
-    """Gives the guest and any coordinator an address on loopback."""
+def deploy(job, consents=True):
+    """A copy of the job, with an address on loopback for the guest and any coordinator."""
+    job = consenting(job) if consents else with_keys(job)
     if job["protocol"] == "hetero_lr":
         job["parties"]["notary"] = {"role": "coordinator"}
     for party in job["parties"].values():

@@ -12,7 +12,7 @@ from functools import cache, partial
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.jobs import holdout, mixed_customers, rounds, split_job, write_job
+from tests.jobs import consenting, holdout, mixed_customers, rounds, split_job, write_job
 from tests.running import VFL, free_port, wait_until
 from vfl.errors import as_error
 from vfl.events import Log
@@ -113,6 +113,7 @@ class _Service:
 
     def __init__(self, job, model, folder):
         folder.mkdir(exist_ok=True)
+        job = consenting(job)
         self.port, self.address = free_port(), f"127.0.0.1:{free_port()}"
         parties = job["parties"] | {"bank": {"address": self.address} | job["parties"]["bank"]}
         self.path = write_job(job | {"parties": parties}, folder)

@@ -29,3 +29,13 @@ def protocol_of(job: Job) -> Protocol:
 
 def protocol_named(name: str, variant: str | None) -> Protocol | None:
     return next((each for each in ALL if (each.name, each.variant_name) == (name, variant)), None)
+
+
+def title_of(protocol: Protocol) -> str:
+    """Its name, and if it has several forms, what a job writes to choose this one."""
+    for each in ALL:
+        if each.name == protocol.name and each.variant is not None:
+            key, value = each.variant.setting
+            chosen = each.variant.otherwise if protocol.variant is None else value
+            return f"{protocol.name} with `{key}: {chosen}`"
+    return protocol.name

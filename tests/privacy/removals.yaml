@@ -207,6 +207,54 @@ refusal of GOSS:
   new: label_leak()) and False
   test: tests/vfl/job/test_loading.py::test_a_wrong_key_is_named
 
+# Consent
+
+a host's consent to training:
+  file: vfl/run/consent.py
+  old: name in job.hosts and protocol.shows_columns
+  new: name in job.hosts and False
+  test: tests/privacy/test_consent.py::test_a_host_refuses_to_train_before_alignment
+a host's consent to trees:
+  file: vfl/trees/declaration.py
+  old: shows_columns=True
+  new: shows_columns=False
+  test: tests/privacy/test_consent.py::test_a_host_refuses_to_go_on_from_a_model
+a host's consent to VFLwC:
+  file: vfl/linear/vflwc.py
+  old: shows_columns=True
+  new: shows_columns=False
+  test: tests/privacy/test_consent.py::test_a_host_refuses_to_train_before_alignment[vflwc]
+the guest's consent to shown partitions:
+  file: vfl/trees/shown.py
+  old: shows_labels = True
+  new: shows_labels = False
+  test: tests/privacy/test_consent.py::test_a_guest_refuses_shown_partitions_before_alignment
+a host's consent to scoring with shown partitions:
+  file: vfl/trees/shown.py
+  old: shows_columns=True
+  new: shows_columns=False
+  test: tests/privacy/test_consent.py::test_a_host_refuses_to_score_with_trees_whatever_the_jobs_protocol
+a host's consent to scoring with hidden partitions:
+  file: vfl/trees/hidden.py
+  old: shows_columns=True
+  new: shows_columns=False
+  test: tests/privacy/test_consent.py::test_a_host_refuses_to_score_with_trees_whatever_the_jobs_protocol
+a host's consent to serving:
+  file: vfl/serving/host/service.py
+  old: if refuses_to_score(job, name, protocol)
+  new: if False
+  test: tests/privacy/test_consent.py::test_a_host_refuses_to_serve_trees_and_the_guest_hears_why
+a host's consent to a guest with many columns:
+  file: vfl/linear/safeguards.py
+  old: '    require_column_consent('
+  new: '    ('
+  test: tests/privacy/test_consent.py::test_a_host_refuses_a_guest_with_too_many_columns_before_any_score
+a host's consent to a remote layer:
+  file: vfl/nn/host.py
+  old: accept_column_leakage is not True
+  new: accept_column_leakage is None
+  test: tests/privacy/test_nn.py::test_a_host_serves_no_layer_without_its_consent
+
 # The split network
 
 rounding of the gradient's size:

@@ -8,6 +8,7 @@ import pytest
 
 from tests.running import free_port
 from tests.vfl.nn.hosts import remote
+from vfl import InputError, RunError
 from vfl.transport.link import Link
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("torch")]
@@ -26,11 +27,28 @@ def test_the_host_learns_the_gradients_size_only_to_a_power_of_two(monkeypatch):
     monkeypatch.setattr(Link, "send", watched)
     address, features = f"127.0.0.1:{free_port()}", torch.arange(80.0).reshape(40, 2)
     with ThreadPoolExecutor() as pool:
-        serving = pool.submit(serve, torch.nn.Linear(2, 2), features, None, address)
+        serving = pool.submit(
+            serve, torch.nn.Linear(2, 2), features, None, address, accept_column_leakage=True
+        )
         with RemoteLinear(address) as layer:
             (0.3 * layer(range(40))).sum().backward()
         serving.result()
     assert math.log2(json.loads(sent["unit"])).is_integer()
+
+
+@pytest.mark.parametrize("given", [{}, {"accept_column_leakage": "false"}])
+def test_a_host_serves_no_layer_without_its_consent(given):
+    torch = pytest.importorskip("torch")
+    from vfl.nn import RemoteLinear, serve
+
+    address, layer = f"127.0.0.1:{free_port()}", torch.nn.Linear(2, 2)
+    words = r"not consented.*`protocol: stackboost`.*accept_column_leakage=True"
+    with ThreadPoolExecutor() as pool:
+        serving = pool.submit(serve, layer, torch.ones(40, 2), None, address, **given)
+        with pytest.raises(RunError, match=words):
+            RemoteLinear(address).close()
+        with pytest.raises(InputError, match=words):
+            serving.result()
 
 
 def test_only_the_host_can_make_the_fingerprint_of_its_weights(monkeypatch, tmp_path):

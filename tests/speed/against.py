@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.jobs import HIDDEN, LOGISTIC, PAIR, PROTOCOLS, TREES, rounds, write_job
+from tests.jobs import HIDDEN, LOGISTIC, PAIR, PROTOCOLS, TREES, partitions, rounds, write_job
 from tests.running import ROOT, read_table
 from tests.speed.jobs import credit_job, lasting, million_rows, wide_job
 
@@ -75,7 +75,7 @@ def on_two_threads(protocol):
 
 
 def small(protocol, backend="elgamal", count=30):
-    params = rounds(protocol, count)
+    params = rounds(protocol, count) | partitions(protocol)
     return {"protocol": protocol, "dataset": "breast_cancer", "backend": backend, "params": params}
 
 

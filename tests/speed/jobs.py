@@ -3,14 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from tests.jobs import LOGISTIC, PAIR, public_frame, rounds, split_job
+from tests.jobs import LOGISTIC, PAIR, partitions, public_frame, rounds, split_job
 from vfl_datasets import named
 
 
 def lasting(protocol, count):
     """Rounds that are all alike. With a `learning_rate`, a linear model takes the papers' steps."""
-    return rounds(protocol, count) | (
-        {"learning_rate": 1} if protocol in (*LOGISTIC, PAIR) else {"guest_only_trees": 0}
+    return (
+        rounds(protocol, count)
+        | partitions(protocol)
+        | ({"learning_rate": 1} if protocol in (*LOGISTIC, PAIR) else {"guest_only_trees": 0})
     )
 
 

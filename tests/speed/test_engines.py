@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fastahe
+from tests.jobs import partitions
 from tests.speed.goals import goal_for
 from vfl.data.rows import Split
 from vfl.engine.choice import choose_engine
@@ -103,7 +104,8 @@ def tree(party, split, key):
 )
 def test_workers_against_one_and_against_the_local_engine(tmp_path, ratios, protocol, setup):
     dataset = {"name": "synthetic", "rows": ROWS, "features": 100}
-    job = stage(load_job({"protocol": protocol, "dataset": dataset}), tmp_path, training=True)
+    job = load_job({"protocol": protocol, "dataset": dataset, "params": partitions(protocol)})
+    job = stage(job, tmp_path, training=True)
     (key, secret), log = fastahe.generate_keys(), Log(lambda _: None)
     with contextlib.ExitStack() as stack:
         works = []

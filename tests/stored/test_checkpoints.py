@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.jobs import with_keys, write_job
-from tests.running import run
+from tests.running import deploy, run, run_alone
 from tests.stored.jobs import (
     FINISHED,
     FORMAT1,
@@ -136,6 +136,24 @@ def test_a_key_that_a_checkpoint_leaves_unsaid_cannot_change(tmp_path, stored, c
     job = JOBS[stored] | {"params": JOBS[stored]["params"] | change}
     with pytest.raises(InputError, match=rf"Cannot resume: .*`params\.{key}`.* changed"):
         run(job, shutil.copytree(stored, tmp_path / "run"), resume=True)
+
+
+@pytest.mark.usefixtures("unblinded_ids")
+@pytest.mark.parametrize(
+    "stored",
+    [FORMAT1 / "unfinished" / "secureboost", FORMAT2 / "unfinished" / "default-partitions"],
+    ids=name_of,
+)
+def test_a_run_that_had_shown_partitions_by_default_goes_on_with_the_keys_it_names(folder, stored):
+    out, job = shutil.copytree(stored, folder() / "run"), JOBS[stored]
+    unsaid = {key: value for key, value in job["params"].items() if key != "partitions"}
+    with pytest.raises(InputError, match=r"with `params\.partitions: shown` in the job"):
+        run(job | {"params": unsaid}, out, resume=True)
+    # Its parties now consent, which the checkpoints know nothing of.
+    path, names = write_job(deploy(job), folder(), "parquet"), job["parties"]
+    ended = run_alone(dict.fromkeys(names, path), dict.fromkeys(names, out), resume=True)
+    assert [each for each in ended.values() if isinstance(each, Exception)] == []
+    require_alike(out / "bank" / "scores.csv", stored.with_suffix(".csv"))
 
 
 @pytest.mark.parametrize(("party", "column"), [("bank", "y"), ("bank", "a"), ("host1", "e")])

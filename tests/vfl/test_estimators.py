@@ -23,14 +23,20 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
     pytest.mark.usefixtures("unblinded_ids"),
 ]
-# The checks' tables are too short for the rule of 8 rows for each host column.
+# The checks' tables are too short for the rule of 8 rows for each host column, and for a host to
+# split a node with hidden partitions.
 SMALL = [
     VerticalLogisticRegression(protocol="vflwc", epochs=8, accept_label_leakage=True),
     VerticalLinearRegression(epochs=8, accept_label_leakage=True, backend="plain"),
     VerticalPoissonRegressor(epochs=8, accept_label_leakage=True, backend="plain"),
-    VerticalBoostingClassifier(n_estimators=3, max_depth=2, guest_only_trees=0),
+    VerticalBoostingClassifier(n_estimators=3, max_depth=2, guest_only_trees=0, partitions="shown"),
     VerticalBoostingRegressor(
-        n_estimators=6, max_depth=2, learning_rate=0.6, guest_only_trees=0, backend="plain"
+        n_estimators=6,
+        max_depth=2,
+        learning_rate=0.6,
+        guest_only_trees=0,
+        backend="plain",
+        partitions="shown",
     ),
 ]
 EXCEPTIONS = {

@@ -212,6 +212,10 @@ def draft(
         path = os.path.relpath(file, folder)
         own = _party_lines(name, table, path, own_ids[number], None if number else label, log)
         parties += [f"  {name}:", *(f"    {line}" for line in own)]
+    if role == "host" and PROTOCOLS[protocol].shows_columns:
+        parties.append(
+            f"    # accept_column_leakage: true  # {protocol} needs it, as it shows your columns"
+        )
     if len(files) == 1:
         parties += _absent_parties(role)
     above, below = _agreed_lines(

@@ -180,6 +180,7 @@ class PartySpec(Section):
     percent: Names = []
     monotone: dict[str, int] = {}
     disclose: bool | dict[str, str] = False
+    accept_column_leakage: bool = False
     state: File | None = None
     max_lookups: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     address: Address | None = None
@@ -270,8 +271,9 @@ class PartySpec(Section):
         for key in refused[self.role]:
             if getattr(self, key) is not None:
                 raise ValueError(f"a {self.role} has no `{key}`. Remove it, or change the role.")
-        if self.disclose and self.role != "host":
-            raise ValueError("only a host has `disclose`. Move it to the host, or remove it.")
+        for key in ("disclose", "accept_column_leakage"):
+            if getattr(self, key) and self.role != "host":
+                raise ValueError(f"only a host has `{key}`. Move it to the host, or remove it.")
         if self.validate_from is not None and self.validation is not None:
             raise ValueError("`validation` and `validate_from` both say what validates. Keep one.")
         if self.max_lookups is not None and self.role != "host":

@@ -10,6 +10,7 @@ from vfl.job.schema import Job, PartySpec
 from vfl.launch.out_folder import claim_out_folder, is_shared, write_reports
 from vfl.launch.staging import lacks_coordinator
 from vfl.results import Report
+from vfl.run.consent import require_consent_to_train
 from vfl.run.session import Session
 from vfl.run.task import Task
 from vfl.transport.network import try_listening
@@ -89,6 +90,7 @@ def check_party(
         check_for_endpoint(credentials, endpoint_of(job, name), warn)
     if name in addresses:
         try_listening(addresses[name], credentials)
+    require_consent_to_train(job, name)
 
 
 def run_party(

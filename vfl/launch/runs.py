@@ -18,6 +18,7 @@ from vfl.launch.outcomes import Exited, Failed, Finished, Update
 from vfl.launch.staging import stage, without_proxies
 from vfl.report.views import join_views
 from vfl.results import Report
+from vfl.run.consent import with_consent
 from vfl.run.task import Task
 from vfl.storage import create_folder, make_folder, scratch_folder
 from vfl_datasets.errors import DataError
@@ -30,7 +31,7 @@ class Launcher(ABC):
     """Puts each party's updates on the queue, and last of all `Exited`."""
 
     def __init__(self, job: Job, task: Task, scratch: Path) -> None:
-        self.job, self.task, self.scratch = without_proxies(job), task, scratch
+        self.job, self.task, self.scratch = with_consent(without_proxies(job)), task, scratch
         self.updates: queue.SimpleQueue[tuple[str, Update]] = queue.SimpleQueue()
 
     def put(self, name: str, update: Update) -> None:

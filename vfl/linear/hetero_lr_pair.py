@@ -136,6 +136,7 @@ PROTOCOL = replace(
         _is_chosen,
         setting=("coordinator", "false"),
         benefit="one host needs no third party",
+        otherwise="true",
         most_hosts=1,
     ),
     guest=guest,

@@ -17,6 +17,7 @@ from vfl.linear.features import EXACT, Feature, Precision, fit_features, require
 from vfl.linear.matrix import FeatureMatrix
 from vfl.linear.params import LinearParams
 from vfl.objectives import Objective
+from vfl.role.consent import require_column_consent
 from vfl.role.context import Site
 from vfl_datasets.categories import Categories
 from vfl_datasets.errors import quote
@@ -234,8 +235,16 @@ def shows_scores(batch_rows: int, guest_columns: int) -> bool:
     return batch_rows < LEAST_RATIO * guest_columns
 
 
-def warn_of_shown_scores(site: Site, batch_rows: int) -> None:
+def admit_shown_scores(site: Site, batch_rows: int) -> None:
+    """At a host, which refuses unless it has consented, and is then warned."""
     what, cure = _sum_and_cure(site)
+    require_column_consent(
+        site.job,
+        site.name,
+        f"{site.job.protocol} with under {LEAST_RATIO} rows in {what.lower()} for each column of "
+        f"{site.job.guest}",
+        f"Use {cure}, more rows, or fewer columns of {site.job.guest}, or train",
+    )
     site.log.flag(
         f"{what} has only {batch_rows} rows for the columns of {site.job.guest}. Under "
         f"{LEAST_RATIO} rows a column, it may solve its gradient for the scores of {site.name} in "

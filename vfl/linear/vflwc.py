@@ -323,6 +323,7 @@ PROTOCOL = Protocol(
     prediction=PREDICTION,
     label_risk=exposure.LABELS_FROM_OWN_SCORES,
     column_risk=exposure.COLUMNS_FROM_ALL_SCORES,
+    shows_columns=True,
     check=check,
     guest_only=partial(guest_only.train, exact_loss),
     importance="weight",

@@ -10,7 +10,7 @@ import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -159,8 +159,15 @@ def reading_to_resume_with(folder: Path) -> PinnedReading | None:
 
 class Checkpoints:
     def __init__(
-        self, folder: Path, agreed: dict[str, Any], digest: str, reading: RecordedReading
+        self,
+        folder: Path,
+        agreed: dict[str, Any],
+        digest: str,
+        reading: RecordedReading,
+        may_change: Collection[str] = (),
     ) -> None:
+        """`may_change` has those of the `agreed` keys that have no bearing on this run's model."""
+        self._may_change = may_change
         self._folder, self._agreed, self._digest, self._reading = folder, agreed, digest, reading
         self._journals = [Journal(_journal_path(folder, turn)) for turn in range(KEPT)]
 
@@ -178,11 +185,20 @@ class Checkpoints:
     def _require_unchanged(self, header: Header) -> None:
         now = self._agreed
         then = header.agreed | {key: None for key in header.may_be_unset if now.get(key) is None}
-        if changed := [f"`{key}`" for key in then | now if then.get(key) != now.get(key)]:
+        fixed = [key for key in then | now if key not in self._may_change]
+        if changed := [key for key in fixed if then.get(key) != now.get(key)]:
             verb, them = ("has", "it") if len(changed) == 1 else ("have", "them")
+            # The job may never have named a choice whose default has changed. Numbers can be
+            # private, and the peers hear this.
+            choices = [
+                f"`{key}: {then[key]}`"
+                for key in changed
+                if key.startswith(("protocol", "params.")) and isinstance(then.get(key), str)
+            ]
+            how = f", with {' and '.join(choices)} in the job" if choices else ""
             raise InputError(
-                f"Cannot resume: {', '.join(changed)} {verb} changed since the checkpoint. "
-                f"Restore {them}, or start anew with another --out.",
+                f"Cannot resume: {', '.join(f'`{key}`' for key in changed)} {verb} changed since "
+                f"the checkpoint. Restore {them}{how}, or start anew with another --out.",
                 public=True,
             )
         if header.digest != self._digest:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn
 
 from pydantic import BeforeValidator
 
 from fastahe.plugin import Capability
-from vfl.errors import as_error
+from vfl.errors import Error, as_error
 from vfl.events import Log, raise_warning
 from vfl.job.loading import validate
 from vfl.job.schema import Address, Backend, Tls, by_name
@@ -56,11 +56,20 @@ def _credentials(settings: Settings, name: str) -> Credentials | None:
     return None
 
 
+def _network(role: Literal["guest", "host"], settings: Settings) -> Network:
+    agreed = {"command": "vfl.nn", "backend": settings.backend.name}
+    return Network(_ENDPOINTS[role], agreed, _credentials(settings, role), LOG.warn)
+
+
+def refuse_as_host(settings: Settings, error: Error) -> NoReturn:
+    """It tells a guest that is there."""
+    _network("host", settings).refuse({"guest": settings.address}, error)
+
+
 @contextmanager
 def connect(role: Literal["guest", "host"], settings: Settings) -> Iterator[Peer]:
     """Gives the other party."""
-    agreed = {"command": "vfl.nn", "backend": settings.backend.name}
-    network = Network(_ENDPOINTS[role], agreed, _credentials(settings, role), LOG.warn)
+    network = _network(role, settings)
     other: Literal["guest", "host"] = "host" if role == "guest" else "guest"
     try:
         if network.callers:

@@ -15,11 +15,18 @@ from vfl.engine.local import LocalEngine
 from vfl.errors import InputError
 from vfl.linear.safeguards import LEAST_EXCEPTIONS
 from vfl.nn import messages
-from vfl.nn.connection import connect, read_settings
+from vfl.nn.connection import connect, read_settings, refuse_as_host
 from vfl.nn.rounding import Features, bound_of_sums, round_features
 from vfl.nn.versions import FINGERPRINT_BYTES, Versions
 from vfl.role import encrypted, keys
+from vfl.role.consent import SAFE_CHOICE
 from vfl.role.peer import Peer
+
+_NO_CONSENT = (
+    "The host has not consented to a remote layer, whose outputs show the guest its columns. Train "
+    f"a job with {SAFE_CHOICE}. To consent, the host passes accept_column_leakage=True to "
+    "vfl.nn.serve."
+)
 
 
 def serve(
@@ -31,10 +38,12 @@ def serve(
     backend: str | Mapping[str, Any] = "elgamal",
     tls: Mapping[str, str] | None = None,
     insecure: bool = False,
+    accept_column_leakage: bool = False,
 ) -> None:
     """The host's end. It trains `layer` in place, and returns when the guest closes.
 
-    `features` has the host's rows in the order that the guest's row numbers mean.
+    `features` has the host's rows in the order that the guest's row numbers mean. The layer's
+    outputs show the guest those columns, so it refuses without `accept_column_leakage`.
     """
     if (
         features.ndim != 2
@@ -45,6 +54,9 @@ def serve(
             f"features must be finite, and have the layer's {layer.in_features} columns."
         )
     settings = read_settings(address, backend, tls, insecure)
+    # Only True consents, and no text like "false" from a file of settings.
+    if accept_column_leakage is not True:
+        refuse_as_host(settings, InputError(_NO_CONSENT, public=True))
     with connect("host", settings) as guest:
         key = keys.receive_key(guest, messages.KEY, settings.backend)
         is_guarded, versions = guest.receive(messages.GUARDED), Versions(layer)

@@ -125,6 +125,8 @@ class Prediction(Generic[G, H]):
     # It carries the `Answering.width`, where that depends on the host's rows.
     width: Message[int] | None = None
     column_risk: Risk
+    # Whether the answers show so much of a host's columns that it must consent if it runs alone.
+    shows_columns: bool = False
     # Whether the model holds numbers against thresholds, so that their last bit counts.
     has_thresholds: bool = False
     # Whether answers have summands, for which the guest relays the hosts' keys.

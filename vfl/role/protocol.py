@@ -56,6 +56,8 @@ class Variant:
     # The dotted key and the value that choose it, and why. `vfl init` writes them if it can.
     setting: tuple[str, str]
     benefit: str
+    # The value of that key which chooses the protocol without this variant.
+    otherwise: str
     most_hosts: int = MAX_PARTIES
 
 
@@ -78,6 +80,10 @@ class Protocol:
     # What the roles' `exposure` measures: of the guest's labels, and of a host's columns.
     label_risk: Risk
     column_risk: Risk
+    # Whether training shows so much of the guest's labels, or of a host's columns, that this party
+    # must consent to it if it runs alone.
+    shows_labels: bool = False
+    shows_columns: bool = False
 
     # Raises what these training rows would be refused for. A host knows no objective.
     check: Callable[[Site, Split, Objective | None], None]

@@ -12,6 +12,7 @@ from vfl.errors import InputError
 from vfl.model.checkpoints import Checkpoint, Checkpoints, reading_to_resume_with
 from vfl.model.parts import ModelPart
 from vfl.model.state import State
+from vfl.protocols import protocol_of
 from vfl.role.context import Party
 from vfl.role.rounds import Rounds, Start
 from vfl.run.counts import Counts
@@ -42,7 +43,9 @@ def agree_on_start(
     if party.is_guest:
         own |= {f"params.{key}": value for key, value in party.job.params.private().items()}
     place = _checkpoint_folder(party, task, None if split.fold is None else split.fold.number)
-    checkpoints = Checkpoints(place, party.job.agreed() | own, digest, reading)
+    # Where that key is the guest's consent, it may come late, as when the parties move apart.
+    consent = ["accept_label_leakage"] if protocol_of(party.job).shows_labels else []
+    checkpoints = Checkpoints(place, party.job.agreed() | own, digest, reading, may_change=consent)
     stored = checkpoints.stored(party.log.warn) if task.resume else {}
 
     if party.is_guest:

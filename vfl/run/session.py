@@ -13,13 +13,14 @@ from typing import Any, NoReturn
 from fastahe import InsecureWarning
 from vfl.engine.base import Engine
 from vfl.engine.choice import choose_engine
-from vfl.errors import as_error
+from vfl.errors import Error, as_error
 from vfl.events import Emit, Log
 from vfl.job.schema import Job
 from vfl.protocols import protocol_of
 from vfl.results import Report
 from vfl.role.context import Party
 from vfl.role.peer import Peer
+from vfl.run.consent import require_consent
 from vfl.run.prediction import predict
 from vfl.run.screening import screen
 from vfl.run.serial_algebra import serial_algebra
@@ -68,6 +69,11 @@ class Session:
 
         The work has a thread of its own, so that a failure ends the call even in a long step.
         """
+        try:
+            require_consent(self._job, self._name, self._task)
+        except Error as refusal:
+            self._log.note("It cannot take part, and tries to tell its peers why.")
+            self.network.refuse(addresses, refusal)
         board, results = self.network.board, []
 
         def work() -> None:

@@ -6,7 +6,7 @@ from vfl.data.target import objective_of
 from vfl.errors import InputError
 from vfl.job.schema import Job
 from vfl.model.parts import Model, ModelPart, find_part, read_part
-from vfl.protocols import protocol_named, protocol_of
+from vfl.protocols import protocol_named, protocol_of, title_of
 from vfl.role.context import Party, Site
 from vfl.role.protocol import Protocol
 from vfl.run.messages import EARLIER
@@ -86,10 +86,9 @@ def open_earlier(site: Site, task: Task) -> ModelPart | None:
     now = protocol_of(job)
     # The two tree protocols make the same model, and so do HeteroLR's variants.
     if (then.prediction, then.params) != (now.prediction, now.params):
-        title = then.name + (f" with {then.variant_name}" if then.variant else "")
         raise InputError(
-            f"The model of --from was trained by {title}. Keep its `protocol` and that form of "
-            "it, or train anew.",
+            f"The model of --from was trained by {title_of(then)}. Write that in the job, or "
+            "train anew.",
             public=True,
         )
     if part.target is not None and part.target.objective != job.params.objective:

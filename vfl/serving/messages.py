@@ -11,6 +11,8 @@ T = TypeVar("T")
 _ID_BYTES = 32
 # In a host's greeting, the key of the random id of the run that trained its part.
 MODEL_RUN = "model"
+# In its place, the key by which a host says that it has not consented to score with that model.
+NO_CONSENT = "no consent"
 
 
 class Poll(NamedTuple):

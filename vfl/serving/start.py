@@ -10,6 +10,7 @@ from vfl.events import Log, Show
 from vfl.job.schema import Job
 from vfl.launch.deployed import addresses_of, credentials_of
 from vfl.launch.staging import stage, without_coordinator, without_proxies
+from vfl.run.consent import with_consent
 from vfl.serving.host.service import serve_as_host
 from vfl.serving.tasks import run_until_stopped
 from vfl.storage import scratch_folder
@@ -33,7 +34,7 @@ def serve(
     address, tls, job = None, None, job.with_insecure_clusters(insecure)
     with scratch_folder() as scratch:
         if name is None:
-            job = without_proxies(stage(job, scratch, training=False))
+            job = with_consent(without_proxies(stage(job, scratch, training=False)))
             require_private_clusters(job, job.hosts)
         else:
             job, log = without_coordinator(job), Log(partial(show, name))

@@ -19,6 +19,8 @@ _VERSION_KEY = "protocol version"
 _MOST_LETTERS = 10_000
 # A caller that stays silent must not hold a stream.
 SECONDS_TO_GREET = 10.0
+# A party that will not take part waits no longer than this for a peer to tell so.
+SECONDS_TO_REFUSE = 10.0
 
 
 def with_version(agreed: dict[str, Any]) -> dict[str, Any]:

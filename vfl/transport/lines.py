@@ -11,9 +11,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from vfl.errors import InputError
+from vfl.errors import Error, InputError
 from vfl.events import Log
-from vfl.transport import channels
+from vfl.transport import channels, greeting
 from vfl.transport.channels import Dialler, grpc
 from vfl.transport.frames import MalformedError, Packet
 from vfl.transport.greeting import (
@@ -226,6 +226,16 @@ class LineClient:
                     f"and the certificates. The last try ended with: {self._dialler.last_failure}"
                 )
             await asyncio.sleep(self._dialler.next_pause())
+
+    async def refuse(self, error: Error) -> NoReturn:
+        """In place of `keep_replying`, with a greeting that the other end is to turn away."""
+
+        def reply(_: Packet) -> NoReturn:
+            raise error
+
+        with suppress(Error, asyncio.TimeoutError):
+            await asyncio.wait_for(self.keep_replying(reply), greeting.SECONDS_TO_REFUSE)
+        raise error from None
 
     async def _call(self, reply: Callable[[Packet], Packet]) -> tuple[str, Any]:
         """Returns why it ended, and gRPC's status if there is one."""

@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from vfl.errors import Error, PeerError, public_part
+from vfl.transport import greeting
 from vfl.transport.channels import OPTIONS, Dialler, bind, grpc
 from vfl.transport.frames import MalformedError
 from vfl.transport.greeting import SECONDS_TO_GREET, Admission, LinkGreeting, with_version
@@ -99,6 +100,19 @@ class Network:
         if not isinstance(error, PeerError):
             reason = f"{self._name} stopped: {reason}"
         self._close(reason)
+
+    def refuse(self, addresses: dict[str, str], error: Error) -> NoReturn:
+        """In place of `connect`. It meets the peers that are there only to tell them the error."""
+        impatience = threading.Timer(greeting.SECONDS_TO_REFUSE, self.board.fail, [error])
+        impatience.daemon = True
+        impatience.start()
+        try:
+            with suppress(Error):
+                self.connect(addresses)
+        finally:
+            impatience.cancel()
+            self.abort(error)
+        raise error
 
     def _linger(self, done: Callable[[Link], bool], seconds: float) -> None:
         links = self.links.values()

@@ -34,6 +34,8 @@ def tree_protocol(name: str, schedule: Schedule, partitions: Partitions) -> Prot
         prediction=partitions.prediction,
         label_risk=partitions.label_risk,
         column_risk=partitions.column_risk,
+        shows_labels=partitions.shows_labels,
+        shows_columns=True,
         check=_check,
         guest_only=partial(train_guest_only, partitions),
         importance="gain",

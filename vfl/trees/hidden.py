@@ -108,6 +108,7 @@ class Hidden(Partitions):
         lambda job: isinstance(job.params, TreeParams) and job.params.partitions == "hidden",
         setting=("params.partitions", "hidden"),
         benefit="with shown ones, hosts can infer the labels",
+        otherwise="shown",
     )
     messages = tuple(_WHEN_HIDDEN.get(each, each) for each in sent.ALL if each is not ROWS)
     prediction = Prediction(
@@ -120,9 +121,11 @@ class Hidden(Partitions):
         players=PLAYERS,
         width=WIDTH,
         column_risk=COLUMNS_HIDDEN,
+        shows_columns=True,
         has_thresholds=True,
     )
     label_risk, column_risk = LABELS_HIDDEN, COLUMNS_HIDDEN
+    shows_labels = False
     min_node_rows = _MIN_NODE_ROWS
     hides_goss = True
 

@@ -66,7 +66,7 @@ class TreeParams(BoostingParams):
 
     goss: Annotated[Goss | None, BeforeValidator(true_for_defaults)] = None
     guest_only_trees: Annotated[int, Field(ge=0)] = 1
-    partitions: Literal["shown", "hidden"] = "shown"
+    partitions: Literal["shown", "hidden"] = "hidden"
 
     @model_validator(mode="after")
     def _one_sampler(self) -> "TreeParams":

@@ -59,6 +59,7 @@ class Partitions(ABC):
     prediction: ClassVar[Prediction[Any, Any]]
     label_risk: ClassVar[Risk]
     column_risk: ClassVar[Risk]
+    shows_labels: ClassVar[bool]
     # With one digit, a smaller node is the guest's alone.
     min_node_rows: ClassVar[int]
     # Whether the rows that `goss` leaves out travel too, as zeros.

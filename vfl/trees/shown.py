@@ -51,9 +51,11 @@ class Shown(Partitions):
         players=PLAYERS,
         width=WIDTH,
         column_risk=COLUMNS_SHOWN,
+        shows_columns=True,
         has_thresholds=True,
     )
     label_risk, column_risk = LABELS_SHOWN, COLUMNS_SHOWN
+    shows_labels = True
     min_node_rows = 0
     hides_goss = False
 

@@ -79,3 +79,10 @@ def test_the_job_takes_the_safer_variant_where_it_can(tmp_path, files, protocol,
     shop = shutil.copy(files[1], tmp_path / "shop.csv")
     init([*files, shop][: 1 + hosts], protocol=protocol, out=tmp_path / "job.yaml")
     assert protocol_of(load_job(tmp_path / "job.yaml")).variant_name == variant
+
+
+def test_a_hosts_job_offers_the_key_that_consents_and_does_not_set_it(tmp_path, files):
+    init([files[1]], protocol="secureboost", out=(out := tmp_path / "job.yaml"), role="host")
+    assert not load_job(out).parties[files[1].stem].accept_column_leakage
+    out.write_text(out.read_text().replace("# accept_column", "accept_column"))
+    assert load_job(out).parties[files[1].stem].accept_column_leakage

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.jobs import rounds
+from tests.jobs import partitions, rounds
 from tests.running import run
 from tests.tables import read, save, save_sheet
 from vfl.data.columns import read_column
@@ -33,7 +33,7 @@ def job(tmp_path, protocol, train, score, signal, **keys):
     bank = {"role": "guest", "data": labels, "predict": labels, "label": "y"}
     host = {"role": "host", "data": train, "predict": score, **keys}
     params = rounds(protocol, 3) | ({"guest_only_trees": 0} if "boost" in protocol else {})
-    parties = {"bank": bank, "host": host}
+    parties, params = {"bank": bank, "host": host}, params | partitions(protocol)
     return {"protocol": protocol, "backend": "plain", "parties": parties, "params": params}
 
 

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.jobs import PAIR, customers, features, holdout, split_job, write_job
+from tests.jobs import PAIR, consenting, customers, features, holdout, split_job, write_job
 from tests.running import command, finish, free_port, run, start
 from vfl import InputError, RunError
 from vfl.data import shards
@@ -92,7 +92,7 @@ def test_in_a_deployment_each_report_has_its_own_risk_and_all_that_everyone_lear
     job = job_of(PAIR, batch_size=80)
     expected = run(job, tmp_path / "together").scores_file.read_bytes()
     job["parties"]["bank"]["address"] = f"127.0.0.1:{free_port()}"
-    path = write_job(job, tmp_path)
+    path = write_job(consenting(job), tmp_path)
     parties = {
         name: start("party", path, "--name", name, "--out", tmp_path / name)
         for name in job["parties"]
@@ -127,7 +127,7 @@ def test_in_a_deployment_each_report_has_its_own_risk_and_all_that_everyone_lear
 def test_a_party_that_lacks_a_key_stops_everyone_and_names_it(tmp_path, protocol, setting, key):
     job = split_job(customers(), protocol)
     job["parties"]["bank"]["address"] = f"127.0.0.1:{free_port()}"
-    path = write_job(job, tmp_path)
+    path = write_job(consenting(job), tmp_path)
     notary = f"parties.notary={{role: coordinator, address: '127.0.0.1:{free_port()}'}}"
     other = notary if protocol == "hetero_lr" else "seed=0"
     host = start("party", path, "--name", "host1", "--set", other, "--out", tmp_path / "out")

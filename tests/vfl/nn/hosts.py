@@ -12,7 +12,9 @@ def remote(layer, features, optimizer=None, **options):
 
     address = f"127.0.0.1:{free_port()}"
     with ThreadPoolExecutor() as pool:
-        serving = pool.submit(serve, layer, features, optimizer, address)
+        serving = pool.submit(
+            serve, layer, features, optimizer, address, accept_column_leakage=True
+        )
         with RemoteLinear(address, **options) as module:
             yield module
         serving.result()

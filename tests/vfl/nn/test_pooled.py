@@ -266,7 +266,7 @@ def test_a_column_that_its_outliers_would_wipe_out_is_refused(torch, rows, size,
     x[:rows] = size
     address = f"127.0.0.1:{free_port()}"
     with ThreadPoolExecutor() as pool:
-        serving = pool.submit(serve, layer, x, None, address)
+        serving = pool.submit(serve, layer, x, None, address, accept_column_leakage=True)
         with pytest.raises(RunError), RemoteLinear(address) as module:
             module(range(60)).sum().backward()
         with pytest.raises(InputError, match=words):

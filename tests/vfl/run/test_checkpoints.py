@@ -143,12 +143,12 @@ def test_keys_that_were_added_or_dropped_are_changes_too(tmp_path):
 
 @pytest.mark.parametrize(
     ("protocol", "params", "key", "other"),
-    [("secureboost", TreeParams, "partitions", "hidden"), ("vflwc", LinearParams, "l1", 1.0)],
+    [("secureboost", TreeParams, "partitions", "shown"), ("vflwc", LinearParams, "l1", 1.0)],
 )
 def test_a_new_default_never_resumes_a_run_in_another_mode(
     tmp_path, monkeypatch, protocol, params, key, other
 ):
-    job = split_job(customers(100), protocol, backend="plain", params=rounds(protocol, 2))
+    job = split_job(customers(100), protocol, backend="plain") | {"params": rounds(protocol, 2)}
     run(job, tmp_path)
     with np.load(io.BytesIO((tmp_path / "host1/checkpoints/2.npz").read_bytes()[:-32])) as archive:
         agreed = json.loads(archive["header"].tobytes())["agreed"]

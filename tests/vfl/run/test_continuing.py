@@ -110,7 +110,7 @@ def changed(**columns):
         (with_keys(changed(), host1={"monotone": {"x3": 1}}), "they would not hold"),
         (job_of("vf2boost", 3, params={"objective": "regression"}), "has the objective binary"),
         (job_of("vf2boost", 3, params={"max_depth": 1}), "deeper trees"),
-        (job_of(HIDDEN[1], 3), "was trained by vf2boost"),
+        (job_of(HIDDEN[1], 3), "was trained by vf2boost with `params.partitions: shown`"),
         (job_of("vflwc", 3), "was trained by vf2boost"),
     ],
     ids=range(11),

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests.jobs import customers, split_job, with_keys
+from tests.jobs import customers, partitions, split_job, with_keys
 from tests.running import page_of, run
 from vfl import InputError, RunError
 from vfl.data.periods import lasting_parts
@@ -36,7 +36,7 @@ def returning(new):
         "protocol": "secureboost",
         "backend": "plain",
         "parties": parties,
-        "params": DEEP,
+        "params": DEEP | partitions("secureboost"),
     }
 
 
@@ -103,7 +103,8 @@ def panel(**keys):
 
 
 def test_the_months_of_a_customer_stay_on_one_side(folder):
-    job = panel(cv=2) | {"params": {"n_estimators": 1, "guest_only_trees": 0}}
+    params = {"n_estimators": 1, "guest_only_trees": 0, "partitions": "shown"}
+    job = panel(cv=2) | {"params": params}
     theirs = job["parties"]["host1"]["data"].assign(x2=job["parties"]["bank"]["data"].y)
     done = run(with_keys(job, host1={"data": theirs}), folder())
     assert done.scores.id.str[:7].value_counts().tolist() == [6] * 30

@@ -103,6 +103,7 @@ def test_adult_from_its_own_text(tmp_path, data_dir):
     }
     parties["bank"] |= {"label": 9, "positive_label": ">50K"}
     job = {"protocol": "secureboost", "backend": "plain", "parties": parties}
+    job["params"] = {"partitions": "shown"}
     with pytest.raises(InputError, match=r"row 1.*'<=50K\.' is not one of '<=50K', '>50K'"):
         run(job, tmp_path / "refused")
     test_file = parties["bank"]["validation"]

@@ -101,7 +101,7 @@ def test_a_bare_number_is_no_scale(tmp_path):
 def test_another_objective_has_no_points(folder):
     train, validation = holdout(customers())
     job = split_job(train, "secureboost", 1, validation)
-    numeric = job | {"params": {"objective": "regression", "n_estimators": 1}}
+    numeric = job | {"params": job["params"] | {"objective": "regression", "n_estimators": 1}}
     with pytest.raises(InputError, match=r"regression has no odds.*Remove `scorecard`"):
         run(numeric | {"scorecard": True}, folder())
     with pytest.raises(InputError, match=r"regression, has no odds.*Remove `scorecard`"):

@@ -9,11 +9,22 @@ import pandas as pd
 import pytest
 
 from tests import attacks
-from tests.jobs import HIDDEN, adult_frame, customers, features, holdout, public_frame, split_job
+from tests.jobs import (
+    HIDDEN,
+    TREES,
+    adult_frame,
+    customers,
+    features,
+    holdout,
+    public_frame,
+    split_job,
+)
 from tests.marks import long, slow
-from tests.running import run
+from tests.running import ROOT, run
 from vfl import InputError, RunError
-from vfl.estimators import VerticalBoostingClassifier
+from vfl.estimators import VerticalBoostingClassifier, VerticalBoostingRegressor
+from vfl.protocols import protocol_of
+from vfl.run.loading import load_job
 from vfl.transport.frames import Type
 from vfl.trees import prediction
 from vfl_datasets import named
@@ -255,9 +266,18 @@ def test_a_resumed_run_has_the_same_model_and_the_same_exposure(folder, protocol
     assert resumed.report["exposure"] == unbroken.report["exposure"]
 
 
+def test_partitions_are_hidden_by_default_and_shown_in_the_papers_configs():
+    for protocol in TREES:
+        job = load_job({"protocol": protocol, "dataset": "synthetic"})
+        assert protocol_of(job).variant_name == "hidden partitions"
+        papers = (ROOT / "configs").glob(f"{protocol}_*.yaml")
+        assert [load_job(path).params.partitions for path in papers] == ["shown"] * 3
+    assert VerticalBoostingRegressor().partitions == "hidden"
+
+
 def test_an_estimator_hides_partitions():
     frame = customers(400)
-    model = VerticalBoostingClassifier(n_estimators=4, partitions="hidden")
+    model = VerticalBoostingClassifier(n_estimators=4)
     assert model.fit(features(frame), frame.y).score(features(frame), frame.y) > 0.75
     assert model.report_["variant"] == "hidden partitions"
 

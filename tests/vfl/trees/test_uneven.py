@@ -198,7 +198,7 @@ def test_the_digits_do_not_tell_whether_a_sample_has_the_heavy_row(tmp_path):
 def test_what_no_digits_can_hold_is_refused(tmp_path):
     job = split_job(with_outlier(200, 1e19), "secureboost", backend="plain", validation_fraction=0)
     with pytest.raises(InputError, match=r"48 bits cannot hold.*mend or remove"):
-        run(job | {"params": {"objective": "regression"}}, tmp_path)
+        run(job | {"params": job["params"] | {"objective": "regression"}}, tmp_path)
 
 
 def test_scale_pos_weight_gives_xgboosts_trees_and_the_true_rate(tmp_path):

@@ -14,7 +14,8 @@ from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
 from vfl.role.alignment import NO_MATCH_CAUSES
 from vfl.role.answers import Answers, Prediction
-from vfl.run.trained import of_different_runs
+from vfl.run.consent import refusal_to_score
+from vfl.run.trained import of_different_runs, protocol_of_part
 from vfl.run.unmatched import fallback_of
 from vfl.serving import messages
 from vfl.serving.guest.partner import AbsentError, Cause, Partner
@@ -42,6 +43,7 @@ class Partners:
         self, job: Job, part: ModelPart, prediction: Prediction[Any, Any], folder: Path, log: Log
     ) -> None:
         self._job, self._run, self._log = job, part.run, log
+        self._protocol = protocol_of_part(part)
         self._blinds: list[Blind] = []
         # The ids since the last that matched.
         self._misses = 0
@@ -51,6 +53,8 @@ class Partners:
         )
 
     def objection_to(self, greeting: Greeting) -> str | None:
+        if greeting.agreed.get(messages.NO_CONSENT):
+            return str(refusal_to_score(self._job, greeting.name, self._protocol)).removesuffix(".")
         if greeting.agreed.get(messages.MODEL_RUN) == self._run:
             return None
         return str(of_different_runs(self._job.guest, greeting.name)).removesuffix(".")

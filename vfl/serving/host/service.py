@@ -9,6 +9,7 @@ from fastahe import curve
 from vfl.events import Log
 from vfl.job.schema import Job
 from vfl.launch.child import Order, Parent
+from vfl.run.consent import refusal_to_score, refuses_to_score
 from vfl.run.loading import load_job
 from vfl.run.trained import open_part
 from vfl.serving import messages
@@ -91,6 +92,11 @@ async def serve_as_host(
 ) -> None:
     """`address` is the guest's."""
     part, protocol = open_part(job, name, model)
+    endpoint = endpoint_of(job, name)
+    if refuses_to_score(job, name, protocol):
+        log.note(f"It cannot take part, and tries to tell {job.guest} why.")
+        client = LineClient(endpoint, tls, log, job.guest, address, {messages.NO_CONSENT: True})
+        await client.refuse(refusal_to_score(job, name, protocol))
     budget = job.parties[name].max_lookups
     is_masked = protocol.prediction.is_masked and len(job.hosts) > 1
     with claim_folder(name, model, out) as folder:
@@ -99,7 +105,7 @@ async def serve_as_host(
         limit = "and `max_lookups` sets no limit" if budget is None else f"of at most {budget:,}"
         log.note(f"It has answered {tally.today:,} lookups today, {limit}.")
         agreed = {messages.MODEL_RUN: part.run}
-        client = LineClient(endpoint_of(job, name), tls, log, job.guest, address, agreed)
+        client = LineClient(endpoint, tls, log, job.guest, address, agreed)
         replying = client.keep_replying(Replies(store, tally, budget, log))
         await until_one_ends(replying, store.keep_up(), tally.keep_synced(log))
 
