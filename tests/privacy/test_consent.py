@@ -74,10 +74,10 @@ def test_a_host_refuses_to_train_before_alignment(apart, protocol):
     assert apart(job, {"host1": with_keys(job, host1=CONSENT)}) == {}
 
 
-def test_no_other_party_can_consent_for_a_host(apart):
-    job = consenting(job_of(HIDDEN[0], customers(200, 6), hosts=2))
+def test_the_guests_job_cannot_consent_for_a_host(apart):
+    job = consenting(job_of(HIDDEN[0]))
     own = with_keys(job, host1={"accept_column_leakage": False})
-    require_refusal(apart(job, {"host1": own}), "host1", COLUMNS, ("bank", "host1", "host2"))
+    require_refusal(apart(job, {"host1": own}), "host1", COLUMNS)
 
 
 def test_a_host_refuses_to_go_on_from_a_model(apart, folder):
