@@ -101,6 +101,11 @@ def test_a_host_refuses_to_score_with_trees_whatever_the_jobs_protocol(apart, fo
     assert apart(job, {"host1": with_keys(job, host1=CONSENT)}, model=model) == {}
 
 
+def test_the_protocol_that_the_refusals_name_needs_no_consent(apart, folder):
+    job = job_of("stackboost")
+    assert apart(job) == apart(job, model=run(job, folder()).out) == {}
+
+
 def test_screening_and_a_linear_models_scores_need_no_consent(apart, folder):
     model, job = run(job_of("vflwc"), folder()).out, job_of("secureboost")
     assert apart(job, model=model) == apart(job, screen=True) == {}

@@ -121,7 +121,9 @@ def test_coefficients_are_in_the_units_of_x(ours, theirs, target):
 def test_boosting_stops_early_and_tells_its_margins_and_importances():
     frame = customers(500)
     x = features(frame).assign(x1=0)
-    model = VerticalBoostingClassifier(backend="plain", n_estimators=200, early_stopping_rounds=2)
+    model = VerticalBoostingClassifier(
+        backend="plain", n_estimators=200, early_stopping_rounds=2, partitions="shown"
+    )
     model.fit(x, frame.y)
     assert model.n_iter_ == model.report_["rounds_kept"] + 2 < 50
     odds = np.exp(model.decision_function(x))
