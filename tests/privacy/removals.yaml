@@ -549,6 +549,171 @@ no row's value as an edge of a profile:
   new: float(distinct[at])
   test: tests/vfl/drift/test_changes.py::test_no_edge_is_a_rows_value_and_float32_moves_no_row
 
+# StackBoost
+
+secret order of a node's candidates:
+  file: vfl/stack/offers.py
+  old: new[secret_order(len(new))]
+  new: new
+  test: tests/privacy/test_stack.py::test_candidates_come_in_no_order_of_their_thresholds
+an order of a node's candidates that does not follow from the seed:
+  file: vfl/stack/offers.py
+  old: secret_order(len(new))
+  new: np.random.default_rng(0).permutation(len(new))
+  test: tests/privacy/test_stack.py::test_each_stage_and_each_run_has_a_new_order
+secret order of a root's groups:
+  file: vfl/stack/growing.py
+  old: columns[secret_order(len(columns))]
+  new: columns
+  test: tests/privacy/test_stack.py::test_groups_come_in_no_order_of_their_columns
+the best groups as a set:
+  file: vfl/stack/judging.py
+  old: np.flatnonzero(best >= least)
+  new: np.argsort(-best)[:COLUMNS_BELOW]
+  test: tests/privacy/test_stack.py::test_the_guest_names_the_best_groups_as_a_set_and_nothing_else_of_the_gains
+  refused: choice
+re-randomising of sums with noise:
+  file: vfl/stack/offers.py
+  old: encrypted.export_sums(
+  new: '(lambda s, bound, **_: (c := s.compact(bound))._fresh.append(__import__("os").getpid()) or c.to_bytes(bound))('
+  test: tests/privacy/test_stack.py::test_a_sum_that_recurs_is_a_new_ciphertext
+noise on sums of gradients:
+  file: vfl/stack/offers.py
+  old: noise(SUM_NOISE,
+  new: noise(0,
+  test: tests/privacy/test_stack.py::test_sums_and_counts_have_noise
+noise on counts:
+  file: vfl/stack/offers.py
+  old: noise(COUNT_NOISE,
+  new: noise(0,
+  test: tests/privacy/test_stack.py::test_sums_and_counts_have_noise
+noise on sums of a host's score:
+  file: vfl/stack/offers.py
+  old: noise(self._score_noise,
+  new: noise(0,
+  test: tests/privacy/test_stack.py::test_sums_of_the_score_have_new_noise_in_each_tree
+new noise on sums of a host's score in each tree:
+  file: vfl/stack/offers.py
+  old: TAG], self._tree)
+  new: TAG])
+  test: tests/privacy/test_stack.py::test_sums_of_the_score_have_new_noise_in_each_tree
+noise on the counts of leaves:
+  file: vfl/stack/offers.py
+  old: = self._counts(plain),
+  new: = plain[:, COUNT],
+  test: tests/privacy/test_stack.py::test_a_leaf_has_the_noise_that_its_rows_had_as_a_candidate
+the same noise on the sums of the same rows:
+  file: vfl/stack/offers.py
+  old: tags[:, None]
+  new: np.arange(len(tags))[:, None]
+  test: tests/privacy/test_stack.py::test_the_same_rows_get_the_same_noise_from_any_column
+the same noise on the counts of the same rows:
+  file: vfl/stack/offers.py
+  old: COUNT_NOISE, plain[:, TAG]
+  new: COUNT_NOISE, np.arange(len(plain))
+  test: tests/privacy/test_stack.py::test_the_same_rows_get_the_same_noise_from_any_column
+the same noise on counts in every job:
+  file: vfl/stack/offers.py
+  old: draws.under("counts")
+  new: draws.under("counts", salt)
+  test: tests/privacy/test_stack.py::test_other_gradients_get_other_noise_and_the_counts_keep_theirs
+noise of its own for each probe:
+  file: vfl/stack/offers.py
+  old: None], lanes)
+  new: None], 0 * lanes)
+  test: tests/privacy/test_stack.py::test_each_probe_has_its_own_noise
+the salt in a host's noise:
+  file: vfl/stack/offers.py
+  old: .under(salt)
+  new: ''
+  test: tests/privacy/test_stack.py::test_other_gradients_get_other_noise_and_the_counts_keep_theirs
+the gradients in the salt:
+  file: vfl/stack/steering.py
+  old: values.astype(np.int8).tobytes()
+  new: '0'
+  test: tests/privacy/test_stack.py::test_other_gradients_get_other_noise_and_the_counts_keep_theirs
+32 customers on each side:
+  file: vfl/stack/offers.py
+  old: smaller >= LEAST_CUSTOMERS
+  new: smaller >= 31
+  test: tests/privacy/test_stack.py::test_no_candidate_has_under_32_customers_on_a_side[1]
+customers on each side, and not rows:
+  file: vfl/stack/offers.py
+  old: customers.first_rows()
+  new: np.ones(rows, np.int64)
+  test: tests/privacy/test_stack.py::test_no_candidate_has_under_32_customers_on_a_side[5]
+32 customers left out of a sample:
+  file: vfl/stack/samples.py
+  old: self.count - LEAST_CUSTOMERS
+  new: self.count
+  test: tests/privacy/test_stack.py::test_a_sample_leaves_out_at_least_32_customers
+the guest's noise on leaves:
+  file: vfl/stack/judging.py
+  old: self._blurred(leaves)
+  new: leaves.residuals
+  test: tests/privacy/test_stack.py::test_leaves_have_noise_as_large_as_a_customers_gradients[1]
+noise on leaves that covers all of a customer's rows:
+  file: vfl/stack/gradients.py
+  old: usual_largest(by_customer)
+  new: '0'
+  test: tests/privacy/test_stack.py::test_leaves_have_noise_as_large_as_a_customers_gradients[5]
+the same noise on a leaf that recurs:
+  file: vfl/stack/judging.py
+  old: sums.counts, sums.gradients)
+  new: sums.counts, sums.residuals)
+  test: tests/privacy/test_stack.py::test_a_leaf_that_recurs_gets_the_same_noise
+the guest's noise on monotone bounds:
+  file: vfl/stack/judging.py
+  old: self._blurred(sides)
+  new: sides.residuals
+  test: tests/privacy/test_stack.py::test_a_monotone_bound_comes_from_sums_with_noise
+rounding of the curvature:
+  file: vfl/stack/guest.py
+  old: rough_curvature(h
+  new: np.mean(h
+  test: tests/privacy/test_stack_attacks.py::test_a_leaf_that_recurs_does_not_count_the_positives
+random rounding of gradients:
+  file: vfl/stack/gradients.py
+  old: draws.uniform(len(g))
+  new: '0.5'
+  test: tests/privacy/test_stack.py::test_gradients_are_rounded_at_random
+clipping of outlying gradients:
+  file: vfl/stack/gradients.py
+  old: np.clip(g, -limit, limit)
+  new: g.copy()
+  test: tests/privacy/test_stack.py::test_an_outlier_does_not_stand_out_of_the_gradients
+padding of the probes:
+  file: vfl/stack/steering.py
+  old: self._key, pairs,
+  new: 'self._key, pairs[:, : (len(tried) + 1) // 2],'
+  test: tests/privacy/test_stack.py::test_the_probes_do_not_count_the_guests_columns
+  refused: probes
+a host's data in the key of its noise:
+  file: vfl/stack/draws.py
+  old: domain + b"".join(hashes)
+  new: domain
+  test: tests/privacy/test_stack.py::test_the_hosts_noise_follows_from_its_data_and_not_from_the_seed
+the guest's columns in the key of its noise:
+  file: vfl/stack/draws.py
+  old: hashes += map(
+  new: hashes = map(
+  test: tests/privacy/test_stack.py::test_the_guests_rounding_follows_from_its_data_and_not_from_the_seed[columns]
+the guest's labels in the key of its noise:
+  file: vfl/stack/draws.py
+  old: own = rows.labels,
+  new: own = 0 * rows.labels,
+  test: tests/privacy/test_stack.py::test_the_guests_rounding_follows_from_its_data_and_not_from_the_seed[labels]
+a salt that is no key:
+  file: vfl/stack/draws.py
+  old: .under("token")
+  new: ''
+  test: tests/privacy/test_stack.py::test_no_key_of_the_noise_is_sent_stored_or_reported
+the stricter first root:
+  file: vfl/stack/steering.py
+  old: is_first and not
+  new: False and not
+  test: tests/privacy/test_stack_exposure.py::test_a_host_of_noise_gets_no_tree
+
 # Kept nonces
 
 the next nonces for the next rows:
