@@ -128,7 +128,7 @@ class Growing:
                 break
             self._receive_values(leaves)
             trees.append(root.as_tree())
-            forget_if_many(self._known)
+            forget_if_many(self._known, len(trees), self._params.max_depth)
         return trees
 
     def _left_sums(self, candidates: Candidates, of: list[Held[Pairs]], node: _Node) -> Pairs:

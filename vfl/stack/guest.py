@@ -129,7 +129,7 @@ class _Turns:
         judge = Judge(self._params, rounded, curvature, self._outputs, of_leaves)
         if not (trees := steering.steer_trees(judge)):
             return
-        grid = host.receive(messages.GRID)
+        grid = steering.receive_grid()
         [levels] = _receive_levels(host, len(self._split), 1)
         term = Term(
             party=host.name,

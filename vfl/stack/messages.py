@@ -9,7 +9,7 @@ from vfl.data import shards
 from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json, Numbers, PackedBits
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
-from vfl.stack.terms import LARGEST_LEAF, LEVELS
+from vfl.stack.terms import LEVELS
 
 # In a message, and so in a task that exports or decrypts them.
 _SUMS_AT_ONCE = 1024
@@ -40,7 +40,7 @@ class Choice(NamedTuple):
 class Grid(NamedTuple):
     """A score is `step` times its level less the `centre`."""
 
-    step: Annotated[float, Field(gt=0, le=LARGEST_LEAF * 1e6)]
+    step: Annotated[float, Field(ge=1)]
     centre: Annotated[int, Field(ge=0, lt=LEVELS)]
 
 

@@ -13,8 +13,11 @@ def paths_below(path: Path, tied: list[int]) -> tuple[Path, Path]:
     return (*path, (tuple(tied), True)), (*path, (tuple(tied), False))
 
 
-def forget_if_many(nodes: dict[Path, T]) -> None:
-    """Between two trees. The root stays."""
-    if len(nodes) > _MOST_NODES:
+def forget_if_many(nodes: dict[Path, T], trees: int, max_depth: int) -> None:
+    """After so many trees. The root stays.
+
+    A host also keeps nodes that it has not offered, so the sides could not agree by their number.
+    """
+    if trees % max(1, _MOST_NODES >> max_depth) == 0:
         for path in [each for each in nodes if each != ROOT]:
             del nodes[path]

@@ -27,7 +27,8 @@ from vfl.trees.shown import Shown
 
 # The line search looks for a factor up to this.
 _LARGEST_FACTOR = 2.0
-_MOST_STEPS, _LAST_STEP = 12, 0.01
+# It ends where the slope is down to this share of the first.
+_MOST_STEPS, _LAST_SLOPE = 40, 0.002
 
 
 @dataclass
@@ -91,21 +92,25 @@ class Stack:
         return g[:, output] * booster.weights, h[:, output] * booster.weights
 
     def _line_search(self, output: int, step: Floats) -> tuple[float, float]:
-        """The best factor and its gain. It takes Newton's steps, within a bracket that narrows."""
+        """The best factor and its gain. It takes Newton's steps, within a bracket that narrows.
+
+        Where they do not shrink, as on the far side of an exponential, it halves the bracket.
+        """
         g, _ = self.gradients(output)
         if (slope := float(np.sum(g * step))) >= 0:
             return 0.0, 0.0
-        low, high, factor = 0.0, _LARGEST_FACTOR, 1.0
+        low, high, factor, last_move = 0.0, _LARGEST_FACTOR, 1.0, np.inf
         for _ in range(_MOST_STEPS):
             g, h = self.gradients(output, factor * step)
-            rise, last = float(np.sum(g * step)), factor
+            rise = float(np.sum(g * step))
             low, high = (factor, high) if rise < 0 else (low, factor)
-            factor = min(factor - rise / max(float(np.sum(h * step**2)), 1e-300), _LARGEST_FACTOR)
-            if not low <= factor <= high:
-                factor = (low + high) / 2
-            if abs(factor - last) < _LAST_STEP:
-                break
-        return factor, -factor * slope
+            if abs(rise) <= _LAST_SLOPE * -slope or low == high:
+                return factor, -factor * slope
+            new = min(factor - rise / max(float(np.sum(h * step**2)), 1e-300), _LARGEST_FACTOR)
+            if not low < new <= high or factor - new > last_move / 2:
+                new = (low + high) / 2
+            factor, last_move = new, abs(new - factor)
+        return low, -low * slope
 
     def values_of(self, multiplier: Multiplier | None) -> Floats:
         """For the training rows, and then the validation rows."""

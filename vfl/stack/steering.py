@@ -15,10 +15,10 @@ from vfl.stack import messages
 from vfl.stack.draws import MOST_DEVIATIONS, Draws
 from vfl.stack.gradients import Rounded
 from vfl.stack.judging import Judge, Offer, Sums, best_gain, best_groups, best_of
-from vfl.stack.messages import Choice, Size
+from vfl.stack.messages import Choice, Grid, Size
 from vfl.stack.params import StackParams
 from vfl.stack.recurring import ROOT, Path, forget_if_many, paths_below
-from vfl.stack.terms import COUNT_NOISE, LARGEST, PROBES, largest_sum
+from vfl.stack.terms import COUNT_NOISE, FINE, LARGEST, PROBES, largest_sum
 from vfl.trees.splits import Bounds
 
 
@@ -30,6 +30,8 @@ class Steering:
         self.host, self._key, self.size, self._rows = host, key, size, rows
         # The sums of the gradients that the host has sent for each node, in this turn.
         self._known: dict[Path, Integers] = {}
+        # No score of this turn is larger in size, in fine steps.
+        self._reach = 0
 
     def _receive_sums(self, count: int, *lanes: int) -> Integers:
         if not count:
@@ -41,15 +43,20 @@ class Steering:
         self.host.require(np.abs(sums).max() <= largest_sum(self._rows), messages.SUMS)
         return sums
 
-    def _are_counts(self, counts: NDArray[Any]) -> bool:
-        return bool(np.all((counts > 0) & (counts <= self._rows + MOST_DEVIATIONS * COUNT_NOISE)))
+    def _are_possible(self, table: NDArray[Any]) -> bool:
+        """The counts and the sums of scores, of candidates or of leaves."""
+        counts, rows = table["count"], self._rows + MOST_DEVIATIONS * COUNT_NOISE
+        scores = np.abs(table["score"].astype(np.float64))
+        return bool(
+            np.all((counts > 0) & (counts <= rows) & (scores <= rows * self._reach / FINE + 1))
+        )
 
     def _receive_candidates(self) -> NDArray[Any]:
         table = self.host.receive(messages.CANDIDATES)
         directions = (-1, 0, 1) if self.size.is_monotone else (0,)
         self.host.require(
             len(table) <= self.size.candidates + 1
-            and self._are_counts(table["count"])
+            and self._are_possible(table)
             and np.isin(table["direction"], directions).all()
             and np.all(table["competes"] <= 1),
             messages.CANDIDATES,
@@ -75,7 +82,7 @@ class Steering:
         return np.array([best_gain(Sums(counts, own, 0 * own), g) for own, g in pairs_of])
 
     def send_gradients(self, g: Rounded, draws: Draws) -> None:
-        self._known = {}
+        self._known, self._reach = {}, 0
         self._send_salt(g.values, draws)
         encrypted.send_encrypted([self.host], messages.GRADIENTS, self._key, g.values, LARGEST)
 
@@ -85,9 +92,17 @@ class Steering:
             bounds = self._pick_splits(judge, is_first=number == 0)
             if len(bounds) == 1:
                 return number
-            self.host.send(messages.VALUES, judge.end_tree(self._receive_leaves(bounds), bounds))
-            forget_if_many(self._known)
+            values = judge.end_tree(self._receive_leaves(bounds), bounds)
+            self.host.send(messages.VALUES, values)
+            self._reach += int(np.abs(values).max())
+            forget_if_many(self._known, number + 1, self._params.max_depth)
         return self._params.trees_of_a_stage
+
+    def receive_grid(self) -> Grid:
+        """Its 64 levels need not span eight times the largest score."""
+        grid = self.host.receive(messages.GRID)
+        self.host.require(grid.step <= 1 + self._reach / 8, messages.GRID)
+        return grid
 
     def _pick_splits(self, judge: Judge, is_first: bool) -> list[Bounds]:
         """Returns the bounds of the leaves. The host takes the nodes in the same order."""
@@ -121,9 +136,7 @@ class Steering:
         table = self.host.receive(messages.LEAVES, len(bounds))
         counts, slack = table["count"], len(bounds) * MOST_DEVIATIONS * COUNT_NOISE
         self.host.require(
-            self._are_counts(counts)
-            and abs(counts.sum() - self._rows) <= slack
-            and np.all(np.abs(table["score"].astype(np.float64)) < 2.0**52),
+            self._are_possible(table) and abs(counts.sum() - self._rows) <= slack,
             messages.LEAVES,
         )
         return Sums(counts, self._receive_sums(len(bounds)), table["score"])
