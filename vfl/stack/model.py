@@ -3,8 +3,10 @@
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
+from vfl.arrays import Floats
 from vfl.data.rows import is_category
 from vfl.data.target import objective_of
 from vfl.model.parts import Model, ModelPart, Stored
@@ -77,6 +79,10 @@ class Term(Stored):
     # Twice what it took off the loss, as for a split.
     gain: float
 
+    def scores_at(self, levels: NDArray[np.uint8]) -> Floats:
+        """Without the multiplier."""
+        return self.weight * (levels - float(self.centre))
+
 
 class StackedTrees(GuestTrees):
     """A `HostSplit` is the guest's own cut through one of that host's scores.
@@ -118,6 +124,8 @@ class StackedTrees(GuestTrees):
         cuts = {host: np.array([each.split for each in self.host_splits(host)]) for host in hosts}
         return (
             len(self.base_margins) == objective_of(part.target).outputs
+            and len(self.trees) % len(self.base_margins) == 0
+            and self.first_rounds <= self.rounds
             and all(reads_own_column(split.rule, part) for split in own)
             and len(own) + sum(map(len, cuts.values())) == self.count_splits()
             and all(np.all(cuts[host] < LEVELS * len(self.terms_of(host))) for host in hosts)

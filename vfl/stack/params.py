@@ -8,6 +8,8 @@ from vfl.trees.params import BoostingParams, TreeParams
 
 
 class StackParams(BoostingParams):
+    round_name = "stage"
+
     stages: Annotated[int, Field(ge=1, le=4)] | None = None
 
     @model_validator(mode="before")
@@ -23,7 +25,6 @@ class StackParams(BoostingParams):
 
     @property
     def rounds(self) -> int:
-        """A round is a stage."""
         return self.stages or (2 if self.finds_interactions else 1)
 
     @property
