@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-# One of: phase; round and rounds; note; warning. A local party also tells its launcher its address.
+# One of: phase; round, rounds and their unit; note; warning. A local party also tells its launcher
+# its address.
 Event: TypeAlias = dict[str, Any]
 Emit: TypeAlias = Callable[[Event], None]
 # Takes a party's name and one of its events.

@@ -384,6 +384,8 @@ class Report(Findings):
     backend: str
     kernel: str
     iterations: int
+    # What one of those is.
+    iteration: str = "round"
     guest: str
     seconds: Seconds
     bytes: Bytes

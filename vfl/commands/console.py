@@ -88,7 +88,7 @@ def live_progress(quiet: bool = False) -> Iterator[Show]:
                 reached = 10 * done // total if total else done // 5
                 if not (quiet or errors.is_terminal) and reached > logged:
                     logged = reached
-                    errors.print(f"round {done}/{total}" if total else f"round {done}")
+                    errors.print(f"{event['unit']} {done}" + (f"/{total}" if total else ""))
 
         yield show
 
@@ -132,11 +132,14 @@ def _print_screening(rows: RowCounts, columns: list[Rating]) -> None:
 def _print_training(report: Report) -> None:
     seconds, sizes = report.seconds, report.bytes
     trained = f" on {report.rows.train:,} rows" if report.rows else ""
+    rounds = wording.counted(report.iterations, report.iteration)
     results.print(
-        f"{report.protocol} on {report.backend}: {report.iterations} rounds{trained} took "
+        f"{report.protocol} on {report.backend}: {rounds}{trained} took "
         f"{wording.duration(seconds.train)} and {wording.size(sizes.train)} "
         f"({wording.duration(seconds.total)} and {wording.size(sizes.total)} in all)."
     )
+    for sentence in wording.idle_hosts(report.host_trees):
+        results.print(sentence)
 
 
 def print_summary(report: Report) -> None:

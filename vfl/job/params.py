@@ -20,6 +20,8 @@ class Params(Section):
     drafted: ClassVar[tuple[str, ...]]
     # What to do about a model that has learnt noise.
     restraint: ClassVar[str]
+    # What people are told that one of the `rounds` is.
+    round_name: ClassVar[str] = "round"
 
     objective: ObjectiveName = Binary.name
     scale_pos_weight: Annotated[float, Field(ge=1e-6, le=1e6)] = 1.0

@@ -22,6 +22,8 @@ _TEMPLATES.filters.update(
     fixed=wording.fixed,
     signed=wording.signed,
     percent=wording.percent,
+    counted=wording.counted,
+    idle_hosts=wording.idle_hosts,
 )
 
 

@@ -41,3 +41,17 @@ def percent(share: float | None) -> str:
     if share is None:
         return "–"
     return f"{100 * share:.2g}%" if 1e-6 < share < 0.001 else f"{100 * share:.1f}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" + "s" * (count != 1)
+
+
+def idle_hosts(trees: dict[str, int] | None) -> list[str]:
+    """A sentence for each host to which a run has given no tree."""
+    return [
+        f"{host} added nothing: it got no tree in this run. Its columns showed no more than "
+        "chance, or too few customers matched, or early stopping took its trees back."
+        for host, count in (trees or {}).items()
+        if not count
+    ]

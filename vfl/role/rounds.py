@@ -76,4 +76,4 @@ class Rounds:
             self._save(self.done, stop, state)
         params = self._party.job.params
         planned = None if params.is_open_ended else params.rounds
-        self._party.log.emit({"round": self.done, "rounds": planned})
+        self._party.log.emit({"round": self.done, "rounds": planned, "unit": params.round_name})

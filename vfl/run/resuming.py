@@ -90,7 +90,7 @@ def rounds_of_coordinator(coordinator: Party, task: Task, fold: int | None) -> R
 
 def _resumption(party: Party, folder: Path, position: Position, stored: _Stored) -> Start:
     if position.rounds_done:
-        party.log.note(f"Resuming after round {position.rounds_done}.")
+        party.log.note(f"Resuming after {party.job.params.round_name} {position.rounds_done}.")
         header, values, _ = stored[position]
         return Start(position.rounds_done, header.finished, values)
     # Starting anew would overwrite what is there.

@@ -50,6 +50,7 @@ def own_view(
         backend=job.backend.name,
         kernel=fastahe.kernel(),
         iterations=rounds,
+        iteration=job.params.round_name if rounds else "round",
         guest=job.guest,
         **dict(findings),
         seconds=Seconds(
