@@ -7,8 +7,9 @@ import yaml
 LOGISTIC = ("hetero_lr", "vflwc")
 # Those in which all parties grow the same trees. Their tests read that exchange.
 TREES = ("secureboost", "vf2boost")
+STACK = "stackboost"
 # The tests that hold for every protocol run on these.
-PROTOCOLS = LOGISTIC + TREES
+PROTOCOLS = (*LOGISTIC, *TREES, STACK)
 # Protocols with the key that chooses a variant. `split_job` takes these names too.
 PAIR = "hetero_lr/no coordinator"
 HIDDEN = ("secureboost/hidden partitions", "vf2boost/hidden partitions")

@@ -23,3 +23,19 @@ def positions_in(ranges, column):
         [position] = named or [at for at, text in enumerate(ranges) if "any other" in text]
         found.append(position)
     return np.array(found)
+
+
+def points_by_hand(done, frame):
+    """For each column, from the guest's table, and the ranges in each host's."""
+    card = done.table("bank", "scorecard")
+    assert list(card) == ["party", "column", "band", "points"]
+    points = {"base": np.full(len(frame), card.points[0])}
+    for (party, name), bands in card[1:].groupby(["party", "column"]):
+        column, ranges = name, bands.band
+        if party != "bank":
+            own = done.table(party, "scorecard").loc[lambda it, name=name: it.public_name == name]
+            assert list(map(int, bands.band)) == own.band.tolist()
+            [column], ranges = own.column.unique(), own["range"]
+        assert np.all(np.diff(bands.points) != 0)
+        points[column] = bands.points.to_numpy()[positions_in(list(ranges), frame[column])]
+    return points

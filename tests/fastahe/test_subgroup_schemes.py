@@ -16,6 +16,7 @@ from fastahe._backends.subgroup.base import key_numbers, write_numbers
 from fastahe._backends.subgroup.bresson import safe_prime
 from fastahe._backends.subgroup.forms import ClassGroup
 from tests.jobs import SHORT_KEYS, backend, customers, split_job
+from tests.marks import slow
 from tests.running import run
 from vfl import InputError
 from vfl.run.loading import load_job
@@ -246,13 +247,17 @@ def test_they_load_only_when_asked_for():
 
 
 @pytest.mark.parametrize(
-    "protocol", ["secureboost", pytest.param("vf2boost/hidden partitions", marks=pytest.mark.full)]
+    "protocol", ["secureboost", *slow("vf2boost/hidden partitions", "stackboost")]
 )
 def test_they_train_trees_to_the_scores_of_elgamal(folder, protocol):
     def scores(name):
         params = {"n_estimators": 2, "max_depth": 2, "max_bin": 4}
-        job = split_job(customers(90), protocol, backend=backend(name), params=params)
-        return run(job, folder()).scores_file.read_bytes()
+        frame = customers(90)
+        if protocol == "stackboost":
+            frame = customers(130).assign(y=lambda it: 1 * (it.x2 > 0))
+        done = run(split_job(frame, protocol, backend=backend(name), params=params), folder())
+        assert all(done.report.get("host_trees", {}).values())
+        return done.scores_file.read_bytes()
 
     assert len({scores(name) for name in ["elgamal", *NAMES]}) == 1
 

@@ -18,7 +18,7 @@ from fastahe import _native
 from tests.jobs import (
     HIDDEN,
     LOGISTIC,
-    PROTOCOLS,
+    TREES,
     features,
     public_frame,
     split_job,
@@ -64,7 +64,7 @@ def heu_round(data_dir):
     return time.process_time() - started
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", [*LOGISTIC, *TREES])
 def test_default_credit_against_paillier_and_heu(tmp_path, folder, data_dir, ratios, protocol):
     """The times of `phe` and `paillier` are those that `vfl compare` extrapolates."""
     ours = seconds_a_round(credit_job(data_dir, protocol, 20), folder())
@@ -90,7 +90,7 @@ def test_default_credit_against_paillier_and_heu(tmp_path, folder, data_dir, rat
         ratios(f"{protocol} against {peer}", theirs[peer] / ours, note=note)
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", [*LOGISTIC, *TREES])
 def test_the_native_share_of_training(tmp_path, data_dir, monkeypatch, ratios, protocol):
     """On all 30,000 rows, with the parties as threads, so that one clock has all their time."""
     spent, marks = Counter(), {}
@@ -139,7 +139,7 @@ def test_the_native_share_of_training(tmp_path, data_dir, monkeypatch, ratios, p
     )
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", [*LOGISTIC, *TREES])
 def test_a_million_rows(folder, ratios, protocol):
     def train(rows, count):
         report = vfl.train(million_rows(protocol, count, rows), folder())

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from tests.jobs import HIDDEN, PAIR, customers, holdout, rounds, split_job, with_keys
+from tests.jobs import HIDDEN, PAIR, STACK, customers, holdout, rounds, split_job, with_keys
 from tests.marks import slow
 from tests.message_tables import PAGE, with_current_tables
 from tests.running import run
@@ -21,6 +21,9 @@ def small_job(protocol, hosts):
     """With row weights, and a first host that wins roots, so that every message is needed."""
     frame = customers(300, 6)
     frame = frame.assign(w=1 + frame.index % 2, y=frame.y | (frame.x3 > 0.5))
+    if protocol == STACK:
+        # Every host needs a tree.
+        frame["y"] = 1 * (frame.x3 + frame.x4 > 0)
     train, validation = holdout(frame)
     hosts = 1 if protocol == PAIR else hosts
     return split_job(train, protocol, hosts, validation, params=rounds(protocol, 3))
@@ -107,6 +110,9 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
             for key in ("data", "validation"):
                 bank[key] = bank[key].assign(y=1 * (bank[key].x0 > 1))
             seen |= declared_and_seen(run(job, folder()), messages, hosts)[1]
+        if protocol == STACK and command == "train":
+            probed = run(split_job(customers(2600), STACK, backend="plain"), folder())
+            seen |= declared_and_seen(probed, messages, hosts)[1]
         assert optional <= seen <= set(declared)
 
 

@@ -10,7 +10,17 @@ import pytest
 from fastahe._backends.curve import points as curve
 from fastahe._backends.curve.elgamal import ElGamalCipher
 from fastahe._native import Runtime
-from tests.jobs import HIDDEN, LOGISTIC, PAIR, PROTOCOLS, backend, customers, rounds, split_job
+from tests.jobs import (
+    HIDDEN,
+    LOGISTIC,
+    PAIR,
+    PROTOCOLS,
+    STACK,
+    backend,
+    customers,
+    rounds,
+    split_job,
+)
 from tests.running import run
 from vfl import InputError
 from vfl.transport.frames import Type
@@ -27,13 +37,13 @@ def small(protocol):
 
 def test_every_backend_kernel_and_thread_count_gives_the_same_bytes(folder, monkeypatch, protocol):
     def scores(name):
-        job = split_job(
-            customers(90 if protocol in HIDDEN else 64),
-            protocol,
-            backend=backend(name),
-            params=small(protocol),
-        )
-        return run(job, folder()).scores_file.read_bytes()
+        frame = customers(90 if protocol in HIDDEN else 64)
+        if protocol == STACK:
+            frame = customers(130).assign(y=lambda it: 1 * (it.x2 > 0))
+        job = split_job(frame, protocol, backend=backend(name), params=small(protocol))
+        done = run(job, folder())
+        assert all(done.report.get("host_trees", {}).values())
+        return done.scores_file.read_bytes()
 
     names = ["paillier", "phe", "elgamal-bsgs", "plain", "twisted-elgamal"]
     found = {scores(name) for name in names + (["bfv"] if protocol in LINEAR else ["ou"])}
@@ -46,8 +56,9 @@ def test_every_backend_kernel_and_thread_count_gives_the_same_bytes(folder, monk
 
 
 def test_sums_that_could_pass_max_bits_are_refused_before_training(folder, protocol):
-    job = split_job(customers(), protocol, backend={"max_bits": 24}, params=small(protocol))
-    with pytest.raises(InputError, match=r"max_bits` is 24\. Raise it to \d+") as caught:
+    bits = 12 if protocol == STACK else 24
+    job = split_job(customers(), protocol, backend={"max_bits": bits}, params=small(protocol))
+    with pytest.raises(InputError, match=rf"max_bits` is {bits}\. Raise it to \d+") as caught:
         run(
             job,
             folder(),
@@ -69,7 +80,8 @@ def recorded(tmp_path, monkeypatch, protocol):
         return cells
 
     monkeypatch.setattr(ElGamalCipher, "_add_noise", watched)
-    frame = customers(200, 6).rename(columns=lambda name: name.replace("x", "secret_column_"))
+    frame = customers(600 if protocol == STACK else 200, 6)
+    frame = frame.rename(columns=lambda name: name.replace("x", "secret_column_"))
     frame["id"] = "customer-" + frame["id"]
     hosts = 1 if protocol == PAIR else 2
     result = run(split_job(frame, protocol, hosts, params=rounds(protocol, 3)), tmp_path)
@@ -128,6 +140,8 @@ def test_no_name_id_label_threshold_or_weight_crosses_in_the_clear(recorded, pro
         part = result.part(name)
         elsewhere = wire + b"".join(content for other, content in files.items() if other != name)
         private = numbers_in(part["model"])
+        # A host of StackBoost tells the steps of its scores.
+        private -= {score["step"] for score in part["model"].get("scores", ())}
         # With hidden partitions, a host that wins no root has no split.
         assert private or (protocol in HIDDEN and name != "bank")
         for number in private:

@@ -22,6 +22,7 @@ from tests.jobs import (
     LOGISTIC,
     PAIR,
     PROTOCOLS,
+    TREES,
     backend,
     customers,
     holdout,
@@ -85,6 +86,7 @@ def awkward_job(protocol, hosts=1):
             "vflwc": {"batch_size": 200},
             "secureboost": {"max_depth": 2, "subsample": 0.8, "colsample_bytree": 0.7},
             "vf2boost": {"max_depth": 3},
+            "stackboost": {"max_depth": 3, "subsample": 0.8, "colsample_bytree": 0.7},
         }[protocol]
     )
     return split_job(train, protocol, hosts, validation, params=params)
@@ -121,11 +123,11 @@ def test_every_engine_gives_the_same_bytes(
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("protocol", ["vflwc", *slow("vf2boost")])
+@pytest.mark.parametrize("protocol", ["vflwc", *slow("vf2boost", "stackboost")])
 def test_screening_constraints_and_reasons_are_the_same_on_dask(
     cluster, folder, monkeypatch, protocol
 ):
-    monotone = {"x3": -1} if protocol == "vf2boost" else {}
+    monotone = {} if protocol == "vflwc" else {"x3": -1}
     job = with_keys(awkward_job(protocol), host1={"disclose": True, "monotone": monotone})
 
     def files(job):
@@ -144,7 +146,7 @@ def test_screening_constraints_and_reasons_are_the_same_on_dask(
 @pytest.mark.full
 @pytest.mark.parametrize(
     "protocol",
-    ["hetero_lr", *(pytest.param(each, marks=pytest.mark.full) for each in PROTOCOLS[1:])],
+    [*LOGISTIC, *TREES],
 )
 def test_a_worker_killed_in_mid_round_costs_only_time_and_repeats_no_nonce(
     expected, cluster, folder, monkeypatch, secret_keys, protocol

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.jobs import LOGISTIC, PROTOCOLS, TREES, customers, rounds, split_job, write_job
+from tests.jobs import LOGISTIC, STACK, TREES, customers, rounds, split_job, write_job
 from tests.marks import slow
 from tests.running import command, deploy, finish, run, start, wait_until
 from vfl import InputError, RunError
@@ -22,29 +22,25 @@ def fail_at(party, number):
     return watch
 
 
-@pytest.mark.parametrize("protocol", [*LOGISTIC, *slow(*TREES)])
+@pytest.mark.parametrize("protocol", [*LOGISTIC, STACK, *slow(*TREES)])
 def test_a_resumed_run_ends_as_an_unbroken_one(folder, protocol):
-    extra = (
-        {"optimizer": "adam", "batch_size": 100}
-        if protocol == "vflwc"
-        else {"subsample": 0.8, "early_stopping_rounds": 9}
-        if protocol == "vf2boost"
-        else {}
-    )
-    job, out = (
-        split_job(customers(300, 6), protocol, 2, params=rounds(protocol, 8) | extra),
-        folder(),
-    )
+    extra = {
+        "vflwc": {"optimizer": "adam", "batch_size": 100},
+        "vf2boost": {"subsample": 0.8, "early_stopping_rounds": 9},
+        STACK: {"subsample": 0.8, "stages": 4, "learning_rate": 0.1},
+    }.get(protocol, {})
+    frame, count = customers(800 if protocol == STACK else 300, 6), extra.get("stages", 8)
+    job, out = split_job(frame, protocol, 2, params=rounds(protocol, 8) | extra), folder()
     whole = run(job, folder())
     expected = whole.scores_file.read_bytes()
-    for party, number in (("bank", 1), ("host1", 4), ("host2", 8)):
+    for party, number in (("bank", 1), ("host1", count // 2), ("host2", count)):
         with pytest.raises(RunError, match="pulls the plug"):
             run(job, out, resume=True, watch=fail_at(party, number))
     # As after a power cut.
     max((out / "bank" / "checkpoints").glob("*.npz")).write_bytes(b"PK")
     resumed = run(job, out, resume=True)
     assert resumed.scores_file.read_bytes() == expected
-    assert (resumed.report["iterations"], len(resumed.report["bytes"]["rounds"])) == (8, 8)
+    assert resumed.report["iterations"] == len(resumed.report["bytes"]["rounds"]) == count
     assert resumed.report["bytes"]["train"] == pytest.approx(whole.report["bytes"]["train"], 0.05)
     assert resumed.report["bytes"]["total"] > whole.report["bytes"]["total"]
     assert {stat.S_IMODE(path.stat().st_mode) for path in out.glob("*/checkpoints/*")} == {0o600}
@@ -103,9 +99,9 @@ def test_a_full_disk_leaves_the_earlier_model_whole(tmp_path, monkeypatch):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", [*LOGISTIC, *TREES])
 def test_twenty_kills_at_random_moments(tmp_path, protocol):
-    """Every fourth kill comes in the start-up, and the others in training."""
+    """Every fourth kill comes in the start-up, and each of the others in a later round."""
     count = 100 if protocol.endswith("boost") else 600
     job = deploy(
         split_job(

@@ -17,29 +17,13 @@ from tests.jobs import (
     with_keys,
 )
 from tests.marks import slow
-from tests.ranges import positions_in
+from tests.ranges import points_by_hand
 from tests.running import ROOT, run
 from vfl import InputError
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
 
 SCALE = {"points": 500, "odds": 20, "pdo": 40}
-
-
-def points_by_hand(done, frame):
-    """From the guest's table, and the ranges in each host's."""
-    card = done.table("bank", "scorecard")
-    assert list(card) == ["party", "column", "band", "points"]
-    total = np.full(len(frame), card.points[0])
-    for (party, name), bands in card[1:].groupby(["party", "column"]):
-        column, ranges = name, bands.band
-        if party != "bank":
-            own = done.table(party, "scorecard").loc[lambda it, name=name: it.public_name == name]
-            assert list(map(int, bands.band)) == own.band.tolist()
-            [column], ranges = own.column.unique(), own["range"]
-        assert np.all(np.diff(bands.points) != 0)
-        total += bands.points.to_numpy()[positions_in(list(ranges), frame[column])]
-    return total
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -61,7 +45,8 @@ def test_each_rows_points_are_the_sum_of_its_bands(tmp_path, protocol):
     params = {"n_estimators": 40, "max_depth": 1, "early_stopping_rounds": 5}
     job = split_job(train, protocol, 2, validation, params=params, scorecard=SCALE, backend="plain")
     done = run(with_keys(job, host1={"disclose": {"x3": "usage"}}), tmp_path)
-    assert done.scores.points.tolist() == pytest.approx(points_by_hand(done, validation), abs=1e-9)
+    by_hand = sum(points_by_hand(done, validation).values())
+    assert done.scores.points.tolist() == pytest.approx(by_hand, abs=1e-9)
     assert set(done.table("bank", "scorecard").column) == {"base", "x0", "x1", "usage", "#1", "#2"}
 
 
@@ -82,7 +67,8 @@ def test_the_config_is_as_good_as_optbinnings_scorecard_on_default_credit(tmp_pa
     print(f"ours {done.validation['auc']:.4f} with {bands} bands, optbinning {auc:.4f}")
     assert done.validation["auc"] >= auc - 0.005
     scores = done.scores.astype({"id": int}).set_index("id").points[validation.id]
-    assert scores.tolist() == pytest.approx(points_by_hand(done, validation), abs=1e-9)
+    by_hand = sum(points_by_hand(done, validation).values())
+    assert scores.tolist() == pytest.approx(by_hand, abs=1e-9)
 
 
 def test_the_bands_of_percentages_are_written_as_in_the_file(tmp_path):

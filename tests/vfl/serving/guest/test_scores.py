@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.jobs import HIDDEN, PAIR, claims, mixed_customers, with_keys
+from tests.jobs import HIDDEN, PAIR, STACK, claims, mixed_customers, with_keys
 from tests.running import run
 from tests.serving import applicants, as_replies, small_job
+from tests.stacked import crossed
 from tests.stored.jobs import FORMAT1, sample_job
 
 EARLY = {"guest_only_trees": 0}
@@ -48,6 +49,12 @@ def with_loans(protocol):
     )
 
 
+def with_multipliers():
+    frame = crossed(3000)
+    job = job_of(STACK, 2, frame, NAMES, params={"objective": "regression", "n_estimators": 8})
+    return with_keys(job, bank={"predict": job["parties"]["bank"]["predict"][:60]})
+
+
 CASES = {
     "hetero_lr, masks, names": (
         lambda: job_of("hetero_lr", 2, None, NAMES, scorecard=True, **FALLBACK),
@@ -58,6 +65,19 @@ CASES = {
         (),
     ),
     "hidden, names": (lambda: job_of(HIDDEN[1], 1, with_first_gaps(), NAMES, params=EARLY), ()),
+    "stackboost, names": (
+        lambda: job_of(STACK, 2, with_first_gaps(), NAMES, scorecard=True, **FALLBACK),
+        (),
+    ),
+    "stackboost, classes": (
+        lambda: job_of(STACK, 2, with_classes(3), NAMES, params={"objective": "multiclass"}),
+        full,
+    ),
+    "stackboost, multipliers": (with_multipliers, full),
+    "stackboost, a host without trees": (
+        lambda: job_of(STACK, 1, mixed_customers(70), NAMES),
+        full,
+    ),
     "nine classes": (
         lambda: job_of(
             "vf2boost", 1, with_classes(9), params={"objective": "multiclass", "n_estimators": 2}
