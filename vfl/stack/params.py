@@ -1,5 +1,6 @@
 """The `params` of StackBoost."""
 
+import math
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
@@ -34,8 +35,12 @@ class StackParams(BoostingParams):
 
     @property
     def first_trees(self) -> int:
-        """Those that the guest grows before the first stage."""
-        return self.n_estimators // 6
+        """Those that the guest grows before the first stage.
+
+        With many more, a host's score mostly undoes the guest's stand-ins for the host's columns,
+        and is then of less use to the guest's later trees.
+        """
+        return math.ceil(self.n_estimators / 15)
 
     @property
     def trees_of_a_stage(self) -> int:
