@@ -6,9 +6,10 @@ A party's key is a hash of its own training rows. It is never stored, sent or re
 import hashlib
 import json
 import math
+from functools import cached_property
 
 import numpy as np
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
 from vfl.arrays import Floats, Integers
 from vfl.data.rows import Column, Columns, Rows
@@ -75,7 +76,12 @@ class Draws:
 
     def noise(self, deviation: float, first: Integers, second: Integers | int = 0) -> Integers:
         """For each pair of numbers. The same pair gets the same noise."""
-        blocks = np.stack(np.broadcast_arrays(first, second), axis=-1).astype("<i8")
-        drawn = Cipher(algorithms.AES(self._key), modes.ECB()).encryptor().update(blocks.tobytes())
-        sums = np.frombuffer(drawn, np.uint8).reshape(*blocks.shape[:-1], 16).sum(axis=-1)
+        blocks = np.empty((*np.broadcast(first, second).shape, 2), "<i8")
+        blocks[..., 0], blocks[..., 1] = first, second
+        drawn = np.frombuffer(self._of_blocks.update(blocks.tobytes()), np.uint8)
+        sums = np.einsum("...i->...", drawn.reshape(*blocks.shape[:-1], 16), dtype=np.int64)
         return np.asarray(np.rint((sums - _MEAN) * (deviation / _DEVIATION)), np.int64)
+
+    @cached_property
+    def _of_blocks(self) -> CipherContext:
+        return Cipher(algorithms.AES(self._key), modes.ECB()).encryptor()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fastahe import EncryptedArray
-from vfl.arrays import Bits, Integers, Positions
+from vfl.arrays import Bits, Integers, Positions, as_bits
 from vfl.data.histograms import Candidates, Pairs
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
@@ -218,7 +218,7 @@ class Growing:
             total = parent.of(np.array([number]))
             for child, own in zip(node.children, (total, parent.total - total), strict=True):
                 self._known[child.path] = Summed.of_total(own)
-        is_new = ~np.isin(below.numbers, self._known[small.path].numbers)
+        is_new = ~as_bits(self._known[small.path].numbers, len(self._about))[below.numbers]
         if is_new.any():
             columns = np.unique(below.columns[is_new]).tolist()
             new = below if is_new.all() else Candidates(self._columns.table, columns)

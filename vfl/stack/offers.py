@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import fastahe
 from fastahe import EncryptedArray
-from vfl.arrays import Bits, Integers, Positions
+from vfl.arrays import Bits, Integers, Positions, as_bits
 from vfl.data.histograms import Candidates
 from vfl.role import encrypted
 from vfl.role.context import Party
@@ -127,17 +127,21 @@ class Offers:
             self.send_nothing()
             return False
         is_first = not len(summed.listed)
-        new = offered[~np.isin(candidates.numbers[offered], summed.listed)]
+        new = offered[~as_bits(summed.listed, len(about))[candidates.numbers[offered]]]
         new = new[secret_order(len(new))]
         summed.listed = np.append(summed.listed, candidates.numbers[new])
         summed.counts = np.append(summed.counts, self._counts(left[new]))
 
-        places = candidates.numbers.searchsorted(summed.listed).clip(max=len(candidates) - 1)
-        is_summed = candidates.numbers[places] == summed.listed
+        place_of = np.full(len(about), -1)
+        place_of[candidates.numbers] = np.arange(len(candidates))
+        places = place_of[summed.listed]
+        is_summed = places >= 0
         table = np.zeros(1 + len(places), messages.CANDIDATE)
-        table[1:] = about[summed.listed]
+        table[1:] = about.take(summed.listed)
         table["count"] = np.append(self._counts(total[None]), summed.counts)
-        table["score"] = self._scores(np.vstack([total, left[places]])) * np.append(1, is_summed)
+        table["score"] = self._scores(np.vstack([total, left.take(places, axis=0)])) * np.append(
+            1, is_summed
+        )
         table["competes"][1:] &= is_summed
         self._party.guest.send(messages.CANDIDATES, table)
 

@@ -53,11 +53,11 @@ class Steering:
 
     def _receive_candidates(self) -> NDArray[Any]:
         table = self.host.receive(messages.CANDIDATES)
-        directions = (-1, 0, 1) if self.size.is_monotone else (0,)
+        steepest = int(self.size.is_monotone)
         self.host.require(
             len(table) <= self.size.candidates + 1
             and self._are_possible(table)
-            and np.isin(table["direction"], directions).all()
+            and np.all((table["direction"] >= -steepest) & (table["direction"] <= steepest))
             and np.all(table["competes"] <= 1),
             messages.CANDIDATES,
         )
