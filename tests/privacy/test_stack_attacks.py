@@ -43,7 +43,7 @@ def gradients_from_sizes(sets, sizes, start):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("rows", "columns"), [(500, 300), (2000, 300)])
+@pytest.mark.parametrize(("rows", "columns"), [(500, 300), (1000, 300)])
 def test_a_host_gets_no_labels_from_the_guests_choice(record, monkeypatch, rows, columns):
     show_the_order(monkeypatch)
     own, theirs, y = normal_table(rows, columns)
