@@ -17,7 +17,6 @@ from vfl.stack.draws import Draws
 from vfl.transport.frames import Type
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
-# With under six trees the guest grows none before the host's turn.
 STUMP = {"n_estimators": 1, "max_depth": 1}
 # With these a leaf is the mean of its residuals, negated.
 MEANS = {"learning_rate": 1, "reg_lambda": 0}
@@ -159,8 +158,7 @@ def test_each_probe_has_its_own_noise(record, shown):
 def test_other_gradients_get_other_noise_and_the_counts_keep_theirs(record, shown):
     """The first two jobs differ only in a key that the host is not told."""
     own, theirs, y = graded(600, 30)
-    params = {"n_estimators": 6, "max_depth": 1}
-    jobs = [params, params | {"scale_pos_weight": 3}, params | {"learning_rate": 0.2}]
+    jobs = [STUMP, STUMP | {"scale_pos_weight": 3}, STUMP | {"learning_rate": 0.2}]
     (sums, counts), *others = (
         noise_at_root(record(job_of(own, theirs, y, **keys))[0], theirs) for keys in jobs
     )
@@ -249,7 +247,7 @@ def test_gradients_are_rounded_at_random(record):
     """Equal gradients get different numbers, whose mean is right."""
     own, theirs, _ = graded(1000, 3)
     y = (np.arange(1000) < 300).astype(int)
-    [stage] = record(job_of(own, theirs, y, **STUMP))
+    [stage] = record(job_of(0 * own, theirs, y, **STUMP))
     assert set(stage.gradients[y == 0]) == {13, 14}
     assert stage.gradients[y == 0].mean() == pytest.approx(32 * 0.3 / 0.7, abs=0.07)
 
@@ -257,7 +255,7 @@ def test_gradients_are_rounded_at_random(record):
 def test_an_outlier_does_not_stand_out_of_the_gradients(record):
     own, theirs, _ = graded(600, 3)
     y = np.append(100, own[1:, 1])
-    [stage] = record(job_of(own, theirs, y, objective="regression", **STUMP))
+    [stage] = record(job_of(0 * own, theirs, y, objective="regression", **STUMP))
     first, second = np.sort(np.abs(stage.gradients))[::-1][:2]
     assert first <= 3 * second
 
@@ -290,7 +288,7 @@ def test_the_hosts_noise_follows_from_its_data_and_not_from_the_seed(record, sho
 def test_the_guests_rounding_follows_from_its_data_and_not_from_the_seed(record, changed):
     """Neither change moves the gradients of the rows that are compared."""
     own, theirs, _ = graded(1000, 3)
-    y = (np.arange(1000) < 300).astype(int)
+    own, y = 0 * own, (np.arange(1000) < 300).astype(int)
     other = (own + 1, theirs, y) if changed == "columns" else (own, theirs, np.roll(y, 1))
     first, second = (
         record(job_of(*data, **STUMP))[0].gradients[301:] for data in ((own, theirs, y), other)

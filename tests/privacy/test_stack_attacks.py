@@ -1,7 +1,8 @@
 """The attacks that shaped StackBoost, on recorded messages, with and without their defences.
 
 An attacker uses what it was sent and what it holds. A guest is also granted the order of the
-candidates, which it would else have to work out from their counts.
+candidates, which it would else have to work out from their counts. The tests named `what` hold what
+remains to its stated figure.
 """
 
 import json
@@ -125,8 +126,8 @@ def test_a_guest_that_tunes_cannot_solve_the_sums(record, monkeypatch, rows, run
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("runs", "most"), [(20, 0.2), (100, 1)])
-def test_what_a_guest_solves_with_new_labels_in_each_run(record, monkeypatch, runs, most):
+@pytest.mark.parametrize(("runs", "stated"), [(20, 0.09), (100, 1)])
+def test_what_a_guest_solves_with_new_labels_in_each_run(record, monkeypatch, runs, stated):
     def jobs(own, theirs, _):
         labels = np.random.default_rng(0).integers(2, size=(runs, len(own)))
         return (job_of(own, theirs, y, n_estimators=1, max_depth=1) for y in labels)
@@ -134,7 +135,7 @@ def test_what_a_guest_solves_with_new_labels_in_each_run(record, monkeypatch, ru
     show_the_order(monkeypatch)
     found = solve_for_bins(record, 500, jobs)
     print(f"\nRows of a bin found in {runs} runs: {found:.0%}, by chance 3%")
-    assert found < most
+    assert found == pytest.approx(stated, abs=0.12)
 
 
 # The guest compares two runs that differ by one customer
@@ -197,22 +198,22 @@ def test_the_counts_of_two_runs_do_not_show_a_customer(record, monkeypatch, rows
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("way", "rows", "loans", "most"),
+    ("way", "rows", "loans", "stated"),
     [
-        ("counts", 500, 8, 1),
-        ("sums", 500, 1, 1),
-        ("sums", 2000, 1, 1),
-        ("sums", 20_000, 1, 1),
-        ("a flipped label", 500, 1, 1.1),
-        ("a flipped label", 2000, 1, 1.1),
-        ("a flipped label", 20_000, 1, 1),
+        ("counts", 500, 8, 0.52),
+        ("sums", 500, 1, 0.78),
+        ("sums", 2000, 1, 0.63),
+        ("sums", 20_000, 1, 0.41),
+        ("a flipped label", 500, 1, 0.98),
+        ("a flipped label", 2000, 1, 0.96),
+        ("a flipped label", 20_000, 1, 0.74),
     ],
 )
-def test_what_else_two_runs_show_of_a_customer(record, monkeypatch, way, rows, loans, most):
+def test_what_else_two_runs_show_of_a_customer(record, monkeypatch, way, rows, loans, stated):
     show_the_order(monkeypatch)
     found = share_of_grades_found(record, way, rows, 10, loans)
     print(f"\nGrades found by {way}, of {rows} customers with {loans} rows: {found:.0%}")
-    assert found < most
+    assert found == pytest.approx(stated, abs=0.12)
 
 
 # The host compares two sets of rows that differ by one
@@ -276,7 +277,7 @@ def subtract_leaves(record, tables, runs):
 def test_leaves_that_differ_by_a_row_show_its_label_only_in_part(record, monkeypatch, factor):
     show_the_order(monkeypatch)
     monkeypatch.setattr(judging, "LEAF_NOISE", factor)
-    one, both, all_runs = subtract_leaves(record, 3, 20)
+    one, both, all_runs = subtract_leaves(record, 2, 20)
     print(f"\nAUC by one pair of leaves {one:.2f}, by both {both:.2f}, by 20 runs {all_runs:.2f}")
     assert one < 0.72
 
@@ -314,7 +315,7 @@ def test_a_leaf_that_recurs_does_not_count_the_positives(record, monkeypatch):
     def estimate(positives):
         y = np.zeros(1000, int)
         y[np.flatnonzero(theirs)[:positives]] = 1
-        [stage] = record(job_of(own, theirs, y, n_estimators=2, max_depth=1, reg_lambda=10))
+        [stage] = record(job_of(0 * own, theirs, y, n_estimators=2, max_depth=1, reg_lambda=10))
         first, second = stage.grown
         scores = second.leaves.table["score"] - first.leaves.table["score"]
         ridge = 0.3 * scores / (first.values - second.values) - first.leaves.table["count"]

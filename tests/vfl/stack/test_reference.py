@@ -4,6 +4,7 @@ It is for binary labels, one host and the default parameters. Of the product it 
 edges of bins, some constants and the keyed draws, so that both have the same noise.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -150,7 +151,7 @@ class Reference:
         self.margins, self.gains = np.full(ROWS + HELD, logit(self.y.mean())), dict.fromkeys(own, 0)
         self.trees, self.best_cuts = [], {}
         self.host_trees, self.multipliers, self.levels = [], [], []
-        self.grow_trees(TREES // 6)
+        self.grow_trees(math.ceil(TREES / 15))
         self.first_margins = self.margins
         for stage in range(2):
             self.take_turn(stage, guest.under_job(job).under(stage, 0, 0))
@@ -224,10 +225,11 @@ class Reference:
 
     def add(self, step):
         """Times the factor that Newton's method finds."""
-        factor, last = 1, 0
-        while abs(factor - last) >= 0.01:
-            (g, h), last = self.gradients(factor * step), factor
-            factor = min(factor - g @ step[:ROWS] / (h @ step[:ROWS] ** 2), 2)
+        factor, first_slope = 1, self.gradients()[0] @ step[:ROWS]
+        for _ in range(40):
+            g, h = self.gradients(factor * step)
+            if abs(slope := g @ step[:ROWS]) > 0.002 * -first_slope:
+                factor = min(factor - slope / (h @ step[:ROWS] ** 2), 2)
         self.margins = self.margins + factor * step
 
 
