@@ -36,6 +36,8 @@ class Cell(BaseModel):
     protocol: str
     backend: str
     rounds: int
+    # What one of those is.
+    iteration: str = "round"
     metrics: Metrics
     # Of the training rounds.
     seconds: float
@@ -117,6 +119,7 @@ class Runner:
             protocol=job.protocol,
             backend=backend,
             rounds=report.iterations,
+            iteration=report.iteration,
             metrics=report.metrics.get("validation", report.metrics["train"]),
             seconds=seconds,
             bytes=size,

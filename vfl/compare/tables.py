@@ -37,7 +37,8 @@ def rows(cells: list[Cell]) -> list[list[str]]:
                 cell.backend,
                 wording.duration(cell.seconds) + " *" * cell.extrapolated,
                 wording.number(cell.seconds / fastest) if fastest else "–",
-                wording.size(cell.bytes_per_round),
+                wording.size(cell.bytes_per_round)
+                + f" a {cell.iteration}" * (cell.iteration != "round"),
                 wording.number(cell.bytes_per_round / fewest),
                 wording.metric(cell.metrics.get("auc")),
                 wording.metric(_quality(cell.metrics)),

@@ -4,6 +4,7 @@ import pytest
 
 from tests.jobs import customers, split_job, write_job
 from tests.running import ROOT, command
+from tests.stacked import crossed, stack_job
 from vfl import InputError
 from vfl.commands.compare import compare
 from vfl.compare.cells import split_backends
@@ -82,3 +83,19 @@ def test_a_comparison_marks_extrapolated_cells_and_goes_on_where_it_was(tmp_path
     assert (measured["extrapolated"], again) == (False, fast)
     # Opaque ids are random, and so is the number of their digits.
     assert measured["bytes"] == pytest.approx(estimated["bytes"], abs=20)
+
+
+@pytest.mark.long
+def test_a_rehearsal_of_stackboost_has_its_scores_and_its_bytes(tmp_path):
+    job = stack_job(crossed(), [["x2"]], objective="regression", n_estimators=2, max_bin=4)
+    path, out = write_job(job, tmp_path), tmp_path / "out"
+    found = []
+    for limit in (0, 600):
+        backends = "paillier:key_bits=512,plain"
+        printed = command("compare", path, "--backends", backends, "--limit", limit, "--out", out)
+        found += json.loads((out / "compare.json").read_text())["cells"]
+    estimated, plain, measured, _ = found
+    assert (estimated["extrapolated"], measured["extrapolated"]) == (True, False)
+    assert estimated["metrics"] == measured["metrics"] == plain["metrics"]
+    assert estimated["bytes"] == pytest.approx(measured["bytes"], rel=0.001)
+    assert (measured["rounds"], printed.count("B a stage")) == (2, 2)

@@ -34,6 +34,7 @@ from tests.jobs import (
 from tests.marks import long, slow
 from tests.privacy.nonce_audit import audit
 from tests.running import command, finish, free_port, run, start, wait_until
+from tests.stacked import crossed, stack_job, terms_of
 from vfl import InputError, RunError
 from vfl.data import shards
 from vfl.engine import on_dask
@@ -122,8 +123,17 @@ def test_every_engine_gives_the_same_bytes(
         )
 
 
+@pytest.mark.long
+def test_the_probes_of_stackboost_are_the_same_on_dask(cluster, folder, monkeypatch):
+    job = stack_job(crossed(), objective="regression", n_estimators=2, max_depth=2)
+    local = run(job := job | {"backend": "elgamal"}, folder())
+    assert terms_of(local)[-1]["multiplier"]
+    monkeypatch.setattr(shards, "ROWS", 700)
+    assert results(run(job | {"engine": with_workers(cluster, 2)}, folder())) == results(local)
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("protocol", ["vflwc", *slow("vf2boost", "stackboost")])
+@pytest.mark.parametrize("protocol", ["vflwc", *slow("vf2boost"), *long("stackboost")])
 def test_screening_constraints_and_reasons_are_the_same_on_dask(
     cluster, folder, monkeypatch, protocol
 ):

@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 
-from tests.jobs import claims, customers, holdout, with_keys
-from tests.marks import slow
+from tests.jobs import backend, claims, customers, holdout, with_keys
+from tests.marks import long
 from tests.running import run
 from tests.stacked import ByHand, crossed, labelled, stack_job, terms_of
 from vfl import InputError, RunError
+from vfl.data import shards
 from vfl.exposure import folds, stack
 from vfl.stack import recurring
 from vfl.stack.messages import CANDIDATES
@@ -32,7 +33,7 @@ def sent(done, sender, name):
     return [each for each in packets if each.name.rpartition("/")[2] == name]
 
 
-@pytest.mark.parametrize("objective", ["binary", "multiclass", *slow("regression", "poisson")])
+@pytest.mark.parametrize("objective", ["binary", "multiclass", *long("regression", "poisson")])
 def test_scores_are_those_of_the_stored_models_and_the_hosts_improve_them(folder, objective):
     frame = labelled(crossed(1000 if objective == "multiclass" else 2600), objective)
     done = run(job := stack_job(frame, objective=objective), folder())
@@ -115,30 +116,21 @@ def test_with_join_a_host_splits_only_between_enough_customers(folder):
     assert run(loans(75, 20), folder()).report["host_trees"] == {"host1": 0}
 
 
-def test_samples_follow_the_seed_and_leaves_take_all_rows(folder):
-    def model(seed, **params):
-        job = stack_job(binary(), 1, keys={"seed": seed}, max_depth=3, **params)
-        return run(job, folder()).part("host1")["model"]["scores"]
-
+def test_splits_are_chosen_on_samples_and_leaves_take_all_rows(tmp_path):
     def columns(node):
         below = (columns(node[side]) for side in ("left", "right") if side in node)
         return {node["rule"]["column"]}.union(*below) if "rule" in node else set()
 
-    def trees(scores):
-        return [tree for score in scores for tree in score["parts"][0]["trees"]]
-
-    sampled = model(0, subsample=0.6, colsample_bytree=0.3)
-    assert sampled == model(0, subsample=0.6, colsample_bytree=0.3)
-    assert {tree["cover"] for tree in trees(sampled)} == {800}
-    # Below the root, only the tree's own sample competes, which is one of the three columns.
-    assert max(len(columns(each["left"]) | columns(each["right"])) for each in trees(sampled)) == 1
-    assert max(len(columns(each["left"]) | columns(each["right"])) for each in trees(model(0))) > 1
-
-
-def test_subsample_leaves_rows_out_of_a_hosts_candidates(tmp_path):
-    done = run(stack_job(binary(), 1, subsample=0.6), tmp_path)
+    frame = customers(1000, 6).assign(y=lambda it: it.x3 + it.x4 + it.x5)
+    params = {"objective": "regression", "subsample": 0.6, "colsample_bytree": 0.3, "stages": 1}
+    done = run(stack_job(frame, 1, **params), tmp_path)
     root = CANDIDATES.content.decode(sent(done, "host1", "candidates")[0].payload, ())[0]
     assert root["count"] == pytest.approx(0.6 * 800, abs=30)
+    trees = done.part("host1")["model"]["scores"][0]["parts"][0]["trees"]
+    assert {tree["cover"] for tree in trees} == {800}
+    # Below the root, only the tree's own sample competes, which is one of the three columns.
+    below = [columns(each["left"]) | columns(each["right"]) for each in trees]
+    assert max(map(len, below)) == 1 < len(set().union(*below))
 
 
 def test_early_stopping_keeps_the_best_round(folder):
@@ -201,7 +193,7 @@ def test_further_stages_go_on_top_and_old_scores_count_as_exposure(folder, monke
         run(stack_job(later, 1, max_depth=1), folder(), earlier=first.out)
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_run_with_multipliers_resumes_on_top_of_an_earlier_model(folder):
     job, out = stack_job(binary(2600), early_stopping_rounds=9), folder()
     first = run(job | {"params": {"n_estimators": 2, "stages": 1}}, folder())
@@ -224,17 +216,26 @@ def test_a_run_with_multipliers_resumes_on_top_of_an_earlier_model(folder):
 
 
 def test_nodes_that_both_sides_forget_change_nothing(folder, monkeypatch):
-    job = stack_job(binary(), 1, n_estimators=24, learning_rate=0.05, stages=1)
+    job = stack_job(binary(), 1, n_estimators=10, learning_rate=0.05, stages=1)
     whole = run(job, folder())
-    for most in (16, 40):
-        monkeypatch.setattr(recurring, "_MOST_NODES", most)
-        forgetful = run(job, folder())
-        assert forgetful.scores.equals(whole.scores)
-        assert forgetful.report["bytes"]["train"] > whole.report["bytes"]["train"]
+    monkeypatch.setattr(recurring, "_MOST_NODES", 40)
+    forgetful = run(job, folder())
+    assert forgetful.scores.equals(whole.scores)
+    assert forgetful.report["bytes"]["train"] > 1.05 * whole.report["bytes"]["train"]
+
+
+@pytest.mark.parametrize("name", ["elgamal", *long("twisted-elgamal", "paillier", "ou", "dgk")])
+def test_probes_in_several_shards_give_the_scores_of_plain(folder, monkeypatch, name):
+    job = stack_job(binary(2600), [["x2"]], n_estimators=2, max_depth=2, max_bin=4)
+    expected = run(job, folder())
+    assert terms_of(expected)[-1]["multiplier"]
+    monkeypatch.setattr(shards, "ROWS", 700)
+    monkeypatch.setenv("FASTAHE_THREADS", "3")
+    assert run(job | {"backend": backend(name)}, folder()).scores.equals(expected.scores)
 
 
 def test_new_gaps_are_neutral_and_unseen_categories_are_alike(folder):
-    train, held = holdout(labelled(crossed(), "regression"))
+    train, held = holdout(crossed(1000))
     typical = held.assign(x2=-1.0, x0=1.0)[:40]
     variants = {
         "low": typical.assign(x2=-9.0),

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.jobs import with_keys
-from tests.marks import slow
+from tests.marks import long
 from tests.running import run
 from tests.stacked import crossed, labelled, stack_job, terms_of
 
@@ -26,7 +26,7 @@ def wavy(objective):
     ("objective", "params"),
     [
         ("regression", {}),
-        *slow(
+        *long(
             ("binary", {"subsample": 0.8, "colsample_bytree": 0.6, "stages": 3}),
             ("poisson", {"max_depth": 1}),
         ),

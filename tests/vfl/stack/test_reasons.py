@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logit
 
 from tests.jobs import holdout, with_keys
-from tests.marks import slow
+from tests.marks import long
 from tests.ranges import points_by_hand
 from tests.running import run
 from tests.stacked import ByHand, crossed, labelled, stack_job, terms_of, worth
@@ -123,7 +123,7 @@ def test_with_several_classes_they_add_up_to_the_highest_margin(folder):
     assert (table.host1 == 0).mean() > 0.9
 
 
-@pytest.mark.parametrize("goes_on", [False, *slow(True)])
+@pytest.mark.parametrize("goes_on", [False, *long(True)])
 def test_points_add_up_and_are_the_contributions(folder, goes_on):
     train, held = holdout(labelled(crossed(1500), "binary"))
     held = held.assign(

@@ -71,7 +71,7 @@ CASES = {
     ),
     "stackboost, classes": (
         lambda: job_of(STACK, 2, with_classes(3), NAMES, params={"objective": "multiclass"}),
-        full,
+        pytest.mark.long,
     ),
     "stackboost, multipliers": (with_multipliers, full),
     "stackboost, a host without trees": (
