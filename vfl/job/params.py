@@ -41,7 +41,7 @@ class Params(Section):
     @property
     @abstractmethod
     def draws_rows(self) -> bool:
-        """Whether the model depends on the order of the rows."""
+        """Whether hosts must have the rows in the order of the guest's ids, to draw from them."""
 
     @property
     def is_open_ended(self) -> bool:

@@ -29,6 +29,11 @@ class StackParams(BoostingParams):
         return self.stages or (2 if self.finds_interactions else 1)
 
     @property
+    def draws_rows(self) -> bool:
+        """A host's samples are of customers, so it needs no order of the guest's."""
+        return False
+
+    @property
     def finds_interactions(self) -> bool:
         """Whether a later stage may have a multiplier."""
         return not (self.is_additive or self.objective_type.has_output_per_class)

@@ -100,7 +100,7 @@ def loans(people, each):
     """So many rows for each customer, whose host's columns matter most."""
     own = customers(people)
     frame = own.loc[own.index.repeat(each)].reset_index(drop=True).rename(columns={"id": "who"})
-    frame["id"] = [f"l{at:06}" for at in range(len(frame))]
+    frame["id"] = [f"l{at:06}" for at in np.random.default_rng(2).permutation(len(frame))]
     frame["x0"] = np.random.default_rng(3).normal(size=len(frame)).round(3)
     frame["y"] = frame.x0 + 3 * np.sign(frame.x3)
     is_held = frame.index >= 0.8 * len(frame)
@@ -112,6 +112,9 @@ def loans(people, each):
 def test_with_join_a_host_splits_only_between_enough_customers(folder):
     done = run(job := loans(400, 3), folder())
     assert done.validation["rmse"] < 0.5 * done.report["metrics"]["guest_only"]["rmse"]
+    # The order of the guest's own ids stays its secret, although rows are sampled.
+    told = np.frombuffer(sent(done, "bank", "customers")[0].payload, "<u4")
+    assert np.array_equal(told, np.sort(told))
     require_same_in_predict(job, done, folder())
     assert run(loans(75, 20), folder()).report["host_trees"] == {"host1": 0}
 
