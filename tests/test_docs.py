@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import typer.main
+import yaml
 
 from tests.markdown import blocks
 from tests.running import ROOT
@@ -31,11 +32,12 @@ def test_python_examples_run(tmp_path, page):
 
 
 def test_every_job_loads(tmp_path):
-    texts = [text for page in PAGES for text in blocks(page, "yaml") if "protocol:" in text]
+    texts = [text for page in PAGES for text in blocks(page, "yaml") if "parties:" in text]
     texts += [path.read_text() for path in (ROOT / "configs").glob("*.yaml")]
     for text in texts:
         (tmp_path / "job.yaml").write_text(text)
-        assert load_job(tmp_path / "job.yaml").protocol in text
+        named = yaml.safe_load(text).get("protocol", "stackboost")
+        assert load_job(tmp_path / "job.yaml").protocol == named
 
 
 def test_every_vfl_command_parses():

@@ -10,6 +10,7 @@ from vfl.commands import console
 from vfl.commands.options import Insecure, JobFile, Settings
 from vfl.errors import InputError
 from vfl.events import Log
+from vfl.job import DEFAULT_PROTOCOL
 
 
 def init(
@@ -22,7 +23,7 @@ def init(
     label: Annotated[str | None, typer.Option(help="The guest's label column.")] = None,
     protocol: Annotated[
         str, typer.Option(help="The protocol. The job that is written lists them all.")
-    ] = "secureboost",
+    ] = DEFAULT_PROTOCOL,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The job file to write.")] = Path(
         "job.yaml"
     ),

@@ -1,1 +1,3 @@
-"""The job file's schema. It knows no protocol."""
+"""The job file's schema. Of the protocols, it knows only the name of the default."""
+
+DEFAULT_PROTOCOL = "stackboost"

@@ -34,7 +34,7 @@ def parse_job(
     else:
         folder, content = Path(source).parent, _read(Path(source))
     if not isinstance(content, dict):
-        raise InputError(f"{name} is no job file. One starts like `protocol: vflwc`; see vfl init.")
+        raise InputError(f"{name} is no job file. One has a key `parties`; see vfl init.")
     for setting in settings:
         key, equals, value = setting.partition("=")
         if not equals:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -24,6 +24,7 @@ from pydantic import (
 )
 
 from vfl.errors import suggest
+from vfl.job import DEFAULT_PROTOCOL
 from vfl.job.params import Params, Positive
 from vfl.job.section import Section, true_for_defaults
 from vfl.job.units import BitsPerSecond, Bytes, Delay, Seconds
@@ -46,6 +47,21 @@ def _protocols(info: ValidationInfo) -> Mapping[str, ProtocolKeys]:
     assert info.context is not None, "jobs are made by load_job"
     protocols: Mapping[str, ProtocolKeys] = info.context["protocols"]
     return protocols
+
+
+def choice_of(protocols: Iterable[str]) -> str:
+    """What a job writes to get one of these."""
+    return " or ".join(f"`protocol: {name}`" for name in protocols)
+
+
+def _refuse_keys_of_others(given: Any, chosen: str, protocols: Mapping[str, ProtocolKeys]) -> None:
+    for key in given if isinstance(given, dict) else ():
+        owners = [name for name, keys in protocols.items() if key in keys.params.model_fields]
+        if owners and chosen not in owners:
+            raise ValueError(
+                f"`{key}` is a key of {' and '.join(owners)}, and means nothing to {chosen}. "
+                f"Remove it, or write {choice_of(owners)}."
+            )
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:
@@ -339,7 +355,7 @@ class Scorecard(Section):
 
 
 class Job(Section):
-    protocol: str
+    protocol: str = DEFAULT_PROTOCOL
     backend: Annotated[Backend, BeforeValidator(by_name)] = Backend()
     engine: Annotated[EngineSpec, BeforeValidator(by_name)] = EngineSpec()
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
@@ -381,7 +397,9 @@ class Job(Section):
         if "protocol" not in info.data:
             # The job is refused for its protocol, so nothing can be said of these.
             return None
-        return _protocols(info)[info.data["protocol"]].params.model_validate(value)
+        chosen, protocols = info.data["protocol"], _protocols(info)
+        _refuse_keys_of_others(value, chosen, protocols)
+        return protocols[chosen].params.model_validate(value)
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Job:
@@ -402,7 +420,7 @@ class Job(Section):
                 raise ValueError(f"`parties.{name}.monotone` cannot hold: {reason}")
         if self.parties:
             self._check_parties()
-            self._check_coordinator(_protocols(info))
+        self._check_coordinator(_protocols(info))
         return self
 
     def _check_objective(self) -> None:
@@ -425,10 +443,16 @@ class Job(Section):
         if self.named("coordinator") and not self.coordinator:
             name = self.named("coordinator")[0]
             raise ValueError(f"{name} is a coordinator, but `coordinator` is false. Remove one.")
-        allowed = 1 if protocols[self.protocol].has_coordinator else 0
-        if len(self.named("coordinator")) > allowed:
-            names = " or ".join(name for name, keys in protocols.items() if keys.has_coordinator)
-            raise ValueError(f"only {names} has a coordinator, and just one. Remove the other.")
+        if len(self.named("coordinator")) > 1:
+            raise ValueError("a job has at most one coordinator. Remove the others.")
+        owners = [name for name, keys in protocols.items() if keys.has_coordinator]
+        # Who sets the key and names no protocol expects one of the owners.
+        is_meant = "coordinator" in self.model_fields_set and not self.names_protocol
+        if self.protocol not in owners and (self.named("coordinator") or is_meant):
+            raise ValueError(
+                f"only {' or '.join(owners)} has a `coordinator`, and this job trains "
+                f"{self.protocol}. Remove it, or write {choice_of(owners)}."
+            )
 
     def _check_parties(self) -> None:
         for name in self.parties:
@@ -449,6 +473,10 @@ class Job(Section):
 
     def named(self, role: Role) -> list[str]:
         return [name for name, party in self.parties.items() if party.role == role]
+
+    @property
+    def names_protocol(self) -> bool:
+        return "protocol" in self.model_fields_set
 
     @property
     def guest(self) -> str:

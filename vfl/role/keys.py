@@ -2,34 +2,47 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import fastahe
 from fastahe import PublicKey, SecretKey, plugin, workers
 from fastahe.plugin import Capability
 from vfl.errors import InputError, PeerError
-from vfl.job.schema import Backend
+from vfl.job.schema import Backend, choice_of
 from vfl.role.contents import Key
 from vfl.role.context import Site
 from vfl.role.messages import Message, Route
 from vfl.role.peer import Peer
 
 
-def fit_backend(backend: Backend, source: str, user: str, needs: Iterable[Capability]) -> Backend:
-    """`source` names the job, and `user` what has the needs.
+def _lacking(backend: Backend, needs: Iterable[Capability]) -> list[Capability]:
+    return [each for each in needs if not plugin.offers(backend.name, each, backend.options)]
+
+
+def fit_backend(
+    backend: Backend,
+    source: str,
+    user: str,
+    needs: Iterable[Capability],
+    others: Mapping[str, Iterable[Capability]] | None = None,
+) -> Backend:
+    """`source` names the job, and `user` what has the needs. `others` has the needs of the
+    protocols that a refusal may offer instead.
 
     A `max_bits` that the job leaves out comes down to the backend's range.
     """
     try:
         plugin.check_options(backend.name, backend.options)
-        lacking = [each for each in needs if not plugin.offers(backend.name, each, backend.options)]
+        lacking = _lacking(backend, needs)
     except fastahe.UsageError as error:
         raise InputError(f"{source}: backend: {error}") from None
     if lacking:
+        served = [name for name, own in (others or {}).items() if not _lacking(backend, own)]
+        choice = f", or write {choice_of(served)}" if served else ""
         raise InputError(
             f"{source}: {user} needs {lacking[0].value}, which the backend {backend.name!r} does "
-            "not offer. Use 'elgamal'."
+            f"not offer. Use 'elgamal'{choice}."
         )
     widest = plugin.find(backend.name).plaintext_bits
     if backend.max_bits <= widest:

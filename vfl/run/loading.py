@@ -18,7 +18,9 @@ def load_job(source: JobSource, settings: Sequence[str] = (), to_screen: bool = 
     }
     job = parse_job(source, settings, keys)
     user, needs = ("screening", NEEDS) if to_screen else _needs(job)
-    backend = fit_backend(job.backend, source_name(source), user, needs)
+    is_open = not (to_screen or job.names_protocol)
+    others = {name: protocol.needs for name, protocol in PROTOCOLS.items() if is_open}
+    backend = fit_backend(job.backend, source_name(source), user, needs, others)
     return job if backend is job.backend else job.model_copy(update={"backend": backend})
 
 

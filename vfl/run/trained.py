@@ -87,8 +87,8 @@ def open_earlier(site: Site, task: Task) -> ModelPart | None:
     # The two tree protocols make the same model, and so do HeteroLR's variants.
     if (then.prediction, then.params) != (now.prediction, now.params):
         raise InputError(
-            f"The model of --from was trained by {title_of(then)}. Write that in the job, or "
-            "train anew.",
+            f"The model of --from was trained by {title_of(then)}. Name that `protocol` in the "
+            "job, or train anew.",
             public=True,
         )
     if part.target is not None and part.target.objective != job.params.objective:

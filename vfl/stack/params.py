@@ -3,26 +3,15 @@
 import math
 from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from vfl.trees.params import BoostingParams, TreeParams
+from vfl.trees.params import BoostingParams
 
 
 class StackParams(BoostingParams):
     round_name = "stage"
 
     stages: Annotated[int, Field(ge=1, le=4)] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _no_keys_of_other_trees(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key in TreeParams.model_fields and key not in cls.model_fields:
-                raise ValueError(
-                    f"`{key}` is a key of secureboost and vf2boost, and means nothing to "
-                    "stackboost. Remove it, or name one of those as the `protocol`."
-                )
-        return given
 
     @property
     def rounds(self) -> int:

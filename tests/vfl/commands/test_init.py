@@ -24,7 +24,7 @@ def files(tmp_path):
     return tmp_path / "bank.csv", tmp_path / "telco.csv"
 
 
-@pytest.mark.parametrize("protocol", ["secureboost", "hetero_lr"])
+@pytest.mark.parametrize("protocol", ["stackboost", "secureboost", "hetero_lr"])
 def test_each_side_drafts_a_job_that_agrees_with_the_other(tmp_path, files, protocol):
     jobs = {}
     for file, role, other in zip(files, ("guest", "host"), ("telco", "bank"), strict=True):
@@ -39,6 +39,12 @@ def test_each_side_drafts_a_job_that_agrees_with_the_other(tmp_path, files, prot
     assert (bank.positive_label, telco.drop) == ("fraud", ["note\x1b\x9b"])
     assert (bank.tls.key.name, telco.tls.key.name) == ("bank.key", "telco.key")
     assert jobs["host"].parties["bank"].address
+
+
+def test_the_draft_is_of_stackboost_and_asks_for_no_consent(tmp_path, files):
+    init([files[1]], out=(out := tmp_path / "job.yaml"), role="host")
+    assert "\nprotocol: stackboost " in out.read_text()
+    assert "accept_" not in out.read_text()
 
 
 def test_a_host_has_one_file_and_no_label(tmp_path, files):

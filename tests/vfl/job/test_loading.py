@@ -74,7 +74,7 @@ def test_settings_units_and_the_way_back(tmp_path):
         ("backend=pailler", "Did you mean 'paillier'"),
         ("backend.key_bits=2048", "'elgamal' has no option 'key_bits'"),
         ("params.max_dept=3", "params: there is no key 'max_dept'. Did you mean 'max_depth'"),
-        ("params.epochs=3", "no key 'epochs'"),
+        ("params.epochs=3", "`epochs` is a key of hetero_lr and vflwc"),
         ("params.max_depth=0", "params.max_depth: it must be greater than or equal to 1"),
         ("params.gamma=nan", "params.gamma"),
         ("params={goss: true, partitions: shown}", "accept_label_leakage"),
