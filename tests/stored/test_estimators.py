@@ -43,7 +43,8 @@ def test_a_pickled_estimator_has_every_argument_that_a_clone_needs(path):
     cloned = clone(pickle.loads(path.read_bytes()))
     assert type(cloned) is getattr(estimators, kind)
     if "Boosting" in kind:
-        arguments = {"partitions": "shown", "early_stopping_rounds": None} | arguments
+        kept = {"protocol": "secureboost", "partitions": "shown", "stages": None}
+        arguments = kept | {"early_stopping_rounds": None} | arguments
     else:
         arguments = {"l1": 0} | arguments
     assert {name: cloned.get_params()[name] for name in arguments} == arguments

@@ -23,21 +23,13 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
     pytest.mark.usefixtures("unblinded_ids"),
 ]
-# The checks' tables are too short for the rule of 8 rows for each host column, and for a host to
-# split a node with hidden partitions.
+# The checks' tables are too short for the rule of 8 rows for each host column.
 SMALL = [
     VerticalLogisticRegression(protocol="vflwc", epochs=8, accept_label_leakage=True),
     VerticalLinearRegression(epochs=8, accept_label_leakage=True, backend="plain"),
     VerticalPoissonRegressor(epochs=8, accept_label_leakage=True, backend="plain"),
-    VerticalBoostingClassifier(n_estimators=3, max_depth=2, guest_only_trees=0, partitions="shown"),
-    VerticalBoostingRegressor(
-        n_estimators=6,
-        max_depth=2,
-        learning_rate=0.6,
-        guest_only_trees=0,
-        backend="plain",
-        partitions="shown",
-    ),
+    VerticalBoostingClassifier(n_estimators=4, max_depth=2, backend="plain"),
+    VerticalBoostingRegressor(n_estimators=6, max_depth=2, learning_rate=0.6, backend="plain"),
 ]
 EXCEPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": "Hosts scale and bin without weights.",
@@ -121,15 +113,39 @@ def test_coefficients_are_in_the_units_of_x(ours, theirs, target):
 def test_boosting_stops_early_and_tells_its_margins_and_importances():
     frame = customers(500)
     x = features(frame).assign(x1=0)
-    model = VerticalBoostingClassifier(
-        backend="plain", n_estimators=200, early_stopping_rounds=2, partitions="shown"
-    )
-    model.fit(x, frame.y)
+    model = VerticalBoostingClassifier(backend="plain", n_estimators=200, early_stopping_rounds=2)
+    model.set_params(protocol="secureboost", partitions="shown").fit(x, frame.y)
     assert model.n_iter_ == model.report_["rounds_kept"] + 2 < 50
     odds = np.exp(model.decision_function(x))
     assert odds / (1 + odds) == pytest.approx(model.predict_proba(x)[:, 1])
     assert (model.feature_importances_.argmax(), model.feature_importances_[1]) == (2, 0)
     assert not hasattr(model, "coef_")
+
+
+@pytest.mark.parametrize(("stages", "ran"), [(None, 2), (np.int64(3), 3)])
+def test_boosting_trains_stackboost_in_its_stages(stages, ran):
+    frame = customers(600)
+    x, y = features(frame), frame.x0 + 2 * frame.x2
+    model = VerticalBoostingRegressor(backend="plain", n_estimators=12, stages=stages).fit(x, y)
+    assert (model.report_["protocol"], model.n_iter_) == ("stackboost", ran)
+    # The guest's own column explains a fifth.
+    assert model.score(x, y) > 0.8
+    assert model.feature_importances_.argmax() == 2
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(x), model.predict(x))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cure"),
+    [
+        ({"partitions": "shown"}, "`partitions` .* `protocol: secureboost`"),
+        ({"guest_only_trees": 0}, "`guest_only_trees` .* `protocol: secureboost`"),
+        ({"protocol": "vf2boost", "stages": 2}, "`stages` .* `protocol: stackboost`"),
+    ],
+)
+def test_an_argument_of_another_protocol_is_refused(arguments, cure):
+    frame = customers(100)
+    with pytest.raises(InputError, match=cure):
+        VerticalBoostingClassifier(**arguments).fit(features(frame), frame.y)
 
 
 @pytest.mark.parametrize("state", [int, np.int64, np.random.RandomState, np.random.default_rng])

@@ -10,10 +10,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from vfl.arrays import Floats
 from vfl.errors import InputError
 from vfl.estimators.base import Backend, Hosts, Seed, Vertical, as_labels, position_of
+from vfl.job import DEFAULT_PROTOCOL
 from vfl.linear.model import GuestWeights, HostWeights
 from vfl.linear.params import LinearParams
 from vfl.objectives import Multiclass, Poisson, Regression
 from vfl.protocols import PROTOCOLS
+from vfl.stack.params import StackParams
 from vfl.trees.params import TreeParams
 
 __all__ = [
@@ -77,7 +79,7 @@ class _Regressor(RegressorMixin, Vertical):
 
 
 class _Linear(Vertical):
-    _params = LinearParams
+    _params = (LinearParams,)
 
     def _line(self) -> tuple[Floats, Floats]:
         """The coefficients and the intercept of each output, in the units of X."""
@@ -192,24 +194,26 @@ class VerticalPoissonRegressor(_Regressor, _Linear):
 
 
 class _Boosting(Vertical):
-    _params = TreeParams
+    _params = (StackParams, TreeParams)
 
 
 class VerticalBoostingClassifier(_Classifier, _Boosting):
     """Boosted trees for two or more classes, with `hosts` as in VerticalLogisticRegression.
 
+    `stages` is for stackboost, and `guest_only_trees` and `partitions` are for the other protocols.
     With `early_stopping_rounds`, the `validation_fraction` of the rows is held out to stop on.
     """
 
     def __init__(
         self,
         hosts: Hosts = None,
-        protocol: str = "secureboost",
+        protocol: str = DEFAULT_PROTOCOL,
         backend: Backend = "elgamal",
         *,
         n_estimators: int = 30,
         max_depth: int = 4,
         learning_rate: float = 0.3,
+        stages: int | None = None,
         max_bin: int = 32,
         reg_lambda: float = 1.0,
         gamma: float = 0.0,
@@ -234,12 +238,13 @@ class VerticalBoostingRegressor(_Regressor, _Boosting):
     def __init__(
         self,
         hosts: Hosts = None,
-        protocol: str = "secureboost",
+        protocol: str = DEFAULT_PROTOCOL,
         backend: Backend = "elgamal",
         *,
         n_estimators: int = 30,
         max_depth: int = 4,
         learning_rate: float = 0.3,
+        stages: int | None = None,
         max_bin: int = 32,
         reg_lambda: float = 1.0,
         gamma: float = 0.0,

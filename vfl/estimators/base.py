@@ -38,7 +38,8 @@ _FORMAT = 3
 
 
 class Vertical(BaseEstimator):
-    _params: ClassVar[type[Params]]
+    # Those of the protocols that it can run.
+    _params: ClassVar[tuple[type[Params], ...]]
     hosts: Hosts
     protocol: str
     backend: Backend
@@ -113,6 +114,16 @@ class Vertical(BaseEstimator):
             party["categorical"] = list(party["data"].drop(columns="id").select_dtypes("category"))
         return load_job({"protocol": self.protocol, "parties": parties, **keys})
 
+    def _changed_params(self) -> dict[str, Any]:
+        """One protocol refuses the keys of another, so those at their default are left out."""
+        given = {name: _plain(value) for name, value in self.get_params().items()}
+        return {
+            name: given[name]
+            for family in self._params
+            for name, field in family.model_fields.items()
+            if name in given and given[name] != field.default
+        }
+
     def _fit(
         self: Fitted, frame: pd.DataFrame, y: NDArray[Any], weights: Any, **params: Any
     ) -> Fitted:
@@ -127,12 +138,7 @@ class Vertical(BaseEstimator):
             if weights.shape != (len(y),) or not weights.any():
                 raise InputError("sample_weight needs one number for each row, and not all zero.")
             frame["weight"] = weights
-        params |= {
-            name: value
-            for name, value in self.get_params().items()
-            if name in self._params.model_fields
-        }
-        params = {name: _plain(value) for name, value in params.items()}
+        params |= self._changed_params()
         validates = params.get("early_stopping_rounds") is not None
         keys = {
             "backend": self.backend,

@@ -21,6 +21,6 @@ def upgrade(state: dict[str, Any], arguments: Collection[str]) -> dict[str, Any]
             state["_parts"] = state.pop("_shares")
         state["_format"] = 2
     if state["_format"] == 2:
-        added = {"accept_changes": False, "scale_pos_weight": 1.0}
+        added = {"accept_changes": False, "scale_pos_weight": 1.0, "stages": None}
         state = {name: added[name] for name in added if name in arguments} | state | {"_format": 3}
     return state

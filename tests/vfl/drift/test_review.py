@@ -227,7 +227,7 @@ def test_no_match_gives_a_file_without_scores_and_warns_everyone(model, tmp_path
 def test_an_estimator_warns_of_changed_columns_and_not_of_its_own_overfitting():
     train, later = customers(300), features(customers(300, seed=1))
     fitted = VerticalBoostingRegressor(
-        backend="plain", n_estimators=8, learning_rate=1, partitions="shown"
+        protocol="secureboost", backend="plain", n_estimators=8, learning_rate=1, partitions="shown"
     )
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

@@ -277,7 +277,7 @@ def test_partitions_are_hidden_by_default_and_shown_in_the_papers_configs():
 
 def test_an_estimator_hides_partitions():
     frame = customers(400)
-    model = VerticalBoostingClassifier(n_estimators=4)
+    model = VerticalBoostingClassifier(protocol="secureboost", n_estimators=4)
     assert model.fit(features(frame), frame.y).score(features(frame), frame.y) > 0.75
     assert model.report_["variant"] == "hidden partitions"
 
