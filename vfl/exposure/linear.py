@@ -60,9 +60,9 @@ COLUMNS_FROM_PREDICTION = replace(
 )
 COLUMNS_FROM_ALL_SCORES = Risk(
     attack=attack_on_columns("the scores that the host sent in each round"),
-    cure="`protocol: hetero_lr` lowers this, since its scores are encrypted or rough. With "
-    "one host and `coordinator: false`, it needs no third party. It cannot train counts or several "
-    "classes.",
+    cure="`protocol: stackboost` lowers this, since its host tells only a few rounded scores. For "
+    "a linear model of two classes or an amount, so does `protocol: hetero_lr`, which with one "
+    "host and `coordinator: false` needs no third party.",
     warns=True,
 )
 

@@ -22,7 +22,8 @@ _SAMPLE, _SENT, _CHOSEN = "sample", "sent", "chosen"
 LABELS_SHOWN = Risk(
     attack="A host takes the sets of rows that it was sent or chose, and ranks the rows by their "
     "principal components and by a clustering of the rows that share nodes.",
-    cure="`params.partitions: hidden` lowers this to what the host's own columns show.",
+    cure="`protocol: stackboost` lowers this to what the host's own columns show, and so does "
+    "`params.partitions: hidden`.",
     warns=True,
 )
 LABELS_HIDDEN = Risk(
@@ -31,16 +32,15 @@ LABELS_HIDDEN = Risk(
     cure="`params.partitions` is hidden already. What is left comes from the host's own columns, "
     "and every protocol in which a host keeps its part of the model shows about that much.",
 )
+_STACKBOOST = "Training with `protocol: stackboost` lowers this far, since its host tells no sides."
 COLUMNS_SHOWN = Risk(
     attack=attack_on_columns("the rows' sides of the host's splits"),
-    cure="Training with `protocol: hetero_lr` lowers this most, for two classes or an amount. "
-    "`params.partitions: hidden` lowers it a little, since a host then tells a row's side only at "
-    "the splits that the row reaches.",
+    cure=f"{_STACKBOOST} `params.partitions: hidden` lowers it a little, since a host then tells a "
+    "row's side only at the splits that the row reaches.",
 )
 COLUMNS_HIDDEN = Risk(
     attack=attack_on_columns("the rows' ways through the host's splits"),
-    cure="Training with `protocol: hetero_lr` lowers this most, for two classes or an amount. "
-    "Fewer `params.n_estimators` lower it a little.",
+    cure=f"{_STACKBOOST} Fewer `params.n_estimators` lower it a little.",
 )
 
 

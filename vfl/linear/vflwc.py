@@ -232,14 +232,11 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
         assert not isinstance(state, HostState)
         weights, sent = _host_search(own, HostSearch(party, side, _FIRST_GRID, state), rounds)
     if 0 < side.width <= rounds.done * max(1, outputs - 1):
-        cure = (
-            "hetero_lr shows less."
-            if objective.has_quadratic_form
-            else "A low `params.epochs` shows less."
-        )
+        linear = "hetero_lr" if objective.has_quadratic_form else "a low `params.epochs`"
         party.log.flag(
             f"{party.name} has {side.width} columns and sent its scores in {rounds.done} "
-            f"rounds, so the guest may have learnt all of them up to a linear map. {cure}"
+            f"rounds, so the guest may have learnt all of them up to a linear map. "
+            f"`protocol: stackboost` shows less, and for a linear model so does {linear}."
         )
     return messages.send_final_scores(party, side, weights, sent, seen_in_rounds=True)
 
