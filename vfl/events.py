@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-# One of: phase; round, rounds and their unit; note; warning. A local party also tells its launcher
-# its address.
+# One of: phase; round, rounds and their unit; note; warning. A note may be `of_reading`. A local
+# party also tells its launcher its address.
 Event: TypeAlias = dict[str, Any]
 Emit: TypeAlias = Callable[[Event], None]
 # Takes a party's name and one of its events.
@@ -29,6 +29,10 @@ class Log:
 
     def note(self, text: str) -> None:
         self.emit({"note": text})
+
+    def note_reading(self, text: str) -> None:
+        """How a file was taken, which only matters to someone who has brought it."""
+        self.emit({"note": text, "of_reading": True})
 
     def warn(self, text: str) -> None:
         self.emit({"warning": text})

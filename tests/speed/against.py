@@ -45,8 +45,11 @@ def time_sums(checkout, folder):
 
 def time_quickstart(checkout, folder):
     job, model, scored = ROOT / "configs" / "quickstart.yaml", folder / "model", folder / "scored"
-    _, train = python(checkout, "-m", "vfl", "train", job, "--out", model)
-    _, predict = python(checkout, "-m", "vfl", "predict", job, "--model", model, "--out", scored)
+    # A protocol that every release has.
+    keys = ["--set", "protocol=hetero_lr", "--set", "params.epochs=30"]
+    _, train = python(checkout, "-m", "vfl", "train", job, *keys, "--out", model)
+    keys += ["--model", model]
+    _, predict = python(checkout, "-m", "vfl", "predict", job, *keys, "--out", scored)
     return {"train, s": train, "predict, s": predict}, np.append(
         scores_in(model), scores_in(scored)
     )

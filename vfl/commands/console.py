@@ -17,7 +17,7 @@ from vfl.events import Event, Show, escaped
 from vfl.report import wording
 
 if TYPE_CHECKING:
-    from vfl.results import Changes, Drift, Exposed, Rating, Report, RowCounts
+    from vfl.results import Changes, Drift, Exposure, Rating, Report, RowCounts
 
 _MOST_COLUMNS = 25
 
@@ -59,7 +59,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: in
 
 
 @contextmanager
-def live_progress(quiet: bool = False) -> Iterator[Show]:
+def live_progress(quiet: bool = False, has_own_files: bool = True) -> Iterator[Show]:
     """A bar for each party on a terminal, and elsewhere a line for every tenth of the rounds."""
     columns = (
         progress.TextColumn("{task.description}", markup=False),
@@ -75,6 +75,8 @@ def live_progress(quiet: bool = False) -> Iterator[Show]:
 
         def show(name: str, event: Event) -> None:
             nonlocal logged
+            if "of_reading" in event and not has_own_files:
+                return
             if not quiet or name == "docker":
                 print_event(name, event)
             if "phase" in event:
@@ -165,15 +167,17 @@ def print_summary(report: Report) -> None:
         lines = ([str(title), *map(wording.metric, each.values())] for title, each in figures)
         print_table(["fold", *(name.replace("_", " ") for name in cv.mean)], lines)
     if exposure := report.exposure:
-        _print_exposure(list(exposure.labels.values()))
-        _print_exposure(list(exposure.columns.values()))
+        _print_exposure(exposure)
     if report.bytes.wire is not None:
         results.print(f"The containers' interfaces sent {wording.size(report.bytes.wire)}.")
     results.print(f"Results are in {report.out}")
 
 
-def _print_exposure(entries: list[Exposed]) -> None:
-    for entry in entries:
-        results.print(f"Exposure: {entry.finding}")
-    if entries:
-        results.print(f"  {entries[0].attack} {entries[0].cure}")
+def _print_exposure(exposure: Exposure) -> None:
+    """The page has the attacks and the cures. The labels' figure misleads without its cause."""
+    for of_labels in exposure.labels.values():
+        results.print(f"Exposure: {of_labels.finding}")
+    for cure in {each.cure for each in exposure.labels.values()}:
+        results.print(f"  {cure}")
+    for of_columns in exposure.columns.values():
+        results.print(f"Exposure: {of_columns.finding}")

@@ -49,7 +49,7 @@ def _run_all(job: Job, task: Task, launcher: MakeLauncher) -> None:
     from vfl.launch.runs import run_all
 
     try:
-        with console.live_progress() as show:
+        with console.live_progress(has_own_files=job.dataset is None) as show:
             report = run_all(job, task, launcher, show)
     except KeyboardInterrupt:
         hint = (

@@ -286,7 +286,9 @@ class Reader:
             pinned=pinned.positive_among if pinned else lambda _: None,
         )
         if objective.has_odds:
-            self._log.note(f"The label is {label!r}, and {target.classes[1]!r} is positive.")
+            self._log.note_reading(
+                f"The label is {label!r}, and {target.classes[1]!r} is positive."
+            )
         decimals = {
             key: mark
             for key in ("weight", "offset", *(() if target.classes else ("label",)))
@@ -381,10 +383,10 @@ class Reader:
             customers = read_keys(table, self._find(table, "join"), self._log.warn)
         held, summaries = hold_columns(self._engine, table, columns, self._for_thresholds)
         summary = f"{Path(table.source).name}: {len(table):,} rows ({table.description})."
-        self._log.note(summary + describe(summaries))
+        self._log.note_reading(summary + describe(summaries))
         for each in summaries.values():
             for note in each.notes:
-                self._log.note(note)
+                self._log.note_reading(note)
             for warning in each.warnings:
                 self._log.warn(warning)
         if has_totals(summaries) and not table.at_face_value:

@@ -22,17 +22,20 @@ def test_the_quickstart_writes_what_the_interface_promises(tmp_path):
     report = json.loads((out / "report.json").read_text())
     assert (report["format"], report["protocol"], report["backend"], report["iterations"]) == (
         1,
-        "hetero_lr",
+        "stackboost",
         "elgamal",
-        30,
+        2,
     )
     assert (report["rows"]["train"], report["rows"]["validation"]) == (455, 114)
     assert set(report["metrics"]["guest_only"]) == {"auc", "accuracy", "ks", "logloss"}
     assert f"{report['metrics']['validation']['auc']:.4f}" in printed
+    assert report["metrics"]["validation"]["auc"] > 0.97
+    assert (report["warnings"], "warning" in printed) == ([], False)
+    # On a terminal, a bar takes the place of the lines of progress.
+    assert len([line for line in printed.splitlines() if not line.startswith("stage")]) <= 13
+    assert printed.count("Exposure: ") == 2
     sizes = report["bytes"]
     assert sum(sizes["rounds"]) == sizes["train"] < sizes["total"] == sum(sizes["links"].values())
-    # Two ciphertexts a row, a rough score after the hidden rounds, and the search's dot products.
-    assert sizes["train"] == pytest.approx(455 * (30 * 2 * 66 + 22 * 8) + 75_000, rel=0.06)
     assert 0 < report["seconds"]["train"] < report["seconds"]["total"]
     assert list(pd.read_csv(out / "guest" / "scores.csv")) == [
         "id",

@@ -7,7 +7,7 @@ import pytest
 
 from tests.jobs import LOGISTIC, customers, holdout, split_job
 from tests.optimum import optimum
-from tests.running import ROOT, run
+from tests.running import run
 from vfl import InputError, RunError
 from vfl.linear import params as linear_params
 from vfl.linear.convergence import fall_to_come
@@ -107,8 +107,13 @@ def test_a_run_at_its_optimum_is_quiet(tmp_path, protocol, case):
     )
 
 
-def test_the_quickstart_is_quiet(tmp_path):
-    warnings = run(ROOT / "configs" / "quickstart.yaml", tmp_path).report["warnings"]
+def test_breast_cancer_is_quiet_and_takes_the_bytes_that_it_should(tmp_path):
+    job = {"protocol": "hetero_lr", "dataset": "breast_cancer", "params": {"epochs": 30}}
+    done = run(job, tmp_path)
+    # Two ciphertexts a row, a rough score after the hidden rounds, and the search's dot products.
+    sent = done.report["bytes"]["train"]
+    assert sent == pytest.approx(455 * (30 * 2 * 66 + 22 * 8) + 75_000, rel=0.06)
+    warnings = done.report["warnings"]
     assert [each for each in warnings if "rows a column" not in each] == []
 
 
