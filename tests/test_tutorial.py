@@ -38,10 +38,11 @@ def test_the_tutorial_leads_from_screening_to_reasons(tmp_path, data_dir):
     assert "late_1" in (tmp_path / "model/report.html").read_text()
     assert "late_1" not in (tmp_path / "model/bank/report.html").read_text()
     card = read_table(tmp_path / "model/bank/scorecard.csv")
-    assert card[card.column == "credit limit"].points.iloc[:-1].is_monotonic_increasing
-    # The last band is that of a gap, which training never saw.
-    assert card[card.column == "credit limit"].points.iloc[-1] == 0
-    assert "limit" in set(read_table(tmp_path / "model/bureau/scorecard.csv").column)
+    ranges = read_table(tmp_path / "model/bureau/scorecard.csv").query("column == 'limit'").range
+    points = card[card.column == "credit limit"].points.set_axis(ranges)
+    assert points.drop("missing", errors="ignore").is_monotonic_increasing
+    # Training never saw a gap.
+    assert points.filter(like="missing").tolist() == [0]
 
     scores = read_table(tmp_path / "decisions/bank/scores.csv")
     assert scores.matched.sum() == 1000
