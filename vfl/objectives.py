@@ -26,7 +26,8 @@ _MOST_STEPS, _LAST_STEP = 50, 1e-10
 
 def sigmoid(z: Floats) -> Floats:
     """From the log-odds of the positive class to its probability."""
-    return np.asarray(np.exp(-np.logaddexp(0, -z)))
+    # Below this, the result would be under the smallest float anyway.
+    return np.asarray(1 / (1 + np.exp(-np.maximum(z, -709))))
 
 
 class Objective(ABC):
