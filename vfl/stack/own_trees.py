@@ -66,14 +66,19 @@ def _grow(tree: GrowingTree, node: Node, scores: Mapping[str, ScoreColumns], lea
 
 
 def grow_rounds(booster: Booster, count: int, scores: Mapping[str, ScoreColumns]) -> None:
-    """So many, or until early stopping ends them."""
+    """So many, or until early stopping ends them.
+
+    With several classes their splits have no threshold. Those trees learn at half the pace, and
+    with one they would stop short of XGBoost's.
+    """
+    has_threshold = booster.outputs == 1
     for _ in range(count):
         for tree in booster.new_trees(list(scores)):
             tree.sum_root()
             for host, own in scores.items():
                 tree.root.sums[host] = own.left_sums(tree, tree.root)
                 tree.root.directions[host] = own.directions()
-            _grow(tree, tree.root, scores, _least_gain(tree))
+            _grow(tree, tree.root, scores, _least_gain(tree) if has_threshold else 0)
             booster.add(tree)
         if booster.margins.end_round():
             return

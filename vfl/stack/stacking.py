@@ -86,8 +86,8 @@ class Stack:
 
     def gradients(self, output: int, step: Floats | None = None) -> tuple[Floats, Floats]:
         """g and h of the training rows with their weights, as they would be after this step."""
-        booster, outputs = self._booster, self.state.booster.margins.now.margins.shape[1]
-        steps = 0.0 if step is None else step[:, None] * (np.arange(outputs) == output)
+        booster = self._booster
+        steps = 0.0 if step is None else step[:, None] * (np.arange(booster.outputs) == output)
         g, h = booster.margins.gradients(steps)
         return g[:, output] * booster.weights, h[:, output] * booster.weights
 

@@ -86,6 +86,7 @@ class Booster:
     ) -> None:
         """An `earlier` model needs a `state`, which has its margins."""
         self._site, self._split, self._objective = site, split, objective
+        self.outputs = objective.outputs
         self._params, self._partitions = site.params(BoostingParams), partitions
         self._columns, self.weights = TreeColumns(site, split), _weights(site, split.train)
         self._true_weights = or_ones(split.train.weights, len(split.train))
