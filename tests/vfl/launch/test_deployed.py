@@ -111,7 +111,7 @@ def test_init_writes_a_job_that_checks_and_trains(tmp_path):
     assert "exists" in command("init", "telco.xlsx", cwd=tmp_path, status=2)
     assert "250 of the guest's 300 ids" in command("check", "job.yaml", cwd=tmp_path)
     assert "Raise it to" in command(
-        "check", "job.yaml", "--set", "backend.max_bits=20", cwd=tmp_path, status=2
+        "check", "job.yaml", "--set", "backend.max_bits=10", cwd=tmp_path, status=2
     )
     result = run(tmp_path / "job.yaml", tmp_path / "out")
     kinds = {name: each["kind"] for name, each in result.part("my_bank")["columns"].items()}
