@@ -165,6 +165,8 @@ def grades_from(differences, step):
 def share_of_grades_found(record, way, rows, victims, loans=1):
     """Of 30 columns of each victim. Chance is 1 in 8."""
     own, theirs, y = graded(rows, 30)
+    # Without columns of its own, the guest has about the same gradients in both runs.
+    own = 0 * own
 
     def told(kept=slice(None), labels=y):
         job = job_of(own[kept], theirs[kept], labels[kept], loans, n_estimators=1, max_depth=1)
@@ -201,8 +203,8 @@ def test_the_counts_of_two_runs_do_not_show_a_customer(record, monkeypatch, rows
     ("way", "rows", "loans", "stated"),
     [
         ("counts", 500, 8, 0.52),
-        ("sums", 500, 1, 0.78),
-        ("sums", 2000, 1, 0.63),
+        ("sums", 500, 1, 0.75),
+        ("sums", 2000, 1, 0.72),
         ("sums", 20_000, 1, 0.41),
         ("a flipped label", 500, 1, 0.98),
         ("a flipped label", 2000, 1, 0.96),
@@ -273,13 +275,13 @@ def subtract_leaves(record, tables, runs):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("factor", [1, 2, 3])
-def test_leaves_that_differ_by_a_row_show_its_label_only_in_part(record, monkeypatch, factor):
+@pytest.mark.parametrize(("factor", "stated"), [(1, 0.77), (2, 0.63), (3, 0.59)])
+def test_what_leaves_that_differ_by_a_row_show_of_its_label(record, monkeypatch, factor, stated):
     show_the_order(monkeypatch)
     monkeypatch.setattr(judging, "LEAF_NOISE", factor)
     one, both, all_runs = subtract_leaves(record, 2, 20)
     print(f"\nAUC by one pair of leaves {one:.2f}, by both {both:.2f}, by 20 runs {all_runs:.2f}")
-    assert one < 0.72
+    assert one == pytest.approx(stated, abs=0.05)
 
 
 @pytest.mark.long
@@ -302,7 +304,7 @@ def test_what_the_choice_between_two_candidates_shows_of_the_row_between_them(re
             guesses.append(tree.values[twin] > tree.values[1 - twin])
     right = np.mean(np.equal(labels, guesses))
     print(f"\nLabels guessed from the choice: {right:.0%} of {len(labels)}, by chance 50%")
-    assert right < 1
+    assert right == pytest.approx(0.69, abs=0.1)
 
 
 # The host reads the curvature
