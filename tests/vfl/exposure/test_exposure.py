@@ -27,6 +27,7 @@ from tests.marks import long, slow
 from tests.running import page_of, run
 from vfl.exposure.labels import leading_components
 from vfl.model import checkpoints
+from vfl.protocols import ALL, title_of
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
 
@@ -253,3 +254,9 @@ def test_linear_models_on_public_data(tmp_path, data_dir, name, protocol):
     )
     assert labels_of(done) >= max(roc_auc_score(ordered.y, each) for each in told + rounded) - 0.02
     assert all(ours[column] >= r2 - 0.02 for column, r2 in reached.items()), (ours, reached)
+
+
+@pytest.mark.parametrize("protocol", [each for each in ALL if each.shows_columns], ids=title_of)
+def test_a_protocol_that_shows_the_columns_advises_stackboost(protocol):
+    assert "`protocol: stackboost`" in protocol.column_risk.cure
+    assert not protocol.shows_labels or "`protocol: stackboost`" in protocol.label_risk.cure
