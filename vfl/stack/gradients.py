@@ -10,10 +10,10 @@ from vfl.stack.draws import Draws
 from vfl.stack.terms import LARGEST
 
 
-def usual_largest(values: Floats) -> float:
+def usual_largest(values: Floats, most_outliers: int = 31) -> float:
     """The largest size, unless a few outliers are over twice as large as all the rest."""
     sizes = np.abs(values)
-    few = min(int(np.clip(len(sizes) // 500, 2, 31)), len(sizes) - 1)
+    few = min(int(np.clip(len(sizes) // 500, 2, most_outliers)), len(sizes) - 1)
     sizes.partition(len(sizes) - 1 - few)
     return float(min(sizes[-1 - few :].max(), 2 * sizes[-1 - few]))
 

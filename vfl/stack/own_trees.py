@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vfl.arrays import Floats
 from vfl.data.histograms import Sums
 from vfl.data.rules import Sides
 from vfl.stack.gradients import usual_largest
@@ -17,6 +18,8 @@ from vfl.trees.splits import Directions
 
 # The best of K candidates of noise has a gain of about 2·ln K. A split must pass this share of it.
 _SHARE_OF_CHANCE = 0.3
+# More rows than this, however far out, are a group that the trees should learn.
+_MOST_OUTLIERS, _LEAST_ROWS_WITH_OUTLIERS = 4, 200
 
 
 class ScoreColumns(NamedTuple):
@@ -35,6 +38,19 @@ class ScoreColumns(NamedTuple):
         lanes = np.ascontiguousarray(tree.gradients.pairs.take(node.rows, axis=0).T, np.float64)
         sums = np.array([[np.bincount(own, lane, LEVELS) for lane in lanes] for own in levels])
         return np.asarray((sums.cumsum(axis=2) - sums).swapaxes(1, 2).reshape(-1, 2), np.int64)
+
+
+def _tamed_gradients(booster: Booster) -> tuple[Floats, Floats]:
+    """What a few outlying labels have beyond the rest is spread over all rows.
+
+    The trees would else give each its own leaf, and any new row there a score as far out.
+    """
+    g, h = booster.margins.gradients()
+    if booster.objective.bounded or len(g) < _LEAST_ROWS_WITH_OUTLIERS:
+        return g, h
+    limit, weights = usual_largest(g[:, 0], _MOST_OUTLIERS), booster.weights[:, None]
+    tamed = np.clip(g, -limit, limit)
+    return tamed + h * (np.sum(weights * (g - tamed)) / np.sum(weights * h)), h
 
 
 def _least_gain(tree: GrowingTree) -> float:
@@ -71,9 +87,9 @@ def grow_rounds(booster: Booster, count: int, scores: Mapping[str, ScoreColumns]
     With several classes their splits have no threshold. Those trees learn at half the pace, and
     with one they would stop short of XGBoost's.
     """
-    has_threshold = booster.outputs == 1
+    has_threshold = not booster.objective.has_output_per_class
     for _ in range(count):
-        for tree in booster.new_trees(list(scores)):
+        for tree in booster.new_trees(list(scores), _tamed_gradients(booster)):
             tree.sum_root()
             for host, own in scores.items():
                 tree.root.sums[host] = own.left_sums(tree, tree.root)

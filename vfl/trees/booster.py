@@ -85,8 +85,7 @@ class Booster:
         state: BoosterState | None = None,
     ) -> None:
         """An `earlier` model needs a `state`, which has its margins."""
-        self._site, self._split, self._objective = site, split, objective
-        self.outputs = objective.outputs
+        self._site, self._split, self.objective = site, split, objective
         self._params, self._partitions = site.params(BoostingParams), partitions
         self._columns, self.weights = TreeColumns(site, split), _weights(site, split.train)
         self._true_weights = or_ones(split.train.weights, len(split.train))
@@ -105,12 +104,17 @@ class Booster:
         self.margins = Margins(split, objective, parties, patience, state.margins, factor, corrects)
         self.store = TreeStore(earlier, state.trees)
 
-    def new_trees(self, hosts: list[str]) -> Iterator[GrowingTree]:
-        """The roots of a round's trees. Each must be grown and added before the next."""
-        g, h = self.margins.gradients()
+    def new_trees(
+        self, hosts: list[str], gradients: tuple[Floats, Floats] | None = None
+    ) -> Iterator[GrowingTree]:
+        """The roots of a round's trees. Each must be grown and added before the next.
+
+        By default their g and h are those of the margins.
+        """
+        g, h = gradients or self.margins.gradients()
         # As in XGBoost, h is that at the far end of the largest step.
-        h = h * math.exp(self._objective.largest_step or 0)
-        for output in range(self._objective.outputs):
+        h = h * math.exp(self.objective.largest_step or 0)
+        for output in range(self.objective.outputs):
             yield self._new_tree(g[:, output], h[:, output], hosts)
 
     def _new_tree(self, g: Floats, h: Floats, hosts: list[str]) -> GrowingTree:
@@ -123,7 +127,7 @@ class Booster:
         weights = self._true_weights[rows] * factors
         sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
         own = self._columns.candidates(number)
-        directions, step = self._columns.directions(own), self._objective.largest_step or math.inf
+        directions, step = self._columns.directions(own), self.objective.largest_step or math.inf
         return GrowingTree(
             sample,
             gradients,
@@ -137,7 +141,7 @@ class Booster:
         )
 
     def add(self, grown: GrowingTree) -> None:
-        output, validation = len(self.store.trees) % self._objective.outputs, self._split.validation
+        output, validation = len(self.store.trees) % self.objective.outputs, self._split.validation
         tree, leaves = grown.finish()
         self.store.trees.append(tree)
         parts = grown.parts().items() if len(validation) else ()
@@ -157,7 +161,7 @@ class Booster:
 
     def model(self) -> GuestTrees:
         """Without the rounds that early stopping takes back."""
-        model = self.store.model(self.margins.rounds_kept * self._objective.outputs)
+        model = self.store.model(self.margins.rounds_kept * self.objective.outputs)
         return model.model_copy(update={"correction": self.margins.kept.correction})
 
     def outcome(self, hosts: list[str]) -> GuestOutcome:
