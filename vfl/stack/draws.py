@@ -74,7 +74,9 @@ class Draws:
         """From 0 to under 1."""
         return np.asarray((self.integers(count) & (2**52 - 1)) / 2**52)
 
-    def noise(self, deviation: float, first: Integers, second: Integers | int = 0) -> Integers:
+    def noise(
+        self, deviation: Floats | float, first: Integers, second: Integers | int = 0
+    ) -> Integers:
         """For each pair of numbers. The same pair gets the same noise."""
         blocks = np.empty((*np.broadcast(first, second).shape, 2), "<i8")
         blocks[..., 0], blocks[..., 1] = first, second

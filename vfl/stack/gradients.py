@@ -7,7 +7,7 @@ import numpy as np
 
 from vfl.arrays import Floats, Integers, Positions
 from vfl.stack.draws import Draws
-from vfl.stack.terms import LARGEST
+from vfl.stack.terms import LARGEST, LARGEST_SPREAD
 
 
 def usual_largest(values: Floats, most_outliers: int = 31) -> float:
@@ -16,6 +16,15 @@ def usual_largest(values: Floats, most_outliers: int = 31) -> float:
     few = min(int(np.clip(len(sizes) // 500, 2, most_outliers)), len(sizes) - 1)
     sizes.partition(len(sizes) - 1 - few)
     return float(min(sizes[-1 - few :].max(), 2 * sizes[-1 - few]))
+
+
+def rough(value: float) -> float:
+    """Rounded up to a power of √2.
+
+    A host is told some figures of the gradients, and can work out others from the values of a leaf
+    that recurs. Exact ones would give the number of positives away.
+    """
+    return float(2 ** (math.ceil(2 * math.log2(max(value, 1e-150))) / 2))
 
 
 @dataclass(frozen=True)
@@ -27,8 +36,12 @@ class Rounded:
     variance: float
     # How much a customer's rows go together, as a factor on the variance of a sum.
     clustering: float
-    # The size of the largest customer's sum.
+    # The next two are rough, since hosts get to know them: the size of the largest customer's sum,
+    # and the spread.
     largest: float
+    spread: float
+    # The rows of a customer, on average.
+    loans: float
 
 
 def round_at_random(g: Floats, customers: Positions, draws: Draws) -> Rounded:
@@ -42,14 +55,7 @@ def round_at_random(g: Floats, customers: Positions, draws: Draws) -> Rounded:
     squares = max(int(np.sum(values**2)), 1)
     by_customer = np.asarray(np.bincount(customers, values), np.float64)
     clustering = max(1.0, float(np.sum(by_customer**2)) / squares)
-    largest = max(LARGEST, usual_largest(by_customer))
-    return Rounded(values, unit, squares / len(g), clustering, largest)
-
-
-def rough_curvature(h: Floats) -> float:
-    """Their mean, rounded up to a power of √2.
-
-    A host could work it out from the values of a leaf that recurs, and the exact one would give the
-    number of positives away.
-    """
-    return float(2 ** (math.ceil(2 * math.log2(max(h.mean(), 1e-150))) / 2))
+    largest, variance = rough(max(LARGEST, usual_largest(by_customer))), squares / len(g)
+    spread = min(rough(math.sqrt(variance * clustering)), LARGEST_SPREAD)
+    loans = len(g) / np.count_nonzero(np.bincount(customers))
+    return Rounded(values, unit, variance, clustering, largest, spread, loans)

@@ -20,7 +20,7 @@ from vfl.role.round_keys import OwnKey
 from vfl.role.rounds import Rounds
 from vfl.stack import card, messages
 from vfl.stack.draws import Draws
-from vfl.stack.gradients import rough_curvature, round_at_random
+from vfl.stack.gradients import rough, round_at_random
 from vfl.stack.judging import Judge
 from vfl.stack.levels import Levels, from_bits
 from vfl.stack.messages import Plan
@@ -46,8 +46,10 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
         host.send(messages.PLAN, Plan(objective.outputs, before))
     state = rounds.restore(StackState)
     stack = None if earlier else Stack(party, split, objective, None, state)
-    turns = _Turns(party, split, objective)
-    hosts = [Steering(party, host, key, host.receive(messages.SIZE), rows) for host in party.hosts]
+    turns = _Turns(party, split, objective, customers := Customers(party, split.train))
+    hosts = [
+        Steering(party, host, key, host.receive(messages.SIZE), customers) for host in party.hosts
+    ]
     if stack is None:
         assert earlier is not None
         state = state or state_after(earlier, split, objective, _earlier(party, split, earlier))
@@ -111,9 +113,11 @@ def _earlier(party: Party, split: Split, model: StackedTrees) -> Levels:
 class _Turns:
     """What stays the same in all of the hosts' turns."""
 
-    def __init__(self, party: Party, split: Split, objective: Objective) -> None:
+    def __init__(
+        self, party: Party, split: Split, objective: Objective, customers: Customers
+    ) -> None:
         self._party, self._split, self._outputs = party, split, objective.outputs
-        self._params, self._customers = party.params(StackParams), Customers(party, split.train)
+        self._params, self._customers = party.params(StackParams), customers
         self._draws = Draws.of(split.train, is_guest=True).under_job(party.job)
 
     def take(self, stack: Stack, steering: Steering, stage: int, output: int) -> None:
@@ -125,7 +129,7 @@ class _Turns:
         rounded = round_at_random(g * m, customers, draws.under("rounding"))
         steering.send_gradients(rounded, draws.under("salt"))
 
-        curvature, of_leaves = rough_curvature(h * m**2), draws.under("leaves")
+        curvature, of_leaves = rough(float(np.mean(h * m**2))), draws.under("leaves")
         judge = Judge(self._params, rounded, curvature, self._outputs, of_leaves)
         if not (trees := steering.steer_trees(judge)):
             return

@@ -89,14 +89,14 @@ class _Turns:
         is_monotone = self._columns.directions(self._columns.all) is not None
         self.size = Size(len(self._columns.all), is_monotone)
 
-    def _receive_salt(self) -> Offers:
-        salt = self._party.guest.receive(messages.SALT)
-        return Offers(self._party, len(self._split.train), self._draws, salt)
+    def _receive_vector(self) -> Offers:
+        vector = self._party.guest.receive(messages.VECTOR)
+        return Offers(self._party, self._customers, self._draws, vector)
 
     def answer_probes(self, stage: int) -> None:
         party, sampled = self._party, self._customers.for_probes(stage)
         if sampled is not None and not self.size.is_monotone:
-            offers, rows = self._receive_salt(), int(sampled.sum())
+            offers, rows = self._receive_vector(), int(sampled.sum())
             probes = encrypted.receive_encrypted(
                 [party.guest], messages.PROBES, self._key, rows, PROBES // 2, 2
             )
@@ -105,7 +105,7 @@ class _Turns:
     def grow(self, stage: int, turn: int) -> tuple[Score, Levels] | None:
         """With the levels of the training and validation rows. None if no tree has grown."""
         party, (train, validation) = self._party, (self._split.train, self._split.validation)
-        offers, sampled = self._receive_salt(), self._customers.for_splits(stage)
+        offers, sampled = self._receive_vector(), self._customers.for_splits(stage)
         g = encrypted.receive_encrypted([party.guest], messages.GRADIENTS, self._key, len(train))
         growing = Growing(party, self._columns, offers, g.shards, self._plain, sampled)
         if not (trees := growing.grow_trees(turn * self._params.trees_of_a_stage)):

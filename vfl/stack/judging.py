@@ -13,7 +13,7 @@ from vfl.arrays import Bits, Floats, Integers, Positions
 from vfl.stack.draws import Draws
 from vfl.stack.gradients import Rounded
 from vfl.stack.params import StackParams
-from vfl.stack.terms import COLUMNS_BELOW, COUNT_NOISE, FINE, LARGEST, LARGEST_LEAF, SUM_NOISE
+from vfl.stack.terms import COLUMNS_BELOW, COUNT_NOISE, FINE, LARGEST, LARGEST_LEAF, sum_noise
 from vfl.trees.splits import Bounds, Directions
 
 # The best of K candidates of noise has a gain of about 2·ln K. A split must pass this share of it.
@@ -21,7 +21,7 @@ _SHARE_OF_CHANCE = 0.7
 # Noise passes a stage's first root at most once in so many times.
 _ODDS_OF_OPENING = 20
 # The deviation of the guest's noise on a leaf's sum, in units of the largest customer's sum.
-LEAF_NOISE = 1.0
+LEAF_NOISE = 3.0
 
 
 class Sums(NamedTuple):
@@ -60,12 +60,14 @@ class _Contrast(NamedTuple):
     noise: Floats
 
 
-def _contrast(sums: Sums, variance_of_score: float) -> _Contrast:
+def _contrast(sums: Sums, g: Rounded, variance_of_score: float = 0) -> _Contrast:
     count, residuals = max(int(sums.counts[0]), 1), sums.residuals
     shares = np.clip(sums.counts / count, 0, 1)
-    noise = SUM_NOISE**2 + COUNT_NOISE**2 * (variance_of_score + (residuals[0] / count) ** 2)
-    rows = count * shares * (1 - shares)
-    return _Contrast(residuals - shares * residuals[0], rows, noise * (1 + shares**2))
+    smaller = np.minimum(shares, 1 - shares)
+    of_side, of_node = (sum_noise(g.spread, count * each) for each in (smaller, np.ones(1)))
+    of_count = (COUNT_NOISE * g.loans) ** 2 * (variance_of_score + (residuals[0] / count) ** 2)
+    noise = of_side**2 + (smaller * of_node) ** 2 + of_count * (1 + shares**2)
+    return _Contrast(residuals - shares * residuals[0], count * shares * (1 - shares), noise)
 
 
 def _gains(contrast: _Contrast, variance: float) -> Floats:
@@ -75,7 +77,7 @@ def _gains(contrast: _Contrast, variance: float) -> Floats:
 
 def best_gain(sums: Sums, g: Rounded) -> float:
     """Of a probe's candidates."""
-    return float(_gains(_contrast(sums, 0), g.variance * g.clustering).max(initial=0))
+    return float(_gains(_contrast(sums, g), g.variance * g.clustering).max(initial=0))
 
 
 class Judge:
@@ -86,14 +88,16 @@ class Judge:
     ) -> None:
         self._params, self._g, self._outputs, self._draws = params, g, outputs, draws
         self._curvature, self._variance = curvature, g.variance
+        # A leaf is shrunk as if it had as many more rows as would vary as much as its noise does.
+        of_noise = (LEAF_NOISE * g.largest / g.spread) ** 2
+        self._ridge = max(params.reg_lambda / curvature, of_noise)
 
     def gains(self, offer: Offer) -> Floats:
-        contrast = _contrast(offer.sums, max(0.0, self._g.variance - self._variance))
+        contrast = _contrast(offer.sums, self._g, max(0.0, self._g.variance - self._variance))
         return _gains(contrast, self._variance * self._g.clustering)
 
     def _weights(self, residuals: Floats | Integers, counts: Integers, bounds: Bounds) -> Floats:
-        ridge = self._params.reg_lambda / self._curvature
-        return np.asarray(np.clip(-residuals / (np.maximum(counts, 1) + ridge), *bounds))
+        return np.asarray(np.clip(-residuals / (np.maximum(counts, 1) + self._ridge), *bounds))
 
     def allowed(self, offer: Offer, bounds: Bounds) -> Bits:
         """Those that `min_child_weight`, `gamma` and the constraints allow."""
@@ -101,7 +105,7 @@ class Judge:
         smaller = np.minimum(counts, counts[0] - counts)
         allowed = (smaller > 0) & (smaller * self._curvature >= params.min_child_weight)
         if params.gamma:
-            excess, rows, _ = _contrast(offer.sums, 0)
+            excess, rows, _ = _contrast(offer.sums, self._g)
             allowed &= (excess * self._g.unit) ** 2 >= params.gamma * self._curvature * rows
         if offer.directions.any() or bounds != Bounds():
             right = self._weights(residuals[0] - residuals, counts[0] - counts, bounds)
@@ -118,7 +122,7 @@ class Judge:
         Where labels are rare or skewed, the sum of a small side is far from normal. So Chernoff's
         bound, from the gradients' own distribution, must agree.
         """
-        g, contrast = self._g, _contrast(offer.sums, 0)
+        g, contrast = self._g, _contrast(offer.sums, self._g)
         least = 2 * math.log(_ODDS_OF_OPENING * max(int(allowed.sum()), 1) * self._outputs)
         passing = np.flatnonzero(allowed & (self.gains(offer) > least))
         excess, rows, noise = (each[passing, None] for each in contrast)

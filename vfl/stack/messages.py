@@ -9,7 +9,7 @@ from vfl.data import shards
 from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json, Numbers, PackedBits
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
-from vfl.stack.terms import LEVELS
+from vfl.stack.terms import LARGEST_SPREAD, LEVELS
 
 # In a message, and so in a task that exports or decrypts them.
 _SUMS_AT_ONCE = 1024
@@ -28,6 +28,14 @@ class Plan(NamedTuple):
 class Size(NamedTuple):
     candidates: Natural
     is_monotone: bool
+
+
+class Vector(NamedTuple):
+    """What a host's noise follows, of the gradients that come next."""
+
+    # The noise would else be the same in a run on other gradients, and so cancel.
+    salt: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    spread: Annotated[float, Field(gt=0, le=LARGEST_SPREAD)]
 
 
 class Choice(NamedTuple):
@@ -65,12 +73,14 @@ SIZE = Message[Size](
     "The number of its candidate splits, and whether it has `monotone` constraints.",
     reveals="About how many columns a host has, and whether it constrains any.",
 )
-SALT = Message[str](
-    "salt",
+VECTOR = Message[Vector](
+    "vector",
     TO_HOST,
-    Json(Annotated[str, Field(pattern="^[0-9a-f]{32}$")]),
-    "A keyed hash of the gradients that follow, so that other gradients get other noise.",
-    reveals="Whether a run repeats an earlier one, with the same data at the guest.",
+    Json(Vector),
+    "For the host's noise: a keyed hash of the gradients that follow, and their spread, rounded up "
+    "to a power of √2.",
+    reveals="Whether a run repeats an earlier one, with the same data at the guest. How uneven the "
+    "gradients are, which gives the rate of a rare label to within a factor of two.",
 )
 PROBES = Message(
     "probes",
@@ -147,7 +157,7 @@ ALL = (
     KEY,
     PLAN,
     SIZE,
-    SALT,
+    VECTOR,
     PROBES,
     GRADIENTS,
     CANDIDATES,

@@ -4,6 +4,7 @@ All that it sends about a set of rows has noise, and the same set gets the same 
 be averaged away. A set is known by the sum of its rows' secret tags.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,8 +20,9 @@ from vfl.role.context import Party
 from vfl.role.shuffling import secret_order
 from vfl.stack import messages
 from vfl.stack.draws import Draws
+from vfl.stack.messages import Vector
 from vfl.stack.samples import Customers
-from vfl.stack.terms import COUNT_NOISE, FINE, LEAST_CUSTOMERS, SUM_NOISE, largest_sum
+from vfl.stack.terms import COUNT_NOISE, FINE, LEAST_CUSTOMERS, largest_sum, sum_noise
 
 # What is summed in the clear for each row: 1, 1 for a customer's first row, its tag, its score.
 COUNT, CUSTOMERS, TAG, SCORE = range(4)
@@ -77,10 +79,12 @@ def _export(sums: EncryptedArray, noise: Integers, bound: int) -> bytes:
 
 
 class Offers:
-    """For one vector of gradients, which the guest's `salt` stands for."""
+    """For one vector of gradients."""
 
-    def __init__(self, party: Party, rows: int, draws: Draws, salt: str) -> None:
-        self._party, self._bound = party, largest_sum(rows)
+    def __init__(self, party: Party, customers: Customers, draws: Draws, vector: Vector) -> None:
+        self._party, self._bound = party, largest_sum(len(customers.of_rows))
+        salt, self._spread = vector
+        self._count_noise = COUNT_NOISE * customers.loans
         # A count does not depend on the job or the gradients, so neither must its noise.
         self._of_counts, of_turn = draws.under("counts"), draws.under_job(party.job).under(salt)
         self._of_sums, self._of_scores = of_turn.under("sums"), of_turn.under("scores")
@@ -89,19 +93,33 @@ class Offers:
     def begin_tree(self, number: int, scores: Integers) -> None:
         """Exact sums of the `scores` would give exact counts, since the guest knows the leaves."""
         size = float(np.sqrt(np.mean((scores / FINE) ** 2)))
-        self._tree, self._score_noise = number, COUNT_NOISE * size
+        self._tree, self._score_noise = number, self._count_noise * size
 
     def _counts(self, plain: Integers) -> Integers:
-        return np.asarray(plain[:, COUNT] + self._of_counts.noise(COUNT_NOISE, plain[:, TAG]))
+        noise = self._of_counts.noise(self._count_noise, plain[:, TAG])
+        return np.asarray(np.maximum(plain[:, COUNT] + noise, 1))
 
     def _scores(self, plain: Integers) -> Integers:
         noise = self._of_scores.noise(self._score_noise, plain[:, TAG], self._tree)
         return np.asarray((plain[:, SCORE] + FINE // 2) // FINE + noise)
 
-    def _send_sums(self, sums: EncryptedArray, tags: Integers) -> None:
-        """Each lane of a probe has its own noise."""
-        lanes = np.arange(np.prod(sums.shape[1:], dtype=int))
-        noise = self._of_sums.noise(SUM_NOISE, tags[:, None], lanes).reshape(sums.shape)
+    def _sum_noise(self, plain: Integers, lanes: int) -> Integers:
+        """Each lane of a probe has its own."""
+        deviations = sum_noise(self._spread, plain[:, COUNT, None])
+        return self._of_sums.noise(deviations, plain[:, TAG, None], np.arange(lanes))
+
+    def _noise_of_sides(self, left: Integers, total: Integers, lanes: int) -> Integers:
+        """For the node, and then for each left side.
+
+        The noise goes on the smaller side, since that of a large set would drown a small rest.
+        """
+        is_smaller = 2 * left[:, COUNT, None] <= total[COUNT]
+        noise = self._sum_noise(np.vstack([total, np.where(is_smaller, left, total - left)]), lanes)
+        noise[1:] = np.where(is_smaller, noise[1:], noise[0] - noise[1:])
+        return noise
+
+    def _send_sums(self, sums: EncryptedArray, noise: Integers) -> None:
+        noise = noise.reshape(sums.shape)
         engine, pieces = self._party.engine, messages.pieces_of_sums(len(sums))
         exports = (engine.submit(_export, sums[at], noise[at], self._bound) for at in pieces)
         encrypted.send_shards(engine, [self._party.guest], messages.SUMS, exports)
@@ -139,20 +157,22 @@ class Offers:
         table = np.zeros(1 + len(places), messages.CANDIDATE)
         table[1:] = about.take(summed.listed)
         table["count"] = np.append(self._counts(total[None]), summed.counts)
-        table["score"] = self._scores(np.vstack([total, left.take(places, axis=0)])) * np.append(
-            1, is_summed
-        )
+        table["score"] = self._scores(np.vstack([total, left.take(places, axis=0)]))
+        table["score"][1:] *= is_summed
         table["competes"][1:] &= is_summed
         self._party.guest.send(messages.CANDIDATES, table)
 
-        sums, tags = summed.of(candidates.numbers[new]), left[new, TAG]
-        if is_first:
-            sums, tags = fastahe.concatenate([summed.total, sums]), np.append(total[TAG], tags)
-        self._send_sums(sums, tags)
+        if len(new):
+            sums = summed.of(candidates.numbers[new])
+            noise = self._noise_of_sides(left[new], total, math.prod(sums.shape[1:]))
+            if is_first:
+                self._send_sums(fastahe.concatenate([summed.total, sums]), noise)
+            else:
+                self._send_sums(sums, noise[1:])
         return True
 
     def send_leaves(self, sums: EncryptedArray, plain: Integers) -> None:
         table = np.zeros(len(plain), messages.LEAF)
         table["count"], table["score"] = self._counts(plain), self._scores(plain)
         self._party.guest.send(messages.LEAVES, table)
-        self._send_sums(sums, plain[:, TAG])
+        self._send_sums(sums, self._sum_noise(plain, 1))

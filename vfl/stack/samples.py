@@ -24,6 +24,8 @@ class Customers:
     def __init__(self, site: Site, rows: Rows) -> None:
         self._site, self._params = site, site.params(StackParams)
         self.count = int(pc.count_distinct(rows.customers).as_py())
+        # The rows of one, on average.
+        self.loans = len(rows) / self.count
         # Each row's customer, in the order of their ids.
         self.of_rows = np.arange(len(rows))
         if rows.is_joined or self.count < len(rows):

@@ -87,7 +87,11 @@ class Stack:
     def gradients(self, output: int, step: Floats | None = None) -> tuple[Floats, Floats]:
         """g and h of the training rows with their weights, as they would be after this step."""
         booster = self._booster
-        steps = 0.0 if step is None else step[:, None] * (np.arange(booster.objective.outputs) == output)
+        steps = (
+            0.0
+            if step is None
+            else step[:, None] * (np.arange(booster.objective.outputs) == output)
+        )
         g, h = booster.margins.gradients(steps)
         return g[:, output] * booster.weights, h[:, output] * booster.weights
 

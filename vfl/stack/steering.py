@@ -1,6 +1,8 @@
 """The guest's side of a host's turn: it picks the splits and gives the leaves, and sees no row."""
 
+import math
 from collections import deque
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,19 +17,23 @@ from vfl.stack import messages
 from vfl.stack.draws import MOST_DEVIATIONS, Draws
 from vfl.stack.gradients import Rounded
 from vfl.stack.judging import Judge, Offer, Sums, best_gain, best_groups, best_of
-from vfl.stack.messages import Choice, Grid, Size
+from vfl.stack.messages import Choice, Grid, Size, Vector
 from vfl.stack.params import StackParams
 from vfl.stack.recurring import ROOT, Path, forget_if_many, paths_below
+from vfl.stack.samples import Customers
 from vfl.stack.terms import COUNT_NOISE, FINE, LARGEST, PROBES, largest_sum
 from vfl.trees.splits import Bounds
 
 
 class Steering:
-    """With one host, for so many training rows."""
+    """With one host."""
 
-    def __init__(self, party: Party, host: Peer, key: OwnKey, size: Size, rows: int) -> None:
+    def __init__(
+        self, party: Party, host: Peer, key: OwnKey, size: Size, customers: Customers
+    ) -> None:
         self._engine, self._params = party.engine, party.params(StackParams)
-        self.host, self._key, self.size, self._rows = host, key, size, rows
+        self.host, self._key, self.size, self._rows = host, key, size, len(customers.of_rows)
+        self._most_noise = math.ceil(MOST_DEVIATIONS * COUNT_NOISE * customers.loans)
         # The sums of the gradients that the host has sent for each node, in this turn.
         self._known: dict[Path, Integers] = {}
         # No score of this turn is larger in size, in fine steps.
@@ -45,7 +51,7 @@ class Steering:
 
     def _are_possible(self, table: NDArray[Any]) -> bool:
         """The counts and the sums of scores, of candidates or of leaves."""
-        counts, rows = table["count"], self._rows + MOST_DEVIATIONS * COUNT_NOISE
+        counts, rows = table["count"], self._rows + self._most_noise
         scores = np.abs(table["score"].astype(np.float64))
         return bool(
             np.all((counts > 0) & (counts <= rows) & (scores <= rows * self._reach / FINE + 1))
@@ -63,27 +69,28 @@ class Steering:
         )
         return table
 
-    def _send_salt(self, values: Integers, draws: Draws) -> None:
-        """The host's noise would else be the same in a run on other gradients, and so cancel."""
-        self.host.send(messages.SALT, draws.under(values.astype(np.int8).tobytes()).token())
+    def _announce(self, values: Integers, spread: float, draws: Draws) -> None:
+        salt = draws.under(values.astype(np.int8).tobytes()).token()
+        self.host.send(messages.VECTOR, Vector(salt, spread))
 
     def probe(self, tried: list[Rounded], draws: Draws) -> Floats:
         """The best root gain of each. Zeros make up their number."""
         values = np.zeros((len(tried[0].values), PROBES), np.int64)
         values[:, : len(tried)] = np.stack([each.values for each in tried], axis=1)
-        self._send_salt(values, draws)
+        spread = max(each.spread for each in tried)
+        self._announce(values, spread, draws)
         pairs = values.reshape(len(values), PROBES // 2, 2)
         encrypted.send_encrypted([self.host], messages.PROBES, self._key, pairs, LARGEST)
         counts = self._receive_candidates()["count"].astype(np.int64)
         if not len(counts):
             return np.zeros(len(tried))
         sums = self._receive_sums(len(counts), PROBES // 2, 2).reshape(-1, PROBES)
-        pairs_of = zip(sums.T, tried, strict=False)
+        pairs_of = zip(sums.T, (replace(each, spread=spread) for each in tried), strict=False)
         return np.array([best_gain(Sums(counts, own, 0 * own), g) for own, g in pairs_of])
 
     def send_gradients(self, g: Rounded, draws: Draws) -> None:
         self._known, self._reach = {}, 0
-        self._send_salt(g.values, draws)
+        self._announce(g.values, g.spread, draws)
         encrypted.send_encrypted([self.host], messages.GRADIENTS, self._key, g.values, LARGEST)
 
     def steer_trees(self, judge: Judge) -> int:
@@ -134,7 +141,7 @@ class Steering:
 
     def _receive_leaves(self, bounds: list[Bounds]) -> Sums:
         table = self.host.receive(messages.LEAVES, len(bounds))
-        counts, slack = table["count"], len(bounds) * MOST_DEVIATIONS * COUNT_NOISE
+        counts, slack = table["count"], len(bounds) * self._most_noise
         self.host.require(
             self._are_possible(table) and abs(counts.sum() - self._rows) <= slack,
             messages.LEAVES,

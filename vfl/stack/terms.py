@@ -1,13 +1,19 @@
 """The numbers on which the guest and the hosts of StackBoost agree."""
 
+import numpy as np
+
+from vfl.arrays import Floats, Integers
 from vfl.role import keys
 from vfl.role.context import Site
 from vfl.stack.draws import MOST_DEVIATIONS
 
 # No rounded gradient is larger in size. One step of those is the unit of all that follows.
 LARGEST = 32
-# The deviations of a host's noise: on a sum of gradients, and on a count.
-SUM_NOISE, COUNT_NOISE = 8, 4
+# A host's noise on a sum of gradients has at least the first deviation, and grows with the sum's
+# own, of which it is the second's share. That on a count is in customers.
+SUM_NOISE, SHARE_OF_SPREAD, COUNT_NOISE = 8, 0.2, 4
+# A spread is the deviation of a row's gradient, with what it shares with its customer's others.
+LARGEST_SPREAD = 4 * LARGEST
 # A host offers no split with fewer customers on a side.
 LEAST_CUSTOMERS = 32
 # Leaves and a host's score are in so many steps to the unit, until the score is rounded.
@@ -21,9 +27,14 @@ COLUMNS_BELOW = 32
 PROBES = 8
 
 
+def sum_noise(spread: float, rows: Floats | Integers) -> Floats:
+    """The deviation of a host's noise on the sum of so many rows' gradients."""
+    return np.asarray(np.maximum(SUM_NOISE, SHARE_OF_SPREAD * spread * np.sqrt(rows)))
+
+
 def largest_sum(rows: int) -> int:
-    """Of so many rows' gradients, with its noise."""
-    return rows * LARGEST + MOST_DEVIATIONS * SUM_NOISE
+    """Of so many rows' gradients, with the two draws of noise that it may have."""
+    return rows * LARGEST + 2 * MOST_DEVIATIONS * int(sum_noise(LARGEST_SPREAD, np.array(rows)) + 1)
 
 
 def require_room(site: Site, rows: int) -> None:
