@@ -579,12 +579,12 @@ re-randomising of sums with noise:
   test: tests/privacy/test_stack.py::test_a_sum_that_recurs_is_a_new_ciphertext
 noise on sums of gradients:
   file: vfl/stack/offers.py
-  old: noise(SUM_NOISE,
+  old: noise(deviations,
   new: noise(0,
   test: tests/privacy/test_stack.py::test_sums_and_counts_have_noise
 noise on counts:
   file: vfl/stack/offers.py
-  old: noise(COUNT_NOISE,
+  old: noise(self._count_noise,
   new: noise(0,
   test: tests/privacy/test_stack.py::test_sums_and_counts_have_noise
 noise on sums of a host's score:
@@ -604,13 +604,13 @@ noise on the counts of leaves:
   test: tests/privacy/test_stack.py::test_a_leaf_has_the_noise_that_its_rows_had_as_a_candidate
 the same noise on the sums of the same rows:
   file: vfl/stack/offers.py
-  old: tags[:, None]
-  new: np.arange(len(tags))[:, None]
+  old: plain[:, TAG, None]
+  new: np.arange(len(plain))[:, None]
   test: tests/privacy/test_stack.py::test_the_same_rows_get_the_same_noise_from_any_column
 the same noise on the counts of the same rows:
   file: vfl/stack/offers.py
-  old: COUNT_NOISE, plain[:, TAG]
-  new: COUNT_NOISE, np.arange(len(plain))
+  old: _count_noise, plain[:, TAG]
+  new: _count_noise, np.arange(len(plain))
   test: tests/privacy/test_stack.py::test_the_same_rows_get_the_same_noise_from_any_column
 the same noise on counts in every job:
   file: vfl/stack/offers.py
@@ -619,8 +619,8 @@ the same noise on counts in every job:
   test: tests/privacy/test_stack.py::test_other_gradients_get_other_noise_and_the_counts_keep_theirs
 noise of its own for each probe:
   file: vfl/stack/offers.py
-  old: None], lanes)
-  new: None], 0 * lanes)
+  old: np.arange(lanes)
+  new: 0 * np.arange(lanes)
   test: tests/privacy/test_stack.py::test_each_probe_has_its_own_noise
 the salt in a host's noise:
   file: vfl/stack/offers.py
@@ -669,8 +669,8 @@ the guest's noise on monotone bounds:
   test: tests/privacy/test_stack.py::test_a_monotone_bound_comes_from_sums_with_noise
 rounding of the curvature:
   file: vfl/stack/guest.py
-  old: rough_curvature(h
-  new: np.mean(h
+  old: rough(float(
+  new: (float(
   test: tests/privacy/test_stack_attacks.py::test_a_leaf_that_recurs_does_not_count_the_positives
 random rounding of gradients:
   file: vfl/stack/gradients.py
@@ -708,6 +708,21 @@ a salt that is no key:
   old: .under("token")
   new: ''
   test: tests/privacy/test_stack.py::test_no_key_of_the_noise_is_sent_stored_or_reported
+noise that grows with a sum:
+  file: vfl/stack/terms.py
+  old: SHARE_OF_SPREAD * spread
+  new: 0 * spread
+  test: tests/privacy/test_stack.py::test_the_noise_on_a_sum_grows_with_its_smaller_side
+noise on counts that covers all of a customer's rows:
+  file: vfl/stack/offers.py
+  old: COUNT_NOISE * customers.loans
+  new: COUNT_NOISE
+  test: tests/privacy/test_stack.py::test_the_noise_on_a_count_covers_all_of_a_customers_rows
+rounding of the spread:
+  file: vfl/stack/gradients.py
+  old: rough(math.sqrt(
+  new: (math.sqrt(
+  test: tests/privacy/test_stack.py::test_the_spread_does_not_count_the_positives
 the stricter first root:
   file: vfl/stack/steering.py
   old: is_first and not

@@ -8,8 +8,8 @@ import pandas as pd
 
 from tests.jobs import split_job, with_keys
 from tests.privacy.wire import bare_name, decrypt
-from vfl.stack import growing, messages, offers
-from vfl.stack.terms import FINE, LEVEL_BITS
+from vfl.stack import growing, judging, messages, offers
+from vfl.stack.terms import FINE, LARGEST, LEVEL_BITS
 
 
 @dataclass
@@ -38,6 +38,12 @@ class Stage:
     probed: Sets | None
     trees: list
     levels: np.ndarray | None
+    spread: float
+
+    @property
+    def ridge(self):
+        """The rows that shrink a leaf, if `reg_lambda` is 0."""
+        return (judging.LEAF_NOISE * LARGEST / self.spread) ** 2
 
     @property
     def root(self):
@@ -46,6 +52,11 @@ class Stage:
     @property
     def grown(self):
         return [tree for tree in self.trees if tree.leaves is not None]
+
+
+def residuals_of(stage, tree, rate=1):
+    """The sums behind its leaves, with the guest's noise."""
+    return -tree.values / rate * (tree.leaves.table["count"] + stage.ridge)
 
 
 def levels_in(payload):
@@ -81,7 +92,8 @@ def _stage(sent, secret):
             sets.choice = messages.Choice(*json.loads(next(choices)))
             trees[-1].nodes.append(sets)
     levels = next(map(levels_in, named("levels")), None)
-    return Stage(opened("gradients"), probes, probed, [t for t in trees if t.nodes], levels)
+    _, spread = json.loads(named("vector")[-1])
+    return Stage(opened("gradients"), probes, probed, [t for t in trees if t.nodes], levels, spread)
 
 
 def stages_of(result, secret):

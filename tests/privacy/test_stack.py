@@ -1,6 +1,7 @@
 """The safeguards of StackBoost, on recorded messages."""
 
 import base64
+import json
 import math
 import zipfile
 from collections import defaultdict
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.jobs import holdout, split_job, with_keys
-from tests.privacy.stack_wire import graded, job_of, sets_of_root, show_the_order
+from tests.privacy.stack_wire import graded, job_of, residuals_of, sets_of_root, show_the_order
 from tests.privacy.wire import bare_name, declared_bound, decrypt, payloads
 from tests.running import run
 from vfl.stack import offers
@@ -98,10 +99,16 @@ def test_a_sum_that_recurs_is_a_new_ciphertext(tmp_path, secret_keys):
 # The host's noise
 
 
+def on_smaller_sides(noise, sets):
+    """From that on the root and on each left side."""
+    return np.where(2 * sets.sum(axis=1) <= sets.shape[1], noise.T, (noise[0] - noise).T).T
+
+
 def noise_at_root(stage, theirs):
     """On the sums of the gradients, and on the counts."""
     sets = sets_of_root(theirs)
-    return stage.root.sums - sets @ stage.gradients, stage.root.table["count"] - sets.sum(axis=1)
+    of_sums = on_smaller_sides(stage.root.sums - sets @ stage.gradients, sets)
+    return of_sums, stage.root.table["count"] - sets.sum(axis=1)
 
 
 def are_unrelated(first, second):
@@ -114,6 +121,31 @@ def test_sums_and_counts_have_noise(record, shown):
     assert sums.std() > 6.5
     assert counts.std() > 3.2
     assert are_unrelated(sums, counts)
+
+
+def test_the_noise_on_a_sum_grows_with_its_smaller_side(record, shown):
+    own, theirs, y = graded(4000, 30, grades=40)
+    [stage] = record(job_of(own, theirs, y, max_bin=64, **STUMP))
+    noise, _ = noise_at_root(stage, theirs)
+    lefts = noise[1:].reshape(30, 39)
+    by_chance = stage.gradients.std() * np.sqrt(2000)
+    assert 0.15 * by_chance < lefts[:, 17:22].std() < 0.35 * by_chance
+    assert max(lefts[:, 0].std(), lefts[:, -1].std()) < 0.1 * by_chance
+
+
+def test_the_noise_on_a_count_covers_all_of_a_customers_rows(record, shown):
+    own, theirs, y = graded(600, 30)
+    [stage] = record(job_of(own, theirs, y, 5, **STUMP))
+    assert np.std(stage.root.table["count"] / 5 - sets_of_root(theirs).sum(axis=1)) > 3.2
+
+
+def test_the_spread_does_not_count_the_positives(folder):
+    def spread(positives):
+        own, theirs, _ = graded(1000, 1, grades=2)
+        result = run(job_of(0 * own, theirs, 1 * (np.arange(1000) < positives), **STUMP), folder())
+        return json.loads(*payloads(result, "bank", "host1", "vector"))[1]
+
+    assert spread(75) == spread(95)
 
 
 def test_sums_of_the_score_have_new_noise_in_each_tree(record, shown):
@@ -134,7 +166,8 @@ def test_a_leaf_has_the_noise_that_its_rows_had_as_a_candidate(record):
     for tree in stage.grown:
         [root], leaves = tree.nodes, tree.leaves
         chosen = root.choice.tied[0]
-        assert leaves.sums[0] == stage.root.sums[chosen]
+        left, node = stage.root.sums[[chosen, 0]]
+        assert leaves.sums[0] == left or leaves.sums[1] == node - left
         assert leaves.table[0].tolist() == root.table[["count", "score"]][chosen].tolist()
 
 
@@ -151,6 +184,7 @@ def test_each_probe_has_its_own_noise(record, shown):
     _, stage = record(job_of(own, theirs, y, n_estimators=2, max_depth=2))
     sets = sets_of_root(theirs)
     noise = stage.probed.sums.reshape(len(sets), -1) - sets @ stage.probes.reshape(2000, -1)
+    noise = on_smaller_sides(noise, sets)
     assert noise.std(axis=0).min() > 6.5
     assert all(are_unrelated(noise[:, 0], other) for other in noise.T[1:])
 
@@ -199,7 +233,7 @@ def test_a_sample_leaves_out_at_least_32_customers(record, monkeypatch, loans):
 def noise_on_leaves(stage):
     """For each tree and leaf, what the guest has added to the sum that the host told."""
     return [
-        -tree.values * tree.leaves.table["count"] - tree.leaves.sums - tree.leaves.table["score"]
+        residuals_of(stage, tree) - tree.leaves.sums - tree.leaves.table["score"]
         for tree in stage.grown
     ]
 
@@ -211,7 +245,7 @@ def test_leaves_have_noise_as_large_as_a_customers_gradients(record, loans):
     [stage] = record(job_of(own, theirs, y, loans, n_estimators=5, stages=1, **MEANS))
     noise = np.concatenate(noise_on_leaves(stage))
     assert len(noise) > 40
-    assert noise.std() > 0.7 * loans * np.abs(stage.gradients).max()
+    assert noise.std() > 2 * loans * np.abs(stage.gradients).max()
 
 
 def test_a_leaf_that_recurs_gets_the_same_noise(record):
@@ -234,8 +268,8 @@ def test_a_monotone_bound_comes_from_sums_with_noise(record):
     [stage] = record(with_keys(job, host1={"monotone": {"h000": 1}}))
     root, values = stage.root, stage.trees[0].values
     chosen, counts = root.choice.tied[0], root.table["count"]
-    left = -root.sums[chosen] / counts[chosen]
-    right = -(root.sums[0] - root.sums[chosen]) / (counts[0] - counts[chosen])
+    left = -root.sums[chosen] / (counts[chosen] + stage.ridge)
+    right = -(root.sums[0] - root.sums[chosen]) / (counts[0] - counts[chosen] + stage.ridge)
     assert root.table["direction"][chosen] == 1
     assert 1e-3 < abs(values[1] - (left + right) / 2) < 0.5
 

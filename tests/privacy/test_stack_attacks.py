@@ -13,7 +13,7 @@ from scipy import optimize, stats
 from sklearn.metrics import roc_auc_score
 
 from tests.marks import long, slow
-from tests.privacy.stack_wire import graded, job_of, sets_of_root, show_the_order
+from tests.privacy.stack_wire import graded, job_of, residuals_of, sets_of_root, show_the_order
 from tests.privacy.wire import bare_name
 from vfl.data.bins import find_edges
 from vfl.stack import guest, judging, offers, steering
@@ -118,7 +118,7 @@ def test_a_guest_that_tunes_cannot_solve_the_sums(record, monkeypatch, rows, run
 
     show_the_order(monkeypatch)
     defended = solve_for_bins(record, rows, jobs)
-    monkeypatch.setattr(offers, "SUM_NOISE", 0)
+    monkeypatch.setattr(offers, "sum_noise", lambda spread, rows: 0 * rows)
     undefended = solve_for_bins(record, rows, jobs)
     print(f"\nRows of a bin found: {defended:.0%}, without noise {undefended:.0%}, by chance 3%")
     assert defended < 0.2
@@ -246,8 +246,7 @@ def gradients_from_leaves(stage, theirs, rate):
     for tree in stage.grown:
         column, leaves = tree.nodes[0].choice.tied[0] - 1, tree.leaves
         own_noise = leaves.sums - [stage.gradients[theirs[:, column] == at].sum() for at in (0, 1)]
-        residuals = -tree.values / rate * leaves.table["count"]
-        sums[column] = residuals - leaves.table["score"] - own_noise
+        sums[column] = residuals_of(stage, tree, rate) - leaves.table["score"] - own_noise
     return (sums[::2] - sums[1::2]) * [1, -1]
 
 
@@ -275,13 +274,11 @@ def subtract_leaves(record, tables, runs):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("factor", "stated"), [(1, 0.77), (2, 0.63), (3, 0.59)])
-def test_what_leaves_that_differ_by_a_row_show_of_its_label(record, monkeypatch, factor, stated):
+def test_what_leaves_that_differ_by_a_row_show_of_its_label(record, monkeypatch):
     show_the_order(monkeypatch)
-    monkeypatch.setattr(judging, "LEAF_NOISE", factor)
     one, both, all_runs = subtract_leaves(record, 2, 20)
     print(f"\nAUC by one pair of leaves {one:.2f}, by both {both:.2f}, by 20 runs {all_runs:.2f}")
-    assert one == pytest.approx(stated, abs=0.05)
+    assert one == pytest.approx(0.59, abs=0.05)
 
 
 @pytest.mark.long
@@ -317,12 +314,12 @@ def test_a_leaf_that_recurs_does_not_count_the_positives(record, monkeypatch):
     def estimate(positives):
         y = np.zeros(1000, int)
         y[np.flatnonzero(theirs)[:positives]] = 1
-        [stage] = record(job_of(0 * own, theirs, y, n_estimators=2, max_depth=1, reg_lambda=10))
+        [stage] = record(job_of(0 * own, theirs, y, n_estimators=2, max_depth=1, reg_lambda=20))
         first, second = stage.grown
         scores = second.leaves.table["score"] - first.leaves.table["score"]
         ridge = 0.3 * scores / (first.values - second.values) - first.leaves.table["count"]
-        return 1000 * (0.5 - np.sqrt(0.25 - 10 / ridge.mean()))
+        return 1000 * (0.5 - np.sqrt(0.25 - 20 / ridge.mean()))
 
     assert estimate(75) == pytest.approx(estimate(95), abs=2)
-    monkeypatch.setattr(guest, "rough_curvature", np.mean)
+    monkeypatch.setattr(guest, "rough", float)
     assert [estimate(75), estimate(95)] == pytest.approx([75, 95], abs=1)

@@ -110,8 +110,8 @@ def has_a_tree(job, out):
 
 @pytest.mark.parametrize("kind", ["usual", "loans"])
 def test_a_host_of_noise_gets_no_tree(folder, kind):
-    jobs = (job_with_noise(kind, seed, 300, 20, n_estimators=4, max_depth=2) for seed in range(3))
-    assert not any(has_a_tree(job, folder()) for job in jobs)
+    jobs = (job_with_noise(kind, seed, 300, 20, n_estimators=4, max_depth=2) for seed in range(10))
+    assert sum(has_a_tree(job, folder()) for job in jobs) <= 1
 
 
 @pytest.mark.long

@@ -63,6 +63,10 @@ def clipped(g):
     return np.clip(g, -limit, limit)
 
 
+def rough(value):
+    return 2 ** (np.ceil(2 * np.log2(value)) / 2)
+
+
 def rounded(g, draws):
     g = clipped(g) - clipped(g).mean()
     unit = np.abs(g).max() / LARGEST
@@ -72,17 +76,33 @@ def rounded(g, draws):
 class Turn:
     """A host's, on the rounded gradients `g`. The `lane` is that of a probe."""
 
-    def __init__(self, cuts, host, of_turn, g, lane=0):
+    def __init__(self, cuts, host, of_turn, g, spread, lane=0):
         self.cuts, self.host, self.of_turn, self.g, self.lane = cuts, host, of_turn, g, lane
         self.tags, self.f = host.under("tags").integers(ROWS), np.zeros(ROWS + HELD, int)
         self.variance, self.trees = np.mean(g**2), []
+        self.spread = spread
+
+    def deviation(self, count):
+        return np.maximum(SUM_NOISE, 0.2 * self.spread * np.sqrt(count))
+
+    def noise_on(self, rows):
+        draws = self.of_turn.under("sums")
+        return draws.noise(self.deviation(rows.sum()), rows @ self.tags, self.lane)
 
     def told(self, sets):
-        """With the host's noise: their counts, their sums of g, and their sums of residuals."""
+        """With the host's noise: their counts, their sums of g, and their sums of residuals.
+
+        The first set is a node, and the others are left sides in it.
+        """
         sets, f = np.array(sets), self.f[:ROWS]
         tags, of_f = sets @ self.tags, COUNT_NOISE * np.sqrt(np.mean((f / FINE) ** 2))
         counts = sets.sum(axis=1) + self.host.under("counts").noise(COUNT_NOISE, tags)
-        sums = sets @ self.g + self.of_turn.under("sums").noise(SUM_NOISE, tags, self.lane)
+        node, *lefts = sets
+        noises = [self.noise_on(node)]
+        for left in lefts:
+            is_smaller = left.sum() <= (right := node & ~left).sum()
+            noises.append(self.noise_on(left) if is_smaller else noises[0] - self.noise_on(right))
+        sums = sets @ self.g + noises
         noise = self.of_turn.under("scores").noise(of_f, tags, len(self.trees))
         return counts, sums, sums + np.floor(sets @ f / FINE + 0.5) + noise
 
@@ -99,9 +119,11 @@ class Turn:
             [node, *(node & c.left[:ROWS] for c in offered)]
         )
         share, explained = np.array(counts) / n, max(np.mean(self.g**2) - self.variance, 0)
-        noise = SUM_NOISE**2 + COUNT_NOISE**2 * (explained + (total / n) ** 2)
-        by_chance = self.variance * n * share * (1 - share) + noise * (1 + share**2)
-        return offered, (sums - share * total) ** 2 / by_chance, n * np.minimum(share, 1 - share)
+        smaller = np.minimum(share, 1 - share)
+        noise = COUNT_NOISE**2 * (explained + (total / n) ** 2) * (1 + share**2)
+        noise += self.deviation(n * smaller) ** 2 + (smaller * self.deviation(n)) ** 2
+        by_chance = self.variance * n * share * (1 - share) + noise
+        return offered, (sums - share * total) ** 2 / by_chance, n * smaller
 
     def grow(self, node, cuts, depth):
         offered, gains, smaller = self.offer(node, cuts if depth < DEPTH else [])
@@ -122,7 +144,8 @@ class Turn:
     def leaf(self, node):
         [count], [g], [residual] = self.told([node])
         noise = self.of_leaves.noise(LEAF_NOISE * LARGEST, count, g)
-        value = -RATE * (residual + noise) / (count + 1 / self.c)
+        ridge = max(1 / self.c, (LEAF_NOISE * LARGEST / self.spread) ** 2)
+        value = -RATE * (residual + noise) / (count + ridge)
         self.change += value * (2 * residual + value * count)
         return round(value * FINE)
 
@@ -204,7 +227,10 @@ class Reference:
         for at, (_, m) in enumerate(tried):
             probes[:, at], _ = rounded(self.gradients()[0] * m[:ROWS], draws.under(at))
         of_turn, cuts = self.noise_for(probes, draws), self.their_cuts
-        turns = (Turn(cuts, self.host, of_turn, probes[:, at], at) for at in range(len(tried)))
+        spread = rough(np.sqrt(np.mean(probes**2, axis=0).max()))
+        turns = (
+            Turn(cuts, self.host, of_turn, probes[:, at], spread, at) for at in range(len(tried))
+        )
         return tried[np.argmax([turn.offer(np.ones(ROWS, bool), cuts)[1].max() for turn in turns])]
 
     def take_turn(self, stage, draws):
@@ -213,8 +239,8 @@ class Reference:
         )
         g, h = self.gradients()
         g, unit = rounded(g * m[:ROWS], draws.under("rounding"))
-        c = 2 ** (np.ceil(2 * np.log2(np.mean(h * m[:ROWS] ** 2))) / 2)
-        turn = Turn(self.their_cuts, self.host, self.noise_for(g, draws), g)
+        c, spread = rough(np.mean(h * m[:ROWS] ** 2)), rough(np.sqrt(np.mean(g**2)))
+        turn = Turn(self.their_cuts, self.host, self.noise_for(g, draws), g, spread)
         turn.grow_trees(c, draws.under("leaves"))
         levels, centre, step = turn.levels()
         self.add(m * (levels - centre) * step / FINE * unit / c)
