@@ -19,11 +19,13 @@ AUTOMATIC_SIZES = (16, 20, 22, 24, 25)
 _NO_BUDGET = 2**64 - 1
 # These lookups take less time than asking the disk which larger tables it holds.
 _FEW_LOOKUPS = 128
+# In lookups for each entry.
+_TO_MAP, _TO_BUILD = 0.1, 3
 
 
 def _price(bits: int) -> float:
     """The lookups that take as long as mapping and checking the table, or building it."""
-    return float(2 ** (bits - 1) * (0.1 if table_cache.is_stored(bits) else 3))
+    return float(2 ** (bits - 1) * (_TO_MAP if table_cache.is_stored(bits) else _TO_BUILD))
 
 
 class Solver:
@@ -53,7 +55,9 @@ class Solver:
         work = (self._lookups << best) + 2 * bound * count
         least = work / 2**best
         for bits in self._larger():
-            if (cost := _price(bits) + work / 2**bits) < least:
+            # The disk is asked only about a table that would pay if it were there.
+            may_pay = _TO_MAP * 2 ** (bits - 1) < least
+            if may_pay and (cost := _price(bits) + work / 2**bits) < least:
                 best, least = bits, cost
         return self._grow(best)
 
