@@ -1,6 +1,8 @@
 """A party's process: connects, works, and tells its peers if it fails."""
 
+import ctypes
 import os
+import platform
 import signal
 import sys
 import threading
@@ -31,6 +33,9 @@ from vfl.transport.meter import Meter
 from vfl.transport.network import Network
 from vfl.transport.tls import Credentials
 from vfl.transport.topology import Endpoint, endpoint_of
+
+# Parameters of glibc's mallopt.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _agreed(job: Job, task: Task) -> dict[str, Any]:
@@ -135,6 +140,14 @@ class Session:
         return own_view(party, task.command, protocol, findings, rounds)
 
 
+def _keep_freed_memory() -> None:
+    """glibc would return each array of a round to the system, and fault the next one in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 4 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+
+
 def own_the_process(threads: int | None, main: Callable[[], int]) -> NoReturn:
     """Runs a party as the whole process, which ends without waiting for a step in progress."""
     if threads is not None:
@@ -143,6 +156,7 @@ def own_the_process(threads: int | None, main: Callable[[], int]) -> NoReturn:
     os.umask(0o077)
     # By default, a link's thread would wait 5 ms for the work to let it send.
     sys.setswitchinterval(0.0002)
+    _keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The key's holder reports a weak key, once for all.
     warnings.simplefilter("ignore", InsecureWarning)
