@@ -8,4 +8,4 @@ from vfl.arrays import Positions
 
 
 def secret_order(count: int) -> Positions:
-    return np.argsort(np.frombuffer(secrets.token_bytes(16 * count), "S16"))
+    return np.argsort(np.frombuffer(secrets.token_bytes(8 * count), np.uint64))

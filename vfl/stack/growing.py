@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+import fastahe
 from fastahe import EncryptedArray
 from vfl.arrays import Bits, Integers, Positions, as_bits
 from vfl.data.histograms import Candidates, Pairs
@@ -26,9 +27,10 @@ from vfl.trees.sampling import Sample, TreeColumns
 @dataclass(eq=False)
 class _Node:
     path: Path
-    # Among all training rows.
+    # Among all training rows: those in the sample, and the others.
     rows: Positions
-    # The plain sums of those in the sample: all together, and left of each candidate.
+    others: Positions
+    # The plain sums of its `rows`: all together, and left of each candidate.
     total: Integers
     left: Integers | None = None
     is_offered: bool = False
@@ -37,12 +39,15 @@ class _Node:
     # The mean of its rows' leaves.
     value: float = 0.0
 
+    def __len__(self) -> int:
+        return len(self.rows) + len(self.others)
+
     def as_tree(self) -> Tree:
-        rows = len(self.rows)
+        rows = len(self)
         if self.rule is None:
             return Leaf(cover=rows, leaf=self.value)
         trees, (left, right) = [child.as_tree() for child in self.children], self.children
-        share = len(left.rows) / rows
+        share = len(left) / rows
         self.value = share * left.value + (1 - share) * right.value
         # The guest sends no gain, so this is the variance of the leaves that the split explains.
         gain = rows * share * (1 - share) * (left.value - right.value) ** 2
@@ -51,8 +56,10 @@ class _Node:
         )
 
 
-def _sums_by_leaf(g: EncryptedArray, leaf_of_rows: Positions, leaves: int) -> EncryptedArray:
-    return g.bucket_sum(leaf_of_rows, leaves)
+def _sums_by_group(g: EncryptedArray, group_of_rows: Positions, groups: int) -> EncryptedArray:
+    """Rows of the group −1 are left out."""
+    rows = np.flatnonzero(group_of_rows >= 0)
+    return g[rows].bucket_sum(group_of_rows[rows], groups)
 
 
 def _total(values: Integers) -> Integers:
@@ -100,7 +107,8 @@ class Growing:
             party.params(StackParams),
         )
         self._columns, self._offers, self._gradients = columns, offers, gradients
-        self._plain, self._sampled = plain.copy(), sampled
+        self._plain = plain.copy()
+        self._sampled, self._others = np.flatnonzero(sampled), np.flatnonzero(~sampled)
         self._everyone = Sample(columns.table, np.ones(len(plain), bool), 0)
         self._known: dict[Path, Summed] = {}
         self._held_plain: list[Held[Integers]] = []
@@ -111,6 +119,8 @@ class Growing:
             self._about["direction"] = directions
         # For each group of a root's candidates, its column.
         self._groups = np.arange(0)
+        # The plain sums of the root. Only those of the scores change from tree to tree.
+        self._root_total = self._root_left = np.empty(0, np.int64)
 
     @property
     def scores(self) -> Integers:
@@ -131,39 +141,49 @@ class Growing:
             forget_if_many(self._known, len(trees), self._params.max_depth)
         return trees
 
-    def _left_sums(self, candidates: Candidates, of: list[Held[Pairs]], node: _Node) -> Pairs:
-        rows = node.rows.compress(self._sampled.take(node.rows))
+    def _left_sums(self, candidates: Candidates, of: list[Held[Pairs]], rows: Positions) -> Pairs:
         return candidates.left_sums(self._everyone.histograms(candidates, of, rows))
 
-    def _encrypted_by(self, group_of_rows: Positions, groups: int) -> EncryptedArray:
-        shards = zip(self._gradients, self._everyone.runs, strict=True)
-        narrow = group_of_rows.astype(np.min_scalar_type(groups))
-        submit = self._engine.submit
-        return self._engine.total(submit(_sums_by_leaf, g, narrow[at], groups) for g, at in shards)
+    def _by_shard(self, values: Integers) -> list[Held[Integers]]:
+        return [self._engine.keep(values[run]) for run in self._everyone.runs]
+
+    def _sum_gradients(self, groups: list[Positions]) -> EncryptedArray:
+        group_of_rows = np.full(len(self._plain), -1, np.int32)
+        for number, rows in enumerate(groups):
+            group_of_rows[rows] = number
+        return self._engine.total(
+            self._engine.submit(_sums_by_group, g, group_of_rows[run], len(groups))
+            for g, run in zip(self._gradients, self._everyone.runs, strict=True)
+        )
 
     def _offer_root(self, tree: int) -> _Node:
-        every = self._columns.all
-        self._held_plain = [self._engine.keep(self._plain[run]) for run in self._everyone.runs]
-        total = _total(self._plain.compress(self._sampled, axis=0))
-        root = _Node(ROOT, np.arange(len(self._plain)), total)
-        root.left = self._left_sums(every, self._held_plain, root)
-        if ROOT not in self._known:
-            self._sum_root(root, np.unique(every.columns[may_be_offered(every, root.left, total)]))
+        every, self._held_plain = self._columns.all, self._by_shard(self._plain)
+        if ROOT in self._known:
+            scores = self._by_shard(self.scores.copy())
+            self._root_left[:, SCORE] = self._left_sums(every, scores, self._sampled)
+            self._root_total[SCORE] = self.scores.take(self._sampled).sum()
+        else:
+            self._sum_root()
+        left, total = self._root_left, self._root_total
         about, group_of = self._about.copy(), np.zeros(len(self._columns.table.columns), np.int64)
         group_of[self._groups] = np.arange(len(self._groups))
         about["group"] = group_of[every.columns]
-        about["competes"] = np.isin(every.columns, self._columns.drawn(tree))
-        root.is_offered = self._offers.send_node(self._known[ROOT], every, root.left, total, about)
-        return root
+        about["competes"] = as_bits(np.array(self._columns.drawn(tree)), len(group_of))[
+            every.columns
+        ]
+        is_offered = self._offers.send_node(self._known[ROOT], every, left, total, about)
+        return _Node(ROOT, self._sampled, self._others, total, left, is_offered)
 
-    def _sum_root(self, root: _Node, columns: Positions) -> None:
-        """Once a turn. `columns` are those that have a candidate to offer."""
+    def _sum_root(self) -> None:
+        """Once a turn."""
+        every, rows = self._columns.all, self._sampled
+        left = self._root_left = self._left_sums(every, self._held_plain, rows)
+        total = self._root_total = _total(self._plain.take(rows, axis=0))
+        columns = np.unique(every.columns[may_be_offered(every, left, total)])
         self._groups = columns[secret_order(len(columns))]
-        summed = Summed.of_total(self._encrypted_by(self._sampled.astype(np.int64), 2)[1:])
+        summed = self._known[ROOT] = Summed.of_total(self._sum_gradients([rows]))
         if len(columns):
-            every = self._columns.all
-            summed.add(every.numbers, self._left_sums(every, self._gradients, root))
-        self._known[ROOT] = summed
+            summed.add(every.numbers, self._left_sums(every, self._gradients, rows))
 
     def _follow_choices(self, root: _Node) -> list[_Node]:
         """Returns the leaves. The guest takes the nodes in the same order."""
@@ -184,7 +204,7 @@ class Growing:
             if node is root:
                 below = self._keep_best_columns(root, choice.groups)
             if len(node.path) + 1 < self._params.max_depth:
-                self._offer_children(node, number, below)
+                self._offer_children(node, below)
             waiting += node.children
         return leaves
 
@@ -199,34 +219,39 @@ class Growing:
     def _split(self, node: _Node, number: int, among: Candidates, tied: list[int]) -> None:
         assert node.left is not None
         node.rule, sides = self._columns.all.split(number)
-        goes_left, total = sides.left.take(node.rows), node.left[among.numbers.searchsorted(number)]
-        left, right = paths_below(node.path, tied)
+        total, (left, right) = (
+            node.left[among.numbers.searchsorted(number)],
+            paths_below(node.path, tied),
+        )
+        rows, others = sides.left.take(node.rows), sides.left.take(node.others)
         node.children = [
-            _Node(left, node.rows.compress(goes_left), total),
-            _Node(right, node.rows.compress(~goes_left), node.total - total),
+            _Node(left, node.rows.compress(rows), node.others.compress(others), total),
+            _Node(
+                right, node.rows.compress(~rows), node.others.compress(~others), node.total - total
+            ),
         ]
+        if left not in self._known:
+            parent = self._known[node.path]
+            self._known[left] = Summed.of_total(parent.of(np.array([number])))
+            self._known[right] = Summed.of_total(parent.total - self._known[left].total)
 
-    def _offer_children(self, node: _Node, number: int, below: Candidates) -> None:
+    def _offer_children(self, node: _Node, below: Candidates) -> None:
         """It sums the smaller one. The other's sums are the node's less those."""
         small, large = sorted(node.children, key=lambda child: len(child.rows))
         if not len(below) or max(c.total[CUSTOMERS] for c in (small, large)) < 2 * LEAST_CUSTOMERS:
             for _ in node.children:
                 self._offers.send_nothing()
             return
-        parent = self._known[node.path]
-        if small.path not in self._known:
-            total = parent.of(np.array([number]))
-            for child, own in zip(node.children, (total, parent.total - total), strict=True):
-                self._known[child.path] = Summed.of_total(own)
         is_new = ~as_bits(self._known[small.path].numbers, len(self._about))[below.numbers]
         if is_new.any():
-            columns = np.unique(below.columns[is_new]).tolist()
-            new = below if is_new.all() else Candidates(self._columns.table, columns)
-            sums = self._left_sums(new, self._gradients, small)
+            new = below
+            if not is_new.all():
+                new = Candidates(self._columns.table, np.unique(below.columns[is_new]))
+            sums = self._left_sums(new, self._gradients, small.rows)
             self._known[small.path].add(new.numbers, sums)
-            self._known[large.path].add(new.numbers, parent.of(new.numbers) - sums)
+            self._known[large.path].add(new.numbers, self._known[node.path].of(new.numbers) - sums)
         assert node.left is not None
-        small.left = self._left_sums(below, self._held_plain, small)
+        small.left = self._left_sums(below, self._held_plain, small.rows)
         large.left = node.left - small.left
         for child in node.children:
             assert child.left is not None
@@ -236,15 +261,17 @@ class Growing:
             )
 
     def _receive_values(self, leaves: list[_Node]) -> None:
-        leaf_of_rows = np.empty(len(self._plain), np.int64)
-        for number, leaf in enumerate(leaves):
-            leaf_of_rows[leaf.rows] = number
-        plain = np.array([_total(self._plain.take(leaf.rows, axis=0)) for leaf in leaves])
-        self._offers.send_leaves(self._encrypted_by(leaf_of_rows, len(leaves)), plain)
+        plain = np.array([leaf.total for leaf in leaves])
+        sums = fastahe.concatenate([self._known[leaf.path].total for leaf in leaves])
+        if len(self._others):
+            plain += [_total(self._plain.take(leaf.others, axis=0)) for leaf in leaves]
+            sums += self._sum_gradients([leaf.others for leaf in leaves])
+        self._offers.send_leaves(sums, plain)
         values = self._guest.receive(messages.VALUES, len(leaves)).astype(np.int64)
         self._guest.require(np.abs(values).max() <= LARGEST_LEAF, messages.VALUES)
+        added = np.empty(len(self._plain), np.int64)
+        for leaf, value in zip(leaves, values.tolist(), strict=True):
+            leaf.value = added[leaf.rows] = added[leaf.others] = value
         # A task may still hold the old array.
         self._plain = self._plain.copy()
-        self._plain[:, SCORE] += values.take(leaf_of_rows)
-        for leaf, value in zip(leaves, values.tolist(), strict=True):
-            leaf.value = value
+        self._plain[:, SCORE] += added

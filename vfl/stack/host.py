@@ -105,7 +105,8 @@ class _Turns:
     def grow(self, stage: int, turn: int) -> tuple[Score, Levels] | None:
         """With the levels of the training and validation rows. None if no tree has grown."""
         party, (train, validation) = self._party, (self._split.train, self._split.validation)
-        offers, sampled = self._receive_vector(), self._customers.for_splits(stage)
+        offers = self._receive_vector()
+        sampled = self._customers.for_splits(stage, offers.spread)
         g = encrypted.receive_encrypted([party.guest], messages.GRADIENTS, self._key, len(train))
         growing = Growing(party, self._columns, offers, g.shards, self._plain, sampled)
         if not (trees := growing.grow_trees(turn * self._params.trees_of_a_stage)):

@@ -35,7 +35,7 @@ class Vector(NamedTuple):
 
     # The noise would else be the same in a run on other gradients, and so cancel.
     salt: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
-    spread: Annotated[float, Field(gt=0, le=LARGEST_SPREAD)]
+    spread: Annotated[float, Field(ge=1e-9, le=LARGEST_SPREAD)]
 
 
 class Choice(NamedTuple):

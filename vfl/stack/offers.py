@@ -55,8 +55,9 @@ class Summed:
     # The candidates whose left sums it has, in rising order, and those sums.
     numbers: Positions
     sums: EncryptedArray
-    # The candidates that the guest has been sent, in that order, and their counts with noise.
+    # The candidates that the guest has been sent, in that order.
     listed: Positions = field(default_factory=lambda: np.arange(0))
+    # The counts that it was told: of the node, and then of those.
     counts: Integers = field(default_factory=lambda: np.arange(0))
 
     @classmethod
@@ -83,7 +84,7 @@ class Offers:
 
     def __init__(self, party: Party, customers: Customers, draws: Draws, vector: Vector) -> None:
         self._party, self._bound = party, largest_sum(len(customers.of_rows))
-        salt, self._spread = vector
+        salt, self.spread = vector
         self._count_noise = COUNT_NOISE * customers.loans
         # A count does not depend on the job or the gradients, so neither must its noise.
         self._of_counts, of_turn = draws.under("counts"), draws.under_job(party.job).under(salt)
@@ -105,7 +106,7 @@ class Offers:
 
     def _sum_noise(self, plain: Integers, lanes: int) -> Integers:
         """Each lane of a probe has its own."""
-        deviations = sum_noise(self._spread, plain[:, COUNT, None])
+        deviations = sum_noise(self.spread, plain[:, COUNT, None])
         return self._of_sums.noise(deviations, plain[:, TAG, None], np.arange(lanes))
 
     def _noise_of_sides(self, left: Integers, total: Integers, lanes: int) -> Integers:
@@ -144,11 +145,13 @@ class Offers:
         if not len(offered):
             self.send_nothing()
             return False
-        is_first = not len(summed.listed)
         new = offered[~as_bits(summed.listed, len(about))[candidates.numbers[offered]]]
-        new = new[secret_order(len(new))]
-        summed.listed = np.append(summed.listed, candidates.numbers[new])
-        summed.counts = np.append(summed.counts, self._counts(left[new]))
+        if is_first := not len(summed.listed):
+            summed.counts = self._counts(total[None])
+        if len(new):
+            new = new[secret_order(len(new))]
+            summed.listed = np.append(summed.listed, candidates.numbers[new])
+            summed.counts = np.append(summed.counts, self._counts(left.take(new, axis=0)))
 
         place_of = np.full(len(about), -1)
         place_of[candidates.numbers] = np.arange(len(candidates))
@@ -156,7 +159,7 @@ class Offers:
         is_summed = places >= 0
         table = np.zeros(1 + len(places), messages.CANDIDATE)
         table[1:] = about.take(summed.listed)
-        table["count"] = np.append(self._counts(total[None]), summed.counts)
+        table["count"] = summed.counts
         table["score"] = self._scores(np.vstack([total, left.take(places, axis=0)]))
         table["score"][1:] *= is_summed
         table["competes"][1:] &= is_summed
@@ -164,7 +167,7 @@ class Offers:
 
         if len(new):
             sums = summed.of(candidates.numbers[new])
-            noise = self._noise_of_sides(left[new], total, math.prod(sums.shape[1:]))
+            noise = self._noise_of_sides(left.take(new, axis=0), total, math.prod(sums.shape[1:]))
             if is_first:
                 self._send_sums(fastahe.concatenate([summed.total, sums]), noise)
             else:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastahe import workers
 from vfl.arrays import Floats
 from vfl.data.histograms import Sums
 from vfl.data.rules import Sides
@@ -25,19 +26,23 @@ _MOST_OUTLIERS, _LEAST_ROWS_WITH_OUTLIERS = 4, 200
 class ScoreColumns(NamedTuple):
     """One host's. Each has a candidate for each level, which sends the lower levels left."""
 
-    # Of the shape (scores, rows), with the training rows first.
+    # Of the shape (rows, scores), with the training rows first.
     levels: Levels
     is_monotone: bool
 
     def directions(self) -> Directions | None:
-        return np.ones(len(self.levels) * LEVELS, np.int8) if self.is_monotone else None
+        return np.ones(self.levels.shape[1] * LEVELS, np.int8) if self.is_monotone else None
 
     def left_sums(self, tree: GrowingTree, node: Node) -> Sums:
-        levels = self.levels.take(tree.sample.rows.take(node.rows), axis=1)
-        # Floats hold these sums exactly.
-        lanes = np.ascontiguousarray(tree.gradients.pairs.take(node.rows, axis=0).T, np.float64)
-        sums = np.array([[np.bincount(own, lane, LEVELS) for lane in lanes] for own in levels])
-        return np.asarray((sums.cumsum(axis=2) - sums).swapaxes(1, 2).reshape(-1, 2), np.int64)
+        scores, pairs = self.levels.shape[1], tree.gradients.pairs.take(node.rows, axis=0)
+        rows, sums = (
+            tree.in_table(node.rows).astype(np.uint32),
+            np.zeros((scores, LEVELS, 2), np.int64),
+        )
+        workers.add_to_histograms(
+            self.levels, rows, np.arange(scores, dtype=np.uint32), pairs, sums
+        )
+        return np.asarray(sums.cumsum(axis=1) - sums).reshape(-1, 2)
 
 
 def _tamed_gradients(booster: Booster) -> tuple[Floats, Floats]:
@@ -54,11 +59,12 @@ def _tamed_gradients(booster: Booster) -> tuple[Floats, Floats]:
 
 
 def _least_gain(tree: GrowingTree) -> float:
-    g, h = tree.gradients.pairs.T * tree.gradients.units[:, None]
+    units, total = tree.gradients.units, tree.root.total
+    g = tree.gradients.pairs[:, 0] * units[0]
     limit = usual_largest(g)
-    dispersion = float(np.sum(np.clip(g, -limit, limit) ** 2)) / max(float(h.sum()), 1e-300)
+    dispersion = float(np.sum(np.clip(g, -limit, limit) ** 2)) / max(total[1] * units[1], 1e-300)
     candidates = sum(len(sums) for sums in tree.root.sums.values())
-    return _SHARE_OF_CHANCE * 2 * math.log(max(candidates, 1)) * dispersion
+    return float(_SHARE_OF_CHANCE * 2 * math.log(max(candidates, 1)) * dispersion)
 
 
 def _grow(tree: GrowingTree, node: Node, scores: Mapping[str, ScoreColumns], least: float) -> None:
@@ -69,10 +75,10 @@ def _grow(tree: GrowingTree, node: Node, scores: Mapping[str, ScoreColumns], lea
         tree.split_on_own_column(node, choice)
     else:
         own, number, sample = scores[choice.host], int(choice.tied[0]), tree.sample
-        left = own.levels[number // LEVELS] < number % LEVELS
-        rows, others = left[sample.rows[node.rows]], Sides(left[sample.others[node.others]])
-        rule = HostRule(choice.host, number)
-        tree.split(node, rule, int(own.is_monotone), choice.gain, rows, others)
+        left = own.levels[:, number // LEVELS] < number % LEVELS
+        rows, others = left.take(tree.in_table(node.rows)), Sides(left[sample.others[node.others]])
+        rule, total = HostRule(choice.host, number), node.sums[choice.host][number]
+        tree.split(node, rule, int(own.is_monotone), choice.gain, rows, others, total)
     tree.sum_children(node)
     for host, own in scores.items():
         if (child := node.child_to_sum(host)) is not None:

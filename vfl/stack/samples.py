@@ -12,7 +12,9 @@ from vfl.stack.params import StackParams
 from vfl.stack.terms import LEAST_CUSTOMERS
 
 # The leaves are always taken from all rows.
-_MOST_ROWS_FOR_SPLITS = 1 << 17
+_MOST_ROWS_FOR_SPLITS = 1 << 16
+# Gradients of a smaller spread, as with a rare label, have their signal in few rows.
+_USUAL_SPREAD = 8
 _MOST_ROWS_TO_PROBE, _LEAST_ROWS_TO_PROBE = 8000, 2000
 # They set these uses of the seed apart from others.
 _SPLITS, _PROBES = 5, 6
@@ -46,9 +48,10 @@ class Customers:
         chosen = self._site.random(purpose, stage).permutation(self.count)[:wanted]
         return as_bits(chosen, self.count)[self.of_rows]
 
-    def for_splits(self, stage: int) -> Bits:
+    def for_splits(self, stage: int, spread: float) -> Bits:
         rows = math.ceil(self._params.subsample * len(self.of_rows))
-        return self._sample(min(rows, _MOST_ROWS_FOR_SPLITS), _SPLITS, stage)
+        enough = _MOST_ROWS_FOR_SPLITS * max(1.0, _USUAL_SPREAD / spread) ** 2
+        return self._sample(round(min(rows, enough)), _SPLITS, stage)
 
     def for_probes(self, stage: int) -> Bits | None:
         """None if the stage has no multiplier."""

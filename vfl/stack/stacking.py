@@ -142,7 +142,7 @@ class Stack:
         booster, state, scores = self._booster, self.state, {}
         for host in () if self._params.is_additive else self._site.job.hosts:
             if own := [at for at, term in enumerate(state.terms) if term.party == host]:
-                scores[host] = ScoreColumns(state.levels[own], host in monotone)
+                scores[host] = ScoreColumns(state.levels[own].T.copy(), host in monotone)
         before = booster.margins.rounds_kept
         grow_rounds(booster, self._params.trees_of_a_stage, scores)
         if booster.margins.rounds_kept == before:

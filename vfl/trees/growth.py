@@ -138,7 +138,7 @@ class GrowingTree:
             hosts = []
         return Node(rows, others, path, total, is_open, hosts)
 
-    def _in_table(self, rows: Positions) -> Positions:
+    def in_table(self, rows: Positions) -> Positions:
         """From positions within the sample to those among all training rows."""
         sample = self.sample
         return rows if len(sample) == len(sample.sampled) else sample.rows.take(rows)
@@ -170,7 +170,7 @@ class GrowingTree:
     def split_on_own_column(self, node: Node, choice: Choice) -> None:
         number = choice.tied[0]
         rule, sides = self._own.split(number)
-        left = sides.left.take(self._in_table(node.rows))
+        left = sides.left.take(self.in_table(node.rows))
         others = sides.take(self.sample.others.take(node.others))
         direction = 0 if self._directions is None else int(self._directions[number])
         self.split(node, rule, direction, choice.gain, left, others, node.sums[None][number])
@@ -240,7 +240,7 @@ class GrowingTree:
         cover = self._finder.cover(node.total)
         if node.rule is None:
             leaf = self._finder.leaf(node.total, node.bounds)
-            leaves[self._in_table(node.rows)] = leaves[self.sample.others.take(node.others)] = leaf
+            leaves[self.in_table(node.rows)] = leaves[self.sample.others.take(node.others)] = leaf
             return Leaf(cover=cover, leaf=leaf)
         assert node.sides is not None
         gaps = node.sides.gaps
