@@ -639,8 +639,8 @@ the gradients in the salt:
   test: tests/privacy/test_stack.py::test_no_candidate_has_under_32_customers_on_a_side[1]
 customers on each side, and not rows:
   file: vfl/stack/offers.py
-  old: customers.first_rows()
-  new: np.ones(rows, np.int64)
+  old: customers.is_first
+  new: counts
   test: tests/privacy/test_stack.py::test_no_candidate_has_under_32_customers_on_a_side[5]
 32 customers left out of a sample:
   file: vfl/stack/samples.py
@@ -654,7 +654,7 @@ the guest's noise on leaves:
   test: tests/privacy/test_stack.py::test_leaves_have_noise_as_large_as_a_customers_gradients[1]
 noise on leaves that covers all of a customer's rows:
   file: vfl/stack/gradients.py
-  old: usual_largest(by_customer)
+  old: np.abs(by_customer).max()
   new: '0'
   test: tests/privacy/test_stack.py::test_leaves_have_noise_as_large_as_a_customers_gradients[5]
 the same noise on a leaf that recurs:
@@ -718,6 +718,16 @@ noise on counts that covers all of a customer's rows:
   old: COUNT_NOISE * customers.loans
   new: COUNT_NOISE
   test: tests/privacy/test_stack.py::test_the_noise_on_a_count_covers_all_of_a_customers_rows
+phantom rows in the sums of a score:
+  file: vfl/stack/offers.py
+  old: '"ij->i", phantoms'
+  new: '"ij->i", 0 * phantoms'
+  test: tests/privacy/test_stack.py::test_sums_of_the_score_keep_noise_in_the_mean_of_many_trees
+the most rows of a customer that count:
+  file: vfl/stack/samples.py
+  old: places < round(2 * self.loans)
+  new: places >= 0
+  test: tests/privacy/test_stack.py::test_a_customer_with_many_rows_counts_with_twice_the_usual_ones
 rounding of the spread:
   file: vfl/stack/gradients.py
   old: rough(math.sqrt(

@@ -7,6 +7,7 @@ import zipfile
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.jobs import holdout, split_job, with_keys
@@ -148,16 +149,34 @@ def test_the_spread_does_not_count_the_positives(folder):
     assert spread(75) == spread(95)
 
 
-def test_sums_of_the_score_have_new_noise_in_each_tree(record, shown):
-    own, theirs, y = graded(600, 30)
-    [stage] = record(job_of(own, theirs, y, n_estimators=3, max_depth=1))
+def noise_on_scores(record):
+    """For each tree of one stump that recurs. The guest knows the leaves, so it is in rows."""
+    own, theirs, _ = graded(2000, 30)
+    y, params = 1 * (theirs[:, 0] > 3), {"n_estimators": 25, "max_depth": 1, "learning_rate": 0.05}
+    [stage] = record(job_of(0 * own, theirs, y, **params))
     sets, score, noises = sets_of_root(theirs), 0, []
     for tree, following in zip(stage.trees, stage.trees[1:], strict=False):
         score += np.where(sets[tree.nodes[0].choice.tied[0]], *tree.values)
-        noises.append(following.nodes[0].table["score"] - sets @ score)
-        # The guest knows the leaves, so this is as much as the noise on a count.
-        assert noises[-1].std() > 3.2 * np.sqrt(np.mean(score**2))
-    assert are_unrelated(*noises)
+        noises.append((following.nodes[0].table["score"] - sets @ score) / np.abs(score).mean())
+    return np.array(noises)
+
+
+def test_sums_of_the_score_have_new_noise_in_each_tree(record, shown):
+    assert np.diff(noise_on_scores(record), axis=0).std() > 2
+
+
+def test_sums_of_the_score_keep_noise_in_the_mean_of_many_trees(record, shown):
+    assert noise_on_scores(record).mean(axis=0).std() > 3
+
+
+def test_a_customer_with_many_rows_counts_with_twice_the_usual_ones(record, monkeypatch):
+    monkeypatch.setattr(offers, "COUNT_NOISE", 0)
+    job = job_of(*graded(300, 3), 3, **STUMP)
+    rows = job["parties"]["bank"]["data"]
+    more = rows.iloc[[0] * 50].assign(id=[f"{rows.id.iloc[0]}-{at:02}" for at in range(50)])
+    [stage] = record(with_keys(job, bank={"data": pd.concat([rows, more])}))
+    assert stage.root.table["count"][0] == stage.grown[0].leaves.table["count"].sum() == 903
+    assert not stage.gradients[6:53].any()
 
 
 def test_a_leaf_has_the_noise_that_its_rows_had_as_a_candidate(record):

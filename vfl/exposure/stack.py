@@ -17,6 +17,8 @@ LABELS = Risk(
     attack="A host ranks the rows by each of its own scores, and by their sum.",
     cure="This comes from the host's own columns, and every protocol in which a host keeps its "
     "part of the model shows about that much.",
+    limits="On training rows a score also remembers some labels, most of all on a small, wide "
+    "table. A host that fits the rows to all its leaves gains another 0.01 to 0.02.",
 )
 COLUMNS = Risk(
     attack="The guest estimates each column from the rows' rounded scores.",

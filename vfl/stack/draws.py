@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
+from numpy.typing import NDArray
 
 from vfl.arrays import Floats, Integers
 from vfl.data.rows import Column, Columns, Rows
@@ -17,9 +18,9 @@ from vfl.job.schema import Job
 from vfl.metrics import or_ones
 from vfl_datasets.categories import Categories
 
-# A draw of noise is the sum of 16 random bytes. That is about normal, within so many deviations.
-MOST_DEVIATIONS = 7
-_MEAN, _DEVIATION = 16 * 255 / 2, math.sqrt(16 * (256**2 - 1) / 12)
+# A draw of noise is the sum of 8 numbers of 16 bits. It is about normal, within 5 deviations.
+MOST_DEVIATIONS = 5
+_MEAN, _DEVIATION = 8 * (2**16 - 1) / 2, math.sqrt(8 * (2**32 - 1) / 12)
 
 
 def _hash(column: Column) -> bytes:
@@ -74,14 +75,18 @@ class Draws:
         """From 0 to under 1."""
         return np.asarray((self.integers(count) & (2**52 - 1)) / 2**52)
 
+    def block(self, first: Integers, second: Integers | int = 0) -> NDArray[np.uint8]:
+        """16 bytes for each pair of numbers. The same pair gets the same ones."""
+        pairs = np.empty((*np.broadcast(first, second).shape, 2), "<i8")
+        pairs[..., 0], pairs[..., 1] = first, second
+        drawn = np.frombuffer(self._of_blocks.update(pairs.tobytes()), np.uint8)
+        return drawn.reshape(*pairs.shape[:-1], 16)
+
     def noise(
         self, deviation: Floats | float, first: Integers, second: Integers | int = 0
     ) -> Integers:
         """For each pair of numbers. The same pair gets the same noise."""
-        blocks = np.empty((*np.broadcast(first, second).shape, 2), "<i8")
-        blocks[..., 0], blocks[..., 1] = first, second
-        drawn = np.frombuffer(self._of_blocks.update(blocks.tobytes()), np.uint8)
-        sums = np.einsum("...i->...", drawn.reshape(*blocks.shape[:-1], 16), dtype=np.int64)
+        sums = np.einsum("...i->...", self.block(first, second).view("<u2"), dtype=np.int64)
         return np.asarray(np.rint((sums - _MEAN) * (deviation / _DEVIATION)), np.int64)
 
     @cached_property

@@ -40,11 +40,11 @@ class Rounded:
     # and the spread.
     largest: float
     spread: float
-    # The rows of a customer, on average.
+    # The rows of a usual customer.
     loans: float
 
 
-def round_at_random(g: Floats, customers: Positions, draws: Draws) -> Rounded:
+def round_at_random(g: Floats, customers: Positions, loans: float, draws: Draws) -> Rounded:
     """Outliers are clipped, or they would take the whole range, and stand out of the noise."""
     limit = usual_largest(g)
     g = np.clip(g, -limit, limit)
@@ -55,7 +55,6 @@ def round_at_random(g: Floats, customers: Positions, draws: Draws) -> Rounded:
     squares = max(int(np.sum(values**2)), 1)
     by_customer = np.asarray(np.bincount(customers, values), np.float64)
     clustering = max(1.0, float(np.sum(by_customer**2)) / squares)
-    largest, variance = rough(max(LARGEST, usual_largest(by_customer))), squares / len(g)
+    largest, variance = rough(max(LARGEST, np.abs(by_customer).max())), squares / len(g)
     spread = min(rough(math.sqrt(variance * clustering)), LARGEST_SPREAD)
-    loans = len(g) / np.count_nonzero(np.bincount(customers))
     return Rounded(values, unit, variance, clustering, largest, spread, loans)

@@ -16,7 +16,7 @@ from vfl.engine.base import Held
 from vfl.role.context import Party
 from vfl.role.shuffling import secret_order
 from vfl.stack import messages
-from vfl.stack.offers import CUSTOMERS, SCORE, Offers, Summed, may_be_offered
+from vfl.stack.offers import COUNT, CUSTOMERS, SCORE, Offers, Summed, may_be_offered
 from vfl.stack.params import StackParams
 from vfl.stack.recurring import ROOT, Path, forget_if_many, paths_below
 from vfl.stack.terms import LARGEST_LEAF, LEAST_CUSTOMERS
@@ -107,7 +107,8 @@ class Growing:
             party.params(StackParams),
         )
         self._columns, self._offers, self._gradients = columns, offers, gradients
-        self._plain = plain.copy()
+        # The scores are of all training rows, so far.
+        self._plain, self.scores = plain, np.zeros(len(plain), np.int64)
         self._sampled, self._others = np.flatnonzero(sampled), np.flatnonzero(~sampled)
         self._everyone = Sample(columns.table, np.ones(len(plain), bool), 0)
         self._known: dict[Path, Summed] = {}
@@ -121,11 +122,6 @@ class Growing:
         self._groups = np.arange(0)
         # The plain sums of the root. Only those of the scores change from tree to tree.
         self._root_total = self._root_left = np.empty(0, np.int64)
-
-    @property
-    def scores(self) -> Integers:
-        """Of the training rows, so far."""
-        return self._plain[:, SCORE]
 
     def grow_trees(self, first_number: int) -> list[Tree]:
         """The turn ends at the first root that the guest does not split."""
@@ -159,9 +155,11 @@ class Growing:
     def _offer_root(self, tree: int) -> _Node:
         every, self._held_plain = self._columns.all, self._by_shard(self._plain)
         if ROOT in self._known:
-            scores = self._by_shard(self.scores.copy())
-            self._root_left[:, SCORE] = self._left_sums(every, scores, self._sampled)
-            self._root_total[SCORE] = self.scores.take(self._sampled).sum()
+            scores = self._plain[:, SCORE].copy()
+            self._root_left[:, SCORE] = self._left_sums(
+                every, self._by_shard(scores), self._sampled
+            )
+            self._root_total[SCORE] = scores.take(self._sampled).sum()
         else:
             self._sum_root()
         left, total = self._root_left, self._root_total
@@ -274,4 +272,5 @@ class Growing:
             leaf.value = added[leaf.rows] = added[leaf.others] = value
         # A task may still hold the old array.
         self._plain = self._plain.copy()
-        self._plain[:, SCORE] += added
+        self.scores += added
+        self._plain[:, SCORE] = self.scores * self._plain[:, COUNT]

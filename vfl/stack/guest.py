@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from vfl.arrays import Floats, Positions
 from vfl.data.rows import Split
 from vfl.exposure.stack import scores_at_hosts
 from vfl.objectives import Objective
@@ -20,7 +21,7 @@ from vfl.role.round_keys import OwnKey
 from vfl.role.rounds import Rounds
 from vfl.stack import card, messages
 from vfl.stack.draws import Draws
-from vfl.stack.gradients import rough, round_at_random
+from vfl.stack.gradients import Rounded, rough, round_at_random
 from vfl.stack.judging import Judge
 from vfl.stack.levels import Levels, from_bits
 from vfl.stack.messages import Plan
@@ -120,16 +121,19 @@ class _Turns:
         self._params, self._customers = party.params(StackParams), customers
         self._draws = Draws.of(split.train, is_guest=True).under_job(party.job)
 
+    def _round(self, g: Floats, rows: Positions, draws: Draws) -> Rounded:
+        return round_at_random(g, self._customers.of_rows[rows], self._customers.loans, draws)
+
     def take(self, stack: Stack, steering: Steering, stage: int, output: int) -> None:
-        host, rows = steering.host, len(self._split.train)
+        host, rows = steering.host, np.flatnonzero(self._customers.is_counted)
         draws = self._draws.under(stage, self._party.job.hosts.index(host.name), output)
         multiplier = self._probe(stack, steering, stage, draws.under("probes"))
         multipliers, (g, h) = stack.values_of(multiplier), stack.gradients(output)
-        m, customers = multipliers[:rows], self._customers.of_rows
-        rounded = round_at_random(g * m, customers, draws.under("rounding"))
+        m = multipliers[rows]
+        rounded = self._round(g[rows] * m, rows, draws.under("rounding"))
         steering.send_gradients(rounded, draws.under("salt"))
 
-        curvature, of_leaves = rough(float(np.mean(h * m**2))), draws.under("leaves")
+        curvature, of_leaves = rough(float(np.mean(h[rows] * m**2))), draws.under("leaves")
         judge = Judge(self._params, rounded, curvature, self._outputs, of_leaves)
         if not (trees := steering.steer_trees(judge)):
             return
@@ -158,8 +162,5 @@ class _Turns:
         rows, constraints = np.flatnonzero(sampled), constraints_of(self._party, train)
         constrained = {column for column, direction in constraints.items() if direction}
         tried, (g, _) = to_try(stack.model(), train.take(rows), constrained), stack.gradients(0)
-        probes = [
-            round_at_random(g[rows] * m, self._customers.of_rows[rows], draws.under(number))
-            for number, (_, m) in enumerate(tried)
-        ]
+        probes = [self._round(g[rows] * m, rows, draws.under(n)) for n, (_, m) in enumerate(tried)]
         return tried[int(steering.probe(probes, draws.under("salt")).argmax())][0]

@@ -65,7 +65,10 @@ def _contrast(sums: Sums, g: Rounded, variance_of_score: float = 0) -> _Contrast
     shares = np.clip(sums.counts / count, 0, 1)
     smaller = np.minimum(shares, 1 - shares)
     of_side, of_node = (sum_noise(g.spread, count * each) for each in (smaller, np.ones(1)))
-    of_count = (COUNT_NOISE * g.loans) ** 2 * (variance_of_score + (residuals[0] / count) ** 2)
+    # A sum of scores has the noise of a count, and half of that again.
+    of_count = (COUNT_NOISE * g.loans) ** 2 * (
+        1.25 * variance_of_score + (residuals[0] / count) ** 2
+    )
     noise = of_side**2 + (smaller * of_node) ** 2 + of_count * (1 + shares**2)
     return _Contrast(residuals - shares * residuals[0], count * shares * (1 - shares), noise)
 

@@ -99,8 +99,10 @@ CANDIDATES = Message(
     Numbers(CANDIDATE),
     "For a node's candidate splits in a secret order, the count of the rows on the left and the "
     "sum of their scores so far, both with noise.",
-    reveals="About how many rows each unnamed candidate sends left, but not which. At a root, "
-    "which candidates share an unnamed column. With `monotone`, each candidate's direction.",
+    reveals="How many candidates a node has, and about how many rows each sends left, but not "
+    "which. Which candidates share an unnamed column: at a root, and in part in a node that "
+    "recurs. Equal counts link those columns across runs, and show that a host's data is "
+    "unchanged. With `monotone`, each candidate's direction.",
 )
 SUMS = Message(
     "sums",
@@ -129,7 +131,7 @@ VALUES = Message(
     Numbers(np.int32),
     "The value of each leaf, from a sum with noise.",
     reveals="How the labels go with a host's own columns, for groups of at least 32 customers. So "
-    "its score ranks the labels about as well as its columns can.",
+    "its score ranks new rows about as well as its columns can, and training rows somewhat better.",
 )
 GRID = Message[Grid](
     "grid",
@@ -143,7 +145,8 @@ LEVELS_OF_ROWS = Message(
     TO_GUEST,
     PackedBits(),
     "A score for each training and validation row, in 6 bits. With `--from`, the earlier ones too.",
-    reveals="Each row's rounded score. A score that rests on one column shows that column.",
+    reveals="Each row's rounded score. A score that rests on one column shows that column, and one "
+    "of only a tree or two shows the row's leaf.",
 )
 STOP = Message[bool]("stop", TO_HOST, Json(bool), "Whether to stop.", reveals="When training ends.")
 KEPT = Message[int](

@@ -22,17 +22,19 @@ from vfl.stack import messages
 from vfl.stack.draws import Draws
 from vfl.stack.messages import Vector
 from vfl.stack.samples import Customers
-from vfl.stack.terms import COUNT_NOISE, FINE, LEAST_CUSTOMERS, largest_sum, sum_noise
+from vfl.stack.terms import COUNT_NOISE, FINE, LEAST_CUSTOMERS, PHANTOMS, largest_sum, sum_noise
 
-# What is summed in the clear for each row: 1, 1 for a customer's first row, its tag, its score.
+# What is summed in the clear for each row that counts: 1, 1 for a customer's first row, its tag,
+# and its score.
 COUNT, CUSTOMERS, TAG, SCORE = range(4)
+# A byte picks one of so many phantom rows, and its sign.
+_PHANTOM_POOL = 128
 
 
 def plain_lanes(customers: Customers, draws: Draws) -> Integers:
-    rows = len(customers.of_rows)
-    tags = draws.under("tags").integers(rows)
-    lanes = np.ones(rows, np.int64), customers.first_rows(), tags, np.zeros(rows, np.int64)
-    return np.stack(lanes, axis=1)
+    counts = customers.is_counted.astype(np.int64)
+    tags = draws.under("tags").integers(len(counts))
+    return np.stack([counts, customers.is_first, counts * tags, 0 * counts], axis=1)
 
 
 def may_be_offered(candidates: Candidates, left: Integers, total: Integers) -> Bits:
@@ -83,18 +85,30 @@ class Offers:
     """For one vector of gradients."""
 
     def __init__(self, party: Party, customers: Customers, draws: Draws, vector: Vector) -> None:
-        self._party, self._bound = party, largest_sum(len(customers.of_rows))
+        rows = len(customers.of_rows)
+        self._party, self._bound = party, largest_sum(rows)
         salt, self.spread = vector
         self._count_noise = COUNT_NOISE * customers.loans
         # A count does not depend on the job or the gradients, so neither must its noise.
         self._of_counts, of_turn = draws.under("counts"), draws.under_job(party.job).under(salt)
         self._of_sums, self._of_scores = of_turn.under("sums"), of_turn.under("scores")
+        self._of_phantoms, places = draws.under("phantoms"), np.arange(_PHANTOM_POOL)
+        self._phantom_rows = draws.under("phantom rows").integers(_PHANTOM_POOL) % rows
+        self._phantom_weights = draws.under("phantom weights").noise(FINE, places)
         self._tree, self._score_noise = 0, 0.0
+        self._phantoms = np.zeros(2 * _PHANTOM_POOL, np.int64)
 
     def begin_tree(self, number: int, scores: Integers) -> None:
-        """Exact sums of the `scores` would give exact counts, since the guest knows the leaves."""
+        """Exact sums of the `scores` would give exact counts, since the guest knows the leaves.
+
+        New noise in each tree could be averaged away. So a set also has phantom rows, the same in
+        every tree and job, whose scores leave noise on any combination of the trees.
+        """
         size = float(np.sqrt(np.mean((scores / FINE) ** 2)))
-        self._tree, self._score_noise = number, self._count_noise * size
+        self._tree, self._score_noise = number, self._count_noise / 2 * size
+        scale = self._count_noise / math.sqrt(PHANTOMS) / FINE
+        pool = np.rint(scores[self._phantom_rows] * self._phantom_weights * scale).astype(np.int64)
+        self._phantoms = np.concatenate([pool, -pool])
 
     def _counts(self, plain: Integers) -> Integers:
         noise = self._of_counts.noise(self._count_noise, plain[:, TAG])
@@ -102,7 +116,9 @@ class Offers:
 
     def _scores(self, plain: Integers) -> Integers:
         noise = self._of_scores.noise(self._score_noise, plain[:, TAG], self._tree)
-        return np.asarray((plain[:, SCORE] + FINE // 2) // FINE + noise)
+        phantoms = self._phantoms.take(self._of_phantoms.block(plain[:, TAG]))
+        sums = plain[:, SCORE] + np.einsum("ij->i", phantoms)
+        return np.asarray((sums + FINE // 2) // FINE + noise)
 
     def _sum_noise(self, plain: Integers, lanes: int) -> Integers:
         """Each lane of a probe has its own."""

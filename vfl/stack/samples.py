@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pyarrow.compute as pc
 
-from vfl.arrays import Bits, as_bits
+from vfl.arrays import Bits, Integers, as_bits
 from vfl.data.rows import Rows
 from vfl.role.context import Site
 from vfl.stack.params import StackParams
@@ -20,24 +20,33 @@ _MOST_ROWS_TO_PROBE, _LEAST_ROWS_TO_PROBE = 8000, 2000
 _SPLITS, _PROBES = 5, 6
 
 
+def _usual_loans(loans: Integers) -> float:
+    """The rows of the customer of a usual row, if none counts with over twice as many."""
+    usual, most = 1.0, 0
+    while most < round(2 * usual):
+        most = round(2 * usual)
+        counted = np.minimum(loans, most)
+        usual = float(np.sum(counted**2) / np.sum(counted))
+    return usual
+
+
 class Customers:
     """Those of the training rows. With `join`, one has several rows, and counts once."""
 
     def __init__(self, site: Site, rows: Rows) -> None:
         self._site, self._params = site, site.params(StackParams)
         self.count = int(pc.count_distinct(rows.customers).as_py())
-        # The rows of one, on average.
-        self.loans = len(rows) / self.count
-        # Each row's customer, in the order of their ids.
-        self.of_rows = np.arange(len(rows))
+        # Each row's customer, in the order of their ids, and its place among that one's rows.
+        self.of_rows, places, self.loans = np.arange(len(rows)), np.zeros(len(rows), np.int64), 1.0
         if rows.is_joined or self.count < len(rows):
             _, self.of_rows = rows.by_customer()
-
-    def first_rows(self) -> Bits:
-        """One row of each."""
-        firsts = np.empty(self.count, np.int64)
-        firsts[self.of_rows[::-1]] = np.arange(len(self.of_rows))[::-1]
-        return as_bits(firsts, len(self.of_rows))
+            order, loans = np.argsort(self.of_rows, kind="stable"), np.bincount(self.of_rows)
+            places[order] = np.arange(len(rows)) - np.repeat(loans.cumsum() - loans, loans)
+            self.loans = _usual_loans(loans)
+        self.is_first = places == 0
+        # Only these rows count in a host's trees. A customer with many more rows than is usual
+        # would stand out of the noise on both sides.
+        self.is_counted = places < round(2 * self.loans)
 
     def _sample(self, most_rows: int, purpose: int, stage: int) -> Bits:
         """It has all, or leaves out many. The guest could else subtract the counts of a few."""
@@ -56,5 +65,5 @@ class Customers:
     def for_probes(self, stage: int) -> Bits | None:
         """None if the stage has no multiplier."""
         if stage and self._params.finds_interactions and len(self.of_rows) >= _LEAST_ROWS_TO_PROBE:
-            return self._sample(_MOST_ROWS_TO_PROBE, _PROBES, stage)
+            return self._sample(_MOST_ROWS_TO_PROBE, _PROBES, stage) & self.is_counted
         return None

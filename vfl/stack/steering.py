@@ -21,7 +21,7 @@ from vfl.stack.messages import Choice, Grid, Size, Vector
 from vfl.stack.params import StackParams
 from vfl.stack.recurring import ROOT, Path, forget_if_many, paths_below
 from vfl.stack.samples import Customers
-from vfl.stack.terms import COUNT_NOISE, FINE, LARGEST, PROBES, largest_sum
+from vfl.stack.terms import COUNT_NOISE, FINE, LARGEST, PHANTOMS, PROBES, largest_sum
 from vfl.trees.splits import Bounds
 
 
@@ -33,6 +33,7 @@ class Steering:
     ) -> None:
         self._engine, self._params = party.engine, party.params(StackParams)
         self.host, self._key, self.size, self._rows = host, key, size, len(customers.of_rows)
+        self._is_counted, self._counted = customers.is_counted, int(customers.is_counted.sum())
         self._most_noise = math.ceil(MOST_DEVIATIONS * COUNT_NOISE * customers.loans)
         # The sums of the gradients that the host has sent for each node, in this turn.
         self._known: dict[Path, Integers] = {}
@@ -53,9 +54,9 @@ class Steering:
         """The counts and the sums of scores, of candidates or of leaves."""
         counts, rows = table["count"], self._rows + self._most_noise
         scores = np.abs(table["score"].astype(np.float64))
-        return bool(
-            np.all((counts > 0) & (counts <= rows) & (scores <= rows * self._reach / FINE + 1))
-        )
+        # The noise on those is that of some phantom rows, and a little more.
+        most = (rows + (PHANTOMS + 1) * self._most_noise) * self._reach / FINE + 1
+        return bool(np.all((counts > 0) & (counts <= rows) & (scores <= most)))
 
     def _receive_candidates(self) -> NDArray[Any]:
         table = self.host.receive(messages.CANDIDATES)
@@ -90,8 +91,10 @@ class Steering:
 
     def send_gradients(self, g: Rounded, draws: Draws) -> None:
         self._known, self._reach = {}, 0
-        self._announce(g.values, g.spread, draws)
-        encrypted.send_encrypted([self.host], messages.GRADIENTS, self._key, g.values, LARGEST)
+        values = np.zeros(self._rows, np.int64)
+        values[self._is_counted] = g.values
+        self._announce(values, g.spread, draws)
+        encrypted.send_encrypted([self.host], messages.GRADIENTS, self._key, values, LARGEST)
 
     def steer_trees(self, judge: Judge) -> int:
         """Returns how many have grown. The turn ends at the first root that fails."""
@@ -143,7 +146,7 @@ class Steering:
         table = self.host.receive(messages.LEAVES, len(bounds))
         counts, slack = table["count"], len(bounds) * self._most_noise
         self.host.require(
-            self._are_possible(table) and abs(counts.sum() - self._rows) <= slack,
+            self._are_possible(table) and abs(counts.sum() - self._counted) <= slack,
             messages.LEAVES,
         )
         return Sums(counts, self._receive_sums(len(bounds)), table["score"])

@@ -12,6 +12,8 @@ LARGEST = 32
 # A host's noise on a sum of gradients has at least the first deviation, and grows with the sum's
 # own, of which it is the second's share. That on a count is in customers.
 SUM_NOISE, SHARE_OF_SPREAD, COUNT_NOISE = 8, 0.2, 4
+# The noise on a sum of scores is the sum of so many phantom rows' scores, with random weights.
+PHANTOMS = 16
 # A spread is the deviation of a row's gradient, with what it shares with its customer's others.
 LARGEST_SPREAD = 4 * LARGEST
 # A host offers no split with fewer customers on a side.

@@ -95,7 +95,7 @@ class Turn:
         The first set is a node, and the others are left sides in it.
         """
         sets, f = np.array(sets), self.f[:ROWS]
-        tags, of_f = sets @ self.tags, COUNT_NOISE * np.sqrt(np.mean((f / FINE) ** 2))
+        tags, of_f = sets @ self.tags, COUNT_NOISE / 2 * np.sqrt(np.mean((f / FINE) ** 2))
         counts = sets.sum(axis=1) + self.host.under("counts").noise(COUNT_NOISE, tags)
         node, *lefts = sets
         noises = [self.noise_on(node)]
@@ -104,7 +104,12 @@ class Turn:
             noises.append(self.noise_on(left) if is_smaller else noises[0] - self.noise_on(right))
         sums = sets @ self.g + noises
         noise = self.of_turn.under("scores").noise(of_f, tags, len(self.trees))
-        return counts, sums, sums + np.floor(sets @ f / FINE + 0.5) + noise
+        rows = self.host.under("phantom rows").integers(128) % ROWS
+        pool = np.rint(
+            f[rows] * self.host.under("phantom weights").noise(FINE, np.arange(128)) / FINE
+        )
+        phantoms = np.append(pool, -pool)[self.host.under("phantoms").block(tags)].sum(axis=1)
+        return counts, sums, sums + np.floor((sets @ f + phantoms) / FINE + 0.5) + noise
 
     def offer(self, node, cuts):
         """The cuts that the host offers, their gains, and the counts of their smaller sides."""
@@ -120,7 +125,7 @@ class Turn:
         )
         share, explained = np.array(counts) / n, max(np.mean(self.g**2) - self.variance, 0)
         smaller = np.minimum(share, 1 - share)
-        noise = COUNT_NOISE**2 * (explained + (total / n) ** 2) * (1 + share**2)
+        noise = COUNT_NOISE**2 * (1.25 * explained + (total / n) ** 2) * (1 + share**2)
         noise += self.deviation(n * smaller) ** 2 + (smaller * self.deviation(n)) ** 2
         by_chance = self.variance * n * share * (1 - share) + noise
         return offered, (sums - share * total) ** 2 / by_chance, n * smaller
