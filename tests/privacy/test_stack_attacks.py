@@ -126,7 +126,7 @@ def test_a_guest_that_tunes_cannot_solve_the_sums(record, monkeypatch, rows, run
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("runs", "stated"), [(20, 0.09), (100, 1)])
+@pytest.mark.parametrize(("runs", "stated"), [(20, 0.06), (100, 0.41)])
 def test_what_a_guest_solves_with_new_labels_in_each_run(record, monkeypatch, runs, stated):
     def jobs(own, theirs, _):
         labels = np.random.default_rng(0).integers(2, size=(runs, len(own)))
@@ -202,13 +202,13 @@ def test_the_counts_of_two_runs_do_not_show_a_customer(record, monkeypatch, rows
 @pytest.mark.parametrize(
     ("way", "rows", "loans", "stated"),
     [
-        ("counts", 500, 8, 0.52),
-        ("sums", 500, 1, 0.75),
-        ("sums", 2000, 1, 0.72),
-        ("sums", 20_000, 1, 0.41),
-        ("a flipped label", 500, 1, 0.98),
-        ("a flipped label", 2000, 1, 0.96),
-        ("a flipped label", 20_000, 1, 0.74),
+        ("counts", 500, 8, 0.15),
+        ("sums", 500, 1, 0.18),
+        ("sums", 2000, 1, 0.12),
+        ("sums", 20_000, 1, 0.14),
+        ("a flipped label", 500, 1, 0.25),
+        ("a flipped label", 2000, 1, 0.18),
+        ("a flipped label", 20_000, 1, 0.15),
     ],
 )
 def test_what_else_two_runs_show_of_a_customer(record, monkeypatch, way, rows, loans, stated):
@@ -278,7 +278,7 @@ def test_what_leaves_that_differ_by_a_row_show_of_its_label(record, monkeypatch)
     show_the_order(monkeypatch)
     one, both, all_runs = subtract_leaves(record, 2, 20)
     print(f"\nAUC by one pair of leaves {one:.2f}, by both {both:.2f}, by 20 runs {all_runs:.2f}")
-    assert one == pytest.approx(0.59, abs=0.05)
+    assert one == pytest.approx(0.56, abs=0.05)
 
 
 @pytest.mark.long
@@ -301,7 +301,7 @@ def test_what_the_choice_between_two_candidates_shows_of_the_row_between_them(re
             guesses.append(tree.values[twin] > tree.values[1 - twin])
     right = np.mean(np.equal(labels, guesses))
     print(f"\nLabels guessed from the choice: {right:.0%} of {len(labels)}, by chance 50%")
-    assert right == pytest.approx(0.69, abs=0.1)
+    assert right == pytest.approx(0.53, abs=0.1)
 
 
 # The host reads the curvature

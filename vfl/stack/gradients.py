@@ -9,11 +9,14 @@ from vfl.arrays import Floats, Integers, Positions
 from vfl.stack.draws import Draws
 from vfl.stack.terms import LARGEST, LARGEST_SPREAD
 
+# More rows than this, however far out, are a group to be learnt, such as that of a rare label.
+_MOST_OUTLIERS = 4
 
-def usual_largest(values: Floats, most_outliers: int = 31) -> float:
+
+def usual_largest(values: Floats) -> float:
     """The largest size, unless a few outliers are over twice as large as all the rest."""
     sizes = np.abs(values)
-    few = min(int(np.clip(len(sizes) // 500, 2, most_outliers)), len(sizes) - 1)
+    few = min(int(np.clip(len(sizes) // 500, 2, _MOST_OUTLIERS)), len(sizes) - 1)
     sizes.partition(len(sizes) - 1 - few)
     return float(min(sizes[-1 - few :].max(), 2 * sizes[-1 - few]))
 

@@ -45,16 +45,11 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     key.send()
     for host in party.hosts:
         host.send(messages.PLAN, Plan(objective.outputs, before))
-    state = rounds.restore(StackState)
-    stack = None if earlier else Stack(party, split, objective, None, state)
+    stack = _take_up(party, split, objective, earlier, rounds.restore(StackState))
     turns = _Turns(party, split, objective, customers := Customers(party, split.train))
     hosts = [
         Steering(party, host, key, host.receive(messages.SIZE), customers) for host in party.hosts
     ]
-    if stack is None:
-        assert earlier is not None
-        state = state or state_after(earlier, split, objective, _earlier(party, split, earlier))
-        stack = Stack(party, split, objective, earlier, state)
     _prepare(party, key, hosts, rows, objective.outputs)
     rounds.exchange_start_signal()
 
@@ -102,13 +97,21 @@ def _receive_levels(host: Peer, rows: int, scores: int) -> Levels:
     return from_bits(host.receive(messages.LEVELS_OF_ROWS, rows, LEVEL_BITS * scores)).T
 
 
-def _earlier(party: Party, split: Split, model: StackedTrees) -> Levels:
-    """The levels of its terms."""
-    levels = np.empty((len(model.terms), len(split)), np.uint8)
-    for host in party.hosts:
-        if own := [at for at, term in enumerate(model.terms) if term.party == host.name]:
-            levels[own] = _receive_levels(host, len(split), len(own))
-    return levels
+def _take_up(
+    party: Party,
+    split: Split,
+    objective: Objective,
+    earlier: StackedTrees | None,
+    state: StackState | None,
+) -> Stack:
+    """From a checkpoint, from an earlier model, whose scores the hosts then tell, or anew."""
+    if earlier is not None and state is None:
+        levels = np.empty((len(earlier.terms), len(split)), np.uint8)
+        for host in party.hosts:
+            if own := [at for at, term in enumerate(earlier.terms) if term.party == host.name]:
+                levels[own] = _receive_levels(host, len(split), len(own))
+        state = state_after(earlier, split, objective, levels)
+    return Stack(party, split, objective, earlier, state)
 
 
 class _Turns:

@@ -41,7 +41,6 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     require_room(party, len(split.train))
     guest, params, turns = party.guest, party.params(StackParams), _Turns(party, split)
     plan, state = guest.receive(messages.PLAN), rounds.restore(HostState)
-    guest.send(messages.SIZE, turns.size)
     watch, part = ScoresAtGuest(split), rounds.start.earlier
     earlier = [] if part is None else part.model_as(HostScores).scores
     if state is None:
@@ -49,6 +48,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
         if earlier:
             guest.send(messages.LEVELS_OF_ROWS, to_bits(levels))
         state = HostState(History(earlier), levels[watch.rows])
+    guest.send(messages.SIZE, turns.size)
     rounds.exchange_start_signal()
 
     for number in rounds:

@@ -17,10 +17,9 @@ from vfl.trees.booster import Booster
 from vfl.trees.growth import GrowingTree, HostRule, Node
 from vfl.trees.splits import Directions
 
-# The best of K candidates of noise has a gain of about 2·ln K. A split must pass this share of it.
+# Of the gain that the best candidate of noise would have. A host's splits must pass more of it.
 _SHARE_OF_CHANCE = 0.3
-# More rows than this, however far out, are a group that the trees should learn.
-_MOST_OUTLIERS, _LEAST_ROWS_WITH_OUTLIERS = 4, 200
+_LEAST_ROWS_WITH_OUTLIERS = 200
 
 
 class ScoreColumns(NamedTuple):
@@ -53,7 +52,7 @@ def _tamed_gradients(booster: Booster) -> tuple[Floats, Floats]:
     g, h = booster.margins.gradients()
     if booster.objective.bounded or len(g) < _LEAST_ROWS_WITH_OUTLIERS:
         return g, h
-    limit, weights = usual_largest(g[:, 0], _MOST_OUTLIERS), booster.weights[:, None]
+    limit, weights = usual_largest(g[:, 0]), booster.weights[:, None]
     tamed = np.clip(g, -limit, limit)
     return tamed + h * (np.sum(weights * (g - tamed)) / np.sum(weights * h)), h
 
