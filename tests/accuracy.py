@@ -1,29 +1,23 @@
-"""StackBoost against XGBoost on the pooled columns: python -m tests.accuracy [PATTERN] [SPLITS]
+"""The tables on which StackBoost is held against XGBoost on the pooled columns.
 
 Both have the default parameters. Each figure is the mean of five random splits, of which a fifth
-validates. VFL_DATA_DIR must name the public data.
+validates.
 """
 
-import os
-import re
-import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pytest
 import xgboost
 from sklearn import metrics
 from sklearn.datasets import load_digits
 
-from tests import unblinded
 from tests.jobs import adult_frame, claims, features, public_frame, split_job
 from tests.running import run
-from vfl.role import alignment
 from vfl_datasets import named
 
 PARAMS = {"n_estimators": 30, "max_depth": 4, "learning_rate": 0.3, "max_bin": 32}
@@ -163,11 +157,12 @@ def splits_of(frame, count):
         yield frame[~is_held], frame[is_held]
 
 
-def compare(name, folder, strain=lambda train: train, splits=5):
+@cache
+def compare(name, folder, strain=lambda train: train):
     """XGBoost's figure, and ours less that."""
     table, figures = TABLES[name], []
     frame, host = table.read(folder)
-    for train, validation in splits_of(frame, splits):
+    for train, validation in splits_of(frame, 5):
         train, params = strain(train), {"objective": table.objective}
         held = validation.assign(w=1) if "w" in train else validation
         job = split_job(train, "stackboost", [host], held, backend="plain", params=params)
@@ -178,18 +173,3 @@ def compare(name, folder, strain=lambda train: train, splits=5):
         figures.append([_figure(table.objective, validation.y, each) for each in (theirs, ours)])
     theirs, ours = np.mean(figures, axis=0)
     return theirs, ours - theirs
-
-
-def main(pattern="", splits="5"):
-    cases = {name: (name, lambda train: train) for name in TABLES} | STRAINS
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(alignment, "_blind", unblinded.hashes)
-        monkeypatch.setattr(alignment, "_tag", unblinded.tags)
-        for title, (name, strain) in cases.items():
-            if re.search(pattern, title):
-                found = compare(name, Path(os.environ["VFL_DATA_DIR"]), strain, int(splits))
-                print(f"{title}: XGBoost {found[0]:.4f}, StackBoost {found[1]:+.4f}", flush=True)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
