@@ -9,7 +9,8 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.neighbors import KNeighborsRegressor
 
 from tests.accuracy import TABLES, pooled_scores, splits_of
-from tests.jobs import split_job, with_keys
+from tests.jobs import adult_frame, public_frame, split_job, with_keys
+from tests.marks import long
 from tests.privacy.stack_wire import job_of, levels_in
 from tests.privacy.wire import bare_name, payloads
 from tests.running import run
@@ -62,6 +63,19 @@ def test_the_hosts_median_column_stays_hidden(data_dir, folder, name, most):
             print(f"\n{name} by {source}: median R² {np.median(r2):.2f}, worst {max(r2):.2f}")
         assert 0 < np.median(found) < most
         assert np.median(reported) < most
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("name", "most"), [("default_credit", 0.3), *long(("adult", 0.6))])
+def test_stackboost_on_public_data(tmp_path, data_dir, name, most):
+    """On the split that the other protocols have in the security page's table."""
+    train, held, hosts = adult_frame(data_dir) if name == "adult" else public_frame(data_dir, name)
+    done = run(split_job(train, "stackboost", hosts, held, backend="plain"), tmp_path)
+    exposure, auc = done.report["exposure"], done.validation["auc"]
+    r2 = np.median(list(exposure["columns"]["host1"]["r2"].values()))
+    print(f"\n{name}: AUC {auc:.4f}, labels {exposure['labels']['host1']['auc']:.3f}, R² {r2:.2f}")
+    assert 0 < r2 < most
+    assert auc > roc_auc_score(held.y, pooled_scores("binary", train, held)) - 0.005
 
 
 @pytest.mark.long
