@@ -12,7 +12,7 @@ OPENED = [STORED]
 def stacked_job():
     """It has enough rows for a multiplier, and an interaction for that to find."""
     frame = loans("regression", np.arange(2200))
-    frame["y"] += 3 * (frame.a - 3) * (frame.e - 4)
+    frame["y"] += 20 * (frame.a - 3) * (frame.e - 4)
     host = {"disclose": {"b": "usage"}}
     return job_of("stackboost", frame, host=host, objective="regression", n_estimators=4)
 
