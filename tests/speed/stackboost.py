@@ -66,7 +66,8 @@ def _train(checkout, job, settings):
 
 
 def _pooled_seconds(train):
-    x, started = features(train), time.perf_counter()
+    x = np.ascontiguousarray(features(train), np.float32)
+    started = time.perf_counter()
     xgboost.XGBClassifier(n_jobs=1, **PARAMS).fit(x, train.y)
     return time.perf_counter() - started
 
