@@ -249,6 +249,11 @@ a host's consent to a guest with many columns:
   old: '    require_column_consent('
   new: '    ('
   test: tests/privacy/test_consent.py::test_a_host_refuses_a_guest_with_too_many_columns_before_any_score
+a host's early refusal of a guest with many columns:
+  file: vfl/linear/hetero_lr.py
+  old: host.send(FEW_ROWS_IN_FILE, are_few)
+  new: host.send(FEW_ROWS_IN_FILE, False)
+  test: tests/privacy/test_consent.py::test_a_host_refuses_a_file_with_too_many_columns_before_alignment
 a host's consent to a remote layer:
   file: vfl/nn/host.py
   old: accept_column_leakage is not True

@@ -114,17 +114,51 @@ def test_screening_and_a_linear_models_scores_need_no_consent(apart, folder):
 @pytest.mark.parametrize("protocol", ["hetero_lr", PAIR])
 @pytest.mark.parametrize("params", [{}, {"epochs": None}], ids=["fixed steps", "converging"])
 def test_a_host_refuses_a_guest_with_too_many_columns_before_any_score(apart, protocol, params):
-    """160 rows train, which is 8 for each of 20 sums: the guest's columns and two more."""
-    wide, narrow = (
-        job_of(protocol, customers(200, columns + 1), [["x0"]], params=params)
-        for columns in (19, 18)
-    )
+    """160 rows train, which is 8 for each of 20 sums. In `wide`, one of them does not match."""
+    narrow = job_of(protocol, customers(200, 19), [["x0"]], params=params)
+    wide = with_keys(narrow, host1={"data": narrow["parties"]["host1"]["data"].iloc[1:]})
     errors = apart(wide)
     require_refusal(errors, "host1", COLUMNS, wide["parties"])
     assert "under 8 rows" in str(errors["host1"])
     assert not [name for name in apart.received["bank"] if "score" in name]
     assert apart(wide, {"host1": with_keys(wide, host1=CONSENT)}) == apart(narrow) == {}
     assert "0/scores" in apart.received["bank"]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "columns", "keys"),
+    [
+        ("hetero_lr", 19, {}),
+        (PAIR, 19, {}),
+        (PAIR, 9, {"cv": 2}),
+        (PAIR, 8, {"params": {"batch_size": 40}}),
+    ],
+)
+def test_a_host_refuses_a_file_with_too_many_columns_before_alignment(
+    apart, protocol, columns, keys
+):
+    """160 rows train. A sum needs 8 for each of the guest's columns, and for two more."""
+    job = job_of(protocol, customers(200, columns + 1), [["x0"]], **keys)
+    errors = apart(job)
+    require_refusal(errors, "host1", COLUMNS, job["parties"])
+    assert "under 8 rows" in str(errors["host1"])
+    assert "bank" not in apart.received
+    assert apart(job, {"host1": with_keys(job, host1=CONSENT)}) == {}
+
+
+def test_a_host_does_not_refuse_early_what_the_matched_rows_may_allow(apart):
+    assert apart(job_of(PAIR, customers(200, 19).assign(same=1.0), [["x0"]])) == {}
+    # All 160 rows would make two batches of 80, but the 150 that match make one.
+    job = job_of(PAIR, customers(200, 13), [["x0"]], params={"batch_size": 80})
+    assert apart(with_keys(job, host1={"data": job["parties"]["host1"]["data"].iloc[10:]})) == {}
+
+
+def test_a_party_says_why_it_refuses_before_it_waits_for_its_peers(folder, monkeypatch):
+    monkeypatch.setattr("vfl.transport.greeting.SECONDS_TO_REFUSE", 0.1)
+    notes = []
+    monkeypatch.setattr("vfl.events.Log.note", lambda _, text: notes.append(text))
+    run_alone({"host1": write_job(job_of("vflwc"), folder())}, {"host1": folder()})
+    assert any(COLUMNS in note for note in notes)
 
 
 @pytest.mark.parametrize(("name", "key"), [("bank", LABELS), ("host1", COLUMNS)])

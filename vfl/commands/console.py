@@ -174,10 +174,14 @@ def print_summary(report: Report) -> None:
 
 
 def _print_exposure(exposure: Exposure) -> None:
-    """The page has the attacks and the cures. The labels' figure misleads without its cause."""
+    """The page has the attacks and all cures. The labels' figure misleads without its cause."""
+    from vfl.exposure.findings import exposes_most_columns
+
     for of_labels in exposure.labels.values():
         results.print(f"Exposure: {of_labels.finding}")
-    for cure in {each.cure for each in exposure.labels.values()}:
+    for cure in {each.cure for each in exposure.labels.values() if each.cure}:
         results.print(f"  {cure}")
     for of_columns in exposure.columns.values():
         results.print(f"Exposure: {of_columns.finding}")
+    for cure in {each.cure for each in exposure.columns.values() if exposes_most_columns(each)}:
+        results.print(f"  {cure}")

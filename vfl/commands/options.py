@@ -9,7 +9,7 @@ JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="KEY=VALUE", help="Override a key of the job, like params.epochs=5."
+        "--set", metavar="KEY=VALUE", help="Override a key of the job, like params.n_estimators=10."
     ),
 ]
 Out = Annotated[

@@ -33,6 +33,8 @@ class Measured:
     evidence: dict[str, NDArray[Any]] = field(default_factory=dict)
     # The same for the watched validation rows, if it counts.
     of_validation: dict[str, NDArray[Any]] = field(default_factory=dict)
+    # The hosts that have told no score, so that there is nothing to attack.
+    silent: frozenset[str] = frozenset()
 
 
 def watched(rows: int, most: int) -> Positions:

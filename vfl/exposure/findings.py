@@ -1,5 +1,6 @@
 """A party's exposure as its report has it, and the warning where it is high."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import median
 
@@ -42,7 +43,20 @@ def _words(log: Log, risk: Risk, finding: str, is_high: bool) -> dict[str, str]:
     return {"finding": finding, "attack": risk.attack, "cure": risk.cure, "limits": risk.limits}
 
 
-def of_labels(guest: str, log: Log, risk: Risk, objective: Objective, figures: Figures) -> Exposure:
+def _words_for_silence(host: str, attack: str) -> dict[str, str]:
+    finding = f"{host} told no score, so there is none from which {attack}."
+    return {"finding": finding, "attack": "", "cure": "", "limits": ""}
+
+
+def of_labels(
+    guest: str,
+    log: Log,
+    risk: Risk,
+    objective: Objective,
+    figures: Figures,
+    silent: Collection[str] = (),
+) -> Exposure:
+    """The `silent` hosts have told no score."""
     if objective.classes:
         measure, chance, high = "an AUC", 0.5, _HIGH_AUC
     else:
@@ -60,7 +74,10 @@ def of_labels(guest: str, log: Log, risk: Risk, objective: Objective, figures: F
                 f"Without any label, {host} could rank the training rows of {guest} by their "
                 f"labels with {measure} of {figure:.2f}, where {chance} is chance and 1 is perfect."
             )
-        words = _words(log, risk, finding, is_high=figure is not None and figure >= high)
+        if host in silent:
+            words = _words_for_silence(host, "it could infer the labels")
+        else:
+            words = _words(log, risk, finding, is_high=figure is not None and figure >= high)
         exposure.labels[host] = (
             ExposedClasses(auc=figure, **words)
             if objective.classes
@@ -69,9 +86,22 @@ def of_labels(guest: str, log: Log, risk: Risk, objective: Objective, figures: F
     return exposure
 
 
-def of_columns(host: str, guest: str, log: Log, risk: Risk, figures: Figures) -> Exposure:
-    known = [each for each in figures.values() if each is not None]
-    if known:
+def _known(figures: Figures) -> list[float]:
+    return [each for each in figures.values() if each is not None]
+
+
+def exposes_most_columns(exposed: ExposedColumns) -> bool:
+    return median(_known(exposed.r2) or [0]) >= _HIGH_R2
+
+
+def of_columns(
+    host: str, guest: str, log: Log, risk: Risk, figures: Figures, is_silent: bool = False
+) -> Exposure:
+    """A silent host has told no score."""
+    if is_silent:
+        words = _words_for_silence(host, f"{guest} could estimate its columns")
+        return Exposure(columns={host: ExposedColumns(r2=figures, **words)})
+    if known := _known(figures):
         finding = (
             f"If {guest} knew {KNOWN_ROWS} rows of {host}, it could estimate the columns of the "
             f"other rows with an R² of {median(known):.2f} for the median column and "

@@ -24,9 +24,12 @@ class Evidence:
         self._folds, self._figures = folds, list[Figures]()
         self._watched = watched(len(folds[0].rows), most_rows) if folds else np.arange(0)
         self._seen: dict[str, list[NDArray[Any]]] = {}
+        # The hosts that have told no score in any of the models.
+        self.silent = frozenset[str]()
 
     def add(self, measured: Measured, fold: Fold | None) -> None:
         """Without a fold, it is the final model's."""
+        self.silent = self.silent & measured.silent if self._figures else measured.silent
         self._figures.append(measured.figures)
         if not self._folds:
             return

@@ -40,7 +40,7 @@ def scores_at_hosts(
         own = np.array([each[watched] for party, each in scores if party == host], np.float64)
         evidence[host] = own.reshape(-1, len(watched)).T
         figures[host] = best_ranking(objective, labels, rankings_from_scores(evidence[host]))
-    return Measured(figures, evidence)
+    return Measured(figures, evidence, silent=frozenset(hosts) - {host for host, _ in scores})
 
 
 class ScoresAtGuest:
@@ -55,4 +55,5 @@ class ScoresAtGuest:
     def exposure(self, host: str, told: NDArray[Any]) -> Measured:
         """The guest hears the same about validation rows as about training rows."""
         train, validation = np.split(told, [len(self._train)])
-        return Measured(recoverable(self._train, train), {host: train}, {host: validation})
+        silent = frozenset([] if told.size else [host])
+        return Measured(recoverable(self._train, train), {host: train}, {host: validation}, silent)

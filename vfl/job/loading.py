@@ -26,7 +26,7 @@ def source_name(source: JobSource) -> str:
 def parse_job(
     source: JobSource, settings: Sequence[str], protocols: Mapping[str, ProtocolKeys]
 ) -> Job:
-    """`settings` are like `params.epochs=5`."""
+    """`settings` are like `params.n_estimators=10`."""
     name = source_name(source)
     content: Any
     if isinstance(source, Mapping):

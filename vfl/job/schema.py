@@ -54,14 +54,21 @@ def choice_of(protocols: Iterable[str]) -> str:
     return " or ".join(f"`protocol: {name}`" for name in protocols)
 
 
-def _refuse_keys_of_others(given: Any, chosen: str, protocols: Mapping[str, ProtocolKeys]) -> None:
-    for key in given if isinstance(given, dict) else ():
+def _without_keys_of_others(given: Any, chosen: str, protocols: Mapping[str, ProtocolKeys]) -> Any:
+    """It refuses those that have a value. One without counts as not given."""
+    if not isinstance(given, dict):
+        return given
+    own = {}
+    for key, value in given.items():
         owners = [name for name, keys in protocols.items() if key in keys.params.model_fields]
-        if owners and chosen not in owners:
+        if not owners or chosen in owners:
+            own[key] = value
+        elif value is not None:
             raise ValueError(
                 f"`{key}` is a key of {' and '.join(owners)}, and means nothing to {chosen}. "
                 f"Remove it, or write {choice_of(owners)}."
             )
+    return own
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:
@@ -398,8 +405,8 @@ class Job(Section):
             # The job is refused for its protocol, so nothing can be said of these.
             return None
         chosen, protocols = info.data["protocol"], _protocols(info)
-        _refuse_keys_of_others(value, chosen, protocols)
-        return protocols[chosen].params.model_validate(value)
+        own = _without_keys_of_others(value, chosen, protocols)
+        return protocols[chosen].params.model_validate(own)
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Job:

@@ -10,7 +10,7 @@ from functools import partial
 from pydantic import PositiveInt
 
 from fastahe.plugin import Capability
-from vfl.data.rows import Split
+from vfl.data.rows import Rows, Split
 from vfl.exposure import linear as exposure
 from vfl.linear import guest_only, hetero_lr_search, messages, safeguards, search
 from vfl.linear.features import EXACT
@@ -68,6 +68,14 @@ RENEWAL = Message[bool](
     "Whether each round is to have a new key.",
     reveals=f"On `elgamal` and `bfv`, whether at least {MIN_ROWS_TO_RENEW:,} rows train.",
 )
+FEW_ROWS_IN_FILE = Message[bool](
+    "few rows in file",
+    TO_HOST,
+    Json(bool),
+    "Before alignment, whether a batch has under 8 rows for each of its columns even if all match.",
+    reveals="Whether the guest's file, batches or folds have too few rows for its columns, "
+    "however many match.",
+)
 FEW_ROWS_AT_GUEST = Message[bool](
     "few rows",
     TO_HOST,
@@ -93,6 +101,17 @@ def _loss_and_scales(
         return loss, Scales(loss.l2, is_weighted=loss.factors is not None, starts_hidden=True)
     exact = exact_loss(objective, split.train, params, earlier)
     return exact, scales_of(exact, earlier is not None)
+
+
+def _tell_of_few_rows(party: Party, train: Rows) -> None:
+    are_few = safeguards.shows_scores_whatever_matches(party, train)
+    for host in party.hosts:
+        host.send(FEW_ROWS_IN_FILE, are_few)
+
+
+def _hear_of_few_rows(party: Party) -> None:
+    if party.guest.receive(FEW_ROWS_IN_FILE):
+        safeguards.require_consent_to_show_scores(party)
 
 
 def set_up_guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestSteps:
@@ -221,6 +240,7 @@ PROTOCOL = Protocol(
     host=host,
     coordinator=coordinator,
     messages=(
+        FEW_ROWS_IN_FILE,
         KEY,
         SCALES,
         L1,
@@ -238,6 +258,8 @@ PROTOCOL = Protocol(
     prediction=PREDICTION,
     label_risk=exposure.LABELS_FROM_SUMMED_SCORES,
     column_risk=exposure.COLUMNS_FROM_HIDDEN_SCORES,
+    guest_before_alignment=_tell_of_few_rows,
+    host_before_alignment=_hear_of_few_rows,
     check=check,
     guest_only=partial(guest_only.train, quadratic_loss),
     importance="weight",

@@ -143,6 +143,7 @@ PROTOCOL = replace(
     host=host,
     coordinator=None,
     messages=(
+        hetero_lr.FEW_ROWS_IN_FILE,
         SCALES,
         L1,
         FEATURES,

@@ -235,8 +235,26 @@ def shows_scores(batch_rows: int, guest_columns: int) -> bool:
     return batch_rows < LEAST_RATIO * guest_columns
 
 
-def admit_shown_scores(site: Site, batch_rows: int) -> None:
-    """At a host, which refuses unless it has consented, and is then warned."""
+def _count_varying(columns: Columns) -> int:
+    return len({each.column for each in fit_features(columns)})
+
+
+def shows_scores_whatever_matches(site: Site, train: Rows) -> bool:
+    """At the guest, before alignment. It takes the most rows that a sum can have.
+
+    Each column that varies makes at least one feature, and the guest opens two further sums.
+    """
+    rows = train.count_customers() // (site.job.cv or 1)
+    if (size := site.params(LinearParams).batch_size) is not None:
+        # Fewer rows can make a larger batch, up to the size at which it is cut in two.
+        rows = min(rows, 2 * size - 1)
+    if not shows_scores(rows, len(train.kinds) + 2):
+        return False
+    return shows_scores(rows, sum(train.survey(_count_varying)) + 2)
+
+
+def require_consent_to_show_scores(site: Site) -> None:
+    """At a host."""
     what, cure = _sum_and_cure(site)
     require_column_consent(
         site.job,
@@ -245,6 +263,12 @@ def admit_shown_scores(site: Site, batch_rows: int) -> None:
         f"{site.job.guest}",
         f"Use {cure}, more rows, or fewer columns of {site.job.guest}, or train",
     )
+
+
+def admit_shown_scores(site: Site, batch_rows: int) -> None:
+    """At a host, which refuses unless it has consented, and is then warned."""
+    require_consent_to_show_scores(site)
+    what, cure = _sum_and_cure(site)
     site.log.flag(
         f"{what} has only {batch_rows} rows for the columns of {site.job.guest}. Under "
         f"{LEAST_RATIO} rows a column, it may solve its gradient for the scores of {site.name} in "

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from fastahe.plugin import Capability
 from vfl.arrays import Floats
-from vfl.data.rows import Split
+from vfl.data.rows import Rows, Split
 from vfl.exposure.evidence import Measured
 from vfl.exposure.findings import Risk
 from vfl.job.params import Params
@@ -84,6 +84,9 @@ class Protocol:
     # must consent to it if it runs alone.
     shows_labels: bool = False
     shows_columns: bool = False
+    # What the guest, with its training rows, and a host settle before any id is aligned.
+    guest_before_alignment: Callable[[Party, Rows], None] | None = None
+    host_before_alignment: Callable[[Party], None] | None = None
 
     # Raises what these training rows would be refused for. A host knows no objective.
     check: Callable[[Site, Split, Objective | None], None]

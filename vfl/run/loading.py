@@ -11,7 +11,10 @@ from vfl.screening.messages import NEEDS
 
 
 def load_job(source: JobSource, settings: Sequence[str] = (), to_screen: bool = False) -> Job:
-    """`settings` are like `params.epochs=5`. Screening has its own needs, whatever the protocol."""
+    """`settings` are like `params.n_estimators=10`.
+
+    Screening has its own needs, whatever the protocol.
+    """
     keys = {
         name: ProtocolKeys(protocol.params, has_coordinator=protocol.coordinator is not None)
         for name, protocol in PROTOCOLS.items()

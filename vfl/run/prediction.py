@@ -76,8 +76,9 @@ def _predict_as_host(
     findings = Findings(rows=RowCounts(predict=len(shared), own=len(rows)))
     party.guest.send(CHANGED, review.has_changed)
     review.report_columns(findings, changed_hosts=[])
+    risk, figures = prediction.column_risk, recoverable(shared, told)
     findings.exposure = exposure.of_columns(
-        party.name, party.job.guest, party.log, prediction.column_risk, recoverable(shared, told)
+        party.name, party.job.guest, party.log, risk, figures, is_silent=not told.size
     )
     return findings
 

@@ -77,7 +77,7 @@ class Session:
         try:
             require_consent(self._job, self._name, self._task)
         except Error as refusal:
-            self._log.note("It cannot take part, and tries to tell its peers why.")
+            self._log.note(f"It cannot take part, and tries to tell its peers why: {refusal}")
             self.network.refuse(addresses, refusal)
         board, results = self.network.board, []
 

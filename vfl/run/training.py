@@ -57,6 +57,8 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
 
     party.enter("align")
     sets = guest_sets(party, inputs)
+    if protocol.guest_before_alignment is not None:
+        protocol.guest_before_alignment(party, sets[0])
     matched = alignment.intersect_as_guest(party, sets)
     train, validation = (rows.take(found) for rows, found in zip(sets, matched, strict=True))
     split, folds = Split(train, validation), agree_on_folds(party, train)
@@ -100,8 +102,9 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
     findings.rows, findings.earlier = rows, earlier.run if earlier else None
     findings.loss = outcome.loss_name or objective.loss_name
     describe_data(party, findings, target, [train, validation])
+    figures = evidence.figures(objective)
     findings.exposure = exposure.of_labels(
-        party.name, party.log, protocol.label_risk, objective, evidence.figures(objective)
+        party.name, party.log, protocol.label_risk, objective, figures, evidence.silent
     )
     own_model = protocol.guest_only(party, watched, objective, earlier) if len(validation) else None
     evaluate(party, findings, objective, split, unseen, outcome, own_model, scores.judged())
@@ -194,6 +197,8 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings,
     earlier, inputs = _read(party, task)
 
     party.enter("align")
+    if protocol.host_before_alignment is not None:
+        protocol.host_before_alignment(party)
     files = [inputs.data] if inputs.validation is None else [inputs.data, inputs.validation]
     train, validation = alignment.intersect_as_host(party, files, training=True)
     split, folds = Split(train, validation), agree_on_folds(party, train)
@@ -209,8 +214,9 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings,
     _model_part(party, run, split, outcome, None, of_file).write(task.out)
     findings = _describe_model(party, protocol, outcome, task.out)
     findings.rows = rows
+    figures, is_silent = evidence.figures(), party.name in evidence.silent
     findings.exposure = exposure.of_columns(
-        party.name, party.job.guest, party.log, protocol.column_risk, evidence.figures()
+        party.name, party.job.guest, party.log, protocol.column_risk, figures, is_silent
     )
     return findings, rounds.done
 

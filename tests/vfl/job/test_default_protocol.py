@@ -44,6 +44,14 @@ def test_a_key_of_another_protocol_is_answered_with_the_one_to_name(keys, cure):
         load_job({"parties": PARTIES} | keys)
 
 
+def test_a_key_of_another_protocol_without_a_value_counts_as_not_given():
+    job, other = {"parties": PARTIES, "params": {"stages": 2}}, ["protocol=secureboost"]
+    plain = load_job({"parties": PARTIES}, other)
+    assert load_job(job, [*other, "params.stages=null"]).params == plain.params
+    with pytest.raises(InputError, match="Did you mean 'stages'"):
+        load_job(job, ["params.stage=null"])
+
+
 @pytest.mark.parametrize("protocol", [PAIR, "secureboost"])
 def test_it_scores_and_serves_the_model_of_another_protocol(folder, monkeypatch, protocol):
     named = small_job(protocol)

@@ -65,6 +65,19 @@ def test_the_report_says_that_a_host_without_a_tree_added_nothing(folder, capsys
     assert not explained.table("bank", "contributions").filter(like="host2").any(axis=None)
 
 
+@pytest.mark.parametrize("cv", [None, *slow(2)])
+def test_the_exposure_of_a_host_that_told_no_score_says_only_that(folder, capsys, cv):
+    done = run(job := idle("constants") | {"cv": cv}, folder())
+    for report, findings in ((done.report, 2), (run(job, folder(), model=done.out).report, 1)):
+        print_summary(Report.model_validate(report))
+        page = page_of(report, folder())
+        assert page.count("The attack.") == findings
+        for text in (page, capsys.readouterr().out):
+            assert text.count("host2 told no score") == findings
+            assert not any(words in text for words in ("host1 told no", "not measured"))
+    assert done.report["exposure"]["labels"]["host2"]["cure"] == ""
+
+
 def test_stumps_without_a_hosts_tree_are_a_table_of_the_guests_columns(tmp_path):
     job = idle("few rows")
     done = run(job | {"params": {"max_depth": 1}}, tmp_path)

@@ -94,9 +94,10 @@ async def serve_as_host(
     part, protocol = open_part(job, name, model)
     endpoint = endpoint_of(job, name)
     if refuses_to_score(job, name, protocol):
-        log.note(f"It cannot take part, and tries to tell {job.guest} why.")
+        refusal = refusal_to_score(job, name, protocol)
+        log.note(f"It cannot take part, and tries to tell {job.guest} why: {refusal}")
         client = LineClient(endpoint, tls, log, job.guest, address, {messages.NO_CONSENT: True})
-        await client.refuse(refusal_to_score(job, name, protocol))
+        await client.refuse(refusal)
     budget = job.parties[name].max_lookups
     is_masked = protocol.prediction.is_masked and len(job.hosts) > 1
     with claim_folder(name, model, out) as folder:
