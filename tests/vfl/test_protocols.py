@@ -109,7 +109,10 @@ def numbers_in(content):
         content = list(content.values())
     if isinstance(content, list):
         return {number for item in content for number in numbers_in(item)}
-    return {content} if isinstance(content, float) and content != round(content, 2) else set()
+    # Two parties may each have a simple fraction, such as a share of two thirds, by chance.
+    return (
+        {content} if isinstance(content, float) and content != round(300 * content) / 300 else set()
+    )
 
 
 def test_no_name_id_label_threshold_or_weight_crosses_in_the_clear(recorded, protocol):
