@@ -66,9 +66,11 @@ def _train(checkout, job, settings):
 
 
 def _pooled_seconds(train):
-    x = np.ascontiguousarray(features(train), np.float32)
+    """Of the trees alone, without the binning."""
+    x, params = features(train).to_numpy(np.float32), PARAMS | {"objective": "binary:logistic"}
+    binned, trees = xgboost.QuantileDMatrix(x, train.y, max_bin=32), params.pop("n_estimators")
     started = time.perf_counter()
-    xgboost.XGBClassifier(n_jobs=1, **PARAMS).fit(x, train.y)
+    xgboost.train(params | {"nthread": 1}, binned, trees)
     return time.perf_counter() - started
 
 

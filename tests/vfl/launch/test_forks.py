@@ -66,7 +66,8 @@ def test_without_pandas_nanoseconds_are_read_as_with_it(tmp_path):
 def test_a_partys_memory_does_not_count_what_the_command_staged(tmp_path):
     def coordinators_peak(features):
         out, dataset = tmp_path / str(features), f"{{name: synthetic, features: {features}}}"
-        settings = [f"dataset={dataset}", "dataset.rows=20000", "backend=plain", "params.epochs=1"]
+        settings = [f"dataset={dataset}", "dataset.rows=20000", "backend=plain"]
+        settings += ["protocol=hetero_lr", "params.epochs=1"]
         command("train", QUICKSTART, *(f"--set={each}" for each in settings), "--out", out)
         report = json.loads((out / "report.json").read_text())
         return report["parties"]["coordinator"]["peak_memory"]

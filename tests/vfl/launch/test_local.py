@@ -124,7 +124,8 @@ def is_gone(pid):
     ],
 )
 def test_no_process_is_left(tmp_path, victim, how, status, words):
-    process = start("train", QUICKSTART, "--set", "params.epochs=100000", "--out", tmp_path)
+    settings = ["--set=protocol=hetero_lr", "--set=params.epochs=100000"]
+    process = start("train", QUICKSTART, *settings, "--out", tmp_path)
     wait_until(lambda: any(tmp_path.glob("guest/checkpoints/*")))
     children = children_of(process)
     os.kill(children.get(victim, process.pid), how)

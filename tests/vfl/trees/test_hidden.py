@@ -257,7 +257,7 @@ def test_a_resumed_run_has_the_same_model_and_the_same_exposure(folder, protocol
     with pytest.raises(RunError):
         run(job, out, watch=fail)
     other = "shown" if protocol in HIDDEN else "hidden"
-    with pytest.raises(InputError, match=r"`params\.partitions` has changed"):
+    with pytest.raises(InputError, match=r"`params\.partitions` ha(s|ve) changed"):
         run(job | {"params": job["params"] | {"partitions": other}}, out, resume=True)
     resumed = run(job, out, resume=True)
     assert "Resuming after round" in resumed.said("note")
