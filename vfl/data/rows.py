@@ -50,7 +50,12 @@ def bundle(items: Sequence[T], rows: int) -> list[Sequence[T]]:
 
 
 def _select(function: Callable[..., T], whole: Columns, positions: Positions, *more: Any) -> T:
-    return function({name: column[positions] for name, column in whole.items()}, *more)
+    # `take` is the quicker way.
+    selected = {
+        name: column[positions] if isinstance(column, Categories) else column.take(positions)
+        for name, column in whole.items()
+    }
+    return function(selected, *more)
 
 
 def _digest(columns: Columns) -> bytes:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import fastahe
-from fastahe import EncryptedArray
+from fastahe import EncryptedArray, workers
 from vfl.arrays import Bits, Integers, Positions, as_bits
 from vfl.data.histograms import Candidates, Pairs
 from vfl.data.rules import Rule
@@ -54,12 +54,6 @@ class _Node:
         return GuestSplit(
             cover=rows, gain=gain, left=trees[0], right=trees[1], left_share=share, rule=self.rule
         )
-
-
-def _sums_by_group(g: EncryptedArray, group_of_rows: Positions, groups: int) -> EncryptedArray:
-    """Rows of the group −1 are left out."""
-    rows = np.flatnonzero(group_of_rows >= 0)
-    return g[rows].bucket_sum(group_of_rows[rows], groups)
 
 
 def _total(values: Integers) -> Integers:
@@ -108,7 +102,7 @@ class Growing:
         )
         self._columns, self._offers, self._gradients = columns, offers, gradients
         # The scores are of all training rows, so far.
-        self._plain, self.scores = plain, np.zeros(len(plain), np.int64)
+        self._plain, self.scores = plain.copy(), np.zeros(len(plain), np.int64)
         self._sampled, self._others = np.flatnonzero(sampled), np.flatnonzero(~sampled)
         self._everyone = Sample(columns.table, np.ones(len(plain), bool), 0)
         self._known: dict[Path, Summed] = {}
@@ -143,14 +137,24 @@ class Growing:
     def _by_shard(self, values: Integers) -> list[Held[Integers]]:
         return [self._engine.keep(values[run]) for run in self._everyone.runs]
 
-    def _sum_gradients(self, groups: list[Positions]) -> EncryptedArray:
-        group_of_rows = np.full(len(self._plain), -1, np.int32)
+    def _sum_groups(self, groups: list[Positions]) -> tuple[EncryptedArray, Integers]:
+        """The sums of their gradients, and their plain sums. No row is in two of them."""
+        count, engine, every = (
+            len(groups),
+            self._engine,
+            np.arange(len(self._plain), dtype=np.uint32),
+        )
+        # All other rows make up a last group.
+        group_of_rows = np.full(len(self._plain), count, np.min_scalar_type(count))
         for number, rows in enumerate(groups):
             group_of_rows[rows] = number
-        return self._engine.total(
-            self._engine.submit(_sums_by_group, g, group_of_rows[run], len(groups))
+        sums = engine.total(
+            engine.submit(EncryptedArray.bucket_sum, g, group_of_rows[run], count + 1)
             for g, run in zip(self._gradients, self._everyone.runs, strict=True)
         )
+        plain = np.zeros((1, count + 1, self._plain.shape[1]), np.int64)
+        workers.add_to_histograms(group_of_rows[:, None], every, every[:1], self._plain, plain)
+        return sums[:count], plain[0, :count]
 
     def _offer_root(self, tree: int) -> _Node:
         every, self._held_plain = self._columns.all, self._by_shard(self._plain)
@@ -176,10 +180,11 @@ class Growing:
         """Once a turn."""
         every, rows = self._columns.all, self._sampled
         left = self._root_left = self._left_sums(every, self._held_plain, rows)
-        total = self._root_total = _total(self._plain.take(rows, axis=0))
+        of_gradients, [total] = self._sum_groups([rows])
+        self._root_total = total
         columns = np.unique(every.columns[may_be_offered(every, left, total)])
         self._groups = columns[secret_order(len(columns))]
-        summed = self._known[ROOT] = Summed.of_total(self._sum_gradients([rows]))
+        summed = self._known[ROOT] = Summed.of_total(of_gradients)
         if len(columns):
             summed.add(every.numbers, self._left_sums(every, self._gradients, rows))
 
@@ -262,15 +267,14 @@ class Growing:
         plain = np.array([leaf.total for leaf in leaves])
         sums = fastahe.concatenate([self._known[leaf.path].total for leaf in leaves])
         if len(self._others):
-            plain += [_total(self._plain.take(leaf.others, axis=0)) for leaf in leaves]
-            sums += self._sum_gradients([leaf.others for leaf in leaves])
+            more_sums, more_plain = self._sum_groups([leaf.others for leaf in leaves])
+            sums, plain = sums + more_sums, plain + more_plain
         self._offers.send_leaves(sums, plain)
         values = self._guest.receive(messages.VALUES, len(leaves)).astype(np.int64)
         self._guest.require(np.abs(values).max() <= LARGEST_LEAF, messages.VALUES)
         added = np.empty(len(self._plain), np.int64)
         for leaf, value in zip(leaves, values.tolist(), strict=True):
             leaf.value = added[leaf.rows] = added[leaf.others] = value
-        # A task may still hold the old array.
-        self._plain = self._plain.copy()
         self.scores += added
-        self._plain[:, SCORE] = self.scores * self._plain[:, COUNT]
+        # All tasks of this tree have ended, so none holds these any more.
+        np.multiply(self.scores, self._plain[:, COUNT], out=self._plain[:, SCORE])

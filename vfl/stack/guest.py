@@ -55,8 +55,6 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
 
     monotone = [each.host.name for each in hosts if each.size.is_monotone]
     for number in rounds:
-        if number == 0 and earlier is None:
-            stack.grow_first_trees(params.first_trees)
         for steering in hosts:
             for output in range(objective.outputs):
                 turns.take(stack, steering, before + number, output)
@@ -104,7 +102,12 @@ def _take_up(
     earlier: StackedTrees | None,
     state: StackState | None,
 ) -> Stack:
-    """From a checkpoint, from an earlier model, whose scores the hosts then tell, or anew."""
+    """Anew with the first trees, from an earlier model and its hosts' scores, or as it was left."""
+    if earlier is None and state is None:
+        # The hosts are still setting up.
+        stack = Stack(party, split, objective)
+        stack.grow_first_trees(party.params(StackParams).first_trees)
+        return stack
     if earlier is not None and state is None:
         levels = np.empty((len(earlier.terms), len(split)), np.uint8)
         for host in party.hosts:

@@ -123,8 +123,9 @@ class Booster:
         # Hosts know each tree's sample, so digits that followed it would point at an outlier's row.
         rounded = self._rounding.gradients
         digits = rounded(g, h, self.weights).digits if params.subsample < 1 else None
-        gradients = rounded(g[rows], h[rows], self.weights[rows] * factors, digits)
-        weights = self._true_weights[rows] * factors
+        drawn = slice(None) if len(rows) == len(g) else rows
+        gradients = rounded(g[drawn], h[drawn], self.weights[drawn] * factors, digits)
+        weights = self._true_weights[drawn] * factors
         sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
         own = self._columns.candidates(number)
         directions, step = self._columns.directions(own), self.objective.largest_step or math.inf

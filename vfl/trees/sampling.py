@@ -51,6 +51,8 @@ def sample_rows(
             return np.arange(len(g)), factors
     elif params.subsample < 1:
         factors[random.permutation(len(g))[sample_size(params, partitions, len(g)) :]] = 0
+    else:
+        return np.arange(len(g)), factors
     rows = np.flatnonzero(factors)
     return rows, factors[rows]
 
