@@ -211,7 +211,8 @@ class TableStore:
         self._log.warn(f"Sealing failed, so the last table goes on. {path} has the cause.")
 
     def _write_log(self, path: Path, said: list[Event]) -> None:
-        entries = (escaped(f"{kind}: {text}") for event in said for kind, text in event.items())
+        texts = (each for event in said for each in event.items() if isinstance(each[1], str))
+        entries = (escaped(f"{kind}: {text}") for kind, text in texts)
         # A line feed in a name must not start an entry.
         lines = [each.replace("\n", "\\n") + "\n" for each in entries]
         try:
