@@ -28,7 +28,7 @@ def wavy(objective):
         ("regression", {}),
         *long(
             ("binary", {"subsample": 0.8, "colsample_bytree": 0.6, "stages": 3}),
-            ("poisson", {"max_depth": 1}),
+            ("poisson", {"max_depth": 1, "n_estimators": 80}),
         ),
     ],
 )
@@ -37,7 +37,7 @@ def test_scores_never_move_the_wrong_way(folder, objective, params):
     rows = frame[:ROWS].loc[lambda it: it.index.repeat(len(STEPS))]
     swept = pd.concat([rows.assign(**{name: np.tile(STEPS, ROWS)}) for name in directions])
     swept["id"] = [f"s{at:06}" for at in range(len(swept))]
-    job = stack_job(frame, validation=swept, objective=objective, n_estimators=18, **params)
+    job = stack_job(frame, validation=swept, objective=objective, **{"n_estimators": 18} | params)
 
     def rises(done):
         scores = done.scores.score.to_numpy().reshape(len(directions), ROWS, len(STEPS))
