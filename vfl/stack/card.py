@@ -23,7 +23,7 @@ from vfl.role.messages import TO_GUEST, Message
 from vfl.stack.levels import steps_of
 from vfl.stack.model import HostScores, StackedTrees
 from vfl.stack.terms import LEVELS
-from vfl.trees.card import WANTED, card_of, values_of_ranges
+from vfl.trees.card import WANTED, card_of, numbered_ranges, send_wish_for_card, values_of_ranges
 
 
 class Bands(NamedTuple):
@@ -77,17 +77,11 @@ def send_bands(party: Party, model: HostScores, kinds: dict[str, Kind]) -> list[
     party.guest.send(
         BANDS, [Bands(aliases[name], [*map(list, own)]) for name, own in found.items()]
     )
-    return [
-        Range(column=column, public_name=aliases[column], band=number, range=text)
-        for column, bands in found.items()
-        for number, text in enumerate(bands.values(), 1)
-    ]
+    return numbered_ranges({column: bands.values() for column, bands in found.items()}, aliases)
 
 
 def request_card(party: Party, model: StackedTrees, kinds: dict[str, Kind]) -> Card | None:
-    for host in party.hosts:
-        host.send(WANTED, party.job.scorecard is not None)
-    if party.job.scorecard is None:
+    if not send_wish_for_card(party):
         return None
     bands = []
     for host in party.hosts:

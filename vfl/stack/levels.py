@@ -10,7 +10,7 @@ from vfl.data.rows import Kind, Rows
 from vfl.stack.model import Score
 from vfl.stack.terms import LEVEL_BITS, LEVELS
 from vfl.trees.card import values_of_ranges
-from vfl.trees.model import GuestSplit, GuestTrees, Leaf, Tree
+from vfl.trees.model import GuestSplit, GuestTrees, Tree, mean_of
 from vfl.trees.prediction import TreeScorer
 
 Levels = NDArray[np.uint8]
@@ -38,14 +38,8 @@ def levels_of(scores: list[Score], rows: Rows) -> Levels:
     return levels
 
 
-def _mean(tree: Tree) -> float:
-    if isinstance(tree, Leaf):
-        return tree.leaf
-    return tree.share * _mean(tree.left) + (1 - tree.share) * _mean(tree.right)
-
-
 def _centred(trees: list[Tree]) -> GuestTrees:
-    return GuestTrees(base_margins=[-sum(map(_mean, trees))], trees=trees)
+    return GuestTrees(base_margins=[-sum(map(mean_of, trees))], trees=trees)
 
 
 def _on_grid(parts: list[GuestTrees], values: list[Floats]) -> Score:

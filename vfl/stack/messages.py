@@ -10,6 +10,7 @@ from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json, Numbers, PackedBits
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.stack.terms import LARGEST_SPREAD, LEVELS
+from vfl.trees import messages as of_trees
 
 # In a message, and so in a task that exports or decrypts them.
 _SUMS_AT_ONCE = 1024
@@ -148,7 +149,7 @@ LEVELS_OF_ROWS = Message(
     reveals="Each row's rounded score. A score that rests on one column shows that column, and one "
     "of only a tree or two shows the row's leaf.",
 )
-STOP = Message[bool]("stop", TO_HOST, Json(bool), "Whether to stop.", reveals="When training ends.")
+STOP = of_trees.STOP
 KEPT = Message[int](
     "kept",
     TO_HOST,

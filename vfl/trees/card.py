@@ -6,7 +6,7 @@ So the thresholds stay with the host, and the leaves with the guest.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from vfl.role.context import Party
 from vfl.role.disclosure import PublicName
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.role.peer import Peer
-from vfl.trees.model import Branch, GuestTrees, HostSplits, Leaf
+from vfl.trees.model import Branch, GuestTrees, HostSplits, Leaf, mean_of
 from vfl_datasets.categories import Categories
 
 
@@ -95,17 +95,28 @@ def send_bands(party: Party, model: HostSplits, kinds: dict[str, Kind]) -> list[
     aliases = aliases_of(party, kinds)
     layouts = [layout._replace(name=aliases[column]) for column, (layout, _) in columns.items()]
     party.guest.send(LAYOUTS, layouts)
+    return numbered_ranges({column: texts for column, (_, texts) in columns.items()}, aliases)
+
+
+def numbered_ranges(texts: Mapping[str, Iterable[str]], aliases: Mapping[str, str]) -> list[Range]:
+    """A host's side of a table of points, from the ranges of each column's bands."""
     return [
         Range(column=column, public_name=aliases[column], band=number, range=text)
-        for column, (_, texts) in columns.items()
-        for number, text in enumerate(texts, 1)
+        for column, own in texts.items()
+        for number, text in enumerate(own, 1)
     ]
 
 
-def request_card(party: Party, model: GuestTrees, kinds: dict[str, Kind]) -> Card | None:
+def send_wish_for_card(party: Party) -> bool:
+    """Tells the hosts whether the job wants a table of points, and returns that."""
+    is_wanted = party.job.scorecard is not None
     for host in party.hosts:
-        host.send(WANTED, party.job.scorecard is not None)
-    if party.job.scorecard is None:
+        host.send(WANTED, is_wanted)
+    return is_wanted
+
+
+def request_card(party: Party, model: GuestTrees, kinds: dict[str, Kind]) -> Card | None:
+    if not send_wish_for_card(party):
         return None
     bands = []
     for host in party.hosts:
@@ -121,7 +132,7 @@ def card_of(guest: str, model: GuestTrees, kinds: dict[str, Kind], of_hosts: lis
     for column, (layout, texts) in _lay_out([split.rule for split in own], kinds).items():
         pairs = zip(texts, _margins(layout, own), strict=True)
         bands += [Band(guest, column, text, margin) for text, margin in pairs]
-    means = (tree.leaf if isinstance(tree, Leaf) else _mean(tree) for tree in model.trees)
+    means = map(mean_of, model.trees)
     return Card(model.base_margins[0] + model.correction + sum(means), bands + of_hosts)
 
 
@@ -140,16 +151,10 @@ def _leaves(stump: Branch) -> tuple[float, float]:
     return stump.left.leaf, stump.right.leaf
 
 
-def _mean(stump: Branch) -> float:
-    """Over the training rows, which is what a neutral gap gets."""
-    left, right = _leaves(stump)
-    return stump.share * left + (1 - stump.share) * right
-
-
 def _margins(layout: Layout, stumps: Sequence[Branch]) -> list[float]:
     """Of each band. They are centred, so they are the column's contributions too."""
     own = [stumps[number] for number in layout.splits]
-    centred = [np.subtract(_leaves(stump), _mean(stump)).tolist() for stump in own]
+    centred = [np.subtract(_leaves(stump), mean_of(stump)).tolist() for stump in own]
     return [
         sum(
             0.0 if side is None else pair[not side]

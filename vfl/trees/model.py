@@ -77,6 +77,13 @@ def splits_of(tree: Tree) -> Iterator[Branch]:
         yield from splits_of(tree.right)
 
 
+def mean_of(tree: Tree) -> float:
+    """Over the training rows, which is what a neutral gap gets."""
+    if isinstance(tree, Leaf):
+        return tree.leaf
+    return tree.share * mean_of(tree.left) + (1 - tree.share) * mean_of(tree.right)
+
+
 def top_of(tree: Tree, host: str, path: int = ROOT_PATH) -> Top:
     if not isinstance(tree, HostSplit) or tree.party != host:
         return {}
