@@ -56,11 +56,6 @@ class _Node:
         )
 
 
-def _total(values: Integers) -> Integers:
-    # numpy sums a long axis beside a short one slowly.
-    return np.array([lane.sum() for lane in values.T])
-
-
 def answer_probes(
     party: Party,
     columns: TreeColumns,
@@ -74,13 +69,13 @@ def answer_probes(
     plain, rows = plain[sampled], np.arange(len(sample))
     held = [engine.keep(plain[run]) for run in sample.runs]
     left = candidates.left_sums(sample.histograms(candidates, held, rows))
-    summed = Summed.of_total(probes.bucket_sum(0 * rows, 1))
-    if may_be_offered(candidates, left, _total(plain)).any():
+    total, summed = plain.sum(axis=0), Summed.of_total(probes.bucket_sum(0 * rows, 1))
+    if may_be_offered(candidates, left, total).any():
         parts = [engine.submit(EncryptedArray.__getitem__, probes, run) for run in sample.runs]
         sums = candidates.left_sums(sample.histograms(candidates, parts, rows))
         summed.add(candidates.numbers, sums)
     about = np.zeros(len(candidates), messages.CANDIDATE)
-    offers.send_node(summed, candidates, left, _total(plain), about)
+    offers.send_node(summed, candidates, left, total, about)
 
 
 class Growing:
