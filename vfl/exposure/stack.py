@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vfl.data.rows import Split
 from vfl.exposure.columns import recoverable
 from vfl.exposure.evidence import COLUMN_ROWS, LABEL_ROWS, Measured, watched_in
-from vfl.exposure.findings import Risk
+from vfl.exposure.findings import Risk, attack_on_columns
 from vfl.exposure.labels import best_ranking, rankings_from_scores
 from vfl.objectives import Objective
 
@@ -21,7 +21,7 @@ LABELS = Risk(
     "table. A host that fits the rows to all its leaves gains another 0.01 to 0.02.",
 )
 COLUMNS = Risk(
-    attack="The guest estimates each column from the rows' rounded scores.",
+    attack=attack_on_columns("the rows' rounded scores"),
     cure="`params.stages: 1` lowers this, and so does leaving out a column that a score rests on.",
     limits="The guest also sees counts and sums of unnamed candidates, which this leaves out.",
 )
