@@ -1,6 +1,4 @@
-import itertools
 import json
-import math
 
 import numpy as np
 import pandas as pd
@@ -9,6 +7,7 @@ import xgboost
 from scipy.special import logit
 
 import vfl
+from tests import shapley
 from tests.jobs import (
     HIDDEN,
     PAIR,
@@ -115,20 +114,11 @@ def worth(node, row, known):
 
 
 def shapley_values(trees, row, players):
-    """By the definition: what each player adds, averaged over all orders of the players."""
-    worths = {
-        frozenset(group): sum(
-            worth(tree, row, [name for each in group for name in players[each]]) for tree in trees
-        )
-        for size in range(len(players) + 1)
-        for group in itertools.combinations(players, size)
-    }
-    values = dict.fromkeys(players, 0)
-    for order in itertools.permutations(players):
-        for at, player in enumerate(order):
-            added = worths[frozenset(order[: at + 1])] - worths[frozenset(order[:at])]
-            values[player] += added / math.factorial(len(players))
-    return values
+    def value_of(group):
+        names = [name for each in group for name in players[each]]
+        return sum(worth(tree, row, names) for tree in trees)
+
+    return shapley.shapley_values(value_of, players)
 
 
 @pytest.mark.parametrize("protocol", ["vf2boost", HIDDEN[0]])

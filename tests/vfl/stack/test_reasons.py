@@ -1,6 +1,5 @@
 """Contributions and tables of points."""
 
-import itertools
 import math
 
 import numpy as np
@@ -11,6 +10,7 @@ from tests.jobs import holdout, with_keys
 from tests.marks import long
 from tests.ranges import points_by_hand
 from tests.running import run
+from tests.shapley import shapley_values
 from tests.stacked import ByHand, crossed, labelled, stack_job, terms_of, worth
 
 pytestmark = pytest.mark.usefixtures("unblinded_ids")
@@ -22,18 +22,6 @@ def contributions(job, trained, out):
     done = run(job, out, model=trained.out, reasons=3, accept_changes=True)
     assert done.scores[list(trained.scores)].equals(trained.scores)
     return done.table("bank", "contributions").set_index("id")
-
-
-def shapley_values(value_of, players):
-    """By the definition: what each player adds, averaged over all orders of the players."""
-    groups = (itertools.combinations(players, size) for size in range(len(players) + 1))
-    worths = {frozenset(group): value_of(group) for group in itertools.chain(*groups)}
-    values = dict.fromkeys(players, 0)
-    for order in itertools.permutations(players):
-        for at, player in enumerate(order):
-            added = worths[frozenset(order[: at + 1])] - worths[frozenset(order[:at])]
-            values[player] += added / math.factorial(len(players))
-    return values
 
 
 @pytest.fixture(scope="module")
