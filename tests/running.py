@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 
@@ -24,6 +25,7 @@ from vfl.report.files import write_report
 from vfl.report.scores import read_scores
 from vfl.results import Report
 from vfl.run.loading import load_job
+from vfl.run.session import Session
 from vfl.run.task import Task
 
 ROOT = Path(__file__).parents[1]
@@ -108,6 +110,15 @@ def run(job, out, watch=lambda name, event: None, alter=None, **asked):
 def run_alone(jobs, outs, **asked):
     """Each party with its own job and folder, as with --name. Returns its report or its error."""
 
+    class Joined(Session):
+        """No process ends here, so the work of a party that failed would go on in the next test."""
+
+        def run(self, addresses):
+            try:
+                return super().run(addresses)
+            finally:
+                self.wait_for_work()
+
     def run_one(name):
         job, task = load_job(jobs[name]), Task(out=outs[name], **asked)
         try:
@@ -115,7 +126,7 @@ def run_alone(jobs, outs, **asked):
         except Error as error:
             return error
 
-    with ThreadPoolExecutor(len(jobs)) as threads:
+    with patch("vfl.launch.deployed.Session", Joined), ThreadPoolExecutor(len(jobs)) as threads:
         return dict(zip(jobs, threads.map(run_one, jobs), strict=True))
 
 
