@@ -237,7 +237,7 @@ refusal of labels that are sparse for a host's columns:
   test: tests/vfl/linear/test_safeguards.py::test_so_is_any_other_group_that_a_host_could_solve_for
 dropping of columns that differ in a few rows:
   file: vfl/linear/safeguards.py
-  old: matrix.drop(telling_features(x, matrix.width, LEAST_EXCEPTIONS))
+  old: matrix.drop(telling_features(x, own, matrix.width, LEAST_EXCEPTIONS))
   new: pass
   test: tests/vfl/linear/test_safeguards.py::test_a_host_drops_a_column_that_differs_from_another_in_one_row_and_says_so
 rounding of a search's curvature:
@@ -644,8 +644,8 @@ a new order beside a small node:
   test: tests/vfl/trees/test_hidden.py::test_the_sums_of_a_small_node_do_not_follow_from_its_parents_and_its_siblings
 larger nodes for longer sums:
   file: vfl/trees/partitions.py
-  old: self.min_node_rows * digits
-  new: self.min_node_rows
+  old: self.min_node_customers * digits
+  new: self.min_node_customers
   test: tests/vfl/trees/test_uneven.py::test_longer_sums_need_larger_nodes_with_hidden_partitions
 tickets that count one host's orders:
   file: vfl/trees/exchange.py
@@ -667,13 +667,13 @@ a drop goes to its own host alone:
 
 no category of a single row in a profile:
   file: vfl/drift/profiles.py
-  old: _KNOWN_ROWS = 2
-  new: _KNOWN_ROWS = 1
+  old: _KNOWN_CUSTOMERS = 2
+  new: _KNOWN_CUSTOMERS = 1
   test: tests/vfl/drift/test_changes.py::test_the_category_of_a_single_row_is_not_stored
 no spelling of a single row in a model:
   file: datasets/vfl_datasets/spellings.py
-  old: _KNOWN_ROWS = 2
-  new: _KNOWN_ROWS = 1
+  old: _KNOWN_CUSTOMERS = 2
+  new: _KNOWN_CUSTOMERS = 1
   test: tests/vfl/data/test_columns.py::test_the_spelling_of_a_single_row_is_not_stored
 no row's value as an edge of a profile:
   file: vfl/drift/profiles.py
@@ -933,7 +933,7 @@ secret order of screened columns:
   test: tests/privacy/test_screening.py::test_columns_come_in_a_secret_order
 no small bin of numbers:
   file: vfl/screening/bins.py
-  old: while len(edges) and min(rows) < MIN_BIN_ROWS
+  old: while len(edges) and min(sizes) < MIN_BIN_ROWS
   new: while False
   test: tests/vfl/screening/test_bins.py
 no small bin of categories:
@@ -943,8 +943,8 @@ no small bin of categories:
   test: tests/vfl/screening/test_bins.py
 no small bin of gaps:
   file: vfl/screening/bins.py
-  old: has_gap_bin = MIN_BIN_ROWS <= missing
-  new: has_gap_bin = 1 <= missing
+  old: owners.total) >= MIN_BIN_ROWS
+  new: owners.total) >= 1
   test: tests/vfl/screening/test_bins.py
 categories by their size and not by their names:
   file: vfl/screening/bins.py
@@ -991,8 +991,8 @@ bands of categories in no order of their names:
   test: tests/privacy/test_disclosure.py::test_bands_show_nothing_of_the_categories_names
 no products for a flag on few rows:
   file: vfl/screening/host.py
-  old: sketches.are_common(column, plan.sketches)
-  new: sketches.are_common(column, 0)
+  old: table.are_common(plan.sketches)
+  new: table.are_common(0)
   test: tests/privacy/test_screening.py::test_a_flag_on_few_rows_is_not_compared_with_many_columns
 a new blind for each lookup:
   file: vfl/serving/guest/partners.py
@@ -1063,6 +1063,65 @@ no plain factor beside FATE's ciphertexts:
   old: = content.for_export()
   new: = content
   test: tests/fastahe/fate/test_evaluator.py::test_a_plain_factor_does_not_travel_beside_the_ciphertexts
+
+# Customers, and not rows
+
+a host's own periods:
+  file: vfl/run/reading.py
+  old: lasting_parts(spec, inputs.data.customers)
+  new: lasting_parts(spec, inputs.data.customers) * site.is_guest
+  test: tests/privacy/test_customers.py::test_a_screening_needs_100_customers[with_months]
+a guest cannot take a period back:
+  file: vfl/role/periods.py
+  old: bool(parts) and parts == agreed
+  new: "True"
+  test: tests/privacy/test_customers.py::test_a_guest_cannot_take_back_a_hosts_period
+customers in a bin, and not rows:
+  file: vfl/screening/table.py
+  old: kinds[name], customers)
+  new: kinds[name], Headcount(len(column)))
+  test: tests/privacy/test_customers.py::test_a_screening_shows_no_customer_by_its_many_loans
+a customer in two bins that join counts once:
+  file: vfl/screening/bins.py
+  old: size = customers.among(codes == at)
+  new: pass
+  test: tests/privacy/test_customers.py::test_every_bin_has_50_customers
+no count of a few customers' gaps:
+  file: vfl/screening/host.py
+  old: column.missing_to_tell
+  new: column.missing
+  test: tests/privacy/test_customers.py::test_a_screening_shows_no_customer_by_its_many_loans
+customers for each sketch, and not rows:
+  file: vfl/screening/guest.py
+  old: most_guest_features(table.customers.total)
+  new: most_guest_features(table.rows)
+  test: tests/privacy/test_customers.py::test_a_screening_shows_no_customer_by_its_many_loans
+  refused: plan
+customers that differ in a sketch, and not rows:
+  file: vfl/screening/sketches.py
+  old: customers.among(is_in[codes])
+  new: is_in[codes].sum()
+  test: tests/privacy/test_customers.py::test_every_bin_has_50_customers
+exceptional customers, and not rows:
+  file: vfl/linear/safeguards.py
+  old: customers.among(values != distinct[counts.argmax()])
+  new: (values != distinct[counts.argmax()]).sum()
+  test: tests/privacy/test_customers.py::test_a_lone_feature_is_dropped_too
+combinations that single out customers, and not rows:
+  file: vfl/linear/combinations.py
+  old: customers.among(rows) < few
+  new: rows.sum() < few
+  test: tests/privacy/test_customers.py::test_a_host_drops_features_that_single_out_one_customer
+customers in a node, and not rows:
+  file: vfl/trees/partitions.py
+  old: sample.customers.among(rows)
+  new: len(rows)
+  test: tests/privacy/test_customers.py::test_a_host_sums_no_node_of_under_64_customers
+no name of one customer's category:
+  file: vfl/drift/profiles.py
+  old: customers or found,
+  new: found,
+  test: tests/privacy/test_customers.py::test_a_model_names_no_category_of_one_customer
 
 # BFV.
 flooding of an exported product:

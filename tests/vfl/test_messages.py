@@ -44,13 +44,19 @@ def job_with_other_options(protocol, hosts):
     job = small_job(protocol, hosts)
     bank = job["parties"]["bank"]
     rows = {
-        key: bank[key].assign(customer=bank[key].id) for key in ("data", "validation", "predict")
+        key: bank[key].assign(customer=bank[key].id, month=1)
+        for key in ("data", "validation", "predict")
     }
     # So many do not match that the parties compare the formats of their ids.
     rows["data"].loc[::4, "customer"] += "x"
     if "epochs" in job["params"]:
         job["params"] |= {"l1": 1} | ({"objective": "multiclass"} if protocol == "vflwc" else {})
-    return with_keys(job, bank=rows | {"join": "customer"})
+    theirs = {
+        name: {"data": party["data"].assign(month=1), "id": ["id", "month"]}
+        for name, party in job["parties"].items()
+        if party["role"] == "host"
+    }
+    return with_keys(job, bank=rows | {"join": ["customer", "month"]}, **theirs)
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +127,8 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
 
 def test_a_screening_sends_what_is_declared(recorded, folder):
     declared, seen = declared_and_seen(recorded("vflwc", 2, "screen"), screening_messages(), 2)
-    assert {name for _, _, name, _ in set(declared) - seen} == {"joined", "customers", "id format"}
+    unsent = {name for _, _, name, _ in set(declared) - seen}
+    assert unsent == {"joined", "customers", "id format", "own parts", "agreed parts"}
     joined = run(job_with_other_options("secureboost", 2), folder(), screen=True)
     assert declared_and_seen(joined, screening_messages(), 2)[1] == set(declared)
 

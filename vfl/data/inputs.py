@@ -103,6 +103,9 @@ class PinnedReading(Protocol):
     @property
     def lasting_parts(self) -> tuple[int, ...]: ...
 
+    @property
+    def counts_customers(self) -> bool: ...
+
     def kind_of(self, table: Table, name: str) -> Kind | None:
         """None if it is what most cells are."""
 
@@ -114,6 +117,7 @@ class RecordedReading(BaseModel, frozen=True):
     positive: str | None
     at_face_value: bool = False
     lasting_parts: tuple[int, ...] = ()
+    counts_customers: bool = False
 
     @classmethod
     def of(cls, inputs: Inputs) -> "RecordedReading":
@@ -123,6 +127,7 @@ class RecordedReading(BaseModel, frozen=True):
             positive=inputs.target.classes[1] if inputs.target and has_odds else None,
             at_face_value=inputs.at_face_value,
             lasting_parts=inputs.data.lasting_parts,
+            counts_customers=not inputs.data.began_by_rows,
         )
 
     def kind_of(self, table: Table, name: str) -> Kind | None:

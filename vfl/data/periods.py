@@ -1,6 +1,7 @@
 """An id such as [customer, month] names one customer again and again.
 
-A model can learn that customer by heart, so splits and the report go by the id without its period.
+A model can learn that customer by heart, so splits, thresholds and the report go by the id without
+its period.
 """
 
 import re
@@ -26,13 +27,19 @@ _DATE = (
 _LEAST_CUSTOMERS = 20
 
 
-def _is_period(name: str, values: pa.Array, spec: PartySpec) -> bool:
+def _are_dates(keys: pa.Array, at: int) -> bool:
+    """The first key spares most files a look at the others."""
+    return all(
+        pc.all(pc.match_substring_regex(parts_of(some, [at]), _DATE)).as_py()
+        for some in (keys[:1], keys)
+    )
+
+
+def _is_period(name: str, keys: pa.Array, at: int, spec: PartySpec) -> bool:
     words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
     if spec.validate_from is not None and fold(name) == fold(spec.validate_from.column):
         return True
-    return _BIRTHS.isdisjoint(words) and (
-        not _PERIODS.isdisjoint(words) or pc.all(pc.match_substring_regex(values, _DATE)).as_py()
-    )
+    return _BIRTHS.isdisjoint(words) and (not _PERIODS.isdisjoint(words) or _are_dates(keys, at))
 
 
 def lasting_parts(spec: PartySpec, keys: pa.Array) -> tuple[int, ...]:
@@ -40,9 +47,7 @@ def lasting_parts(spec: PartySpec, keys: pa.Array) -> tuple[int, ...]:
     names = spec.join or spec.id
     if len(names) < 2:
         return ()
-    places = tuple(
-        at for at, name in enumerate(names) if not _is_period(name, parts_of(keys, [at]), spec)
-    )
+    places = tuple(at for at, name in enumerate(names) if not _is_period(name, keys, at, spec))
     if len(places) in (0, len(names)):
         return ()
     return places if len(parts_of(keys, places).unique()) >= _LEAST_CUSTOMERS else ()

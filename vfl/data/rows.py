@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from vfl.arrays import Bits, Floats, Positions
+from vfl.arrays import Bits, Floats, Positions, as_bits
 from vfl.data import shards
+from vfl.data.headcount import Headcount
 from vfl.engine.base import Engine, Held
 from vfl.engine.local import LocalEngine
 from vfl_datasets import parquet
@@ -113,6 +114,8 @@ class Rows:
     _customers: pa.Array | None = None
     # If `customers` have a period among their parts, the places of the other parts.
     lasting_parts: tuple[int, ...] = ()
+    # If the run resumes from a checkpoint whose features and watched rows were chosen by rows.
+    began_by_rows: bool = False
     omitted: Omitted = field(default_factory=Omitted)
     # The columns that are known to have no gap in the whole file.
     complete: frozenset[str] = frozenset()
@@ -134,12 +137,12 @@ class Rows:
 
     def without_ids(self) -> Rows:
         """A selection from many rows is then made much sooner."""
-        return replace(self, ids=pa.nulls(len(self)))
+        return replace(self, ids=pa.nulls(len(self)), lasting_parts=())
 
     def whole_file(self) -> Rows:
         """All the rows of the file that these are from, without their ids."""
         rows = self._file_rows
-        return replace(self, ids=pa.nulls(rows), _positions=np.arange(rows))
+        return replace(self, ids=pa.nulls(rows), _positions=np.arange(rows), lasting_parts=())
 
     @property
     def places_among_written(self) -> Positions:
@@ -226,8 +229,29 @@ class Rows:
         parts = self.lasting_parts
         return parts_of(self.customers, parts) if parts else self.customers
 
+    @cached_property
+    def headcount(self) -> Headcount:
+        """Of the `subjects`. With the guest's `join`, a host has one row of its file many times."""
+        if self.repeats_subjects:
+            encoded = pc.dictionary_encode(self.subjects)
+            total, numbers = len(encoded.dictionary), encoded.indices.to_numpy().astype(np.int64)
+            return Headcount(total, numbers if total < len(self) else None)
+        if np.count_nonzero(as_bits(self._positions, self._file_rows)) == len(self):
+            return Headcount(len(self))
+        return Headcount.of(self._positions)
+
+    def headcount_of_file(self, rest: Rows | None) -> Headcount:
+        """Of the `whole_file`. Periods are known only for these rows, and the `rest` of them."""
+        if not self.lasting_parts:
+            return self.whole_file().headcount
+        known = [self] if rest is None or rest._columns is not self._columns else [self, rest]
+        subjects = pc.dictionary_encode(pa.concat_arrays([each.subjects for each in known]))
+        keys = ~np.arange(self._file_rows)
+        keys[np.concatenate([each._positions for each in known])] = subjects.indices.to_numpy()
+        return Headcount.of(keys)
+
     def count_customers(self) -> int:
-        return int(pc.count_distinct(self.customers).as_py())
+        return self.headcount.total
 
     def by_customer(self) -> tuple[Rows, Positions]:
         """A row for each customer, under that id and in its order, and each row's place there."""

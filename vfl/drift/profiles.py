@@ -17,16 +17,17 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
 from vfl.arrays import Floats
 from vfl.data.bins import bins_of, edges_among
+from vfl.data.headcount import Headcount
 from vfl.data.rows import Column, Columns, Rows
 from vfl.data.target import Target
 from vfl_datasets.categories import Categories
 from vfl_datasets.table import fold
 
 _BINS = 10
-# A category with this share of the rows, and at least this many, has a bin of its own.
-_COMMON_SHARE, _COMMON_ROWS = 0.02, 10
+# A category with this share of the rows, and at least this many customers, has a bin of its own.
+_COMMON_SHARE, _COMMON_CUSTOMERS = 0.02, 10
 # One with fewer is not named at all.
-_KNOWN_ROWS = 2
+_KNOWN_CUSTOMERS = 2
 # It leaves only a mark, which is so short that one of this many other names fits some mark too.
 _NAMES_FOR_A_MARK = 50
 # Dates that are written as numbers: years, years with months, those with days, and the Unix time
@@ -124,8 +125,8 @@ class CategoryProfile(_Part):
     # The other known categories.
     rare: list[str]
     counts: list[NonNegativeInt]
-    # The rows whose category would be unknown had they been left out. As large a share of new rows
-    # is expected to be unknown (Good and Turing's estimate).
+    # The rows whose category would be unknown had their customer been left out. As large a share of
+    # new rows is expected to be unknown (Good and Turing's estimate).
     scarce: NonNegativeInt
     # One for each category that is not named.
     marks: list[NonNegativeInt] = []
@@ -137,15 +138,23 @@ class CategoryProfile(_Part):
         return self
 
     @classmethod
-    def fit(cls, found: Mapping[str, int], gaps: int) -> CategoryProfile:
-        common_from = max(_COMMON_ROWS, _COMMON_SHARE * (sum(found.values()) + gaps))
-        common = [name for name, rows in found.items() if rows >= common_from]
-        unnamed = [name for name, rows in found.items() if rows < _KNOWN_ROWS]
+    def fit(
+        cls, found: Mapping[str, int], gaps: int, customers: Mapping[str, int] | None = None
+    ) -> CategoryProfile:
+        """Each category's rows, and its `customers` if they are fewer."""
+        customers, common_from = customers or found, _COMMON_SHARE * (sum(found.values()) + gaps)
+        named = [name for name in found if customers[name] >= _KNOWN_CUSTOMERS]
+        unnamed = [name for name in found if customers[name] < _KNOWN_CUSTOMERS]
+        common = [
+            name
+            for name in named
+            if found[name] >= common_from and customers[name] >= _COMMON_CUSTOMERS
+        ]
         return cls(
             common=common,
-            rare=[name for name, rows in found.items() if _KNOWN_ROWS <= rows < common_from],
+            rare=[name for name in named if name not in common],
             counts=_count_categories(common, found, gaps),
-            scarce=sum(rows for rows in found.values() if rows <= _KNOWN_ROWS),
+            scarce=sum(rows for name, rows in found.items() if customers[name] <= _KNOWN_CUSTOMERS),
             marks=sorted(_mark(name, len(unnamed)) for name in unnamed),
         )
 
@@ -200,25 +209,30 @@ def count_column(known: ColumnProfile, column: Column) -> list[int]:
     return known.count(column)
 
 
-def _fit_column(column: Column) -> ColumnProfile:
-    if isinstance(column, Categories):
+def _fit_column(column: Column, customers: Headcount) -> ColumnProfile:
+    if not isinstance(column, Categories):
+        return NumberProfile.fit(column)
+    if customers.numbers is None:
         return CategoryProfile.fit(*tally(column))
-    return NumberProfile.fit(column)
+    return CategoryProfile.fit(
+        *tally(column), tally(column[customers.once_for_each(column.codes)])[0]
+    )
 
 
-def _fit_columns(columns: Columns) -> dict[str, ColumnProfile]:
-    return {name: _fit_column(column) for name, column in columns.items()}
+def _fit_columns(columns: Columns, customers: Headcount) -> dict[str, ColumnProfile]:
+    return {name: _fit_column(column, customers) for name, column in columns.items()}
 
 
-def profile_columns(rows: Rows) -> dict[str, ColumnProfile]:
-    return {name: each for part in rows.survey(_fit_columns) for name, each in part.items()}
+def profile_columns(rows: Rows, customers: Headcount | None = None) -> dict[str, ColumnProfile]:
+    parts = rows.survey(_fit_columns, (customers or rows.headcount).for_tasks(rows.engine))
+    return {name: each for part in parts for name, each in part.items()}
 
 
-def profile_file(rows: Rows, target: Target | None) -> FileProfile:
-    """Of the file that the rows are from."""
+def profile_file(rows: Rows, target: Target | None, rest: Rows | None = None) -> FileProfile:
+    """Of the file that the rows are from. The `rest` may be from it too."""
     whole = rows.whole_file()
     return FileProfile(
-        columns=profile_columns(whole),
+        columns=profile_columns(whole, rows.headcount_of_file(rest)),
         label=NumberProfile.fit(whole.labels) if target and not target.classes else None,
         offset=NumberProfile.fit(whole.offsets[:, 0]) if target and target.offset else None,
     )

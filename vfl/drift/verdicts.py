@@ -63,8 +63,7 @@ def _counts(
 
 def _sample(baseline: Baseline, rows: Rows) -> Sample:
     """A customer's rows are alike, so they prove no more than one does."""
-    customers = rows.count_customers() if len(rows) < 100 * FOR_GAPS else len(rows)
-    return Sample(customers, baseline.level)
+    return Sample(rows.count_customers(), baseline.level)
 
 
 def _faults_of_bundle(

@@ -1,10 +1,12 @@
-"""How well a guest that knows 100 of a host's rows could estimate its columns for all others.
+"""How well a guest that knows 100 of a host's customers could estimate its columns for the others.
 
 From all that the host told about each row, it fits a ridge regression and takes nearest neighbours.
-Which rows it knows is luck, and it may tune either attack, so for each column the best counts.
+Whom it knows is luck, and it may tune either attack, so for each column the best counts.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -12,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vfl.arrays import Positions
+from vfl.data.headcount import Headcount
 from vfl.data.rows import Column, Columns, Rows
 from vfl.exposure.evidence import COLUMN_ROWS, MIN_ROWS_TO_ATTACK, Figures, watched
 from vfl.exposure.labels import ranks
@@ -21,6 +24,8 @@ from vfl_datasets.categories import Categories
 
 KNOWN_ROWS = 100
 _DRAWS = 5
+# The most that an attack looks at of one customer.
+_PERIODS = 6
 _COMMON_CATEGORIES = 10
 _COLUMNS_AT_ONCE = 32
 
@@ -38,9 +43,11 @@ def _targets(column: Column) -> list[NDArray[Any]]:
     return [each for each in targets if each.min() < each.max()]
 
 
-def draws_of_known_rows(rows: int) -> list[Positions]:
-    random = np.random.default_rng(0)
-    return [np.flatnonzero(random.permutation(rows) < KNOWN_ROWS) for _ in range(_DRAWS)]
+def draws_of_known_rows(customers: Headcount) -> list[Positions]:
+    """All rows of some customers."""
+    random, numbers = np.random.default_rng(0), customers.numbers
+    draws = [random.permutation(customers.total) < KNOWN_ROWS for _ in range(_DRAWS)]
+    return [np.flatnonzero(each if numbers is None else each[numbers]) for each in draws]
 
 
 def recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
@@ -49,13 +56,26 @@ def recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
     It is that of the values or of their ranks, whichever is higher, or of the most exposed
     category. Gaps count as a category.
     """
-    figures: Figures = dict.fromkeys(rows.kinds)
-    if len(rows) < MIN_ROWS_TO_ATTACK:
-        return figures
+    rows = rows.take(watched(len(rows), COLUMN_ROWS))
+    if (customers := rows.headcount).total < MIN_ROWS_TO_ATTACK:
+        return dict.fromkeys(rows.kinds)
     told = told if told.size else np.zeros((len(told), 1))
-    draws = draws_of_known_rows(len(told))
-    attacks = Ridges(told, draws), Neighbours(told, draws)
-    bundles: Iterable[Columns] = rows.take(watched(len(rows), COLUMN_ROWS)).survey(dict)
+    if customers.numbers is None:
+        return _recoverable(rows, told)
+    # With `join`, one row of the file comes many times. Its periods are other rows.
+    distinct = np.arange(len(rows))[replace(rows, lasting_parts=()).headcount.firsts]
+    shuffled = np.random.default_rng(0).permutation(distinct)
+    places = customers.take(shuffled).places
+    # More periods teach a regression more, but they crowd out other customers as neighbours.
+    choices = [np.sort(shuffled[places < most]) for most in (1, _PERIODS)[: 1 + bool(places.any())]]
+    return reduce(worse_of, (_recoverable(rows.take(at), told[at]) for at in choices))
+
+
+def _recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
+    figures: Figures = dict.fromkeys(rows.kinds)
+    draws = draws_of_known_rows(rows.headcount)
+    attacks = Ridges(told, draws), Neighbours(told, draws, rows.headcount)
+    bundles: Iterable[Columns] = rows.survey(dict)
     targets = ((name, _targets(column)) for bundle in bundles for name, column in bundle.items())
     # The groups ignore the engine's bundles, since a product's last bits depend on its shape.
     while group := dict(islice(targets, _COLUMNS_AT_ONCE)):

@@ -1,18 +1,18 @@
 """The rows that an attack looks at, and the record of what a partner has seen of them."""
 
 import base64
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from vfl.arrays import Positions, as_bits
-from vfl.data.rows import Split
+from vfl.data.rows import Rows, Split
 from vfl.model.state import History, State
 
 Figures: TypeAlias = dict[str, float | None]
-# Fewer rows give a figure that is mostly chance.
+# Fewer customers give a figure that is mostly chance.
 MIN_ROWS_TO_ATTACK = 200
 # The most rows that an attack on the labels looks at, and one on the columns.
 LABEL_ROWS = 20_000
@@ -43,12 +43,28 @@ def watched(rows: int, most: int) -> Positions:
     return np.arange(count) * rows // max(count, 1)
 
 
+def watched_among(rows: Rows, most: int) -> Positions:
+    """With `join`, each customer's first rows, so that one with many cannot crowd out the others.
+
+    Periods play no part, since a role may agree on others than the run around it has.
+    """
+    if len(rows) <= most or rows.began_by_rows:
+        return watched(len(rows), most)
+    customers = (replace(rows, lasting_parts=()) if rows.lasting_parts else rows).headcount
+    if customers.numbers is None:
+        return watched(len(rows), most)
+    # The last place that is needed gives some of its rows, spread evenly.
+    last = np.bincount(customers.places).cumsum().searchsorted(most)
+    whole, some = np.flatnonzero(customers.places < last), np.flatnonzero(customers.places == last)
+    return np.sort(np.append(whole, some[watched(len(some), most - len(whole))]))
+
+
 def watched_in(split: Split, most: int) -> tuple[Positions, Positions]:
     """Of the training and of the validation rows. All folds of a run watch the same rows."""
     if split.fold is None:
-        return watched(len(split.train), most), watched(len(split.validation), most)
+        return watched_among(split.train, most), watched_among(split.validation, most)
     numbers = split.fold.numbers
-    is_watched = as_bits(watched(len(numbers), most), len(numbers))
+    is_watched = as_bits(watched_among(split.fold.rows, most), len(numbers))
     is_held = numbers == split.fold.number
     return np.flatnonzero(is_watched[~is_held]), np.flatnonzero(is_watched[is_held])
 

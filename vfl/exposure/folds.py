@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vfl.data.rows import Fold, Rows
 from vfl.exposure.columns import recoverable, worse_of
-from vfl.exposure.evidence import COLUMN_ROWS, LABEL_ROWS, Figures, Measured, watched
+from vfl.exposure.evidence import COLUMN_ROWS, LABEL_ROWS, Figures, Measured, watched_among
 from vfl.exposure.labels import best_ranking, rankings_from_row_sets, rankings_from_scores
 from vfl.objectives import Objective
 
@@ -22,7 +22,7 @@ class Evidence:
 
     def __init__(self, folds: list[Fold], most_rows: int) -> None:
         self._folds, self._figures = folds, list[Figures]()
-        self._watched = watched(len(folds[0].rows), most_rows) if folds else np.arange(0)
+        self._watched = watched_among(folds[0].rows, most_rows) if folds else np.arange(0)
         self._seen: dict[str, list[NDArray[Any]]] = {}
         # The hosts that have told no score in any of the models.
         self.silent = frozenset[str]()
@@ -65,7 +65,7 @@ class LabelEvidence(Evidence):
                 if seen.dtype == bool:
                     everything = [np.ones(seen.shape[1], bool)]
                     rankings = rankings_from_row_sets(seen.T, everything, len(objective.classes))
-                found[host] = best_ranking(objective, rows.labels, rankings)
+                found[host] = best_ranking(objective, rows, rankings)
         return self.worst(found)
 
 

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vfl.arrays import Bits, Floats
+from vfl.data.headcount import Headcount
+from vfl.data.rows import Rows
 from vfl.exposure.evidence import MIN_ROWS_TO_ATTACK
 from vfl.objectives import Objective
 
-_MIN_CLASS_ROWS = 20
+_MIN_CLASS_CUSTOMERS = 20
 # So many rows settle the components, which then rank all rows.
 _ROWS_FOR_COMPONENTS = 5000
 _CLUSTERING_STEPS = 8
@@ -25,16 +27,17 @@ def ranks(values: NDArray[Any]) -> Floats:
 
 
 def best_ranking(
-    objective: Objective, labels: Floats, rankings: Iterable[NDArray[Any]]
+    objective: Objective, rows: Rows, rankings: Iterable[NDArray[Any]]
 ) -> float | None:
-    """The figure of the best of them, with either sign, or None if the rows are too few.
+    """The figure of the best of them, with either sign, or None if the customers are too few.
 
     It is the AUC of the class that is most exposed, or for numbers the rank correlation.
     """
-    if len(labels) < MIN_ROWS_TO_ATTACK:
+    labels, customers = rows.labels, rows.headcount
+    if customers.total < MIN_ROWS_TO_ATTACK:
         return None
     if objective.classes:
-        return _best_auc(labels.astype(np.intp), rankings)
+        return _best_auc(labels.astype(np.intp), customers, rankings)
     if np.ptp(labels) == 0:
         return None
     truth = ranks(labels)
@@ -42,10 +45,16 @@ def best_ranking(
     return max((abs(float(np.corrcoef(truth, ranks(each))[0, 1])) for each in varying), default=0)
 
 
-def _best_auc(classes: NDArray[np.intp], rankings: Iterable[NDArray[Any]]) -> float | None:
+def _best_auc(
+    classes: NDArray[np.intp], customers: Headcount, rankings: Iterable[NDArray[Any]]
+) -> float | None:
     inside = np.bincount(classes)
     outside = len(classes) - inside
-    enough = np.minimum(inside, outside) >= _MIN_CLASS_ROWS
+    smaller = np.minimum(inside, outside)
+    if customers.numbers is not None:
+        for at in range(len(inside)):
+            smaller[at] = min(customers.among(classes == at), customers.among(classes != at))
+    enough = smaller >= _MIN_CLASS_CUSTOMERS
     if not enough.any():
         return None
     best = 0.5

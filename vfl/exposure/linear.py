@@ -15,7 +15,7 @@ from vfl.exposure.evidence import (
     Figures,
     Measured,
     Transcript,
-    watched,
+    watched_among,
     watched_in,
 )
 from vfl.exposure.findings import Risk, attack_on_columns
@@ -68,9 +68,9 @@ COLUMNS_FROM_ALL_SCORES = Risk(
 
 
 def _ranking(objective: Objective, split: Split, scores: NDArray[Any]) -> float | None:
-    rows = watched(len(split.train), LABEL_ROWS)
+    rows = watched_among(split.train, LABEL_ROWS)
     by_output = scores.reshape(objective.outputs, -1)
-    return best_ranking(objective, split.train.labels[rows], by_output[:, rows])
+    return best_ranking(objective, split.train.take(rows), by_output[:, rows])
 
 
 def of_labels(objective: Objective, split: Split, hosts: list[str], summed: Integers) -> Measured:

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vfl.arrays import Bits, Floats, Positions
+from vfl.data.headcount import Headcount
 from vfl.exposure.labels import ranks
 
 _NEIGHBOURS = (2, 5, 12)
 # Ranks are rounded to so many steps. That is finer than the known rows lie, and leaves few points.
 _STEPS = 256
-# Where fewer rows make up a target's variance, one lucky neighbour would pass for exposure.
-_FEWEST_TELLING_ROWS = 10
+# Where fewer customers make up a target's variance, one lucky neighbour would pass for exposure.
+_FEWEST_TELLING_CUSTOMERS = 10
 
 
 def _places(told: NDArray[Any]) -> Bits | NDArray[np.int8]:
@@ -60,21 +61,27 @@ def _shares(distances: NDArray[Any]) -> list[NDArray[np.float32]]:
     return shares
 
 
-def _rests_on_enough_rows(targets: Floats) -> Bits:
-    """By Kish's effective number of rows, with each row's squared deviation as its weight."""
+def _rests_on_enough(targets: Floats, customers: Headcount) -> Bits:
+    """By Kish's effective number, with each customer's squared deviations as its weight."""
     squares = targets**2
+    if customers.numbers is not None:
+        squares = np.array([np.bincount(customers.numbers, each) for each in squares])
     fourths = np.einsum("ij,ij->i", squares, squares)
-    return np.asarray(squares.sum(axis=1) ** 2 >= _FEWEST_TELLING_ROWS * fourths)
+    return np.asarray(squares.sum(axis=1) ** 2 >= _FEWEST_TELLING_CUSTOMERS * fourths)
 
 
 class Neighbours:
     """The estimates from several draws of known rows, for any targets."""
 
-    def __init__(self, told: NDArray[Any], draws: list[Positions]) -> None:
+    def __init__(
+        self, told: NDArray[Any], draws: list[Positions], customers: Headcount | None = None
+    ) -> None:
+        self._customers = customers or Headcount(len(told))
         places, known = _places(told), np.concatenate(draws)
         rows, self._point_of = _points(places, known)
         self._counts = np.bincount(self._point_of)
-        distances = np.hsplit(_distances(places[rows], self._point_of[known]), len(draws))
+        ends = np.cumsum([len(each) for each in draws])[:-1]
+        distances = np.hsplit(_distances(places[rows], self._point_of[known]), ends)
         self._draws = [
             (self._point_of[draw], _shares(own)) for draw, own in zip(draws, distances, strict=True)
         ]
@@ -98,4 +105,4 @@ class Neighbours:
                 error = missed + np.square(errors, out=errors) @ others
                 unexplained = np.divide(error, spread, np.ones_like(spread), where=spread > 0)
                 best = np.maximum(best, 1 - unexplained)
-        return np.where(_rests_on_enough_rows(targets), best, 0)
+        return np.where(_rests_on_enough(targets, self._customers), best, 0)

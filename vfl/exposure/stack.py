@@ -35,11 +35,11 @@ def scores_at_hosts(
 ) -> Measured:
     """At the guest. Each score has its host, and a number for each row, the training rows first."""
     watched, _ = watched_in(split, LABEL_ROWS)
-    labels, figures, evidence = split.train.labels[watched], {}, {}
+    rows, figures, evidence = split.train.take(watched), {}, {}
     for host in hosts:
         own = np.array([each[watched] for party, each in scores if party == host], np.float64)
         evidence[host] = own.reshape(-1, len(watched)).T
-        figures[host] = best_ranking(objective, labels, rankings_from_scores(evidence[host]))
+        figures[host] = best_ranking(objective, rows, rankings_from_scores(evidence[host]))
     return Measured(figures, evidence, silent=frozenset(hosts) - {host for host, _ in scores})
 
 

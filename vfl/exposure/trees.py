@@ -87,19 +87,19 @@ class SetsAtHosts:
     def exposure(self, objective: Objective) -> Measured:
         if not self._transcript.is_whole:
             return Measured(dict.fromkeys(self._hosts))
-        labels, entries = self._train.labels[self.watched], self._transcript.vectors(np.uint8)
+        rows, entries = self._train.take(self.watched), self._transcript.vectors(np.uint8)
         figures, evidence = {}, {}
         for host in self._hosts:
             own = [each for each in entries if each[0].partition(" ")[2] in ("", host)][:MOST_SETS]
             # The order in which several hosts have answered must not change the figure.
             own.sort(key=lambda each: (each[0], each[1].tobytes()))
             kinds = np.array([tag.partition(" ")[0] for tag, _ in own], str)
-            sets = _unpack([packed for _, packed in own], len(labels))
+            sets = _unpack([packed for _, packed in own], len(rows))
             groups = [kinds == kind for kind in np.unique(kinds)]
             if len(groups) > 1:
                 groups.append(np.ones(len(sets), bool))
             rankings = rankings_from_row_sets(sets, groups, len(objective.classes)) if own else ()
-            figures[host] = best_ranking(objective, labels, rankings)
+            figures[host] = best_ranking(objective, rows, rankings)
             evidence[host] = sets.T
         return Measured(figures, evidence)
 

@@ -1,13 +1,18 @@
-"""Finds features that together single out a few rows, such as two that differ in one row.
+"""Finds features that together single out a few customers, such as two that differ in one row.
 
 If a combination of the features is constant but for k rows, those rows' leverages add up to at
 least 1. So the rows of high leverage are set aside. A feature that the earlier ones explain on all
 other rows leaves a remainder on those rows alone, and no sum of remainders may cover only a few.
+A customer's rows count as one, with the sum of their leverages.
 """
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from vfl.arrays import Floats, Positions
+from vfl.arrays import Bits, Floats, Positions
+from vfl.data.headcount import Headcount
 from vfl.linear.matrix import BatchMatrix, blocks_of
 
 # Below 1/9, since wide tables get only an estimate of the leverage, from so many axes.
@@ -25,8 +30,15 @@ _TIMES, _FAINTEST = 10, 2e-4
 _NONE = 1e-12
 
 
-def _suspects(x: BatchMatrix, part: slice, gram: Floats) -> tuple[Floats, Floats]:
-    """The rows of high leverage with a constant in front, and the `gram` of the other rows."""
+def _highest(leverage: Floats, most: int) -> Positions:
+    high = np.flatnonzero(leverage > _HIGH_LEVERAGE)
+    return np.sort(high[np.argsort(-leverage[high], kind="stable")[:most]])
+
+
+def _suspects(
+    x: BatchMatrix, customers: Headcount, part: slice, gram: Floats
+) -> tuple[Positions, Floats, Floats]:
+    """The rows of high leverage, their values after a constant, and the others' `gram`."""
     found: Positions = np.empty(0, np.int64)
     values = [np.empty((len(gram), 0))]
     for _ in range(_PASSES):
@@ -38,17 +50,25 @@ def _suspects(x: BatchMatrix, part: slice, gram: Floats) -> tuple[Floats, Floats
             mix = np.random.RandomState(0).normal(size=(_AXES, len(axes)))
             axes = mix @ axes / np.sqrt(_AXES)
         leverage = x.lengths(part, axes)
-        leverage[found] = 0
-        high = np.flatnonzero(leverage > _HIGH_LEVERAGE)
-        most = min(x.rows // (3 * _PASSES), _MOST_IN_A_PASS)
-        if not len(high := np.sort(high[np.argsort(-leverage[high], kind="stable")[:most]])):
+        most = min(customers.total // (3 * _PASSES), _MOST_IN_A_PASS)
+        if (numbers := customers.numbers) is None:
+            leverage[found] = 0
+            high = _highest(leverage, most)
+        else:
+            # That of the constant counts too, since a few customers may have most of the rows.
+            leverage = np.asarray(np.bincount(numbers, leverage + 1 / gram[0, 0]), np.float64)
+            leverage[numbers[found]] = 0
+            high = np.flatnonzero(np.isin(numbers, _highest(leverage, most)))
+        if not len(high):
             break
         values.append(np.vstack([np.ones(len(high)), x.pick(part, high)]))
         found, gram = np.append(found, high), gram - values[-1] @ values[-1].T
-    return np.hstack(values), gram
+    return found, np.hstack(values), gram
 
 
-def _remainders(values: Floats, gram: Floats, rows: int, few: int) -> dict[int, Floats]:
+def _remainders(
+    values: Floats, gram: Floats, rows: int, are_few: Callable[[Bits], bool]
+) -> dict[int, Floats]:
     """By feature, what is left on the suspects where nothing is left on the other rows.
 
     It is in a unit of which more than 1 would show in a gradient.
@@ -63,13 +83,13 @@ def _remainders(values: Floats, gram: Floats, rows: int, few: int) -> dict[int, 
             gram[at + 1 :, at + 1 :] -= np.outer(shares, gram[at, at + 1 :])
             values[at + 1 :] -= np.outer(shares, values[at])
         # A column that its own outliers outweigh needs no other to do so, and the model needs it.
-        elif variances[at] > _NONE * rows or is_far[at].sum() >= few:
+        elif variances[at] > _NONE * rows or not are_few(is_far[at]):
             visible = np.clip(_TIMES * np.sqrt(max(left, 0) / rows), _FAINTEST, _VISIBLE)
             remainders[at - 1] = values[at] / visible
     return remainders
 
 
-def _sparse(remainders: dict[int, Floats], few: int) -> list[int]:
+def _sparse(remainders: dict[int, Floats], are_few: Callable[[Bits], bool]) -> list[int]:
     """By Gauss and Jordan's elimination, which leaves each vector on as few rows as it can."""
     basis: dict[int, Floats] = {}
     found = []
@@ -80,24 +100,28 @@ def _sparse(remainders: dict[int, Floats], few: int) -> list[int]:
             continue
         wider = {at: other - other[row] / vector[row] * vector for at, other in basis.items()}
         wider[row] = vector
-        if any(np.count_nonzero(np.abs(each) > 1) < few for each in wider.values()):
+        if any(are_few(np.abs(each) > 1) for each in wider.values()):
             found.append(feature)
         else:
             basis = wider
     return found
 
 
-def telling_features(x: BatchMatrix, width: int, few: int) -> set[int]:
-    """The features to drop, so that no combination singles out under `few` of these rows."""
+def _are_under(few: int, customers: Headcount, rows: Bits) -> bool:
+    return customers.among(rows) < few
+
+
+def telling_features(x: BatchMatrix, customers: Headcount, width: int, few: int) -> set[int]:
+    """The features to drop, so that no combination singles out under `few` of the customers."""
     found = set[int]()
-    if width < 2 or x.rows < 4 * width:
+    if width < 2 or customers.total < 4 * width:
         return found
     sums = x.product(np.ones(x.rows))
     for part in blocks_of(width):
         gram = np.block([[x.rows, sums[part]], [sums[part, None], x.gram(part) * x.rows]])
-        values, rest = _suspects(x, part, gram)
+        rows, values, rest = _suspects(x, customers, part, gram)
         if values.size:
-            found |= {
-                part.start + at for at in _sparse(_remainders(values, rest, x.rows, few), few)
-            }
+            are_few = partial(_are_under, few, customers.take(rows))
+            remainders = _remainders(values, rest, x.rows, are_few)
+            found |= {part.start + at for at in _sparse(remainders, are_few)}
     return found

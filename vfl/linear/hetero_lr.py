@@ -41,7 +41,7 @@ from vfl.linear.side import GuestSide, HostSide
 from vfl.model.parts import ModelPart
 from vfl.model.state import State
 from vfl.objectives import Objective
-from vfl.role import keys, sums
+from vfl.role import keys, periods, sums
 from vfl.role.contents import Json
 from vfl.role.context import Party, Site
 from vfl.role.encrypted import receive_encrypted
@@ -72,15 +72,16 @@ FEW_ROWS_IN_FILE = Message[bool](
     "few rows in file",
     TO_HOST,
     Json(bool),
-    "Before alignment, whether a batch has under 8 rows for each of its columns even if all match.",
-    reveals="Whether the guest's file, batches or folds have too few rows for its columns, "
+    "Before alignment, whether a batch has under 8 customers for each of its columns even if all "
+    "match.",
+    reveals="Whether the guest's file, batches or folds have too few customers for its columns, "
     "however many match.",
 )
 FEW_ROWS_AT_GUEST = Message[bool](
     "few rows",
     TO_HOST,
     Json(bool),
-    "Whether a batch has under 8 rows for each of its columns.",
+    "Whether a batch has under 8 customers for each of its columns.",
     reveals="Whether the guest has so many columns that its gradients show the hosts' scores.",
 )
 STOP = Message[bool](
@@ -116,6 +117,7 @@ def _hear_of_few_rows(party: Party) -> None:
 
 def set_up_guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestSteps:
     """It sends the hosts their penalties, and hears of their features."""
+    split = periods.agree(party, split)
     earlier, state = rounds.start.earlier, rounds.restore_either(GuestState, GuestRounds)
     fixed = state if isinstance(state, GuestState) else None
     is_fixed = bool(fixed or party.params(LinearParams).keys_of_fixed_steps)
@@ -133,7 +135,7 @@ def set_up_guest(party: Party, split: Split, objective: Objective, rounds: Round
 
 def set_up_host(party: Party, split: Split, rounds: Rounds) -> HostSteps:
     """It receives its penalties, and tells of its features."""
-    state = rounds.restore_either(HostState, HostRounds)
+    split, state = periods.agree(party, split), rounds.restore_either(HostState, HostRounds)
     fixed = state if isinstance(state, HostState) else None
     is_fixed = bool(fixed or party.params(LinearParams).keys_of_fixed_steps)
     scales, l1 = party.guest.receive(SCALES), messages.receive_l1(party)

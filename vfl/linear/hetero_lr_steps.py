@@ -137,7 +137,7 @@ class HostSteps(ABC):
 
     def expose_scores_of_each_round(self) -> None:
         """For a guest with so many columns that it may solve its gradient for them."""
-        safeguards.admit_shown_scores(self._party, self.side.batch_rows)
+        safeguards.admit_shown_scores(self._party, self.side.batch_rows, self.side.counted)
         self._shows_scores = True
 
     @abstractmethod

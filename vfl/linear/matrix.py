@@ -209,10 +209,12 @@ class FeatureMatrix:
         self._engine, self._rows, self.features = rows.engine, len(rows), features
         self.width = len(features) + 1 if intercept else len(features)
         self._sizes = [len(rows) if isinstance(each, slice) else len(each) for each in batches]
-        self._order: Batch = slice(None)
+        self.rows_of_batches = batches
+        # The rows of `whole`.
+        self.order: Batch = slice(None)
         if len(batches) > 1:
-            self._order = np.concatenate([np.asarray(batch) for batch in batches])
-            rows = rows.take(self._order)
+            self.order = np.concatenate([np.asarray(batch) for batch in batches])
+            rows = rows.take(self.order)
         shard_rows, self._places = _pack(self._sizes)
         self._lengths = [each.stop - each.start for each in shard_rows]
         bundles = [
@@ -253,7 +255,7 @@ class FeatureMatrix:
             return self.whole.gram(features)
         # Whole counts, few enough for the sums to stay exact.
         unit = max(1, min(256, 2**29 // self._rows))
-        return self.whole.gram(features, np.ceil(row_weights[self._order] * unit)) / unit
+        return self.whole.gram(features, np.ceil(row_weights[self.order] * unit)) / unit
 
 
 def _terms(

@@ -50,7 +50,8 @@ FEATURES = Message[FeatureCount](
     TO_GUEST,
     Json(FeatureCount),
     "How many features it has kept, and how many it has dropped.",
-    reveals="How many features each host trains on, and how many more would single out a few rows.",
+    reveals="How many features each host trains on, and how many more would single out a few "
+    "customers.",
 )
 FEATURE_BITS = Message[int](
     "feature bits",
@@ -97,10 +98,10 @@ def receive_features(party: Party, side: GuestSide, rounds: Rounds) -> int:
         if dropped:
             party.log.note(
                 f"{host} has dropped {dropped} of its {kept + dropped} features, since they would "
-                "single out a few rows and give their labels away."
+                "single out a few customers and give their labels away."
             )
         if safeguards.has_few_rows(side.batch_rows, kept):
-            safeguards.warn_of_few_rows(party, host, side.batch_rows)
+            safeguards.warn_of_few_rows(party, host, side.batch_rows, side.counted)
     # In a run that resumes, the hosts have had their first gradient.
     if not rounds.done:
         widest, batches = max(each.kept for each in counts.values()), [at for at, _ in side.batches]

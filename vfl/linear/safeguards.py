@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.arrays import Bits, Positions
+from vfl.arrays import Positions
+from vfl.data.headcount import Headcount
 from vfl.data.rows import Columns, Fold, Rows, Split
 from vfl.errors import InputError, listing
 from vfl.linear.batches import Batch, make_batches
@@ -25,22 +26,24 @@ from vfl_datasets.errors import quote
 LEAST_EXCEPTIONS = 10
 LEAST_RATIO = 8
 SAFE_RATIO = 32
-# If few rows are exceptions, the most common value is that of most of the first so many.
-_FIRST_ROWS = 21
+# If few customers are exceptions, the most common value is that of most of the first so many.
+_FIRST_CUSTOMERS = 21
+# The rows and the customers of each batch.
+_Batches: TypeAlias = Sequence[tuple[Batch, Headcount]]
 
 
-def _exceptions(values: NDArray[Any]) -> Bits:
-    """If they are few, the rows that do not hold the most common value. Otherwise no fewer."""
-    distinct, counts = np.unique(values[:_FIRST_ROWS], return_counts=True)
-    return np.asarray(values != distinct[counts.argmax()])
+def _count_exceptions(values: NDArray[Any], customers: Headcount) -> int:
+    """If they are few, the customers with another than the usual value. Otherwise no fewer."""
+    distinct, counts = np.unique(values[customers.firsts][:_FIRST_CUSTOMERS], return_counts=True)
+    return customers.among(values != distinct[counts.argmax()])
 
 
-def singles_out(values: NDArray[Any], batches: Sequence[Batch]) -> bool:
-    return any(0 < _exceptions(values[batch]).sum() < LEAST_EXCEPTIONS for batch in batches)
+def singles_out(values: NDArray[Any], batches: _Batches) -> bool:
+    return any(0 < _count_exceptions(values[at], own) < LEAST_EXCEPTIONS for at, own in batches)
 
 
 def _safe(
-    features: list[Feature], columns: Columns, batches: Sequence[Batch], precision: Precision
+    features: list[Feature], columns: Columns, batches: _Batches, precision: Precision
 ) -> list[Feature]:
     kept: list[Feature] = []
     for name, group in groupby(features, lambda feature: feature.column):
@@ -49,7 +52,7 @@ def _safe(
         rest = np.ones(len(column), np.int16)
         for feature in group:
             values = feature.encode(column, precision) if precision.clip else feature.values(column)
-            if _exceptions(values).any() and not singles_out(values, batches):
+            if (values != values[0]).any() and not singles_out(values, batches):
                 own.append(feature)
                 rest[values == values.max()] = 0
         while isinstance(column, Categories) and own and singles_out(rest, batches):
@@ -66,25 +69,34 @@ def _rows_by_number(numbers: Positions) -> list[Batch]:
 
 
 def _screen(
-    columns: Columns, batch_of_row: Positions | None, precision: Precision
+    columns: Columns, batch_of_row: Positions | None, customers: Headcount, precision: Precision
 ) -> list[list[Feature]]:
     """The features that vary, those that are safe as a whole, and those safe in every batch."""
     candidates = fit_features(columns)
-    safe = _safe(candidates, columns, [slice(None)], precision)
+    safe = _safe(candidates, columns, [(slice(None), customers)], precision)
     if batch_of_row is None:
         return [candidates, safe, safe]
-    return [candidates, safe, _safe(safe, columns, _rows_by_number(batch_of_row), precision)]
+    batches = [(at, customers.take(at)) for at in _rows_by_number(batch_of_row)]
+    return [candidates, safe, _safe(safe, columns, batches, precision)]
 
 
-def _drop_combinations(matrix: FeatureMatrix, by_batch: bool, precision: Precision) -> None:
+def _customers_of(rows: Rows) -> Headcount:
+    """A run goes on with the features that it began with."""
+    return Headcount(len(rows)) if rows.began_by_rows else rows.headcount
+
+
+def _drop_combinations(
+    matrix: FeatureMatrix, customers: Headcount, by_batch: bool, precision: Precision
+) -> None:
     """A run that has clipped features has had its gradients, and goes on with all its weights."""
     for at in range(0 if precision.clip else len(matrix.batches) if by_batch else 1):
         x = matrix.batches[at] if by_batch else matrix.whole
-        matrix.drop(telling_features(x, matrix.width, LEAST_EXCEPTIONS))
+        own = customers.take(matrix.rows_of_batches[at] if by_batch else matrix.order)
+        matrix.drop(telling_features(x, own, matrix.width, LEAST_EXCEPTIONS))
 
 
 def rows_of_a_sum(split: Split, batches: int) -> int:
-    """The fewest that a gradient sums over. Those of two models differ by the sum over a fold.
+    """The fewest customers in a gradient. Those of two models differ by the sum over a fold.
 
     A customer's rows count as one, since they are alike at a host, and may have one label.
     """
@@ -97,10 +109,11 @@ def rows_of_a_sum(split: Split, batches: int) -> int:
 def _safe_in_every_fold(
     site: Site, fold: Fold, precision: Precision
 ) -> set[tuple[str, str | None]]:
-    screened = fold.rows.survey(_screen, site.engine.keep(fold.numbers), precision)
+    customers, numbers = _customers_of(fold.rows), site.engine.keep(fold.numbers)
+    screened = fold.rows.survey(_screen, numbers, customers.for_tasks(site.engine), precision)
     features = [each for _, _, safe in screened for each in safe]
     matrix = FeatureMatrix(fold.rows, features, _rows_by_number(fold.numbers), precision)
-    _drop_combinations(matrix, True, precision)
+    _drop_combinations(matrix, customers, True, precision)
     return {(each.column, each.category) for each in matrix.features}
 
 
@@ -111,23 +124,23 @@ def host_matrix(
 
     It also returns how many it has dropped.
     """
-    rows, batch_of_row = split.train, None
+    rows, customers, batch_of_row = split.train, _customers_of(split.train), None
     if len(batches) > 1 and not site.job.accept_label_leakage:
         numbers = np.empty(len(rows), np.int64)
         for number, batch in enumerate(batches):
             numbers[batch] = number
         batch_of_row = site.engine.keep(numbers)
     candidates, safe, features = list[Feature](), list[Feature](), list[Feature]()
-    for screened in rows.survey(_screen, batch_of_row, precision):
+    for screened in rows.survey(_screen, batch_of_row, customers.for_tasks(site.engine), precision):
         for found, more in zip((candidates, safe, features), screened, strict=True):
             found += more
         require_few(len(candidates))
-    _check_ratio(site, rows_of_a_sum(split, len(batches)), len(safe))
+    _check_ratio(site, rows_of_a_sum(split, len(batches)), rows.headcount.noun, len(safe))
     if split.fold is not None and not site.job.accept_label_leakage:
         allowed = _safe_in_every_fold(site, split.fold, precision)
         features = [each for each in features if (each.column, each.category) in allowed]
     matrix = FeatureMatrix(rows, features, batches, precision)
-    _drop_combinations(matrix, batch_of_row is not None, precision)
+    _drop_combinations(matrix, customers, batch_of_row is not None, precision)
     kept = set(matrix.features)
     dropped = [
         each.column if each.category is None else f"{each.column}={each.category}"
@@ -150,7 +163,7 @@ def check(site: Site, split: Split, objective: Objective | None) -> None:
         return
     columns = host_matrix(site, split, batches, EXACT)[0].width
     if has_few_rows(rows := rows_of_a_sum(split, len(batches)), columns):
-        warn_of_few_rows(site, site.name, rows)
+        warn_of_few_rows(site, site.name, rows, split.train.headcount.noun)
 
 
 def _sum_and_cure(site: Site) -> tuple[str, str]:
@@ -159,13 +172,13 @@ def _sum_and_cure(site: Site) -> tuple[str, str]:
     return "A batch", "a larger `params.batch_size`"
 
 
-def _check_ratio(site: Site, rows: int, columns: int) -> None:
+def _check_ratio(site: Site, rows: int, noun: str, columns: int) -> None:
     what, cure = _sum_and_cure(site)
-    ratio = f"{what} has {rows} rows for the {columns} columns of {site.name}"
+    ratio = f"{what} has {rows} {noun} for the {columns} columns of {site.name}"
     if rows < LEAST_RATIO * columns and not site.job.accept_label_leakage:
         raise InputError(
-            f"{ratio}. Under {LEAST_RATIO} rows a column, it could solve its gradient for the "
-            f"labels. Use {cure}, more rows or fewer columns, or set "
+            f"{ratio}. Under {LEAST_RATIO} {noun} a column, it could solve its gradient for the "
+            f"labels. Use {cure}, more {noun} or fewer columns, or set "
             "`accept_label_leakage: true`.",
             public=True,
         )
@@ -176,27 +189,28 @@ def has_few_rows(batch_rows: int, columns: int) -> bool:
     return batch_rows < SAFE_RATIO * columns
 
 
-def warn_of_few_rows(site: Site, host: str, batch_rows: int) -> None:
+def warn_of_few_rows(site: Site, host: str, batch_rows: int, noun: str) -> None:
     what, cure = _sum_and_cure(site)
     site.log.flag(
-        f"{what} has only {batch_rows} rows for the columns of {host}. Under {SAFE_RATIO} rows a "
-        f"column, its gradients say much about the labels. Use {cure}, more "
-        "rows, or fewer of its columns."
+        f"{what} has only {batch_rows} {noun} for the columns of {host}. Under {SAFE_RATIO} "
+        f"{noun} a column, its gradients say much about the labels. Use {cure}, more "
+        f"{noun}, or fewer of its columns."
     )
 
 
-def _rare_groups(objective: Objective, rows: Rows) -> Iterator[tuple[str, int]]:
+def _rare_groups(
+    objective: Objective, rows: Rows, customers: Headcount
+) -> Iterator[tuple[str, int]]:
     """The customers that stand out in the first residuals. Rows without weight do not."""
     labels, counts = rows.labels, rows.weights is None or rows.weights > 0
-    distinct, rows_of_each = np.unique(labels, return_counts=True)
+    distinct, rows_of_each = np.unique(labels[customers.firsts], return_counts=True)
     groups = {"a label other than the usual one": labels != distinct[rows_of_each.argmax()]}
     if objective.classes:
         groups = {
             f"the label {quote(name)}": labels == at for at, name in enumerate(objective.classes)
         }
     for what, is_in in groups.items():
-        members = np.flatnonzero(is_in & counts)
-        yield what, rows.take(members).count_customers() if rows.is_joined else len(members)
+        yield what, customers.among(is_in & counts)
 
 
 def check_rare_labels(
@@ -204,20 +218,20 @@ def check_rare_labels(
 ) -> None:
     """A host's first gradient is the sum of a class's rows, and a sum of few can be solved.
 
-    By compressed sensing, it finds k of n rows once it has about k·ln(n/k) `columns`.
+    By compressed sensing, it finds k of n customers once it has about k·ln(n/k) `columns`.
     """
     sums = [split.train if isinstance(at, slice) else split.train.take(at) for at in batches]
     where = "training rows" if len(sums) == 1 else "rows of a batch"
-    places = [(where, rows) for rows in sums] + [("rows of a fold", split.validation)] * bool(
-        split.fold
-    )
-    for where, rows in places:
-        for what, count in _rare_groups(objective, rows):
-            is_sparse = (
-                0 < 2 * count <= len(rows) and count * math.log(len(rows) / count) <= columns
-            )
+    counted = (split.train.headcount.take(at) for at in batches)
+    places = [(where, rows, own) for rows, own in zip(sums, counted, strict=True)]
+    if split.fold is not None:
+        places.append(("rows of a fold", split.validation, split.validation.headcount))
+    for where, rows, customers in places:
+        total = customers.total
+        for what, count in _rare_groups(objective, rows, customers):
+            is_sparse = 0 < 2 * count <= total and count * math.log(total / count) <= columns
             if 0 < count < LEAST_EXCEPTIONS or is_sparse:
-                whose = " customers among the" if rows.is_joined else " of the"
+                whose = " customers among the" if rows.repeats_subjects else " of the"
                 text = (
                     f"Only {count}{whose} {len(rows):,} {where} have {what}, so a host could find "
                     "them from its gradient. Bring more such rows, merge rare classes"
@@ -265,12 +279,12 @@ def require_consent_to_show_scores(site: Site) -> None:
     )
 
 
-def admit_shown_scores(site: Site, batch_rows: int) -> None:
+def admit_shown_scores(site: Site, batch_rows: int, noun: str) -> None:
     """At a host, which refuses unless it has consented, and is then warned."""
     require_consent_to_show_scores(site)
     what, cure = _sum_and_cure(site)
     site.log.flag(
-        f"{what} has only {batch_rows} rows for the columns of {site.job.guest}. Under "
-        f"{LEAST_RATIO} rows a column, it may solve its gradient for the scores of {site.name} in "
-        f"every round. Use {cure}, more rows, or fewer of its columns."
+        f"{what} has only {batch_rows} {noun} for the columns of {site.job.guest}. Under "
+        f"{LEAST_RATIO} {noun} a column, it may solve its gradient for the scores of {site.name} "
+        f"in every round. Use {cure}, more {noun}, or fewer of its columns."
     )

@@ -71,6 +71,7 @@ class Side:
         self.batches = list(zip(batches, matrix.batches, strict=True))
         self.width, self.outputs = matrix.width, outputs
         self.batch_rows = safeguards.rows_of_a_sum(split, len(batches))
+        self.counted = split.train.headcount.noun
         factors = np.ones(self.width)
         factors[: len(features)] = [each.penalty_factor(precision) for each in features]
         self.is_penalised = np.arange(self.width) < len(features)

@@ -31,7 +31,7 @@ from vfl.linear.search import GuestSearch, GuestSearchState, HostSearch, HostSea
 from vfl.linear.side import USUAL_BOUND, GuestSide, HostSide
 from vfl.model.state import State
 from vfl.objectives import Multiclass, Objective
-from vfl.role import keys, sums
+from vfl.role import keys, periods, sums
 from vfl.role.contents import Json, Numbers
 from vfl.role.context import Party, Site
 from vfl.role.encrypted import receive_encrypted, send_encrypted
@@ -115,6 +115,7 @@ class _Guest:
 
 
 def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
+    split = periods.agree(party, split)
     hosts, earlier, restored = party.hosts, rounds.start.earlier, rounds.restore(VflwcGuestState)
     params, state = party.params(LinearParams), restored.learner if restored else None
     _opening_bound(party, len(split.train))
@@ -211,6 +212,7 @@ class _Host:
 
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
+    split = periods.agree(party, split)
     guest, params = party.guest, party.params(LinearParams)
     bound, objective = _opening_bound(party, len(split.train)), params.objective_type
     key = PeersKey.receive(party, guest, KEY, renewing_pays(party, len(split.train)))

@@ -27,7 +27,7 @@ def checked_profile(
     if earlier is not None:
         faults = faults_in_later_training(earlier.baseline(), train, inputs.data)
         require_none(f"With --from, the data of {site.name}", faults)
-    profile, kinds = profile_file(inputs.data, inputs.target), inputs.data.kinds
+    profile, kinds = profile_file(inputs.data, inputs.target, inputs.validation), inputs.data.kinds
     if site.job.parties[site.name].validation is not None:
         assert inputs.validation is not None
         baseline = Baseline(kinds, set(kinds), inputs.target, None, profile)

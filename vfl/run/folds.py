@@ -39,13 +39,15 @@ def agree_on_folds(party: Party, rows: Rows) -> list[Fold]:
 def require_rows_of_each_class(folds: list[Fold], objective: Objective) -> None:
     if not folds or not objective.classes:
         return
-    counts = np.bincount(folds[0].rows.labels.astype(np.intp), minlength=len(objective.classes))
+    customers = folds[0].rows.headcount
+    counts = customers.by_group(folds[0].rows.labels.astype(np.intp), len(objective.classes))
     # Under --from, a class may have no row at all.
     counts = np.where(counts > 0, counts, len(folds))
     if counts.min() < len(folds):
         raise InputError(
-            f"`cv` asks for {len(folds)} folds, but only {counts.min()} training rows have the "
-            f"label {quote(objective.classes[counts.argmin()])}. Lower `cv`, or bring more of them."
+            f"`cv` asks for {len(folds)} folds, but only {counts.min()} training {customers.noun} "
+            f"have the label {quote(objective.classes[counts.argmin()])}. Lower `cv`, or bring "
+            "more of them."
         )
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from vfl.role import alignment, batch, disclosure, rounds
+from vfl.role import alignment, batch, disclosure, periods, rounds
 from vfl.role.contents import Json
 from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Natural
 from vfl.role.protocol import Protocol
@@ -61,7 +61,7 @@ CHANGED = Message[bool](
 
 
 def training_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
-    start = (LASTING_PARTS, EARLIER, CHECKPOINTS, RESUME, RESUME_COORDINATOR)
+    start = (LASTING_PARTS, EARLIER, CHECKPOINTS, RESUME, RESUME_COORDINATOR, *periods.MESSAGES)
     return (*alignment.MESSAGES, *start, rounds.READY, rounds.START, *protocol.messages)
 
 
@@ -70,4 +70,4 @@ def prediction_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
 
 
 def screening_messages() -> tuple[Message[Any], ...]:
-    return (*alignment.MESSAGES, *screening.MESSAGES)
+    return (*alignment.MESSAGES, *periods.MESSAGES, *screening.MESSAGES)

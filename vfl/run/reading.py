@@ -34,21 +34,23 @@ def read_for_training(
     )
     if inputs.target is not None:
         require_logarithms(inputs.data, objective_of(inputs.target), inputs.target.offset)
-        spec = site.job.parties[site.name]
-        parts = pinned.lasting_parts if pinned else lasting_parts(spec, inputs.data.customers)
-        inputs.data = replace(inputs.data, lasting_parts=parts)
-        if inputs.validation is not None:
-            inputs.validation = replace(inputs.validation, lasting_parts=parts)
-        if parts:
-            names = [repr((spec.join or spec.id)[at]) for at in parts]
-            site.log.note(f"Rows with the same {' and '.join(names)} count as one customer's.")
+    spec = site.job.parties[site.name]
+    parts = pinned.lasting_parts if pinned else lasting_parts(spec, inputs.data.customers)
+    by_rows = pinned is not None and not pinned.counts_customers
+    inputs.data = replace(inputs.data, lasting_parts=parts, began_by_rows=by_rows)
+    if inputs.validation is not None:
+        inputs.validation = replace(inputs.validation, lasting_parts=parts, began_by_rows=by_rows)
+    if parts:
+        names = [repr((spec.join or spec.id)[at]) for at in parts]
+        site.log.note(f"Rows with the same {' and '.join(names)} count as one customer's.")
     return inputs
 
 
 def read_for_prediction(
     site: Site, protocol: Protocol, kinds: dict[str, Kind], target: Target | None = None
 ) -> Rows:
-    return _reader(site, protocol).for_prediction(kinds, target)
+    rows = _reader(site, protocol).for_prediction(kinds, target)
+    return replace(rows, lasting_parts=lasting_parts(site.job.parties[site.name], rows.customers))
 
 
 def guest_sets(site: Site, inputs: Inputs) -> list[Rows]:

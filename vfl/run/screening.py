@@ -5,7 +5,7 @@ from vfl.data.target import objective_of
 from vfl.errors import InputError
 from vfl.report.tables import write_listing, write_ratings
 from vfl.results import Findings, RowCounts
-from vfl.role import alignment
+from vfl.role import alignment, periods
 from vfl.role.context import Party
 from vfl.run.evaluation import describe_data
 from vfl.run.reading import read_for_training, require_signal
@@ -26,6 +26,7 @@ def screen(party: Party, task: Task) -> Findings:
     else:
         [matched] = alignment.intersect_as_guest(party, [inputs.data])
         rows = inputs.data.take(matched)
+    rows = periods.agree_on_rows(party, rows)
     findings = Findings(rows=_count_rows(party, rows, inputs.data))
 
     party.enter("screen")
@@ -41,10 +42,11 @@ def screen(party: Party, task: Task) -> Findings:
 
 def _count_rows(party: Party, rows: Rows, own: Rows) -> RowCounts:
     party.log.note(f"{len(rows):,} of {len(own):,} rows matched.")
-    if len(rows) < 2 * MIN_BIN_ROWS:
+    if (customers := rows.headcount).total < 2 * MIN_BIN_ROWS:
         raise InputError(
-            f"Only {len(rows)} rows matched at all parties. Screening needs {2 * MIN_BIN_ROWS}, "
-            f"since a bin has at least {MIN_BIN_ROWS}. Bring more rows, or check the ids.",
+            f"Only {customers.total} {customers.noun} matched at all parties. Screening needs "
+            f"{2 * MIN_BIN_ROWS}, since a bin has at least {MIN_BIN_ROWS}. Bring more "
+            f"{customers.noun}, or check the ids.",
             public=True,
         )
     return RowCounts(screen=len(rows), own=len(own), **count_omitted([own]))

@@ -12,8 +12,8 @@ from vfl.model.bootstrap import MIN_CUSTOMERS
 from vfl.objectives import Metrics, Objective
 from vfl.role.context import Site
 
-# Fewer validation rows do not even show how uncertain their figure is.
-_MIN_VALIDATION_ROWS = 10
+# Fewer validation customers do not even show how uncertain their figure is.
+_MIN_VALIDATION_CUSTOMERS = 10
 # Sound models have gaps up to these. That of squared errors is a share of the labels' variance.
 _USUAL_AUC, _USUAL_ACCURACY, _USUAL_VARIANCE = 0.1, 0.15, 0.25
 # So many standard errors are more than chance.
@@ -32,8 +32,7 @@ class Judged(NamedTuple):
 
     @property
     def can_tell(self) -> bool:
-        customers = len(self.rows.subjects.unique())
-        return customers >= MIN_CUSTOMERS and bool(np.ptp(self.rows.labels))
+        return self.rows.count_customers() >= MIN_CUSTOMERS and bool(np.ptp(self.rows.labels))
 
 
 def _without_offsets(objective: Objective, judged: Judged) -> Floats:
@@ -133,7 +132,11 @@ def flag_overfitting(
 ) -> None:
     headline = objective.headline
     known, new = metrics["train"][headline], metrics["validation"][headline]
-    if known is None or new is None or len(validation.rows) < _MIN_VALIDATION_ROWS:
+    if (
+        known is None
+        or new is None
+        or validation.rows.count_customers() < _MIN_VALIDATION_CUSTOMERS
+    ):
         return
     if headline == "auc":
         gap = _auc_gap(known, new, validation)

@@ -2,7 +2,7 @@
 
 It encrypts its labels, the gradients of a model on its own columns, and a sketch of each of those
 columns. Each host returns their sums by bin, and the sketches' products with its own. So a host
-sees only ciphertexts, and the guest only sums over many rows.
+sees only ciphertexts, and the guest only sums over many customers.
 """
 
 from typing import Any, NamedTuple
@@ -114,8 +114,9 @@ def guest(party: Party, rows: Rows, objective: Objective) -> Ratings:
 
     if rare := [f"{sums.party}'s {sums.column}" for sums in found if sums.is_too_rare]:
         party.log.note(
-            f"These columns are too rare to rate, since a bin needs {MIN_BIN_ROWS} rows: "
-            f"{listing(rare, 10)}. They may still be worth much, which training would show."
+            f"These columns are too rare to rate, since a bin needs {MIN_BIN_ROWS} "
+            f"{table.customers.noun}: {listing(rare, 10)}. They may still be worth much, which "
+            "training would show."
         )
     return Ratings(explained=baseline.explained, columns=[rate(sums) for sums in found])
 
@@ -128,7 +129,8 @@ def _sum_by_bin(values: Fixed, codes: Codes) -> Floats:
 def _choose_features(party: Party, table: ScreenedTable) -> Integers:
     """If they are too many, every column's first feature comes before any second one."""
     ranks = np.concatenate([np.arange(count) for count in (0, *table.features)])
-    chosen = np.sort(np.argsort(ranks, kind="stable")[: sketches.most_guest_features(table.rows)])
+    most = sketches.most_guest_features(table.customers.total)
+    chosen = np.sort(np.argsort(ranks, kind="stable")[:most])
     if len(chosen) < len(ranks):
         party.log.flag(
             f"The correlations are with only {len(chosen)} of the {len(ranks)} columns and "
@@ -196,7 +198,7 @@ def _receive_sums(
     if rare := sum(size > 1 and not count for size, count in zip(sizes, features, strict=True)):
         party.log.flag(
             f"{host.name} gives no correlation for {rare} of its columns, in which fewer than "
-            f"{plan.sketches} rows differ from the rest, since it would show those rows. To get "
+            f"{plan.sketches} customers differ from the rest, since it would show them. To get "
             f"one, list fewer columns of {party.name} under `features`."
         )
     products = np.zeros((sum(features), plan.sketches), np.int64)

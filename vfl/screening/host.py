@@ -32,7 +32,9 @@ def host(party: Party, rows: Rows) -> list[Listed]:
     guest, table = party.guest, ScreenedTable(rows, party.job.seed)
     key = PeersKey.receive(party, guest, messages.KEY, is_renewed=False)
     plan = guest.receive(messages.PLAN)
-    guest.require(plan.sketches <= sketches.most_guest_features(len(rows)), messages.PLAN)
+    guest.require(
+        plan.sketches <= sketches.most_guest_features(rows.count_customers()), messages.PLAN
+    )
 
     aliases, places = (
         aliases_of(party, rows.kinds),
@@ -40,13 +42,13 @@ def host(party: Party, rows: Rows) -> list[Listed]:
     )
     order = [places[column] for column in aliases]
     columns = [table.columns[at] for at in order]
-    common = [sketches.are_common(column, plan.sketches) for column in table.columns]
+    common = table.are_common(plan.sketches)
     outlines = [
         Outline(
             aliases[column.column],
             column.is_categorical,
             column.rows,
-            column.missing,
+            column.missing_to_tell,
             int(common[at].sum()),
             column.is_too_rare,
         )

@@ -61,9 +61,10 @@ OUTLINES = Message[list[Outline]](
     Json(Annotated[list[Outline], Field(min_length=1, max_length=MAX_COLUMNS)]),
     "Its columns in a secret order, each with its gaps, the rows of its bins, and its alias.",
     reveals="How many columns a host has, the names that it discloses, which columns hold "
-    "categories, which vary in too few rows to rate, and how many rows are missing and in each "
-    "bin, but not the bins' ranges. Aliases last, so they also show which columns are new or gone "
-    "since an earlier run.",
+    "categories, which vary in too few customers to rate, and how many rows are missing and in "
+    "each bin, but not the bins' ranges. That shows the bin of a customer with far more rows than "
+    "the others. Aliases last, so they also show which columns are new or gone since an earlier "
+    "run.",
 )
 SKETCHES = Message(
     "sketches", TO_HOST, Ciphertexts(), "A sketch of each of its columns.", reveals=None
@@ -94,7 +95,7 @@ PRODUCTS = Message(
     "The products of its own sketches with the guest's.",
     reveals="How each of a host's binned columns correlates with each of its own. A column that "
     "repeats one of its own is thereby known. Like all exact correlations, they are hints about "
-    "single rows, and the stronger the fewer rows there are for each of its own columns.",
+    "single customers, and the stronger the fewer there are for each of its own columns.",
 )
 POSITIVES = Message(
     "positives",
@@ -120,8 +121,8 @@ SUMS = Message(
     Ciphertexts(),
     "(G, H) in each bin.",
     reveals=f"The sums of the gradients in each bin of a host's columns. A bin has at least "
-    f"{MIN_BIN_ROWS} rows, but where the bins of two columns differ by only a few, it can search "
-    "for the rows that make the difference. The sums also show the bin of an outlier or a very "
+    f"{MIN_BIN_ROWS} customers, but where the bins of two columns differ by only a few, it can "
+    "search for those that make the difference. The sums also show the bin of an outlier or a very "
     "heavy row, and each further digit makes such a search surer.",
 )
 MESSAGES: tuple[Message[Any], ...] = (

@@ -13,7 +13,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from vfl.arrays import Bits, Floats
+from vfl.arrays import Bits, Floats, Integers
+from vfl.data.headcount import Headcount
 from vfl.screening.bins import Bins, Codes
 
 LENGTH = 4096
@@ -21,7 +22,7 @@ MOST_FEATURES_OF_A_COLUMN = 10
 # A sketch is rounded at this root mean square.
 _SCALE = 64
 LARGEST_ENTRY = _SCALE * math.isqrt(LENGTH)
-# With fewer rows for each of its features, the guest could solve the products for a host's bins.
+# With fewer customers for each of its features, the guest could solve for a host's bins.
 _ROWS_FOR_A_FEATURE = 8
 Signs = NDArray[np.int8]
 Sketches = NDArray[np.int16]
@@ -31,8 +32,8 @@ def length(rows: int) -> int:
     return min(rows, LENGTH)
 
 
-def most_guest_features(rows: int) -> int:
-    return length(rows) // _ROWS_FOR_A_FEATURE
+def most_guest_features(customers: int) -> int:
+    return length(customers) // _ROWS_FOR_A_FEATURE
 
 
 def product_bound(rows: int) -> int:
@@ -66,15 +67,22 @@ def ranks_of(rows: list[int], has_gap_bin: bool) -> Floats:
     return np.asarray(ranks)
 
 
-def are_common(bins: Bins, guest_features: int) -> Bits:
-    """Which features a host may compare with so many of the guest's.
+def count_exceptions(bins: Bins, codes: Codes, customers: Headcount) -> Integers:
+    """For each feature, the customers that differ from its usual value.
 
-    If few rows differ from a feature's usual value, then a few times as many products single them
-    out, however many rows there are in all (compressed sensing).
+    If they are few, then a few times as many products single them out, however many there are in
+    all (compressed sensing). So a host compares a feature with at most as many of the guest's.
     """
     rows = np.array(bins.rows)
-    usual = [max(rows[each == value].sum() for value in each) for each in features_of(bins)]
-    return np.asarray(rows.sum() - np.array(usual, np.int64) >= guest_features)
+    if customers.numbers is not None:
+        codes, customers = codes[once := customers.once_for_each(codes)], customers.take(once)
+        rows = np.bincount(codes)
+
+    def count(is_in: Bits) -> int:
+        return rows[is_in].sum() if customers.numbers is None else customers.among(is_in[codes])
+
+    found = [min(count(each != value) for value in set(each)) for each in features_of(bins)]
+    return np.array(found, np.int64)
 
 
 def sketch(bins: Bins, codes: Codes, signs: Signs) -> Sketches:

@@ -9,7 +9,9 @@ import numpy as np
 
 import fastahe
 from fastahe import EncryptedArray
+from vfl.arrays import Bits, Integers
 from vfl.data import shards
+from vfl.data.headcount import Headcount
 from vfl.data.histograms import join_bins
 from vfl.data.rows import Columns, Kind, Rows
 from vfl.engine.base import Held
@@ -21,15 +23,19 @@ from vfl.screening.sketches import Signs, Sketches
 @dataclass(frozen=True)
 class _Bundle:
     columns: list[Bins]
+    exceptions: list[Integers]
     # Both have a row for each column or feature.
     codes: Codes
     sketches: Sketches
 
 
-def _prepare(columns: Columns, kinds: dict[str, Kind], signs: Signs) -> _Bundle:
-    fitted = [bins.fit(name, column, kinds[name]) for name, column in columns.items()]
+def _prepare(
+    columns: Columns, kinds: dict[str, Kind], signs: Signs, customers: Headcount
+) -> _Bundle:
+    fitted = [bins.fit(name, column, kinds[name], customers) for name, column in columns.items()]
     return _Bundle(
         [each for each, _ in fitted],
+        [sketches.count_exceptions(*each, customers) for each in fitted],
         np.stack([codes for _, codes in fitted]),
         np.concatenate([sketches.sketch(*each, signs) for each in fitted]),
     )
@@ -48,8 +54,9 @@ class ScreenedTable:
     def __init__(self, rows: Rows, seed: int) -> None:
         self._engine, self.rows = rows.engine, len(rows)
         signs = self._engine.keep(sketches.draw_signs(seed, len(rows)))
+        self.customers, held = rows.headcount, rows.headcount.for_tasks(self._engine)
         self._bundles = [
-            rows.submit(_prepare, names, {name: rows.kinds[name] for name in names}, signs)
+            rows.submit(_prepare, names, {name: rows.kinds[name] for name in names}, signs, held)
             for names in rows.bundles(list(rows.kinds))
         ]
         parts = self._engine.stream(self._parts("columns"))
@@ -62,6 +69,11 @@ class ScreenedTable:
     def codes(self) -> list[Codes]:
         """For each column."""
         return [codes for part in self._engine.stream(self._parts("codes")) for codes in part]
+
+    def are_common(self, guest_features: int) -> list[Bits]:
+        """For each column, which features a host may compare with so many of the guest's."""
+        parts = self._engine.stream(self._parts("exceptions"))
+        return [exceptions >= guest_features for part in parts for exceptions in part]
 
     def sketches(self) -> Sketches:
         empty = np.empty((0, sketches.length(self.rows)), np.int16)

@@ -13,7 +13,7 @@ from vfl.arrays import Floats, Positions
 from vfl.data.rows import Split
 from vfl.exposure.stack import scores_at_hosts
 from vfl.objectives import Objective
-from vfl.role import keys
+from vfl.role import keys, periods
 from vfl.role.context import Party
 from vfl.role.peer import Peer
 from vfl.role.protocol import GuestOutcome
@@ -39,6 +39,7 @@ from vfl.trees.splits import constraints_of
 def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> GuestOutcome:
     params, rows, part = party.params(StackParams), len(split.train), rounds.start.earlier
     require_room(party, rows)
+    split = periods.agree(party, split)
     earlier = part.model_as(StackedTrees) if part else None
     require_additive(party, earlier is None or earlier.adds_up)
     key, before = OwnKey(party, party.hosts, messages.KEY, False), earlier.stages if earlier else 0

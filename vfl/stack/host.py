@@ -12,7 +12,7 @@ import numpy as np
 from vfl.data.rows import Split
 from vfl.exposure.stack import ScoresAtGuest
 from vfl.model.state import History, State
-from vfl.role import encrypted, keys
+from vfl.role import encrypted, keys, periods
 from vfl.role.context import Party
 from vfl.role.protocol import Outcome
 from vfl.role.round_keys import PeersKey
@@ -39,6 +39,7 @@ class HostState(State):
 
 def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     require_room(party, len(split.train))
+    split = periods.agree(party, split)
     guest, params, turns = party.guest, party.params(StackParams), _Turns(party, split)
     plan, state = guest.receive(messages.PLAN), rounds.restore(HostState)
     watch, part = ScoresAtGuest(split), rounds.start.earlier

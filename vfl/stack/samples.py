@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pyarrow.compute as pc
 
 from vfl.arrays import Bits, Integers, as_bits
 from vfl.data.rows import Rows
@@ -17,7 +16,7 @@ _MOST_ROWS_FOR_SPLITS = 1 << 16
 _USUAL_SPREAD = 8
 _MOST_ROWS_TO_PROBE, _LEAST_ROWS_TO_PROBE = 8000, 2000
 # They set these uses of the seed apart from others.
-_SPLITS, _PROBES = 5, 6
+_SPLITS, _PROBES, _PERIODS = 5, 6, 7
 
 
 def _usual_loans(loans: Integers) -> float:
@@ -31,18 +30,21 @@ def _usual_loans(loans: Integers) -> float:
 
 
 class Customers:
-    """Those of the training rows. With `join`, one has several rows, and counts once."""
+    """Those of the training rows. With `join` or periods, one has many rows, and counts once."""
 
     def __init__(self, site: Site, rows: Rows) -> None:
         self._site, self._params = site, site.params(StackParams)
-        self.count = int(pc.count_distinct(rows.customers).as_py())
-        # Each row's customer, in the order of their ids, and its place among that one's rows.
-        self.of_rows, places, self.loans = np.arange(len(rows)), np.zeros(len(rows), np.int64), 1.0
+        self.count, places = rows.count_customers(), rows.headcount.places
+        # Each row's customer, in the order of their ids.
+        self.of_rows, self.loans = np.arange(len(rows)), 1.0
         if rows.is_joined or self.count < len(rows):
-            _, self.of_rows = rows.by_customer()
-            order, loans = np.argsort(self.of_rows, kind="stable"), np.bincount(self.of_rows)
-            places[order] = np.arange(len(rows)) - np.repeat(loans.cumsum() - loans, loans)
-            self.loans = _usual_loans(loans)
+            _, self.of_rows = rows.by_subject()
+            self.loans = _usual_loans(np.bincount(self.of_rows))
+        if rows.lasting_parts and self.count < len(rows):
+            # A host's values change with the period, so the first rows are not like the others.
+            order = site.random(_PERIODS).permutation(len(rows))
+            places = rows.headcount.take(order).places[np.argsort(order)]
+        # A customer counts on the side of this one row.
         self.is_first = places == 0
         # Only these rows count in a host's trees. A customer with many more rows than is usual
         # would stand out of the noise on both sides.

@@ -126,7 +126,8 @@ class Booster:
         drawn = slice(None) if len(rows) == len(g) else rows
         gradients = rounded(g[drawn], h[drawn], self.weights[drawn] * factors, digits)
         weights = self._true_weights[drawn] * factors
-        sample = Sample(self._columns.table, as_bits(rows, len(g)), len(self._split.validation))
+        validation, customers = len(self._split.validation), self._split.train.headcount
+        sample = Sample(self._columns.table, as_bits(rows, len(g)), validation, customers)
         own = self._columns.candidates(number)
         directions, step = self._columns.directions(own), self.objective.largest_step or math.inf
         return GrowingTree(

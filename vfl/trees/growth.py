@@ -134,7 +134,7 @@ class GrowingTree:
     ) -> Node:
         depth = path.bit_length() - 1
         is_open = depth < self.max_depth and len(rows) > 1 and self._finder.may_split(total)
-        if len(rows) < self.partitions.least_rows(self.gradients.digits):
+        if hosts and not self.partitions.is_for_hosts(self.sample, rows, self.gradients.digits):
             hosts = []
         return Node(rows, others, path, total, is_open, hosts)
 

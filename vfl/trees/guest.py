@@ -15,7 +15,7 @@ from vfl.exposure.evidence import Transcript
 from vfl.exposure.trees import SetsAtHosts
 from vfl.model.state import State
 from vfl.objectives import Objective
-from vfl.role import keys
+from vfl.role import keys, periods
 from vfl.role.context import Party
 from vfl.role.digits import SCALE
 from vfl.role.protocol import GuestOutcome
@@ -67,6 +67,7 @@ def guest(
 ) -> GuestOutcome:
     params, hosts, rows = party.params(TreeParams), party.hosts, len(split.train)
     require_room(party, rows)
+    split = periods.agree(party, split)
     is_renewed = renewing_pays(party, sample_size(params, partitions, rows))
     key = OwnKey(party, hosts, messages.KEY, is_renewed)
     key.send()

@@ -5,13 +5,13 @@ and below a split of the guest's the guest grows alone. So a tree is one host's 
 with the guest's beneath, and an order names its node by the path.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vfl.arrays import Bits
+from vfl.arrays import Bits, Positions
 from vfl.data.rules import Sides
 from vfl.exposure.trees import COLUMNS_HIDDEN, LABELS_HIDDEN, SetsAtHosts
 from vfl.model.parts import ModelPart
@@ -29,8 +29,8 @@ from vfl.trees.partitions import HostNode, HostNodes, Partitions, receive_told
 from vfl.trees.prediction import PLAYERS, WIDTH, TreeScorer, answer
 from vfl.trees.sampling import Sample
 
-# The sums of fewer rows can be solved for the order of those rows.
-_MIN_NODE_ROWS = 64
+# The sums of fewer customers can be solved for their order.
+_MIN_NODE_CUSTOMERS = 64
 
 _WHEN_HIDDEN: dict[Message[Any], Message[Any]] = {
     SAMPLE: replace(SAMPLE, reveals=None, holds="The rows of a tree, which follow from the seed."),
@@ -40,8 +40,8 @@ _WHEN_HIDDEN: dict[Message[Any], Message[Any]] = {
     CANDIDATES: replace(
         CANDIDATES,
         reveals="The sums of the gradients for each of a host's candidate splits, under opaque "
-        f"ids, at the root and in nodes of {_MIN_NODE_ROWS} rows or more below that host's own "
-        "splits. " + FROM_SUMS,
+        f"ids, at the root and in nodes of {_MIN_NODE_CUSTOMERS} customers or more below that "
+        "host's own splits. " + FROM_SUMS,
     ),
     SIDES: replace(
         SIDES,
@@ -76,11 +76,11 @@ class Tops(HostSplits):
 
 
 class _OwnNodes(HostNodes):
-    def __init__(self, guest: Peer, root: HostNode, least_rows: int) -> None:
-        self._guest, self._least_rows = guest, least_rows
+    def __init__(self, guest: Peer, root: HostNode, is_large: Callable[[Positions], bool]) -> None:
+        self._guest, self._is_large = guest, is_large
         # By path, those that it may sum or split.
         self._open: dict[int | None, HostNode] = {}
-        if len(root.rows) >= least_rows:
+        if is_large(root.rows):
             self._open[ROOT_PATH] = replace(root, path=ROOT_PATH)
 
     def receive_node(self, order: Build | Divide) -> HostNode:
@@ -92,7 +92,7 @@ class _OwnNodes(HostNodes):
         large = [
             replace(child, path=path)
             for path, child in zip(children_of(parent.path), children, strict=True)
-            if len(child.rows) >= self._least_rows
+            if self._is_large(child.rows)
         ]
         if len(large) == 1:
             # In its parent's order, plain subtraction would give the small child's sums.
@@ -126,7 +126,7 @@ class Hidden(Partitions):
     )
     label_risk, column_risk = LABELS_HIDDEN, COLUMNS_HIDDEN
     shows_labels = False
-    min_node_rows = _MIN_NODE_ROWS
+    min_node_customers = _MIN_NODE_CUSTOMERS
     hides_goss = True
 
     def hosts_below(self, hosts: list[str], owner: str | None) -> list[str]:
@@ -153,5 +153,5 @@ class Hidden(Partitions):
         seen.note_chosen(host.name, rows.compress(~sides))
         return left, others
 
-    def host_nodes(self, guest: Peer, root: HostNode, digits: int) -> HostNodes:
-        return _OwnNodes(guest, root, self.least_rows(digits))
+    def host_nodes(self, guest: Peer, root: HostNode, sample: Sample, digits: int) -> HostNodes:
+        return _OwnNodes(guest, root, lambda rows: self.is_for_hosts(sample, rows, digits))

@@ -16,7 +16,7 @@ from vfl.engine.base import Held
 from vfl.exposure.evidence import Transcript
 from vfl.exposure.trees import SidesAtGuest
 from vfl.model.state import History, State
-from vfl.role import encrypted, keys
+from vfl.role import encrypted, keys, periods
 from vfl.role.context import Party
 from vfl.role.digits import SCALE
 from vfl.role.protocol import Outcome
@@ -56,6 +56,7 @@ def host(
     packing: Packing, partitions: Partitions, party: Party, split: Split, rounds: Rounds
 ) -> Outcome:
     require_room(party, len(split.train))
+    split = periods.agree(party, split)
     guest, columns, params = party.guest, TreeColumns(party, split), party.params(TreeParams)
     size = sample_size(params, partitions, len(split.train))
     key = PeersKey.receive(party, guest, messages.KEY, renewing_pays(party, size))
@@ -72,13 +73,15 @@ def host(
         else:
             for tree in range(number * outputs, (number + 1) * outputs):
                 sampled = guest.receive(messages.SAMPLE, len(split.train))
-                sample = Sample(columns.table, sampled, len(split.validation))
+                sample = Sample(
+                    columns.table, sampled, len(split.validation), split.train.headcount
+                )
                 guest.require(len(sample) == size, messages.SAMPLE)
                 digits = guest.receive(messages.DIGITS)
                 work = TreeWork(
                     party, packing, partitions, tree, sample, digits, columns, state, told
                 )
-                if len(sample) >= partitions.least_rows(digits):
+                if partitions.is_for_hosts(sample, np.arange(size), digits):
                     work.receive_gradients_and_send_root(key)
                 work.answer_orders()
                 key.receive_next()
@@ -152,7 +155,7 @@ class TreeWork:
         self._is_root_fixed = params.colsample_bytree == 1 and bool(sample.sampled.all())
         # The order is new for every tree.
         self._root = HostNode(np.arange(len(sample)), sample.others, secret_order(len(candidates)))
-        self._nodes = partitions.host_nodes(party.guest, self._root, digits)
+        self._nodes = partitions.host_nodes(party.guest, self._root, sample, digits)
         # [[g]] and [[h]], by shard.
         self._pairs: list[Held[EncryptedArray]] = []
         self._owed: dict[int, _OwedSums] = {}

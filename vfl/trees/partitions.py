@@ -61,13 +61,14 @@ class Partitions(ABC):
     column_risk: ClassVar[Risk]
     shows_labels: ClassVar[bool]
     # With one digit, a smaller node is the guest's alone.
-    min_node_rows: ClassVar[int]
+    min_node_customers: ClassVar[int]
     # Whether the rows that `goss` leaves out travel too, as zeros.
     hides_goss: ClassVar[bool]
 
-    def least_rows(self, digits: int) -> int:
-        """Longer sums can be solved for more rows."""
-        return self.min_node_rows * digits
+    def is_for_hosts(self, sample: Sample, rows: Positions, digits: int) -> bool:
+        """Whether hosts may sum these rows of the sample. Longer sums can be solved for more."""
+        least = self.min_node_customers * digits
+        return not least or sample.customers.among(rows) >= least
 
     @abstractmethod
     def hosts_below(self, hosts: list[str], owner: str | None) -> list[str]:
@@ -91,7 +92,7 @@ class Partitions(ABC):
         """Which of the node's `rows` go left at the host's split, and the sides of its `others`."""
 
     @abstractmethod
-    def host_nodes(self, guest: Peer, root: HostNode, digits: int) -> HostNodes: ...
+    def host_nodes(self, guest: Peer, root: HostNode, sample: Sample, digits: int) -> HostNodes: ...
 
 
 def receive_told(host: Peer, rows: int, others: int, has_gaps: bool) -> tuple[Bits, Sides]:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from vfl.arrays import Bits, Floats, Positions
 from vfl.data import shards
+from vfl.data.headcount import Headcount
 from vfl.data.histograms import BinnedTable, Candidates, Pairs, Part
 from vfl.data.rows import Split
 from vfl.engine.base import Held
@@ -60,8 +62,12 @@ def sample_rows(
 class Sample:
     """The training rows of one tree. Nodes name their rows by position in it."""
 
-    def __init__(self, table: BinnedTable, sampled: Bits, validation: int) -> None:
+    def __init__(
+        self, table: BinnedTable, sampled: Bits, validation: int, customers: Headcount | None = None
+    ) -> None:
+        """`customers` are those of all training rows."""
         self.sampled, self.rows = sampled, np.flatnonzero(sampled)
+        self._customers = customers or Headcount(len(sampled))
         # The rows that only follow the splits: the other training rows, and the validation rows.
         self.others = np.flatnonzero(np.concatenate([~sampled, np.ones(validation, bool)]))
         ends = self.rows.searchsorted([0, *(run.stop for run in table.runs)]).tolist()
@@ -70,6 +76,11 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def customers(self) -> Headcount:
+        is_whole = len(self) == len(self.sampled)
+        return self._customers if is_whole else self._customers.take(self.rows)
 
     def histograms(
         self, candidates: Candidates, pairs: list[Held[Pairs]], node: Positions

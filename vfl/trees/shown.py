@@ -56,7 +56,7 @@ class Shown(Partitions):
     )
     label_risk, column_risk = LABELS_SHOWN, COLUMNS_SHOWN
     shows_labels = True
-    min_node_rows = 0
+    min_node_customers = 0
     hides_goss = False
 
     def hosts_below(self, hosts: list[str], owner: str | None) -> list[str]:
@@ -83,5 +83,5 @@ class Shown(Partitions):
         seen.note_chosen(host.name, sample.rows[node.rows.compress(left)])
         return left, of_all_others.take(node.others)
 
-    def host_nodes(self, guest: Peer, root: HostNode, digits: int) -> HostNodes:
+    def host_nodes(self, guest: Peer, root: HostNode, sample: Sample, digits: int) -> HostNodes:
         return _SentNodes(guest, root)

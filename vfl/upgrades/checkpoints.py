@@ -126,6 +126,7 @@ class ReadingOfFormat1:
     """Release 0.1.0 knew no dates, and no unit but a few signs. Such columns were categories."""
 
     lasting_parts = ()
+    counts_customers = False
 
     def kind_of(self, table: Table, name: str) -> Any:
         stored = table.columns[name].type
@@ -153,6 +154,7 @@ class ReadingOfFormat2:
     """Release 0.2.0 read every column at face value."""
 
     lasting_parts = ()
+    counts_customers = False
 
     def kind_of(self, table: Table, name: str) -> None:
         return None

@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsRegressor
 
+from vfl.data.headcount import Headcount
 from vfl.data.rows import Rows
 from vfl.exposure.columns import draws_of_known_rows, recoverable
 from vfl.exposure.neighbours import Neighbours
@@ -26,13 +27,13 @@ def exposure_of(told, **columns):
 
 def r2_by(attack, told, targets):
     centred = targets - targets.mean(axis=0)
-    return attack(told, draws_of_known_rows(len(told))).best_r2(centred.T)
+    return attack(told, draws_of_known_rows(Headcount(len(told)))).best_r2(centred.T)
 
 
 def best_r2(estimates, told, targets):
     """Over all draws, and all that `estimates` gives for the other rows."""
     found = [np.zeros(targets.shape[1])]
-    for known in draws_of_known_rows(len(told)):
+    for known in draws_of_known_rows(Headcount(len(told))):
         others, truth = np.delete(told, known, axis=0), np.delete(targets, known, axis=0)
         for each in estimates(told[known], targets[known], others):
             found.append(r2_score(truth, each, multioutput="raw_values"))

@@ -7,6 +7,7 @@ from tests.jobs import LOGISTIC, PAIR, customers, split_job, with_keys
 from tests.marks import slow
 from tests.running import run
 from vfl import InputError
+from vfl.data.headcount import Headcount
 from vfl.data.rows import Rows
 from vfl.linear.combinations import telling_features
 from vfl.linear.features import EXACT, ROUNDED, fit_features
@@ -91,4 +92,4 @@ def test_combinations_that_single_out_under_ten_rows_are_found(case, precision):
     columns = {str(name): 1.0 * each for name, each in values.items()}
     rows = Rows.at_hand(columns, len(AT))
     matrix = FeatureMatrix(rows, fit_features(columns), [slice(None)], precision)
-    assert telling_features(matrix.whole, matrix.width, 10) == expected
+    assert telling_features(matrix.whole, Headcount(len(AT)), matrix.width, 10) == expected

@@ -251,7 +251,7 @@ def test_the_guides_job_is_checked_screened_and_trained(tmp_path):
 def test_many_loans_do_not_make_up_for_few_customers(folder):
     people, frame = loans()
     few = frame.assign(customer=np.resize(people.id[:15], len(frame)))
-    with pytest.raises(InputError, match="has 12 rows for the 2 columns"):
+    with pytest.raises(InputError, match="has 12 customers for the 2 columns"):
         run(joined(job_of(few), people), folder())
 
 

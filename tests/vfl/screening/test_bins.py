@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from vfl.data.headcount import Headcount
 from vfl.screening import bins
 from vfl_datasets.categories import Categories
 
@@ -29,7 +30,7 @@ def awkward_categories(random):
 def test_every_bin_has_fifty_rows(draw, kind):
     random = np.random.default_rng(0)
     for _ in range(300):
-        found, codes = bins.fit("v", draw(random), kind)
+        found, codes = bins.fit("v", column := draw(random), kind, Headcount(len(column)))
         assert found.rows == np.bincount(codes).tolist()
         assert min(found.rows) >= 50
         assert len(found.ranges) == len(set(found.ranges)) == len(found.rows)
@@ -37,6 +38,6 @@ def test_every_bin_has_fifty_rows(draw, kind):
 
 def test_the_most_common_category_comes_first_and_the_rare_share_a_bin():
     codes = np.repeat(np.arange(-1, 5, dtype=np.int32), [70, 60, 30, 90, 30, 80])
-    found, _ = bins.fit("v", Categories(codes, list("abcde")), "category")
+    found, _ = bins.fit("v", Categories(codes, list("abcde")), "category", Headcount(len(codes)))
     assert found.ranges == ["c", "e", "a", "any other", "missing"]
     assert found.rows == [90, 80, 60, 60, 70]
