@@ -672,8 +672,8 @@ no category of a single row in a profile:
   test: tests/vfl/drift/test_changes.py::test_the_category_of_a_single_row_is_not_stored
 no spelling of a single row in a model:
   file: datasets/vfl_datasets/spellings.py
-  old: _KNOWN_CUSTOMERS = 2
-  new: _KNOWN_CUSTOMERS = 1
+  old: _KNOWN_ROWS = 2
+  new: _KNOWN_ROWS = 1
   test: tests/vfl/data/test_columns.py::test_the_spelling_of_a_single_row_is_not_stored
 no row's value as an edge of a profile:
   file: vfl/drift/profiles.py
