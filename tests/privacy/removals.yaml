@@ -1117,6 +1117,11 @@ customers in a node, and not rows:
   old: sample.customers.among(rows)
   new: len(rows)
   test: tests/privacy/test_customers.py::test_a_host_sums_no_node_of_under_64_customers
+no spelling of one customer's category:
+  file: vfl/run/reading.py
+  old: replace(inputs.data, kinds=kinds)
+  new: inputs.data
+  test: tests/privacy/test_customers.py::test_a_model_names_no_category_of_one_customer
 no name of one customer's category:
   file: vfl/drift/profiles.py
   old: customers or found,

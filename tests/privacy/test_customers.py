@@ -185,7 +185,7 @@ def test_a_model_names_no_category_of_one_customer(tmp_path):
     for repeated in (with_loans, with_months):
         out = tmp_path / repeated.__name__
         part = run(repeated(frame, one_heavy(200, 30), params={"epochs": 1}), out).part("host1")
-        assert "Ann Lee" not in json.dumps([part["profile"], part["file_profile"]])
+        assert "Ann Lee" not in json.dumps(part)
 
 
 def rows_of(column, owners, are_months):

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from vfl.data.holdout import hold_out
 from vfl.data.inputs import Inputs, PinnedReading, Reader, Trained
+from vfl.data.lone_categories import kinds_without_lone_categories
 from vfl.data.offsets import require_logarithms
 from vfl.data.periods import lasting_parts
 from vfl.data.rows import Kind, Rows
@@ -40,6 +41,9 @@ def read_for_training(
     inputs.data = replace(inputs.data, lasting_parts=parts, began_by_rows=by_rows)
     if inputs.validation is not None:
         inputs.validation = replace(inputs.validation, lasting_parts=parts, began_by_rows=by_rows)
+    known = earlier.columns if earlier else {}
+    kinds = kinds_without_lone_categories(inputs.data, inputs.validation, known)
+    inputs.data = replace(inputs.data, kinds=kinds)
     if parts:
         names = [repr((spec.join or spec.id)[at]) for at in parts]
         site.log.note(f"Rows with the same {' and '.join(names)} count as one customer's.")
