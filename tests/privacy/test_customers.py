@@ -135,14 +135,22 @@ def test_a_lone_feature_is_dropped_too(tmp_path):
     assert features_at_host(run(job, tmp_path)) == []
 
 
+def cut_off(sender, receiver, packet):
+    if packet.name.startswith("3/"):
+        raise RunError("The link is cut.")
+    return packet
+
+
+def test_a_run_resumes_with_one_customers_spellings(tmp_path):
+    job = with_loans(customers(200), 2, params={"epochs": 4})
+    job["parties"]["bank"]["data"]["c"] = ["Ann Lee", "ann  lee", *["red", "blue"] * 199]
+    with pytest.raises(RunError):
+        run(job, tmp_path, alter=cut_off)
+    assert "Resuming after" in run(job, tmp_path, resume=True).said("note")
+
+
 def test_a_run_resumes_with_the_features_that_it_began_with(tmp_path, monkeypatch):
     job, recorded = job_with_telling_columns(with_loans, epochs=4), RecordedReading.of
-
-    def cut_off(sender, receiver, packet):
-        if packet.name.startswith("3/"):
-            raise RunError("The link is cut.")
-        return packet
-
     with monkeypatch.context() as release:
         release.setattr("vfl.linear.safeguards._customers_of", lambda rows: Headcount(len(rows)))
         older = {"counts_customers": False}

@@ -38,6 +38,7 @@ from vfl_datasets.errors import DataError
 from vfl_datasets.ids import sorting_order
 from vfl_datasets.measures import decimal_mark
 from vfl_datasets.reading import read_table
+from vfl_datasets.spellings import Spellings
 from vfl_datasets.table import FileForm, Table, fold, is_saved_index
 
 # The columns that these keys name are no features.
@@ -143,6 +144,9 @@ def _began_at_face_value(pinned: PinnedReading | None) -> bool:
 
 
 def _as_before(kind: Kind | None, reading: Reading) -> Reading:
+    if isinstance(kind, Spellings):
+        # They lack the categories of one customer, whose spellings must be joined as before.
+        return Continued(kind)
     is_listed = reading is Training.LISTED_CATEGORY and not is_category(kind)
     return reading if is_listed or kind is None else kind
 
