@@ -11,9 +11,10 @@ class Error(Exception):
     exit_status: ClassVar[int] = 1
     _generic: ClassVar[str] = "it failed, and its own log has the cause."
 
-    def __init__(self, message: str, *, public: bool = False) -> None:
+    def __init__(self, message: str, *, public: bool | str = False) -> None:
+        """`public` says that peers may hear the message, or is what they hear in its place."""
         super().__init__(message)
-        self._public = message if public else self._generic
+        self._public = message if public is True else public or self._generic
 
 
 class InputError(Error, ValueError):
@@ -21,6 +22,13 @@ class InputError(Error, ValueError):
 
     exit_status = 2
     _generic = "its job or data is wrong, and its own log has the place."
+
+
+class RefusalError(InputError):
+    """A party will not do what is asked of it, and its peers hear why."""
+
+    def __init__(self, message: str, *, public: bool | str = True) -> None:
+        super().__init__(message, public=public)
 
 
 class RunError(Error, RuntimeError):

@@ -44,7 +44,7 @@ def make_folder(folder: Path) -> None:
                 raise
 
 
-def _open_privately(path: str, flags: int) -> int:
+def open_privately(path: str | Path, flags: int) -> int:
     descriptor = os.open(path, flags, FILE_MODE)
     _restore(descriptor, FILE_MODE)
     return descriptor
@@ -52,7 +52,7 @@ def _open_privately(path: str, flags: int) -> int:
 
 def create(path: Path) -> BinaryIO:
     """A new file, open for writing."""
-    return open(path, "xb", opener=_open_privately)
+    return open(path, "xb", opener=open_privately)
 
 
 @contextmanager
@@ -97,6 +97,40 @@ def _is_at(file: BinaryIO, path: Path) -> bool:
         return False
 
 
+def _lock(descriptor: int, operation: int) -> bool:
+    """Tells whether there are locks. Some file systems of clusters have none."""
+    try:
+        fcntl.flock(descriptor, operation)
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        return False
+    return True
+
+
+def lock_while_open(descriptor: int) -> None:
+    _lock(descriptor, fcntl.LOCK_EX)
+
+
+def is_locked(path: Path) -> bool:
+    """Without locks, any file that is there might be."""
+    try:
+        with path.open("rb") as file:
+            return not _lock(file.fileno(), fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+
+
+@contextmanager
+def in_turn(path: Path) -> Iterator[None]:
+    """Waits until nobody else is within it. The lock's file stays."""
+    with open(path, "ab", opener=open_privately) as file:
+        lock_while_open(file.fileno())
+        yield
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Raises BlockingIOError while another holds the lock.
@@ -104,13 +138,8 @@ def locked(path: Path) -> Iterator[None]:
     The system frees it when the process ends, so the file that a killed one leaves is no obstacle.
     """
     while True:
-        with open(path, "ab", opener=_open_privately) as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                # Some file systems of clusters have no locks.
-                if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-                    raise
+        with open(path, "ab", opener=open_privately) as file:
+            _lock(file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
             # The last holder may have removed the file since it was opened.
             if _is_at(file, path):
                 try:
@@ -127,6 +156,14 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
     write_text(path, json.dumps(content, indent=1, allow_nan=False, ensure_ascii=False) + "\n")
+
+
+def hash_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def checksum(content: dict[str, Any]) -> str:

@@ -32,7 +32,7 @@ from vfl.data import shards
 from vfl.role.answers import Answers
 from vfl.role.messages import Hex
 from vfl.role.tags import as_text
-from vfl.storage import atomic
+from vfl.storage import atomic, hash_of
 
 # By host, its X25519 key. Empty where no scores are masked.
 MaskKeys = dict[str, Hex]
@@ -90,14 +90,6 @@ def write_table(folder: Path, header: Header, secret_bytes: bytes, answers: Answ
             digest.update(piece)
             file.write(piece)
     nameless.replace(path_of(folder, digest.hexdigest()))
-    return digest.hexdigest()
-
-
-def hash_of(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
     return digest.hexdigest()
 
 

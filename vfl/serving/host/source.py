@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vfl.data.inputs import file_to_score
 from vfl.job.schema import PartySpec
-from vfl.serving.table import hash_of
+from vfl.storage import hash_of
 from vfl.version import VERSION
 from vfl_datasets.errors import explaining
 from vfl_datasets.parts import list_parts

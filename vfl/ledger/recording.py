@@ -1,0 +1,137 @@
+"""One run's entry, written ahead of what it tells of.
+
+A line for each message would make the ledger larger than the models. So the bytes are counted in a
+file under `running`, before each message leaves. If the party is killed, its next run takes that
+count into the ledger.
+"""
+
+import json
+import os
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from vfl.errors import Error, PeerError, RefusalError, public_part
+from vfl.ledger.chain import RUNNING, Ledger
+from vfl.ledger.lines import Facts, Outcome, Pairing, Traffic, digest_of
+from vfl.storage import is_locked, lock_while_open, make_folder, open_privately
+
+
+def _count_of(ledger: Ledger, entry: int) -> Path:
+    return ledger.folder / RUNNING / f"{entry}.json"
+
+
+def unfinished(ledger: Ledger) -> dict[int, Facts]:
+    """How things stand with each entry that has no outcome."""
+    found, ended = {}, {line.entry for line in ledger.lines if line.outcome}
+    for entry in sorted({line.entry for line in ledger.lines} - ended):
+        path, traffic = _count_of(ledger, entry), None
+        is_running = is_locked(path)
+        with suppress(FileNotFoundError, ValidationError):
+            traffic = TypeAdapter(Traffic).validate_json(path.read_bytes())
+        found[entry] = Facts(outcome="running" if is_running else "killed", bytes=traffic)
+    return found
+
+
+def _outcome_of(error: Error | None) -> Outcome:
+    if isinstance(error, RefusalError):
+        return "refused"
+    if isinstance(error, PeerError):
+        return "stopped by a peer"
+    return "finished" if error is None else "failed"
+
+
+class Recording:
+    """Each method raises if it cannot write, and the party must then send nothing more."""
+
+    def __init__(self, folder: Path, facts: Facts) -> None:
+        """`facts` name the party, and are all that is known before it meets a peer."""
+        assert facts.party is not None
+        self.ledger, self._name = Ledger(folder), facts.party
+        self._traffic = defaultdict[str, Counter[str]](Counter)
+        self._met: set[str] = set()
+        self._counting, self._is_over = threading.Lock(), False
+        with (ledger := self.ledger).held():
+            for entry, state in unfinished(ledger).items():
+                if state.outcome == "killed":
+                    ledger.append(entry, state)
+                    _count_of(ledger, entry).unlink(missing_ok=True)
+            self._entry = 1 + max((line.entry for line in ledger.lines), default=0)
+            make_folder(folder / RUNNING)
+            self._count = open_privately(
+                _count_of(ledger, self._entry), os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+            )
+            lock_while_open(self._count)
+            # The hashes of the entry's first line and of its latest, which peers are told.
+            self.first_line = self.last_line = ledger.append(self._entry, facts)
+
+    def add(self, facts: Facts) -> None:
+        with self.ledger.held():
+            if self._is_over:
+                raise PeerError("The run is over.")
+            self.last_line = self.ledger.append(self._entry, facts)
+
+    def _pairings(self, peers: Mapping[str, Pairing]) -> dict[str, Pairing] | None:
+        new = {
+            name: Pairing(
+                certificate=each.certificate,
+                line=each.line,
+                digest=each.line and digest_of({self._name: self.first_line, name: each.line}),
+            )
+            for name, each in peers.items()
+            if name not in self._met
+        }
+        self._met |= new.keys()
+        return new or None
+
+    def meet(self, facts: Facts, peers: Mapping[str, Pairing]) -> None:
+        """`peers` have what their greetings said."""
+        with self.ledger.held():
+            if new := self._pairings(peers):
+                self.add(facts.model_copy(update={"peers": new}))
+
+    def count(self, link: str, message: str, size: int) -> None:
+        """For a message that is about to be sent, or has been received."""
+        with self._counting, self.ledger.writing():
+            self._traffic[link][message] += size
+            if link.startswith(f"{self._name}->") and not self._is_over:
+                # It only grows, so each count covers the last. A short write fails the second time.
+                text, done = json.dumps(self._traffic).encode(), 0
+                while done < len(text):
+                    done += os.pwrite(self._count, text[done:], done)
+
+    @property
+    def traffic(self) -> Traffic:
+        with self._counting:
+            return {link: dict(messages) for link, messages in self._traffic.items()}
+
+    def part(self, lines: Mapping[str, str]) -> None:
+        """Takes each peer's `last_line`. They must have been told this entry's."""
+        closings = {
+            name: Pairing(
+                closing_line=line,
+                closing_digest=digest_of({self._name: self.last_line, name: line}),
+            )
+            for name, line in lines.items()
+        }
+        self.add(Facts(peers=closings))
+
+    def end(self, error: Error | None, facts: Facts | None = None) -> None:
+        ending = {"outcome": _outcome_of(error), "reason": error and public_part(error)}
+        try:
+            with self.ledger.held():
+                self.add((facts or Facts()).model_copy(update=ending | {"bytes": self.traffic}))
+                _count_of(self.ledger, self._entry).unlink(missing_ok=True)
+                self._let_go()
+        finally:
+            self._let_go()
+
+    def _let_go(self) -> None:
+        with self._counting:
+            if not self._is_over:
+                self._is_over = True
+                os.close(self._count)
