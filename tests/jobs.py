@@ -85,6 +85,12 @@ def consenting(job):
     return job | {"accept_label_leakage": True} if is_shown else job
 
 
+def for_few_customers(job):
+    """A copy of the job, whose hosts take a table as small as tests have."""
+    hosts = {name: party for name, party in job["parties"].items() if party["role"] == "host"}
+    return with_keys(job, **{name: {"min_overlap": 1} | party for name, party in hosts.items()})
+
+
 def split_job(frame, protocol, hosts=1, validation=None, **keys):
     """Deals the columns to bank, host1, …, or as `hosts` lists them. Hosts' rows are shuffled."""
     features = [name for name in frame if name not in ("id", "y", "w")]

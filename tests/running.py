@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import pandas as pd
 
-from tests.jobs import consenting, with_keys
+from tests.jobs import consenting, for_few_customers
 from vfl.errors import Error
 from vfl.job.schema import STATE_FOLDER
 from vfl.launch.deployed import run_party
@@ -177,7 +177,7 @@ def wait_until(condition, patience=120):
 
 def deploy(job, consents=True):
     """A copy of the job, with an address on loopback for the guest and any coordinator."""
-    job = consenting(job) if consents else with_keys(job)
+    job = for_few_customers(consenting(job) if consents else job)
     if job["protocol"] == "hetero_lr":
         job["parties"]["notary"] = {"role": "coordinator"}
     for party in job["parties"].values():

@@ -127,7 +127,9 @@ def look_up(wires, asked, known):
     """The answers that the guest opens, by id."""
 
     def host(party):
-        sealer = batch.Sealer(party, rows := rows_with(known), SimpleNamespace(admit=id, spend=id))
+        sealer = batch.Sealer(
+            party, rows := rows_with(known), SimpleNamespace(admit=max, spend=max)
+        )
         answers = b"".join(map(answer_of, rows.ids.take(sealer.rows._positions).to_pylist()))
         answers = np.frombuffer(answers, np.uint8).reshape(-1, 5)
         sealer.send(ANSWERS, Answering(len(known), 5, iter([answers]), None), np.arange(0))

@@ -63,6 +63,34 @@ class DataFiles(Entry):
     columns: int
 
 
+class OwnFile(Entry):
+    name: str
+    sha256: str
+
+
+class RowSplit(Entry):
+    # The job's key that chose the validation rows. A host only knows that the guest did.
+    by: str
+    fraction: float | None = None
+    seed: int
+    folds: int | None = None
+    # Hashes of the matched rows' ids.
+    train: str
+    validation: str
+
+
+class Manifest(Entry):
+    """What a validator needs to repeat the run."""
+
+    release: str
+    job: dict[str, Any]
+    # By party, and by the job's key.
+    files: dict[str, dict[str, OwnFile]]
+    # What the command was given beside the job.
+    options: dict[str, Any] = {}
+    split: RowSplit | None = None
+
+
 # The model
 
 
@@ -191,8 +219,18 @@ class ExposedNumbers(Exposed):
     rank_correlation: float | None
 
 
+class TotalExposure(Entry):
+    """Of all runs with this guest, in which the host ran alone."""
+
+    r2: dict[str, float | None]
+    median: float | None
+    limit: float | None
+    finding: str
+
+
 class ExposedColumns(Exposed):
     r2: dict[str, float | None]
+    total: TotalExposure | None = None
 
 
 class Exposure(Entry):
@@ -306,6 +344,10 @@ class Findings(ModelDetails):
     cv: CrossValidation | None = None
     # The run of `--from`.
     earlier: str | None = Field(default=None, validation_alias="from", serialization_alias="from")
+    # In a prediction, the run that trained the model.
+    model: str | None = None
+    # It goes into the report's manifest.
+    split: RowSplit | None = Field(default=None, exclude=True)
     drift: Drift | None = None
     changes: Changes | None = None
     distribution: list[Distribution] | None = None
@@ -382,6 +424,9 @@ class Report(Findings):
 
     format: int
     command: Command
+    # Random, and the same at all parties. A model is known by that of its training.
+    run: str | None = None
+    manifest: Manifest | None = None
     date: str
     protocol: str
     variant: str | None

@@ -16,6 +16,7 @@ from fastahe._errors import InsecureWarning
 __all__ = ["Backend", "Cells", "Cipher", "Integers", "Packing", "Search"]
 
 find = registry.find
+is_plugin = registry.is_plugin
 register = registry.register
 loading_options = key_format.loading_options
 

@@ -114,7 +114,7 @@ parting from the hosts before a match is seen:
   test: tests/privacy/test_batches.py::test_a_host_does_not_hear_that_the_guest_refuses_its_matched_rows
 a batch counts as lookups:
   file: vfl/role/batch.py
-  old: "budget.spend(self.asked)"
+  old: "budget.spend(self.asked, capacity(self.asked))"
   new: "pass"
   test: tests/privacy/test_batches.py::test_each_place_of_a_batch_counts_as_a_lookup_beside_those_of_serving
 each place of a store counts:
@@ -124,22 +124,22 @@ each place of a store counts:
   test: tests/privacy/test_batches.py::test_each_place_of_a_batch_counts_as_a_lookup_beside_those_of_serving
 no reply to a batch past the budget:
   file: vfl/role/oprf.py
-  old: "    admit(ids)\n"
+  old: "    admit(ids, capacity(ids))\n"
   new: ""
   test: tests/privacy/test_batches.py::test_each_place_of_a_batch_counts_as_a_lookup_beside_those_of_serving
 a batch's count is on the disk first:
-  file: vfl/run/tally.py
+  file: vfl/terms/lookups.py
   old: "        tally.sync()\n"
   new: ""
   test: tests/privacy/test_batches.py::test_a_batch_is_counted_on_the_disk_before_any_tag_leaves
 one count at a time:
-  file: vfl/run/tally.py
+  file: vfl/terms/tally.py
   old: "fcntl.LOCK_EX"
   new: "fcntl.LOCK_SH"
   test: tests/vfl/serving/test_tally.py::test_counts_that_begin_and_run_at_once_share_one_budget
 no host hears another's count:
-  file: vfl/run/tally.py
-  old: "len(self._host.job.hosts) == 1"
+  file: vfl/terms/lookups.py
+  old: "len(self._job.hosts) == 1"
   new: "True"
   test: tests/privacy/test_batches.py::test_a_batch_that_one_host_refuses_costs_and_tells_the_other_nothing
 no key of a batch seals twice:
@@ -575,7 +575,7 @@ forks of fastahe.phe share no noise:
 
 errors are private by default:
   file: vfl/errors.py
-  old: message if public else self._generic
+  old: message if public is True else public or self._generic
   new: message
   test: tests/vfl/transport/test_network.py::test_a_failing_party_tells_why_but_not_its_data
 faults in the data are private:
@@ -1222,14 +1222,14 @@ no redirect:
   new: redirect_slashes=True
   test: tests/vfl/serving/http/test_server.py::test_what_is_scored_and_what_is_refused_by_its_head
 a checksum on the count of lookups:
-  file: vfl/run/tally.py
+  file: vfl/terms/tally.py
   old: '"sha256": checksum(fields)'
   new: '"sha256": ""'
   test: tests/vfl/serving/test_tally.py::test_every_flipped_bit_and_every_cut_is_seen
 a missing count is not 0:
-  file: vfl/run/tally.py
-  old: if not path.exists() and any(
-  new: if False and any(
+  file: vfl/terms/lookups.py
+  old: if not path.exists() and any(folder
+  new: if False and any(folder
   test: tests/vfl/serving/test_tally.py::test_a_host_misses_its_count_until_its_whole_folder_is_gone
 
 # Changed data

@@ -16,8 +16,8 @@ from tests.running import deploy, run, run_alone
 from tests.wired import Wires, look_up
 from vfl import InputError, RunError
 from vfl.role import tags
-from vfl.run.tally import Tally
 from vfl.serving.table import Header, path_of, write_table
+from vfl.terms.tally import Tally
 from vfl.transport.frames import Type
 
 FRAME = customers(300, 6)
@@ -68,7 +68,8 @@ def view_of_hosts(job, out, model):
         report = done.views[host]
         view[host, "log"] = [event for name, event in heard if name == host]
         view[host, "rows"] = report["parties"][host]["rows"]
-        timed = ("date", "seconds", "parties")
+        # The manifest names the temporary files of its data frames.
+        timed = ("date", "seconds", "parties", "run", "manifest")
         view[host] = {key: value for key, value in report.items() if key not in timed}
     return view, int(done.scores.matched.sum())
 

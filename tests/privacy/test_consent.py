@@ -8,6 +8,7 @@ from tests.jobs import (
     TREES,
     consenting,
     customers,
+    for_few_customers,
     holdout,
     rounds,
     split_job,
@@ -33,7 +34,7 @@ def job_of(protocol, frame=None, hosts=1, **keys):
     job = split_job(train, protocol, hosts, validation, backend="plain", params=params, **keys)
     if protocol != PAIR:
         return deploy(job, consents=False)
-    return with_keys(job, bank={"address": f"127.0.0.1:{free_port()}"})
+    return with_keys(for_few_customers(job), bank={"address": f"127.0.0.1:{free_port()}"})
 
 
 @pytest.fixture
@@ -167,7 +168,7 @@ def test_a_party_without_peers_refuses_as_its_check_does(apart, folder, monkeypa
     with pytest.raises(InputError, match=key) as checked:
         check_job(load_job(path), name, lambda *_: None, allow_plain=True)
     assert str(run_alone({name: path}, {name: folder()})[name]) == str(checked.value)
-    assert check_job(load_job(path), None, lambda *_: None) == ["bank", "host1"]
+    assert list(check_job(load_job(path), None, lambda *_: None)) == ["bank", "host1"]
 
 
 @pytest.mark.parametrize("protocol", ["secureboost", HIDDEN[1]])

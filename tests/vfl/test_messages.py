@@ -11,7 +11,8 @@ from tests.marks import slow
 from tests.message_tables import PAGE, with_current_tables
 from tests.running import run
 from vfl import RunError, protocols
-from vfl.run.messages import prediction_messages, screening_messages, training_messages
+from vfl.run.messages import LEDGER_LINE, prediction_messages, screening_messages, training_messages
+from vfl.screening.messages import QUESTION_HASH
 from vfl.transport.frames import Type
 
 COMMANDS = {"train": training_messages, "predict": prediction_messages}
@@ -85,6 +86,10 @@ def bare_name(packet):
     return packet.name.rpartition("/")[2]
 
 
+# tests/vfl/ledger holds them against their declarations.
+ONLY_ALONE = (LEDGER_LINE, QUESTION_HASH)
+
+
 def test_the_security_page_has_the_declared_messages():
     page = PAGE.read_text()
     assert page == with_current_tables(page), "Run scripts/message-tables."
@@ -105,10 +110,10 @@ def test_a_run_sends_what_is_declared_and_its_report_says_what_that_reveals(
     assert {name for _, _, name, _ in seen - usual} <= {"scores", "product", "directive"}
     if optional := set(declared) - seen:
         done = recorded(protocol, hosts, command, True)
-        _, seen = declared_and_seen(done, messages, hosts, may_skip_usual=True)
+        _, seen = declared_and_seen(done, messages, hosts)
         job = job_with_other_options(protocol, hosts)
         asked = {"earlier" if command == "train" else "model": run(job, folder()).out}
-        seen |= declared_and_seen(run(job, folder(), **asked), messages, hosts, True)[1]
+        seen |= declared_and_seen(run(job, folder(), **asked), messages, hosts)[1]
         if "epochs" in job["params"] and command == "train":
             for params in ({}, {"objective": "regression"}):
                 searched = run(job | {"params": params}, folder())
@@ -133,12 +138,13 @@ def test_a_screening_sends_what_is_declared(recorded, folder):
     assert declared_and_seen(joined, screening_messages(), 2)[1] == set(declared)
 
 
-def declared_and_seen(done, messages, hosts, may_skip_usual=False):
+def declared_and_seen(done, messages, hosts):
     """It also requires that each party's report says what it has learnt."""
     roles = {name: party["role"] for name, party in done.report["parties"].items()}
     declared = {
         (sender, receiver, message.name, message.content.wire_type): message
         for message in messages
+        if message not in ONLY_ALONE
         for sender in message.route.senders
         for receiver in message.route.receivers
         if {sender, receiver} <= set(roles.values()) and hosts >= message.least_hosts
@@ -153,14 +159,7 @@ def declared_and_seen(done, messages, hosts, may_skip_usual=False):
             for sender, receiver, packet in done.messages
             if receiver == name
         }
-        # A resumed run cannot know what came before, so these are listed even if a run of stumps
-        # needs none, or if answers with names stand in for them.
-        usual = {
-            message.reveals
-            for (_, receiver, *_), message in declared.items()
-            if may_skip_usual and receiver == roles[name] and not message.is_optional
-        }
-        assert set(party["learns"]) == (received | usual) - {None}
+        assert set(party["learns"]) == received - {None}
         assert done.report["learns"][name] == party["learns"]
     return declared, seen
 

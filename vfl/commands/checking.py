@@ -32,8 +32,8 @@ from vfl.transport.topology import endpoint_of
 
 def check_job(
     job: Job, only: str | None, show: Show, insecure: bool = False, allow_plain: bool = False
-) -> list[str]:
-    """Checks one party, or every party that names its data. Returns their names."""
+) -> dict[str, int]:
+    """Checks one party, or every party that names its data. Returns how many rows each has."""
     job = job.with_insecure_clusters(insecure)
     if only is not None:
         deployed.check_party(job, only, Log(partial(show, only)).warn, insecure, allow_plain)
@@ -57,7 +57,8 @@ def check_job(
         train = _training_rows(sites, inputs) if job.guest in inputs else None
         for name, found in inputs.items():
             _check_rows(sites[name], found, train)
-    return names
+    rows = {name: len(own.data) + len(own.validation or ()) for name, own in inputs.items()}
+    return {name: rows.get(name, 0) for name in names}
 
 
 def _check_rows(site: Site, found: Inputs, train: Rows | None) -> None:

@@ -186,5 +186,7 @@ def _print_exposure(exposure: Exposure) -> None:
         results.print(f"  {cure}")
     for of_columns in exposure.columns.values():
         results.print(f"Exposure: {of_columns.finding}")
+        if of_columns.total is not None:
+            results.print(f"  {of_columns.total.finding}")
     for cure in {each.cure for each in exposure.columns.values() if exposes_most_columns(each)}:
         results.print(f"  {cure}")

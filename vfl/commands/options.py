@@ -20,6 +20,7 @@ Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoin
 AllowPlain = Annotated[
     bool, typer.Option("--allow-plain", help="Permit the backend that does not encrypt.")
 ]
+OwnName = Annotated[str, typer.Option("--name", help="This party's name in the job.")]
 OnlyParty = Annotated[str | None, typer.Option("--name", help="Run only this party.")]
 Insecure = Annotated[
     bool,

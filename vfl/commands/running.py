@@ -18,6 +18,7 @@ from vfl.commands.options import (
     ModelFolder,
     OnlyParty,
     Out,
+    OwnName,
     Resume,
     Settings,
 )
@@ -78,7 +79,7 @@ def _run_one(
 
     def in_a_container() -> int:
         def run() -> dict[str, Any]:
-            report = run_party(job, name, task, send, insecure, allow_plain, writes_report=False)
+            report = run_party(job, name, task, send, insecure, allow_plain, is_simulated=True)
             report.parties[name].wire = wire_bytes()
             return report.as_json()
 
@@ -151,7 +152,7 @@ def simulate(
 
 def party(
     job: JobFile,
-    name: Annotated[str, typer.Option(help="This party's name in the job.")],
+    name: OwnName,
     settings: Settings = None,
     out: Out = None,
     resume: Resume = False,

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fastahe import oprf
 from vfl.arrays import Bits, Floats, Positions, as_bits
 from vfl.data import shards
 from vfl.data.headcount import Headcount
@@ -22,6 +23,7 @@ from vfl.engine.base import Engine, Held
 from vfl.engine.local import LocalEngine
 from vfl_datasets import parquet
 from vfl_datasets.categories import Categories
+from vfl_datasets.cells import bytes_of
 from vfl_datasets.ids import parts_of
 from vfl_datasets.scale import Scale
 from vfl_datasets.spellings import Spellings
@@ -59,6 +61,11 @@ def _select(function: Callable[..., T], whole: Columns, positions: Positions, *m
     return function(selected, *more)
 
 
+def digest_ids(salt: bytes, ids: pa.Array) -> oprf.Strings:
+    text, bounds = bytes_of(ids)
+    return oprf.digest(salt, np.frombuffer(text, np.uint8), bounds.astype(np.int64))
+
+
 def _digest(columns: Columns) -> bytes:
     def one(name: str, column: Column) -> bytes:
         if isinstance(column, Categories):
@@ -91,6 +98,11 @@ def count_omitted(files: Iterable[Rows]) -> dict[str, int | None]:
         "excluded": sum(len(each.excluded) for each in distinct) or None,
         "left_out": sum(each.left_out for each in distinct) or None,
     }
+
+
+def count_matched(sets: Iterable[Rows]) -> int:
+    """The customers, of whom each may have several rows, in several sets."""
+    return int(pc.count_distinct(pa.chunked_array([rows.subjects for rows in sets])).as_py())
 
 
 @dataclass(frozen=True)
@@ -131,6 +143,16 @@ class Rows:
 
     def take(self, rows: NDArray[Any]) -> Rows:
         return replace(self, ids=self.ids.take(rows), _positions=self._positions[rows])
+
+    def is_of_the_file_of(self, other: Rows) -> bool:
+        return self._columns is other._columns
+
+    @staticmethod
+    def chained(selections: Sequence[Rows]) -> Rows:
+        """They must all be of one file."""
+        ids = pa.concat_arrays([each.ids for each in selections])
+        positions = np.concatenate([each._positions for each in selections])
+        return replace(selections[0], ids=ids, _positions=positions)
 
     def of_file_rows(self, is_kept: Bits) -> Rows:
         return self.take(np.flatnonzero(is_kept[self._positions]))

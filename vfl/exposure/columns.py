@@ -4,7 +4,7 @@ From all that the host told about each row, it fits a ridge regression and takes
 Whom it knows is luck, and it may tune either attack, so for each column the best counts.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import islice
@@ -43,21 +43,27 @@ def _targets(column: Column) -> list[NDArray[Any]]:
     return [each for each in targets if each.min() < each.max()]
 
 
+def targets_of(rows: Rows) -> Iterator[tuple[str, list[NDArray[Any]]]]:
+    bundles: Iterable[Columns] = rows.survey(dict)
+    return ((name, _targets(column)) for bundle in bundles for name, column in bundle.items())
+
+
 def draws_of_known_rows(customers: Headcount) -> list[Positions]:
-    """All rows of some customers."""
+    """All rows of some customers, and of no more than half."""
     random, numbers = np.random.default_rng(0), customers.numbers
-    draws = [random.permutation(customers.total) < KNOWN_ROWS for _ in range(_DRAWS)]
+    known = min(KNOWN_ROWS, customers.total // 2)
+    draws = [random.permutation(customers.total) < known for _ in range(_DRAWS)]
     return [np.flatnonzero(each if numbers is None else each[numbers]) for each in draws]
 
 
-def recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
+def recoverable(rows: Rows, told: NDArray[Any], fewest: int = MIN_ROWS_TO_ATTACK) -> Figures:
     """R² for each column. `told` has a row for each of the `watched` rows.
 
     It is that of the values or of their ranks, whichever is higher, or of the most exposed
     category. Gaps count as a category.
     """
     rows = rows.take(watched(len(rows), COLUMN_ROWS))
-    if (customers := rows.headcount).total < MIN_ROWS_TO_ATTACK:
+    if (customers := rows.headcount).total < fewest:
         return dict.fromkeys(rows.kinds)
     told = told if told.size else np.zeros((len(told), 1))
     if customers.numbers is None:
@@ -75,8 +81,7 @@ def _recoverable(rows: Rows, told: NDArray[Any]) -> Figures:
     figures: Figures = dict.fromkeys(rows.kinds)
     draws = draws_of_known_rows(rows.headcount)
     attacks = Ridges(told, draws), Neighbours(told, draws, rows.headcount)
-    bundles: Iterable[Columns] = rows.survey(dict)
-    targets = ((name, _targets(column)) for bundle in bundles for name, column in bundle.items())
+    targets = targets_of(rows)
     # The groups ignore the engine's bundles, since a product's last bits depend on its shape.
     while group := dict(islice(targets, _COLUMNS_AT_ONCE)):
         figures |= _attack(attacks, group)

@@ -1,8 +1,10 @@
 """The rows that an attack looks at, and the record of what a partner has seen of them."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from statistics import median
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -17,6 +19,22 @@ MIN_ROWS_TO_ATTACK = 200
 # The most rows that an attack on the labels looks at, and one on the columns.
 LABEL_ROWS = 20_000
 COLUMN_ROWS = 8_000
+
+
+def median_of(figures: Figures) -> float | None:
+    """That of the median column, if any was measured."""
+    known = [each for each in figures.values() if each is not None]
+    return median(known) if known else None
+
+
+class Told(NamedTuple):
+    """What a host tells about each of some rows."""
+
+    # Of the shape (rows, numbers). One that a row is not told is NaN.
+    values: NDArray[Any]
+    # If they are a model's, a name for each that is the same whenever that model scores. A part of
+    # a score is named after it, with a slash.
+    names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from statistics import median
 
 from vfl.events import Log
 from vfl.exposure.columns import KNOWN_ROWS
-from vfl.exposure.evidence import MIN_ROWS_TO_ATTACK, Figures
+from vfl.exposure.evidence import MIN_ROWS_TO_ATTACK, Figures, median_of
 from vfl.objectives import Objective
-from vfl.results import ExposedClasses, ExposedColumns, ExposedNumbers, Exposure
+from vfl.results import ExposedClasses, ExposedColumns, ExposedNumbers, Exposure, TotalExposure
 
 _HIGH_AUC = 0.7
 # The same distance from chance as that AUC.
@@ -66,7 +65,7 @@ def of_labels(
         if figure is None:
             finding = (
                 f"What {host} could infer about the labels was not measured. That takes "
-                f"{MIN_ROWS_TO_ATTACK} training rows, enough of them of each label, and in a "
+                f"{MIN_ROWS_TO_ATTACK} training customers, enough of them of each label, and in a "
                 "resumed run a record of all rounds."
             )
         else:
@@ -91,7 +90,7 @@ def _known(figures: Figures) -> list[float]:
 
 
 def exposes_most_columns(exposed: ExposedColumns) -> bool:
-    return median(_known(exposed.r2) or [0]) >= _HIGH_R2
+    return (median_of(exposed.r2) or 0) >= _HIGH_R2
 
 
 def of_columns(
@@ -100,17 +99,31 @@ def of_columns(
     """A silent host has told no score."""
     if is_silent:
         words = _words_for_silence(host, f"{guest} could estimate its columns")
-        return Exposure(columns={host: ExposedColumns(r2=figures, **words)})
+        return Exposure(columns={host: ExposedColumns(r2=figures, total=None, **words)})
     if known := _known(figures):
         finding = (
-            f"If {guest} knew {KNOWN_ROWS} rows of {host}, it could estimate the columns of the "
-            f"other rows with an R² of {median(known):.2f} for the median column and "
+            f"If {guest} knew {KNOWN_ROWS} customers of {host}, it could estimate the columns of "
+            f"the others with an R² of {median_of(figures):.2f} for the median column and "
             f"{max(known):.2f} for the most exposed, where 0 is nothing and 1 is exact."
         )
     else:
         finding = (
             f"What {guest} could infer about the columns of {host} was not measured. That takes "
-            f"{MIN_ROWS_TO_ATTACK} rows that differ, and in a resumed run a record of all rounds."
+            f"{MIN_ROWS_TO_ATTACK} customers who differ, and in a resumed run a record of all "
+            "rounds."
         )
     words = _words(log, risk, finding, is_high=max(known, default=0) >= _HIGH_R2)
-    return Exposure(columns={host: ExposedColumns(r2=figures, **words)})
+    return Exposure(columns={host: ExposedColumns(r2=figures, total=None, **words)})
+
+
+def in_total(guest: str, figures: Figures, limit: float | None) -> TotalExposure:
+    """`figures` are from all runs with that guest, and `limit` is the host's `max_exposure`."""
+    figure = median_of(figures)
+    allowed = (
+        "The host sets no limit" if limit is None else f"The host's `max_exposure` is {limit:g}"
+    )
+    finding = (
+        f"With all that {guest} was told in every run so far, that R² is {figure:.2f} for the "
+        f"median column, among the customers that it knows best. {allowed}."
+    )
+    return TotalExposure(r2=figures, median=figure, limit=limit, finding=finding)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from vfl.arrays import Bits, Positions, as_bits
 from vfl.data.rows import Split
 from vfl.exposure.columns import recoverable, worse_of
-from vfl.exposure.evidence import COLUMN_ROWS, LABEL_ROWS, Measured, Transcript, watched_in
+from vfl.exposure.evidence import COLUMN_ROWS, LABEL_ROWS, Measured, Told, Transcript, watched_in
 from vfl.exposure.findings import Risk, attack_on_columns
 from vfl.exposure.labels import best_ranking, rankings_from_row_sets
 from vfl.objectives import Objective
@@ -104,6 +104,12 @@ class SetsAtHosts:
         return Measured(figures, evidence)
 
 
+def turns_of(told: Positions, goes_left: Bits, rows: Positions) -> Told:
+    """Which of these rows are told to go left at a split, and which right."""
+    is_told, left = as_bits(told, len(goes_left))[rows], goes_left[rows]
+    return Told(np.column_stack([is_told & left, is_told & ~left]))
+
+
 class SidesAtGuest:
     """At a host: the rows that it has told the guest go left or right at each of its splits."""
 
@@ -111,13 +117,12 @@ class SidesAtGuest:
         train, validation = self.watched_in_each = watched_in(split, COLUMN_ROWS)
         self._train, self._validation = split.train.take(train), split.validation.take(validation)
         self._watched = np.concatenate([train, len(split.train) + validation])
-        self._transcript = transcript
+        self._transcript, self.sets = transcript, (split.train, split.validation)
 
     def note(self, told: Positions, goes_left: Bits) -> None:
         """`goes_left` is for all training and validation rows, and `told` picks among them."""
         if len(self._transcript.entries) < MOST_SETS:
-            is_told, left = as_bits(told, len(goes_left))[self._watched], goes_left[self._watched]
-            self._add(is_told & left, is_told & ~left)
+            self._add(*turns_of(told, goes_left, self._watched).values.T)
 
     def _add(self, left: Bits, right: Bits) -> None:
         self._transcript.add("left", np.packbits(left))

@@ -201,6 +201,17 @@ def _normalization(value: Any) -> Any:
     return Phone(phone=region)
 
 
+def _no_truth(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number.")
+    return value
+
+
+Budget = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_no_truth)]
+# A host's. `vfl.terms.limits` has their defaults.
+TERMS = ("min_overlap", "max_ids", "max_exposure", "max_screenings", "max_lookups")
+
+
 class PartySpec(Section):
     role: Role
     data: Source | None = None
@@ -232,7 +243,11 @@ class PartySpec(Section):
     disclose: bool | dict[str, str] = False
     accept_column_leakage: bool = False
     state: File | None = None
-    max_lookups: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    min_overlap: Budget | None = None
+    max_ids: Budget | None = None
+    max_exposure: Annotated[float, Field(ge=0, le=1), BeforeValidator(_no_truth)] | None = None
+    max_screenings: Budget | None = None
+    max_lookups: Budget | None = None
     address: Address | None = None
     listen: Address | None = None
     proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
@@ -326,8 +341,9 @@ class PartySpec(Section):
                 raise ValueError(f"only a host has `{key}`. Move it to the host, or remove it.")
         if self.validate_from is not None and self.validation is not None:
             raise ValueError("`validation` and `validate_from` both say what validates. Keep one.")
-        if self.max_lookups is not None and self.role != "host":
-            raise ValueError("only a host has `max_lookups`. Move it to the host, or remove it.")
+        for key in TERMS:
+            if getattr(self, key) is not None and self.role != "host":
+                raise ValueError(f"only a host has `{key}`. Move it to the host, or remove it.")
         if self.monotone and self.role == "coordinator":
             raise ValueError("a coordinator has no columns. Move `monotone` to their owner.")
         return self
@@ -420,10 +436,13 @@ class Job(Section):
         cls, parties: dict[str, PartySpec], info: ValidationInfo
     ) -> dict[str, PartySpec]:
         folder = _resolve(STATE_FOLDER, info)
-        return {
-            name: party.model_copy(update={"state": party.state or folder / name})
-            for name, party in parties.items()
-        }
+        found = {}
+        for name, party in parties.items():
+            found[name] = party.model_copy(update={"state": party.state or folder / name})
+            if party.state is None:
+                # A host that stands by must name its own.
+                found[name].model_fields_set.discard("state")
+        return found
 
     @field_validator("params", mode="plain")
     @classmethod
@@ -523,6 +542,11 @@ class Job(Section):
     @property
     def patience(self) -> float:
         return self.start_timeout or 10 * self.timeout
+
+    def state_of(self, name: str) -> Path:
+        state = self.parties[name].state
+        assert state is not None
+        return state
 
     def engine_of(self, name: str) -> EngineSpec:
         """A coordinator has no rows, and keeps its key to its own process."""

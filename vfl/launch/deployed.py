@@ -1,18 +1,24 @@
 """One party of a real deployment, at the addresses in its job."""
 
 from collections.abc import Callable
+from typing import Any
 
 from fastahe import plugin
 from vfl.engine.admission import require_private_clusters
 from vfl.errors import InputError, suggest
 from vfl.events import Emit
+from vfl.job.loading import dump_job
 from vfl.job.schema import Job, PartySpec
+from vfl.launch.child import Order, Parent
 from vfl.launch.out_folder import claim_out_folder, is_shared, write_reports
-from vfl.launch.staging import lacks_coordinator
+from vfl.launch.staging import FILE_KEYS, lacks_coordinator, without_coordinator, write_frames
+from vfl.launch.supervisor import wait_for_child
 from vfl.results import Report
 from vfl.run.consent import require_consent_to_train
+from vfl.run.loading import load_job
 from vfl.run.session import Session
 from vfl.run.task import Task
+from vfl.storage import scratch_folder
 from vfl.transport.credentials import Credentials, require_loopback
 from vfl.transport.network import try_listening
 from vfl.transport.tls import check_for_endpoint, load_credentials
@@ -63,7 +69,7 @@ def credentials_of(job: Job, name: str, insecure: bool) -> Credentials | None:
     return None
 
 
-def _admit(
+def admit(
     job: Job, name: str, training: bool, insecure: bool, allow_plain: bool
 ) -> tuple[dict[str, str], Credentials | None]:
     """The party's addresses and credentials, if the job is fit for a deployment."""
@@ -86,7 +92,7 @@ def check_party(
     job: Job, name: str, warn: Callable[[str], None], insecure: bool, allow_plain: bool
 ) -> None:
     """Raises what `run_party` would before it meets a peer, except about its output folder."""
-    addresses, credentials = _admit(job, name, True, insecure, allow_plain)
+    addresses, credentials = admit(job, name, True, insecure, allow_plain)
     if credentials is not None:
         check_for_endpoint(credentials, endpoint_of(job, name), warn)
     if name in addresses:
@@ -101,16 +107,48 @@ def run_party(
     emit: Emit,
     insecure: bool,
     allow_plain: bool,
-    writes_report: bool = True,
+    is_simulated: bool = False,
 ) -> Report:
-    addresses, credentials = _admit(job, name, task.trains, insecure, allow_plain)
+    """Whoever simulates the party has all files, and writes the report."""
+    addresses, credentials = admit(job, name, task.trains, insecure, allow_plain)
     with claim_out_folder(task, [name]) as claimed:
-        session = Session(job, name, claimed, emit, credentials)
+        session = Session(job, name, claimed, emit, credentials, is_alone=not is_simulated)
         if name in addresses:
-            session.network.listen(addresses[name])
+            session.listen(addresses[name])
         report = session.run(addresses).model_copy(update={"out": str(task.out)})
-        if writes_report:
-            others = [other for other in job.parties if other != name]
-            is_on_top = name == job.guest or not is_shared(task.out, others)
-            write_reports(claimed, name, report, report if is_on_top else None)
+        if not is_simulated:
+            write_own_reports(job, name, claimed, report)
     return report
+
+
+class RunAlone(Order, frozen=True):
+    """For a caller in Python, whose own process is then left as it is."""
+
+    task: Task
+    insecure: bool
+
+    def carry_out(self, parent: Parent) -> dict[str, Any]:
+        job, task = load_job(self.job, to_screen=self.task.screen), self.task
+        # Prediction encrypts nothing, so the backend does not matter.
+        allow_plain = task.command == "predict"
+        return run_party(job, self.name, task, parent.emit, self.insecure, allow_plain).as_json()
+
+
+def run_in_a_child(job: Job, name: str, task: Task, emit: Emit, insecure: bool) -> Report:
+    """The party's own tables may be data frames."""
+    if spec_of(job, name).role == "coordinator" and not task.trains:
+        raise InputError(f"{name} is a coordinator, and only training has one. Leave it out.")
+    with scratch_folder() as scratch:
+        # It reads no other party's table, and a data frame cannot travel.
+        others = dict.fromkeys(FILE_KEYS)
+        parties = {each: own.model_copy(update=others) for each, own in job.parties.items()}
+        job = job.with_parties(parties | {name: write_frames(name, job.parties[name], scratch)})
+        job = job if task.trains else without_coordinator(job)
+        order = RunAlone(job=dump_job(job), name=name, task=task, insecure=insecure)
+        return Report.model_validate(wait_for_child(order, emit))
+
+
+def write_own_reports(job: Job, name: str, claimed: Task, report: Report) -> None:
+    others = [other for other in job.parties if other != name]
+    is_on_top = name == job.guest or not is_shared(claimed.out, others)
+    write_reports(claimed, name, report, report if is_on_top else None)

@@ -20,6 +20,7 @@ from vfl.report.files import load_ahead
 from vfl.report.views import join_views
 from vfl.results import Report
 from vfl.run.consent import with_consent
+from vfl.run.manifest import job_of
 from vfl.run.task import Task
 from vfl.storage import create_folder, make_folder, scratch_folder
 from vfl_datasets.errors import DataError
@@ -91,6 +92,7 @@ def run_parties(
         if writes_reports and event.get("phase") == "read":
             load_ahead(task.command)
 
+    given = job
     with scratch_folder() as scratch:
         try:
             job = stage(job, scratch, training=task.trains)
@@ -99,6 +101,8 @@ def run_parties(
         require_private_clusters(job, job.parties)
         with claim_out_folder(task, list(job.parties)) as claimed:
             own, joined = _launch(make(job, claimed, scratch), show_and_load)
+            assert joined.manifest is not None
+            joined.manifest.job = job_of(given, given.parties)
             if writes_reports:
                 joined.out = str(task.out)
                 write_reports(claimed, job.guest, own, joined)

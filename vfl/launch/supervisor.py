@@ -1,4 +1,4 @@
-"""Starts, follows and stops every child process: a local party, a local host, or a sealing.
+"""Starts, follows and stops every child process: a party, a run of a host, or a sealing.
 
 A child is a new interpreter, or a fork that the command made ahead. Either has a session of its
 own, so it does not see Ctrl-C, and is stopped from here.
@@ -11,6 +11,7 @@ import asyncio
 import json
 import multiprocessing
 import os
+import queue
 import signal
 import subprocess
 import sys
@@ -186,8 +187,34 @@ def stop(children: Collection[Child]) -> None:
         each.reap(deadline)
 
 
+def _result_of(order: Order, update: Update, emit: Emit) -> dict[str, Any] | None:
+    """None for an event, which it passes on. It raises the child's error."""
+    match update:
+        case Finished(result):
+            return result
+        case Failed():
+            raise update.as_error()
+        case Exited(how):
+            raise KilledError(f"A process of {order.name} {how}")
+    emit(update)
+    return None
+
+
+def wait_for_child(order: Order, emit: Emit) -> dict[str, Any]:
+    """Returns the order's result, or raises its error. When interrupted, it stops the child."""
+    updates = queue.SimpleQueue[Update]()
+    with scratch_folder() as scratch:
+        started = Child(order, scratch, updates.put)
+        try:
+            while (result := _result_of(order, updates.get(), emit)) is None:
+                pass
+            return result
+        finally:
+            stop([started])
+
+
 async def run_child(order: Order, emit: Emit) -> dict[str, Any]:
-    """Returns the order's result, or raises its error. When cancelled, it stops the child."""
+    """The same for a service, which cancels it."""
     updates: asyncio.Queue[Update] = asyncio.Queue()
     loop = asyncio.get_running_loop()
 
@@ -197,15 +224,8 @@ async def run_child(order: Order, emit: Emit) -> dict[str, Any]:
     with scratch_folder() as scratch:
         started = Child(order, scratch, send)
         try:
-            while True:
-                match await updates.get():
-                    case Finished(result):
-                        return result
-                    case Failed() as failure:
-                        raise failure.as_error()
-                    case Exited(how):
-                        raise KilledError(f"A process of {order.name} {how}")
-                    case event:
-                        emit(event)
+            while (result := _result_of(order, await updates.get(), emit)) is None:
+                pass
+            return result
         finally:
             await asyncio.to_thread(stop, [started])

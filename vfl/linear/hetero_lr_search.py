@@ -26,6 +26,7 @@ from vfl.linear.losses import Loss, Quadratic, whole_weights
 from vfl.linear.matrix import BatchMatrix, blocks_of
 from vfl.linear.pilot import Course, nearest_power_of_two, usual_curvature
 from vfl.linear.search import (
+    ROUGH_GRID,
     GuestSearch,
     GuestSearchState,
     HostSearch,
@@ -43,8 +44,6 @@ from vfl.role.protocol import GuestOutcome, Outcome
 
 # In log-odds. Its noise is far below that of the sample, and it hides most of what a step changes.
 _FIRST_GRID = 1 / 4
-# A host is warned if the guest has needed a finer one than this.
-_ROUGH_GRID = 1 / 64
 # For two classes, hidden rounds end when a step promises less than this share, or after so many.
 _GOOD_START, _MOST_HIDDEN = 1e-4, 8
 # A hidden part is exact over the rounds, so it can give some of its bits to the row weights.
@@ -286,6 +285,7 @@ class SearchingHostSteps(HostSteps):
                 cells.astype(np.int64).ravel(),
             )
         if self._shows_scores:
+            messages.admit_scores(self._party, self.side, batch, scores)
             search.sent.note(batch, scores * SCALE)
         return part
 
@@ -309,7 +309,7 @@ class SearchingHostSteps(HostSteps):
 
     def send_final_scores(self) -> Outcome:
         party, search = self._party, self._search
-        if search.state.grid < _ROUGH_GRID:
+        if search.state.grid < ROUGH_GRID:
             party.log.flag(
                 f"To converge, {party.job.guest} needed the scores of {party.name} almost exactly, "
                 "so it may have learnt the columns up to a linear map. That comes of very uneven "

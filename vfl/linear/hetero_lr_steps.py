@@ -203,6 +203,8 @@ class FixedHostSteps(HostSteps):
 
     def _own_part(self, batch: Batch, x: BatchMatrix) -> Integers:
         scores = self._learner.scores(x, PART_BOUND)
+        if self._shows_scores:
+            messages.admit_scores(self._party, self.side, batch, scores)
         self._sent.note(batch, scores)
         return scores
 

@@ -1,16 +1,21 @@
 """The messages that both linear protocols have, at the start and at the end of training."""
 
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
 
-from vfl.arrays import Floats, Integers
+from vfl.arrays import Floats, Integers, Positions
+from vfl.exposure.evidence import Told
 from vfl.exposure.linear import HostScores
 from vfl.linear import safeguards
+from vfl.linear.batches import Batch
 from vfl.linear.convergence import Directive
 from vfl.linear.features import BITS, MOST_SCORE_BITS
 from vfl.linear.losses import MOST_FEATURE_BITS
+from vfl.linear.model import HostWeights
 from vfl.linear.params import LinearParams
 from vfl.linear.side import GuestSide, HostSide
 from vfl.role import sums
@@ -120,6 +125,19 @@ def receive_final_scores(party: Party, side: GuestSide, losses: list[float]) -> 
     return sums.relay_keys_and_receive_sum(party, side.outputs * len(side.split))
 
 
+def admit_scores(
+    party: Party, side: HostSide, batch: Batch, scores: NDArray[Any], is_rough: bool = False
+) -> None:
+    """Before a step whose scores the guest sees, or could solve its gradient for."""
+
+    def telling(rows: Positions) -> Told:
+        every = np.full((side.outputs, len(side.split.train)), np.nan)
+        every[:, batch] = scores.reshape(side.outputs, -1)
+        return Told(every.T[rows])
+
+    party.terms.admit_telling([side.split.train], telling, is_rough)
+
+
 def send_final_scores(
     party: Party,
     side: HostSide,
@@ -133,7 +151,13 @@ def send_final_scores(
     objective = party.job.params.objective_type
     bits = BITS if objective.most_classes else party.guest.receive(SCORE_BITS)
     precision = side.precision_with(bits)
-    sums.send_final_scores(party, scores := side.final_scores(weights, precision))
+    scores = side.final_scores(weights, precision)
     outcome = side.outcome(weights, precision, is_taylor or not objective.has_log_margins)
+    model, by_row = cast("HostWeights", outcome.model), scores.reshape(side.outputs, -1).T
+    party.terms.admit_telling(
+        (side.split.train, side.split.validation),
+        lambda rows: Told(by_row[rows], model.fingerprints()),
+    )
+    sums.send_final_scores(party, scores)
     measured = sent.exposure(party.name, scores / 2 ** (bits - BITS), seen_in_rounds)
     return replace(outcome, exposure=measured)

@@ -34,6 +34,9 @@ class HostWeights(Model):
         rows = np.reshape(self.weights, (self.outputs, len(self.weights) // self.outputs)).tolist()
         return [self.model_copy(update={"weights": own, "outputs": 1}) for own in rows]
 
+    def fingerprints(self) -> list[str]:
+        return [single.fingerprint() for single in self.by_output()]
+
     def _has_own_columns(self, part: ModelPart) -> bool:
         return all(
             each.column in part.columns

@@ -21,6 +21,7 @@ from vfl.role.answers import (
     Prediction,
     Scored,
     Scorer,
+    name_parts,
 )
 
 # A remainder below this is the rounding of floats, since weights lie on a coarser grid.
@@ -33,7 +34,12 @@ def answer(model: HostWeights, rows: Rows, named: Named) -> Answering:
     if named:
         pairs = zip(model.by_output(), np.split(scores, model.outputs), strict=True)
         parts = np.concatenate([single.parts(rows, named, own) for single, own in pairs])
-    return sums.answer_with(scores, model.outputs, parts)
+
+    def names() -> list[str]:
+        own = model.fingerprints()
+        return own + name_parts(own, named, max(named.values(), default=-1) + 1)
+
+    return sums.answer_with(scores, model.outputs, parts, names)
 
 
 class LinearScorer(Scorer):

@@ -21,7 +21,8 @@ from vfl.linear.convergence import power_of_two_above
 from vfl.linear.features import SCALE
 from vfl.linear.losses import Exact
 from vfl.linear.matrix import blocks_of
-from vfl.linear.messages import FEATURE_BITS
+from vfl.linear.messages import FEATURE_BITS, admit_scores
+from vfl.linear.params import has_fixed_steps
 from vfl.linear.pilot import LONGEST, Course, Pilot, Progress, follow
 from vfl.linear.side import GuestSide, HostSide
 from vfl.model.state import State
@@ -31,6 +32,8 @@ from vfl.role.masks import SUMMAND
 from vfl.role.messages import TO_GUEST, TO_HOST, Message
 
 _GOLDEN = (5**0.5 - 1) / 2
+# Scores on a finer grid than this are almost exact.
+ROUGH_GRID = 1 / 64
 _LARGEST_CELL = 2.0**56
 Length = Annotated[float, Field(ge=0, le=LONGEST)]
 
@@ -85,7 +88,15 @@ MESSAGES = (FEATURE_BITS, LINE, STRIDE, PRODUCTS, COURSE)
 
 
 def grid_scores(holds: str, reveals: str | None) -> Message[Integers]:
-    return Message("grid scores", TO_GUEST, Numbers(SUMMAND), holds, reveals, is_optional=True)
+    return Message(
+        "grid scores",
+        TO_GUEST,
+        Numbers(SUMMAND),
+        holds,
+        reveals,
+        is_optional=True,
+        only_if=lambda job, _: not has_fixed_steps(job),
+    )
 
 
 def _dither(rows: int) -> Floats:
@@ -198,9 +209,10 @@ class HostSearch:
                 "Raise `params.l2`, or cap extreme values and row weights.",
                 public=True,
             )
+        self._trial = (cells - self._dither) * grid
+        admit_scores(self._party, self.side, slice(None), self._trial, grid >= ROUGH_GRID)
         guest.send(message, cells.astype(np.int64).ravel() + mask)
         guest.send(LINE, self.walker.line())
-        self._trial = (cells - self._dither) * grid
         self.sent.note(slice(None), self._trial * SCALE)
 
     def receive_stride(self) -> None:

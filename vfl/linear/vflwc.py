@@ -25,7 +25,7 @@ from vfl.linear.learner import GuestLearner, GuestState, HostState, Learner, pre
 from vfl.linear.losses import Exact, exact_loss
 from vfl.linear.matrix import BatchMatrix
 from vfl.linear.messages import DIRECTIVE, FEATURES, L1, OWN_GRADIENT, RESIDUALS, SCORE_BITS
-from vfl.linear.params import LinearParams
+from vfl.linear.params import LinearParams, has_fixed_steps
 from vfl.linear.prediction import PREDICTION
 from vfl.linear.search import GuestSearch, GuestSearchState, HostSearch, HostSearchState
 from vfl.linear.side import USUAL_BOUND, GuestSide, HostSide
@@ -77,6 +77,7 @@ SCORES = Message(
     reveals="Each host's score for each row in each round. That is a new linear mix of the host's "
     "columns every round.",
     is_optional=True,
+    only_if=lambda job, _: has_fixed_steps(job),
 )
 GRID_SCORES = search.grid_scores("Without fixed steps, its score for each row.", SCORES.reveals)
 
@@ -269,6 +270,7 @@ def _host_fixed(
     for _ in rounds:
         for step, (batch, x) in enumerate(side.batches):
             scores = learner.scores(x, _SCORE_BOUND)
+            messages.admit_scores(own.party, side, batch, scores)
             guest.send(SCORES, scores)
             sent.note(batch, scores)
             if step == 0:

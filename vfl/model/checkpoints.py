@@ -151,10 +151,9 @@ def read_checkpoint(path: Path) -> Checkpoint | None:
     return Checkpoint(header, upgraded.values, upgraded.reading or header.reading)
 
 
-def reading_to_resume_with(folder: Path) -> PinnedReading | None:
-    """From any sound checkpoint at or below the folder."""
-    found = (read_checkpoint(path) for path in sorted(folder.rglob("*.npz")))
-    return next((each.reading for each in found if each is not None), None)
+def any_checkpoint(folder: Path) -> Checkpoint | None:
+    """A sound one in the folder, or else below it."""
+    return next(filter(None, map(read_checkpoint, sorted(folder.rglob("*.npz")))), None)
 
 
 class Checkpoints:
@@ -181,6 +180,11 @@ class Checkpoints:
             self._require_unchanged(checkpoint.header)
             found[checkpoint.header.run, checkpoint.header.rounds] = checkpoint
         return found
+
+    def clear(self) -> None:
+        """For a run that starts anew under its id, since no two tries must be mixed."""
+        for path in self._folder.glob("*.npz"):
+            path.unlink()
 
     def _require_unchanged(self, header: Header) -> None:
         now = self._agreed

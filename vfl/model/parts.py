@@ -1,5 +1,6 @@
 """model.json: one party's part of a model."""
 
+import hashlib
 import json
 from abc import abstractmethod
 from collections.abc import Callable
@@ -28,6 +29,10 @@ class Stored(BaseModel):
     """A part of a model."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def fingerprint(self) -> str:
+        """The same for the same content, also once it has been stored."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
 
 class Model(Stored):
@@ -74,6 +79,8 @@ class ModelPart(BaseModel, frozen=True):
     file_profile: FileProfile | None = None
     guest_only: GuestOnly | None = None
     monotone: dict[str, int] = {}
+    # At a host, those that matched in training. The default of `max_lookups` follows it.
+    customers: int | None = None
 
     def alone(self) -> "ModelPart":
         """The guest's own model, as if it had been trained without hosts."""

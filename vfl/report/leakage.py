@@ -9,16 +9,13 @@ from vfl.role.messages import Message
 Messages = Iterable[Message[Any]]
 
 
-def learnt_by(role: Role, messages: Messages, hosts: int, seen: Collection[str]) -> list[str]:
-    """What a party of this role learns from those that it receives.
-
-    An optional message counts only if its name has been `seen`.
-    """
+def learnt_by(role: Role, messages: Messages, seen: Collection[tuple[Role, str]]) -> list[str]:
+    """What a party of this role has learnt. `seen` has each message's sender and name."""
     facts = (
         message.reveals
         for message in messages
-        if role in message.route.receivers and hosts >= message.least_hosts
-        if not message.is_optional or message.name in seen
+        if role in message.route.receivers
+        if any((sender, message.name) in seen for sender in message.route.senders)
     )
     return [fact for fact in dict.fromkeys(facts) if fact is not None]
 

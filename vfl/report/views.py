@@ -44,6 +44,8 @@ def join_views(views: dict[str, Report], guest: str, seconds: float) -> Report:
     joined = views[guest].model_copy(deep=True)
     for view in views.values():
         _add_columns(joined, view)
+        if joined.manifest and view.manifest:
+            joined.manifest.files |= view.manifest.files
     joined.parties = parties = {name: view.parties[name] for name, view in views.items()}
     joined.learns = {name: party.learns for name, party in parties.items()}
     warnings = (warning for view in views.values() for warning in view.warnings)

@@ -4,6 +4,7 @@ A host sends a tag for each of its ids, from the batch OPRF. The guest has the t
 and answers with the places of those that all parties share.
 """
 
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -76,6 +77,7 @@ CUSTOMERS = Message(
     reveals="How many of the guest's rows each matched customer has, in training, validation or "
     "screening. If training draws batches or samples of rows, also the order of those rows' ids.",
     is_optional=True,
+    only_if=lambda _, guest: guest.join is not None,
 )
 MESSAGES = (JOINED, *oprf.MESSAGES, FILES, tags.TAGS, GUEST_SHAPE, HOST_SHAPE, MATCHES, CUSTOMERS)
 
@@ -184,7 +186,8 @@ def intersect_as_host(party: Party, files: list[Rows], training: bool) -> list[R
     guest = party.guest
     if is_joined := guest.sends_next(JOINED):
         guest.receive(JOINED)
-    guest_ids, tagged = oprf.answer(party, list(zip(files, _TAGS_OF_FILES, strict=False)))
+    admit = partial(party.terms.admit_ids, own_rows=sum(map(len, files)))
+    guest_ids, tagged = oprf.answer(party, list(zip(files, _TAGS_OF_FILES, strict=False)), admit)
     guest.send(FILES, [len(rows) for rows in files])
     for own in tagged:
         tags.send(party, guest_ids, own)
@@ -208,6 +211,7 @@ def intersect_as_host(party: Party, files: list[Rows], training: bool) -> list[R
     found = [receive_matches(0, least=1)]
     if training:
         found.append(receive_matches(len(files) - 1, least=0))
+    party.terms.admit_overlap(found)
     return list(map(repeated, found)) if is_joined else found
 
 

@@ -16,14 +16,16 @@ from numpy.typing import NDArray
 from vfl.arrays import Floats, Positions
 from vfl.data import shards
 from vfl.data.rows import Rows
+from vfl.exposure.evidence import Told
 from vfl.exposure.findings import Risk
 from vfl.model.parts import Model
 from vfl.model.reasons import Players
 from vfl.role import masks
 from vfl.role.contents import Sealed
 from vfl.role.context import Party
-from vfl.role.messages import TO_GUEST, Message
+from vfl.role.messages import TO_GUEST, Message, discloses
 from vfl.role.peer import Peer
+from vfl.storage import checksum
 
 G = TypeVar("G", bound=Model)
 H = TypeVar("H", bound=Model)
@@ -43,7 +45,7 @@ class Answering(NamedTuple):
     # In the order of the rows.
     batches: Iterator[Answers]
     # Turns answers into the numbers that they tell of each row, for measuring the exposure.
-    tell: Callable[[Answers], NDArray[Any]]
+    tell: Callable[[Answers], Told]
     # With names, what else the guest needs to know whose each part of an answer is.
     players: Sequence[int] = ()
     # An answer starts with so many of `masks.SUMMAND`, of which the guest gets only sums.
@@ -135,11 +137,31 @@ class Prediction(Generic[G, H]):
         return (*(masks.MESSAGES if self.is_masked else ()), *dict.fromkeys(own))
 
 
+def told_about(
+    answer: Callable[[H, Rows, Named], Answering],
+    model: H,
+    rows: Rows,
+    named: Named,
+    places: Positions,
+) -> Told:
+    """What a host's answers would tell of some of these rows."""
+    answering = answer(model, rows.take(places), named)
+    return answering.tell(answering.gather())
+
+
+def name_parts(scores: Sequence[str], named: Named, count: int) -> list[str]:
+    """For `Told`: so many parts of each of these scores. Any beyond the names is the remainder."""
+    columns = [sorted(name for name, at in named.items() if at == each) for each in range(count)]
+    parts = [checksum({"columns": own, "of": [] if own else sorted(named)}) for own in columns]
+    return [f"{score}/{part}" for score in scores for part in parts]
+
+
 def answers_message(
-    name: str, holds: str, reveals: str, is_optional: bool = False
+    name: str, holds: str, reveals: str, is_named: bool = False
 ) -> Message[Answers]:
     holds += " It is sealed for each of the host's rows, and opens only for an id that was asked."
-    return Message(name, TO_GUEST, Sealed(), holds, reveals, is_optional=is_optional)
+    only_if = discloses if is_named else None
+    return Message(name, TO_GUEST, Sealed(), holds, reveals, is_optional=is_named, only_if=only_if)
 
 
 def in_messages(answering: Answering, row_bytes: int) -> Iterator[tuple[slice, Answers]]:

@@ -21,7 +21,7 @@ from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.messages import TO_GUEST, Message
 from vfl.role.oprf import MESSAGES as OF_THE_OPRF
-from vfl.role.oprf import Asked, IdCount, answer
+from vfl.role.oprf import Asked, IdCount, answer, capacity
 from vfl.role.peer import Peer
 
 _WHOLE_SECRET = slice(oprf.SECRET_BYTES)
@@ -44,11 +44,11 @@ MESSAGES = (*OF_THE_OPRF, FILE, tags.TAGS)
 
 
 class Budget(Protocol):
-    """Both take the number of the guest's ids, and raise to refuse them."""
+    """Both take the number of the guest's ids and their `capacity`, and raise to refuse them."""
 
-    def admit(self, ids: int) -> None: ...
+    def admit(self, ids: int, places: int) -> None: ...
 
-    def spend(self, ids: int) -> None: ...
+    def spend(self, ids: int, places: int) -> None: ...
 
 
 class Sealer:
@@ -58,7 +58,7 @@ class Sealer:
         self._party = party
         self.asked, [own] = answer(party, [(rows, _WHOLE_SECRET)], budget.admit)
         oprf.require_distinct(own.strings)
-        budget.spend(self.asked)
+        budget.spend(self.asked, capacity(self.asked))
         party.guest.send(FILE, File(len(rows), shape_of(rows.ids)))
         tags.send(party, self.asked, own)
         self._secrets, self._order = own

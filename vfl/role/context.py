@@ -1,7 +1,7 @@
 """All that a role sees of its surroundings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +10,10 @@ from vfl.engine.base import Engine
 from vfl.events import Log
 from vfl.job.params import Params
 from vfl.job.schema import Job
+from vfl.ledger.lines import Facts
+from vfl.ledger.recording import Recording
 from vfl.role.peer import Peer
+from vfl.terms.host import Terms
 from vfl.transport.link import Switchboard
 from vfl.transport.meter import Meter
 
@@ -46,6 +49,11 @@ class Party(Site):
     peers: Mapping[str, Peer]
     meter: Meter
     board: Switchboard
+    # The run's id.
+    run: str = ""
+    # Only a party that runs alone has an entry in a ledger, and only such a host has terms.
+    recording: Recording | None = None
+    terms: Terms = field(default_factory=Terms)
 
     @property
     def guest(self) -> Peer:
@@ -63,6 +71,10 @@ class Party(Site):
     def enter(self, phase: str) -> None:
         self.meter.enter(phase)
         self.log.emit({"phase": phase})
+
+    def record(self, facts: Facts) -> None:
+        if self.recording is not None:
+            self.recording.add(facts)
 
     def wait_for_any(self, peers: list[Peer]) -> Peer:
         """The first of them that has sent something, or has ended."""

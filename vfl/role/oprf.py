@@ -12,7 +12,6 @@ from itertools import accumulate, pairwise
 from typing import Annotated, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -20,13 +19,12 @@ import fastahe
 from fastahe import oprf
 from fastahe.oprf import Store, Strings, Words
 from vfl.data import shards
-from vfl.data.rows import Rows
+from vfl.data.rows import Rows, digest_ids
 from vfl.engine.base import Engine, Held
 from vfl.errors import RunError
 from vfl.role.contents import Blinded, Json
 from vfl.role.context import Party
 from vfl.role.messages import TO_GUEST, TO_HOST, Hex, Message
-from vfl_datasets.cells import bytes_of
 
 IdCount = Annotated[int, Field(ge=0, lt=2**32)]
 _Salt = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
@@ -104,16 +102,11 @@ class _Gathering:
         return Hashes(self._strings.take(order, axis=0), order if rows is None else rows[order])
 
 
-def _digest(salt: bytes, ids: pa.Array) -> Strings:
-    text, bounds = bytes_of(ids)
-    return oprf.digest(salt, np.frombuffer(text, np.uint8), bounds.astype(np.int64))
-
-
 class _Digests:
     """Those of some rows' ids, by bucket."""
 
     def __init__(self, engine: Engine, salt: bytes, ids: int, rows: Rows) -> None:
-        tasks = (engine.submit(_digest, salt, some) for some in rows.id_shards())
+        tasks = (engine.submit(digest_ids, salt, some) for some in rows.id_shards())
         digests, self.rows = _Gathering(len(rows), oprf.DIGEST_BYTES, engine.stream(tasks)).sorted()
         self.buckets = [digests[a:b] for a, b in pairwise([0, *Store(ids).ends(digests)])]
 
@@ -203,13 +196,11 @@ def _masks() -> Words:
 
 
 def answer(
-    party: Party,
-    files: Sequence[tuple[Rows, slice]],
-    admit: Callable[[int], None] = lambda ids: None,
+    party: Party, files: Sequence[tuple[Rows, slice]], admit: Callable[[int, int], None]
 ) -> tuple[int, list[Hashes]]:
     """A host's side. Returns the number of the guest's ids, and that part of each file's secrets.
 
-    `admit` is given that number before anything is sent, and may raise.
+    `admit` is given that number and its `capacity` before anything is sent, and may raise.
     """
     guest, engine = party.guest, party.engine
     ids, salt, offer = guest.receive(QUESTION)
@@ -218,7 +209,7 @@ def answer(
         choices, keys = oprf.choose(secret, bits, bytes.fromhex(offer))
     except fastahe.FormatError:
         raise guest.malformed(QUESTION) from None
-    admit(ids)
+    admit(ids, capacity(ids))
     guest.send(CHOICES, np.frombuffer(choices, np.uint8))
     digests = [_Digests(engine, bytes.fromhex(salt), ids, rows) for rows, _ in files]
     store, challenge = Store(ids), secrets.token_bytes(oprf.SEED_BYTES)

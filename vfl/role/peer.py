@@ -1,6 +1,7 @@
 """Another party, as a role sees it."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 from vfl.errors import PeerError
 from vfl.job.schema import Role
@@ -10,10 +11,15 @@ from vfl.transport.link import Link
 from vfl.transport.meter import Meter
 
 T = TypeVar("T")
+# It is given each message's link, name and size, before that leaves or once it has come.
+Account: TypeAlias = Callable[[str, str, int], None]
 
 
 class Peer:
-    def __init__(self, link: Link, role: Role, own_name: str, meter: Meter) -> None:
+    def __init__(
+        self, link: Link, role: Role, own_name: str, meter: Meter, account: Account | None = None
+    ) -> None:
+        self._account = account
         self.name, self.role, self._link, self._meter = link.peer, role, link, meter
         self._out, self._in = f"{own_name}->{link.peer}", f"{link.peer}->{own_name}"
 
@@ -26,6 +32,8 @@ class Peer:
         assert self.role in message.route.receivers, f"{message.name} is not for a {self.role}"
         content = message.content
         packet = Packet(self._wire_name(message), content.wire_type, content.encode(value))
+        if self._account is not None:
+            self._account(self._out, message.name, packet.size)
         with self._meter.waiting():
             self._link.send(packet)
         self._meter.count(self._out, packet)
@@ -38,6 +46,8 @@ class Peer:
         expected = (self._wire_name(message), message.content.wire_type)
         self.require((packet.name, packet.type) == expected, message)
         self._meter.count(self._in, packet)
+        if self._account is not None:
+            self._account(self._in, message.name, packet.size)
         try:
             return message.content.decode(packet.payload, shape)
         except ValueError:

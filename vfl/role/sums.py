@@ -4,11 +4,12 @@ Scores are integers, for one output after another. A host's answer for a row is 
 for reasons each disclosed name's part of each of them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from vfl.arrays import Floats, Integers
+from vfl.exposure.evidence import Told
 from vfl.role import masks
 from vfl.role.answers import Answering, Answers, AnswerSource, UnfitAnswersError, answers_message
 from vfl.role.contents import Numbers
@@ -32,7 +33,7 @@ NAMED_ANSWERS = answers_message(
     reveals="Each disclosed name's part of each scored row's score. For a name of one column, that "
     "is the column itself, up to a scale and a shift. It can take these parts off the hosts' sum, "
     "so a host whose fellow hosts disclose everything has no mask left.",
-    is_optional=True,
+    is_named=True,
 )
 MESSAGES = (*masks.MESSAGES, FINAL_SCORES)
 
@@ -51,17 +52,21 @@ def relay_keys_and_receive_sum(party: Party, count: int) -> Integers:
     return total
 
 
-def answer_with(scores: Integers, outputs: int, parts: Floats | None) -> Answering:
-    """`parts` has a row for each output and name, and a column for each row that is scored."""
+def answer_with(
+    scores: Integers, outputs: int, parts: Floats | None, names: Callable[[], list[str]]
+) -> Answering:
+    """`parts` has a row for each output and name, and a column for each row that is scored.
+
+    `names` gives those of `Told`.
+    """
     columns = [scores.reshape(outputs, -1).T.astype(SUMMAND, order="C")]
     if parts is not None:
         columns.append(parts.T.astype(_PART, order="C"))
     answers = np.hstack([each.view(np.uint8) for each in columns])
 
-    def tell(some: Answers) -> Floats:
-        return np.hstack([some.view(SUMMAND)[:, :outputs], some.view(_PART)[:, outputs:]])[
-            :, :_MOST_TOLD
-        ]
+    def tell(some: Answers) -> Told:
+        values = np.hstack([some.view(SUMMAND)[:, :outputs], some.view(_PART)[:, outputs:]])
+        return Told(values[:, :_MOST_TOLD], names()[:_MOST_TOLD])
 
     return Answering(len(answers), answers.shape[1], iter([answers]), tell, summands=outputs)
 

@@ -6,15 +6,18 @@ import numpy as np
 
 from vfl.data.rows import Rows, Split
 from vfl.data.target import Target, objective_of
+from vfl.exposure.evidence import Figures
+from vfl.exposure.findings import Risk, in_total, of_columns
 from vfl.metrics import mean, or_ones
 from vfl.model.bootstrap import MIN_CUSTOMERS, interval_of_gain
 from vfl.objectives import Objective
 from vfl.report.curves import curves, cut_offs
-from vfl.results import DataFiles, Findings, Label
-from vfl.role.context import Site
+from vfl.results import DataFiles, Exposure, Findings, Label
+from vfl.role.context import Party, Site
 from vfl.role.protocol import GuestOutcome
 from vfl.run.unseen import Unseen
 from vfl.run.verdicts import Judged, flag_nothing_learnt, flag_overfitting
+from vfl.terms.limits import Limits
 
 # It sets this use of the seed apart from others.
 _BOOTSTRAP = 4
@@ -98,3 +101,13 @@ def _describe_seen_customers(
         "curve reward learning customers by heart. Validate on new customers, or add `cv` to a run "
         "without --from."
     )
+
+
+def exposure_of_host(party: Party, risk: Risk, figures: Figures, is_silent: bool) -> Exposure:
+    """That of this run, and the total if the host keeps a record of its runs."""
+    name, guest = party.name, party.job.guest
+    exposure = of_columns(name, guest, party.log, risk, figures, is_silent)
+    if (total := party.terms.total_exposure(figures)) is not None:
+        limit = Limits(party.job.parties[name]).max_exposure
+        exposure.columns[name].total = in_total(guest, total, limit)
+    return exposure

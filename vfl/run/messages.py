@@ -4,9 +4,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
+from vfl.job.schema import Role
 from vfl.role import alignment, batch, disclosure, periods, rounds
 from vfl.role.contents import Json
-from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Natural
+from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Hex, Message, Natural, Route
 from vfl.role.protocol import Protocol
 from vfl.screening import messages as screening
 
@@ -58,16 +59,27 @@ CHANGED = Message[bool](
     reveals="Whether a host's whole file is unlike that of training, but not in which column or "
     "how. A host that refuses its data as plainly wrong says that instead, before any answer.",
 )
+_EVERYONE: tuple[Role, ...] = ("guest", "host", "coordinator")
+LEDGER_LINE = Message[str](
+    "ledger line",
+    Route(_EVERYONE, _EVERYONE),
+    Json(Hex),
+    "Between parties that run alone, the salted hash of its ledger so far.",
+    reveals=None,
+    is_optional=True,
+)
 
 
 def training_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
     start = (LASTING_PARTS, EARLIER, CHECKPOINTS, RESUME, RESUME_COORDINATOR, *periods.MESSAGES)
-    return (*alignment.MESSAGES, *start, rounds.READY, rounds.START, *protocol.messages)
+    own = (rounds.READY, rounds.START, *protocol.messages)
+    return (*alignment.MESSAGES, *start, *own, LEDGER_LINE)
 
 
 def prediction_messages(protocol: Protocol) -> tuple[Message[Any], ...]:
-    return (RUN, *batch.MESSAGES, CHANGED, *disclosure.MESSAGES, *protocol.prediction.messages)
+    own = protocol.prediction.messages
+    return (RUN, *batch.MESSAGES, CHANGED, *disclosure.MESSAGES, *own, LEDGER_LINE)
 
 
 def screening_messages() -> tuple[Message[Any], ...]:
-    return (*alignment.MESSAGES, *periods.MESSAGES, *screening.MESSAGES)
+    return (*alignment.MESSAGES, *periods.MESSAGES, *screening.MESSAGES, LEDGER_LINE)

@@ -1,6 +1,7 @@
 """One party's way through a prediction. The guest parts from the hosts before it sees a match."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,27 +13,36 @@ from vfl.data.target import objective_of
 from vfl.engine.local import LocalEngine
 from vfl.errors import InputError
 from vfl.events import Emit, Log
-from vfl.exposure import findings as exposure
 from vfl.exposure.columns import recoverable
 from vfl.exposure.evidence import COLUMN_ROWS, watched
 from vfl.job.schema import Job
+from vfl.ledger.lines import Facts
 from vfl.model.parts import ModelPart
 from vfl.model.reasons import Players
 from vfl.report.scores import reason_titles, score_table
 from vfl.results import Findings, RowCounts
 from vfl.role import alignment, batch, disclosure, masks
-from vfl.role.answers import Prediction, Scored, Scorer, UnfitAnswersError, receive_width
+from vfl.role.answers import (
+    Prediction,
+    Scored,
+    Scorer,
+    UnfitAnswersError,
+    receive_width,
+    told_about,
+)
 from vfl.role.context import Party, Site
 from vfl.role.oprf import Asked
 from vfl.role.protocol import Protocol
 from vfl.run import unmatched
+from vfl.run.evaluation import exposure_of_host
 from vfl.run.messages import CHANGED, RUN
 from vfl.run.reading import read_for_prediction
 from vfl.run.score_files import ScoreFiles
 from vfl.run.serial_algebra import serial_algebra
-from vfl.run.tally import BatchBudget
 from vfl.run.task import Task
 from vfl.run.trained import of_different_runs, open_part, protocol_of_part
+from vfl.run.used_ids import write_used_ids
+from vfl.terms.lookups import BatchBudget
 
 
 def predict(party: Party, task: Task, finish: Callable[[], None]) -> tuple[Findings, Protocol]:
@@ -45,7 +55,9 @@ def predict(party: Party, task: Task, finish: Callable[[], None]) -> tuple[Findi
     _exchange_run_ids(party, part)
     rows = read_for_prediction(party, protocol, part.columns, part.target)
     as_its_role = _predict_as_host if part.target is None else _predict_as_guest
-    return as_its_role(party, protocol.prediction, part, rows, task, finish), protocol
+    findings = as_its_role(party, protocol.prediction, part, rows, task, finish)
+    findings.model = part.run
+    return findings, protocol
 
 
 def _predict_as_host(
@@ -59,11 +71,16 @@ def _predict_as_host(
     assert task.model is not None
     review, guest = part.review_file(rows, party.log, task.accept_changes), party.guest
     party.enter("align")
-    sealer = batch.Sealer(party, rows, BatchBudget(party, task.model))
+    budget = BatchBudget(party.job, party.name, party.log, part, task.model, party.recording)
+    sealer = batch.Sealer(party, rows, budget)
+    if party.recording is not None:
+        write_used_ids(task.out / party.name, {"sealed": rows})
 
     party.enter("score")
     guest.send(CHANGED, review.has_changed)
     named = disclosure.exchange_as_host(party, part.columns)
+    telling = partial(told_about, prediction.answer, part.model, rows, named)
+    party.terms.admit_telling([rows], telling)
     answering = prediction.answer(part.model, sealer.rows, named)
     assert prediction.is_masked == bool(answering.summands)
     if named and prediction.players:
@@ -71,7 +88,7 @@ def _predict_as_host(
     if prediction.width:
         guest.send(prediction.width, answering.width)
     message = prediction.named_answers if named else prediction.answers
-    told = answering.tell(sealer.send(message, answering, watched(len(rows), COLUMN_ROWS)))
+    told, _ = answering.tell(sealer.send(message, answering, watched(len(rows), COLUMN_ROWS)))
     finish()
 
     party.log.note(
@@ -80,9 +97,7 @@ def _predict_as_host(
     findings = Findings(rows=RowCounts(asked=sealer.asked, own=len(rows), **count_omitted([rows])))
     review.report_columns(findings, changed_hosts=[])
     risk, figures = prediction.column_risk, recoverable(rows, told)
-    findings.exposure = exposure.of_columns(
-        party.name, party.job.guest, party.log, risk, figures, is_silent=not told.size
-    )
+    findings.exposure = exposure_of_host(party, risk, figures, is_silent=not told.size)
     return findings
 
 
@@ -161,11 +176,14 @@ def _predict_as_guest(
     assert part.target is not None
     objective = objective_of(part.target)
     customers, of_rows = rows.by_customer() if rows.is_joined else (rows, np.arange(len(rows)))
+    party.record(Facts(asked=len(customers)))
     received = _ask_the_hosts(party, prediction, part, customers, task)
     # From here on, the time taken and any failure depend on which ids have matched.
     finish()
 
-    is_matched = _matches(party, customers, received.tables)[of_rows]
+    is_shared = _matches(party, customers, received.tables)
+    party.record(Facts(matched=int(is_shared.sum())))
+    is_matched = is_shared[of_rows]
     shared, others = (rows.take(np.flatnonzero(each)) for each in (is_matched, ~is_matched))
     party.log.note(f"{len(shared):,} of {len(rows):,} rows matched.")
     review = of_columns = part.review(shared, rows, party.log, task.accept_changes)

@@ -1,4 +1,4 @@
-"""The parties agree on the round to go on from. A new run agrees on its id in the same way."""
+"""The parties agree on the round to go on from."""
 
 import hashlib
 import secrets
@@ -9,7 +9,7 @@ from typing import Any
 from vfl.data.inputs import PinnedReading, RecordedReading
 from vfl.data.rows import Split
 from vfl.errors import InputError
-from vfl.model.checkpoints import Checkpoint, Checkpoints, reading_to_resume_with
+from vfl.model.checkpoints import Checkpoint, Checkpoints, any_checkpoint
 from vfl.model.parts import ModelPart
 from vfl.model.state import State
 from vfl.protocols import protocol_of
@@ -22,12 +22,23 @@ from vfl.run.task import Task
 _Stored = dict[tuple[str, int], Checkpoint]
 
 
+def _any_checkpoint(task: Task, name: str) -> Checkpoint | None:
+    return any_checkpoint(_checkpoint_folder(task, name, None)) if task.resume else None
+
+
+def id_of_run(task: Task, guest: str) -> str:
+    """A resumed run keeps its own."""
+    checkpoint = _any_checkpoint(task, guest)
+    return secrets.token_hex(16) if checkpoint is None else checkpoint.header.run
+
+
 def pinned_reading(party: Party, task: Task) -> PinnedReading | None:
-    return reading_to_resume_with(_checkpoint_folder(party, task, None)) if task.resume else None
+    checkpoint = _any_checkpoint(task, party.name)
+    return None if checkpoint is None else checkpoint.reading
 
 
-def _checkpoint_folder(party: Party, task: Task, fold: int | None) -> Path:
-    folder = task.folder_of(party.name) / "checkpoints"
+def _checkpoint_folder(task: Task, name: str, fold: int | None) -> Path:
+    folder = task.folder_of(name) / "checkpoints"
     return folder if fold is None else folder / f"fold-{fold + 1}"
 
 
@@ -42,7 +53,7 @@ def agree_on_start(
     own |= {"--from": earlier and earlier.run}
     if party.is_guest:
         own |= {f"params.{key}": value for key, value in party.job.params.private().items()}
-    place = _checkpoint_folder(party, task, None if split.fold is None else split.fold.number)
+    place = _checkpoint_folder(task, party.name, None if split.fold is None else split.fold.number)
     # Where that key is the guest's consent, it may come late, as when the parties move apart.
     consent = ["accept_label_leakage"] if protocol_of(party.job).shows_labels else []
     checkpoints = Checkpoints(place, party.job.agreed() | own, digest, reading, may_change=consent)
@@ -52,8 +63,7 @@ def agree_on_start(
         common = {Position(*each) for each in stored}
         for host in party.hosts:
             common &= set(host.receive(CHECKPOINTS))
-        new_run = Position(secrets.token_hex(16), 0)
-        position = max(common, key=lambda each: each.rounds_done, default=new_run)
+        position = max(common, key=lambda each: each.rounds_done, default=Position(party.run, 0))
         start = _resumption(party, folder, position, stored)
         for peer in party.peers.values():
             if peer.role == "host":
@@ -65,6 +75,8 @@ def agree_on_start(
         position = party.guest.receive(RESUME)
         party.guest.require(position.rounds_done == 0 or position in stored, RESUME)
         start = _resumption(party, folder, position, stored)
+    if stored and not start.rounds_done:
+        checkpoints.clear()
     counts, phase = Counts(place, party.meter, start.rounds_done), _phase(split.fold is not None)
 
     def save(done: int, finished: bool, state: State) -> None:
@@ -83,7 +95,7 @@ def rounds_of_coordinator(coordinator: Party, task: Task, fold: int | None) -> R
     """A coordinator keeps nothing from round to round but its counts."""
     progress = coordinator.guest.receive(RESUME_COORDINATOR)
     start = Start(progress.rounds_done, progress.finished)
-    place = _checkpoint_folder(coordinator, task, fold)
+    place = _checkpoint_folder(task, coordinator.name, fold)
     counts = Counts(place, coordinator.meter, start.rounds_done)
     return Rounds(coordinator, start, lambda done, *_: counts.save(done), _phase(fold is not None))
 

@@ -1,21 +1,32 @@
 """One party's way through a screening."""
 
+import secrets
+
+import numpy as np
+
 from vfl.data.rows import Rows, count_omitted
-from vfl.data.target import objective_of
+from vfl.data.target import Target, objective_of
 from vfl.errors import InputError
+from vfl.ledger.lines import Facts, Screening
 from vfl.report.tables import write_listing, write_ratings
-from vfl.results import Findings, RowCounts
+from vfl.results import Findings, OwnFile, RowCounts
 from vfl.role import alignment, periods
 from vfl.role.context import Party
 from vfl.run.evaluation import describe_data
 from vfl.run.reading import read_for_training, require_signal
 from vfl.run.task import Task
+from vfl.run.used_ids import write_used_ids
 from vfl.screening.bins import MIN_BIN_ROWS
 from vfl.screening.guest import guest
 from vfl.screening.host import host
+from vfl.screening.messages import QUESTION_HASH
+from vfl.storage import checksum
+
+# With as many, the labels alone are beyond guessing.
+_FEWEST_UNUSUAL_LABELS = 32
 
 
-def screen(party: Party, task: Task) -> Findings:
+def screen(party: Party, task: Task, files: dict[str, OwnFile]) -> Findings:
     """It takes all rows of `data` that match, and none of a `validation` file."""
     party.enter("read")
     inputs, folder = read_for_training(party), task.out / party.name
@@ -31,13 +42,41 @@ def screen(party: Party, task: Task) -> Findings:
 
     party.enter("screen")
     if inputs.target is None:
-        findings.screen = write_listing(folder, host(party, rows), len(rows))
+        write_used_ids(folder, {"screen": rows})
+        question = _admit_question(party, files, inputs.data, rows)
+        findings.screen = write_listing(folder, host(party, rows, question), len(rows))
         return findings
     require_signal(rows, inputs.target)
+    if party.recording is not None:
+        party.record(Facts(asked=inputs.data.count_customers(), matched=rows.count_customers()))
+        question = _question(rows, inputs.target)
+        for peer in party.hosts:
+            peer.send(QUESTION_HASH, question)
     findings.screen = ratings = guest(party, rows, objective_of(inputs.target))
     describe_data(party, findings, inputs.target, [rows])
     write_ratings(folder, ratings)
     return findings
+
+
+def _question(rows: Rows, target: Target) -> str:
+    """A hash of all that the guest's ciphertexts will hold. A host could try guesses against it."""
+    labels, counts = np.unique(rows.labels, return_counts=True)
+    unusual = rows.headcount.among(rows.labels != labels[counts.argmax()])
+    if not rows.kinds and unusual < _FEWEST_UNUSUAL_LABELS:
+        return secrets.token_hex(32)
+    return checksum({"rows": rows.digest().hex(), "objective": target.objective})
+
+
+def _admit_question(party: Party, files: dict[str, OwnFile], whole: Rows, rows: Rows) -> str | None:
+    """A file is the same if its bytes are, or if what it holds is."""
+    if party.recording is None:
+        return None
+    theirs = party.guest.receive(QUESTION_HASH)
+    own = {"rows": rows.digest().hex(), "parts": rows.lasting_parts, "seed": party.job.seed}
+    question = checksum(own | {"guest": theirs})
+    file = [whole.digest().hex(), *([files["data"].sha256] if "data" in files else [])]
+    party.terms.admit_screening(Screening(file=file, question=question))
+    return question
 
 
 def _count_rows(party: Party, rows: Rows, own: Rows) -> RowCounts:

@@ -9,7 +9,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, NoReturn
 
 from fastahe import InsecureWarning
@@ -17,33 +17,39 @@ from vfl.engine.base import Engine
 from vfl.engine.choice import choose_engine
 from vfl.errors import Error, as_error
 from vfl.events import Emit, Log
+from vfl.exposure.evidence import median_of
 from vfl.job.schema import Job
+from vfl.ledger.lines import Facts
 from vfl.protocols import protocol_of
-from vfl.results import Report
+from vfl.results import Command, ExposedClasses, Findings, Report
 from vfl.role.context import Party
-from vfl.role.peer import Peer
+from vfl.run import resuming
 from vfl.run.consent import require_consent
+from vfl.run.manifest import own_files
+from vfl.run.meeting import Meeting
 from vfl.run.prediction import predict
 from vfl.run.screening import screen
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.task import Task
+from vfl.run.trained import with_models
 from vfl.run.training import train
 from vfl.run.view import own_view
+from vfl.terms.host import HostTerms, Terms
 from vfl.transport.credentials import Credentials
+from vfl.transport.greeting import Proposal
 from vfl.transport.meter import Meter
-from vfl.transport.network import Network
 from vfl.transport.topology import Endpoint, endpoint_of
 
 # Parameters of glibc's mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def _agreed(job: Job, task: Task) -> dict[str, Any]:
+def agreed_keys(job: Job, command: Command) -> dict[str, Any]:
     """What the parties compare as they meet."""
-    if task.trains:
-        return {"command": task.command, **job.agreed()}
-    agreed = {"command": task.command, "parties": [job.guest, *sorted(job.hosts)]}
-    if task.screen:
+    if command == "train":
+        return {"command": command, **job.agreed()}
+    agreed = {"command": command, "parties": [job.guest, *sorted(job.hosts)]}
+    if command == "screen":
         keys = job.agreed().items()
         agreed |= {key: value for key, value in keys if key.startswith(("seed", "backend."))}
     return agreed
@@ -60,15 +66,46 @@ class Session:
         *,
         endpoint: Endpoint | None = None,
         meter: Meter | None = None,
+        is_alone: bool = False,
+        proposal: Proposal | None = None,
     ) -> None:
-        """By default, the endpoint is the job's."""
+        """By default, the endpoint is the job's. A host that stands by has the guest's `proposal`.
+
+        Only a party that `is_alone` keeps a ledger, and has terms.
+        """
         self._job, self._name, self._task = job, name, task
         self._log, self._meter = Log(emit), meter or Meter()
+        self._obstacle: Error | None = None
+        if name == job.guest:
+            proposal = Proposal(run=resuming.id_of_run(task, name), resumes=task.resume)
+            try:
+                proposal = with_models(proposal, job, task) if is_alone else proposal
+            except Error as error:
+                self._obstacle = error
+        agreed, facts = agreed_keys(job, task.command), None
+        if is_alone:
+            out = (task.finished or task.out).absolute()
+            facts = Facts(command=task.command, agreed=agreed, out=str(out))
         endpoint = endpoint or endpoint_of(job, name)
-        self.network = Network(endpoint, _agreed(job, task), tls, self._log.warn)
+        self._meeting = Meeting(job, endpoint, agreed, tls, self._log, proposal, facts)
+        self.network, self._terms = self._meeting.network, Terms()
         self._worker: threading.Thread | None = None
         self._engine: Engine | None = None
         self._has_finished = False
+
+    def listen(self, address: str) -> None:
+        try:
+            self.network.listen(address)
+        except Error as error:
+            self._meeting.note_failure(error)
+            raise
+
+    def _require_readiness(self) -> None:
+        if obstacle := self._meeting.obstacle or self._obstacle:
+            raise obstacle
+        require_consent(self._job, self._name, self._task)
+        if (recording := self._meeting.recording) is not None and self._name in self._job.hosts:
+            self._terms = HostTerms(self._job, self._name, self._log, recording)
 
     def run(self, addresses: dict[str, str]) -> Report:
         """Returns this party's report.
@@ -76,10 +113,9 @@ class Session:
         The work has a thread of its own, so that a failure ends the call even in a long step.
         """
         try:
-            require_consent(self._job, self._name, self._task)
+            self._require_readiness()
         except Error as refusal:
-            self._log.note(f"It cannot take part, and tries to tell its peers why: {refusal}")
-            self.network.refuse(addresses, refusal)
+            self._meeting.refuse(addresses, refusal)
         board, results = self.network.board, []
 
         def work() -> None:
@@ -102,7 +138,10 @@ class Session:
             if board.failure is not None and not results:
                 raise board.failure
         except BaseException as cause:
-            self.network.abort(as_error(cause))
+            self.network.abort(error := as_error(cause))
+            with suppress(Error):
+                self._terms.close()
+            self._meeting.note_failure(error)
             if self._engine is not None:
                 self._engine.close()
             raise
@@ -116,35 +155,49 @@ class Session:
     def _work(self, addresses: dict[str, str]) -> Report:
         job, task, meter = self._job, self._task, self._meter
         self._log.emit({"phase": "connect"})
-        with meter.waiting():
-            self.network.connect(addresses)
-        peers = {
-            name: Peer(link, job.parties[name].role, self._name, meter)
-            for name, link in self.network.links.items()
-        }
+        peers, recording = self._meeting.connect(addresses, meter), self._meeting.recording
+        files = own_files(job, self._name, task.command)
         self._engine = engine = choose_engine(job, self._name)
-        party = Party(job, self._name, engine, self._log, peers, meter, self.network.board)
+        proposal = self._meeting.proposal
+        assert proposal is not None
+        of_the_run = self.network.board, proposal.run, recording, self._terms
+        party = Party(job, self._name, engine, self._log, peers, meter, *of_the_run)
+        party.record(Facts(files={key: file.sha256 for key, file in files.items()}))
         protocol, rounds = protocol_of(job), 0
         with serial_algebra(), closing(engine):
             engine.start(self._log)
             if task.command == "train":
                 findings, rounds = train(party, task)
             elif task.command == "predict":
-                findings, protocol = predict(party, task, self._finish)
+                findings, protocol = predict(party, task, lambda: self._finish(party, Findings()))
             else:
-                findings = screen(party, task)
+                findings = screen(party, task, files)
         if task.finished is not None:
             party.log.note(f"The run had finished, so nothing in {task.finished} is overwritten.")
         party.enter("finish")
-        self._finish()
-        return own_view(party, task.command, protocol, findings, rounds)
+        self._finish(party, findings)
+        if recording is not None:
+            recording.end(None, _exposure_in(findings))
+        return own_view(party, task, protocol, findings, files, rounds)
 
-    def _finish(self) -> None:
+    def _finish(self, party: Party, findings: Findings) -> None:
         """Parts from the peers, who hear of no later failure."""
         if not self._has_finished:
-            with self._meter.waiting():
-                self.network.finish()
+            self._terms.close()
+            self._meeting.part(dict(party.peers), self._meter, _exposure_in(findings))
             self._has_finished = True
+
+
+def _exposure_in(findings: Findings) -> Facts:
+    """The ledger names no column, and so has only the median one's."""
+    figures: dict[str, float | None] = {}
+    for host, labels in findings.exposure.labels.items() if findings.exposure else ():
+        figure = labels.auc if isinstance(labels, ExposedClasses) else labels.rank_correlation
+        figures[f"labels at {host}"] = figure
+    for columns in findings.exposure.columns.values() if findings.exposure else ():
+        total = None if columns.total is None else columns.total.median
+        figures = {"run": median_of(columns.r2), "total": total}
+    return Facts(exposure={key: each for key, each in figures.items() if each is not None} or None)
 
 
 def _keep_freed_memory() -> None:

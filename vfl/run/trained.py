@@ -11,6 +11,7 @@ from vfl.role.context import Party, Site
 from vfl.role.protocol import Protocol
 from vfl.run.messages import EARLIER
 from vfl.run.task import Task
+from vfl.transport.greeting import Proposal
 
 
 def _open(job: Job, name: str, folder: Path) -> tuple[ModelPart, Protocol]:
@@ -25,6 +26,13 @@ def open_part(job: Job, name: str, folder: Path) -> tuple[ModelPart, Protocol]:
     if part.target is not None:
         _require_what_is_asked(job, part)
     return part, protocol
+
+
+def with_models(proposal: Proposal, job: Job, task: Task) -> Proposal:
+    """At the guest. A host that stands by finds its own parts by the ids of their runs."""
+    folders = {"model": task.model, "earlier": task.earlier}
+    runs = {key: _open(job, job.guest, each)[0].run for key, each in folders.items() if each}
+    return proposal.model_copy(update=runs)
 
 
 def of_different_runs(guest: str, host: str) -> InputError:

@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 
 from vfl.arrays import Positions, as_bits
 from vfl.data.inputs import Inputs, RecordedReading
-from vfl.data.rows import Fold, Rows, Split, count_omitted
+from vfl.data.rows import Fold, Rows, Split, count_matched, count_omitted
 from vfl.data.target import Target, objective_of
 from vfl.drift.profiles import FileProfile, Profile, profile_columns, profile_scores
 from vfl.errors import InputError, listing
 from vfl.exposure import findings as exposure
 from vfl.exposure.folds import ColumnEvidence, LabelEvidence
+from vfl.ledger.lines import Facts
 from vfl.model.parts import GuestOnly, ModelPart
 from vfl.objectives import Objective
 from vfl.protocols import protocol_of
@@ -29,13 +30,15 @@ from vfl.role.protocol import GuestOutcome, Outcome, Protocol
 from vfl.role.rounds import Rounds
 from vfl.run import resuming, unmatched
 from vfl.run.changes import checked_profile
-from vfl.run.evaluation import describe_data, evaluate
+from vfl.run.evaluation import describe_data, evaluate, exposure_of_host
 from vfl.run.folds import FoldScores, agree_on_folds, require_rows_of_each_class
+from vfl.run.manifest import split_of
 from vfl.run.reading import guest_sets, read_for_training, require_signal
 from vfl.run.score_files import ScoreFiles
 from vfl.run.task import Task
 from vfl.run.trained import exchange_earlier_runs, open_earlier
 from vfl.run.unseen import EarlierCustomers
+from vfl.run.used_ids import write_used_ids
 from vfl_datasets.errors import quote
 
 
@@ -62,6 +65,9 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
         protocol.guest_before_alignment(party, sets[0])
     matched = alignment.intersect_as_guest(party, sets)
     train, validation = (rows.take(found) for rows, found in zip(sets, matched, strict=True))
+    if party.recording is not None:
+        asked = sum(rows.count_customers() for rows in sets)
+        party.record(Facts(asked=asked, matched=count_matched([train, validation])))
     split, folds = Split(train, validation), agree_on_folds(party, train)
     rows = _count_rows(party, split, sets)
     require_signal(train, target)
@@ -101,6 +107,7 @@ def _train_guest(party: Party, protocol: Protocol, task: Task) -> tuple[Findings
 
     findings = _describe_model(party, protocol, outcome, task.out)
     findings.rows, findings.earlier = rows, earlier.run if earlier else None
+    findings.split = split_of(party.job, party.name, split)
     findings.loss = outcome.loss_name or objective.loss_name
     describe_data(party, findings, target, [train, validation])
     figures = evidence.figures(objective)
@@ -204,6 +211,7 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings,
     train, validation = alignment.intersect_as_host(party, files, training=True)
     split, folds = Split(train, validation), agree_on_folds(party, train)
     rows = _count_rows(party, split, files)
+    write_used_ids(task.out / party.name, {"train": train, "validation": validation})
     of_file = checked_profile(party, task, inputs, train, earlier)
 
     evidence = ColumnEvidence(folds)
@@ -214,11 +222,10 @@ def _train_host(party: Party, protocol: Protocol, task: Task) -> tuple[Findings,
     party.enter("report")
     _model_part(party, run, split, outcome, None, of_file).write(task.out)
     findings = _describe_model(party, protocol, outcome, task.out)
-    findings.rows = rows
+    findings.rows, findings.earlier = rows, earlier.run if earlier else None
+    findings.split = split_of(party.job, party.name, split)
     figures, is_silent = evidence.figures(), party.name in evidence.silent
-    findings.exposure = exposure.of_columns(
-        party.name, party.job.guest, party.log, protocol.column_risk, figures, is_silent
-    )
+    findings.exposure = exposure_of_host(party, protocol.column_risk, figures, is_silent)
     return findings, rounds.done
 
 
@@ -296,4 +303,5 @@ def _model_part(
         profile=_profile(split.train, outcome),
         file_profile=of_file,
         monotone=party.job.parties[party.name].monotone,
+        customers=None if party.is_guest else count_matched([split.train, split.validation]),
     )

@@ -13,7 +13,9 @@ from vfl.results import (
     FORMAT,
     Command,
     Findings,
+    Manifest,
     Measurements,
+    OwnFile,
     PartyView,
     Report,
     Seconds,
@@ -21,7 +23,9 @@ from vfl.results import (
 )
 from vfl.role.context import Party
 from vfl.role.protocol import Protocol
+from vfl.run.manifest import job_of
 from vfl.run.messages import prediction_messages, screening_messages, training_messages
+from vfl.run.task import Task
 from vfl.version import VERSION
 
 
@@ -37,13 +41,26 @@ def _peak_memory() -> int:
 
 
 def own_view(
-    party: Party, command: Command, protocol: Protocol, findings: Findings, rounds: int = 0
+    party: Party,
+    task: Task,
+    protocol: Protocol,
+    findings: Findings,
+    files: dict[str, OwnFile],
+    rounds: int,
 ) -> Report:
-    job, measured = party.job, party.meter.summary()
+    job, measured, command = party.job, party.meter.summary(), task.command
     learns = _learns(party, command, protocol, measured)
     return Report(
         format=FORMAT,
         command=command,
+        run=party.run,
+        manifest=Manifest(
+            release=VERSION,
+            job=job_of(job, [party.name]),
+            files={party.name: files},
+            options=task.model_dump(include={"reasons", "accept_changes"}, exclude_defaults=True),
+            split=findings.split,
+        ),
         date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         protocol=protocol.name,
         variant=protocol.variant_name,
@@ -92,7 +109,11 @@ def _learns(
     }[command]
     learns = {}
     for name, spec in party.job.parties.items():
-        received = (link for way, link in measured.links.items() if way.endswith(f"->{name}"))
-        seen = {message for link in received for message in link.messages}
-        learns[name] = leakage.learnt_by(spec.role, messages, len(party.job.hosts), seen)
+        seen = {
+            (party.job.parties[way.partition("->")[0]].role, message)
+            for way, link in measured.links.items()
+            if way.endswith(f"->{name}")
+            for message in link.messages
+        }
+        learns[name] = leakage.learnt_by(spec.role, messages, seen)
     return learns

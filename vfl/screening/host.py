@@ -28,13 +28,17 @@ class Listed(NamedTuple):
     bins: Bins
 
 
-def host(party: Party, rows: Rows) -> list[Listed]:
+def host(party: Party, rows: Rows, token: str | None) -> list[Listed]:
+    """An unchanged repeat has the same `token`."""
     guest, table = party.guest, ScreenedTable(rows, party.job.seed)
     key = PeersKey.receive(party, guest, messages.KEY, is_renewed=False)
     plan = guest.receive(messages.PLAN)
     guest.require(
         plan.sketches <= sketches.most_guest_features(rows.count_customers()), messages.PLAN
     )
+
+    pairs = sum(plan.digits) + (plan.weight_digits or 0)
+    party.terms.admit_sums(rows, plan.has_two_classes + 2 * pairs, token)
 
     aliases, places = (
         aliases_of(party, rows.kinds),

@@ -10,7 +10,7 @@ from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json
 from vfl.role.digits import Digits
 from vfl.role.disclosure import PublicName
-from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
+from vfl.role.messages import TO_GUEST, TO_HOST, Hex, Message, Natural
 from vfl.screening.bins import MIN_BIN_ROWS, MOST_BINS
 from vfl.screening.sketches import MOST_FEATURES_OF_A_COLUMN
 from vfl_datasets.limits import MAX_COLUMNS
@@ -45,6 +45,14 @@ class Outline(NamedTuple):
     is_too_rare: bool
 
 
+QUESTION_HASH = Message[str](
+    "repeat",
+    TO_HOST,
+    Json(Hex),
+    "From a guest that runs alone, a hash of all its matched rows and labels.",
+    reveals="Whether a screening repeats an earlier one, with the same data at the guest.",
+    is_optional=True,
+)
 KEY = keys.key_message(TO_HOST)
 PLAN = Message[Plan](
     "plan",
@@ -126,6 +134,7 @@ SUMS = Message(
     "heavy row, and each further digit makes such a search surer.",
 )
 MESSAGES: tuple[Message[Any], ...] = (
+    QUESTION_HASH,
     KEY,
     PLAN,
     OUTLINES,

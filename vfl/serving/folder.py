@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from vfl.errors import InputError
-from vfl.run.tally import serving_folder
 from vfl.storage import locked, make_folder
+from vfl.terms.lookups import serving_folder
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vfl.data.rows import Split
+from vfl.exposure.evidence import Told
 from vfl.exposure.stack import ScoresAtGuest
 from vfl.model.state import History, State
 from vfl.role import encrypted, keys, periods
@@ -47,6 +48,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     if state is None:
         levels = np.vstack([levels_of(earlier, rows) for rows in (split.train, split.validation)])
         if earlier:
+            _admit_levels(party, split, earlier, levels)
             guest.send(messages.LEVELS_OF_ROWS, to_bits(levels))
         state = HostState(History(earlier), levels[watch.rows])
     guest.send(messages.SIZE, turns.size)
@@ -58,6 +60,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
             turns.answer_probes(stage)
             if (grown := turns.grow(stage, stage * plan.outputs + output)) is not None:
                 score, levels = grown
+                _admit_levels(party, split, [score], levels[:, None])
                 guest.send(messages.GRID, Grid(score.step, score.centre))
                 guest.send(messages.LEVELS_OF_ROWS, to_bits(levels[:, None]))
                 state.scores.append(score)
@@ -77,6 +80,13 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     return outcome
 
 
+def _admit_levels(party: Party, split: Split, scores: list[Score], levels: Levels) -> None:
+    party.terms.admit_telling(
+        (split.train, split.validation),
+        lambda rows: Told(levels[rows], [score.fingerprint() for score in scores]),
+    )
+
+
 class _Turns:
     """What stays the same in all of a host's turns."""
 
@@ -90,14 +100,15 @@ class _Turns:
         is_monotone = self._columns.directions(self._columns.all) is not None
         self.size = Size(len(self._columns.all), is_monotone)
 
-    def _receive_vector(self) -> Offers:
+    def _receive_vector(self, lanes: int) -> Offers:
         vector = self._party.guest.receive(messages.VECTOR)
+        self._party.terms.admit_sums(self._split.train, lanes, vector.salt)
         return Offers(self._party, self._customers, self._draws, vector)
 
     def answer_probes(self, stage: int) -> None:
         party, sampled = self._party, self._customers.for_probes(stage)
         if sampled is not None and not self.size.is_monotone:
-            offers, rows = self._receive_vector(), int(sampled.sum())
+            offers, rows = self._receive_vector(PROBES), int(sampled.sum())
             probes = encrypted.receive_encrypted(
                 [party.guest], messages.PROBES, self._key, rows, PROBES // 2, 2
             )
@@ -106,7 +117,7 @@ class _Turns:
     def grow(self, stage: int, turn: int) -> tuple[Score, Levels] | None:
         """With the levels of the training and validation rows. None if no tree has grown."""
         party, (train, validation) = self._party, (self._split.train, self._split.validation)
-        offers = self._receive_vector()
+        offers = self._receive_vector(1)
         sampled = self._customers.for_splits(stage, offers.spread)
         g = encrypted.receive_encrypted([party.guest], messages.GRADIENTS, self._key, len(train))
         growing = Growing(party, self._columns, offers, g.shards, self._plain, sampled)

@@ -5,14 +5,14 @@ columns: their TreeSHAP values, in levels.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vfl.data import shards
 from vfl.data.rows import Rows
 from vfl.data.rules import RuleSet, Sides
+from vfl.exposure.evidence import Told
 from vfl.exposure.stack import COLUMNS
 from vfl.model.reasons import Players
 from vfl.role.answers import (
@@ -24,6 +24,7 @@ from vfl.role.answers import (
     Scored,
     Scorer,
     answers_message,
+    name_parts,
 )
 from vfl.stack.levels import Levels, from_bits, levels_of, to_bits
 from vfl.stack.model import HostScores, StackedTrees
@@ -48,7 +49,7 @@ NAMED_ANSWERS = answers_message(
     "them, rounded alike.",
     reveals="Each disclosed name's part of each scored row's scores. For a name of one column, "
     "that sorts the rows into bands of the column.",
-    is_optional=True,
+    is_named=True,
 )
 
 
@@ -70,9 +71,11 @@ def answer(model: HostScores, rows: Rows, named: Named) -> Answering:
         parts = [parts_of(score, some, named).view(np.uint8) for score in model.scores if named]
         return np.hstack([np.packbits(to_bits(levels_of(model.scores, some)), axis=1), *parts])
 
-    def tell(answers: Answers) -> NDArray[Any]:
+    def tell(answers: Answers) -> Told:
         levels, parts = _unpack(answers, len(model.scores))
-        return np.hstack([levels, parts[:, parts.any(axis=0)]])[:, :_MOST_TOLD]
+        names, is_used = [score.fingerprint() for score in model.scores], parts.any(axis=0)
+        names += compress(name_parts(names, named, parts.shape[2]), is_used.ravel())
+        return Told(np.hstack([levels, parts[:, is_used]])[:, :_MOST_TOLD], names[:_MOST_TOLD])
 
     width = _width(len(model.scores), max(named.values(), default=-1) + 1)
     runs = shards.cut(len(rows), max(1, _BYTES_AT_ONCE // max(width, 16)))

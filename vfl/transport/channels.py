@@ -1,6 +1,7 @@
 """gRPC's servers and channels, with or without mutual TLS, and how a peer is dialled."""
 
 import os
+import re
 from typing import Any
 
 from vfl.errors import InputError
@@ -71,6 +72,16 @@ class Dialler:
         if status is grpc.StatusCode.PERMISSION_DENIED:
             return f"{self.peer} turned {self._endpoint.name} away: {self.last_failure}."
         return None
+
+    @property
+    def failed_handshake(self) -> str | None:
+        """What to say if something was there at the last try, and TLS turned it away."""
+        if not re.search("handshake|certificate|SSL", self.last_failure):
+            return None
+        return (
+            f"Turned away what answers for {self.peer}, since TLS has failed. Check both parties' "
+            f"certificates. It ended with: {self.last_failure}"
+        )
 
     def next_pause(self) -> float:
         pause = self._pause

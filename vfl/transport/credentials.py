@@ -17,6 +17,14 @@ class Credentials(NamedTuple):
         return "<Credentials>"
 
 
+def fingerprint_of(chain: bytes) -> str:
+    """The SHA-256 of the first certificate, as OpenSSL and browsers show it."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives.hashes import SHA256
+
+    return x509.load_pem_x509_certificates(chain)[0].fingerprint(SHA256()).hex()
+
+
 def is_loopback(address: str) -> bool:
     host = address.rpartition(":")[0].strip("[]")
     try:

@@ -1,5 +1,6 @@
 """The first frame of a link's or a line's stream, by which two parties recognise each other."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, TypeVar
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from vfl.errors import InputError
 from vfl.job.units import LEAST_SECONDS
 from vfl.transport import frames
-from vfl.transport.credentials import Credentials
+from vfl.transport.credentials import Credentials, fingerprint_of
 from vfl.transport.frames import Frame, MalformedError
 from vfl.transport.topology import Endpoint
 
@@ -76,6 +77,42 @@ class Greeting(BaseModel):
         return InputError(f"{self.name} and {self.to} disagree on {listed}. {cure}", public=True)
 
 
+_Run = Annotated[str, Field(max_length=200)]
+_Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class Proposal(BaseModel, frozen=True):
+    """What the guest's command is about, beside the keys that are agreed."""
+
+    run: _Run
+    resumes: bool = False
+    # The runs that trained the model which is to score, and the model of `--from`.
+    model: _Run | None = None
+    earlier: _Run | None = None
+
+    @property
+    def runs(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"resumes"}, exclude_none=True)
+
+    @property
+    def is_well_formed(self) -> bool:
+        """A host that stands by names folders after these."""
+        return all(re.fullmatch("[0-9a-f]{32}", each) for each in self.runs.values())
+
+
+class Introduction(BaseModel, frozen=True):
+    """What a party tells each peer of itself."""
+
+    # The guest's own. A host that stands by repeats the one that it has taken up.
+    proposal: Proposal | None = None
+    # The hash of the line that opens the run's entry in its ledger.
+    ledger: _Hash | None = None
+    # The SHA-256 of its certificate. gRPC shows that only to the party that listens.
+    certificate: _Hash | None = None
+    # Whether it only comes to say why it refuses the proposal, so that no keys are compared.
+    declines: bool = False
+
+
 class LinkGreeting(Greeting):
     """With what a link needs to go on over a new stream."""
 
@@ -84,11 +121,15 @@ class LinkGreeting(Greeting):
     peer_session: str | None
     received: Annotated[int, Field(ge=0)]
     timeout: Annotated[float, Field(ge=LEAST_SECONDS)]
+    introduction: Introduction = Introduction()
+    # A host that stands by first asks for the guest's greeting, and joins nothing yet.
+    only_asks: bool = False
 
     def objection(self, theirs: "LinkGreeting") -> str | None:
         if objection := super().objection(theirs):
             return objection
-        if theirs.peer_session not in (None, self.session):
+        proposals = {each.introduction.proposal for each in (self, theirs)} - {None}
+        if theirs.peer_session not in (None, self.session) or len(proposals) > 1:
             return "it belongs to another run"
         if self.peer_session not in (None, theirs.session):
             return already_joined(self.to)
@@ -97,6 +138,11 @@ class LinkGreeting(Greeting):
 
 def already_joined(name: str) -> str:
     return f"another process has already joined as {name}"
+
+
+def certificate_of_caller(context: Any) -> str | None:
+    chains = context.auth_context().get("x509_pem_cert")
+    return fingerprint_of(chains[0]) if chains else None
 
 
 class Admission:

@@ -12,9 +12,16 @@ from typing import Any, NoReturn
 from vfl.errors import Error, PeerError, public_part
 from vfl.transport import greeting
 from vfl.transport.channels import OPTIONS, Dialler, bind, grpc
-from vfl.transport.credentials import Credentials
+from vfl.transport.credentials import Credentials, fingerprint_of
 from vfl.transport.frames import MalformedError
-from vfl.transport.greeting import SECONDS_TO_GREET, Admission, LinkGreeting, with_version
+from vfl.transport.greeting import (
+    SECONDS_TO_GREET,
+    Admission,
+    Introduction,
+    LinkGreeting,
+    certificate_of_caller,
+    with_version,
+)
 from vfl.transport.link import Link, Shaper, Switchboard
 from vfl.transport.topology import Endpoint
 
@@ -60,6 +67,9 @@ class Network:
         self._admission = Admission(endpoint, tls, warn)
         self._diallers = {peer: Dialler(endpoint, tls, peer) for peer in endpoint.callees}
         self._session = secrets.token_hex(16)
+        # Set it before a peer can be met. `met` has the peers' own.
+        self.introduction, self.met = Introduction(), dict[str, Introduction]()
+        self._certificate = None if tls is None else fingerprint_of(tls.certificate)
         self.board = Switchboard()
         self.callers, self.callees = endpoint.callers, endpoint.callees
         self.links = {
@@ -144,24 +154,31 @@ class Network:
             received=link.received,
             timeout=self._endpoint.timeout,
             agreed=self._agreed,
+            introduction=self.introduction.model_copy(update={"certificate": self._certificate}),
         )
 
     def _attach(self, link: Link, theirs: LinkGreeting) -> int:
+        self.met.setdefault(link.peer, theirs.introduction)
         stream = link.attach(
             theirs.session, theirs.received, min(theirs.timeout, self._endpoint.timeout)
         )
-        if error := self._greeting(link).disagreement(theirs):
+        declines = self.introduction.declines or theirs.introduction.declines
+        if not declines and (error := self._greeting(link).disagreement(theirs)):
             self.board.fail(error)
         return stream
 
-    def _admit(self, first: bytes, context: Any) -> tuple[Link, int, bytes]:
-        """The caller's link, its new stream, and the answer to its greeting."""
+    def _admit(self, first: bytes, context: Any) -> tuple[Link, int | None, bytes]:
+        """The caller's link, its new stream unless it only asks, and the answer to its greeting."""
         theirs = LinkGreeting.from_frame(first)
         self._admission.require_known(theirs, context)
         link = self.links[theirs.name]
         with self.board.changed:
             if objection := self._greeting(link).objection(theirs):
                 raise MalformedError(objection)
+            if theirs.only_asks:
+                return link, None, self._greeting(link).to_frame()
+            shown = {"certificate": certificate_of_caller(context)}
+            theirs.introduction = theirs.introduction.model_copy(update=shown)
             return link, self._attach(link, theirs), self._greeting(link).to_frame()
 
     def _answer(self, requests: Iterator[bytes], context: Any) -> Iterator[bytes]:
@@ -176,13 +193,43 @@ class Network:
         finally:
             impatience.cancel()
 
-        def read() -> None:
+        def read(stream: int) -> None:
             with suppress(grpc.RpcError):
                 link.incoming(stream, requests)
 
-        _background(read)
+        if stream is not None:
+            _background(read, stream)
         yield answer
-        yield from link.outgoing(stream)
+        if stream is not None:
+            yield from link.outgoing(stream)
+
+    def ask(self, peer: str, address: str, note: Callable[[str], None]) -> LinkGreeting:
+        """In place of `connect`. It dials until the peer is there, and returns its greeting.
+
+        `note` is given each new reason why a peer that is there does not answer.
+        """
+        dialler, told = self._diallers[peer], ""
+        mine = self._greeting(self.links[peer]).model_copy(update={"only_asks": True})
+        while True:
+            try:
+                with dialler.open_channel(grpc, address) as channel:
+                    talk = channel.stream_stream(f"/{_SERVICE}/{_METHOD}")
+                    call = talk(iter([mine.to_frame()]), timeout=SECONDS_TO_GREET)
+                    theirs = LinkGreeting.from_frame(next(call, b""))
+                if objection := mine.objection(theirs):
+                    raise MalformedError(objection)
+                return theirs
+            except grpc.RpcError as error:
+                cause = dialler.note_failure(error.details() or "", error.code())
+                cause = cause or dialler.failed_handshake
+            except MalformedError as error:
+                cause = f"{address} is not {peer}: {error}."
+            if cause and cause != told:
+                note(told := cause)
+            time.sleep(dialler.next_pause())
+
+    def has_other_version(self, theirs: LinkGreeting) -> bool:
+        return self._greeting(self.links[theirs.name]).has_other_version(theirs)
 
     def _dial(self, link: Link, address: str) -> None:
         dialler = self._diallers[link.peer]
@@ -193,7 +240,8 @@ class Network:
                 dialler.note_success()
             except grpc.RpcError as error:
                 refusal = dialler.note_failure(error.details() or "", error.code())
-                if refusal and link.session is None:
+                # For a host that stands by, the guest's next command is there already.
+                if refusal and (link.session is None or self._endpoint.stands_by):
                     return self.board.fail(PeerError(refusal))
             except MalformedError as error:
                 dialler.note_failure(str(error))

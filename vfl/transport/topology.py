@@ -27,6 +27,8 @@ class Endpoint:
     # Of a simulated link, in bits a second and in seconds.
     bandwidth: float | None = None
     latency: float = 0.0
+    # Whether it is a host that takes one run after another.
+    stands_by: bool = False
 
     def certified_name(self, peer: str) -> str:
         return self.tls_names.get(peer, peer)

@@ -1,6 +1,7 @@
 """Going on from an earlier model: its trees score the new rows, and further trees follow them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from vfl.errors import InputError
 from vfl.exposure.trees import MOST_EARLIER_SPLITS, SetsAtHosts, SidesAtGuest
 from vfl.model.state import History
 from vfl.objectives import Objective
-from vfl.role.answers import ReceivedAnswers, receive_width, send_answers
+from vfl.role.answers import ReceivedAnswers, receive_width, send_answers, told_about
 from vfl.role.contents import Json, Numbers
 from vfl.role.context import Party, Site
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
@@ -87,6 +88,7 @@ def score_with_hosts(
 def answer_the_guest(party: Party, split: Split, model: HostSplits, told: SidesAtGuest) -> None:
     turns = []
     for rows, watched in zip((split.train, split.validation), told.watched_in_each, strict=True):
+        party.terms.admit_telling([rows], partial(told_about, answer, model, rows, {}))
         answering = answer(model, rows, {})
         party.guest.send(EARLIER_WIDTH, answering.width)
         sent = send_answers(party, SIDES, answering, watched)

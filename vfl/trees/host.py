@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from vfl.data.rows import Split
 from vfl.data.rules import Rule
 from vfl.engine.base import Held
 from vfl.exposure.evidence import Transcript
-from vfl.exposure.trees import SidesAtGuest
+from vfl.exposure.trees import SidesAtGuest, turns_of
 from vfl.model.state import History, State
 from vfl.role import encrypted, keys, periods
 from vfl.role.context import Party
@@ -78,6 +79,7 @@ def host(
                 )
                 guest.require(len(sample) == size, messages.SAMPLE)
                 digits = guest.receive(messages.DIGITS)
+                party.terms.admit_sums(split.train, 2 * digits)
                 work = TreeWork(
                     party, packing, partitions, tree, sample, digits, columns, state, told
                 )
@@ -148,7 +150,7 @@ class TreeWork:
         self._guest, self._engine, self._packing = party.guest, party.engine, packing
         candidates = columns.candidates(tree)
         self._tree, self._sample, self._candidates = tree, sample, candidates
-        self._state, self._told, self._digits = state, told, digits
+        self._state, self._told, self._digits, self._terms = state, told, digits, party.terms
         self._directions = columns.directions(candidates)
         params = party.params(TreeParams)
         # With all rows and columns in every tree, the root's sums of the nonces are taken once.
@@ -258,6 +260,7 @@ class TreeWork:
         reply = Divided(
             ticket=order.ticket, split=number, direction=direction, has_gaps=gaps is not None
         )
+        self._terms.admit_telling(self._told.sets, partial(turns_of, told, sides.left))
         guest.send(messages.REPLY, reply)
         left = sides.left[told]
         guest.send(messages.SIDES, left if gaps is None else np.concatenate([left, gaps]))

@@ -14,6 +14,7 @@ from vfl.arrays import Bits, Positions
 from vfl.data import shards
 from vfl.data.rows import Rows
 from vfl.data.rules import RuleSet, Sides
+from vfl.exposure.evidence import Told
 from vfl.exposure.trees import MOST_SETS
 from vfl.model.reasons import Players
 from vfl.role.answers import (
@@ -26,7 +27,8 @@ from vfl.role.answers import (
     UnfitAnswersError,
 )
 from vfl.role.contents import Json, Numbers
-from vfl.role.messages import TO_GUEST, Message, Natural
+from vfl.role.messages import TO_GUEST, Message, Natural, discloses
+from vfl.storage import checksum
 from vfl.trees.forest import Forest
 from vfl.trees.model import ROOT_PATH, GuestTrees, HostSplits, Top
 from vfl.trees.shapley import Explainer
@@ -43,6 +45,7 @@ PLAYERS = Message(
     reveals="Which of a host's splits belong to each disclosed name, but not their thresholds. "
     "With the rows' sides, that sorts the scored rows into bands of a disclosed column.",
     is_optional=True,
+    only_if=discloses,
 )
 WIDTH = Message[int](
     "width",
@@ -112,13 +115,15 @@ def answer(model: HostSplits, rows: Rows, named: Named) -> Answering:
             bits = [left & ~right, left & right] if gaps else [left]
             yield np.hstack([np.packbits(each.T, axis=1) for each in bits])
 
-    def tell(answers: Answers) -> Bits:
+    def tell(answers: Answers) -> Told:
         turns = turns_in(answers, model, MOST_SETS, player_of)
         # At a split that all rows reach, those on the right tell nothing more.
         is_news = np.stack(
             [np.ones(len(turns), bool), ~np.all(turns[:, 0] | turns[:, 1], axis=1)], axis=1
         )
-        return np.asarray(turns[is_news][:MOST_SETS].T)
+        own = checksum({"model": model.fingerprint(), "players": player_of})
+        names = [f"{own} {at}" for at in np.flatnonzero(is_news)[:MOST_SETS]]
+        return Told(turns[is_news][:MOST_SETS].T, names)
 
     width = _width(len(player_of)) * (2 if gaps else 1)
     return Answering(len(rows), width, batches(), tell, player_of if named else ())

@@ -52,7 +52,7 @@ def test_both_refuse_in_the_same_words(path, tmp_path, name, setting, words):
 
 def test_a_port_must_be_free_and_the_check_leaves_it_so(path, tmp_path):
     job = load_job(path)
-    assert check_job(job, "bank", lambda *_: None) == ["bank"]
+    assert list(check_job(job, "bank", lambda *_: None)) == ["bank"]
     with socket.create_server(("127.0.0.1", int(job.parties["bank"].address.split(":")[1]))):
         assert "the port is in use" in refusal(job, "bank", tmp_path / "out")
 

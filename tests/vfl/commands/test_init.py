@@ -31,7 +31,7 @@ def test_each_side_drafts_a_job_that_agrees_with_the_other(tmp_path, files, prot
         init([file], protocol=protocol, out=(out := tmp_path / f"{role}.yaml"), role=role)
         text = out.read_text().replace("partner:", f"{other}:")
         out.write_text(text)
-        assert check_job(load_job(out), None, lambda *_: None) == [file.stem]
+        assert list(check_job(load_job(out), None, lambda *_: None)) == [file.stem]
         out.write_text(text.replace("# tls:", "tls:").replace("# address:", "address:"))
         jobs[role] = load_job(out)
     bank, telco = jobs["guest"].parties["bank"], jobs["host"].parties["telco"]
@@ -68,7 +68,7 @@ def test_codes_are_listed_and_an_open_choice_of_label_is_shown(tmp_path, capsys)
     text = out.read_text()
     assert "gold or silver" in text
     out.write_text(text.replace("# positive_label:", "positive_label: gold"))
-    assert check_job(load_job(out), None, lambda *_: None) == ["bank"]
+    assert list(check_job(load_job(out), None, lambda *_: None)) == ["bank"]
     assert load_job(out).parties["bank"].categorical == ["branch"]
 
 

@@ -20,7 +20,7 @@ def test_it_checks_screens_and_trains_as_stackboost(folder):
     named = small_job(STACK)
     job = without(named, "protocol")
     assert load_job(job).agreed() == load_job(named).agreed()
-    assert check_job(load_job(job), None, lambda *_: None) == ["bank", "host1"]
+    assert list(check_job(load_job(job), None, lambda *_: None)) == ["bank", "host1"]
     assert run(job, folder(), screen=True).report["screen"]["columns"]
     done = run(job, folder())
     assert done.report["protocol"] == done.part("host1")["protocol"] == "stackboost"

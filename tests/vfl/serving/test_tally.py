@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from vfl import InputError
-from vfl.run.tally import Tally, hosts_tally
+from vfl.terms.lookups import tally_beside_tables
+from vfl.terms.tally import Tally
 
 
 def test_every_flipped_bit_and_every_cut_is_seen(tmp_path):
@@ -26,13 +27,13 @@ def test_every_flipped_bit_and_every_cut_is_seen(tmp_path):
 
 
 def test_a_host_misses_its_count_until_its_whole_folder_is_gone(tmp_path):
-    hosts_tally(folder := tmp_path / "serving").add(5)
+    tally_beside_tables(folder := tmp_path / "serving").add(5)
     (folder / "a.key").touch()
     (folder / "lookups.json").unlink()
     with pytest.raises(InputError, match=r"lookups.json is missing.*remove its whole folder"):
-        hosts_tally(folder)
+        tally_beside_tables(folder)
     shutil.rmtree(folder)
-    assert hosts_tally(folder).today == 0
+    assert tally_beside_tables(folder).today == 0
 
 
 @pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_text("{}")])

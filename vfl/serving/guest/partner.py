@@ -4,11 +4,11 @@ import asyncio
 from enum import Enum
 from pathlib import Path
 
-from vfl.run.tally import Tally
 from vfl.serving import messages
 from vfl.serving.messages import Fetch, Lookup, Offer, Poll, Status, pack, unpack
 from vfl.serving.table import path_of
 from vfl.storage import atomic
+from vfl.terms.tally import Tally
 from vfl.transport.frames import MalformedError, Packet
 from vfl.transport.lines import Line
 

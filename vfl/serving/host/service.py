@@ -11,7 +11,6 @@ from vfl.job.schema import Job
 from vfl.launch.child import Order, Parent
 from vfl.run.consent import refusal_to_score, refuses_to_score
 from vfl.run.loading import load_job
-from vfl.run.tally import Tally, hosts_tally
 from vfl.run.trained import open_part
 from vfl.serving import messages
 from vfl.serving.folder import claim_folder
@@ -19,6 +18,8 @@ from vfl.serving.host.store import TableStore
 from vfl.serving.messages import Fetch, Lookup, Poll, Status, pack, unpack
 from vfl.serving.table import path_of
 from vfl.serving.tasks import run_until_stopped, until_one_ends
+from vfl.terms.lookups import tally_beside_tables
+from vfl.terms.tally import Tally
 from vfl.transport.credentials import Credentials
 from vfl.transport.frames import PART_BYTES, MalformedError, Packet
 from vfl.transport.lines import LineClient
@@ -101,7 +102,7 @@ async def serve_as_host(
     budget = job.parties[name].max_lookups
     is_masked = protocol.prediction.is_masked and len(job.hosts) > 1
     with claim_folder(name, model, out) as folder:
-        tally = hosts_tally(folder)
+        tally = tally_beside_tables(folder)
         store = TableStore(job, name, model, part.run, is_masked, folder, log, accept_changes)
         limit = "and `max_lookups` sets no limit" if budget is None else f"of at most {budget:,}"
         log.note(f"It has answered {tally.today:,} lookups today, {limit}.")

@@ -256,7 +256,7 @@ def test_the_budget_holds_across_restarts_and_ends_with_the_day(
     assert client.metric("vfl_lookups_left", host="host1") == 0
     assert json.loads((service.state("host1") / "lookups.json").read_text())["lookups"] == 10
 
-    monkeypatch.setattr("vfl.run.tally._today", lambda: date(2100, 1, 1))
+    monkeypatch.setattr("vfl.terms.tally._today", lambda: date(2100, 1, 1))
     service.wait_until("ready")
     assert models(rows[:10]) == {"federated"}
 

@@ -16,9 +16,6 @@ from typing import NoReturn
 
 from vfl.errors import InputError
 from vfl.events import Log
-from vfl.model.parts import find_part
-from vfl.role.context import Site
-from vfl.role.oprf import capacity
 from vfl.storage import checksum, make_folder, write_text
 from vfl.upgrades.tallies import upgrade
 
@@ -49,8 +46,8 @@ def _content(day: date, lookups: int) -> dict[str, object]:
 class Tally:
     """The count of one day's lookups. Days are those of UTC."""
 
-    def __init__(self, path: Path, removable: str = "it") -> None:
-        """`removable` is what a user must remove to give up the count."""
+    def __init__(self, path: Path, cure: str = "remove it to count today's lookups from 0") -> None:
+        """`cure` is what a user can do who cannot restore the file."""
         self._path, self._is_synced = path, True
         make_folder(path.parent)
         # The lock is on the folder, since the file can be missing or replaced.
@@ -60,7 +57,9 @@ class Tally:
             text = path.read_bytes() if path.exists() else None
             stored = (_today(), 0) if text is None else _parse(text)
             if stored is None:
-                raise _lost(path, "is damaged, or from a later release", removable)
+                raise InputError(
+                    f"{path} is damaged, or from a later release. Restore it, or {cure}."
+                )
             self._set(*stored)
             if text != self._text:
                 write_text(path, self._text.decode())
@@ -134,66 +133,3 @@ class Tally:
             if not self._is_synced:
                 self._is_synced = True
                 await asyncio.to_thread(self.sync)
-
-
-def _lost(path: Path, state: str, removable: str) -> InputError:
-    return InputError(
-        f"{path} {state}. Restore it, or remove {removable} to count today's lookups from 0."
-    )
-
-
-def hosts_tally(folder: Path) -> Tally:
-    """A host writes it before any other file, so it is never missing beside those."""
-    path, removable = folder / "lookups.json", "its whole folder"
-    if not path.exists() and any(folder.glob("[!.]*")):
-        raise _lost(path, "is missing", removable)
-    return Tally(path, removable)
-
-
-def serving_folder(name: str, model: Path, out: Path | None = None) -> Path:
-    """Where a party keeps its count and its tables. By default it lies beside its part."""
-    return (find_part(model, name).parent if out is None else out / name) / "serving"
-
-
-class BatchBudget:
-    """A host's `max_lookups`, in `vfl predict`. Each method raises if a batch would pass it."""
-
-    def __init__(self, host: Site, model: Path) -> None:
-        self._host, self._folder = host, serving_folder(host.name, model)
-        self._budget = host.job.parties[host.name].max_lookups
-
-    def admit(self, ids: int) -> None:
-        """It counts nothing yet, so a batch that another host refuses costs nothing here."""
-        if (
-            self._budget is not None
-            and (tally := self._open()).today + capacity(ids) > self._budget
-        ):
-            raise self._refusal(ids, self._budget - tally.today)
-
-    def spend(self, ids: int) -> None:
-        if self._budget is None:
-            return
-        tally, lookups = self._open(), capacity(ids)
-        if not tally.add(lookups, self._budget):
-            raise self._refusal(ids, self._budget - tally.today)
-        tally.sync()
-        self._host.log.note(f"The batch counts as {lookups:,} of today's {tally.today:,} lookups.")
-
-    def _open(self) -> Tally:
-        try:
-            return hosts_tally(self._folder)
-        except OSError as error:
-            raise InputError(
-                f"Cannot count lookups in {self._folder}: {error.strerror}. `max_lookups` needs "
-                "that folder."
-            ) from None
-
-    def _refusal(self, ids: int, left: int) -> InputError:
-        """All parties hear it, and no host is to learn another's count."""
-        name, is_only = self._host.name, len(self._host.job.hosts) == 1
-        return InputError(
-            f"A batch of {ids:,} counts as {capacity(ids):,} lookups, and the `max_lookups` of "
-            f"{name} leave {f'{max(0, left):,}' if is_only else 'fewer'} today. Score fewer rows, "
-            f"wait until 00:00 UTC, or ask {name} for a larger budget.",
-            public=True,
-        )
