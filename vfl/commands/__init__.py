@@ -11,7 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import typer
 
-from vfl.commands import bench, compare, preparing, running, serving, table
+from vfl.commands import bench, compare, hosting, preparing, running, serving, table
 from vfl.commands.console import print_error
 from vfl.errors import as_error
 from vfl.version import VERSION
@@ -31,6 +31,8 @@ for command in (
     running.predict,
     serving.serve,
     running.party,
+    hosting.host,
+    hosting.ledger,
     running.simulate,
     compare.compare,
     bench.bench,

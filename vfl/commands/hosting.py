@@ -1,0 +1,98 @@
+"""The commands of a party that runs alone for long: `vfl host` and `vfl ledger`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vfl.commands import console
+from vfl.commands.options import AcceptChanges, AllowPlain, Insecure, JobFile, OwnName, Settings
+from vfl.errors import RunError
+from vfl.report import wording
+
+if TYPE_CHECKING:
+    from vfl.ledger.lines import Entry
+
+# The digits of a hash that a person compares.
+_DIGITS = 16
+
+
+def host(
+    job: JobFile,
+    name: OwnName,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Each run goes to a folder here, named by its id.")
+    ],
+    settings: Settings = None,
+    insecure: Insecure = False,
+    allow_plain: AllowPlain = False,
+    accept_changes: AcceptChanges = False,
+) -> None:
+    """Stand by as a host, and take each run of the guest's that the terms allow."""
+    from vfl.launch.standing import stand_by
+    from vfl.run.loading import load_job
+
+    loaded = load_job(job, settings or ()).with_insecure_clusters(insecure)
+    emit = partial(console.print_event, name)
+    with suppress(KeyboardInterrupt):
+        stand_by(loaded, name, out, emit, insecure, allow_plain, accept_changes)
+    emit({"note": "It has stopped."})
+
+
+def _describe(entry: Entry) -> Iterator[str]:
+    time, run = entry.time[:19].replace("T", " "), entry.run or "unknown"
+    yield f"{entry.entry}. {time} UTC, {entry.command}, run {run}: {entry.outcome}"
+    for peer, pairing in (entry.peers or {}).items():
+        hashes = {"certificate": pairing.certificate, "digest": pairing.digest}
+        shown = [f"{title} {each[:_DIGITS]}" for title, each in hashes.items() if each]
+        yield f"   {', '.join([f'with {peer}', *shown])}"
+    counts = {"ids asked": entry.asked, "matched": entry.matched, "lookups": entry.lookups}
+    figures = [f"{count:,} {title}" for title, count in counts.items() if count is not None]
+    sent = (own for link, own in (entry.bytes or {}).items() if link.startswith(f"{entry.party}->"))
+    figures.append(f"{wording.size(sum(sum(own.values()) for own in sent))} sent")
+    figures += [f"exposure {each:.2f} ({title})" for title, each in (entry.exposure or {}).items()]
+    yield f"   {', '.join(figures)}"
+    if entry.reason:
+        yield f"   {entry.reason}"
+
+
+def ledger(
+    job: JobFile,
+    name: OwnName,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the entries as a list.")] = False,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Compare the digests with a peer's --json output."),
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """Check a party's ledger, and print its entries. The exit status is 1 if it is broken."""
+    from vfl.launch.deployed import spec_of
+    from vfl.ledger.audit import audit, differences, read_entries
+    from vfl.ledger.chain import Ledger
+    from vfl.run.loading import load_job
+
+    loaded = load_job(job, settings or ())
+    spec_of(loaded, name)
+    theirs = None if against is None else read_entries(against, name)
+    entries, fault = audit(book := Ledger(loaded.state_of(name)))
+    if as_json:
+        print(json.dumps([entry.as_json() for entry in entries], indent=1))
+    else:
+        for entry in entries:
+            console.results.print("\n".join(_describe(entry)))
+    if fault is not None:
+        raise RunError(str(fault))
+    if theirs is not None and (found := list(differences(name, entries, theirs))):
+        raise RunError("\n  ".join(["The two ledgers differ.", *found]))
+    if not entries:
+        console.errors.print(f"{book.path} has no entry. Only a party that runs alone writes any.")
+    else:
+        agrees = "" if against is None else f", and agrees with {against}"
+        console.errors.print(f"{book.path} is sound{agrees}.")
