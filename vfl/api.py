@@ -25,8 +25,14 @@ def train(
     out: PathLike | None = None,
     from_model: PathLike | None = None,
     accept_changes: bool = False,
+    *,
+    name: str | None = None,
+    insecure: bool = False,
 ) -> dict[str, Any]:
     """Runs every party on this machine, and returns the report.
+
+    With `name` it runs only that party of a deployment, as `vfl party` does, and returns its own
+    report. `insecure` then lets it do without `tls`.
 
     The models go to `out`, by default a new folder under runs/, which the report names as "out".
     Training goes on from the parts in `from_model`, if that is given. A column that is plainly
@@ -35,7 +41,8 @@ def train(
     from vfl.launch.runs import new_folder
 
     folder = Path(out) if out is not None else new_folder()
-    return _run(job, folder, earlier=from_model, accept_changes=accept_changes).as_json()
+    asked = {"earlier": from_model, "accept_changes": accept_changes}
+    return _run(job, folder, name, insecure, **asked).as_json()
 
 
 def predict(
@@ -44,6 +51,9 @@ def predict(
     out: PathLike | None = None,
     reasons: int = 0,
     accept_changes: bool = False,
+    *,
+    name: str | None = None,
+    insecure: bool = False,
 ) -> pd.DataFrame:
     """Scores the guest's `predict` rows with the parts under `model`. Files are kept only in
     `out`, and with `reasons` those include contributions.csv.
@@ -53,7 +63,11 @@ def predict(
 
     It warns if a party's data has changed since training, or if no row matches. A column that is
     plainly not what training had is refused, unless `accept_changes` is set.
+
+    `name` and `insecure` are as for `train`. A host gets no scores, and so an empty table.
     """
+    import pandas as pd
+
     from vfl.report.scores import read_scores
     from vfl.run.loading import load_job
     from vfl.run.task import require_possible_reasons
@@ -61,9 +75,10 @@ def predict(
     require_possible_reasons(reasons)
     with scratch_folder() as temporary:
         folder = Path(temporary if out is None else out)
-        report = _run(
-            job, folder, model=Path(model), reasons=reasons, accept_changes=accept_changes
-        )
+        asked = {"model": Path(model), "reasons": reasons, "accept_changes": accept_changes}
+        report = _run(job, folder, name, insecure, **asked)
+        if name not in (None, report.guest):
+            return pd.DataFrame(columns=["id", "matched", "score"])
         scores = read_scores(folder / report.guest / "scores.csv")
     if not isinstance(job, Mapping) or (loaded := load_job(job)).dataset is not None:
         return scores
@@ -97,19 +112,33 @@ def _in_the_order_of_the_frame(scores: pd.DataFrame, job: Job, model: Path) -> p
     return scores.set_axis(index[rows]).iloc[rows.argsort()]
 
 
-def screen(job: PathLike | Mapping[str, Any], out: PathLike | None = None) -> pd.DataFrame:
-    """Rates every party's columns, with a row for each. Files are kept only in `out`."""
+def screen(
+    job: PathLike | Mapping[str, Any],
+    out: PathLike | None = None,
+    *,
+    name: str | None = None,
+    insecure: bool = False,
+) -> pd.DataFrame:
+    """Rates every party's columns, with a row for each. Files are kept only in `out`.
+
+    `name` and `insecure` are as for `train`. A host gets what the guest calls its columns.
+    """
     import pandas as pd
 
     from vfl.report.tables import RATING_TITLES
 
     with scratch_folder() as temporary:
-        report = _run(job, Path(temporary if out is None else out), screen=True)
+        report = _run(job, Path(temporary if out is None else out), name, insecure, screen=True)
+    if name not in (None, report.guest):
+        return pd.DataFrame(report.as_json()["screen"]["listed"])
     table = pd.DataFrame(report.as_json()["screen"]["columns"], columns=list(RATING_TITLES))
     return table.astype(dict.fromkeys(RATING_TITLES[2:], float))
 
 
-def _run(job: PathLike | Mapping[str, Any], out: Path, **asked: Any) -> Report:
+def _run(
+    job: PathLike | Mapping[str, Any], out: Path, name: str | None, insecure: bool, **asked: Any
+) -> Report:
+    from vfl.launch.deployed import run_in_a_child
     from vfl.launch.local import Processes
     from vfl.launch.runs import run_all
     from vfl.run.loading import load_job
@@ -117,12 +146,10 @@ def _run(job: PathLike | Mapping[str, Any], out: Path, **asked: Any) -> Report:
 
     task = Task(out=out, **asked)
     with _warnings() as found:
-        return run_all(
-            load_job(job, to_screen=task.screen),
-            task,
-            Processes,
-            lambda _, event: found.append(event),
-        )
+        loaded = load_job(job, to_screen=task.screen).with_insecure_clusters(insecure)
+        if name is not None:
+            return run_in_a_child(loaded, name, task, found.append, insecure)
+        return run_all(loaded, task, Processes, lambda _, event: found.append(event))
 
 
 @contextmanager
