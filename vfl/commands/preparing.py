@@ -58,11 +58,14 @@ def check(
     allow_plain: Annotated[bool, typer.Option("--allow-plain", help="As for vfl party.")] = False,
 ) -> None:
     """Validate a job and its data, as far as that goes without the peers."""
+    from vfl.commands.briefing import briefing
     from vfl.commands.checking import check_job
     from vfl.run.loading import load_job
 
     loaded = load_job(job, settings or ())
     checked = check_job(loaded, name, console.print_event, insecure, allow_plain)
+    if name is not None:
+        console.results.print("\n".join(briefing(loaded, name, checked[name])))
     console.results.print(f"No problem found for {', '.join(checked)}.")
 
 
