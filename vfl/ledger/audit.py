@@ -50,13 +50,15 @@ def audit(ledger: Ledger) -> Audit:
     except DamagedStateError as error:
         fault = error
     by_entry = defaultdict[int, list[Line]](list)
-    for line in ledger.lines:
+    openings: dict[int, str] = {}
+    for line, own in zip(ledger.lines, ledger.hashes, strict=True):
         by_entry[line.entry].append(line)
+        openings.setdefault(line.entry, own)
     states = {} if fault else unfinished(ledger)
     entries = [merge(lines) for lines in by_entry.values()]
     for at, entry in enumerate(entries):
-        if entry.entry in states:
-            entries[at] = entry.model_copy(update=states[entry.entry].as_json())
+        state = states[entry.entry].as_json() if entry.entry in states else {}
+        entries[at] = entry.model_copy(update=state | {"first_line": openings[entry.entry]})
     return Audit(entries, fault)
 
 
@@ -81,13 +83,23 @@ def _with(peer: str, entries: list[Entry]) -> dict[str, Entry]:
     return {each.digest: entry for entry, each in pairings if each and each.digest}
 
 
+def _was_cut_short(entry: Entry, peer: str, theirs: list[Entry]) -> bool:
+    """One of two services writes the digest first, and no message passes until both have."""
+    opening = (entry.peers or {})[peer].line
+    is_theirs = any(each.first_line == opening for each in theirs)
+    return entry.command == "serve" and not entry.bytes and is_theirs
+
+
 def differences(name: str, own: list[Entry], theirs: list[Entry]) -> Iterator[str]:
     """A sentence for each run of these two that their ledgers do not have alike."""
     peer = str(theirs[0].party)
     mine, others = _with(peer, own), _with(name, theirs)
-    for party, entries, other, lacks in ((name, mine, peer, others), (peer, others, name, mine)):
+    for party, entries, other, lacks, every in (
+        (name, mine, peer, others, theirs),
+        (peer, others, name, mine, own),
+    ):
         for digest, entry in entries.items():
-            if digest not in lacks:
+            if digest not in lacks and not _was_cut_short(entry, other, every):
                 yield f"{other} has no entry with the digest of entry {entry.entry} of {party}."
     for digest, entry in mine.items():
         if (twin := others.get(digest)) is not None:

@@ -60,6 +60,8 @@ class Facts(_Stored):
     peers: dict[str, Pairing] | None = None
     # The SHA-256 of each of its own files, by the job's key.
     files: dict[str, str] | None = None
+    # The SHA-256 of the table that a host has sealed from them, and may hand out.
+    table: str | None = None
     # The guest's ids, and the customers that all parties share.
     asked: int | None = None
     matched: int | None = None
@@ -89,6 +91,8 @@ class Entry(Facts):
     entry: int
     time: str
     last_time: str
+    # The hash of the line that opens it.
+    first_line: str | None = None
 
 
 def merge(lines: list[Line]) -> Entry:

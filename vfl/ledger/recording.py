@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from vfl.errors import Error, PeerError, RefusalError, public_part
 from vfl.ledger.chain import RUNNING, Ledger
@@ -29,11 +29,11 @@ def unfinished(ledger: Ledger) -> dict[int, Facts]:
     """How things stand with each entry that has no outcome."""
     found, ended = {}, {line.entry for line in ledger.lines if line.outcome}
     for entry in sorted({line.entry for line in ledger.lines} - ended):
-        path, traffic = _count_of(ledger, entry), None
-        is_running = is_locked(path)
+        path, counted = _count_of(ledger, entry), Facts()
+        outcome = "running" if is_locked(path) else "killed"
         with suppress(FileNotFoundError, ValidationError):
-            traffic = TypeAdapter(Traffic).validate_json(path.read_bytes())
-        found[entry] = Facts(outcome="running" if is_running else "killed", bytes=traffic)
+            counted = Facts.model_validate_json(path.read_bytes())
+        found[entry] = counted.model_copy(update={"outcome": outcome})
     return found
 
 
@@ -53,6 +53,7 @@ class Recording:
         assert facts.party is not None
         self.ledger, self._name = Ledger(folder), facts.party
         self._traffic = defaultdict[str, Counter[str]](Counter)
+        self._lookups: int | None = None
         self._met: set[str] = set()
         self._counting, self._is_over = threading.Lock(), False
         with (ledger := self.ledger).held():
@@ -94,13 +95,16 @@ class Recording:
             if new := self._pairings(peers):
                 self.add(facts.model_copy(update={"peers": new}))
 
-    def count(self, link: str, message: str, size: int) -> None:
+    def count(self, link: str, message: str, size: int, lookups: int = 0) -> None:
         """For a message that is about to be sent, or has been received."""
         with self._counting, self.ledger.writing():
             self._traffic[link][message] += size
+            if lookups:
+                self._lookups = (self._lookups or 0) + lookups
             if link.startswith(f"{self._name}->") and not self._is_over:
                 # It only grows, so each count covers the last. A short write fails the second time.
-                text, done = json.dumps(self._traffic).encode(), 0
+                more = {"lookups": self._lookups} if self._lookups else {}
+                text, done = json.dumps({"bytes": self._traffic, **more}).encode(), 0
                 while done < len(text):
                     done += os.pwrite(self._count, text[done:], done)
 
@@ -108,6 +112,10 @@ class Recording:
     def traffic(self) -> Traffic:
         with self._counting:
             return {link: dict(messages) for link, messages in self._traffic.items()}
+
+    @property
+    def counted(self) -> Facts:
+        return Facts(bytes=self.traffic, lookups=self._lookups)
 
     def part(self, lines: Mapping[str, str]) -> None:
         """Takes each peer's `last_line`. They must have been told this entry's."""
@@ -124,7 +132,7 @@ class Recording:
         ending = {"outcome": _outcome_of(error), "reason": error and public_part(error)}
         try:
             with self.ledger.held():
-                self.add((facts or Facts()).model_copy(update=ending | {"bytes": self.traffic}))
+                self.add((facts or Facts()).model_copy(update=ending | self.counted.as_json()))
                 _count_of(self.ledger, self._entry).unlink(missing_ok=True)
                 self._let_go()
         finally:
