@@ -85,3 +85,11 @@ def services(folder):
             return stack.enter_context(closing(InProcess(job, model, folder(), monkeypatch)))
 
         yield make
+
+
+@pytest.fixture
+def alone(tmp_path):
+    """Runs each party of a job alone. All runs of one test share their ledgers."""
+    from tests.apart import Apart
+
+    return Apart(tmp_path)

@@ -79,7 +79,25 @@ CUSTOMERS = Message(
     is_optional=True,
     only_if=lambda _, guest: guest.join is not None,
 )
-MESSAGES = (JOINED, *oprf.MESSAGES, FILES, tags.TAGS, GUEST_SHAPE, HOST_SHAPE, MATCHES, CUSTOMERS)
+ADMITTED = Message[None](
+    "admitted",
+    TO_GUEST,
+    Json(None),
+    "From a host that runs alone, that the matches meet its `min_overlap`.",
+    reveals=None,
+    is_optional=True,
+)
+MESSAGES = (
+    JOINED,
+    *oprf.MESSAGES,
+    FILES,
+    tags.TAGS,
+    GUEST_SHAPE,
+    HOST_SHAPE,
+    MATCHES,
+    ADMITTED,
+    CUSTOMERS,
+)
 
 NO_MATCH_CAUSES = (
     "Ids match only as the same text. Likely causes: `id` names another column, or lists columns "
@@ -154,6 +172,9 @@ def _intersect(party: Party, sets: list[Rows]) -> list[Positions]:
     for host in party.hosts:
         for kept, positions in zip(shared, places[host.name], strict=True):
             host.send(MATCHES, np.sort(positions[kept]))
+    # A host's refusal is to come before any of the guest's own for too few rows.
+    for host in party.hosts if party.recording is not None else ():
+        host.receive(ADMITTED)
     return shared
 
 
@@ -212,6 +233,8 @@ def intersect_as_host(party: Party, files: list[Rows], training: bool) -> list[R
     if training:
         found.append(receive_matches(len(files) - 1, least=0))
     party.terms.admit_overlap(found)
+    if party.recording is not None:
+        guest.send(ADMITTED, None)
     return list(map(repeated, found)) if is_joined else found
 
 
