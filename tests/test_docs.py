@@ -51,7 +51,8 @@ def test_every_vfl_command_parses():
     calls = [
         words[1:]
         for line in lines
-        if (words := shlex.split(line, comments=True)) and words[0] in ("vfl", "scripts/vfl")
+        if (words := shlex.split(line.partition(" > ")[0], comments=True))
+        and words[0] in ("vfl", "scripts/vfl")
     ]
     assert len(calls) > 10
     for name, *arguments in calls:
