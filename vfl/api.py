@@ -28,6 +28,7 @@ def train(
     *,
     name: str | None = None,
     insecure: bool = False,
+    resume: bool = False,
 ) -> dict[str, Any]:
     """Runs every party on this machine, and returns the report.
 
@@ -36,12 +37,16 @@ def train(
 
     The models go to `out`, by default a new folder under runs/, which the report names as "out".
     Training goes on from the parts in `from_model`, if that is given. A column that is plainly
-    unlike that model's is refused, unless `accept_changes` is set.
+    unlike that model's is refused, unless `accept_changes` is set. With `resume`, it goes on from
+    any checkpoints in `out`.
     """
+    from vfl.errors import InputError
     from vfl.launch.runs import new_folder
 
+    if resume and out is None:
+        raise InputError("`resume` needs `out`, the folder of the run to go on with.")
     folder = Path(out) if out is not None else new_folder()
-    asked = {"earlier": from_model, "accept_changes": accept_changes}
+    asked = {"earlier": from_model, "accept_changes": accept_changes, "resume": resume}
     return _run(job, folder, name, insecure, **asked).as_json()
 
 

@@ -43,10 +43,11 @@ def _require_digests(ledger: Ledger) -> None:
 def audit(ledger: Ledger) -> Audit:
     fault = None
     try:
-        ledger.read()
-        _require_digests(ledger)
-        for name in (each for line in ledger.lines for each in line.told or ()):
-            ledger.read_told(name)
+        with ledger.explaining():
+            ledger.read()
+            _require_digests(ledger)
+            for name in (each for line in ledger.lines for each in line.told or ()):
+                ledger.read_told(name)
     except DamagedStateError as error:
         fault = error
     by_entry = defaultdict[int, list[Line]](list)

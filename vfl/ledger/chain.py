@@ -123,7 +123,7 @@ class Ledger:
         return data
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def explaining(self) -> Iterator[None]:
         """Gives the cause and the cure for whatever fails in the folder."""
         try:
             yield
@@ -137,7 +137,7 @@ class Ledger:
     @contextmanager
     def held(self) -> Iterator[None]:
         """Within it the lines are up to date, and nobody else appends."""
-        with self._threads, self.writing():
+        with self._threads, self.explaining():
             if self._is_held:
                 yield
                 return
@@ -155,7 +155,7 @@ class Ledger:
     def require_writable(self) -> None:
         """It makes nothing."""
         nearest = next(each for each in (self.folder, *self.folder.parents) if each.exists())
-        with self.writing(), tempfile.TemporaryFile(dir=nearest):
+        with self.explaining(), tempfile.TemporaryFile(dir=nearest):
             pass
 
     def _write_end(self) -> None:

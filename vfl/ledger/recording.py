@@ -97,7 +97,7 @@ class Recording:
 
     def count(self, link: str, message: str, size: int, lookups: int = 0) -> None:
         """For a message that is about to be sent, or has been received."""
-        with self._counting, self.ledger.writing():
+        with self._counting, self.ledger.explaining():
             self._traffic[link][message] += size
             if lookups:
                 self._lookups = (self._lookups or 0) + lookups

@@ -7,15 +7,19 @@ import re
 import shutil
 import subprocess
 import textwrap
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.jobs import customers
+from tests.jobs import customers, with_keys
 from tests.markdown import blocks
-from tests.running import ROOT, command, free_port, read_table
+from tests.marks import long, slow
+from tests.running import ROOT, command, free_port, read_table, run, wait_until
 from vfl.launch import image
+from vfl.ledger.audit import audit, differences
+from vfl.ledger.chain import Ledger
 
 pytestmark = pytest.mark.xdist_group("docker")
 
@@ -35,7 +39,7 @@ def follow_the_deployment_guide(folder, frame):
     shutil.copy(folder / "bank" / "certs" / "ca.pem", folder / "telco" / "certs")
     for file in ("telco.crt", "telco.key"):
         (folder / "bank" / "certs" / file).rename(folder / "telco" / "certs" / file)
-    for file in ("compose.yaml", "compose.dask.yaml", "compose.serve.yaml"):
+    for file in ("compose.yaml", "compose.dask.yaml", "compose.serve.yaml", "compose.host.yaml"):
         shutil.copy(ROOT / "docker" / file, folder)
 
 
@@ -131,6 +135,59 @@ def test_the_trained_model_is_served_over_https(tmp_path, client):
         assert telco.logs().count(b"Sealing") == 1
         with pytest.raises(subprocess.CalledProcessError):
             curl(schema.replace("$VFL_API_TOKEN", "wrong"))
+
+
+def memory_of_the_host(telco):
+    """That of the process which stands by, in KiB."""
+    [own] = (
+        each for each in telco.top(ps_args="-o pid,rss,args")["Processes"] if "-m vfl" in each[2]
+    )
+    return int(own[0]), int(own[1])
+
+
+@pytest.mark.parametrize(("depths", "kills"), [*slow(([2], [1])), *long(([2, 3, 4, 5], [4, 12]))])
+def test_a_sweep_runs_against_one_host_that_stands_by(tmp_path, folder, client, depths, kills):
+    follow_the_deployment_guide(tmp_path, customers(6000, 14))
+    rates = [0.1, 0.2, 0.3, 0.4, 0.5] if len(depths) > 1 else [0.1, 0.2, 0.3]
+    [sweep] = blocks(ROOT / "docs/hosting.md", "py")
+    sweep = sweep.replace("[2, 3, 4, 5], [0.1, 0.2, 0.3, 0.4, 0.5]", f"{depths}, {rates}")
+    (tmp_path / "bank/sweep.py").write_text(sweep)
+    grid = list(product(depths, rates))
+    outs = [tmp_path / f"bank/out/depth-{depth}-rate-{rate}" for depth, rate in grid]
+
+    with composed(tmp_path, client, "compose.yaml", "compose.host.yaml") as (bank, telco):
+        memory = []
+        for number in kills:
+            wait_until((outs[number] / "bank/checkpoints/1.npz").exists, 300)
+            bank.kill()
+            bank.wait(timeout=60)
+            memory.append(memory_of_the_host(telco))
+            bank.start()
+        assert bank.wait(timeout=500)["StatusCode"] == 0
+        wait_until(lambda: telco.logs().count(b"The run has finished") == len(grid))
+        memory.append(memory_of_the_host(telco))
+        telco.stop(timeout=20)
+        assert telco.wait()["StatusCode"] == 0
+    print(f"The host's process and its KiB after each kill, and at the end: {memory}")
+    assert memory[-1] == (memory[0][0], pytest.approx(memory[0][1], rel=0.02))
+
+    entries = {}
+    for name in ("bank", "telco"):
+        entries[name], fault = audit(Ledger(tmp_path / name / "out/.state"))
+        assert fault is None
+    assert [each.outcome for each in entries["bank"]].count("killed") == len(kills)
+    assert list(differences("bank", entries["bank"], entries["telco"])) == []
+    print(f"The total exposure is {entries['telco'][-1].exposure['total']:.2f}.")
+    parties = {
+        "bank": {"role": "guest", "data": tmp_path / "bank/bank.csv", "label": "default"},
+        "telco": {"role": "host", "data": tmp_path / "telco/telco.csv"},
+    }
+    job = with_keys({"parties": parties}, bank={"id": "customer"}, telco={"id": "customer"})
+    for (depth, rate), out in zip(grid, outs, strict=True):
+        local = run(job | {"params": {"max_depth": depth, "learning_rate": rate}}, folder())
+        assert local.scores_file.read_bytes() == (out / "bank/scores.csv").read_bytes()
+        identifier = json.loads((out / "report.json").read_text())["run"]
+        assert (tmp_path / "telco/out" / identifier / "telco/model.json").is_file()
 
 
 @pytest.mark.long

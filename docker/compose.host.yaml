@@ -1,0 +1,11 @@
+# The telco stands by, and the bank tries parameters against it. Give Compose compose.yaml first.
+# docs/hosting.md leads through it, and has the bank's sweep.py.
+services:
+  bank:
+    entrypoint: [python, -u]
+    command: sweep.py
+    working_dir: /in
+    volumes: ["./bank/out:/in/out:z"]
+  telco:
+    command: host /in/job.yaml --name telco --out /out --set parties.telco.state=/out/.state
+    restart: unless-stopped

@@ -1,0 +1,130 @@
+"""`vfl host` over TLS, with a guest in Python and on the command line."""
+
+import os
+import signal
+import ssl
+import subprocess
+from hashlib import sha256
+
+import pandas as pd
+import pytest
+
+import vfl
+from tests.jobs import STACK, customers, split_job, with_keys, write_job
+from tests.running import VFL, command, finish, free_port, run, start, wait_until
+from vfl.launch.standing import stand_by
+from vfl.run.loading import load_job
+
+FRAME = customers(1000, 16)
+JOB = with_keys(split_job(FRAME, STACK), bank={"predict": FRAME[:30][::-1]})
+del JOB["protocol"]
+# It has hundreds of rounds, so that it can be broken off among them.
+LONG = {"protocol": "hetero_lr", "coordinator": False, "params": {"epochs": 150, "batch_size": 400}}
+
+
+def certified(job, alone, folder):
+    keys = {
+        name: {
+            "state": str(alone.state(name)),
+            "tls": {
+                key: str(folder / file)
+                for key, file in (("ca", "ca.pem"), ("cert", f"{name}.crt"), ("key", f"{name}.key"))
+            },
+        }
+        for name in job["parties"]
+    }
+    return with_keys(job, **keys)
+
+
+@pytest.fixture
+def host(alone, folder):
+    """A host that stands by, with the guest's job, the folder of its runs, and its log."""
+    certificates, own = folder(), folder()
+    job = certified(
+        with_keys(JOB, bank={"address": f"127.0.0.1:{free_port()}"}), alone, certificates
+    )
+    path = write_job(job, own)
+    command("certs", path, "--out", certificates)
+    with (own / "log").open("w") as log:
+        process = subprocess.Popen(
+            [*VFL, "host", path, "--name", "host1", "--out", own / "runs"], stderr=log
+        )
+    process.job, process.runs, process.log = job, own / "runs", (own / "log").read_text
+    yield process
+    process.kill()
+    process.wait()
+
+
+def children_of(process):
+    with open(f"/proc/{process.pid}/task/{process.pid}/children") as file:
+        return [int(each) for each in file.read().split()]
+
+
+@pytest.mark.full
+def test_a_notebook_screens_trains_and_predicts_with_a_host_that_stands_by(alone, folder, host):
+    job, local = host.job, run(JOB, folder())
+    assert set(vfl.screen(job, name="bank").party) == {"bank", "host1"}
+    with pytest.raises(vfl.RunError, match="`max_screenings`"):
+        vfl.screen(job | {"seed": 1}, name="bank")
+    report = vfl.train(job, model := folder(), name="bank")
+    assert (model / "bank/scores.csv").read_bytes() == local.scores_file.read_bytes()
+    scores = vfl.predict(job, model, name="bank")
+    expected = run(JOB, folder(), model=local.out).scores.set_index("id").score
+    assert scores.id.tolist() == FRAME.id[:30][::-1].tolist()
+    pd.testing.assert_series_equal(scores.set_index("id").score.sort_index(), expected)
+    assert (host.runs / report["run"] / "host1/model.json").is_file()
+
+    wait_until(lambda: host.log().count("has finished") == 3)
+    host.terminate()
+    assert host.wait(20) == 0
+    for name, peer in (("bank", "host1"), ("host1", "bank")):
+        with open(job["parties"][peer]["tls"]["cert"]) as file:
+            fingerprint = sha256(ssl.PEM_cert_to_DER_cert(file.read())).hexdigest()
+        assert [each.peers[peer].certificate for each in alone.entries(name)] == [fingerprint] * 4
+
+
+@pytest.mark.full
+def test_it_outlasts_a_stranger_and_broken_runs_and_stops_on_sigterm(alone, folder, host):
+    stranger = write_job(certified(host.job, alone, forged := folder()), folder())
+    command("certs", stranger, "--out", forged)
+    impostor = start("party", stranger, "--name", "bank", "--out", folder())
+    wait_until(lambda: "Turned away what answers for bank" in host.log())
+    impostor.terminate()
+    finish(impostor, 1)
+    assert alone.entries("host1") == []
+
+    path, out = write_job(host.job | LONG | {"timeout": 3}, folder()), folder()
+
+    def train_until(rounds):
+        guest = start("party", path, "--name", "bank", "--out", out, "--resume")
+        checkpoints = out / "bank" / "checkpoints"
+        wait_until(lambda: any(int(each.stem) >= rounds for each in checkpoints.glob("*.npz")))
+        return guest
+
+    guest = train_until(5)
+    guest.kill()
+    guest.communicate()
+    guest = train_until(25)
+    [child] = children_of(host)
+    os.kill(child, signal.SIGKILL)
+    assert "has been silent" in finish(guest, 1)
+    guest = train_until(60)
+    host.terminate()
+    assert "host1 stopped: It was interrupted" in finish(guest, 1)
+    assert host.wait(20) == 0
+    assert "Traceback" not in host.log()
+
+    entries = alone.entries("host1")
+    assert [each.outcome for each in entries] == ["stopped by a peer", "killed", "failed"]
+    assert len({each.run for each in entries}) == len(list(host.runs.iterdir())) == 1
+    heard = alone.entries("bank")[2].bytes["host1->bank"]
+    assert all(entries[1].bytes["host1->bank"][name] >= size for name, size in heard.items())
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("host1", "`parties.host1.state` is missing"), ("bank", "only a host")]
+)
+def test_only_a_host_with_a_state_of_its_own_stands_by(tmp_path, name, words):
+    job = load_job(write_job(JOB, tmp_path))
+    with pytest.raises(vfl.InputError, match=words):
+        stand_by(job, name, tmp_path / "runs", print, False, False, False)
