@@ -17,6 +17,8 @@ from tests.running import VFL, free_port, wait_until
 from vfl.errors import as_error
 from vfl.events import Log
 from vfl.launch.child import Parent
+from vfl.ledger.audit import audit
+from vfl.ledger.chain import Ledger
 from vfl.run.loading import load_job
 from vfl.serving.guest import partners, snapshots
 from vfl.serving.guest.service import serve_as_guest
@@ -125,6 +127,18 @@ class _Service:
 
     def state(self, name):
         return self.folder / name / "serving"
+
+    def ledger(self, name):
+        return Ledger(self.folder / ".vfl" / name)
+
+    def entries(self, name):
+        entries, fault = audit(self.ledger(name))
+        assert fault is None
+        return entries
+
+    def count_of(self, name):
+        """That of a host that runs alone."""
+        return self.ledger(name).folder / "lookups" / "bank.json"
 
     def wait_until(self, status="ready"):
         wait_until(lambda: self.check() or self.client.readiness() == status)

@@ -1226,6 +1226,31 @@ a checksum on the count of lookups:
   old: '"sha256": checksum(fields)'
   new: '"sha256": ""'
   test: tests/vfl/serving/test_tally.py::test_every_flipped_bit_and_every_cut_is_seen
+a service may have counted since midnight:
+  file: vfl/terms/lookups.py
+  old: "if line.outcome and not line.time"
+  new: "if not line.time"
+  test: tests/vfl/serving/test_tally.py::test_a_service_that_ran_over_midnight_misses_its_count
+a table tells about every row:
+  file: vfl/serving/host/admission.py
+  old: "        terms.admit_telling([rows], telling)\n"
+  new: ""
+  test: tests/vfl/serving/test_terms.py::test_a_table_past_max_exposure_is_never_offered
+no stored table that the ledger lacks:
+  file: vfl/serving/host/store.py
+  old: self._admitted(of_the_file)
+  new: of_the_file
+  test: tests/vfl/serving/test_terms.py::test_a_table_past_max_exposure_is_never_offered
+no earlier table that the ledger lacks:
+  file: vfl/serving/host/store.py
+  old: self._admitted(self._earlier)
+  new: self._earlier
+  test: tests/vfl/serving/test_terms.py::test_a_trials_table_is_not_fallen_back_on_but_an_admitted_one_is
+a reply is counted before it leaves:
+  file: vfl/transport/lines.py
+  old: self._record.count(answer := reply(request), is_sent=True)
+  new: answer = reply(request)
+  test: tests/vfl/serving/test_terms.py::test_a_party_that_cannot_record_sends_nothing
 a missing count is not 0:
   file: vfl/terms/lookups.py
   old: if not path.exists() and any(folder

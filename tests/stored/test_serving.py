@@ -1,13 +1,17 @@
 """A service goes on with the tables, keys and counts that a release has kept."""
 
+import json
 import shutil
 from datetime import date
 
 import pytest
 
+from tests.running import wait_until
 from tests.serving import applicants
 from tests.stored.jobs import FORMAT2, HELD, MODELS, SAMPLES, SERVED, read_table
 from vfl.events import Log
+from vfl.model.parts import read_part
+from vfl.run.trained import model_type
 from vfl.serving.host import keys, source
 from vfl.serving.http.settings import HttpSettings, with_token
 from vfl.serving.oprf import Blind
@@ -68,5 +72,17 @@ def test_a_service_scores_from_its_stored_tables_and_counts_on(monkeypatch, serv
     ]
     assert tables_in(service.folder) == tables_in(stored)
     for host in service.names[1:]:
+        [table] = keys.stored_tables(service.state(host))
+        assert [each.table for each in service.entries(host) if each.table] == [table]
+        service.stop(host)
+        service.start(host)
+        wait_until(lambda own=host: service.log().count(f"{own}: It has answered") == 2)
         assert service.client.metric("vfl_lookups_today", host=host) == 2 * HELD
-        assert Tally(service.state(host) / "lookups.json").today == 2 * HELD
+        assert Tally(service.count_of(host)).today == 2 * HELD
+
+
+def test_a_stored_host_has_as_many_customers_as_trained():
+    folder = FORMAT2 / "models" / "vflwc"
+    trained = json.loads((folder / "bank" / "model.json").read_text())["profile"]["scores"][0]
+    assert read_part(folder, "host1", model_type).customers == sum(trained["train"]["counts"])
+    assert read_part(folder, "bank", model_type).customers is None

@@ -46,8 +46,10 @@ def host(
 
 
 def _describe(entry: Entry) -> Iterator[str]:
-    time, run = entry.time[:19].replace("T", " "), entry.run or "unknown"
-    yield f"{entry.entry}. {time} UTC, {entry.command}, run {run}: {entry.outcome}"
+    time, run = entry.time[:19].replace("T", " "), f"run {entry.run or 'unknown'}"
+    if entry.command == "serve":
+        run = f"model {entry.model}" + (f", table {entry.table[:_DIGITS]}" if entry.table else "")
+    yield f"{entry.entry}. {time} UTC, {entry.command}, {run}: {entry.outcome}"
     for peer, pairing in (entry.peers or {}).items():
         hashes = {"certificate": pairing.certificate, "digest": pairing.digest}
         shown = [f"{title} {each[:_DIGITS]}" for title, each in hashes.items() if each]

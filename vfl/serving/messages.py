@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from fastahe import curve
 from vfl.role.contents import Content, Json, Shape
 from vfl.role.messages import TO_GUEST, TO_HOST, Hex, Message, Natural
 from vfl.serving.table import MaskKeys
@@ -11,8 +12,6 @@ T = TypeVar("T")
 _ID_BYTES = 32
 # In a host's greeting, the key of the random id of the run that trained its part.
 MODEL_RUN = "model"
-# In its place, the key by which a host says that it has not consented to score with that model.
-NO_CONSENT = "no consent"
 
 
 class Poll(NamedTuple):
@@ -129,6 +128,19 @@ REFUSAL = Message[Literal["budget", "table"]](
     reveals=None,
 )
 MESSAGES: tuple[Message[Any], ...] = (POLL, STATUS, FETCH, PIECE, LOOKUP, EVALUATED, REFUSAL)
+_NAMES = {each.name for each in MESSAGES}
+
+
+def name_of(packet: Packet) -> str:
+    """For a ledger, which takes no word that a peer has made up."""
+    return packet.name if packet.name in _NAMES else "unknown"
+
+
+def lookups_in(packet: Packet) -> int:
+    """Those that it asks for, or answers."""
+    if packet.name not in (LOOKUP.name, EVALUATED.name):
+        return 0
+    return (len(packet.payload) - _ID_BYTES * (packet.name == LOOKUP.name)) // curve.POINT_BYTES
 
 
 def pack(message: Message[T], value: T) -> Packet:

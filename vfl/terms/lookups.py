@@ -1,5 +1,6 @@
 """`max_lookups`: one count for each guest, whatever the model and the command."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from vfl.errors import InputError, RefusalError
@@ -9,8 +10,11 @@ from vfl.ledger.chain import Ledger, today
 from vfl.ledger.lines import Facts
 from vfl.ledger.recording import Recording
 from vfl.model.parts import ModelPart, find_part
+from vfl.storage import checksum
 from vfl.terms.limits import Limits
-from vfl.terms.tally import Tally
+from vfl.terms.tally import Tally, still_to_count
+
+_BESIDE_TABLES = "lookups.json"
 
 
 def serving_folder(name: str, model: Path, out: Path | None = None) -> Path:
@@ -20,10 +24,16 @@ def serving_folder(name: str, model: Path, out: Path | None = None) -> Path:
 
 def tally_beside_tables(folder: Path) -> Tally:
     """For a host whose guest runs on its machine. It writes it before any other file there."""
-    path, cure = folder / "lookups.json", "remove its whole folder to count today's lookups from 0"
+    path, cure = folder / _BESIDE_TABLES, "remove its whole folder to count today's lookups from 0"
     if not path.exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{path} is missing. Restore it, or {cure}.")
     return Tally(path, cure)
+
+
+def begin_tally_beside_tables(folder: Path) -> None:
+    """For a host that runs alone, so that all parties can later share its tables on one machine."""
+    if not (path := folder / _BESIDE_TABLES).exists():
+        Tally(path)
 
 
 def _path_in(ledger: Ledger, guest: str) -> Path:
@@ -34,21 +44,46 @@ def lookups_of_today(ledger: Ledger, guest: str) -> int:
     return Tally(path).today if (path := _path_in(ledger, guest)).exists() else 0
 
 
-def tally_beside_ledger(ledger: Ledger, guest: str) -> Tally:
-    """For a host that runs alone. Its ledger must have `lookups` on each day that it counts any."""
-    path, day = _path_in(ledger, guest), today()
+def _may_have_counted_today(ledger: Ledger, guest: str) -> bool:
+    """A service writes no line at midnight, so any entry that was open today may have."""
+    day, lines = today(), ledger.lines
+    own = {line.entry for line in lines if line.guest == guest}
+    counting = {line.entry for line in lines if line.lookups is not None}
+    over = {line.entry for line in lines if line.outcome and not line.time.startswith(day)}
+    return bool((own & counting) - over)
+
+
+def _carry_over(tally: Tally, earlier: Path, beside: Path) -> None:
+    """The earlier count may be read-only, so another one says how much of it has been taken."""
+    if lookups := still_to_count(earlier):
+        name = checksum({"path": str(earlier.resolve())})[:16]
+        taken = Tally(beside.with_name(f"{beside.stem}.from-{name}.json"))
+        if (more := lookups - taken.today) > 0:
+            for each in (tally, taken):
+                each.add(more)
+                each.sync()
+
+
+def tally_beside_ledger(ledger: Ledger, guest: str, folders: Iterable[Path]) -> Tally:
+    """For a host that runs alone. An entry that counts in it must have `lookups`.
+
+    `folders` are those in which the host may have counted beside its tables.
+    """
+    path = _path_in(ledger, guest)
     cure = (
         "remove it and wait until 00:00 UTC. To start anew sooner, move all of "
         f"{ledger.folder} away"
     )
     with ledger.held():
-        lines = (line for line in ledger.lines if line.guest == guest and line.time.startswith(day))
-        if not path.exists() and any(line.lookups is not None for line in lines):
+        if not path.exists() and _may_have_counted_today(ledger, guest):
             raise RefusalError(
                 f"{path} is missing. Restore it, or {cure.removeprefix('remove it and ')}.",
-                public="it refuses to answer, since its count of lookups is missing.",
+                public="it refuses to answer, since its count for `max_lookups` is missing.",
             )
-        return Tally(path, cure)
+        tally = Tally(path, cure)
+        for folder in folders:
+            _carry_over(tally, folder / _BESIDE_TABLES, path)
+        return tally
 
 
 def budget_of(job: Job, name: str, part: ModelPart, is_alone: bool) -> int | None:
@@ -93,9 +128,9 @@ class BatchBudget:
         self._log.note(f"The batch counts as {places:,} of today's {tally.today:,} lookups.")
 
     def _open(self) -> Tally:
-        if self._entry is not None:
-            return tally_beside_ledger(self._entry.ledger, self._job.guest)
         folder = serving_folder(self._name, self._model)
+        if self._entry is not None:
+            return tally_beside_ledger(self._entry.ledger, self._job.guest, [folder])
         try:
             return tally_beside_tables(folder)
         except OSError as error:

@@ -14,10 +14,10 @@ from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import NoReturn
 
-from vfl.errors import InputError
+from vfl.errors import RefusalError
 from vfl.events import Log
 from vfl.storage import checksum, make_folder, write_text
-from vfl.upgrades.tallies import upgrade
+from vfl.upgrades.tallies import binds_a_host_alone, upgrade
 
 FORMAT = 2
 # Every count is written over the last, at one length and within one sector.
@@ -43,6 +43,24 @@ def _content(day: date, lookups: int) -> dict[str, object]:
     return {**fields, "sha256": checksum(fields)}
 
 
+def _damaged(path: Path, cure: str) -> RefusalError:
+    return RefusalError(
+        f"{path} is damaged, or from a later release. Restore it, or {cure}.",
+        public="it refuses to answer, since its count for `max_lookups` is damaged.",
+    )
+
+
+def still_to_count(path: Path) -> int:
+    """Today's lookups in a count beside the tables, if a host that runs alone has answered them."""
+    try:
+        text = path.read_bytes()
+    except FileNotFoundError:
+        return 0
+    if (stored := _parse(text)) is None:
+        raise _damaged(path, "remove it to leave its lookups out of today's count")
+    return stored[1] if stored[0] == _today() and binds_a_host_alone(json.loads(text)) else 0
+
+
 class Tally:
     """The count of one day's lookups. Days are those of UTC."""
 
@@ -57,9 +75,7 @@ class Tally:
             text = path.read_bytes() if path.exists() else None
             stored = (_today(), 0) if text is None else _parse(text)
             if stored is None:
-                raise InputError(
-                    f"{path} is damaged, or from a later release. Restore it, or {cure}."
-                )
+                raise _damaged(path, cure)
             self._set(*stored)
             if text != self._text:
                 write_text(path, self._text.decode())
@@ -73,9 +89,9 @@ class Tally:
     def _catch_up(self) -> None:
         """Another process may have raised today's count. Nothing lowers it."""
         text = os.pread(self._descriptor, _LENGTH, 0)
-        if text != self._text and (stored := _parse(text)) and stored[0] == _today():
-            day, lookups = stored
-            self._set(day, max(lookups, self._lookups if self._day == day else 0))
+        if text != self._text and (stored := _parse(text)) and stored[0] <= _today():
+            own = self._day, self._lookups
+            self._set(*(max(stored, own) if self._day <= _today() else stored))
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -115,13 +131,19 @@ class Tally:
         with self._alone():
             self._catch_up()
             with suppress(FileNotFoundError):
-                is_same = os.path.samestat(self._path.stat(), os.fstat(self._descriptor))
-                if is_same and self._path.read_bytes() == self._text:
+                # Another service may have written it again already, and have counted on.
+                if not os.path.samestat(self._path.stat(), os.fstat(self._descriptor)):
+                    self._reopen()
+                    self._catch_up()
+                if self._path.read_bytes() == self._text:
                     return False
             write_text(self._path, self._text.decode())
-            with self._path.open("r+b") as file:
-                os.dup2(file.fileno(), self._descriptor, inheritable=False)
+            self._reopen()
         return True
+
+    def _reopen(self) -> None:
+        with self._path.open("r+b") as file:
+            os.dup2(file.fileno(), self._descriptor, inheritable=False)
 
     async def keep_synced(self, log: Log) -> NoReturn:
         while True:

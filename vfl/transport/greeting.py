@@ -136,6 +136,16 @@ class LinkGreeting(Greeting):
         return None
 
 
+class LineGreeting(Greeting):
+    """With what ties the two ends' ledgers together."""
+
+    introduction: Introduction = Introduction()
+    # The `Introduction.ledger` of the listener, if the caller's entry is tied to that already.
+    met: _Hash | None = None
+    # Why the caller will not take part.
+    refusal: str | None = None
+
+
 def already_joined(name: str) -> str:
     return f"another process has already joined as {name}"
 

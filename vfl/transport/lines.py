@@ -1,27 +1,31 @@
 """Requests and replies for serving, over a stream that the one who replies has dialled.
 
-The caller opens with its greeting. After that it replies to each request, in order. Nothing is sent
-again: a line that breaks fails its open requests, and the caller dials anew.
+The caller opens with its greeting and gets one back. Once it has recorded that, it sends an empty
+frame. After that it replies to each request, in order. Nothing is sent again: a line that breaks
+fails its open requests, and the caller dials anew.
 """
 
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from vfl.errors import Error, InputError
+from vfl.errors import Error, InputError, PeerError, RefusalError, public_part
 from vfl.events import Log
 from vfl.transport import channels, greeting
 from vfl.transport.channels import Dialler, grpc
-from vfl.transport.credentials import Credentials
-from vfl.transport.frames import MalformedError, Packet
+from vfl.transport.credentials import Credentials, fingerprint_of
+from vfl.transport.frames import MalformedError, Packet, printable
 from vfl.transport.greeting import (
     SECONDS_TO_GREET,
     Admission,
     Greeting,
+    Introduction,
+    LineGreeting,
     already_joined,
+    certificate_of_caller,
     with_version,
 )
 from vfl.transport.topology import Endpoint
@@ -40,15 +44,44 @@ def _packet(frame: bytes) -> Packet:
     return Packet.join([memoryview(frame)])
 
 
-def _greeting(endpoint: Endpoint, peer: str, agreed: dict[str, Any]) -> Greeting:
-    return Greeting(name=endpoint.name, to=peer, run=endpoint.run, agreed=with_version(agreed))
+def _greeting(endpoint: Endpoint, peer: str, agreed: dict[str, Any]) -> LineGreeting:
+    return LineGreeting(name=endpoint.name, to=peer, run=endpoint.run, agreed=with_version(agreed))
+
+
+class TurnedAwayError(InputError):
+    """The end that listens will not take this caller."""
+
+
+class LineRecord:
+    """What a party keeps of its lines to one peer. This one keeps nothing.
+
+    A method raises if it cannot write, and nothing is then sent.
+    """
+
+    # The hashes of the lines that open its entry, and that of the peer which it is tied to.
+    own_line: str | None = None
+    peers_line: str | None = None
+
+    async def take_call(
+        self, theirs: Introduction, met: str | None, refusal: Error | None
+    ) -> str | None:
+        """Returns the line to tell the caller, or None if it has `met` an entry that is over."""
+        return None
+
+    async def take_welcome(self, theirs: Introduction) -> bool:
+        """False if its entry was tied to another. It then has a new one, and must greet again."""
+        return True
+
+    def count(self, packet: Packet, is_sent: bool) -> None:
+        """For a message that is about to be sent, or has been received."""
 
 
 class Line:
     """The end that asks."""
 
-    def __init__(self) -> None:
-        self.is_open = True
+    def __init__(self, record: LineRecord | None = None, caller: str | None = None) -> None:
+        """`caller` is the line that opens the entry of the other end."""
+        self.is_open, self.caller, self._record = True, caller, record or LineRecord()
         self._outgoing: asyncio.Queue[bytes] = asyncio.Queue()
         self._waiting = deque[tuple[asyncio.Future[Packet | None], asyncio.TimerHandle, float]]()
         self._backlog = 0.0
@@ -65,6 +98,11 @@ class Line:
         """
         loop = asyncio.get_running_loop()
         reply: asyncio.Future[Packet | None] = loop.create_future()
+        try:
+            if self.is_open:
+                self._record.count(packet, is_sent=True)
+        except Error:
+            self.close()
         if not self.is_open:
             reply.set_result(None)
             return reply
@@ -91,7 +129,8 @@ class Line:
 
     async def read_from(self, context: Any) -> None:
         while (frame := await context.read()) is not grpc.aio.EOF and self._waiting:
-            self._deliver(_packet(frame))
+            self._record.count(packet := _packet(frame), is_sent=False)
+            self._deliver(packet)
 
 
 def _settle(reply: asyncio.Future[Packet | None], packet: Packet | None) -> None:
@@ -123,6 +162,7 @@ class LineServer:
         log: Log,
         objection_to: Callable[[Greeting], str | None],
         attend: Callable[[str, Line], Awaitable[None]],
+        records: Mapping[str, LineRecord] | None = None,
     ) -> None:
         """`objection_to` gives any reason to turn a known party of this job and release away.
 
@@ -131,6 +171,8 @@ class LineServer:
         self._endpoint, self._tls = endpoint, tls
         self._admission = Admission(endpoint, tls, log.warn)
         self._objection_to, self._attend = objection_to, attend
+        self._records = records or {}
+        self._certificate = None if tls is None else fingerprint_of(tls.certificate)
         self._lines: dict[str, Line] = {}
         handlers = {_METHOD: grpc.stream_stream_rpc_method_handler(self._take)}
         self._server = grpc.aio.server(
@@ -152,36 +194,69 @@ class LineServer:
         self._admission.note_refusal(reason)
         await context.abort(status, reason)
 
-    def _admit(self, first: bytes, context: Any) -> str:
-        """Returns the caller's name."""
-        theirs = Greeting.from_frame(first)
+    def _recognise(self, first: bytes, context: Any) -> LineGreeting:
+        theirs = LineGreeting.from_frame(first)
         self._admission.require_known(theirs, context)
-        mine = _greeting(self._endpoint, theirs.name, {})
-        if mine.has_other_version(theirs):
+        if _greeting(self._endpoint, theirs.name, {}).has_other_version(theirs):
             raise MalformedError("it runs another release of vfl. Install the same at all parties")
-        if objection := mine.objection(theirs) or self._objection_to(theirs):
-            raise MalformedError(objection)
-        return theirs.name
+        return theirs
+
+    async def _welcome(
+        self, context: Any, theirs: LineGreeting, record: LineRecord, refusal: Error | None = None
+    ) -> bool:
+        """Whether both ends have recorded that they met."""
+        shown = {"certificate": certificate_of_caller(context)}
+        with suppress(Error, asyncio.TimeoutError):
+            caller = theirs.introduction.model_copy(update=shown)
+            line = await record.take_call(caller, theirs.met, refusal)
+            own = {"introduction": Introduction(ledger=line, certificate=self._certificate)}
+            mine = _greeting(self._endpoint, theirs.name, {}).model_copy(update=own)
+            await context.write(mine.to_frame())
+            reply = await asyncio.wait_for(context.read(), SECONDS_TO_GREET)
+            return reply is not grpc.aio.EOF and theirs.met in (None, line)
+        return False
+
+    async def _turn_away(
+        self, context: Any, theirs: LineGreeting, record: LineRecord, reason: str
+    ) -> None:
+        error: Error = RefusalError(f"{self._endpoint.name} turned {theirs.name} away: {reason}.")
+        if theirs.refusal is not None:
+            error = PeerError(f"{reason}.")
+        self._admission.note_refusal(reason)
+        if await self._welcome(context, theirs, record, error):
+            await context.abort(grpc.StatusCode.PERMISSION_DENIED, reason)
 
     async def _take(self, _: object, context: Any) -> None:
         try:
             first = await asyncio.wait_for(context.read(), SECONDS_TO_GREET)
-            name = self._admit(first or b"", context)
+            theirs = self._recognise(first or b"", context)
         except asyncio.TimeoutError:
             return None
         except MalformedError as error:
             return await self._refuse(context, grpc.StatusCode.PERMISSION_DENIED, str(error))
-        if (earlier := self._lines.get(name)) is not None:
+        name, caller = theirs.name, theirs.introduction.ledger
+        record, earlier = self._records.get(name) or LineRecord(), self._lines.get(name)
+        if earlier is not None and caller is not None and earlier.caller == caller:
+            earlier.close()
+        if reason := (
+            _greeting(self._endpoint, name, {}).objection(theirs)
+            or printable(theirs.refusal or "").removesuffix(".")
+            or self._objection_to(theirs)
+        ):
+            return await self._turn_away(context, theirs, record, reason)
+        if earlier is not None:
             if earlier.is_open and not earlier.is_stalled:
                 return await self._refuse(
                     context, grpc.StatusCode.ALREADY_EXISTS, already_joined(name)
                 )
             earlier.close()
-        self._lines[name] = line = Line()
-        parts = line.read_from(context), line.write_to(context), self._attend(name, line)
-        tasks = [asyncio.ensure_future(part) for part in parts]
+        self._lines[name] = line = Line(record, caller)
+        tasks: list[asyncio.Future[None]] = []
         try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if await self._welcome(context, theirs, record):
+                parts = line.read_from(context), line.write_to(context), self._attend(name, line)
+                tasks = [asyncio.ensure_future(part) for part in parts]
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
             line.close()
             for task in tasks:
@@ -202,7 +277,9 @@ class LineClient:
         peer: str,
         address: str,
         agreed: dict[str, Any],
+        record: LineRecord | None = None,
     ) -> None:
+        self._record = record or LineRecord()
         self._dialler, self._log = Dialler(endpoint, tls, peer), log
         self._peer, self._address = peer, address
         self._greeting = _greeting(endpoint, peer, agreed)
@@ -214,7 +291,7 @@ class LineClient:
         has_warned = False
         while True:
             if refusal := self._dialler.note_failure(*await self._call(reply)):
-                raise InputError(refusal)
+                raise TurnedAwayError(refusal)
             if self._is_through:
                 self._log.warn(f"Lost the line to {self._peer}, and dials again.")
                 self._dialler.note_success()
@@ -233,7 +310,10 @@ class LineClient:
         def reply(_: Packet) -> NoReturn:
             raise error
 
-        with suppress(Error, asyncio.TimeoutError):
+        self._greeting = self._greeting.model_copy(update={"refusal": public_part(error)})
+        self._is_through = False
+        # A service that is told to stop meanwhile has still refused.
+        with suppress(Error, asyncio.TimeoutError, asyncio.CancelledError):
             await asyncio.wait_for(self.keep_replying(reply), greeting.SECONDS_TO_REFUSE)
         raise error from None
 
@@ -260,14 +340,28 @@ class LineClient:
         while not talk.done() and time.monotonic() - max(started, self._last_heard) < patience:
             await asyncio.wait([talk], timeout=patience / 4)
 
+    async def _greet(self, call: Any) -> bool:
+        """Whether both ends have recorded that they met."""
+        record = self._record
+        own = {"introduction": Introduction(ledger=record.own_line), "met": record.peers_line}
+        await call.write(self._greeting.model_copy(update=own).to_frame())
+        if (frame := await call.read()) is grpc.aio.EOF:
+            return False
+        if not await record.take_welcome(LineGreeting.from_frame(frame).introduction):
+            raise MalformedError("it has started anew")
+        await call.write(b"")
+        return True
+
     async def _converse(self, call: Any, reply: Callable[[Packet], Packet]) -> None:
         # The second is what writing to a finished call raises.
         with suppress(grpc.RpcError, asyncio.InvalidStateError):
-            await call.write(self._greeting.to_frame())
+            if not await self._greet(call):
+                return
             while (frame := await call.read()) is not grpc.aio.EOF:
                 if not self._is_through:
                     self._is_through = True
                     self._log.note(f"Connected to {self._peer}.")
-                answer = reply(_packet(frame))
+                self._record.count(request := _packet(frame), is_sent=False)
+                self._record.count(answer := reply(request), is_sent=True)
                 self._last_heard = time.monotonic()
                 await call.write(_frame(answer))

@@ -23,12 +23,19 @@ def upgrade(content: dict[str, Any]) -> dict[str, Any]:
     if content["format"] == 2:
         fields = {key: value for key, value in content.items() if key != "sha256"}
         if content.get("sha256") == checksum(fields):
+            fields["customers"] = _customers(fields)
             if fields["protocol"] in ("hetero_lr", "vflwc"):
                 content = _linear(fields, is_guest=fields["target"] is not None) | {"format": 3}
             else:
                 content = _with_neutral_gaps(fields) | {"format": 3}
             content["sha256"] = checksum(content)
     return content
+
+
+def _customers(fields: dict[str, Any]) -> int | None:
+    """A host's profile has counted the rows that trained, and not those that validated."""
+    columns = (fields.get("profile") or {}).get("columns", {}) if fields["target"] is None else {}
+    return next((sum(profile["counts"]) for profile in columns.values()), None)
 
 
 def _rules(node: Any) -> Iterator[dict[str, Any]]:

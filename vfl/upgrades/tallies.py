@@ -11,3 +11,8 @@ def upgrade(content: dict[str, Any]) -> dict[str, Any]:
         fields = content | {"format": 2}
         content = fields | {"sha256": checksum(fields)}
     return content
+
+
+def binds_a_host_alone(content: dict[str, Any]) -> bool:
+    """With format 1, even a host that ran alone kept its count beside its tables."""
+    return bool(content["format"] == 1)

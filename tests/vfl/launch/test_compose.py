@@ -133,6 +133,8 @@ def test_the_trained_model_is_served_over_https(tmp_path, client):
             telco.restart()
         assert "/v1/score" in curl(schema)["paths"]
         assert telco.logs().count(b"Sealing") == 1
+        for name in ("bank", "telco"):
+            assert '"serve"' in (tmp_path / name / "out/.state/ledger.jsonl").read_text()
         with pytest.raises(subprocess.CalledProcessError):
             curl(schema.replace("$VFL_API_TOKEN", "wrong"))
 

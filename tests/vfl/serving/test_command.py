@@ -1,9 +1,11 @@
 """`vfl serve` as a process: its protection, its log, and a host that freezes."""
 
+import hashlib
 import json
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 from contextlib import ExitStack
 
@@ -65,6 +67,7 @@ def test_all_parties_run_here_behind_a_token_and_log_no_id_or_value(trees, servi
     for text in (service.log(), metrics):
         assert not any(word in text for word in ("confidential", own, "c000"))
     assert not list(service.folder.rglob(".lock"))
+    assert not any(service.ledger(name).folder.exists() for name in service.names)
 
 
 @pytest.mark.parametrize(("callers", "seconds"), [(100, 1000), (1, 0.5)], ids=["many", "for long"])
@@ -121,6 +124,10 @@ def test_a_host_dials_through_its_proxy_and_needs_its_own_certificate(
     assert service.wait_until("ready").client.score(trees.rows) == trees.expected
     # The first byte of a TLS handshake.
     assert {opening[0] for opening in proxy.openings} == {22}
+    for name, peer in (("bank", "host1"), ("host1", "bank")):
+        der = ssl.PEM_cert_to_DER_cert((certificates / f"{peer}.pem").read_text())
+        [pairing] = (each.peers[peer] for each in service.entries(name) if each.peers)
+        assert pairing.certificate == hashlib.sha256(der).hexdigest()
 
 
 @pytest.mark.full
@@ -135,7 +142,7 @@ def test_a_frozen_host_holds_up_one_request_and_comes_back(trees, services):
         service.running["host1"].send_signal(signal.SIGCONT)
     assert "does not answer in time" in reply["warnings"][0]
     assert service.wait_until("ready").client.score(trees.rows) == trees.expected
-    lookups = json.loads((service.state("host1") / "lookups.json").read_text())["lookups"]
+    lookups = json.loads(service.count_of("host1").read_text())["lookups"]
     assert lookups <= 3 + len(trees.rows)
 
 

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from vfl import InputError
-from vfl.terms.lookups import tally_beside_tables
+from vfl.ledger.lines import Facts
+from vfl.ledger.recording import Recording
+from vfl.terms.lookups import tally_beside_ledger, tally_beside_tables
 from vfl.terms.tally import Tally
 
 
@@ -45,6 +47,26 @@ def test_a_running_service_writes_its_count_again(tmp_path, harm):
     assert tally.restore()
     tally.add(2)
     assert Tally(path).today == 7
+
+
+def test_two_services_go_on_with_one_count_after_it_was_removed(tmp_path):
+    first, second = (Tally(path := tmp_path / "lookups.json") for _ in range(2))
+    first.add(5)
+    path.unlink()
+    assert first.restore()
+    first.add(2)
+    assert not second.restore()
+    second.add(1)
+    assert (first.restore(), first.today, Tally(path).today) == (False, 8, 8)
+
+
+def test_a_service_that_ran_over_midnight_misses_its_count(tmp_path, monkeypatch):
+    entry = Recording(tmp_path, Facts(party="telco", guest="bank", lookups=0))
+    monkeypatch.setattr("vfl.terms.lookups.today", lambda: "2100-01-01")
+    with pytest.raises(InputError, match=r"bank.json is missing"):
+        tally_beside_ledger(entry.ledger, "bank", [])
+    entry.end(None)
+    assert tally_beside_ledger(entry.ledger, "bank", []).today == 0
 
 
 def test_counts_that_begin_and_run_at_once_share_one_budget(tmp_path):

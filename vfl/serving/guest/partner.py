@@ -29,7 +29,7 @@ class Cause(Enum):
 class AbsentError(Exception):
     def __init__(self, host: str, cause: Cause) -> None:
         super().__init__(f"{host} {cause.value}")
-        self.cause = cause
+        self.host, self.cause = host, cause
 
 
 class Partner:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -9,19 +10,21 @@ import numpy as np
 
 import fastahe
 from vfl.arrays import Bits
+from vfl.errors import PeerError
 from vfl.events import Log
 from vfl.job.schema import Job
+from vfl.ledger.chain import today
 from vfl.model.parts import ModelPart
 from vfl.role.alignment import NO_MATCH_CAUSES
 from vfl.role.answers import Answers, Prediction
-from vfl.run.consent import refusal_to_score
-from vfl.run.trained import of_different_runs, protocol_of_part
+from vfl.run.trained import of_different_runs
 from vfl.run.unmatched import fallback_of
 from vfl.serving import messages
 from vfl.serving.guest.partner import AbsentError, Cause, Partner
 from vfl.serving.guest.snapshots import Snapshot, Snapshots
 from vfl.serving.messages import Poll
 from vfl.serving.oprf import Blind
+from vfl.serving.record import ServiceRecord
 from vfl.serving.table import DamagedError, MaskKeys, Table
 from vfl.serving.tasks import work_on
 from vfl.transport.greeting import Greeting
@@ -40,10 +43,18 @@ class Found(NamedTuple):
 
 class Partners:
     def __init__(
-        self, job: Job, part: ModelPart, prediction: Prediction[Any, Any], folder: Path, log: Log
+        self,
+        job: Job,
+        part: ModelPart,
+        prediction: Prediction[Any, Any],
+        folder: Path,
+        log: Log,
+        records: Mapping[str, ServiceRecord],
     ) -> None:
         self._job, self._run, self._log = job, part.run, log
-        self._protocol = protocol_of_part(part)
+        self._records = records
+        # By host, the last day on which the log has told of its budget.
+        self._spent_on: dict[str, str] = {}
         self._blinds: list[Blind] = []
         # The ids since the last that matched.
         self._misses = 0
@@ -53,8 +64,6 @@ class Partners:
         )
 
     def objection_to(self, greeting: Greeting) -> str | None:
-        if greeting.agreed.get(messages.NO_CONSENT):
-            return str(refusal_to_score(self._job, greeting.name, self._protocol)).removesuffix(".")
         if greeting.agreed.get(messages.MODEL_RUN) == self._run:
             return None
         return str(of_different_runs(self._job.guest, greeting.name)).removesuffix(".")
@@ -122,14 +131,14 @@ class Partners:
             return Found(np.zeros(len(ids), bool), {})
         # No host's budget is spent unless all can answer.
         if absence := self.first_absence(snapshot, len(places)):
-            return absence
+            return self._noted(absence)
         distinct = [each.encode() for each in places]
         asked = [self._ask(host, table, distinct) for host, table in snapshot.tables.items()]
         replies = await asyncio.gather(*asked) if len(asked) > 1 else [await asked[0]]
         is_matched, answers = np.ones(len(distinct), bool), {}
         for host, reply in zip(snapshot.tables, replies, strict=True):
             if isinstance(reply, AbsentError):
-                return reply
+                return self._noted(reply)
             is_matched &= reply[0]
             answers[host] = reply[1]
         self._watch_matches(len(distinct), bool(is_matched.any()))
@@ -137,6 +146,16 @@ class Partners:
         is_matched = np.append(is_matched, False)
         matched = rows[is_matched[rows]]
         return Found(is_matched[rows], {host: each[matched] for host, each in answers.items()})
+
+    def _noted(self, absence: AbsentError) -> AbsentError:
+        """A spent budget is told once a day."""
+        host = absence.host
+        if absence.cause is Cause.BUDGET and self._spent_on.get(host) != (day := today()):
+            self._spent_on[host] = day
+            self._log.warn(f"{absence}. Its count starts anew at 00:00 UTC.")
+            if host in self._records:
+                self._records[host].note_spent_budget(PeerError(f"{absence}."))
+        return absence
 
     def _watch_matches(self, ids: int, has_match: bool) -> None:
         before, self._misses = self._misses, 0 if has_match else self._misses + ids

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -21,6 +22,7 @@ from vfl.serving.http.routes import make_app
 from vfl.serving.http.schema import score_route
 from vfl.serving.http.server import Server, listen
 from vfl.serving.http.settings import HttpSettings, with_token
+from vfl.serving.record import ServiceRecord, ending, opening_facts
 from vfl.serving.tasks import until_one_ends
 from vfl.transport.credentials import Credentials
 from vfl.transport.lines import LineServer
@@ -37,18 +39,28 @@ async def serve_as_guest(
     show: Show,
     accept_changes: bool = False,
 ) -> None:
-    """The hosts dial `address`. Without one, it starts them here."""
+    """The hosts dial `address`. Without one, it starts them here, and keeps no ledger."""
     name, log = job.guest, Log(partial(show, job.guest))
     part, protocol = open_part(job, name, model)
     for other in () if address else job.hosts:
         if open_part(job, other, model)[0].run != part.run:
             raise of_different_runs(name, other)
-    with claim_folder(name, model, out) as folder, listen(http) as listener, serial_algebra():
-        partners = Partners(job, part, protocol.prediction, folder, log)
+    async with AsyncExitStack() as stack:
+        folder = stack.enter_context(claim_folder(name, model, out))
+        facts, records = opening_facts(job, name, part.run, folder), {}
+        for host in job.hosts if address else ():
+            records[host] = ServiceRecord(job.state_of(name), facts, host)
+            await stack.enter_async_context(ending(records[host]))
+            await records[host].open()
+        listener = stack.enter_context(listen(http))
+        stack.enter_context(serial_algebra())
+        partners = Partners(job, part, protocol.prediction, folder, log, records)
         scoring = Scoring(job, part, partners, log)
         http = with_token(http, folder, log)
         server = Server(make_app(scoring, score_route(job, part), http, log), http, log)
-        lines = LineServer(endpoint_of(job, name), tls, log, partners.objection_to, partners.attend)
+        lines = LineServer(
+            endpoint_of(job, name), tls, log, partners.objection_to, partners.attend, records
+        )
         port = await lines.listen(address or "127.0.0.1:0")
         orders = [
             ServeAsHost(
@@ -71,6 +83,7 @@ async def serve_as_guest(
                 partners.warn_of_hosts_behind(),
                 _announce(scoring, log),
                 *(partner.tally.keep_synced(log) for partner in partners.each.values()),
+                *(record.keep_up() for record in records.values()),
                 *(_keep_running(order, show) for order in orders),
             )
         finally:

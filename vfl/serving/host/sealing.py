@@ -1,7 +1,10 @@
 """Seals a host's file. It has a process of its own, so lookups go on and its memory is returned."""
 
 import time
-from contextlib import closing
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,37 +17,104 @@ from vfl.data.rows import Rows
 from vfl.drift.review import Review, refuse
 from vfl.drift.verdicts import Verdict, judge_file
 from vfl.engine.choice import choose_engine
-from vfl.errors import InputError
+from vfl.errors import InputError, RefusalError, public_part
 from vfl.events import Log
 from vfl.launch.child import Order, Parent
+from vfl.ledger.recording import Recording
+from vfl.model.parts import ModelPart
+from vfl.role.answers import told_about
 from vfl.role.context import Site
 from vfl.role.disclosure import disclosed
 from vfl.role.masks import Masks
+from vfl.role.protocol import Protocol
 from vfl.run.loading import load_job
+from vfl.run.manifest import own_files
 from vfl.run.reading import read_for_prediction
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.trained import open_part
 from vfl.serving import oprf
+from vfl.serving.host.admission import Admission, admitting
 from vfl.serving.host.extent import Extent
 from vfl.serving.host.keys import FileVersion, TableKey
 from vfl.serving.host.source import stamp_of
+from vfl.serving.record import opening_facts
 from vfl.serving.table import Header, MaskKeys, path_of, write_table
 
 
-class Sealed(BaseModel, frozen=True):
+class Admitted(BaseModel, frozen=True):
+    # That of the median column over all runs, if the host runs alone and can measure it.
+    exposure: float | None
+
+
+class Sealed(Admitted, frozen=True):
     table: str
     rows: int
     has_changed: bool
 
 
-class SealFile(Order, frozen=True):
+class Refused(BaseModel, frozen=True):
+    """A child's error would not say that it is a refusal, nor what the guest may hear of it."""
+
+    refusal: str
+    public: str
+
+    def as_error(self) -> RefusalError:
+        return RefusalError(self.refusal, public=self.public)
+
+
+class _OfTheFile(Order, frozen=True):
     model: Path
     # The run of the part that the host started with.
     run: str
     folder: Path
-    data: FileVersion
-    # The file's, when it had that data.
+    # The file's, when it had the data that the order is about.
     stamp: str
+    # The folder of its ledger, if the host runs alone.
+    state: Path | None
+
+    @abstractmethod
+    def _work(self, site: Site, part: ModelPart, protocol: Protocol, rows: Rows) -> Admitted: ...
+
+    def carry_out(self, parent: Parent) -> dict[str, Any]:
+        job = load_job(self.job)
+        site = Site(job, self.name, choose_engine(job, self.name), Log(parent.emit))
+        with serial_algebra(), closing(site.engine):
+            site.engine.start(site.log)
+            part, protocol = open_part(job, self.name, self.model)
+            if part.run != self.run:
+                raise InputError(
+                    f"The model in {self.model} has been replaced. Start vfl serve anew."
+                )
+            rows = read_for_prediction(site, protocol, part.columns)
+            try:
+                return self._work(site, part, protocol, rows).model_dump()
+            except RefusalError as error:
+                return Refused(refusal=str(error), public=public_part(error)).model_dump()
+
+    @contextmanager
+    def admission(
+        self, site: Site, part: ModelPart, protocol: Protocol, rows: Rows
+    ) -> Iterator[Admission]:
+        """Raises unless these rows are those of the order, and may be told about."""
+        spec = site.job.parties[site.name]
+        files = own_files(site.job, site.name, "predict") if self.state else {}
+        if stamp_of(path := file_to_score(site.name, spec)) != self.stamp:
+            raise InputError(
+                f"{path} changed while it was read. Replace it by renaming a whole file."
+            )
+        if self.state is None:
+            yield Admission(None, None)
+            return
+        hashes = {"files": {key: file.sha256 for key, file in files.items()}}
+        facts = opening_facts(site.job, site.name, part.run, self.folder).model_copy(update=hashes)
+        named = disclosed(spec, part.columns)[1]
+        telling = partial(told_about, protocol.prediction.answer, part.model, rows, named)
+        with admitting(site, Recording(self.state, facts), rows, telling) as admission:
+            yield admission
+
+
+class SealFile(_OfTheFile, frozen=True):
+    data: FileVersion
     mask_keys: MaskKeys
     settings: str
     # Of the last table, if there is one: its file, and where that had faults that were accepted.
@@ -52,12 +122,20 @@ class SealFile(Order, frozen=True):
     accepted: list[str]
     accept_changes: bool
 
-    def carry_out(self, parent: Parent) -> dict[str, Any]:
-        job = load_job(self.job)
-        site = Site(job, self.name, choose_engine(job, self.name), Log(parent.emit))
-        with serial_algebra(), closing(site.engine):
-            site.engine.start(site.log)
-            return _seal(site, self).model_dump()
+    def _work(self, site: Site, part: ModelPart, protocol: Protocol, rows: Rows) -> Sealed:
+        return _seal(site, self, part, protocol, rows)
+
+
+class AdmitTables(_OfTheFile, frozen=True):
+    """For stored tables of the file as it is, which the ledger does not have."""
+
+    tables: list[str]
+
+    def _work(self, site: Site, part: ModelPart, protocol: Protocol, rows: Rows) -> Admitted:
+        for table in self.tables:
+            with self.admission(site, part, protocol, rows) as admission:
+                admission.record(table)
+        return Admitted(exposure=admission.exposure)
 
 
 def _secrets(key: bytes, ids: pa.Array) -> bytes:
@@ -77,41 +155,36 @@ def _admit(site: Site, order: SealFile, rows: Rows, extent: Extent, verdict: Ver
     return list(verdict.faults)
 
 
-def _seal(site: Site, order: SealFile) -> Sealed:
+def _seal(site: Site, order: SealFile, part: ModelPart, protocol: Protocol, rows: Rows) -> Sealed:
     """Writes the table and its key."""
     spec, engine = site.job.parties[site.name], site.engine
-    part, protocol = open_part(site.job, site.name, order.model)
-    if part.run != order.run:
-        raise InputError(f"The model in {order.model} has been replaced. Start vfl serve anew.")
-    rows = read_for_prediction(site, protocol, part.columns)
     verdict = judge_file(baseline := part.baseline(), rows, excuses_strangers=True)
-    extent = Extent.of(path := file_to_score(site.name, spec), rows)
+    extent = Extent.of(file_to_score(site.name, spec), rows)
     accepted = _admit(site, order, rows, extent, verdict)
     has_changed = Review(site.name, site.log, baseline, verdict).has_changed
     names, named = disclosed(spec, part.columns)
     answering = protocol.prediction.answer(part.model, rows, named)
     answers = answering.gather()
-    if stamp_of(path) != order.stamp:
-        raise InputError(f"{path} changed while it was read. Replace it by renaming a whole file.")
-    if order.mask_keys:
-        masks = Masks(site.name, order.data.mask_secret, order.mask_keys)
-        masks.add_to(answers, rows.ids, answering.summands)
+    with order.admission(site, part, protocol, rows) as admission:
+        if order.mask_keys:
+            masks = Masks(site.name, order.data.mask_secret, order.mask_keys)
+            masks.add_to(answers, rows.ids, answering.summands)
 
-    key = curve.new_scalar()
-    tasks = (engine.submit(_secrets, key, ids) for ids in rows.id_shards())
-    secret_bytes = b"".join(engine.stream(tasks))
-    header = Header(
-        run=part.run,
-        host=site.name,
-        rows=len(rows),
-        width=answering.width,
-        players=list(answering.players),
-        names=names,
-        mask_keys=order.mask_keys,
-        has_changed=has_changed,
-        sealed=int(time.time()),
-    )
-    table = write_table(order.folder, header, secret_bytes, answers)
+        key = curve.new_scalar()
+        tasks = (engine.submit(_secrets, key, ids) for ids in rows.id_shards())
+        secret_bytes = b"".join(engine.stream(tasks))
+        header = Header(
+            run=part.run,
+            host=site.name,
+            rows=len(rows),
+            width=answering.width,
+            players=list(answering.players),
+            names=names,
+            mask_keys=order.mask_keys,
+            has_changed=has_changed,
+            sealed=int(time.time()),
+        )
+        admission.record(table := write_table(order.folder, header, secret_bytes, answers))
     size = path_of(order.folder, table).stat().st_size
     stored = TableKey(
         table=table,
@@ -124,4 +197,6 @@ def _seal(site: Site, order: SealFile) -> Sealed:
         accepted=accepted,
     )
     stored.write(order.folder)
-    return Sealed(table=table, rows=header.rows, has_changed=has_changed)
+    return Sealed(
+        table=table, rows=header.rows, has_changed=has_changed, exposure=admission.exposure
+    )

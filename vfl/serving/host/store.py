@@ -3,24 +3,28 @@
 import asyncio
 import math
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from vfl.errors import Error, InputError, RunError
+from vfl.errors import Error, InputError, RefusalError, RunError
 from vfl.events import Event, Log, escaped
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
+from vfl.launch.child import Order
 from vfl.launch.supervisor import run_child
 from vfl.role import masks
 from vfl.serving.host import keys
 from vfl.serving.host.keys import FileVersion, TableKey
-from vfl.serving.host.sealing import Sealed, SealFile
+from vfl.serving.host.sealing import AdmitTables, Refused, Sealed, SealFile
 from vfl.serving.host.source import Source
 from vfl.serving.messages import Offer, Poll
 from vfl.serving.table import MaskKeys
 from vfl.storage import write_text
+from vfl.terms.limits import Limits
 from vfl_datasets.errors import DataError
 
+_LOG = "sealing.log"
 _SECONDS_BETWEEN_LOOKS = 0.5
 # After a failure that is not the file's fault, such as a full disk.
 _SECONDS_TO_RETRY = 60
@@ -38,9 +42,10 @@ class TableStore:
         is_masked: bool,
         folder: Path,
         log: Log,
-        accept_changes: bool = False,
+        is_alone: bool,
     ) -> None:
-        """`accept_changes` holds for the file as it is now, and not for later ones."""
+        """`take_stock` comes next."""
+        self._state = job.state_of(name).absolute() if is_alone else None
         self._job, self._name, self._model, self._run = job, name, model, run
         self._is_masked, self.folder, self._log = is_masked, folder, log
         self._source = Source(name, job.parties[name], run)
@@ -49,20 +54,29 @@ class TableStore:
         # Those of other files. They answer only once the present file has failed.
         self._earlier: dict[str, TableKey] = {}
         self._not_before, self._is_file_gone = 0.0, False
-        self._take_stock()
-        self._accepted_digest = self._source.digest if accept_changes else None
-        self._data = (
-            self._last.data if self._last and self._is_file_gone else self._data_in_the_file()
-        )
+        # The stored tables that the host's terms have not admitted. None of them is offered.
+        self._unadmitted: set[str] = set()
         self._told_keys: MaskKeys = {}
         # The tables that led at the last poll, and all that the guest may be using.
         self._led: set[str] = set()
-        self._promised = set(self.tables)
+        self._promised: set[str] = set()
         self._doubted: set[str] = set()
         # When the tables from before the last change of `exclude` end.
         self._switch_by = math.inf
 
-    def _take_stock(self) -> None:
+    async def take_stock(self, admitted: set[str] | None, accept_changes: bool) -> None:
+        """`admitted` are the tables in the ledger, if there is one.
+
+        `accept_changes` holds for the file as it is now, and not for later ones.
+        """
+        await self._open_stored(admitted)
+        self._accepted_digest = self._source.digest if accept_changes else None
+        self._data = (
+            self._last.data if self._last and self._is_file_gone else self._data_in_the_file()
+        )
+        self._promised = set(self.tables)
+
+    async def _open_stored(self, admitted: set[str] | None) -> None:
         stored = []
         for name in keys.stored_tables(self.folder):
             if (key := keys.read_key(self.folder, name)) is None:
@@ -70,26 +84,43 @@ class TableStore:
             else:
                 stored.append(key)
         self._earlier = {key.table: key for key in stored if key.settings == self._source.settings}
+        if admitted is not None:
+            self._unadmitted = {key.table for key in stored} - admitted
         try:
             self._source.read()
         except DataError as error:
-            if not self._earlier:
-                raise
             self._fall_back()
+            if not self.tables:
+                raise
             self._miss_the_file(error)
             return
-        self.tables = {key.table: key for key in stored if key.data.digest == self._source.digest}
+        of_the_file = {key.table: key for key in stored if key.data.digest == self._source.digest}
+        if new := self._unadmitted & of_the_file.keys():
+            await self._admit(new)
+        self.tables = self._admitted(of_the_file)
         if self.tables:
             self._log.note("Its file is as it was, so the stored table goes on.")
             self._earlier = {}
         self._sweep()
+
+    def _admitted(self, tables: dict[str, TableKey]) -> dict[str, TableKey]:
+        return {name: key for name, key in tables.items() if name not in self._unadmitted}
+
+    async def _admit(self, tables: set[str]) -> None:
+        """After any failure the file is sealed anew, which deals with the cause."""
+        said: list[Event] = []
+        order = AdmitTables(**self._of_the_file(), tables=sorted(tables))
+        with suppress(Error):
+            self._note_exposure(await self._carry_out(order, said))
+            self._unadmitted -= tables
+        self._write_log(self.folder / _LOG, said)
 
     @property
     def _last(self) -> TableKey | None:
         return next(reversed((self.tables or self._earlier).values()), None)
 
     def _fall_back(self) -> None:
-        self.tables, self._earlier = self.tables or self._earlier, {}
+        self.tables, self._earlier = self.tables or self._admitted(self._earlier), {}
 
     def _sweep(self) -> None:
         """Without a table to go on with, all stay, in case their file is put back."""
@@ -202,7 +233,7 @@ class TableStore:
     async def _try_to_seal(self, mask_keys: MaskKeys) -> None:
         # What reading says may quote cells, so it stays out of the service's log.
         said: list[Event] = []
-        path, failure = self.folder / "sealing.log", None
+        path, failure = self.folder / _LOG, None
         try:
             await self._seal(mask_keys, said)
         except Error as error:
@@ -224,7 +255,8 @@ class TableStore:
         is_final = isinstance(failure, InputError)
         self._not_before = math.inf if is_final else time.monotonic() + _SECONDS_TO_RETRY
         self._data = last.data
-        self._log.warn(f"Sealing failed, so the last table goes on. {path} has the cause.")
+        cause = str(failure) if isinstance(failure, RefusalError) else f"{path} has the cause."
+        self._log.warn(f"Sealing failed, so the last table goes on. {cause}")
 
     def _write_log(self, path: Path, said: list[Event]) -> None:
         texts = (each for event in said for each in event.items() if isinstance(each[1], str))
@@ -238,17 +270,43 @@ class TableStore:
         if any("warning" in event for event in said):
             self._log.warn(f"Reading its file gave warnings. They are in {path}.")
 
+    def _of_the_file(self) -> dict[str, Any]:
+        """What each order has."""
+        return {
+            "job": dump_job(self._job),
+            "name": self._name,
+            "model": self._model,
+            "run": self._run,
+            "folder": self.folder,
+            "stamp": self._source.stamp,
+            "state": self._state,
+        }
+
+    async def _carry_out(self, order: Order, said: list[Event]) -> dict[str, Any]:
+        result = await run_child(order, said.append)
+        if "refusal" in result:
+            raise Refused.model_validate(result).as_error()
+        return result
+
+    def _note_exposure(self, result: dict[str, Any]) -> None:
+        if self._state is None:
+            return
+        guest, limit = self._job.guest, Limits(self._job.parties[self._name]).max_exposure
+        if (total := result["exposure"]) is None:
+            self._log.note(f"Its total exposure to {guest} cannot be measured on these rows.")
+        else:
+            written = "none" if limit is None else f"{limit:g}"
+            self._log.note(
+                f"Total exposure: from all that it was told, {guest} could estimate its median "
+                f"column with an R² of {total:.2f}. Its `max_exposure` is {written}."
+            )
+
     async def _seal(self, mask_keys: MaskKeys, said: list[Event]) -> None:
         self._log.note(f"Sealing {self._source.path.name}.")
         last = self._last
         order = SealFile(
-            job=dump_job(self._job),
-            name=self._name,
-            model=self._model,
-            run=self._run,
-            folder=self.folder,
+            **self._of_the_file(),
             data=self._data,
-            stamp=self._source.stamp,
             mask_keys=mask_keys,
             settings=self._source.settings,
             last=last.extent if last else None,
@@ -256,11 +314,12 @@ class TableStore:
             accept_changes=self._data.digest == self._accepted_digest,
         )
         started = time.monotonic()
-        done = Sealed.model_validate(await run_child(order, said.append))
+        done = Sealed.model_validate(result := await self._carry_out(order, said))
         key = await asyncio.to_thread(keys.read_key, self.folder, done.table)
         if key is None:
             raise RunError(f"The new table in {self.folder} is damaged. Check the disk.")
         self.tables[key.table] = key
         self._log.note(f"Sealed {done.rows:,} rows in {time.monotonic() - started:.1f} s.")
+        self._note_exposure(result)
         if done.has_changed:
             self._log.warn("Its data has changed since training, so the scores may be wrong.")

@@ -254,7 +254,7 @@ def test_the_budget_holds_across_restarts_and_ends_with_the_day(
     assert client.metric("vfl_fallbacks_total", cause="budget") == 6
     assert client.metric("vfl_lookups_today", host="host1") == 10
     assert client.metric("vfl_lookups_left", host="host1") == 0
-    assert json.loads((service.state("host1") / "lookups.json").read_text())["lookups"] == 10
+    assert json.loads(service.count_of("host1").read_text())["lookups"] == 10
 
     monkeypatch.setattr("vfl.terms.tally._today", lambda: date(2100, 1, 1))
     service.wait_until("ready")
@@ -303,14 +303,22 @@ def test_putting_the_file_back_after_a_bad_start_needs_no_sealing(trees, service
     assert (service.log().count("Sealing failed"), service.log().count("Sealed")) == (1, 1)
 
 
-def test_a_host_whose_count_is_gone_does_not_start_its_budget_again(trees, services):
-    service = services(trees.job, trees.model).start_all()
-    (path := service.state("host1") / "lookups.json").unlink()
-    wait_until(lambda: "lookups.json was changed or removed" in service.log())
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_a_host_whose_count_is_gone_does_not_start_its_budget_again(trees, services, is_alone):
+    service = services(trees.job, trees.model)
+    service.start("bank")
+    service.start("host1", is_alone=is_alone)
+    service.wait_until("ready")
+    path = service.count_of("host1") if is_alone else service.state("host1") / "lookups.json"
+    assert service.ledger("host1").folder.exists() == is_alone
+    assert service.client.metric("vfl_lookups_left", host="host1") == (10_000 if is_alone else None)
+    path.unlink()
+    wait_until(lambda: f"{path.name} was changed or removed" in service.log())
     service.stop("host1")
     path.unlink()
-    service.start("host1")
-    assert "lookups.json is missing" in str(service.error_of("host1"))
+    service.start("host1", is_alone=is_alone)
+    assert f"{path.name} is missing" in str(service.error_of("host1"))
+    assert ("its count for `max_lookups` is missing" in service.log()) == is_alone
 
 
 def test_a_table_damaged_at_the_guest_is_fetched_again(trees, services):
