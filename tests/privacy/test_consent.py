@@ -177,7 +177,8 @@ def test_a_host_refuses_to_serve_trees_and_the_guest_hears_why(folder, monkeypat
     service = InProcess(job, run(job, folder()).out, folder(), monkeypatch)
     try:
         service.start("bank")
-        service.start("host1", settings=["parties.host1.accept_column_leakage=false"])
+        keys = ("accept_column_leakage=false", "max_exposure=1")
+        service.start("host1", settings=[f"parties.host1.{key}" for key in keys])
         wait_until(lambda: service.running["host1"].done() or service.traffic)
         assert not service.traffic
         for text in (str(service.error_of("host1")), service.log()):
