@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
+from tests.jobs import with_keys
 from tests.markdown import blocks
 from tests.running import ROOT, read_table
 
@@ -49,3 +52,23 @@ def test_the_tutorial_leads_from_screening_to_reasons(tmp_path, data_dir):
     assert (scores.nsmallest(100, "points").reason_1 == "bureau.arrears").mean() > 0.5
     changes = json.loads((tmp_path / "decisions/report.json").read_text())["changes"]
     assert (changes["parties"], changes["scores"]) == ([], None)
+
+
+@pytest.mark.full
+def test_its_jobs_pass_under_the_default_terms_with_each_party_alone(data_dir, alone):
+    bank, bureau = (
+        read_table(data_dir / "two-party" / f"default_credit_hetero_{each}.csv").set_axis(
+            re.search(f"^{name}=(.*)", PAGE.read_text(), re.MULTILINE)[1].split(","), axis=1
+        )
+        for name, each in (("bank", "guest"), ("bureau", "host"))
+    )
+
+    def job(text):
+        job = yaml.safe_load(text.replace("  bureau:", "  host1:"))
+        guest = {"data": bank[:29_000], "predict": bank[29_000:]}
+        return with_keys(job, bank=guest, host1={"data": bureau})
+
+    screening, card = map(job, blocks(PAGE, "yaml"))
+    for _ in range(2):
+        alone(screening, screen=True).passed()
+        alone(card, model=alone(card).passed().out, reasons=3).passed()

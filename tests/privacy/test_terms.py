@@ -8,8 +8,10 @@ import pytest
 
 from tests.jobs import PAIR, STACK, customers, split_job, with_keys
 from tests.running import read_table, run
+from tests.wired import rows_with
 from vfl import InputError
 from vfl.run.loading import load_job
+from vfl.run.used_ids import write_used_ids
 from vfl.terms.limits import Limits
 
 FRAME = customers(600, 8)
@@ -215,3 +217,17 @@ def test_a_host_can_list_the_customers_that_a_run_used(alone):
 def test_a_term_that_cannot_be_is_refused(party, terms, words):
     with pytest.raises(InputError, match=words):
         load_job(with_keys(job_of(), **{party: terms}))
+
+
+def test_the_list_of_ids_keeps_text_and_each_earlier_try(tmp_path):
+    ids = ["+4420", "=1+1", 'a,"b"', "a\x1fb"]
+    for some in (ids, ids, ids[:1]):
+        write_used_ids(tmp_path, {"train": rows_with(some), "validation": rows_with([])})
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["ids-2.csv", "ids.csv"]
+    assert set(read_table(tmp_path / "ids.csv").id) == {"+4420", "'=1+1", 'a,"b"', "a|b"}
+
+
+@pytest.mark.full
+def test_a_host_on_dask_measures_its_total_there(alone):
+    engine = {"engine": {"name": "dask", "workers": 1}}
+    alone(job_of(), engine | {"max_exposure": 0.01}).refused_by("max_exposure")

@@ -1,5 +1,7 @@
 """What a host tells in several runs adds up, and it stops before that passes its limit."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import scale
 
-from tests.jobs import HIDDEN, PAIR, STACK, customers, split_job, with_keys
+from tests.jobs import HIDDEN, PAIR, STACK, customers, public_frame, split_job, with_keys
 from tests.marks import long, slow
 from tests.running import read_table
 from vfl.data.rows import Rows
@@ -221,3 +223,13 @@ def test_the_best_known_group_counts_and_not_the_one_told_most():
     columns, told = random.normal(size=(1000, 4)), np.full((1000, 24), np.nan)
     told[:700, :20], told[700:, 20:] = random.normal(size=(700, 20)), np.tanh(columns[700:])
     assert figure_of(told, columns) > 0.8
+
+
+@pytest.mark.long
+def test_twenty_tunings_on_public_data_fit_under_the_default(alone, data_dir):
+    train, validation, hosts = public_frame(data_dir, "default_credit")
+    for depth, rate in product([2, 3, 4, 5], [0.1, 0.2, 0.3, 0.4, 0.5]):
+        params = {"max_depth": depth, "learning_rate": rate}
+        ended = alone(split_job(train, STACK, hosts, validation, params=params)).passed()
+    print(f"After twenty runs, the host's own figure is {ended.total:.2f}.")
+    assert ended.total > alone.entries("host1")[0].exposure["total"] + 0.1

@@ -8,6 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from vfl.storage import atomic
 
 # What a spreadsheet would run: a sign may start a plain number, and nothing else.
@@ -17,6 +20,12 @@ _FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
 def as_text(cell: str) -> str:
     """Puts an apostrophe before a formula, and before what already looks like an escaped one."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def all_as_text(cells: pa.Array) -> pa.Array:
+    may_be = pc.match_substring_regex(cells, r"^['=+\-@\t\r]")
+    escaped = pa.array(map(as_text, cells.filter(may_be).to_pylist()), pa.string())
+    return pc.replace_with_mask(cells, may_be, escaped)
 
 
 def as_written(cell: str) -> str:
