@@ -19,7 +19,9 @@ from fastahe._core.settings import runtime
 from tests.wired import Wires, answer_of, intersect, look_up, once, with_payload
 from vfl import InputError
 from vfl.engine.local import LocalEngine
+from vfl.errors import RefusalError
 from vfl.events import Log
+from vfl.launch.proposals import job_for
 from vfl.role.context import Site
 from vfl.run.loading import load_job
 from vfl.run.reading import read_for_training
@@ -206,6 +208,21 @@ network: {bandwidth: 100Mbit, latency: 20ms}
     return [seed], check
 
 
+def proposals(_):
+    own = load_job({"parties": {"a": {"role": "guest"}, "b": {"role": "host", "data": "b.csv"}}})
+
+    def check(data):
+        with suppress(frames.MalformedError, RefusalError):
+            if isinstance(agreed := frames.from_json(data), dict):
+                job = job_for(own, "b", {}, agreed)
+                assert (job.parties, job.engine) == (own.parties, own.engine)
+                assert job.backend.name != "plain"
+
+    keys = {"protocol": "vf2boost", "backend.name": "paillier", "backend.key_bits": 4096}
+    keys |= {"params.goss": {"top_rate": 0.3}, "params.max_depth": 3, "cv": 2, "seed": 1}
+    return [frames.to_json({"command": "train", **keys})], check
+
+
 TARGETS = {
     each.__name__: each
     for each in (
@@ -217,5 +234,6 @@ TARGETS = {
         baby_step_tables,
         matching,
         jobs,
+        proposals,
     )
 }

@@ -177,6 +177,7 @@ def _party_lines(
         lines.append(f"drop: {_listed(free_text)}  # too many different texts for categories")
     if not label:
         lines.append("# disclose: true  # lets the guest call these columns by name, as in reasons")
+        lines.append("# max_exposure: 0.7  # one of its terms, which vfl check --name lists")
     if codes := [column for column in features if keys[column] == "categorical"]:
         log.warn(
             f"{table.source} has texts with numbers in them: "
