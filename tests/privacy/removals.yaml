@@ -1289,3 +1289,140 @@ an outdated table ends, whatever other hosts do:
   old: kept -= outdated
   new: pass
   test: tests/vfl/serving/test_ids.py::test_another_hosts_bad_file_does_not_keep_an_excluded_id_answered
+
+# A host's terms
+a least overlap:
+  file: vfl/role/alignment.py
+  old: "    party.terms.admit_overlap(found)\n"
+  new: ""
+  test: tests/privacy/test_terms.py::test_ten_matched_rows_are_refused
+no tags for too few ids:
+  file: vfl/terms/host.py
+  old: "        self._require_overlap(ids, f\"{self._guest} brings only {ids:,}\")\n"
+  new: ""
+  test: tests/privacy/test_terms.py::test_a_guest_with_too_few_ids_is_not_even_told_which_match
+the overlap counts customers:
+  file: vfl/terms/host.py
+  old: "sets[0].count_customers()"
+  new: "len(sets[0])"
+  test: tests/privacy/test_terms.py::test_fifteen_customers_of_many_loans_are_not_screened
+ids add up over a day:
+  file: vfl/terms/host.py
+  old: "spent + ids <= limit"
+  new: "ids <= limit"
+  test: tests/privacy/test_terms.py::test_the_ids_of_a_day_are_bounded_and_a_refused_run_counts
+one screening of a file:
+  file: vfl/terms/host.py
+  old: "len(answered) >= most"
+  new: "False"
+  test: tests/privacy/test_terms.py::test_a_file_is_screened_once_but_for_an_unchanged_repeat
+a secret in the hash of guessable labels:
+  file: vfl/run/screening.py
+  old: ", \"key\": secret"
+  new: ""
+  test: tests/privacy/test_terms.py::test_labels_that_could_be_guessed_are_hashed_with_a_secret
+no screening of a rare class:
+  file: vfl/run/screening.py
+  old: "        _require_no_rare_class(rows, inputs.target)\n"
+  new: ""
+  test: tests/privacy/test_terms.py::test_a_class_of_a_few_customers_is_not_screened
+consent to features that single out customers:
+  file: vfl/linear/hetero_lr_steps.py
+  old: "            safeguards.require_consent_to_single_out(party)\n"
+  new: ""
+  test: tests/privacy/test_terms.py::test_features_that_single_out_many_customers_need_the_hosts_consent
+a limit to the sums:
+  file: vfl/stack/host.py
+  old: "        self._party.terms.admit_sums(self._split.train, lanes, vector.salt)\n"
+  new: ""
+  test: tests/privacy/test_terms.py::test_a_host_sums_one_vector_for_every_eight_customers
+a default budget of lookups:
+  file: vfl/terms/limits.py
+  old: "max(customers_trained, LEAST_LOOKUPS)"
+  new: "2**40"
+  test: tests/privacy/test_terms.py::test_a_new_model_brings_no_new_budget
+earlier runs count:
+  file: vfl/terms/told.py
+  old: "        self.past.numbers += release.numbers\n"
+  new: ""
+  test: tests/privacy/test_total_exposure.py::test_monthly_retraining_stops_at_the_limit
+the limit binds levels:
+  file: vfl/stack/host.py
+  old: "                _admit_levels(party, split, [score], levels[:, None])\n"
+  new: ""
+  test: tests/privacy/test_total_exposure.py::test_a_written_limit_binds_the_first_answer
+the limit binds an earlier model's levels:
+  file: vfl/stack/host.py
+  old: "            _admit_levels(party, split, earlier, levels)\n"
+  new: ""
+  test: tests/privacy/test_total_exposure.py::test_a_table_and_an_earlier_model_are_held_against_the_limit_too
+the limit binds a batch:
+  file: vfl/run/prediction.py
+  old: "    party.terms.admit_telling([rows], telling)\n"
+  new: ""
+  test: tests/privacy/test_total_exposure.py::test_a_table_and_an_earlier_model_are_held_against_the_limit_too
+the limit binds rough scores:
+  file: vfl/linear/search.py
+  old: "        admit_scores(self._party, self.side, slice(None), self._trial, grid >= ROUGH_GRID)\n"
+  new: ""
+  test: tests/privacy/test_total_exposure.py::test_a_written_limit_binds_the_first_answer
+the limit binds the scores of fixed steps:
+  file: vfl/linear/vflwc.py
+  old: "            messages.admit_scores(own.party, side, batch, scores)\n"
+  new: ""
+  test: tests/privacy/test_total_exposure.py::test_a_written_limit_binds_the_first_answer
+the limit binds sides:
+  file: vfl/trees/host.py
+  old: "        self._terms.admit_telling(self._told.sets, partial(turns_of, told, sides.left))\n"
+  new: ""
+  test: tests/privacy/test_total_exposure.py::test_a_written_limit_binds_the_first_answer
+no run that cannot be measured:
+  file: vfl/terms/exposure.py
+  old: "if is_most_of_a_set and"
+  new: "if False and"
+  test: tests/privacy/test_total_exposure.py::test_a_further_run_that_cannot_be_measured_is_refused
+a sample follows a customer's row:
+  file: vfl/terms/samples.py
+  old: "np.lexsort((versions, -times, owners))"
+  new: "np.lexsort((-places, owners))"
+  test: tests/privacy/test_total_exposure.py::test_a_customers_old_periods_add_up_though_new_ones_come
+scores of other rows are kept apart:
+  file: vfl/terms/told.py
+  old: "sample.versions[found] == versions[is_there]"
+  new: "found >= 0"
+  test: tests/privacy/test_total_exposure.py::test_scores_of_a_newer_file_do_not_wipe_out_those_of_the_older
+linear scores are completed:
+  file: vfl/exposure/total.py
+  old: "told = _completed(rows, told)"
+  new: "pass"
+  test: tests/privacy/test_total_exposure.py::test_linear_scores_add_up_though_no_two_customers_were_told_the_same_ones
+a salt in each line of a ledger:
+  file: vfl/ledger/chain.py
+  old: "secrets.token_hex(16)"
+  new: "\"\""
+  test: tests/vfl/ledger/test_ledger.py::test_a_peer_cannot_work_out_a_line_from_its_hash
+no private reason in a ledger:
+  file: vfl/ledger/recording.py
+  old: "error and public_part(error)"
+  new: "error and str(error)"
+  test: tests/vfl/ledger/test_ledger.py::test_the_state_holds_no_id_and_no_value
+a message is counted before it leaves:
+  file: vfl/role/peer.py
+  old: "self._account(self._out, message.name, packet.size)"
+  new: "pass"
+  test: tests/vfl/ledger/test_ledger.py::test_at_each_moment_the_disk_has_an_entry_for_all_that_is_sent
+no path from a guest:
+  file: vfl/launch/proposals.py
+  old: "if not proposal.is_well_formed:"
+  new: "if False:"
+  test: tests/vfl/launch/test_proposals.py::test_a_path_is_refused
+no weak key from a guest:
+  file: vfl/launch/proposals.py
+  old: "if is_weak and"
+  new: "if False and"
+  test: tests/vfl/launch/test_proposals.py::test_it_holds_the_guest_to_its_own_keys_and_to_the_limits
+no secret in a manifest:
+  file: vfl/run/manifest.py
+  old: "\"listen\", \"proxy\","
+  new: "\"listen\","
+  test: tests/vfl/run/test_manifest.py::test_a_manifest_has_no_secret_and_nothing_of_another_partys

@@ -1,6 +1,7 @@
 """A host's terms stop a guest that asks too much, under their defaults and over all runs."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -93,10 +94,28 @@ def test_only_other_data_is_another_file_to_screen(alone):
     alone(with_keys(job, host1={"data": data.assign(x7=data.x7**2)}), screen=True).passed()
 
 
-def test_labels_that_could_be_guessed_get_no_hash_to_test_guesses_against(alone):
-    job = with_keys(job_of(), bank={"data": FRAME[["id"]].assign(y=1 * (FRAME.index < 5))})
-    runs = [alone(job, {"max_screenings": 2}, screen=True).passed() for _ in range(2)]
-    assert runs[0].heard_by("host1", "repeat") != runs[1].heard_by("host1", "repeat")
+def test_labels_that_could_be_guessed_are_hashed_with_a_secret(alone):
+    job = with_keys(job_of(), bank={"data": FRAME[["id"]].assign(x=0, y=1 * (FRAME.index < 12))})
+    first = alone(job, screen=True).passed().heard_by("host1", "repeat")
+    alone(job, screen=True).passed()
+    shutil.rmtree(alone.state("bank"))
+    assert alone(job, screen=True).heard_by("host1", "repeat") != first
+
+
+def test_a_class_of_a_few_customers_is_not_screened(alone):
+    ended = alone(job_of(FRAME.assign(y=1 * (FRAME.index < 9))), screen=True)
+    assert "A class needs 10" in str(ended.ends["bank"])
+    assert told_nothing(ended)
+
+
+@pytest.mark.parametrize("marks", [np.eye(600, 45), np.tri(600, 45, k=-200)], ids=["one", "steps"])
+def test_features_that_single_out_many_customers_need_the_hosts_consent(alone, marks):
+    bank = FRAME[["id", "y"]].join(pd.DataFrame(marks).add_prefix("m"))
+    job = with_keys(job_of(protocol=PAIR, validation_fraction=0), bank={"data": bank})
+    assert told_nothing(ended := alone(job))
+    assert "single out 40 or more customers" in str(ended.ends["bank"])
+    alone(with_keys(job, bank={"data": bank.iloc[:, :-10]})).passed()
+    alone(job, {"accept_column_leakage": True}).passed()
 
 
 def guessing():
@@ -152,9 +171,7 @@ def test_a_new_model_brings_no_new_budget(alone):
     alone(asking(jobs[0], 10_000), model=first).passed()
     alone(asking(jobs[1], 10), model=second).refused_by("max_lookups")
     (alone.state("host1") / "lookups" / "bank.json").unlink()
-    assert "count of lookups is missing" in str(
-        alone(asking(jobs[1], 10), model=second).ends["bank"]
-    )
+    assert "`max_lookups` is missing" in str(alone(asking(jobs[1], 10), model=second).ends["bank"])
 
 
 def test_a_host_sums_one_vector_for_every_eight_customers(alone):

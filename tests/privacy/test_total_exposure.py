@@ -176,7 +176,7 @@ def test_a_further_run_that_cannot_be_measured_is_refused(alone):
 
 def test_regulars_among_many_new_customers_are_found(alone, monkeypatch):
     """Only a sample of each run's customers is kept."""
-    monkeypatch.setattr("vfl.terms.told.COLUMN_ROWS", 350)
+    monkeypatch.setattr("vfl.terms.samples.COLUMN_ROWS", 350)
     for number in range(1, 7):
         job = month_of(number, validation=None, columns=COLUMNS[:3], epochs=2)
         bank = job["parties"]["bank"]
@@ -194,6 +194,47 @@ def test_a_customer_is_the_same_in_each_period(alone):
         bank = job["parties"]["bank"]["data"].assign(id=REGULARS.id.to_numpy(), month=number)
         ended = alone(with_keys(job, bank={"data": bank, **ids}, host1={"data": telco, **ids}))
     ended.refused_by("max_exposure")
+
+
+def test_a_customers_old_periods_add_up_though_new_ones_come(alone):
+    """Each month has other values, and each run trains on all months so far."""
+    ids, own = {"id": ["id", "month"]}, ["x2", "x3", "x4"]
+    months = [
+        FRAME[600 * at :][:600].assign(id=REGULARS.id.to_numpy(), month=at) for at in range(1, 6)
+    ]
+    for number in range(1, 6):
+        frame = pd.concat(months[:number])
+        frame["y"] = 1 * (frame[own[number % 3]] > 0)
+        job = month_of(1, validation=None, epochs=2)
+        bank, host = frame[["id", "month", "x0", "y"]], pd.concat(months)[["id", "month", *own]]
+        ended = alone(with_keys(job, bank={"data": bank, **ids}, host1={"data": host, **ids}))
+        if ended.errors:
+            break
+    assert (ended.refused_by("max_exposure"), number) == (ended, 3)
+
+
+def test_scores_of_a_newer_file_do_not_wipe_out_those_of_the_older(alone):
+    own = ["x2", "x3", "x4"]
+    newer = FRAME[["id", *own]].assign(id=FRAME.id[::-1].to_numpy())
+    for number in (1, 2):
+        job = with_keys(month_of(number, columns=own, epochs=2), host1={"predict": newer})
+        alone(job, model=alone(job).passed().out).passed()
+    alone(month_of(3, columns=own, epochs=2)).refused_by("max_exposure")
+
+
+def test_a_model_of_many_scores_predicts_for_a_small_file_of_new_customers(alone):
+    job = month_of(1, STACK, None, objective="multiclass", n_estimators=4)
+    bank = job["parties"]["bank"]
+    bank["data"] = bank["data"].assign(y=np.digitize(FRAME.x2[600:1200], [-0.5, 0.5]))
+    trained = alone(job).passed()
+    assert len(trained.heard_by("bank", "levels")) == 3
+    alone(with_keys(job, host1={"predict": REGULARS[:150]}), model=trained.out).passed()
+
+
+def test_only_so_many_rough_scores_are_spared(alone, monkeypatch):
+    monkeypatch.setattr("vfl.terms.exposure.SPARED_ROUGH_SCORES", 1)
+    ended = alone(month_of(1, columns=["x2"])).refused_by("max_exposure")
+    assert len(ended.heard_by("bank", "grid scores")) == 1
 
 
 def figure_of(told, columns):
@@ -218,10 +259,12 @@ def test_idle_scores_do_not_hide_the_telling_ones():
     assert figure_of(told[:, :400], columns) < 0.1
 
 
-def test_the_best_known_group_counts_and_not_the_one_told_most():
+def test_the_best_known_group_counts_and_not_those_told_most():
     random = np.random.default_rng(0)
-    columns, told = random.normal(size=(1000, 4)), np.full((1000, 24), np.nan)
-    told[:700, :20], told[700:, 20:] = random.normal(size=(700, 20)), np.tanh(columns[700:])
+    columns, told = random.normal(size=(1000, 4)), np.full((1000, 144), np.nan)
+    for group in range(7):
+        told[100 * group :, 20 * group :][:100, :20] = random.normal(size=(100, 20))
+    told[700:, 140:] = np.tanh(columns[700:])
     assert figure_of(told, columns) > 0.8
 
 

@@ -11,6 +11,7 @@ from tests.marks import slow
 from tests.message_tables import PAGE, with_current_tables
 from tests.running import run
 from vfl import RunError, protocols
+from vfl.linear.hetero_lr_steps import SINGLED_OUT
 from vfl.role.alignment import ADMITTED
 from vfl.run.messages import LEDGER_LINE, prediction_messages, screening_messages, training_messages
 from vfl.screening.messages import QUESTION_HASH
@@ -88,7 +89,7 @@ def bare_name(packet):
 
 
 # tests/vfl/ledger holds them against their declarations.
-ONLY_ALONE = (ADMITTED, LEDGER_LINE, QUESTION_HASH)
+ONLY_ALONE = (ADMITTED, LEDGER_LINE, QUESTION_HASH, SINGLED_OUT)
 
 
 def test_the_security_page_has_the_declared_messages():

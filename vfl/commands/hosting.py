@@ -68,24 +68,33 @@ def ledger(
     job: JobFile,
     name: OwnName,
     as_json: Annotated[bool, typer.Option("--json", help="Print the entries as a list.")] = False,
+    peer: Annotated[
+        str | None,
+        typer.Option("--for", metavar="PEER", help="Print as JSON only what that peer may see."),
+    ] = None,
     against: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Compare the digests with a peer's --json output."),
+        typer.Option(
+            metavar="FILE", help="Compare the digests with what a peer's --for has printed."
+        ),
     ] = None,
     settings: Settings = None,
 ) -> None:
     """Check a party's ledger, and print its entries. The exit status is 1 if it is broken."""
     from vfl.launch.deployed import spec_of
-    from vfl.ledger.audit import audit, differences, read_entries
+    from vfl.ledger.audit import audit
     from vfl.ledger.chain import Ledger
+    from vfl.ledger.pairing import differences, read_entries, shown_to
     from vfl.run.loading import load_job
 
     loaded = load_job(job, settings or ())
-    spec_of(loaded, name)
+    for each in filter(None, (name, peer)):
+        spec_of(loaded, each)
     theirs = None if against is None else read_entries(against, name)
     entries, fault = audit(book := Ledger(loaded.state_of(name)))
-    if as_json:
-        print(json.dumps([entry.as_json() for entry in entries], indent=1))
+    if as_json or peer is not None:
+        shown = entries if peer is None else shown_to(peer, entries)
+        print(json.dumps([entry.as_json() for entry in shown], indent=1))
     else:
         for entry in entries:
             console.results.print("\n".join(_describe(entry)))

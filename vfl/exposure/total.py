@@ -9,14 +9,14 @@ from itertools import chain, islice
 
 import numpy as np
 
-from vfl.arrays import Bits, Floats
+from vfl.arrays import Bits, Floats, Positions
 from vfl.data.rows import Rows
 from vfl.exposure.columns import recoverable, targets_of
 from vfl.exposure.evidence import COLUMN_ROWS, MIN_ROWS_TO_ATTACK, Figures, median_of
 
 # Of fewer customers, the guest would have to know most in order to learn about the rest.
 FEWEST_CUSTOMERS = 40
-_MOST_GROUPS = 4
+_MOST_GROUPS, _ROWS_TO_COMPARE = 4, 2000
 # A fit to 100 rows drowns in many more numbers, and the guest knows which of its runs were idle.
 _MANY_NUMBERS, _BEST_NUMBERS = 48, 24
 _MOST_TARGETS = 256
@@ -35,20 +35,58 @@ def of_most_told(rows: Rows, told: Floats, weights: Floats) -> Figures | None:
 
     Each stands for `weights` customers who count. Those of weight 0 only help to measure.
     """
-    has, worst = ~np.isnan(told), None
-    order = np.argsort(-has.sum(axis=1), kind="stable")
-    for _ in range(_MOST_GROUPS):
-        if (at := np.cumsum(weights[order]).searchsorted(FEWEST_CUSTOMERS)) == len(order):
-            break
-        numbers = has[order[at]]
-        for group, known in _groups(rows, told[:, numbers]):
-            worst = higher_of(worst, _attack(group, known))
-        order = order[has[order][:, ~numbers].any(axis=1)]
+    worst, attacked = None, set()
+    for numbers in chain(_of_the_most_told(told, weights), _most_promising(rows, told, weights)):
+        for group, shared, known in _groups(rows, told[:, numbers]):
+            if (key := (len(group), *np.flatnonzero(numbers)[shared])) not in attacked:
+                attacked.add(key)
+                worst = higher_of(worst, _attack(rows.take(group), known))
     return worst
 
 
-def _groups(rows: Rows, told: Floats) -> Iterator[tuple[Rows, Floats]]:
-    """As many of these numbers as enough customers share, and then as many as a few do."""
+def _of_the_most_told(told: Floats, weights: Floats) -> Iterator[Bits]:
+    """Which numbers each of a few customers has. Enough others have as many."""
+    has = ~np.isnan(told)
+    order = np.argsort(-has.sum(axis=1), kind="stable")
+    for _ in range(_MOST_GROUPS):
+        if (at := np.cumsum(weights[order]).searchsorted(FEWEST_CUSTOMERS)) == len(order):
+            return
+        yield has[order[at]]
+        order = order[has[order][:, ~has[order[at]]].any(axis=1)]
+
+
+def _most_promising(rows: Rows, told: Floats, weights: Floats) -> list[Bits]:
+    """Of all groups that were told the same, those in which a plain regression finds most.
+
+    A guest could else hide one behind others that it has had told many idle scores.
+    """
+    has = ~np.isnan(told)
+    packed = np.ascontiguousarray(np.packbits(has, axis=1))
+    _, firsts, owners = np.unique(
+        packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
+    )
+    groups = [has[at] for at in firsts[np.bincount(owners, weights) >= FEWEST_CUSTOMERS]]
+    if len(groups) <= _MOST_GROUPS:
+        return groups
+    targets = _targets(rows)
+
+    def explained(numbers: Bits) -> float:
+        members = np.flatnonzero(has[:, numbers].all(axis=1))[:_ROWS_TO_COMPARE]
+        known, own = _standardised(told[members][:, numbers]), _standardised(targets[members])
+        fitted, _, rank, _ = np.linalg.lstsq(known, own, rcond=None)
+        if not own.size or len(members) < rank + 10:
+            return 0
+        missed = np.sum((own - known @ fitted) ** 2, axis=0) / (len(members) - rank - 1)
+        return float(1 - np.median(missed))
+
+    return sorted(groups, key=explained)[-_MOST_GROUPS:]
+
+
+def _groups(rows: Rows, told: Floats) -> Iterator[tuple[Positions, Bits, Floats]]:
+    """As many of these numbers as enough customers share, and then as many as a few do.
+
+    Each group has its rows, which numbers they share, and those.
+    """
     if (~np.isnan(told)).all(axis=1).sum() < MIN_ROWS_TO_ATTACK:
         told = _completed(rows, told)
     has = ~np.isnan(told)
@@ -61,7 +99,7 @@ def _groups(rows: Rows, told: Floats) -> Iterator[tuple[Rows, Floats]]:
             shared = np.asarray(has[members].all(axis=0))
         if shared is not before:
             group = np.flatnonzero(members)[:COLUMN_ROWS]
-            yield rows.take(group), told[group][:, shared]
+            yield group, shared, told[group][:, shared]
 
 
 def _standardised(columns: Floats) -> Floats:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from vfl.errors import InputError, RefusalError
+from vfl.errors import InputError, RefusalError, RunError
 from vfl.ledger.lines import FORMAT, Facts, Line
 from vfl.storage import in_turn, make_folder, open_privately, write_json
 
@@ -55,6 +55,8 @@ class Ledger:
         self._end = folder / "ledger.end"
         self.lines: list[Line] = []
         self.hashes: list[str] = []
+        # The entries that have an outcome.
+        self.ended: set[int] = set()
         self._size, self._threads, self._is_held = 0, threading.RLock(), False
 
     def _damaged(self, fault: str) -> DamagedStateError:
@@ -92,6 +94,10 @@ class Ledger:
             )
         if line.format > FORMAT:
             raise self._damaged(f"has format {line.format} in line {number}, of a later release")
+        if line.entry in self.ended:
+            raise self._damaged(f"has a line {number} that adds to an entry which had ended")
+        if line.outcome:
+            self.ended.add(line.entry)
         self.lines.append(line)
         self.hashes.append(hashlib.sha256(text).hexdigest())
         self._size += len(text) + 1
@@ -164,6 +170,8 @@ class Ledger:
     def append(self, entry: int, facts: Facts) -> str:
         """Returns the line's hash, once the line is on the disk."""
         with self.held():
+            if entry in self.ended:
+                raise RunError(f"Another process has ended this run's entry in {self.path}.")
             time = datetime.now(timezone.utc).isoformat(timespec="seconds")
             content = {"format": FORMAT, "entry": entry, "time": time, **facts.as_json()}
             content |= {"salt": secrets.token_hex(16), "previous": self.head}

@@ -96,13 +96,22 @@ class Entry(Facts):
 
 
 def merge(lines: list[Line]) -> Entry:
-    """The entry that these lines make."""
+    """The entry that these lines make. No later line takes back what a closing digest covers."""
     facts: dict[str, Any] = {}
+    is_closed = False
     for line in lines:
         new = line.model_dump(include=set(Facts.model_fields), exclude_none=True)
         for peer, pairing in new.pop("peers", {}).items():
-            facts.setdefault("peers", {}).setdefault(peer, {}).update(pairing)
+            peers = facts.setdefault("peers", {})
+            peers[peer] = pairing | peers.get(peer, {})
+            is_closed |= "closing_digest" in pairing
+        for name, figure in new.pop("exposure", {}).items():
+            figures = facts.setdefault("exposure", {})
+            figures[name] = max(figure, figures.get(name, figure))
         if "told" in new:
-            new["told"] = facts.get("told", []) + new["told"]
-        facts |= new
+            facts["told"] = facts.get("told", []) + new.pop("told")
+        # The last bytes are those of the parting, which the peer has counted too.
+        facts |= {
+            key: new[key] for key in new if not is_closed or key not in facts or key == "bytes"
+        }
     return Entry(entry=lines[0].entry, time=lines[0].time, last_time=lines[-1].time, **facts)

@@ -27,8 +27,8 @@ def _count_of(ledger: Ledger, entry: int) -> Path:
 
 def unfinished(ledger: Ledger) -> dict[int, Facts]:
     """How things stand with each entry that has no outcome."""
-    found, ended = {}, {line.entry for line in ledger.lines if line.outcome}
-    for entry in sorted({line.entry for line in ledger.lines} - ended):
+    found = {}
+    for entry in sorted({line.entry for line in ledger.lines} - ledger.ended):
         path, counted = _count_of(ledger, entry), Facts()
         outcome = "running" if is_locked(path) else "killed"
         with suppress(FileNotFoundError, ValidationError):

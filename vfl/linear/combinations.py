@@ -6,7 +6,7 @@ other rows leaves a remainder on those rows alone, and no sum of remainders may 
 A customer's rows count as one, with the sum of their leverages.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from vfl.linear.matrix import BatchMatrix, blocks_of
 
 # Below 1/9, since wide tables get only an estimate of the leverage, from so many axes.
 _HIGH_LEVERAGE, _AXES = 0.06, 32
+_FULL_LEVERAGE = 0.95
 # A row that differs by little shows only once those that differ by much are set aside.
 _PASSES = 4
 _MOST_IN_A_PASS = 1000
@@ -35,6 +36,32 @@ def _highest(leverage: Floats, most: int) -> Positions:
     return np.sort(high[np.argsort(-leverage[high], kind="stable")[:most]])
 
 
+def _grams(x: BatchMatrix, width: int) -> Iterator[tuple[slice, Floats]]:
+    """For each block of features, with a constant before them."""
+    sums = x.product(np.ones(x.rows))
+    for part in blocks_of(width):
+        yield part, np.block([[x.rows, sums[part]], [sums[part, None], x.gram(part) * x.rows]])
+
+
+def _axes(gram: Floats, rows: int) -> Floats:
+    """Along these, a row's squared length is its leverage."""
+    centred = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
+    sizes, axes = np.linalg.eigh(centred)
+    is_real = sizes > _NONE * rows
+    return np.asarray((axes[:, is_real] / np.sqrt(sizes[is_real])).T)
+
+
+def count_singled_out(x: BatchMatrix, customers: Headcount, width: int) -> int:
+    """The customers for each of whom some combination is constant on nearly all other rows."""
+    found = 0
+    for part, gram in _grams(x, width):
+        leverage = x.lengths(part, _axes(gram, x.rows))
+        if customers.numbers is not None:
+            leverage = np.asarray(np.bincount(customers.numbers, leverage), np.float64)
+        found += int(np.count_nonzero(leverage > _FULL_LEVERAGE))
+    return found
+
+
 def _suspects(
     x: BatchMatrix, customers: Headcount, part: slice, gram: Floats
 ) -> tuple[Positions, Floats, Floats]:
@@ -42,10 +69,7 @@ def _suspects(
     found: Positions = np.empty(0, np.int64)
     values = [np.empty((len(gram), 0))]
     for _ in range(_PASSES):
-        centred = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
-        sizes, axes = np.linalg.eigh(centred)
-        is_real = sizes > _NONE * x.rows
-        axes = (axes[:, is_real] / np.sqrt(sizes[is_real])).T
+        axes = _axes(gram, x.rows)
         if len(axes) > _AXES:
             mix = np.random.RandomState(0).normal(size=(_AXES, len(axes)))
             axes = mix @ axes / np.sqrt(_AXES)
@@ -116,9 +140,7 @@ def telling_features(x: BatchMatrix, customers: Headcount, width: int, few: int)
     found = set[int]()
     if width < 2 or customers.total < 4 * width:
         return found
-    sums = x.product(np.ones(x.rows))
-    for part in blocks_of(width):
-        gram = np.block([[x.rows, sums[part]], [sums[part, None], x.gram(part) * x.rows]])
+    for part, gram in _grams(x, width):
         rows, values, rest = _suspects(x, customers, part, gram)
         if values.size:
             are_few = partial(_are_under, few, customers.take(rows))

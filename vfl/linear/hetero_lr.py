@@ -25,6 +25,7 @@ from vfl.linear.hetero_lr_steps import (
     PRODUCT,
     SCALES,
     SCORES,
+    SINGLED_OUT,
     FixedGuestSteps,
     FixedHostSteps,
     GuestSteps,
@@ -90,7 +91,14 @@ STOP = Message[bool](
 
 
 # Those that it has with a coordinator and without.
-STEP_MESSAGES = (PRODUCT, DIRECTIVE, *hetero_lr_search.MESSAGES, *search.MESSAGES, SCORE_BITS)
+STEP_MESSAGES = (
+    SINGLED_OUT,
+    PRODUCT,
+    DIRECTIVE,
+    *hetero_lr_search.MESSAGES,
+    *search.MESSAGES,
+    SCORE_BITS,
+)
 
 
 def _loss_and_scales(

@@ -56,6 +56,14 @@ SCALES = Message[Scales](
     "`l2` over the rows' weight, and how the residuals are formed.",
     reveals="Whether rows have weights, their root mean square, and whether a few are very heavy.",
 )
+SINGLED_OUT = Message[bool](
+    "singled out",
+    TO_HOST,
+    Json(bool),
+    "From a guest that runs alone, whether its features single out 40 or more customers.",
+    reveals="Whether the guest has many categories of a single customer, or the like.",
+    is_optional=True,
+)
 SCORES = Message("scores", TO_GUEST, Ciphertexts(), "Its part of d for each row.", reveals=None)
 PRODUCT = Message[float](
     "product",
@@ -89,6 +97,10 @@ class GuestSteps(ABC):
         self.residual_bound = RESIDUAL_BOUND if factors is None else None
         # It opens its gradient, and yᵀd for the loss.
         self.openings = side.width + 1
+        if party.recording is not None:
+            are_many = safeguards.singles_out_many(side.matrix, side.split.train.headcount)
+            for host in party.hosts:
+                host.send(SINGLED_OUT, are_many)
 
     def begin(self) -> None:  # noqa: B027
         """The last of the setting up, once the keys have come."""
@@ -131,6 +143,9 @@ class HostSteps(ABC):
         self._party, self.side, self.is_weighted = party, side, is_weighted
         bound = opening_bound(party, len(side.split.train), is_weighted)
         self.opening_bound, self._shows_scores = side.prepare_openings(bound), False
+        if party.recording is not None and party.guest.receive(SINGLED_OUT):
+            safeguards.require_consent_to_single_out(party)
+            self._shows_scores = True
 
     def begin(self) -> None:  # noqa: B027
         """The last of the setting up, once the keys have come."""

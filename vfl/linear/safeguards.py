@@ -12,8 +12,9 @@ from vfl.arrays import Positions
 from vfl.data.headcount import Headcount
 from vfl.data.rows import Columns, Fold, Rows, Split
 from vfl.errors import InputError, listing
+from vfl.exposure.total import FEWEST_CUSTOMERS
 from vfl.linear.batches import Batch, make_batches
-from vfl.linear.combinations import telling_features
+from vfl.linear.combinations import count_singled_out, telling_features
 from vfl.linear.features import EXACT, Feature, Precision, fit_features, require_few
 from vfl.linear.matrix import FeatureMatrix
 from vfl.linear.params import LinearParams
@@ -244,6 +245,16 @@ def check_rare_labels(
                 return
 
 
+def singles_out_many(matrix: FeatureMatrix, customers: Headcount) -> bool:
+    """Whether the guest's gradient has the hosts' scores of enough customers to learn from."""
+    width = len(matrix.features)
+    if width * len(matrix.batches) < FEWEST_CUSTOMERS:
+        return False
+    batches = zip(matrix.batches, matrix.rows_of_batches, strict=True)
+    found = (count_singled_out(x, customers.take(rows), width) for x, rows in batches)
+    return sum(found) >= FEWEST_CUSTOMERS
+
+
 def shows_scores(batch_rows: int, guest_columns: int) -> bool:
     """Whether a guest that never sees a host's scores might solve its own gradient for them."""
     return batch_rows < LEAST_RATIO * guest_columns
@@ -276,6 +287,17 @@ def require_consent_to_show_scores(site: Site) -> None:
         f"{site.job.protocol} with under {LEAST_RATIO} rows in {what.lower()} for each column of "
         f"{site.job.guest}",
         f"Use {cure}, more rows, or fewer columns of {site.job.guest}, or train",
+    )
+
+
+def require_consent_to_single_out(site: Site) -> None:
+    """At a host."""
+    require_column_consent(
+        site.job,
+        site.name,
+        f"{site.job.protocol} with features of {site.job.guest} that single out "
+        f"{FEWEST_CUSTOMERS} or more customers",
+        "Merge its rarest categories, drop such columns, or train",
     )
 
 

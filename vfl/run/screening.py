@@ -1,12 +1,11 @@
 """One party's way through a screening."""
 
-import secrets
-
 import numpy as np
 
 from vfl.data.rows import Rows, count_omitted
 from vfl.data.target import Target, objective_of
-from vfl.errors import InputError
+from vfl.errors import InputError, RefusalError
+from vfl.ledger.chain import Ledger
 from vfl.ledger.lines import Facts, Screening
 from vfl.report.tables import write_listing, write_ratings
 from vfl.results import Findings, OwnFile, RowCounts
@@ -21,9 +20,11 @@ from vfl.screening.guest import guest
 from vfl.screening.host import host
 from vfl.screening.messages import QUESTION_HASH
 from vfl.storage import checksum
+from vfl_datasets.errors import quote
 
 # With as many, the labels alone are beyond guessing.
 _FEWEST_UNUSUAL_LABELS = 32
+_FEWEST_OF_A_CLASS = 10
 
 
 def screen(party: Party, task: Task, files: dict[str, OwnFile]) -> Findings:
@@ -49,7 +50,8 @@ def screen(party: Party, task: Task, files: dict[str, OwnFile]) -> Findings:
     require_signal(rows, inputs.target)
     if party.recording is not None:
         party.record(Facts(asked=inputs.data.count_customers(), matched=rows.count_customers()))
-        question = _question(rows, inputs.target)
+        _require_no_rare_class(rows, inputs.target)
+        question = _question(rows, inputs.target, party.recording.ledger)
         for peer in party.hosts:
             peer.send(QUESTION_HASH, question)
     findings.screen = ratings = guest(party, rows, objective_of(inputs.target))
@@ -58,13 +60,28 @@ def screen(party: Party, task: Task, files: dict[str, OwnFile]) -> Findings:
     return findings
 
 
-def _question(rows: Rows, target: Target) -> str:
-    """A hash of all that the guest's ciphertexts will hold. A host could try guesses against it."""
+def _require_no_rare_class(rows: Rows, target: Target) -> None:
+    """The sums of a class would show the bins of its few customers, and a host cannot tell."""
+    weighs = np.ones(len(rows), bool) if rows.weights is None else rows.weights > 0
+    for at, name in enumerate(target.classes):
+        if 0 < (count := rows.headcount.among(weighs & (rows.labels == at))) < _FEWEST_OF_A_CLASS:
+            raise RefusalError(
+                f"Only {count} of the matched customers have the label {quote(name)}, so screening "
+                f"would show their bins in the hosts' columns. A class needs {_FEWEST_OF_A_CLASS}. "
+                "Bring more, or merge rare classes.",
+                public="it refuses to screen with a class of very few customers.",
+            )
+
+
+def _question(rows: Rows, target: Target, ledger: Ledger) -> str:
+    """A hash of all that the guest's ciphertexts will hold.
+
+    Labels that a host could guess are hashed with a secret, which lasts as long as the ledger.
+    """
     labels, counts = np.unique(rows.labels, return_counts=True)
     unusual = rows.headcount.among(rows.labels != labels[counts.argmax()])
-    if not rows.kinds and unusual < _FEWEST_UNUSUAL_LABELS:
-        return secrets.token_hex(32)
-    return checksum({"rows": rows.digest().hex(), "objective": target.objective})
+    secret = ledger.lines[0].salt if unusual < _FEWEST_UNUSUAL_LABELS else ""
+    return checksum({"rows": rows.digest().hex(), "objective": target.objective, "key": secret})
 
 
 def _admit_question(party: Party, files: dict[str, OwnFile], whole: Rows, rows: Rows) -> str | None:

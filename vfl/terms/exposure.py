@@ -19,28 +19,33 @@ from vfl.exposure.total import FEWEST_CUSTOMERS, higher_of, of_most_told
 from vfl.job.schema import Job
 from vfl.ledger.lines import Facts
 from vfl.ledger.recording import Recording
-from vfl.terms.limits import CUSTOMERS_FOR_A_VECTOR, Limits
-from vfl.terms.told import Hashes, History, Matrix, Numbers, Release, Sample, Sums
+from vfl.terms.limits import CUSTOMERS_FOR_A_VECTOR, SPARED_ROUGH_SCORES, Limits
+from vfl.terms.samples import Hashes, Sample, Versions
+from vfl.terms.told import History, Matrix, Numbers, Release, Sums
 
 # It takes the places of some rows, which are numbered through all sets.
 Telling: TypeAlias = Callable[[Positions], Told]
 # No attack looks at more about a customer. Without a limit, a run keeps no more than the second.
 _MOST_NUMBERS, _MOST_OF_A_RUN = 1000, 600
+# What the name of a rough number starts with.
+_ROUGH = "rough "
 
 
 class _Set(NamedTuple):
-    """Some rows that a run tells about, with the row of each customer of their sample."""
+    """Some rows that a run tells about, and those of their sample with their places."""
 
+    whole: Rows
     rows: Rows
     sample: Sample
     places: Positions
 
 
 class _File(NamedTuple):
-    """The sampled customers of all sets that come from one of the host's files."""
+    """The sampled rows of all sets that come from one of the host's files."""
 
     rows: Rows
     hashes: Hashes
+    versions: Versions
     weights: Floats
     # For each of those sets, where its sample stands here.
     places: dict[Sample, Positions]
@@ -51,18 +56,37 @@ def _by_file(sets: Sequence[_Set]) -> Iterator[_File]:
         first = sets[0].rows
         own = [each for each in sets if each.rows.is_of_the_file_of(first)]
         sets = [each for each in sets if not each.rows.is_of_the_file_of(first)]
-        every = np.concatenate([each.sample.hashes for each in own])
-        hashes, firsts = np.unique(every, return_index=True)
-        rows = Rows.chained([each.rows.take(each.places) for each in own]).take(firsts)
+        hashes = np.concatenate([each.sample.hashes for each in own])
+        versions = np.concatenate([each.sample.versions for each in own])
+        # With `join`, one row of the file can be in both sets.
+        _, firsts, places = np.unique(hashes ^ versions, return_index=True, return_inverse=True)
+        rows = Rows.chained([each.rows for each in own]).take(firsts)
         weights = np.concatenate([each.sample.weights for each in own])[firsts]
-        places = {each.sample: hashes.searchsorted(each.sample.hashes) for each in own}
-        yield _File(rows, hashes, weights, places)
+        by_set = np.split(places, np.cumsum([len(each.rows) for each in own]))
+        samples = {each.sample: at for each, at in zip(own, by_set, strict=False)}
+        yield _File(rows, hashes[firsts], versions[firsts], weights, samples)
 
 
-def _named_by_values(sample: Sample, values: Floats) -> list[str]:
+def _named_by_values(sample: Sample, values: Floats, is_rough: bool) -> list[str]:
     """For numbers of no stored model. A repeat of them gets the same names."""
     lowest = values[: sample.lowest].astype(np.float64)
-    return [hashlib.sha256(sample.name.encode() + each.tobytes()).hexdigest() for each in lowest.T]
+    hashes = (hashlib.sha256(sample.name.encode() + each.tobytes()) for each in lowest.T)
+    return [_ROUGH * is_rough + each.hexdigest() for each in hashes]
+
+
+def _score_of(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def _are_spared(matrix: Matrix, most_scores: int) -> Bits:
+    """For each row, whether all that it has been told is."""
+    scores: dict[str, Bits] = {}
+    for name, has in zip(matrix.names, ~np.isnan(matrix.values.T), strict=True):
+        scores[_score_of(name)] = scores.get(_score_of(name), False) | has
+    exact, rough = np.zeros((2, len(matrix.values)), np.intp)
+    for name, has in scores.items():
+        (rough if name.startswith(_ROUGH) else exact)[has] += 1
+    return np.asarray((exact <= most_scores) & (rough <= SPARED_ROUGH_SCORES * bool(most_scores)))
 
 
 class Exposures:
@@ -78,8 +102,6 @@ class Exposures:
         # The sets of the latest call, by their identity.
         self._sets: dict[int, _Set] = {}
         self._pending, self._calls, self._numbers = Release(), 0, 0
-        # The rough numbers since the last score.
-        self._rough: list[str] = []
         # The sets that it has told about since it last attacked.
         self._unmeasured: list[_Set] = []
         with self._held():
@@ -95,26 +117,25 @@ class Exposures:
         if id(rows) not in self._sets:
             self._sets = dict(list(self._sets.items())[-1:])
             parts = rows.lasting_parts if self.lasting_parts is None else self.lasting_parts
-            sample, places = self._history.draw_sample(replace(rows, lasting_parts=parts))
-            self._sets[id(rows)] = _Set(rows, sample, places)
+            sample, places = self._history.draw_sample(own := replace(rows, lasting_parts=parts))
+            self._sets[id(rows)] = _Set(rows, own.take(places), sample, places)
         return self._sets[id(rows)]
 
     def tell(self, sets: Sequence[Rows], telling: Telling, is_rough: bool) -> None:
         if not any(sets) or (self.limit is None and self._numbers >= _MOST_OF_A_RUN):
             return
         with self._held():
-            sampled, release, news, names_of_sets = [], Release(), {}, []
+            sampled, release, news = [], Release(), {}
             for rows, start in zip(sets, accumulate(map(len, sets), initial=0), strict=False):
                 if len(rows):
                     sampled.append(own := self._sampled(rows))
                     values, names = telling(start + own.places)
-                    names_of_sets.append([*names] or _named_by_values(own.sample, values))
-                    told = Numbers(own.sample, values, names_of_sets[-1])
+                    names = [*names] or _named_by_values(own.sample, values, is_rough)
+                    told = Numbers(own.sample, values, names)
                     if (is_news := self._history.is_news(told)).any():
                         release.numbers.append(told)
                         news[own.sample] = is_news
             self._unmeasured = sampled
-            release.counts_with = self._count_rough_numbers(names_of_sets[0], is_rough)
             if not release.numbers:
                 return
             if self.limit is not None and (figures := self._judge(sampled, release, news)):
@@ -122,27 +143,23 @@ class Exposures:
             self._numbers += len(release.numbers[0].names)
             self._record(release)
 
-    def _count_rough_numbers(self, names: list[str], is_rough: bool) -> dict[str, str]:
-        """Those of one model's rounds count as the latest of them, and in the end as its score."""
-        steps, self._rough = self._rough, self._rough + names if is_rough else []
-        return dict.fromkeys(steps, names[0].partition("/")[0]) if names else {}
-
-    def _scores(self, matrix: Matrix, release: Release) -> Positions:
-        """How many each customer has been told."""
-        counts_with = self._history.past.counts_with | release.counts_with
-        scores: dict[str, Bits] = {}
-        for name, has in zip(matrix.names, ~np.isnan(matrix.values.T), strict=True):
-            score = counts_with.get(name, name.partition("/")[0])
-            scores[score] = scores.get(score, False) | has
-        return np.asarray(sum(scores.values(), np.zeros(len(matrix.values), np.intp)))
+    def _was_measured(self, release: Release, matrices: list[Matrix]) -> bool:
+        """Whether these customers only get scores that others have had together before."""
+        names = {name for told in release.numbers for name in told.names}
+        known = {name for told in self._history.past.numbers for name in told.names}
+        # The default spares a score's parts with it.
+        judged = set(map(_score_of, names)) if self._spared else names
+        return judged <= known and all(names.issuperset(each.names) for each in matrices)
 
     def _judge(
         self, sets: list[_Set], release: Release, news: dict[Sample, Bits]
     ) -> Figures | None:
         """Raises unless the release may leave. Returns the figures, if it has had to attack."""
         files = list(_by_file(sets))
-        matrices = [self._history.matrix(file.hashes, release.numbers) for file in files]
-        counting = [self._scores(matrix, release) > self._spared for matrix in matrices]
+        matrices = [
+            self._history.matrix(file.hashes, file.versions, release.numbers) for file in files
+        ]
+        counting = [~_are_spared(matrix, self._spared) for matrix in matrices]
         by_set = [
             (counts[places], news[sample])
             for file, counts in zip(files, counting, strict=True)
@@ -153,7 +170,12 @@ class Exposures:
             return None
         # A few customers who come back among many new ones are no reason to refuse.
         is_most_of_a_set = any(2 * counts.sum() > len(counts) for counts, _ in by_set)
-        if is_most_of_a_set and sum(each.sum() for each in counting) < MIN_ROWS_TO_ATTACK:
+        customers = np.concatenate(
+            [file.hashes[at] for file, at in zip(files, counting, strict=True)]
+        )
+        if is_most_of_a_set and len(np.unique(customers)) < MIN_ROWS_TO_ATTACK:
+            if self._was_measured(release, matrices):
+                return None
             raise self._refusal(
                 f"its exposure cannot be measured on under {MIN_ROWS_TO_ATTACK} customers",
                 "Bring more customers, or others",
@@ -209,7 +231,6 @@ class Exposures:
         pending, self._calls = self._pending, self._calls + 1
         pending.numbers += release.numbers
         pending.sums += release.sums
-        pending.counts_with |= release.counts_with
         pending.total = release.total
         if self.limit is not None or self._calls.bit_count() == 1:
             self.flush()
@@ -234,7 +255,7 @@ class Exposures:
             figures = higher_of(past, of_this_run)
             is_known = not self._has_past and median_of(of_this_run) is not None
             for file in () if is_known else _by_file(self._unmeasured):
-                told = self._history.matrix(file.hashes).values[:, -_MOST_NUMBERS:]
+                told = self._history.matrix(file.hashes, file.versions).values[:, -_MOST_NUMBERS:]
                 if file.weights.sum() >= FEWEST_CUSTOMERS:
                     figures = higher_of(figures, of_most_told(file.rows, told, file.weights))
             if figures is not past:

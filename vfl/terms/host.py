@@ -35,7 +35,7 @@ class Terms:
     def admit_telling(self, sets: Sequence[Rows], telling: Telling, is_rough: bool = False) -> None:
         """The guest gets numbers about each of these rows.
 
-        Rough ones are steps towards the score that comes next, and count as one with it.
+        Rough ones are rounded steps towards a score.
         """
 
     def total_exposure(self, of_this_run: Figures) -> Figures | None:

@@ -9,6 +9,8 @@ IDS_FOR_A_ROW, LEAST_IDS = 10, 5_000_000
 MAX_EXPOSURE = 0.7
 # The default limit would else lock out a host with a single column.
 SPARED_SCORES = 2
+# HeteroLR tells a few on the way to its score, and two dozen if the classes are nearly separable.
+SPARED_ROUGH_SCORES = 32
 MAX_SCREENINGS = 1
 LEAST_LOOKUPS = 10_000
 # Each sum of a vector is one equation about which rows went into it.

@@ -8,64 +8,25 @@ import hashlib
 import io
 import json
 import secrets
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastahe.oprf import SALT_BYTES
 from vfl.arrays import Bits, Floats, Positions
-from vfl.data.rows import Rows, digest_ids
+from vfl.data.rows import Rows
 from vfl.errors import InputError
-from vfl.exposure.evidence import COLUMN_ROWS, Figures
+from vfl.exposure.evidence import Figures
 from vfl.ledger.chain import Ledger
 from vfl.storage import atomic
+from vfl.terms.samples import Hashes, Sample, Versions, draw_sample, find
 
 FORMAT = 1
-Hashes: TypeAlias = NDArray[np.uint64]
-# Of earlier samples, those that a new one goes on with.
-_MOST_FOLLOWED = 2 * COLUMN_ROWS
-
-
-def _find(wanted: Hashes, among: Hashes) -> tuple[Bits, Positions]:
-    """Which are there, and their places. `among` is sorted, and not empty."""
-    places = among.searchsorted(wanted).clip(max=len(among) - 1)
-    is_there = among[places] == wanted
-    return is_there, places[is_there]
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Of one set of customers: those with the lowest hashes, and any that earlier samples have."""
-
-    hashes: Hashes
-    customers: int
-
-    @property
-    def lowest(self) -> int:
-        """The first so many leave none out."""
-        return min(self.customers, COLUMN_ROWS)
-
-    @property
-    def weights(self) -> Floats:
-        """How many customers each stands for, at most."""
-        return np.where(np.arange(len(self.hashes)) < self.lowest, self.customers / self.lowest, 1)
-
-    def can_tell(self, hashes: Hashes) -> Bits:
-        """Whether it would have each of these, if that were in its set."""
-        return np.asarray(
-            (hashes <= self.hashes[self.lowest - 1]) | (self.lowest == self.customers)
-        )
-
-    @cached_property
-    def name(self) -> str:
-        """It stands for the set, whatever the earlier samples were."""
-        text = f"{self.customers} ".encode() + self.hashes[: self.lowest].tobytes()
-        return hashlib.sha256(text).hexdigest()
 
 
 class Numbers(NamedTuple):
@@ -92,8 +53,6 @@ class Release:
 
     numbers: list[Numbers] = field(default_factory=list)
     sums: list[Sums] = field(default_factory=list)
-    # By name, the score that a number counts with, where that is not its own.
-    counts_with: dict[str, str] = field(default_factory=dict)
     # The highest exposure so far, by column.
     total: Figures | None = None
 
@@ -126,7 +85,6 @@ class History:
         self._files.add(name)
         self.past.numbers += release.numbers
         self.past.sums += release.sums
-        self.past.counts_with |= release.counts_with
         self.past.total = release.total or self.past.total
 
     def _read(self, name: str) -> Release:
@@ -136,7 +94,7 @@ class History:
             raise InputError(f"{self._ledger.told_path(name)} is of a later release. Upgrade vfl.")
         self._key = bytes.fromhex(header["key"])
         samples = [
-            self._shared(Sample(arrays[f"sample {at}"], customers))
+            self._shared(Sample(arrays[f"hashes {at}"], arrays[f"versions {at}"], customers))
             for at, customers in enumerate(header["samples"])
         ]
         numbers = [
@@ -144,12 +102,12 @@ class History:
             for at, (sample, names) in enumerate(header["numbers"])
         ]
         sums = [Sums(samples[sample], *rest) for sample, *rest in header["sums"]]
-        return Release(numbers, sums, header["counts_with"], header["total"])
+        return Release(numbers, sums, header["total"])
 
     def _shared(self, sample: Sample) -> Sample:
         """Most runs are about the same customers, whose hashes are then held once."""
-        name = hashlib.sha256(sample.name.encode() + sample.hashes.tobytes()).digest()
-        return self._samples.setdefault(name, sample)
+        content = sample.name.encode() + sample.hashes.tobytes() + sample.versions.tobytes()
+        return self._samples.setdefault(hashlib.sha256(content).digest(), sample)
 
     def write(self, release: Release) -> str:
         """Returns the name that the ledger must have next."""
@@ -161,11 +119,11 @@ class History:
             "samples": [each.customers for each in samples],
             "numbers": [(samples.index(each.sample), each.names) for each in release.numbers],
             "sums": [(samples.index(sample), *rest) for sample, *rest in release.sums],
-            "counts_with": release.counts_with,
             "total": release.total,
         }
         arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
-        arrays |= {f"sample {at}": each.hashes for at, each in enumerate(samples)}
+        for at, sample in enumerate(samples):
+            arrays |= {f"hashes {at}": sample.hashes, f"versions {at}": sample.versions}
         arrays |= {f"numbers {at}": each.values for at, each in enumerate(release.numbers)}
         np.savez(archive := io.BytesIO(), **arrays)
         name = hashlib.sha256(archive.getbuffer()).hexdigest()
@@ -175,17 +133,8 @@ class History:
         return name
 
     def draw_sample(self, rows: Rows) -> tuple[Sample, Positions]:
-        """With the last row of each of its customers. Those told most often are followed."""
-        every = digest_ids(self._key, rows.subjects)[::-1, :8].copy().view("<u8")
-        hashes, from_the_end = np.unique(every, return_index=True)
-        times = np.zeros(len(hashes), np.int64)
-        for each, count in Counter(each.sample for each in self.past.numbers).items():
-            times[_find(each.hashes, hashes)[1]] += count
-        times[:COLUMN_ROWS] = 0
-        followed = np.flatnonzero(times)
-        followed = followed[np.argsort(-times[followed], kind="stable")[:_MOST_FOLLOWED]]
-        kept = np.append(np.arange(min(len(hashes), COLUMN_ROWS)), np.sort(followed))
-        return self._shared(Sample(hashes[kept], len(hashes))), len(rows) - 1 - from_the_end[kept]
+        sample, places = draw_sample(self._key, rows, (each.sample for each in self.past.numbers))
+        return self._shared(sample), places
 
     def is_news(self, told: Numbers) -> Bits:
         """For each of its customers, whether it has a number that the guest may not have had."""
@@ -195,32 +144,41 @@ class History:
             if not (pairs := [(at, places[n]) for at, n in enumerate(old.names) if n in places]):
                 continue
             theirs, own = map(list, zip(*pairs, strict=True))
-            is_there, found = _find(hashes, old.sample.hashes)
+            is_there, found = find(hashes, old.sample.hashes)
             # Where no sample has a customer, those that one has speak for it.
             is_old = np.repeat(~old.sample.can_tell(hashes)[:, None], len(own), axis=1)
             is_old[is_there] = old.values[found][:, theirs] == told.values[is_there][:, own]
             is_new[:, own] &= ~is_old
         return np.asarray(is_new.any(axis=1))
 
-    def matrix(self, hashes: Hashes, more: Sequence[Numbers] = ()) -> Matrix:
-        """Of a score that was told again about changed data, the latest value counts."""
-        columns: dict[str, Floats] = {}
-        overlaps: dict[Sample, tuple[Bits, Positions]] = {}
-        for sample, values, names in (*self.past.numbers, *more):
-            if sample not in overlaps:
-                overlaps[sample] = _find(hashes, sample.hashes)
+    def matrix(self, hashes: Hashes, versions: Versions, more: Sequence[Numbers] = ()) -> Matrix:
+        """A number that was told only of another of a customer's rows has a column of its own.
+
+        That row may be an earlier period, or from before the file changed. The latest counts.
+        """
+        every = [*self.past.numbers, *more]
+        overlaps = {each: find(hashes, each.hashes) for each in {told.sample for told in every}}
+        blank = partial(np.full, len(hashes), np.nan)
+        same, other = defaultdict[str, Floats](blank), defaultdict[str, Floats](blank)
+        for sample, values, names in every:
             is_there, found = overlaps[sample]
-            for name, own in zip(names, values[found].T, strict=True) if len(found) else ():
-                if name not in columns:
-                    columns[name] = np.full(len(hashes), np.nan)
-                columns[name][is_there] = np.where(np.isnan(own), columns[name][is_there], own)
-        return Matrix(np.array([*columns.values()]).reshape(-1, len(hashes)).T, list(columns))
+            is_same = sample.versions[found] == versions[is_there]
+            for columns, chosen in ((same, is_same), (other, ~is_same)):
+                rows, told = np.flatnonzero(is_there)[chosen], values[found[chosen]]
+                for name, own in zip(names, told.T, strict=True) if len(rows) else ():
+                    columns[name][rows] = np.where(np.isnan(own), columns[name][rows], own)
+        for name, own in other.items():
+            if name in same:
+                own[~np.isnan(same[name])] = np.nan
+            if not np.isnan(own).all():
+                same[f"{name}/of another row"] = own
+        return Matrix(np.array([*same.values()]).reshape(-1, len(hashes)).T, list(same))
 
     def vectors_for_a_customer(self, sample: Sample) -> float:
         """On average. A vector over n customers counts as an n-th for each of them."""
         hashes, load = sample.hashes[: sample.lowest], 0.0
         for old in self.past.sums:
             if len(asked := hashes[old.sample.can_tell(hashes)]):
-                share = _find(asked, old.sample.hashes)[0].mean()
+                share = find(asked, old.sample.hashes)[0].mean()
                 load += share * old.vectors / old.sample.customers
         return load

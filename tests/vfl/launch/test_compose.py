@@ -18,8 +18,9 @@ from tests.markdown import blocks
 from tests.marks import long, slow
 from tests.running import ROOT, command, free_port, read_table, run, wait_until
 from vfl.launch import image
-from vfl.ledger.audit import audit, differences
+from vfl.ledger.audit import audit
 from vfl.ledger.chain import Ledger
+from vfl.ledger.pairing import differences
 
 pytestmark = pytest.mark.xdist_group("docker")
 

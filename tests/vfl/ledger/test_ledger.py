@@ -16,13 +16,15 @@ import pytest
 from tests.apart import Apart
 from tests.jobs import PAIR, STACK, customers, split_job, with_keys
 from tests.running import command, deploy
-from vfl.ledger.audit import audit, differences
+from vfl import InputError
+from vfl.ledger.audit import audit
 from vfl.ledger.chain import Ledger
 from vfl.ledger.lines import Facts
+from vfl.ledger.pairing import differences, shown_to
 from vfl.ledger.recording import Recording
 from vfl.run.messages import screening_messages
 
-FRAME = customers(400)
+FRAME = customers(400).assign(id=lambda frame: "person " + frame.id)
 JOB = with_keys(
     split_job(FRAME, STACK, params={"n_estimators": 2, "max_depth": 2}),
     bank={"predict": FRAME[:50]},
@@ -101,11 +103,13 @@ def test_a_peer_cannot_work_out_a_line_from_its_hash(tmp_path):
 
 def test_the_state_holds_no_id_and_no_value(copy):
     broken = (
-        FRAME[["id", "x2"]].astype(str).assign(id=lambda own: own.id.replace("c000002", "c000001"))
+        FRAME[["id", "x2"]]
+        .astype(str)
+        .assign(id=lambda own: own.id.str.replace("c000002", "c000001"))
     )
     assert "c000001" in str(copy(with_keys(JOB, host1={"data": broken})).ends["host1"])
     for path in (each for each in (copy.folder / "state").rglob("*") if each.is_file()):
-        assert b"c000" not in path.read_bytes()
+        assert b"person" not in path.read_bytes()
     text = b"".join(each for name in NAMES for each in lines_of(copy.state(name))).decode()
     assert not [name for name in ("x0", "x1", "x2", "x3") if f'"{name}"' in text]
     assert not [value for value in FRAME.x2 if len(str(value)) > 5 and f" {value}," in text]
@@ -160,8 +164,8 @@ def with_fewer_matches(entry):
     ("change", "count"),
     [
         (lambda lines: lines, 0),
-        (with_fewer_matches(1), 6),
-        (with_fewer_matches(3), 2),
+        (with_fewer_matches(1), 7),
+        (with_fewer_matches(3), 3),
         (lambda lines: [each for each in lines if each["entry"] != 2], 5),
         (lambda lines: [each for each in lines if each["entry"] != 4], 1),
     ],
@@ -175,6 +179,63 @@ def test_a_ledger_that_was_written_anew_differs_from_the_peers(copy, change, cou
 def test_a_ledger_that_was_written_anew_cannot_keep_its_digests(copy):
     write_anew(copy.state("host1"), with_fewer_matches(3), mends_digests=False)
     assert "was written anew" in str(fault_of(copy.state("host1")))
+
+
+def differing(alone):
+    """As each of the two sees it, with what the other shows it."""
+    bank, host = map(alone.entries, NAMES)
+    return [
+        len(list(differences("bank", bank, shown_to("bank", host)))),
+        len(list(differences("host1", host, shown_to("host1", bank)))),
+    ]
+
+
+@pytest.mark.parametrize("terms", [{}, {"max_exposure": 0.01}], ids=["finished", "refused"])
+def test_the_last_run_cannot_be_cut_back_to_look_killed(alone, terms):
+    alone(JOB, terms)
+    assert differing(alone) == [0, 0]
+    write_anew(alone.state("host1"), lambda lines: lines[:2], mends_digests=True)
+    assert alone.entries("host1")[-1].outcome == "killed"
+    assert differing(alone) == [1, 1]
+
+
+def test_no_later_line_changes_an_entry(copy):
+    folder, forged = copy.state("host1"), {"matched": 0, "exposure": {"total": 0}}
+    before = copy.entries("host1")[0]
+    write_anew(
+        folder,
+        lambda lines: [e | forged if "outcome" in e else e for e in lines if e["entry"] == 1],
+        True,
+    )
+    assert copy.entries("host1") == [before]
+    write_anew(folder, lambda lines: [*lines, lines[-1] | {"outcome": "refused"}], True)
+    assert "had ended" in str(fault_of(folder))
+
+
+def test_a_peer_is_shown_nothing_that_the_run_has_kept_from_it(past):
+    shown = [each.as_json() for each in shown_to("host1", past[0].entries("bank"))]
+    keys = {"entry", "time", "last_time", "party", "first_line", "command", "run", "peers", "bytes"}
+    assert all(set(each) == keys and not each["last_time"] for each in shown)
+    assert [each.run for each in shown_to("host2", past[0].entries("bank"))] == [None]
+
+
+@pytest.mark.parametrize("party", ["bank", "host1"])
+def test_honest_ledgers_agree_wherever_one_of_them_breaks_off(alone, monkeypatch, party):
+    job = split_job(FRAME, PAIR, params={"epochs": 1})
+    alone(job).passed()
+    count, append, left = len(lines_of(alone.state(party))), Ledger.append, [0]
+
+    def failing(ledger, entry, facts):
+        left[0] -= ledger.folder.name == party and facts.outcome != "killed"
+        if left[0] < 0 and ledger.folder.name == party:
+            raise InputError("The disk is full.")
+        return append(ledger, entry, facts)
+
+    monkeypatch.setattr(Ledger, "append", failing)
+    for lines in (1, 2, 3, count - 3, count - 2, count - 1):
+        left[0] = lines
+        alone(job)
+        assert differing(alone) == [0, 0]
 
 
 def cut_the_end(folder):
@@ -211,12 +272,12 @@ def test_a_host_whose_state_is_damaged_refuses_and_says_how_to_start_anew(copy, 
 def test_a_crash_within_a_write_costs_nothing(copy):
     folder = copy.state("host1")
     end = (folder / "ledger.end").read_bytes()
-    Ledger(folder).append(4, Facts(matched=5))
+    Ledger(folder).append(5, Facts(matched=5))
     (folder / "ledger.end").write_bytes(end)
     with (folder / "ledger.jsonl").open("ab") as file:
         file.write(b'{"format": 1, "ent')
     copy(JOB).passed()
-    assert [each.matched for each in copy.entries("host1")[3:]] == [5, 400]
+    assert [each.matched for each in copy.entries("host1")[4:]] == [5, 400]
 
 
 def test_at_each_moment_the_disk_has_an_entry_for_all_that_is_sent(alone):
@@ -304,7 +365,7 @@ def test_the_command_prints_the_entries_and_fails_if_they_are_broken(copy):
     path = copy.write(JOB)
     text = command("ledger", path, "--name", "host1")
     assert all(words in text for words in ("400 ids asked", ": refused", "min_overlap", "is sound"))
-    done = [sys.executable, "-m", "vfl", "ledger", path, "--name", "bank", "--json"]
+    done = [sys.executable, "-m", "vfl", "ledger", path, "--name", "bank", "--for", "host1"]
     # As PowerShell saves it.
     (theirs := copy.folder / "bank.json").write_text(
         subprocess.check_output(done).decode(), "utf-16"

@@ -13,7 +13,7 @@ from tests.jobs import customers, with_keys
 from tests.marks import long
 from tests.running import VFL, command, run, run_alone, wait_until
 from tests.serving import applicants, host_frame, replace_file, small_job
-from vfl.ledger.audit import differences
+from vfl.ledger.pairing import differences
 from vfl.serving import record
 from vfl.serving.messages import STATUS, unpack
 from vfl.terms.tally import Tally
