@@ -373,8 +373,8 @@ a host's consent to serving:
   test: tests/privacy/test_consent.py::test_a_host_refuses_to_serve_trees_and_the_guest_hears_why
 a host's consent to a guest with many columns:
   file: vfl/linear/safeguards.py
-  old: '    require_column_consent('
-  new: '    ('
+  old: "site)\n    require_column_consent("
+  new: "site)\n    ("
   test: tests/privacy/test_consent.py::test_a_host_refuses_a_guest_with_too_many_columns_before_any_score
 a host's early refusal of a guest with many columns:
   file: vfl/linear/hetero_lr.py

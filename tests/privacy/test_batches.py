@@ -68,8 +68,7 @@ def view_of_hosts(job, out, model):
         report = done.views[host]
         view[host, "log"] = [event for name, event in heard if name == host]
         view[host, "rows"] = report["parties"][host]["rows"]
-        # The manifest names the temporary files of its data frames.
-        timed = ("date", "seconds", "parties", "run", "manifest")
+        timed = ("date", "seconds", "parties", "run")
         view[host] = {key: value for key, value in report.items() if key not in timed}
     return view, int(done.scores.matched.sum())
 

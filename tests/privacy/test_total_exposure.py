@@ -85,12 +85,13 @@ def test_monthly_retraining_stops_at_the_limit(alone, source, params):
     # Rounded scores of trees may stay under the limit for a year.
     if ended.errors or "protocol" not in params:
         ended.refused_by("max_exposure")
-    own = max(entry.exposure["total"] for entry in alone.entries("host1") if entry.exposure)
+    own = max(entry.exposure.get("total", 0) for entry in alone.entries("host1") if entry.exposure)
     found = attack(scores)
     print(f"{source}, {params}: {len(scores)} scores, attack {found:.3f}, own figure {own:.3f}")
     assert found > 0.4
     assert found <= min(own, LIMIT) + 0.05
-    assert own <= LIMIT + 0.05
+    assert own <= LIMIT
+    assert not ended.errors or alone.entries("host1")[-1].exposure["refused"] > LIMIT
 
 
 @pytest.mark.full

@@ -1,8 +1,6 @@
 """What a party's job would send and what its terms allow, on one screen for a privacy officer."""
 
-import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from vfl.exposure.evidence import median_of
 from vfl.job.schema import Job
@@ -10,37 +8,55 @@ from vfl.ledger.audit import audit
 from vfl.ledger.chain import Ledger
 from vfl.protocols import protocol_of, title_of
 from vfl.report import wording
-from vfl.role.messages import Message
 from vfl.run.manifest import own_files
-from vfl.run.messages import prediction_messages, training_messages
+from vfl.run.messages import training_messages
+from vfl.screening.bins import MIN_BIN_ROWS
 from vfl.terms.host import ids_of_today, screenings_of
 from vfl.terms.limits import LEAST_LOOKUPS, Limits
 from vfl.terms.lookups import lookups_of_today
 from vfl.terms.told import History
 
 
-def _first_sentence(text: str) -> str:
-    return re.split(r"(?<=\.) (?=[A-Z])", text)[0]
+def _in_training(job: Job, name: str) -> Iterator[str]:
+    protocol, spec = protocol_of(job), job.parties[name]
+    if spec.role == "host":
+        title = f"{job.guest} learns from {name}"
+        facts = [f"which of its customers {name} has too, and how many rows and columns that has"]
+        facts += protocol.in_brief.to_the_guest
+        if job.params.is_additive:
+            facts.append("for a table of points, each column's bands, but not their ranges")
+    else:
+        title = f"each host learns from {name}"
+        loans = ", and how many rows each has there" if spec.join else ""
+        facts = [f"how many ids {name} has, and which of its own customers take part{loans}"]
+        facts += protocol.in_brief.to_a_host
+    yield f"In training by {title_of(protocol)}, {title}:"
+    yield from (f"  - {fact}." for fact in facts)
 
 
-def _telling(job: Job, name: str, messages: Iterable[Message[Any]]) -> list[Message[Any]]:
-    """Those that this party may send, and that show anything."""
-    spec, roles = job.parties[name], {party.role for party in job.parties.values()}
-    return [
-        each
-        for each in dict.fromkeys(messages)
-        if each.reveals and spec.role in each.route.senders and roles & {*each.route.receivers}
-        if len(job.hosts) >= each.least_hosts and (each.only_if is None or each.only_if(job, spec))
-    ]
+def _in_other_commands(job: Job, name: str) -> Iterator[str]:
+    if name == job.guest:
+        yield "In scoring a host learns how many ids were asked for, and not which."
+        yield "In screening it learns which of its customers take part, and no label."
+        return
+    prediction = protocol_of(job).prediction
+    yield f"In scoring {job.guest} learns, for each id it asks for, whether {name} has it, and:"
+    yield f"  - {prediction.answers.reveals}"
+    if job.parties[name].disclose:
+        yield f"  - {prediction.named_answers.reveals}"
+    yield (
+        f"In screening it learns sums of its labels in bins of {MIN_BIN_ROWS} customers or more, "
+        "and how the columns correlate with its own."
+    )
+    if not job.names_protocol:
+        yield "With vfl host, a guest may choose another protocol. To see one, add --set protocol=…"
 
 
-def _sent(title: str, messages: list[Message[Any]]) -> Iterator[str]:
-    usual = [each for each in messages if each.only_if or not each.is_optional]
-    yield title if messages else f"{title} nothing."
-    for text in dict.fromkeys(_first_sentence(each.reveals or "") for each in usual):
-        yield f"  - {text}"
-    if others := [each.name for each in messages if each not in usual]:
-        yield f"  It may also send: {', '.join(dict.fromkeys(others))}."
+def _messages(job: Job, name: str) -> str:
+    role = job.parties[name].role
+    own = (each for each in training_messages(protocol_of(job)) if role in each.route.senders)
+    names = dict.fromkeys(each.name for each in own if not each.is_optional)
+    return f"Its usual messages in training, which the security page describes: {', '.join(names)}."
 
 
 def _terms(job: Job, name: str, own_rows: int, ledger: Ledger) -> Iterator[str]:
@@ -72,17 +88,17 @@ def _terms(job: Job, name: str, own_rows: int, ledger: Ledger) -> Iterator[str]:
 
 def briefing(job: Job, name: str, own_rows: int) -> Iterator[str]:
     """It raises if the party would refuse to answer, since its ledger is damaged."""
-    protocol, ledger = protocol_of(job), Ledger(job.state_of(name))
+    ledger = Ledger(job.state_of(name))
     entries, fault = audit(ledger)
     if fault is not None:
         raise fault
     ledger.require_writable()
-    training = _telling(job, name, training_messages(protocol))
-    yield from _sent(f"In training by {title_of(protocol)}, {name} shows its peers:", training)
-    if job.parties[name].role != "coordinator":
-        scoring = _telling(job, name, prediction_messages(protocol))
-        if more := [each for each in scoring if each not in training]:
-            yield from _sent("In scoring it also shows:", more)
+    if job.parties[name].role == "coordinator":
+        yield f"{name} holds the key and no data. It opens gradients under masks, and sees none."
+    else:
+        yield from _in_training(job, name)
+        yield from _in_other_commands(job, name)
+    yield _messages(job, name)
     if name in job.hosts:
         yield from _terms(job, name, own_rows, ledger)
     yield f"Its ledger in {ledger.folder} has {wording.counted(len(entries), 'run')}."

@@ -105,5 +105,5 @@ def ledger(
     if not entries:
         console.errors.print(f"{book.path} has no entry. Only a party that runs alone writes any.")
     else:
-        agrees = "" if against is None else f", and agrees with {against}"
+        agrees = "" if against is None else f", and its digests agree with {against}"
         console.errors.print(f"{book.path} is sound{agrees}.")

@@ -72,6 +72,8 @@ def _fault(entry: Entry, peer: str, theirs: list[Entry]) -> str | None:
         entry.outcome == "finished" or (closing and own.closing_digest)
     ):
         return "has another end"
+    if closing and (twin.run, twin.command) != (entry.run, entry.command):
+        return "names another run"
     sent = (twin.bytes or {}).get(f"{peer}->{name}", {})
     lacks_bytes = any(sent.get(each, 0) < size for each, size in _received(entry, peer).items())
     return "lacks some of what it sent" if lacks_bytes and twin.outcome != "running" else None

@@ -48,7 +48,7 @@ from vfl.role.context import Party, Site
 from vfl.role.encrypted import receive_encrypted
 from vfl.role.messages import TO_COORDINATOR, TO_HOST, Message, Route
 from vfl.role.opening import Openings
-from vfl.role.protocol import GuestOutcome, Outcome, Protocol
+from vfl.role.protocol import GuestOutcome, InBrief, Outcome, Protocol
 from vfl.role.round_keys import MIN_ROWS_TO_RENEW, OwnKey, PeersKey, renewing_pays
 from vfl.role.rounds import Rounds
 
@@ -264,6 +264,15 @@ PROTOCOL = Protocol(
         *STEP_MESSAGES,
         STOP,
         *sums.MESSAGES,
+    ),
+    in_brief=InBrief(
+        to_the_guest=(
+            "for each of them the final score, which is a linear mix of the columns. Unless the "
+            "steps are fixed, it may get a rough one in each of the last rounds too",
+            "how its own columns go with the scores in each step, and dot products of the weights, "
+            "which help to undo that mix",
+        ),
+        to_a_host=messages.TO_A_HOST,
     ),
     prediction=PREDICTION,
     label_risk=exposure.LABELS_FROM_SUMMED_SCORES,

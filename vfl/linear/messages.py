@@ -79,6 +79,11 @@ OWN_GRADIENT = (
     "that singles out a row shows that row's residual. With whole counts, a column of categories "
     "shows their mean."
 )
+# For `InBrief`.
+TO_A_HOST = (
+    "how its own columns go with the model's errors in each step. Each label stays encrypted",
+    "how training converges, which hints at the rate of each class and at the row weights",
+)
 
 
 def send_l1(party: Party, l1: float) -> None:

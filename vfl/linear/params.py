@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from vfl.job.params import Count, NotNegative, Params, Positive
-from vfl.job.schema import Job
 from vfl.objectives import Objective
 
 # Training that has not converged after so many epochs fails.
@@ -87,7 +86,3 @@ class HeteroLrParams(LinearParams):
                 "`offset` would not survive. Use `protocol: vflwc`, or trees."
             )
         return None
-
-
-def has_fixed_steps(job: Job) -> bool:
-    return isinstance(job.params, LinearParams) and bool(job.params.keys_of_fixed_steps)

@@ -22,7 +22,6 @@ from vfl.linear.features import SCALE
 from vfl.linear.losses import Exact
 from vfl.linear.matrix import blocks_of
 from vfl.linear.messages import FEATURE_BITS, admit_scores
-from vfl.linear.params import has_fixed_steps
 from vfl.linear.pilot import LONGEST, Course, Pilot, Progress, follow
 from vfl.linear.side import GuestSide, HostSide
 from vfl.model.state import State
@@ -88,15 +87,7 @@ MESSAGES = (FEATURE_BITS, LINE, STRIDE, PRODUCTS, COURSE)
 
 
 def grid_scores(holds: str, reveals: str | None) -> Message[Integers]:
-    return Message(
-        "grid scores",
-        TO_GUEST,
-        Numbers(SUMMAND),
-        holds,
-        reveals,
-        is_optional=True,
-        only_if=lambda job, _: not has_fixed_steps(job),
-    )
+    return Message("grid scores", TO_GUEST, Numbers(SUMMAND), holds, reveals, is_optional=True)
 
 
 def _dither(rows: int) -> Floats:

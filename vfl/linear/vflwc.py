@@ -25,7 +25,7 @@ from vfl.linear.learner import GuestLearner, GuestState, HostState, Learner, pre
 from vfl.linear.losses import Exact, exact_loss
 from vfl.linear.matrix import BatchMatrix
 from vfl.linear.messages import DIRECTIVE, FEATURES, L1, OWN_GRADIENT, RESIDUALS, SCORE_BITS
-from vfl.linear.params import LinearParams, has_fixed_steps
+from vfl.linear.params import LinearParams
 from vfl.linear.prediction import PREDICTION
 from vfl.linear.search import GuestSearch, GuestSearchState, HostSearch, HostSearchState
 from vfl.linear.side import USUAL_BOUND, GuestSide, HostSide
@@ -37,7 +37,7 @@ from vfl.role.context import Party, Site
 from vfl.role.encrypted import receive_encrypted, send_encrypted
 from vfl.role.messages import TO_GUEST, TO_HOST, Message
 from vfl.role.opening import Openings
-from vfl.role.protocol import GuestOutcome, Outcome, Protocol
+from vfl.role.protocol import GuestOutcome, InBrief, Outcome, Protocol
 from vfl.role.round_keys import OwnKey, PeersKey, renewing_pays
 from vfl.role.rounds import Rounds
 
@@ -77,7 +77,6 @@ SCORES = Message(
     reveals="Each host's score for each row in each round. That is a new linear mix of the host's "
     "columns every round.",
     is_optional=True,
-    only_if=lambda job, _: has_fixed_steps(job),
 )
 GRID_SCORES = search.grid_scores("Without fixed steps, its score for each row.", SCORES.reveals)
 
@@ -320,6 +319,13 @@ PROTOCOL = Protocol(
         *search.MESSAGES,
         SCORE_BITS,
         *sums.MESSAGES,
+    ),
+    in_brief=InBrief(
+        to_the_guest=(
+            "for each of them a new linear mix of the columns in every round. Together those show "
+            "nearly all of the columns",
+        ),
+        to_a_host=messages.TO_A_HOST,
     ),
     prediction=PREDICTION,
     label_risk=exposure.LABELS_FROM_OWN_SCORES,

@@ -77,7 +77,6 @@ CUSTOMERS = Message(
     reveals="How many of the guest's rows each matched customer has, in training, validation or "
     "screening. If training draws batches or samples of rows, also the order of those rows' ids.",
     is_optional=True,
-    only_if=lambda _, guest: guest.join is not None,
 )
 ADMITTED = Message[None](
     "admitted",

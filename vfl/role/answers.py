@@ -23,7 +23,7 @@ from vfl.model.reasons import Players
 from vfl.role import masks
 from vfl.role.contents import Sealed
 from vfl.role.context import Party
-from vfl.role.messages import TO_GUEST, Message, discloses
+from vfl.role.messages import TO_GUEST, Message
 from vfl.role.peer import Peer
 from vfl.storage import checksum
 
@@ -157,11 +157,10 @@ def name_parts(scores: Sequence[str], named: Named, count: int) -> list[str]:
 
 
 def answers_message(
-    name: str, holds: str, reveals: str, is_named: bool = False
+    name: str, holds: str, reveals: str, is_optional: bool = False
 ) -> Message[Answers]:
     holds += " It is sealed for each of the host's rows, and opens only for an id that was asked."
-    only_if = discloses if is_named else None
-    return Message(name, TO_GUEST, Sealed(), holds, reveals, is_optional=is_named, only_if=only_if)
+    return Message(name, TO_GUEST, Sealed(), holds, reveals, is_optional=is_optional)
 
 
 def in_messages(answering: Answering, row_bytes: int) -> Iterator[tuple[slice, Answers]]:

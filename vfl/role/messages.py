@@ -5,13 +5,12 @@ The reports and the security page then tell what it reveals. Run scripts/message
 page up to date.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Generic, NamedTuple, TypeVar
 
 from pydantic import Field
 
-from vfl.job.schema import Job, PartySpec, Role
+from vfl.job.schema import Role
 from vfl.role.contents import Content
 
 T = TypeVar("T")
@@ -47,13 +46,3 @@ class Message(Generic[T]):
     least_hosts: int = 1
     # Others depend on a key, a flag or the data, as `holds` says.
     is_optional: bool = False
-    # For one of those that shows much, whether a job and the sender's entry in it can lead to it.
-    only_if: Callable[[Job, PartySpec], bool] | None = None
-
-
-def discloses(_: Job, host: PartySpec) -> bool:
-    return bool(host.disclose)
-
-
-def is_additive(job: Job, _: PartySpec) -> bool:
-    return job.params.is_additive

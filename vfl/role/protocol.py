@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from fastahe.plugin import Capability
 from vfl.arrays import Floats
@@ -61,6 +61,13 @@ class Variant:
     most_hosts: int = MAX_PARTIES
 
 
+class InBrief(NamedTuple):
+    """What its messages reveal in training, for a privacy officer. Each item follows "learns"."""
+
+    to_the_guest: tuple[str, ...]
+    to_a_host: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
     # As a job file spells it.
@@ -76,6 +83,7 @@ class Protocol:
     coordinator: Callable[[Party, Rounds], None] | None = None
     # All that the roles send. `vfl.run.messages` adds those that every protocol has.
     messages: tuple[Message[Any], ...]
+    in_brief: InBrief
     prediction: Prediction[Any, Any]
     # What the roles' `exposure` measures: of the guest's labels, and of a host's columns.
     label_risk: Risk

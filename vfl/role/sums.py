@@ -33,7 +33,7 @@ NAMED_ANSWERS = answers_message(
     reveals="Each disclosed name's part of each scored row's score. For a name of one column, that "
     "is the column itself, up to a scale and a shift. It can take these parts off the hosts' sum, "
     "so a host whose fellow hosts disclose everything has no mask left.",
-    is_named=True,
+    is_optional=True,
 )
 MESSAGES = (*masks.MESSAGES, FINAL_SCORES)
 

@@ -13,11 +13,16 @@ from vfl.results import Command, OwnFile, RowSplit
 from vfl.storage import checksum, hash_of
 from vfl_datasets.cells import bytes_of
 from vfl_datasets.errors import DataError
-from vfl_datasets.parts import list_parts
+from vfl_datasets.parts import FRAME_SUFFIX, list_parts
 
 # They say how parties reach each other, change no result, and may hold or lead to a secret.
 _OF_A_PARTY = {"address", "listen", "proxy", "tls", "tls_name", "state"}
 _SOURCES = ("data", "validation", "predict")
+
+
+def _is_file(source: object) -> bool:
+    """A data frame has none that lasts."""
+    return isinstance(source, Path) and source.suffix != FRAME_SUFFIX
 
 
 def job_of(job: Job, names: Collection[str]) -> dict[str, Any]:
@@ -25,7 +30,7 @@ def job_of(job: Job, names: Collection[str]) -> dict[str, Any]:
     content = dump_job(job)
     del content["run"]
     for name, spec in job.parties.items():
-        frames = {key for key in _SOURCES if not isinstance(getattr(spec, key), Path)}
+        frames = {key for key in _SOURCES if not _is_file(getattr(spec, key))}
         keys = content["parties"][name].keys() - _OF_A_PARTY - frames if name in names else ["role"]
         content["parties"][name] = {k: v for k, v in content["parties"][name].items() if k in keys}
     for owner in (content, *content["parties"].values()):

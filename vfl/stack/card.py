@@ -19,7 +19,7 @@ from vfl.role.aliases import aliases_of
 from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.disclosure import PublicName
-from vfl.role.messages import TO_GUEST, Message, is_additive
+from vfl.role.messages import TO_GUEST, Message
 from vfl.stack.levels import steps_of
 from vfl.stack.model import HostScores, StackedTrees
 from vfl.stack.terms import LEVELS
@@ -44,7 +44,6 @@ BANDS = Message[list[Bands]](
     "that of any screening and so shows how many columns a host has at least. Where few sums of "
     "bands give a row's score, that narrows down its bands, but not their ranges.",
     is_optional=True,
-    only_if=is_additive,
 )
 MESSAGES = (WANTED, BANDS)
 

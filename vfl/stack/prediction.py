@@ -49,7 +49,7 @@ NAMED_ANSWERS = answers_message(
     "them, rounded alike.",
     reveals="Each disclosed name's part of each scored row's scores. For a name of one column, "
     "that sorts the rows into bands of the column.",
-    is_named=True,
+    is_optional=True,
 )
 
 

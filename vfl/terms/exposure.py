@@ -67,6 +67,14 @@ def _by_file(sets: Sequence[_Set]) -> Iterator[_File]:
         yield _File(rows, hashes[firsts], versions[firsts], weights, samples)
 
 
+def _with_weights_of(news: dict[Sample, Bits], file: _File) -> _File:
+    """The other rows weigh 0."""
+    is_news = np.zeros(len(file.weights), bool)
+    for sample, places in file.places.items():
+        is_news[places] |= news.get(sample, False)
+    return file._replace(weights=file.weights * is_news)
+
+
 def _named_by_values(sample: Sample, values: Floats, is_rough: bool) -> list[str]:
     """For numbers of no stored model. A repeat of them gets the same names."""
     lowest = values[: sample.lowest].astype(np.float64)
@@ -102,8 +110,8 @@ class Exposures:
         # The sets of the latest call, by their identity.
         self._sets: dict[int, _Set] = {}
         self._pending, self._calls, self._numbers = Release(), 0, 0
-        # The sets that it has told about since it last attacked.
-        self._unmeasured: list[_Set] = []
+        # The files of the latest news, with the weights of those rows that no attack has counted.
+        self._unmeasured: list[_File] = []
         with self._held():
             self._has_past = bool(self._history.past.numbers)
 
@@ -135,10 +143,11 @@ class Exposures:
                     if (is_news := self._history.is_news(told)).any():
                         release.numbers.append(told)
                         news[own.sample] = is_news
-            self._unmeasured = sampled
             if not release.numbers:
                 return
-            if self.limit is not None and (figures := self._judge(sampled, release, news)):
+            files = list(_by_file(sampled))
+            self._unmeasured = [_with_weights_of(news, file) for file in files]
+            if self.limit is not None and (figures := self._judge(files, release, news)):
                 release.total = higher_of(self._history.past.total, figures)
             self._numbers += len(release.numbers[0].names)
             self._record(release)
@@ -152,10 +161,9 @@ class Exposures:
         return judged <= known and all(names.issuperset(each.names) for each in matrices)
 
     def _judge(
-        self, sets: list[_Set], release: Release, news: dict[Sample, Bits]
+        self, files: list[_File], release: Release, news: dict[Sample, Bits]
     ) -> Figures | None:
         """Raises unless the release may leave. Returns the figures, if it has had to attack."""
-        files = list(_by_file(sets))
         matrices = [
             self._history.matrix(file.hashes, file.versions, release.numbers) for file in files
         ]
@@ -196,13 +204,16 @@ class Exposures:
                 f"With this answer, {self._guest} could estimate its median column with an R² of "
                 f"{figure:.2f}."
             )
+            self._recording.add(Facts(exposure={"refused": figure}))
             raise self._refusal(
                 f"with all that it has told {self._guest} before, this would show too much of its "
                 "columns",
                 "Go on with the models that it has, bring other customers",
             )
-        if all(counts.all() for counts in counting):
-            self._unmeasured = []
+        self._unmeasured = [
+            file._replace(weights=file.weights * ~counts)
+            for file, counts in zip(self._unmeasured, counting, strict=True)
+        ]
         return figures
 
     def _refusal(self, cause: str, cure: str) -> RefusalError:
@@ -254,10 +265,11 @@ class Exposures:
             past = self._history.past.total
             figures = higher_of(past, of_this_run)
             is_known = not self._has_past and median_of(of_this_run) is not None
-            for file in () if is_known else _by_file(self._unmeasured):
-                told = self._history.matrix(file.hashes, file.versions).values[:, -_MOST_NUMBERS:]
+            for file in () if is_known else self._unmeasured:
                 if file.weights.sum() >= FEWEST_CUSTOMERS:
-                    figures = higher_of(figures, of_most_told(file.rows, told, file.weights))
+                    told = self._history.matrix(file.hashes, file.versions).values
+                    found = of_most_told(file.rows, told[:, -_MOST_NUMBERS:], file.weights)
+                    figures = higher_of(figures, found)
             if figures is not past:
                 self._pending.total = figures
                 self.flush()

@@ -40,10 +40,6 @@ def _path_in(ledger: Ledger, guest: str) -> Path:
     return ledger.folder / "lookups" / f"{guest}.json"
 
 
-def lookups_of_today(ledger: Ledger, guest: str) -> int:
-    return Tally(path).today if (path := _path_in(ledger, guest)).exists() else 0
-
-
 def _may_have_counted_today(ledger: Ledger, guest: str) -> bool:
     """A service writes no line at midnight, so any entry that was open today may have."""
     day, lines = today(), ledger.lines
@@ -64,25 +60,38 @@ def _carry_over(tally: Tally, earlier: Path, beside: Path) -> None:
                 each.sync()
 
 
+def _cure(ledger: Ledger) -> str:
+    return f"wait until 00:00 UTC. To start anew sooner, move all of {ledger.folder} away"
+
+
+def _require_count(ledger: Ledger, guest: str) -> None:
+    if not (path := _path_in(ledger, guest)).exists() and _may_have_counted_today(ledger, guest):
+        raise RefusalError(
+            f"{path} is missing. Restore it, or {_cure(ledger)}.",
+            public="it refuses to answer, since its count for `max_lookups` is missing.",
+        )
+
+
+def _tally_in(ledger: Ledger, guest: str) -> Tally:
+    return Tally(_path_in(ledger, guest), f"remove it and {_cure(ledger)}")
+
+
+def lookups_of_today(ledger: Ledger, guest: str) -> int:
+    """It raises where a run would, and begins no count."""
+    _require_count(ledger, guest)
+    return _tally_in(ledger, guest).today if _path_in(ledger, guest).exists() else 0
+
+
 def tally_beside_ledger(ledger: Ledger, guest: str, folders: Iterable[Path]) -> Tally:
     """For a host that runs alone. An entry that counts in it must have `lookups`.
 
     `folders` are those in which the host may have counted beside its tables.
     """
-    path = _path_in(ledger, guest)
-    cure = (
-        "remove it and wait until 00:00 UTC. To start anew sooner, move all of "
-        f"{ledger.folder} away"
-    )
     with ledger.held():
-        if not path.exists() and _may_have_counted_today(ledger, guest):
-            raise RefusalError(
-                f"{path} is missing. Restore it, or {cure.removeprefix('remove it and ')}.",
-                public="it refuses to answer, since its count for `max_lookups` is missing.",
-            )
-        tally = Tally(path, cure)
+        _require_count(ledger, guest)
+        tally = _tally_in(ledger, guest)
         for folder in folders:
-            _carry_over(tally, folder / _BESIDE_TABLES, path)
+            _carry_over(tally, folder / _BESIDE_TABLES, _path_in(ledger, guest))
         return tally
 
 
@@ -125,7 +134,10 @@ class BatchBudget:
         tally.sync()
         if self._entry is not None:
             self._entry.add(Facts(guest=self._job.guest, lookups=places))
-        self._log.note(f"The batch counts as {places:,} of today's {tally.today:,} lookups.")
+        self._log.note(
+            f"The batch counts as {places:,} lookups. That makes {tally.today:,} today, and "
+            f"`max_lookups` is {self._budget:,}."
+        )
 
     def _open(self) -> Tally:
         folder = serving_folder(self._name, self._model)

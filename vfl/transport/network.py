@@ -240,9 +240,11 @@ class Network:
                 dialler.note_success()
             except grpc.RpcError as error:
                 refusal = dialler.note_failure(error.details() or "", error.code())
-                # For a host that stands by, the guest's next command is there already.
-                if refusal and (link.session is None or self._endpoint.stands_by):
+                if refusal and link.session is None:
                     return self.board.fail(PeerError(refusal))
+                if refusal and self._endpoint.stands_by:
+                    gone = f"{link.peer} has ended, since another of its commands is there now."
+                    return self.board.fail(PeerError(gone))
             except MalformedError as error:
                 dialler.note_failure(str(error))
             self._closed.wait(dialler.next_pause())

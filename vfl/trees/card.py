@@ -21,7 +21,7 @@ from vfl.role.aliases import aliases_of
 from vfl.role.contents import Json
 from vfl.role.context import Party
 from vfl.role.disclosure import PublicName
-from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural, is_additive
+from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.role.peer import Peer
 from vfl.trees.model import Branch, GuestTrees, HostSplits, Leaf, mean_of
 from vfl_datasets.categories import Categories
@@ -55,7 +55,6 @@ LAYOUTS = Message[list[Layout]](
     "least, and whether it had gaps in training. That gives each scored row's band, but not its "
     "range.",
     is_optional=True,
-    only_if=is_additive,
 )
 MESSAGES = (WANTED, LAYOUTS)
 

@@ -6,7 +6,7 @@ from fastahe.plugin import Capability
 from vfl.data.rows import Split
 from vfl.objectives import Objective
 from vfl.role.context import Site
-from vfl.role.protocol import Protocol
+from vfl.role.protocol import InBrief, Protocol
 from vfl.trees import card, earlier
 from vfl.trees.booster import require_learnable, train_guest_only
 from vfl.trees.guest import Schedule, guest
@@ -31,6 +31,18 @@ def tree_protocol(name: str, schedule: Schedule, partitions: Partitions) -> Prot
         guest=partial(guest, schedule, partitions),
         host=partial(host, schedule.packing, partitions),
         messages=(*partitions.messages, *earlier.MESSAGES, *card.MESSAGES),
+        in_brief=InBrief(
+            to_the_guest=(
+                "for each of them its side of the splits, which shows much of the columns",
+                "exact sums for unnamed groups of customers, which can show single ones",
+            ),
+            to_a_host=(
+                "which of its columns and thresholds tell the labels apart",
+                "which customers share a node, which shows their labels approximately"
+                if partitions.shows_labels
+                else "no other party's nodes. Each label stays encrypted",
+            ),
+        ),
         prediction=partitions.prediction,
         label_risk=partitions.label_risk,
         column_risk=partitions.column_risk,

@@ -60,7 +60,7 @@ _FURTHER_SIDES = answers_message(
     "With `disclose` and `--reasons`, in place of `sides`: all that the reasons depend on.",
     reveals="Each scored row's side of the host splits that it reaches, or would reach if only "
     "splits of other names had sent it elsewhere, but not their thresholds.",
-    is_named=True,
+    is_optional=True,
 )
 
 

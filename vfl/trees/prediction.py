@@ -27,7 +27,7 @@ from vfl.role.answers import (
     UnfitAnswersError,
 )
 from vfl.role.contents import Json, Numbers
-from vfl.role.messages import TO_GUEST, Message, Natural, discloses
+from vfl.role.messages import TO_GUEST, Message, Natural
 from vfl.storage import checksum
 from vfl.trees.forest import Forest
 from vfl.trees.model import ROOT_PATH, GuestTrees, HostSplits, Top
@@ -45,7 +45,6 @@ PLAYERS = Message(
     reveals="Which of a host's splits belong to each disclosed name, but not their thresholds. "
     "With the rows' sides, that sorts the scored rows into bands of a disclosed column.",
     is_optional=True,
-    only_if=discloses,
 )
 WIDTH = Message[int](
     "width",

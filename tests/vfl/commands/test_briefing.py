@@ -1,8 +1,11 @@
 """`vfl check --name` tells a privacy officer what a job would send."""
 
+import textwrap
+
 import pytest
 
-from tests.jobs import PAIR, STACK, customers, split_job, with_keys
+from tests.jobs import HIDDEN, PAIR, PROTOCOLS, STACK, TREES, customers, split_job, with_keys
+from tests.running import deploy
 from vfl import InputError
 from vfl.commands.briefing import briefing
 from vfl.run.loading import load_job
@@ -14,21 +17,24 @@ def lines_of(alone, job, name="host1", **terms):
     return list(briefing(load_job(alone.write(job, **terms)), name, len(FRAME)))
 
 
-@pytest.mark.parametrize("protocol", [STACK, PAIR])
-def test_it_has_all_that_a_run_then_shows_and_fits_a_screen(alone, protocol):
-    job = split_job(FRAME, protocol)
-    told = {name: lines_of(alone, job, name) for name in job["parties"]}
-    assert not alone.state("host1").exists()
-    learns = alone(job).passed().report("bank")["learns"]
-    for name, peer in (("host1", "bank"), ("bank", "host1")):
-        assert len(told[name]) <= 24
-        facts = [line.removeprefix("  - ") for line in told[name] if line.startswith("  - ")]
-        missing = [fact for fact in learns[peer] if not fact.startswith(tuple(facts))]
-        [further, *_] = (line for line in told[name] if "may also send" in line)
-        assert len(missing) <= (0 if protocol == STACK else further.count(",") + 1)
-    assert any("summed score of each row in the last" in line for line in told["host1"]) == (
-        protocol == PAIR
-    )
+@pytest.mark.parametrize("protocol", [*PROTOCOLS, PAIR, HIDDEN[0]])
+def test_it_fits_a_screen_and_makes_nothing(alone, protocol):
+    job = deploy(split_job(FRAME, protocol)) if protocol != PAIR else split_job(FRAME, protocol)
+    for name in job["parties"]:
+        assert sum(len(textwrap.wrap(line, 100)) for line in lines_of(alone, job, name)) <= 24
+        assert not alone.state(name).exists()
+    shows_labels = "shows their labels" in "".join(lines_of(alone, job, "bank"))
+    assert shows_labels == (protocol in TREES)
+
+
+def test_it_names_the_messages_that_a_run_then_sends(alone):
+    job = split_job(FRAME, STACK)
+    [line] = (each for each in lines_of(alone, job) if "usual messages" in each)
+    sent = alone(job).passed().report("bank")["bytes"]["messages"]["host1->bank"]
+    assert set(line[:-1].partition(": ")[2].split(", ")) == sent.keys() - {
+        "admitted",
+        "ledger line",
+    }
 
 
 def test_it_has_the_terms_and_what_is_used_of_them(alone):
@@ -47,6 +53,9 @@ def test_it_has_the_terms_and_what_is_used_of_them(alone):
     ):
         assert words in text
     assert "disclosed name's part" not in "".join(lines_of(alone, job))
+    (alone.state("host1") / "lookups" / "bank.json").unlink()
+    with pytest.raises(InputError, match=r"is missing\. Restore it, or wait"):
+        lines_of(alone, job)
 
 
 def test_it_refuses_a_state_that_a_run_would_refuse(alone):

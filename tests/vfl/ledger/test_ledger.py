@@ -371,7 +371,7 @@ def test_the_command_prints_the_entries_and_fails_if_they_are_broken(copy):
         subprocess.check_output(done).decode(), "utf-16"
     )
     assert len(json.loads(theirs.read_bytes())) == 4
-    assert "agrees" in command("ledger", path, "--name", "host1", "--against", theirs)
+    assert "digests agree" in command("ledger", path, "--name", "host1", "--against", theirs)
     write_anew(copy.state("host1"), with_fewer_matches(3), mends_digests=True)
     assert "differ" in command("ledger", path, "--name", "host1", "--against", theirs, status=1)
     cut_the_end(copy.state("host1"))
