@@ -202,7 +202,7 @@ def joined(job, people):
 )
 def test_join_gives_the_model_of_rows_repeated_by_hand(folder, monkeypatch, protocol, params):
     # Rows that are repeated by hand pass for customers, so that limit would part the two.
-    monkeypatch.setattr("vfl.trees.hidden._MIN_NODE_CUSTOMERS", 1)
+    monkeypatch.setattr("vfl.trees.hidden.Hidden.min_node_customers", 1)
     people, frame = loans()
     train, validation = holdout(frame)
     job = job_of(train, protocol, None, validation, params, unmatched="guest_only")
