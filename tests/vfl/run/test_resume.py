@@ -12,6 +12,9 @@ from tests.jobs import LOGISTIC, STACK, TREES, customers, rounds, split_job, wri
 from tests.marks import slow
 from tests.running import command, deploy, finish, run, start, wait_until
 from vfl import InputError, RunError
+from vfl.ledger.audit import audit
+from vfl.ledger.chain import Ledger
+from vfl.ledger.pairing import differences
 
 
 def fail_at(party, number):
@@ -102,7 +105,7 @@ def test_a_full_disk_leaves_the_earlier_model_whole(tmp_path, monkeypatch):
 @pytest.mark.parametrize("protocol", [*LOGISTIC, *TREES])
 def test_twenty_kills_at_random_moments(tmp_path, protocol):
     """Every fourth kill comes in the start-up, and each of the others in a later round."""
-    count = 100 if protocol.endswith("boost") else 600
+    count = 300 if protocol.endswith("boost") else 600
     job = deploy(
         split_job(
             customers(1500), protocol, params=rounds(protocol, count), timeout=2, start_timeout=8
@@ -137,3 +140,6 @@ def test_twenty_kills_at_random_moments(tmp_path, protocol):
     assert (out / "bank/scores.csv").read_bytes() == (
         tmp_path / "unbroken/bank/scores.csv"
     ).read_bytes()
+    bank, host = (audit(Ledger(tmp_path / ".vfl" / name)) for name in ("bank", "host1"))
+    assert (bank.fault, host.fault) == (None, None)
+    assert list(differences("bank", bank.entries, host.entries)) == []
