@@ -266,7 +266,7 @@ class Rows:
         """Of the `whole_file`. Periods are known only for these rows, and the `rest` of them."""
         if not self.lasting_parts:
             return self.whole_file().headcount
-        known = [self] if rest is None or rest._columns is not self._columns else [self, rest]
+        known = [self, rest] if rest is not None and rest.is_of_the_file_of(self) else [self]
         subjects = pc.dictionary_encode(pa.concat_arrays([each.subjects for each in known]))
         keys = ~np.arange(self._file_rows)
         keys[np.concatenate([each._positions for each in known])] = subjects.indices.to_numpy()

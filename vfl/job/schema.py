@@ -33,6 +33,8 @@ MAX_PARTIES = 64
 _MOST_CELLS = 10**9
 # Beside the job file, it has each party's `state`.
 STATE_FOLDER = Path(".vfl")
+# A party's keys that name a table.
+FILE_KEYS = ("data", "validation", "predict")
 Role: TypeAlias = Literal["guest", "host", "coordinator"]
 
 

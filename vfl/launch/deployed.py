@@ -8,10 +8,10 @@ from vfl.engine.admission import require_private_clusters
 from vfl.errors import InputError, suggest
 from vfl.events import Emit
 from vfl.job.loading import dump_job
-from vfl.job.schema import Job, PartySpec
+from vfl.job.schema import FILE_KEYS, Job, PartySpec
 from vfl.launch.child import Order, Parent
 from vfl.launch.out_folder import claim_out_folder, is_shared, write_reports
-from vfl.launch.staging import FILE_KEYS, lacks_coordinator, without_coordinator, write_frames
+from vfl.launch.staging import lacks_coordinator, without_coordinator, write_frames
 from vfl.launch.supervisor import wait_for_child
 from vfl.results import Report
 from vfl.run.consent import require_consent_to_train

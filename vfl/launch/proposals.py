@@ -17,7 +17,7 @@ from vfl.results import Command
 from vfl.run.loading import load_job
 from vfl.run.task import Task
 from vfl.transport.frames import printable
-from vfl.transport.greeting import Proposal
+from vfl.transport.greeting import VERSION_KEY, Proposal
 
 # The most that a guest may ask for, unless the host's job states the value.
 LARGEST = {
@@ -31,7 +31,7 @@ LARGEST = {
 _ON_TOP = ("protocol", "seed", "accept_label_leakage", "cv", "coordinator")
 _OF_THE_BACKEND = ("backend.name", "backend.max_bits", "backend.key_bits")
 # The parties compare these themselves.
-_NO_CHOICE = ("command", "parties", "protocol version")
+_NO_CHOICE = ("command", "parties", VERSION_KEY)
 
 
 def stated_keys(job: Job) -> dict[str, Any]:
@@ -60,9 +60,9 @@ def _require_open(name: str, stated: dict[str, Any], chosen: dict[str, Any]) -> 
             )
 
 
-def _require_within_limits(name: str, stated: dict[str, Any], job: Job, keys: list[str]) -> None:
+def _require_within_limits(name: str, stated: dict[str, Any], job: Job) -> None:
     for key, value in job.agreed().items():
-        if key in keys and key not in stated and key in LARGEST and (value or 0) > LARGEST[key]:
+        if key not in stated and key in LARGEST and (value or 0) > LARGEST[key]:
             raise RefusalError(
                 f"{name} refuses `{key}: {value}`, since it takes at most {LARGEST[key]:,} from a "
                 f"guest. Lower it, or ask {name} to write that value in its own job."
@@ -106,7 +106,7 @@ def job_for(own: Job, name: str, stated: dict[str, Any], agreed: dict[str, Any])
         raise
     except (InputError, fastahe.UsageError) as error:
         raise RefusalError(f"{name} refuses the guest's keys. {printable(str(error))}") from None
-    _require_within_limits(name, stated, job, list(chosen))
+    _require_within_limits(name, stated, job)
     if command == "screen":
         return without_coordinator(job)
     if lacks_coordinator(job):

@@ -11,13 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from vfl.errors import InputError
-from vfl.job.schema import STATE_FOLDER, Job, PartySpec
+from vfl.job.schema import FILE_KEYS, STATE_FOLDER, Job, PartySpec
 from vfl.protocols import protocol_of
 from vfl.storage import create
 from vfl_datasets import named
 from vfl_datasets.parts import FRAME_SUFFIX
-
-FILE_KEYS = ("data", "validation", "predict")
 
 
 def stage(job: Job, folder: Path, training: bool) -> Job:

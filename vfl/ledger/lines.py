@@ -77,6 +77,13 @@ class Facts(_Stored):
     # Only what the peers may hear of it, since the rest can quote a cell.
     reason: str | None = None
 
+    @classmethod
+    def of_exposure(cls, figures: dict[str, float | None]) -> "Facts":
+        """Those that could be measured."""
+        return cls(
+            exposure={key: each for key, each in figures.items() if each is not None} or None
+        )
+
 
 class Line(Facts):
     format: int

@@ -15,7 +15,7 @@ from vfl.errors import InputError
 from vfl.job.schema import PartySpec
 from vfl.role.context import Site
 from vfl.role.shuffling import secret_order
-from vfl.storage import FILE_MODE, make_folder, write_json
+from vfl.storage import in_turn, make_folder, write_json
 from vfl_datasets.table import fold
 
 FORMAT = 1
@@ -39,15 +39,12 @@ def file_of(host: PartySpec) -> Path:
 
 def aliases_of(site: Site, columns: Collection[str]) -> dict[str, str]:
     """By column, in an order that tells no more than the aliases do."""
-    # It is slow to load, and most runs need no aliases.
-    from filelock import FileLock
-
     host = site.job.parties[site.name]
     public, path = public_names(host, columns), file_of(host)
     names = {column: public.get(column, _NO_NAME) for column in columns}
     try:
         make_folder(path.parent)
-        with FileLock(path.with_suffix(".lock"), mode=FILE_MODE):
+        with in_turn(path.with_suffix(".lock")):
             register = _read(path)
             places = _enter(register, names)
             write_json(path, _File(format=FORMAT, columns=register).model_dump())

@@ -18,7 +18,8 @@ from vfl.arrays import Integers
 from vfl.data import shards
 from vfl.role.contents import Json
 from vfl.role.context import Party
-from vfl.role.messages import TO_GUEST, TO_HOST, Hex, Message
+from vfl.role.messages import TO_GUEST, TO_HOST, Message
+from vfl.transport.frames import Hex
 
 # A number that is masked, and so has a meaning only in the sum of all hosts.
 SUMMAND = np.dtype("<i8")

@@ -15,8 +15,6 @@ from vfl.role.contents import Content
 
 T = TypeVar("T")
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
-# 32 bytes: a hash, a key or a point.
-Hex = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class Route(NamedTuple):

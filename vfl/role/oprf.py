@@ -24,7 +24,8 @@ from vfl.engine.base import Engine, Held
 from vfl.errors import RunError
 from vfl.role.contents import Blinded, Json
 from vfl.role.context import Party
-from vfl.role.messages import TO_GUEST, TO_HOST, Hex, Message
+from vfl.role.messages import TO_GUEST, TO_HOST, Message
+from vfl.transport.frames import Hex
 
 IdCount = Annotated[int, Field(ge=0, lt=2**32)]
 _Salt = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]

@@ -8,7 +8,7 @@ from typing import Any
 
 from vfl.data.rows import Rows, Split
 from vfl.job.loading import dump_job
-from vfl.job.schema import Job
+from vfl.job.schema import FILE_KEYS, Job
 from vfl.results import Command, OwnFile, RowSplit
 from vfl.storage import checksum, hash_of
 from vfl_datasets.cells import bytes_of
@@ -17,7 +17,6 @@ from vfl_datasets.parts import FRAME_SUFFIX, list_parts
 
 # They say how parties reach each other, change no result, and may hold or lead to a secret.
 _OF_A_PARTY = {"address", "listen", "proxy", "tls", "tls_name", "state"}
-_SOURCES = ("data", "validation", "predict")
 
 
 def _is_file(source: object) -> bool:
@@ -30,7 +29,7 @@ def job_of(job: Job, names: Collection[str]) -> dict[str, Any]:
     content = dump_job(job)
     del content["run"]
     for name, spec in job.parties.items():
-        frames = {key for key in _SOURCES if not _is_file(getattr(spec, key))}
+        frames = {key for key in FILE_KEYS if not _is_file(getattr(spec, key))}
         keys = content["parties"][name].keys() - _OF_A_PARTY - frames if name in names else ["role"]
         content["parties"][name] = {k: v for k, v in content["parties"][name].items() if k in keys}
     for owner in (content, *content["parties"].values()):

@@ -7,9 +7,10 @@ from pydantic import Field
 from vfl.job.schema import Role
 from vfl.role import alignment, batch, disclosure, periods, rounds
 from vfl.role.contents import Json
-from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Hex, Message, Natural, Route
+from vfl.role.messages import TO_COORDINATOR, TO_GUEST, TO_HOST, Message, Natural, Route
 from vfl.role.protocol import Protocol
 from vfl.screening import messages as screening
+from vfl.transport.frames import Hex
 
 
 class Position(NamedTuple):

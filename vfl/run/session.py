@@ -197,7 +197,7 @@ def _exposure_in(findings: Findings) -> Facts:
     for columns in findings.exposure.columns.values() if findings.exposure else ():
         total = None if columns.total is None else columns.total.median
         figures = {"run": median_of(columns.r2), "total": total}
-    return Facts(exposure={key: each for key, each in figures.items() if each is not None} or None)
+    return Facts.of_exposure(figures)
 
 
 def _keep_freed_memory() -> None:

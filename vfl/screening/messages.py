@@ -10,9 +10,10 @@ from vfl.role import keys
 from vfl.role.contents import Ciphertexts, Json
 from vfl.role.digits import Digits
 from vfl.role.disclosure import PublicName
-from vfl.role.messages import TO_GUEST, TO_HOST, Hex, Message, Natural
+from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.screening.bins import MIN_BIN_ROWS, MOST_BINS
 from vfl.screening.sketches import MOST_FEATURES_OF_A_COLUMN
+from vfl.transport.frames import Hex
 from vfl_datasets.limits import MAX_COLUMNS
 
 # Of the backend.

@@ -4,9 +4,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from fastahe import curve
 from vfl.role.contents import Content, Json, Shape
-from vfl.role.messages import TO_GUEST, TO_HOST, Hex, Message, Natural
+from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.serving.table import MaskKeys
-from vfl.transport.frames import MalformedError, Packet, Type
+from vfl.transport.frames import Hex, MalformedError, Packet, Type
 
 T = TypeVar("T")
 _ID_BYTES = 32

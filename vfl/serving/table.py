@@ -30,9 +30,9 @@ from fastahe.oprf import (
 from vfl.arrays import Bits
 from vfl.data import shards
 from vfl.role.answers import Answers
-from vfl.role.messages import Hex
 from vfl.role.tags import as_text
 from vfl.storage import atomic, hash_of
+from vfl.transport.frames import Hex
 
 # By host, its X25519 key. Empty where no scores are masked.
 MaskKeys = dict[str, Hex]

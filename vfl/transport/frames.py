@@ -9,13 +9,17 @@ not depend on how a message is cut.
 import json
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
 
 # Raised when parties of different versions can no longer work together.
 PROTOCOL_VERSION = 7
 PART_BYTES = 1 << 18
 MAX_FRAME_BYTES = 1 << 20
 MAX_MESSAGE_BYTES = 1 << 32
+# 32 bytes in JSON: a hash, a key or a point.
+Hex = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class MalformedError(ValueError):

@@ -11,11 +11,11 @@ from vfl.errors import InputError
 from vfl.job.units import LEAST_SECONDS
 from vfl.transport import frames
 from vfl.transport.credentials import Credentials, fingerprint_of
-from vfl.transport.frames import Frame, MalformedError
+from vfl.transport.frames import Frame, Hex, MalformedError
 from vfl.transport.topology import Endpoint
 
 G = TypeVar("G", bound="Greeting")
-_VERSION_KEY = "protocol version"
+VERSION_KEY = "protocol version"
 # Enough for every key of a job, and a limit to what a peer can have printed.
 _MOST_LETTERS = 10_000
 # A caller that stays silent must not hold a stream.
@@ -25,7 +25,7 @@ SECONDS_TO_REFUSE = 10.0
 
 
 def with_version(agreed: dict[str, Any]) -> dict[str, Any]:
-    return {_VERSION_KEY: frames.PROTOCOL_VERSION, **agreed}
+    return {VERSION_KEY: frames.PROTOCOL_VERSION, **agreed}
 
 
 class Greeting(BaseModel):
@@ -56,7 +56,7 @@ class Greeting(BaseModel):
         return None
 
     def has_other_version(self, theirs: "Greeting") -> bool:
-        return self.agreed.get(_VERSION_KEY) != theirs.agreed.get(_VERSION_KEY)
+        return self.agreed.get(VERSION_KEY) != theirs.agreed.get(VERSION_KEY)
 
     def disagreement(self, theirs: "Greeting") -> InputError | None:
         def spell(value: Any) -> str:
@@ -78,7 +78,6 @@ class Greeting(BaseModel):
 
 
 _Run = Annotated[str, Field(max_length=200)]
-_Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class Proposal(BaseModel, frozen=True):
@@ -106,9 +105,9 @@ class Introduction(BaseModel, frozen=True):
     # The guest's own. A host that stands by repeats the one that it has taken up.
     proposal: Proposal | None = None
     # The hash of the line that opens the run's entry in its ledger.
-    ledger: _Hash | None = None
+    ledger: Hex | None = None
     # The SHA-256 of its certificate. gRPC shows that only to the party that listens.
-    certificate: _Hash | None = None
+    certificate: Hex | None = None
     # Whether it only comes to say why it refuses the proposal, so that no keys are compared.
     declines: bool = False
 
@@ -141,7 +140,7 @@ class LineGreeting(Greeting):
 
     introduction: Introduction = Introduction()
     # The `Introduction.ledger` of the listener, if the caller's entry is tied to that already.
-    met: _Hash | None = None
+    met: Hex | None = None
     # Why the caller will not take part.
     refusal: str | None = None
 

@@ -40,6 +40,4 @@ def admitting(site: Site, entry: Recording, rows: Rows, telling: Telling) -> Ite
         with suppress(Error):
             entry.end(as_error(cause))
         raise
-    exposure = {"run": median_of(figures), "total": total}
-    known = {key: each for key, each in exposure.items() if each is not None}
-    entry.end(None, Facts(exposure=known or None))
+    entry.end(None, Facts.of_exposure({"run": median_of(figures), "total": total}))

@@ -9,12 +9,12 @@ from typing import Literal
 from pydantic import BaseModel
 
 from fastahe import curve
-from vfl.role.messages import Hex
 from vfl.serving import table
 from vfl.serving.host.extent import Extent
 from vfl.serving.messages import Offer
 from vfl.serving.table import MaskKeys
 from vfl.storage import write_text
+from vfl.transport.frames import Hex
 from vfl.upgrades.table_keys import upgrade
 
 _SUFFIX = ".key"
