@@ -30,6 +30,7 @@ from vfl.job.section import Section, true_for_defaults
 from vfl.job.units import BitsPerSecond, Bytes, Delay, Seconds
 
 MAX_PARTIES = 64
+_MOST_REPLICAS = 64
 _MOST_CELLS = 10**9
 # Beside the job file, it has each party's `state`.
 STATE_FOLDER = Path(".vfl")
@@ -90,9 +91,8 @@ def _source(value: Any, info: ValidationInfo) -> Any:
 File = Annotated[Path, AfterValidator(_resolve)]
 # A path, or until the launcher has written it to a file, a data frame.
 Source = Annotated[Any, PlainValidator(_source), PlainSerializer(str)]
-Names = Annotated[
-    list[str], BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])
-]
+_ONE_OR_SEVERAL = BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])
+Names = Annotated[list[str], _ONE_OR_SEVERAL]
 
 
 class Tls(Section):
@@ -127,7 +127,19 @@ def _proxy_url(text: str) -> str:
     return f"http://{match[1] or ''}{match[2]}"
 
 
+def _distinct(addresses: list[str]) -> list[str]:
+    if len(set(addresses)) < len(addresses):
+        raise ValueError("an address is there twice. Give each replica its own.")
+    return addresses
+
+
 Address = Annotated[str, AfterValidator(_host_and_port)]
+Replicas = Annotated[
+    list[Address],
+    Field(min_length=1, max_length=_MOST_REPLICAS),
+    _ONE_OR_SEVERAL,
+    AfterValidator(_distinct),
+]
 
 
 class EngineSpec(Section):
@@ -251,6 +263,7 @@ class PartySpec(Section):
     max_screenings: Budget | None = None
     max_lookups: Budget | None = None
     address: Address | None = None
+    serve_address: Replicas | None = None
     listen: Address | None = None
     proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
     tls: Tls | None = None
@@ -341,6 +354,8 @@ class PartySpec(Section):
         for key in ("disclose", "accept_column_leakage"):
             if getattr(self, key) and self.role != "host":
                 raise ValueError(f"only a host has `{key}`. Move it to the host, or remove it.")
+        if self.serve_address is not None and self.role != "guest":
+            raise ValueError("only the guest has `serve_address`. Move it there, or remove it.")
         if self.validate_from is not None and self.validation is not None:
             raise ValueError("`validation` and `validate_from` both say what validates. Keep one.")
         for key in TERMS:

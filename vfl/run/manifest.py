@@ -16,7 +16,7 @@ from vfl_datasets.errors import DataError
 from vfl_datasets.parts import FRAME_SUFFIX, list_parts
 
 # They say how parties reach each other, change no result, and may hold or lead to a secret.
-_OF_A_PARTY = {"address", "listen", "proxy", "tls", "tls_name", "state"}
+_OF_A_PARTY = {"address", "serve_address", "listen", "proxy", "tls", "tls_name", "state"}
 
 
 def _is_file(source: object) -> bool:
