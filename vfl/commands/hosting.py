@@ -12,7 +12,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vfl.commands import console
-from vfl.commands.options import AcceptChanges, AllowPlain, Insecure, JobFile, OwnName, Settings
+from vfl.commands.options import (
+    TEXT,
+    AcceptChanges,
+    AllowPlain,
+    Insecure,
+    JobFile,
+    LogFormat,
+    OwnName,
+    Settings,
+)
 from vfl.errors import RunError
 from vfl.report import wording
 
@@ -33,6 +42,7 @@ def host(
     insecure: Insecure = False,
     allow_plain: AllowPlain = False,
     accept_changes: AcceptChanges = False,
+    log_format: LogFormat = TEXT,
 ) -> None:
     """Stand by as a host, and take each run of the guest's that the terms allow."""
     from vfl.launch.standing import stand_by

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from vfl.commands.log import Format
+
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Settings = Annotated[
     list[str] | None,
@@ -37,3 +39,7 @@ Earlier = Annotated[
     Path | None,
     typer.Option("--from", metavar="DIR", help="Go on from the model in this folder."),
 ]
+LogFormat = Annotated[
+    Format, typer.Option(help="With json, each line that is printed is one object.")
+]
+TEXT = Format.text

@@ -8,7 +8,7 @@ import typer
 
 from vfl.commands import console
 from vfl.commands.imports import quick_imports
-from vfl.commands.options import JobFile, ModelFolder, OnlyParty, Settings
+from vfl.commands.options import TEXT, JobFile, LogFormat, ModelFolder, OnlyParty, Settings
 from vfl.errors import as_error
 
 
@@ -43,6 +43,7 @@ def serve(
             "not what training had.",
         ),
     ] = False,
+    log_format: LogFormat = TEXT,
 ) -> None:
     """Score applicants over HTTP, without telling the hosts who they are."""
     with quick_imports():
