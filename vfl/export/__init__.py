@@ -1,0 +1,1 @@
+"""A party's part of a model as an ONNX graph. Only this package imports `onnx`."""
