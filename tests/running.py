@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -160,6 +161,15 @@ def finish(process, status=0, patience=600):
 
 def command(*arguments, status=0, **keys):
     return finish(start(*arguments, **keys), status)
+
+
+def children_of(process):
+    """The process ids, by title."""
+    pids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    commands = {int(pid): Path(f"/proc/{pid}/cmdline").read_text() for pid in pids}
+    titles = {re.search("vfl-(log|party=[^\0]+)", each)[0]: pid for pid, each in commands.items()}
+    assert len(titles) == len(pids), commands
+    return titles
 
 
 def free_port():

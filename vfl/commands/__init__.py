@@ -1,5 +1,6 @@
 """The `vfl` command. Each subcommand imports what it needs only when it runs."""
 
+import inspect
 import io
 import os
 import signal
@@ -13,6 +14,7 @@ import typer
 
 from vfl.commands import bench, compare, hosting, preparing, running, serving, table
 from vfl.commands.console import print_error
+from vfl.commands.logged import LoggedCommand
 from vfl.errors import as_error
 from vfl.version import VERSION
 
@@ -37,7 +39,8 @@ for command in (
     compare.compare,
     bench.bench,
 ):
-    app.command()(command)
+    is_logged = "log_format" in inspect.signature(command).parameters
+    app.command(cls=LoggedCommand if is_logged else None)(command)
 app.add_typer(table.app, name="table")
 
 

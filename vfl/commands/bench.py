@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vfl.commands import console
+from vfl.commands.options import TEXT, LogFormat
 from vfl.errors import how_to_install
 from vfl.report import wording
 
@@ -18,15 +19,17 @@ def bench(
     seconds: Annotated[
         float, typer.Option(min=0, help="About how long to repeat each operation.")
     ] = 0.5,
+    log_format: LogFormat = TEXT,
 ) -> None:
     """Time the primitives on one thread, beside whichever peers are installed."""
     from vfl.bench.comparison import OPERATIONS, compare
 
-    result = compare(
-        only, seconds, lambda name: console.errors.print(f"Timing {name}", style="dim")
-    )
+    result = compare(only, seconds, lambda name: console.errors.print(f"Timing {name}"))
     if as_json:
-        print(json.dumps(result, indent=1))
+        if log_format is TEXT:
+            print(json.dumps(result, indent=1))
+        else:
+            console.results.print("The timings are done.", **result)
         return
     console.results.print(
         f"Microseconds per element on one thread, with the kernel {result['kernel']}."

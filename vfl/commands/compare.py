@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vfl.commands import console
-from vfl.commands.options import Insecure, Out, Settings
+from vfl.commands.options import TEXT, Insecure, LogFormat, Out, Settings
 from vfl.errors import InputError
 
 
@@ -27,6 +27,7 @@ def compare(
     settings: Settings = None,
     out: Out = None,
     insecure: Insecure = False,
+    log_format: LogFormat = TEXT,
 ) -> None:
     """Run each job on each backend. With the same --out, an interrupted comparison goes on."""
     from vfl.compare import cells, tables
@@ -56,6 +57,6 @@ def compare(
         console.errors.print(f"Interrupted. Go on with the same command and --out {folder}")
         raise
     console.print_table(tables.HEADER, tables.rows(done), labels=2)
-    console.results.print(
-        "\n".join(filter(None, [tables.footnote(done), f"Results are in {folder}"]))
-    )
+    if footnote := tables.footnote(done):
+        console.results.print(footnote)
+    console.results.print(f"Results are in {folder}", out=str(folder))

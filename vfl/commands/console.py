@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 from rich import box, progress
 from rich.console import Console, ConsoleOptions, RenderableType
@@ -12,7 +12,8 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from vfl.errors import Error, listing
+from vfl.commands.log import Format, Level, as_json, timed
+from vfl.errors import Error, InputError, listing
 from vfl.events import Event, Show, escaped
 from vfl.report import wording
 
@@ -32,30 +33,77 @@ class _Console(Console):
             yield Segment(text if control else escaped(text), style, control)
 
 
-errors = _Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-results = _Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+class _Stream:
+    """Standard output or standard error."""
+
+    def __init__(self, stderr: bool) -> None:
+        self.rich = _Console(
+            stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True
+        )
+        # None unless it is a log.
+        self.format: Format | None = None
+        # The one that the command runs as.
+        self.party: str | None = None
+        self.has_begun = False
+
+    def print(
+        self, message: str, level: Level = "info", party: str | None = None, **fields: Any
+    ) -> None:
+        """Only JSON shows the `fields`."""
+        self.has_begun = True
+        if self.format is Format.json:
+            self.rich.out(as_json(level, message, {"party": party or self.party} | fields))
+            return
+        label = "" if level == "info" else f"{level}: "
+        line = escaped(label + (message if party is None else f"{party}: {message}"))
+        is_note = level == "info" and party is not None
+        text = Text(timed(line) if self.format else line, style="dim" if is_note else "")
+        if label:
+            start = text.plain.index(label)
+            text.stylize("yellow" if level == "warning" else "bold red", start, start + len(label))
+        self.rich.print(text)
+
+    def pass_on(self, line: str) -> None:
+        """What another has written, who has not said how grave it is."""
+        self.print(line, "warning" if self.format is Format.json else "info")
+
+
+errors, results = _Stream(stderr=True), _Stream(stderr=False)
 
 
 def print_error(error: Error) -> int:
-    errors.print(Text.assemble(("error: ", "bold red"), str(error)))
+    if errors.format is Format.text and not errors.has_begun and isinstance(error, InputError):
+        # A refusal at the start answers whoever gave the command, and there is no log yet.
+        errors.format = None
+    errors.print(str(error), "error", status=error.exit_status)
     return error.exit_status
 
 
 def print_event(name: str, event: Event) -> None:
+    errors.has_begun = True
     if "warning" in event:
-        errors.print(Text.assemble(("warning: ", "yellow"), f"{name}: {event['warning']}"))
+        errors.print(event["warning"], "warning", name)
     elif "note" in event:
-        errors.print(f"{name}: {event['note']}", style="dim")
+        errors.print(event["note"], "info", name)
+    elif "phase" in event and errors.format is Format.json:
+        errors.print(f"phase {event['phase']}", "info", name, phase=event["phase"])
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
     """The first `labels` columns are text, and the rest figures."""
+    if results.format is Format.json:
+        for row in rows:
+            cells = {
+                title or "name": cell for title, cell in zip(header, row, strict=False) if cell
+            }
+            results.print(", ".join(map(": ".join, cells.items())), row=cells)
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, title in enumerate(map(escaped, header)):
         table.add_column(title, justify="left" if position < labels else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(escaped, row))
-    Console(markup=False, emoji=False, width=None if results.is_terminal else 200).print(table)
+    Console(markup=False, emoji=False, width=None if results.rich.is_terminal else 200).print(table)
 
 
 @contextmanager
@@ -67,31 +115,34 @@ def live_progress(quiet: bool = False, has_own_files: bool = True) -> Iterator[S
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
     )
+    has_bars = errors.rich.is_terminal and errors.format is not Format.json
+    display = progress.Progress(
+        *columns, console=errors.rich, transient=True, redirect_stderr=errors.format is None
+    )
     bars: dict[str, progress.TaskID] = {}
     logged = 0
-    with progress.Progress(
-        *columns, console=errors, transient=True, disable=not errors.is_terminal
-    ) as display:
 
-        def show(name: str, event: Event) -> None:
-            nonlocal logged
-            if "of_reading" in event and not has_own_files:
-                return
-            if not quiet or name == "docker":
-                print_event(name, event)
-            if "phase" in event:
-                if name not in bars:
-                    bars[name] = display.add_task(name, total=None)
-                display.update(bars[name], description=f"{name}: {event['phase']}")
-            elif "round" in event:
-                done, total = event["round"], event["rounds"]
-                display.update(bars[name], completed=done, total=total)
-                # A run that goes on until it has converged has no total.
-                reached = 10 * done // total if total else done // 5
-                if not (quiet or errors.is_terminal) and reached > logged:
-                    logged = reached
-                    errors.print(f"{event['unit']} {done}" + (f"/{total}" if total else ""))
+    def show(name: str, event: Event) -> None:
+        nonlocal logged
+        if "of_reading" in event and not has_own_files:
+            return
+        if not quiet or name == "docker":
+            print_event(name, event)
+        if "phase" in event:
+            if name not in bars:
+                bars[name] = display.add_task(name, total=None)
+            display.update(bars[name], description=f"{name}: {event['phase']}")
+        elif "round" in event:
+            done, total = event["round"], event["rounds"]
+            display.update(bars[name], completed=done, total=total)
+            # A run that goes on until it has converged has no total.
+            reached = 10 * done // total if total else done // 5
+            if not (quiet or has_bars) and reached > logged:
+                logged = reached
+                line = f"{event['unit']} {done}" + (f"/{total}" if total else "")
+                errors.print(line, party=name if errors.format is Format.json else None, **event)
 
+    with display if has_bars else nullcontext():
         yield show
 
 
@@ -173,7 +224,7 @@ def print_summary(report: Report) -> None:
         _print_exposure(exposure)
     if report.bytes.wire is not None:
         results.print(f"The containers' interfaces sent {wording.size(report.bytes.wire)}.")
-    results.print(f"Results are in {report.out}")
+    results.print(f"Results are in {report.out}", out=str(report.out))
 
 
 def _print_exposure(exposure: Exposure) -> None:

@@ -39,6 +39,7 @@ Earlier = Annotated[
     Path | None,
     typer.Option("--from", metavar="DIR", help="Go on from the model in this folder."),
 ]
+# A command that takes it is a `LoggedCommand`, which begins the log.
 LogFormat = Annotated[
     Format, typer.Option(help="With json, each line that is printed is one object.")
 ]

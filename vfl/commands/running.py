@@ -10,11 +10,13 @@ import typer
 from vfl.commands import console
 from vfl.commands.imports import quick_imports
 from vfl.commands.options import (
+    TEXT,
     AcceptChanges,
     AllowPlain,
     Earlier,
     Insecure,
     JobFile,
+    LogFormat,
     ModelFolder,
     OnlyParty,
     Out,
@@ -121,6 +123,7 @@ def train(
     insecure: Insecure = False,
     earlier: Earlier = None,
     accept_changes: AcceptChanges = False,
+    log_format: LogFormat = TEXT,
 ) -> None:
     """Train with every party on this machine, each as a process."""
     _run_here(
@@ -142,6 +145,7 @@ def simulate(
     out: Out = None,
     earlier: Earlier = None,
     accept_changes: AcceptChanges = False,
+    log_format: LogFormat = TEXT,
 ) -> None:
     """Train with every party in a Docker container, and measure time and bytes."""
     from vfl.launch.containers import Containers
@@ -160,6 +164,7 @@ def party(
     allow_plain: AllowPlain = False,
     earlier: Earlier = None,
     accept_changes: AcceptChanges = False,
+    log_format: LogFormat = TEXT,
     events: Annotated[bool, typer.Option("--events", hidden=True)] = False,
 ) -> None:
     """Train as one party of a real deployment, reading only that party's files."""
@@ -184,6 +189,7 @@ def predict(
         ),
     ] = 0,
     accept_changes: AcceptChanges = False,
+    log_format: LogFormat = TEXT,
 ) -> None:
     """Score the rows in the guest's `predict` file."""
     loaded, task = _prepare(
@@ -200,6 +206,7 @@ def screen(
     out: Out = None,
     insecure: Insecure = False,
     allow_plain: AllowPlain = False,
+    log_format: LogFormat = TEXT,
 ) -> None:
     """Rate every party's columns, without training."""
     loaded, task = _prepare(job, settings, out, insecure, screen=True)

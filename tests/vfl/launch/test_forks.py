@@ -20,7 +20,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="parties are forke
 def imports_of(*arguments):
     """Each module, once for each process that loads it."""
     lines = command(*arguments, PYTHONPROFILEIMPORTTIME="1").splitlines()
-    return [line.split("|")[-1].strip() for line in lines if line.startswith("import time:")]
+    return [line.split("|")[-1].strip() for line in lines if "import time:" in line]
 
 
 @on_linux

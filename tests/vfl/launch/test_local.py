@@ -11,7 +11,7 @@ import pytest
 
 import vfl
 from tests.jobs import customers, holdout, split_job, write_job
-from tests.running import ROOT, command, finish, start, wait_until
+from tests.running import ROOT, children_of, command, finish, start, wait_until
 
 QUICKSTART = ROOT / "configs" / "quickstart.yaml"
 
@@ -32,7 +32,7 @@ def test_the_quickstart_writes_what_the_interface_promises(tmp_path):
     assert report["metrics"]["validation"]["auc"] > 0.97
     assert (report["warnings"], "warning" in printed) == ([], False)
     # On a terminal, a bar takes the place of the lines of progress.
-    assert len([line for line in printed.splitlines() if not line.startswith("stage")]) <= 13
+    assert len([line for line in printed.splitlines() if "Z stage " not in line]) <= 13
     assert printed.count("Exposure: ") == 2
     sizes = report["bytes"]
     assert sum(sizes["rounds"]) == sizes["train"] < sizes["total"] == sum(sizes["links"].values())
@@ -98,14 +98,6 @@ def test_wrong_input_gets_one_error_and_status_2(tmp_path, setting, words):
     assert words in printed
 
 
-def children_of(process):
-    pids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    return {
-        Path(f"/proc/{pid}/cmdline").read_text().split("vfl-party=")[1].split("\0")[0]: int(pid)
-        for pid in pids
-    }
-
-
 def is_gone(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
@@ -128,7 +120,10 @@ def test_no_process_is_left(tmp_path, victim, how, status, words):
     process = start("train", QUICKSTART, *settings, "--out", tmp_path)
     wait_until(lambda: any(tmp_path.glob("guest/checkpoints/*")))
     children = children_of(process)
-    os.kill(children.get(victim, process.pid), how)
+    os.kill(children.get(f"vfl-party={victim}", process.pid), how)
     assert words in finish(process, status, patience=30)
-    assert len(children) == 3
+    assert set(children) == {
+        "vfl-log",
+        *(f"vfl-party={each}" for each in ("guest", "host1", "coordinator")),
+    }
     wait_until(lambda: all(map(is_gone, children.values())), 10)

@@ -11,7 +11,7 @@ import pytest
 
 import vfl
 from tests.jobs import STACK, customers, split_job, with_keys, write_job
-from tests.running import VFL, command, finish, free_port, run, start, wait_until
+from tests.running import VFL, children_of, command, finish, free_port, run, start, wait_until
 from vfl.launch.standing import stand_by
 from vfl.run.loading import load_job
 
@@ -53,11 +53,6 @@ def host(alone, folder):
     yield process
     process.kill()
     process.wait()
-
-
-def children_of(process):
-    with open(f"/proc/{process.pid}/task/{process.pid}/children") as file:
-        return [int(each) for each in file.read().split()]
 
 
 @pytest.mark.full
@@ -105,8 +100,9 @@ def test_it_outlasts_a_stranger_and_broken_runs_and_stops_on_sigterm(alone, fold
     guest.kill()
     guest.communicate()
     guest = train_until(25)
-    [child] = children_of(host)
-    os.kill(child, signal.SIGKILL)
+    children = children_of(host)
+    assert set(children) == {"vfl-log", "vfl-party=host1"}
+    os.kill(children["vfl-party=host1"], signal.SIGKILL)
     assert "has been silent" in finish(guest, 1)
     guest = train_until(60)
     host.terminate()
