@@ -64,7 +64,7 @@ def predict(
     `out`, and with `reasons` those include contributions.csv.
 
     The rows of a data frame come back in its order and under its index, without those that
-    `exclude` lists. The rows of a file are sorted by id.
+    `exclude` lists. The rows of a file or a query are sorted by id.
 
     It warns if a party's data has changed since training, or if no row matches. A column that is
     plainly not what training had is refused, unless `accept_changes` is set.
@@ -73,6 +73,7 @@ def predict(
     """
     import pandas as pd
 
+    from vfl.job.schema import Query
     from vfl.report.scores import read_scores
     from vfl.run.loading import load_job
     from vfl.run.task import require_possible_reasons
@@ -87,8 +88,8 @@ def predict(
         scores = read_scores(folder / report.guest / "scores.csv")
     if not isinstance(job, Mapping) or (loaded := load_job(job)).dataset is not None:
         return scores
-    is_file = isinstance(loaded.parties[loaded.guest].predict, Path)
-    return scores if is_file else _in_the_order_of_the_frame(scores, loaded, Path(model))
+    is_stored = isinstance(loaded.parties[loaded.guest].predict, Path | Query)
+    return scores if is_stored else _in_the_order_of_the_frame(scores, loaded, Path(model))
 
 
 def _in_the_order_of_the_frame(scores: pd.DataFrame, job: Job, model: Path) -> pd.DataFrame:

@@ -66,6 +66,8 @@ class DataFiles(Entry):
 class OwnFile(Entry):
     name: str
     sha256: str
+    # The SQL that gave its rows, without any secret.
+    query: str | None = None
 
 
 class RowSplit(Entry):

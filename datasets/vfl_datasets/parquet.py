@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vfl_datasets import limits, unpacking
 from vfl_datasets.errors import DataError, explaining
-from vfl_datasets.parts import Part, join, list_parts, starts_as_parquet
+from vfl_datasets.parts import QUERY_SUFFIX, Part, join, list_parts, starts_as_parquet
 from vfl_datasets.scale import Mask
 from vfl_datasets.table import (
     Table,
@@ -38,6 +38,11 @@ def columns_at_once(rows: int) -> int:
 def is_parquet(path: Path) -> bool:
     """By its first bytes. Any folder counts."""
     return starts_as_parquet(path) or path.is_dir()
+
+
+def _source(path: Path) -> str:
+    """What a message calls it."""
+    return path.name if path.suffix == QUERY_SUFFIX else str(path)
 
 
 def _are_codes(name: str, values: set[str]) -> bool:
@@ -73,7 +78,7 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
 
     def __init__(self, path: Path, files: list[Path], ids: Sequence[str], as_stored: bool) -> None:
         self._path, self._as_stored = path, as_stored
-        self._stamps = _stamps(files)
+        source, self._stamps = _source(path), _stamps(files)
         self._written: list[str] = []
         self.rows = 0
         self._omitted = np.empty(0, np.intp)
@@ -88,9 +93,9 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
             known |= {name for name in part.ranges if ids and fold(name) not in map(fold, ids)}
             self._written += [name for name in part.names if name not in known]
             self.rows += part.rows
-            limits.require_width(str(path), len(self._written))
-            limits.require_few_cells(str(path), self.rows, self.rows * len(self._written), packed)
-            require_distinct(str(path), part.names)
+            limits.require_width(source, len(self._written))
+            limits.require_few_cells(source, self.rows, self.rows * len(self._written), packed)
+            require_distinct(source, part.names)
             common = {own: name for name, own in part.own_names(self._written).items()}
             with explaining(file):
                 for name, size in unpacking.most_text(part).items():
@@ -102,7 +107,7 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
         self._too_large = self._find_too_large(files, dict(sizes), limits.most_unpacked(packed))
         # None for a column whose parts have no type in common.
         self._recent: dict[int, pa.ChunkedArray | None] = {}
-        self._places = name_columns(str(path), self._written, self._at)
+        self._places = name_columns(source, self._written, self._at)
 
     def _find_too_large(
         self, files: list[Path], sizes: dict[str, int], budget: int
@@ -152,9 +157,9 @@ class ParquetColumns(Mapping[str, pa.ChunkedArray]):
     def _at(self, position: int) -> pa.ChunkedArray:
         if size := self._too_large.get(self._written[position]):
             raise DataError(
-                f"{self._path} unpacks to over {limits.unpacked_limit(size)}, which is the limit, "
-                f"with the text of its column {self._written[position]!r}. List that column under "
-                "`drop`, or shorten its texts."
+                f"{_source(self._path)} unpacks to over {limits.unpacked_limit(size)}, which is "
+                f"the limit, with the text of its column {self._written[position]!r}. List that "
+                "column under `drop`, or shorten its texts."
             )
         if position not in self._recent:
             self._recent = {}
@@ -200,4 +205,5 @@ def read_parquet(path: Path, ids: Sequence[str], at_face_value: bool) -> Table:
         if is_unnamed(name) and not is_saved_index(name)
     }
     codes = set() if at_face_value else columns.codes
-    return Table(str(path), columns, rows, description="Parquet", codes=codes, strays=strays)
+    description = "from the database" if path.suffix == QUERY_SUFFIX else "Parquet"
+    return Table(_source(path), columns, rows, description=description, codes=codes, strays=strays)

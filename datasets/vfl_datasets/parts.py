@@ -19,6 +19,8 @@ from vfl_datasets.table import fold
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 # That of a file which stands in for a data frame.
 FRAME_SUFFIX = ".frame"
+# That of one with a query's rows. Only the party itself sees it, and its name is the job's key.
+QUERY_SUFFIX = ".query"
 
 
 def starts_as_parquet(path: Path) -> bool:

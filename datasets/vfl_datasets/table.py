@@ -218,13 +218,14 @@ def name_columns(
     return dict(kept)
 
 
-def require_distinct(source: str, names: Sequence[str]) -> None:
+def require_distinct(
+    source: str,
+    names: Sequence[str],
+    cure: str = "Rename them, or if the file has no header, list the names under `header`.",
+) -> None:
     for name, count in Counter(names).items():
         if count > 1:
-            raise DataError(
-                f"{source} has {count} columns called {quote(name)}. Rename them, or if the "
-                "file has no header, list the names under `header`."
-            )
+            raise DataError(f"{source} has {count} columns called {quote(name)}. {cure}")
 
 
 def _is_empty(column: pa.ChunkedArray) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vfl.exposure.evidence import median_of
-from vfl.job.schema import Job
+from vfl.job.schema import Job, Query
 from vfl.ledger.audit import audit
 from vfl.ledger.chain import Ledger
 from vfl.protocols import protocol_of, title_of
@@ -11,7 +11,7 @@ from vfl.report import wording
 from vfl.run.manifest import own_files
 from vfl.run.messages import training_messages
 from vfl.screening.bins import MIN_BIN_ROWS
-from vfl.terms.host import ids_of_today, screenings_of
+from vfl.terms.host import hash_of_query, ids_of_today, screenings_of
 from vfl.terms.limits import LEAST_LOOKUPS, Limits
 from vfl.terms.lookups import lookups_of_today
 from vfl.terms.told import History
@@ -64,6 +64,8 @@ def _terms(job: Job, name: str, own_rows: int, ledger: Ledger) -> Iterator[str]:
     limits, history = Limits(spec), History(ledger, guest)
     history.catch_up()
     files = [each.sha256 for each in own_files(job, name, "screen").values()]
+    if isinstance(spec.data, Query):
+        files.append(hash_of_query(spec.data.without_secrets().query))
     exposure = "no limit" if limits.max_exposure is None else f"an R² of {limits.max_exposure:g}"
     if limits.max_exposure is not None and limits.spared_scores:
         exposure += f", after a customer's first {limits.spared_scores} scores"

@@ -3,6 +3,7 @@
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +11,14 @@ import pyarrow.compute as pc
 
 from vfl.data.id_shapes import likely_cause, shape_of
 from vfl.data.inputs import Inputs
+from vfl.data.queries import with_saved_queries
 from vfl.data.rows import Rows, Split
 from vfl.data.target import objective_of
 from vfl.engine.admission import require_private_clusters
 from vfl.engine.choice import choose_engine
 from vfl.errors import InputError
 from vfl.events import Log, Show
-from vfl.job.schema import Job
+from vfl.job.schema import FILE_KEYS, Job
 from vfl.launch import deployed
 from vfl.launch.staging import stage
 from vfl.protocols import protocol_of
@@ -53,7 +55,7 @@ def check_job(
             if only is None:
                 _check_certificates(sites[name])
             engine.start(sites[name].log)
-        inputs = {name: found for name, site in sites.items() if (found := _read(site))}
+        inputs = {name: found for name, site in sites.items() if (found := _read(site, scratch))}
         train = _training_rows(sites, inputs) if job.guest in inputs else None
         for name, found in inputs.items():
             _check_rows(sites[name], found, train)
@@ -83,10 +85,11 @@ def _check_certificates(site: Site) -> None:
         check_for_endpoint(credentials, endpoint_of(site.job, site.name), site.log.warn)
 
 
-def _read(site: Site) -> Inputs | None:
-    spec = site.job.parties[site.name]
+def _read(site: Site, scratch: Path) -> Inputs | None:
+    spec = with_saved_queries(site.name, site.job.parties[site.name], FILE_KEYS, scratch)
     if spec.role == "coordinator":
         return None
+    site = replace(site, job=site.job.with_parties(site.job.parties | {site.name: spec}))
     inputs = read_for_training(site)
     if spec.predict is not None and spec.predict != spec.data:
         read_for_prediction(site, protocol_of(site.job), inputs.data.kinds, inputs.target)

@@ -6,7 +6,7 @@ import re
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,17 @@ from pydantic import BaseModel
 
 from vfl.compare.extrapolation import extrapolate, rehearsal_of
 from vfl.compare.rehearsing import RehearsingProcesses
+from vfl.data.queries import queries_of, with_saved_queries
 from vfl.errors import InputError
 from vfl.events import Show
-from vfl.job.loading import dump_job
-from vfl.job.schema import Job
+from vfl.job.schema import Job, PartySpec, Query
 from vfl.launch.runs import Launcher, run_all
 from vfl.objectives import Metrics
 from vfl.results import Report
 from vfl.run.loading import load_job
+from vfl.run.manifest import job_of
 from vfl.run.task import Task
-from vfl.storage import write_json
+from vfl.storage import hash_of, scratch_folder, write_json
 from vfl.version import VERSION
 
 _SLOW = ("paillier", "phe", "ou", "cl", "bcp", "joye-libert", "dgk")
@@ -95,6 +96,7 @@ class Runner:
     # A run on a slow backend that would take longer is extrapolated.
     limit: float
     progress: Callable[[], AbstractContextManager[Show]]
+    _hashes: dict[Query, str] = field(default_factory=dict, init=False)
 
     def cell(self, title: str, backend: str, job: Job) -> Cell:
         folder = self.out / re.sub(r"[^\w.-]+", "_", f"{title}-{backend}-{self._fingerprint(job)}")
@@ -141,12 +143,23 @@ class Runner:
             path.stat()
             for party in job.parties.values()
             for path in (party.data, party.validation, party.exclude)
-            if path and path.exists()
+            if isinstance(path, Path) and path.exists()
         ]
         parts = [
             VERSION,
             self.launcher.__name__,
-            dump_job(job),
+            job_of(job, job.parties),
             [(each.st_size, each.st_mtime_ns) for each in files],
+            [self._hashes_of_queries(name, spec) for name, spec in job.parties.items()],
         ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8]
+
+    def _hashes_of_queries(self, name: str, spec: PartySpec) -> list[str]:
+        """Only its rows tell whether a query's have changed since a cell was kept."""
+        queries = queries_of(spec, ("data", "validation"))
+        for key, query in queries.items():
+            if query not in self._hashes:
+                with scratch_folder() as folder:
+                    saved = with_saved_queries(name, spec, [key], folder)
+                    self._hashes[query] = hash_of(getattr(saved, key))
+        return [self._hashes[query] for query in queries.values()]

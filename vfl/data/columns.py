@@ -14,7 +14,7 @@ from vfl_datasets import categories, measures
 from vfl_datasets.categories import Categories
 from vfl_datasets.errors import DataError, quote
 from vfl_datasets.parquet import ParquetColumns
-from vfl_datasets.parts import FRAME_SUFFIX
+from vfl_datasets.parts import FRAME_SUFFIX, QUERY_SUFFIX
 from vfl_datasets.scale import Measured, Scale
 from vfl_datasets.spellings import Spellings
 from vfl_datasets.table import Table
@@ -176,10 +176,11 @@ def hold_columns(
 ) -> tuple[dict[str, Held[Column]], dict[str, Summary]]:
     """`readings` has the file's spelling of each name. Every cell is checked now.
 
-    Tasks read Parquet for themselves. Any other file can only be read whole, and so here.
+    Tasks read Parquet for themselves. Any other file can only be read whole, and so here. So are
+    a query's rows, which no worker can see.
     """
     held: dict[str, Held[Any]] = {}
-    if isinstance(table.columns, ParquetColumns):
+    if isinstance(table.columns, ParquetColumns) and not table.source.endswith(QUERY_SUFFIX):
         read = [engine.defer(read_column, table, *how, for_thresholds) for how in readings.values()]
         parts = engine.stream(engine.submit(_summaries, some) for some in bundle(read, len(table)))
         found = [summary for part in parts for summary in part]

@@ -16,6 +16,7 @@ from vfl.job.section import Section
 
 S = TypeVar("S", bound=Section)
 JobSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+_OF_A_QUERY = ("database", "query")
 
 
 def source_name(source: JobSource) -> str:
@@ -37,9 +38,15 @@ def parse_job(
         raise InputError(f"{name} is no job file. One has a key `parties`; see vfl init.")
     for setting in settings:
         key, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"--set {setting} has no value. Write it as dotted.key=value.")
-        content = _set(content, key.strip().split("."), yaml_text.parse(value, f"--set {key}"))
+        if not equals or "://" in key:
+            shown = re.sub(r"\w*://.*", "…", key, flags=re.DOTALL)
+            raise InputError(f"--set {shown} has no value. Write it as dotted.key=value.")
+        keys = key.strip().split(".")
+        # To YAML, a colon or a # within SQL or a password would end it.
+        is_verbatim = keys[-1] in _OF_A_QUERY and value[:1] not in "'\""
+        content = _set(
+            content, keys, value if is_verbatim else yaml_text.parse(value, f"--set {key}")
+        )
     return validate(Job, content, name, folder=folder, protocols=protocols)
 
 
@@ -77,8 +84,9 @@ def _read(path: Path) -> Any:
 def _set(content: Any, keys: list[str], value: Any) -> Any:
     if not keys:
         return value
-    # `backend: paillier` is short for `backend: {name: paillier}`.
-    section = {"name": content} if isinstance(content, str) else content
+    # `backend: paillier` is short for `backend: {name: paillier}`. A query takes a path's place.
+    is_name = isinstance(content, str) and keys[0] not in _OF_A_QUERY
+    section = {"name": content} if is_name else content
     section = section if isinstance(section, dict) else {}
     return {**section, keys[0]: _set(section.get(keys[0]), keys[1:], value)}
 
@@ -86,17 +94,18 @@ def _set(content: Any, keys: list[str], value: Any) -> Any:
 def _describe(problem: ErrorDetails) -> str:
     place = ".".join(str(part) for part in problem["loc"] if not re.search(r"\[|^bool$", str(part)))
     message = problem["msg"].removeprefix("Value error, ")
+    given = str(problem["input"])
+    # It may be or hold a database's URL.
+    given = "…" if "://" in given or "database" in problem["loc"] else given
     if problem["type"] == "missing":
         message = "this key is missing. Add it."
     elif problem["type"] == "literal_error":
         known = re.findall(r"'([^']*)'", problem["ctx"]["expected"])
-        message = f"{problem['input']!r} is unknown. {suggest(str(problem['input']), known)}"
+        message = f"{given!r} is unknown. {suggest(given, known)}"
     elif problem["type"] in ("model_type", "dict_type"):
         message = "expected keys with values under it."
     elif problem["type"] != "value_error":
         # pydantic spells out every zero of a limit.
         message = re.sub(r"\b(1|0\.)0{12,}1?\b", lambda limit: f"{float(limit[0]):g}", message)
-        message = (
-            f"{message.replace('Input should', 'it must')}, not {str(problem['input'])[:40]!r}."
-        )
+        message = f"{message.replace('Input should', 'it must')}, not {given[:40]!r}."
     return f"{place}: {message}" if place else message

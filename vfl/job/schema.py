@@ -24,7 +24,7 @@ from pydantic import (
 )
 
 from vfl.errors import suggest
-from vfl.job import DEFAULT_PROTOCOL
+from vfl.job import DEFAULT_PROTOCOL, databases
 from vfl.job.params import Params, Positive
 from vfl.job.section import Section, true_for_defaults
 from vfl.job.units import BitsPerSecond, Bytes, Delay, Seconds
@@ -80,17 +80,68 @@ def _resolve(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), os.path.expanduser(path)).absolute()
 
 
+def _no_url(value: Any) -> Any:
+    """As a path it would be shown in errors, with its password."""
+    if isinstance(value, str) and re.match(r"(postgres|sqlite)[\w+]*://|[\w+]+://.*@", value):
+        raise ValueError(
+            "this is a URL, and no path. Only `data`, `validation` and `predict` can be in a "
+            "database. Write those as {database: URL, query: SQL}."
+        )
+    return value
+
+
+File = Annotated[Path, BeforeValidator(_no_url), AfterValidator(_resolve)]
+
+
+class Query(Section):
+    """A table in a database. Its URL stays as it is written, with its variables."""
+
+    database: Annotated[str, AfterValidator(databases.checked), Field(repr=False)]
+    query: Annotated[str, Field(repr=False)]
+    # Where the path of a SQLite file starts, which may be in a variable. It is the job file's.
+    folder: File = Field(default=Path(), validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_its_keys(cls, given: Any) -> Any:
+        """It names no other key, since that may be the end of a password."""
+        if isinstance(given, dict) and given.keys() - cls.model_fields.keys():
+            raise ValueError(
+                "a query has the keys `database` and `query`, and no others. Between braces, put "
+                "quotes around both values."
+            )
+        return given
+
+    @field_validator("query")
+    @classmethod
+    def _some_text(cls, value: str) -> str:
+        if not value.strip() or "\0" in value:
+            raise ValueError("write it in SQL, like SELECT * FROM customers.")
+        return value
+
+    def without_secrets(self) -> Query:
+        hidden = {"database": databases.shown(self.database)}
+        return self.model_copy(update=hidden | {"query": databases.shown_sql(self.query)})
+
+
 def _source(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, str | Path):
-        return _resolve(Path(value), info)
+        return _resolve(Path(_no_url(value)), info)
+    if isinstance(value, dict | Query):
+        return Query.model_validate(value, context=info.context)
     if hasattr(value, "columns") and hasattr(value, "iloc"):
         return value
-    raise ValueError("expected the path of a file, or a pandas data frame.")
+    raise ValueError(
+        "expected the path of a file, {database: URL, query: SQL}, or a pandas data frame."
+    )
 
 
-File = Annotated[Path, AfterValidator(_resolve)]
-# A path, or until the launcher has written it to a file, a data frame.
-Source = Annotated[Any, PlainValidator(_source), PlainSerializer(str)]
+def _as_written(source: Any) -> Any:
+    return source.model_dump(mode="json") if isinstance(source, Query) else str(source)
+
+
+# A path, a `Query`, or until the launcher has written it to a file, a data frame.
+Source = Annotated[Any, PlainValidator(_source), PlainSerializer(_as_written)]
 _ONE_OR_SEVERAL = BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])
 Names = Annotated[list[str], _ONE_OR_SEVERAL]
 

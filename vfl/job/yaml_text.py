@@ -24,6 +24,7 @@ _TYPESET = re.compile(rf"{_CURLY}|[–−](?=[\d.,]+$)|[–•](?=\s)")
 _CURES = {
     "character '%'": "Put the value in quotes.",
     r"character '\t'": "Replace the tabs with spaces.",
+    "but got '{'": "Between braces, put quotes around a value that has ${NAME}.",
     "escape": "Put a value with backslashes in single quotes.",
 }
 

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import docker
+from vfl.data.queries import with_saved_queries
 from vfl.errors import InputError, RunError
 from vfl.events import Show
 from vfl.job.loading import dump_job
@@ -99,10 +100,11 @@ class Containers(Launcher):
                 container.put_archive("/work", image.pack(files, 0o600, confinement.user))
 
     def _data_files(self, name: str) -> dict[str, Path]:
-        """By job key, the party's own data and no other."""
-        files = {}
-        for key in ("data", "validation", "exclude"):
-            if (path := getattr(self.job.parties[name], key)) is None:
+        """By job key, the party's own data and no other. A container reaches no database."""
+        files, keys = {}, ("data", "validation", "exclude")
+        spec = with_saved_queries(name, self.job.parties[name], keys, self.scratch)
+        for key in keys:
+            if (path := getattr(spec, key)) is None:
                 continue
             if not path.exists():
                 raise InputError(

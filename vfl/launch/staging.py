@@ -1,4 +1,4 @@
-"""Turns a job into one that names a file for every table, and every party that the run needs."""
+"""Turns a job into one that has no data frames, and names every party that the run needs."""
 
 import re
 import secrets
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from vfl.errors import InputError
-from vfl.job.schema import FILE_KEYS, STATE_FOLDER, Job, PartySpec
+from vfl.job.schema import FILE_KEYS, STATE_FOLDER, Job, PartySpec, Query
 from vfl.protocols import protocol_of
 from vfl.storage import create
 from vfl_datasets import named
@@ -81,7 +81,7 @@ def write_frames(name: str, party: PartySpec, folder: Path) -> PartySpec:
     paths = {}
     for key in FILE_KEYS:
         frame = getattr(party, key)
-        if frame is not None and not isinstance(frame, Path):
+        if frame is not None and not isinstance(frame, Path | Query):
             paths[key] = folder / f"{name}.{key}{FRAME_SUFFIX}"
             table = _as_table(frame, f"parties.{name}.{key}", party.decimal)
             with create(paths[key]) as file:

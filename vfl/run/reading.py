@@ -1,5 +1,6 @@
 """A party's files, read as its job describes them."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +11,34 @@ from vfl.data.inputs import Inputs, PinnedReading, Reader, Trained
 from vfl.data.lone_categories import kinds_without_lone_categories
 from vfl.data.offsets import require_logarithms
 from vfl.data.periods import lasting_parts
+from vfl.data.queries import queries_of, with_saved_queries
 from vfl.data.rows import Kind, Rows
 from vfl.data.target import Target, objective_of
 from vfl.errors import InputError
 from vfl.model.parts import ModelPart
 from vfl.protocols import protocol_of
-from vfl.role.context import Site
+from vfl.results import Command, OwnFile
+from vfl.role.context import Party, Site
 from vfl.role.protocol import Protocol
+from vfl.run.manifest import keys_read, own_files
+from vfl.storage import scratch_folder
 from vfl_datasets.errors import quote
 from vfl_datasets.ids import display
+
+
+def with_own_files(
+    party: Party, command: Command, scratch: ExitStack
+) -> tuple[Party, dict[str, OwnFile]]:
+    """It runs the queries that the command reads. Their files last until `scratch` is closed."""
+    job, name, spec = party.job, party.name, party.job.parties[party.name]
+    if queries := queries_of(spec, keys_read(spec, command)):
+        party.enter("read")
+        spec = with_saved_queries(name, spec, queries, scratch.enter_context(scratch_folder()))
+        job = job.with_parties(job.parties | {name: spec})
+    files = own_files(job, name, command)
+    for key, query in queries.items():
+        files[key] = files[key].model_copy(update={"query": query.without_secrets().query})
+    return replace(party, job=job), files
 
 
 def _reader(site: Site, protocol: Protocol) -> Reader:

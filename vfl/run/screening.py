@@ -20,6 +20,7 @@ from vfl.screening.guest import guest
 from vfl.screening.host import host
 from vfl.screening.messages import QUESTION_HASH
 from vfl.storage import checksum
+from vfl.terms.host import hash_of_query
 from vfl_datasets.errors import quote
 
 # With as many, the labels alone are beyond guessing.
@@ -85,13 +86,14 @@ def _question(rows: Rows, target: Target, ledger: Ledger) -> str:
 
 
 def _admit_question(party: Party, files: dict[str, OwnFile], whole: Rows, rows: Rows) -> str | None:
-    """A file is the same if its bytes are, or if what it holds is."""
+    """A file is the same if its bytes are, if what it holds is, or if its query is."""
     if party.recording is None:
         return None
     theirs = party.guest.receive(QUESTION_HASH)
     own = {"rows": rows.digest().hex(), "parts": rows.lasting_parts, "seed": party.job.seed}
     question = checksum(own | {"guest": theirs})
     file = [whole.digest().hex(), *([files["data"].sha256] if "data" in files else [])]
+    file += [hash_of_query(each.query) for each in files.values() if each.query]
     party.terms.admit_screening(Screening(file=file, question=question))
     return question
 

@@ -10,6 +10,7 @@ from vfl.job.schema import Job
 from vfl.ledger.chain import Ledger, today
 from vfl.ledger.lines import Facts, Screening
 from vfl.ledger.recording import Recording
+from vfl.storage import checksum
 from vfl.terms.exposure import Exposures, Telling
 from vfl.terms.limits import Limits
 
@@ -49,6 +50,11 @@ class Terms:
 def ids_of_today(ledger: Ledger, guest: str) -> int:
     day = today()
     return sum(e.ids or 0 for e in ledger.lines if e.guest == guest and e.time.startswith(day))
+
+
+def hash_of_query(sql: str) -> str:
+    """A query counts as one file. Its rows change by themselves, which must renew no budget."""
+    return checksum({"query": sql})
 
 
 def screenings_of(ledger: Ledger, guest: str, file: Sequence[str]) -> set[str]:
