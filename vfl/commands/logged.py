@@ -1,10 +1,10 @@
 """Makes all that a long-running command prints a part of its log, whoever prints it."""
 
-import itertools
 import logging
 import sys
 import traceback
 import warnings
+from itertools import pairwise
 from typing import Any
 
 from typer.core import TyperCommand
@@ -19,9 +19,7 @@ class LoggedCommand(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         # A usage error may stop the parser before it has come to the option.
-        as_json = "--log-format=json" in args or ("--log-format", "json") in itertools.pairwise(
-            args
-        )
+        as_json = "--log-format=json" in args or ("--log-format", "json") in pairwise(args)
         try:
             return super().parse_args(ctx, args)
         except Exception as cause:

@@ -133,6 +133,16 @@ def test_parties_that_run_alone_until_one_is_stopped(tmp_path):
     assert re.match(f"{TIME} error: bank stopped", lines[-1])
 
 
+@pytest.mark.full
+def test_a_host_that_stands_by_until_it_is_stopped(tmp_path):
+    path = write_job(deploy(split_job(customers(), "vflwc")), tmp_path)
+    state = f"--set=parties.host1.state={tmp_path / 'state'}"
+    host = start("host", path, "--name", "host1", "--out", tmp_path / "runs", state, *JSON)
+    [first] = entries(host.stderr.readline())
+    host.terminate()
+    assert (first["party"], entries(finish(host))[-1]["message"]) == ("host1", "It has stopped.")
+
+
 def on_a_terminal(*arguments):
     screen, terminal = pty.openpty()
     process = subprocess.Popen(
