@@ -41,6 +41,11 @@ class Precision:
     # The deviations at which features are cut off, in a model that was fitted so.
     clip: PositiveFloat | None = None
 
+    @property
+    def limit(self) -> float:
+        """On the size of a feature, in its unit."""
+        return _FARTHEST if self.clip is None else self.clip * SCALE
+
 
 EXACT, ROUNDED = Precision(), Precision(rounds_features=True)
 
@@ -68,8 +73,7 @@ class Feature:
     def _standardise(self, values: Floats, precision: Precision) -> Floats:
         with np.errstate(over="ignore"):
             standard = (values - self.mean) / self.deviation * SCALE
-        limit = _FARTHEST if precision.clip is None else precision.clip * SCALE
-        np.clip(standard, -limit, limit, out=standard)
+        np.clip(standard, -precision.limit, precision.limit, out=standard)
         return np.asarray(np.rint(standard) if precision.rounds_features else standard)
 
     def penalty_factor(self, precision: Precision) -> float:

@@ -26,9 +26,9 @@ from vfl.role.encrypted import EncryptedRows
 # Wider tables get a block-diagonal XᵀX.
 _BLOCK = 1024
 # Weights are rounded to this grid for scoring.
-_WEIGHT_GRID = 2.0**24
+WEIGHT_GRID = 2.0**24
 # The scores of all parties then still add up within 64 bits.
-_LARGEST_SCORE = 2.0**56
+LARGEST_SCORE = 2.0**56
 
 
 def _blocks(matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
@@ -46,8 +46,8 @@ def _weigh(shard: Matrix, among: slice, grid: Floats) -> Floats:
 
 
 def _as_scores(sums: Floats, bits: int) -> Integers:
-    scores = sums / _WEIGHT_GRID * 2.0 ** (bits - BITS)
-    return np.rint(np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE)).astype(np.int64)
+    scores = sums / WEIGHT_GRID * 2.0 ** (bits - BITS)
+    return np.rint(np.clip(scores, -LARGEST_SCORE, LARGEST_SCORE)).astype(np.int64)
 
 
 def _gram(shard: Matrix, among: slice, features: slice, counts: Floats | None) -> Floats:
@@ -123,7 +123,7 @@ class BatchMatrix(NamedTuple):
 
     def scores(self, weights: Floats) -> Integers:
         """Xw for one output, in the features' unit."""
-        return _as_scores(self._by_row(_weigh, np.rint(weights * _WEIGHT_GRID)), BITS)
+        return _as_scores(self._by_row(_weigh, np.rint(weights * WEIGHT_GRID)), BITS)
 
     def margins(self, weights: Floats) -> Floats:
         """Xw without rounding, of the shape (outputs, rows)."""
@@ -283,7 +283,7 @@ def weigh_by_group(
 ) -> Floats:
     """For each group of columns, its unrounded part of each row's score. Others are left out."""
     parts = np.zeros((max(groups.values(), default=-1) + 1, len(rows)))
-    grid = dict(zip(features, np.rint(weights * _WEIGHT_GRID), strict=False))
+    grid = dict(zip(features, np.rint(weights * WEIGHT_GRID), strict=False))
     bundles = rows.bundles([feature for feature in features if feature.column in groups])
     matrices = rows.engine.stream(
         rows.submit(_all_terms, _names(some), some, np.array([grid[f] for f in some]), precision)
@@ -292,11 +292,11 @@ def weigh_by_group(
     for some, matrix in zip(bundles, matrices, strict=True):
         for feature, terms in zip(some, matrix, strict=True):
             parts[groups[feature.column]] += terms
-    return np.asarray(parts / _WEIGHT_GRID * 2.0 ** (precision.score_bits - BITS))
+    return np.asarray(parts / WEIGHT_GRID * 2.0 ** (precision.score_bits - BITS))
 
 
 def constant_score(intercept: float, precision: Precision) -> int:
-    sums = SCALE * np.rint(np.array([intercept]) * _WEIGHT_GRID)
+    sums = SCALE * np.rint(np.array([intercept]) * WEIGHT_GRID)
     return int(_as_scores(sums, precision.score_bits)[0])
 
 
@@ -304,7 +304,7 @@ def score_rows(
     rows: Rows, features: list[Feature], weights: Floats, precision: Precision
 ) -> Integers:
     """For rows that are scored only once. A weight past the features is the intercept."""
-    grid = np.rint(weights * _WEIGHT_GRID)
+    grid = np.rint(weights * WEIGHT_GRID)
     sums = np.full(len(rows), SCALE * grid[len(features) :].sum())
     if features:
         pairs = zip(rows.bundles(features), rows.bundles(range(len(features))), strict=True)

@@ -103,6 +103,8 @@ class Protocol:
 
     # What a column's importance is: its share of the gain, or the size of its weight.
     importance: Literal["gain", "weight"]
+    # Without a reason, `vfl.export.parts` lists how its two models become graphs.
+    why_no_export: str | None = None
 
     @property
     def variant_name(self) -> str | None:

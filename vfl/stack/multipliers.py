@@ -9,7 +9,7 @@ from vfl.stack.terms import PROBES
 from vfl.trees.prediction import TreeScorer
 from vfl_datasets.categories import Categories
 
-_CLIP = 2
+CLIP = 2
 # So that an outlier does not take the whole range, this share at each end counts as no further out.
 _TAIL = 0.01
 
@@ -29,7 +29,7 @@ def _numbers(column: str | None, category: str | None, model: StackedTrees, rows
 def _standardised(multiplier: Multiplier, numbers: Floats) -> Floats:
     """A gap counts as the centre."""
     with np.errstate(over="ignore"):
-        scaled = np.clip((numbers - multiplier.centre) / multiplier.spread, -_CLIP, _CLIP)
+        scaled = np.clip((numbers - multiplier.centre) / multiplier.spread, -CLIP, CLIP)
     return np.where(np.isnan(scaled), 0, scaled)
 
 

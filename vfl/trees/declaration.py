@@ -51,4 +51,6 @@ def tree_protocol(name: str, schedule: Schedule, partitions: Partitions) -> Prot
         check=_check,
         guest_only=partial(train_guest_only, partitions),
         importance="gain",
+        why_no_export="its hosts have no score to pass on. The guest's trees need each row's side "
+        "of a host's splits, which shows that host's columns",
     )
