@@ -12,7 +12,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import typer
 
-from vfl.commands import bench, compare, hosting, preparing, running, serving, table
+from vfl.commands import bench, compare, export, hosting, preparing, running, serving, table
 from vfl.commands.console import print_error
 from vfl.commands.logged import LoggedCommand
 from vfl.errors import as_error
@@ -32,6 +32,7 @@ for command in (
     running.train,
     running.predict,
     serving.serve,
+    export.export,
     running.party,
     hosting.host,
     hosting.ledger,
