@@ -347,7 +347,7 @@ def test_the_commands_start_workers_and_leave_none(expected, tmp_path):
     process.send_signal(signal.SIGINT)
     assert "resource_tracker" not in finish(process, status=130)
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in family))
-    assert (len(family) >= 4, list(scratch.iterdir())) == (True, [])
+    assert (len(family) >= 5, list(scratch.iterdir())) == (True, [])
 
 
 @pytest.mark.full
