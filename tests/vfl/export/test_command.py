@@ -40,6 +40,13 @@ def test_it_writes_a_private_file_and_lists_the_inputs_and_outputs(job, tmp_path
     assert not (tmp_path / ".vfl").exists()
 
 
+def test_a_long_list_of_inputs_keeps_the_hosts_scores(job, tmp_path, monkeypatch):
+    monkeypatch.setattr("vfl.commands.export._MOST_LISTED", 2)
+    model = FORMAT2 / "models" / "vflwc"
+    lines = export(job, "bank", tmp_path / "bank.onnx", model).splitlines()[2:5]
+    assert [line.split("  ")[0][:15] for line in lines] == ["a", "and 1 more", "scores_of_host1"]
+
+
 @pytest.mark.parametrize(
     ("name", "words"),
     [("host", "no party 'host'. Did you mean 'host1'"), ("notary", "coordinator.*Give --name")],
