@@ -36,7 +36,7 @@ def export(
         if left_out > 0:
             lines.insert(half, [f"and {left_out:,} more", "", ""])
         console.print_table([title, "type", "content"], lines, labels=3)
-        console.results.print()
+        console.results.print("")
     console.results.print(f"Wrote {out}, the part of {name} in the model {exported.part.run}.")
     if exported.part.target is None:
         console.results.print(
