@@ -167,7 +167,9 @@ def children_of(process):
     """The process ids, by title."""
     pids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     commands = {int(pid): Path(f"/proc/{pid}/cmdline").read_text() for pid in pids}
-    titles = {re.search("vfl-(log|party=[^\0]+)", each)[0]: pid for pid, each in commands.items()}
+    titles = {
+        re.search("vfl-(log|(party|serve)=[^\0]+)", each)[0]: pid for pid, each in commands.items()
+    }
     assert len(titles) == len(pids), commands
     return titles
 

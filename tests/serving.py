@@ -5,9 +5,11 @@ import gc
 import http.client
 import json
 import os
+import signal
 import subprocess
 import threading
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -17,15 +19,20 @@ from tests.running import VFL, free_port, wait_until
 from vfl.errors import as_error
 from vfl.events import Log
 from vfl.launch.child import Parent
+from vfl.launch.deployed import credentials_of, keyring_of
+from vfl.launch.hangups import Hangups
 from vfl.ledger.audit import audit
 from vfl.ledger.chain import Ledger
 from vfl.run.loading import load_job
-from vfl.serving.guest import partners, snapshots
-from vfl.serving.guest.service import serve_as_guest
-from vfl.serving.host import store
-from vfl.serving.host.service import serve_as_host
+from vfl.serving import tasks
+from vfl.serving.guest import partners, snapshots, switch
+from vfl.serving.guest.service import GuestOptions, serve_as_guest
+from vfl.serving.host import rows, store
+from vfl.serving.host import service as host_service
+from vfl.serving.host.service import HostOptions, serve_as_host
 from vfl.serving.http.settings import http_settings
-from vfl.transport.lines import LineClient
+from vfl.serving.start import addresses_to_serve
+from vfl.transport.line_client import LineClient
 
 TOKEN = "sesame"
 
@@ -104,6 +111,9 @@ class Client:
             self.connection.close()
             return None
 
+    def model_id(self):
+        return json.loads(self.request("/readyz")[1])["model_id"]
+
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.request("/metrics")[1].decode())
         samples = (sample for family in families for sample in family.samples)
@@ -121,6 +131,11 @@ class _Service:
         self.path = write_job(job | {"parties": parties}, folder)
         self.names, self.model, self.folder = list(parties), model, folder
         self.client, self.running = Client(self.port), {}
+        self._replicas = {"bank": self.client}
+
+    def replica(self, name):
+        """Its client."""
+        return self._replicas.setdefault(name, Client(free_port()))
 
     def file_of(self, name):
         return self.folder / f"{name}_data.csv"
@@ -175,6 +190,7 @@ class InProcess(_Service):
     def __init__(self, job, model, folder, monkeypatch):
         super().__init__(job, model, folder)
         self.events, self.traffic = [], []
+        self.hangups = {}
         keep_replying = LineClient.keep_replying
 
         def recorded(client, reply):
@@ -187,6 +203,9 @@ class InProcess(_Service):
         monkeypatch.setenv("VFL_API_TOKEN", TOKEN)
         monkeypatch.setattr(LineClient, "keep_replying", recorded)
         monkeypatch.setattr(store, "run_child", _seal_here)
+        monkeypatch.setattr(rows, "run_child", _seal_here)
+        for module in (tasks, switch, host_service):
+            monkeypatch.setattr(module, "_SECONDS_BETWEEN_LOOKS", 0.02)
         monkeypatch.setattr(store, "_SECONDS_BETWEEN_LOOKS", 0.02)
         monkeypatch.setattr(snapshots, "_SECONDS_BETWEEN_LOOKS", 0.02)
         monkeypatch.setattr(partners, "_SECONDS_BETWEEN_POLLS", 0.05)
@@ -199,20 +218,32 @@ class InProcess(_Service):
         return "\n".join(self.events)
 
     def start(self, name, model=None, settings=(), **asked):
+        """A host's `model` may be a list. A replica of the guest is named like "bank 2"."""
         job, model = load_job(self.path, settings), model or self.model
-        if name == "bank":
-            listening = http_settings(job, f"127.0.0.1:{self.port}", False)
-            service = serve_as_guest(
-                job, model, self.folder, listening, self.address, None, self._show
-            )
+        party, log = name.split()[0], Log(partial(self._show, name))
+        self.hangups[name] = hangups = Hangups()
+        addresses = addresses_to_serve(job, party)
+        keyring = keyring_of(job, party, credentials_of(job, party, False, addresses), log)
+        if party == "bank":
+            port = self.port if name == party else self.replica(name).connection.port
+            out = self.folder if name == party else self.folder / name
+            listening = http_settings(job, f"127.0.0.1:{port}", False)
+            options = GuestOptions(model, out, listening, addresses)._replace(**asked)
+            service = serve_as_guest(job, options, keyring, lambda _, it: log.emit(it), hangups)
         else:
-            log = Log(partial(self._show, name))
-            service = serve_as_host(job, name, model, self.folder, self.address, None, log, **asked)
+            models = model if isinstance(model, list) else [model]
+            options = HostOptions(
+                models=models, addresses=addresses, **{"out": self.folder} | asked
+            )
+            service = serve_as_host(job, name, options, keyring, log, hangups)
 
         async def begin():
             return asyncio.ensure_future(service)
 
         self.running[name] = asyncio.run_coroutine_threadsafe(begin(), _loop()).result()
+
+    def hang_up(self, name):
+        self.hangups[name].note()
 
     def check(self):
         for task in self.running.values():
@@ -254,6 +285,9 @@ class ByCommand(_Service):
     def check(self):
         assert all(process.poll() is None for process in self.running.values()), self.log()
 
+    def hang_up(self, name):
+        self.running[name].send_signal(signal.SIGHUP)
+
     def kill(self, name):
         (process := self.running.pop(name)).kill()
         process.wait()
@@ -269,3 +303,32 @@ class ByCommand(_Service):
 
 def host_frame(job, name="host1"):
     return job["parties"][name]["data"]
+
+
+def turn(link, model):
+    """In one step, as `ln -sfn` need not."""
+    (beside := link.with_suffix(".new")).symlink_to(model)
+    beside.replace(link)
+    return link
+
+
+@contextmanager
+def under_load(ports, rows, token=TOKEN):
+    """Gives the list of all replies, of a client for each port. None may fail."""
+    replies, stop = [], threading.Event()
+
+    def ask(port):
+        client = Client(port, token)
+        while not stop.wait(0.02):
+            status, reply = client.post({"rows": rows})
+            assert status == 200, reply
+            replies.append(reply)
+
+    with ThreadPoolExecutor(len(ports)) as pool:
+        clients = [pool.submit(ask, port) for port in ports]
+        try:
+            yield replies
+        finally:
+            stop.set()
+            for each in clients:
+                each.result()

@@ -47,7 +47,7 @@ def test_a_token_counts_with_checksums_and_a_key_that_knows_its_file(tmp_path, m
     assert (key.extent.rows, key.extent.ends_a_line) == (150, True)
     monkeypatch.setattr("vfl.terms.tally._today", lambda: date(2026, 12, 31))
     assert Tally(host / "lookups.json").today == Tally(guest / "lookups.host1.json").today == HELD
-    settings = with_token(HttpSettings("127.0.0.1:8080", None, None, False), guest, Log(print))
+    settings = with_token(HttpSettings("127.0.0.1:8080", False, None, False), guest, Log(print))
     assert settings.token == (LATEST / "bank" / "serving" / "token").read_text()
 
 

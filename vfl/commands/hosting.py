@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +22,7 @@ from vfl.commands.options import (
     Settings,
 )
 from vfl.errors import RunError
+from vfl.launch.hangups import Hangups
 from vfl.report import wording
 
 if TYPE_CHECKING:
@@ -44,15 +44,16 @@ def host(
     accept_changes: AcceptChanges = False,
     log_format: LogFormat = TEXT,
 ) -> None:
-    """Stand by as a host, and take each run of the guest's that the terms allow."""
-    from vfl.launch.standing import stand_by
+    """Stand by as a host: take each run that the terms allow, and serve their models."""
+    hangups = Hangups.from_signals()
     from vfl.run.loading import load_job
+    from vfl.serving.start import stand_by
 
     loaded = load_job(job, settings or ()).with_insecure_clusters(insecure)
-    emit = partial(console.print_event, name)
+    show = console.print_event
     with suppress(KeyboardInterrupt):
-        stand_by(loaded, name, out, emit, insecure, allow_plain, accept_changes)
-    emit({"note": "It has stopped."})
+        stand_by(loaded, name, out, show, insecure, allow_plain, accept_changes, hangups)
+    show(name, {"note": "It has stopped."})
 
 
 def _describe(entry: Entry) -> Iterator[str]:

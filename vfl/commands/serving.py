@@ -8,13 +8,22 @@ import typer
 
 from vfl.commands import console
 from vfl.commands.imports import quick_imports
-from vfl.commands.options import TEXT, JobFile, LogFormat, ModelFolder, OnlyParty, Settings
+from vfl.commands.options import TEXT, JobFile, LogFormat, OnlyParty, Settings
 from vfl.errors import as_error
+from vfl.launch.hangups import Hangups
 
 
 def serve(
     job: JobFile,
-    model: ModelFolder,
+    models: Annotated[
+        list[Path],
+        typer.Option(
+            "--model",
+            metavar="DIR",
+            help="The folder that training wrote, which is read again on SIGHUP. A host may have "
+            "several, or the --out of its vfl host.",
+        ),
+    ],
     name: OnlyParty = None,
     http: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Where the guest takes requests.")
@@ -46,6 +55,7 @@ def serve(
     log_format: LogFormat = TEXT,
 ) -> None:
     """Score applicants over HTTP, without telling the hosts who they are."""
+    hangups = Hangups.from_signals()
     with quick_imports():
         from vfl.launch.deployed import spec_of
         from vfl.run.loading import load_job
@@ -59,9 +69,8 @@ def serve(
 
     def main() -> int:
         try:
-            start.serve(
-                loaded, name, model, out, http, insecure, console.print_event, accept_changes
-            )
+            show = console.print_event
+            start.serve(loaded, name, models, out, http, insecure, show, accept_changes, hangups)
         except KeyboardInterrupt:
             pass
         except Exception as cause:

@@ -34,6 +34,11 @@ class Order(BaseModel, frozen=True):
     job: dict[str, Any]
     name: str
 
+    @property
+    def title(self) -> str:
+        """Of its process."""
+        return f"vfl-party={self.name}"
+
     @abstractmethod
     def carry_out(self, parent: Parent) -> dict[str, Any]:
         """Runs in the child. The result travels as JSON."""

@@ -1,12 +1,12 @@
 """One party of a real deployment, at the addresses in its job."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from fastahe import plugin
 from vfl.engine.admission import require_private_clusters
 from vfl.errors import InputError, suggest
-from vfl.events import Emit
+from vfl.events import Emit, Log
 from vfl.job.loading import dump_job
 from vfl.job.schema import FILE_KEYS, Job, PartySpec
 from vfl.launch.child import Order, Parent
@@ -20,8 +20,14 @@ from vfl.run.session import Session
 from vfl.run.task import Task
 from vfl.storage import scratch_folder
 from vfl.transport.credentials import Credentials, require_loopback
+from vfl.transport.keyring import Keyring
 from vfl.transport.network import try_listening
-from vfl.transport.tls import check_for_endpoint, load_credentials
+from vfl.transport.tls import (
+    check_for_endpoint,
+    load_credentials,
+    require_uses,
+    warn_of_authorities,
+)
 from vfl.transport.topology import endpoint_of
 
 
@@ -48,16 +54,18 @@ def addresses_of(job: Job, name: str) -> dict[str, str]:
     return found
 
 
-def credentials_of(job: Job, name: str, insecure: bool) -> Credentials | None:
-    """`insecure` lets a party do without `tls`. It may be meant for another link, such as Dask's,
-    so it never switches off a `tls` that is there.
+def credentials_of(
+    job: Job, name: str, insecure: bool, addresses: Iterable[str]
+) -> Credentials | None:
+    """`insecure` lets a party do without `tls` at its `addresses`. It may be meant for another
+    link, such as Dask's, so it never switches off a `tls` that is there.
     """
     spec = job.parties[name]
     if spec.tls is not None:
         return load_credentials(spec.tls, spec.tls_name or name)
     if insecure:
         return None
-    places = list(addresses_of(job, name).values())
+    places = list(addresses)
     if spec.proxy and endpoint_of(job, name).callees:
         places.append(spec.proxy.removeprefix("http://").rpartition("@")[2])
     for address in places:
@@ -67,6 +75,21 @@ def credentials_of(job: Job, name: str, insecure: bool) -> Credentials | None:
             "--insecure on a network that you trust.",
         )
     return None
+
+
+def keyring_of(job: Job, name: str, tls: Credentials | None, log: Log) -> Keyring | None:
+    """For a command that runs for long."""
+    if tls is None or (files := job.parties[name].tls) is None:
+        return None
+    require_uses(tls, endpoint := endpoint_of(job, name))
+    warn_of_authorities(tls, log.warn)
+    return Keyring(tls, files, endpoint, log)
+
+
+def keyring_from(job: Job, name: str, texts: list[str] | None) -> Keyring | None:
+    """In a child, which is given the credentials in use. Its parent tells of the files."""
+    tls = None if texts is None else Credentials.from_text(texts)
+    return keyring_of(job, name, tls, Log(lambda _: None))
 
 
 def admit(
@@ -85,7 +108,8 @@ def admit(
             "set `coordinator: false`."
         )
     require_private_clusters(job, [name])
-    return addresses_of(job, name), credentials_of(job, name, insecure)
+    addresses = addresses_of(job, name)
+    return addresses, credentials_of(job, name, insecure, addresses.values())
 
 
 def check_party(

@@ -17,7 +17,7 @@ from vfl.results import Command
 from vfl.run.loading import load_job
 from vfl.run.task import Task
 from vfl.transport.frames import printable
-from vfl.transport.greeting import VERSION_KEY, Proposal
+from vfl.transport.greeting import VERSION_KEYS, Proposal
 
 # The most that a guest may ask for, unless the host's job states the value.
 LARGEST = {
@@ -31,7 +31,7 @@ LARGEST = {
 _ON_TOP = ("protocol", "seed", "accept_label_leakage", "cv", "coordinator")
 _OF_THE_BACKEND = ("backend.name", "backend.max_bits", "backend.key_bits")
 # The parties compare these themselves.
-_NO_CHOICE = ("command", "parties", VERSION_KEY)
+_NO_CHOICE = ("command", "parties", *VERSION_KEYS)
 
 
 def stated_keys(job: Job) -> dict[str, Any]:

@@ -3,14 +3,17 @@
 The process that starts them reads no data and meets no peer, so nothing that a run does can end it.
 """
 
-import time
-from contextlib import ExitStack, suppress
+import asyncio
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
+from pydantic import Field
+
 from vfl.errors import Error, InputError, RefusalError, as_error
-from vfl.events import Emit, Event, Log
+from vfl.events import Event, Log
 from vfl.job.loading import dump_job
 from vfl.job.schema import Job
 from vfl.launch import deployed
@@ -18,7 +21,7 @@ from vfl.launch.child import Order, Parent
 from vfl.launch.out_folder import claim_out_folder, lock_out_folder
 from vfl.launch.proposals import job_for, stated_keys, task_for
 from vfl.launch.staging import without_coordinator
-from vfl.launch.supervisor import wait_for_child
+from vfl.launch.supervisor import run_child
 from vfl.ledger.chain import Ledger
 from vfl.ledger.lines import Facts
 from vfl.run.loading import load_job
@@ -27,6 +30,7 @@ from vfl.run.session import Session
 from vfl.transport.credentials import Credentials
 from vfl.transport.frames import printable
 from vfl.transport.greeting import LinkGreeting
+from vfl.transport.keyring import Keyring
 from vfl.transport.network import Network
 from vfl.transport.topology import Endpoint, endpoint_of
 
@@ -51,23 +55,31 @@ class TakeOneRun(Order, frozen=True):
     # From `stated_keys`, since the dump of a job has every default too.
     stated: dict[str, Any]
     out: Path
-    insecure: bool
-    allow_plain: bool
     accept_changes: bool
+    # The credentials in use, since the files may hold bad ones.
+    tls: list[str] | None = Field(default=None, repr=False)
 
     def carry_out(self, parent: Parent) -> dict[str, Any]:
         own, log = load_job(self.job), Log(parent.emit)
         pair = without_coordinator(own)
-        addresses, tls = deployed.admit(pair, self.name, False, self.insecure, self.allow_plain)
-        asking = Network(_endpoint(pair, self.name), {}, tls, log.warn)
-        greeting = asking.ask(own.guest, addresses[own.guest], log.warn)
+        addresses = deployed.addresses_of(pair, self.name)
+        keyring = deployed.keyring_from(own, self.name, self.tls)
+
+        def renewed() -> Credentials | None:
+            if keyring is None:
+                return None
+            keyring.look()
+            return keyring.current
+
+        asking = Network(_endpoint(pair, self.name), {}, None, log.warn)
+        greeting, tls = asking.ask(own.guest, addresses[own.guest], renewed), renewed()
         parent.emit({"proposed": True})
         with ExitStack() as stack:
             try:
-                if asking.has_other_version(greeting) or greeting.introduction.proposal is None:
-                    raise RefusalError(
-                        f"{self.name} refuses another release of vfl. Install the same at both."
-                    )
+                if releases := asking.other_release(greeting):
+                    raise RefusalError(f"{releases}.")
+                if greeting.introduction.proposal is None:
+                    raise RefusalError(f"{self.name} refuses a command that names no run.")
                 proposal = greeting.introduction.proposal
                 job = job_for(own, self.name, self.stated, greeting.agreed)
                 command = greeting.agreed["command"]
@@ -112,7 +124,7 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def _take_one_run(order: TakeOneRun, log: Log) -> None:
+async def _take_one_run(order: TakeOneRun, log: Log) -> None:
     was_proposed = False
 
     def emit(event: Event) -> None:
@@ -121,23 +133,24 @@ def _take_one_run(order: TakeOneRun, log: Log) -> None:
         log.emit(event)
 
     try:
-        log.note(f"The run has finished. Its results are in {wait_for_child(order, emit)['out']}")
+        result = await run_child(order, emit)
+        log.note(f"The run has finished. Its results are in {result['out']}")
     except (Error, OSError) as cause:
         log.warn(f"{'The run has ended' if was_proposed else 'It cannot dial'}: {as_error(cause)}")
         if not was_proposed:
-            time.sleep(_SECONDS_TO_RETRY)
+            await asyncio.sleep(_SECONDS_TO_RETRY)
 
 
-def stand_by(
-    job: Job,
-    name: str,
-    out: Path,
-    emit: Emit,
-    insecure: bool,
-    allow_plain: bool,
-    accept_changes: bool,
-) -> NoReturn:
-    """It ends only by an exception, such as that of a signal."""
+async def take_runs(order: TakeOneRun, keyring: Keyring | None, log: Log) -> NoReturn:
+    while True:
+        tls = keyring.current.as_text() if keyring else None
+        await _take_one_run(order.model_copy(update={"tls": tls}), log)
+
+
+def admit(
+    job: Job, name: str, out: Path, insecure: bool, allow_plain: bool, accept_changes: bool
+) -> TakeOneRun:
+    """Raises unless the party can stand by."""
     spec = deployed.spec_of(job, name)
     if spec.role != "host":
         raise InputError(f"{name} is a {spec.role}, and only a host stands by. Use vfl party.")
@@ -146,19 +159,20 @@ def stand_by(
             f"`parties.{name}.state` is missing. Name a folder that lasts, such as a volume, since "
             "a host that forgets its ledger forgets its budgets and all that it has told."
         )
-    addresses, _ = deployed.admit(job, name, False, insecure, allow_plain)
-    order = TakeOneRun(
+    deployed.admit(job, name, False, insecure, allow_plain)
+    return TakeOneRun(
         job=dump_job(job),
         name=name,
         stated=stated_keys(job),
         out=out.absolute(),
-        insecure=insecure,
-        allow_plain=allow_plain,
         accept_changes=accept_changes,
     )
-    with Ledger(job.state_of(name)).held():
-        Log(emit).note(f"Its ledger in {spec.state} is sound.")
+
+
+@contextmanager
+def standing_by(job: Job, name: str, out: Path, log: Log) -> Iterator[None]:
+    with Ledger(state := job.state_of(name)).held():
+        log.note(f"Its ledger in {state} is sound.")
     with lock_out_folder(out, [name]):
-        Log(emit).note(f"It stands by for {job.guest} at {addresses[job.guest]}.")
-        while True:
-            _take_one_run(order, Log(emit))
+        log.note(f"It stands by for {job.guest} at {job.parties[job.guest].address}.")
+        yield

@@ -20,7 +20,7 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NoReturn
@@ -137,20 +137,21 @@ class Child:
 
         Its temporary files go to `scratch`, so that it leaves none if it is killed.
         """
-        title = f"vfl-party={order.name}"
-        started = fork or _new_interpreter(title, scratch)
+        started = fork or _new_interpreter(order.title, scratch)
         assert started.stdin is not None
         assert started.stdout is not None
         self._input, self._output, self._wait = started.stdin, started.stdout, started.wait
         self._process = started.process if isinstance(started, Fork) else started
         if fork is not None:
-            self.tell([title, str(scratch)])
+            self.tell([order.title, str(scratch)])
+        self._has_its_order = threading.Event()
         self._follower = threading.Thread(target=self._follow, args=(order, send), daemon=True)
         self._follower.start()
 
     def _follow(self, order: Order, send: Send) -> None:
         # A long order blocks until the child has loaded its modules.
         self.tell(order.encode())
+        self._has_its_order.set()
         with self._output:
             for line in self._output:
                 with suppress(ValueError):
@@ -160,6 +161,11 @@ class Child:
     def tell(self, value: Any) -> None:
         with suppress(BrokenPipeError):
             print(json.dumps(value, default=os.fspath), file=self._input, flush=True)
+
+    def tell_later(self, value: Any) -> None:
+        """For a child that has not asked, and may not have read its order yet."""
+        self._has_its_order.wait()
+        self.tell(value)
 
     def terminate(self) -> None:
         self._process.terminate()
@@ -213,7 +219,14 @@ def wait_for_child(order: Order, emit: Emit) -> dict[str, Any]:
             stop([started])
 
 
-async def run_child(order: Order, emit: Emit) -> dict[str, Any]:
+async def _tell_each(started: Child, values: AsyncIterator[Any]) -> None:
+    async for value in values:
+        await asyncio.to_thread(started.tell_later, value)
+
+
+async def run_child(
+    order: Order, emit: Emit, to_tell: AsyncIterator[Any] | None = None
+) -> dict[str, Any]:
     """The same for a service, which cancels it."""
     updates: asyncio.Queue[Update] = asyncio.Queue()
     loop = asyncio.get_running_loop()
@@ -223,9 +236,12 @@ async def run_child(order: Order, emit: Emit) -> dict[str, Any]:
 
     with scratch_folder() as scratch:
         started = Child(order, scratch, send)
+        teller = asyncio.ensure_future(_tell_each(started, to_tell)) if to_tell else None
         try:
             while (result := _result_of(order, await updates.get(), emit)) is None:
                 pass
             return result
         finally:
+            if teller is not None:
+                teller.cancel()
             await asyncio.to_thread(stop, [started])

@@ -10,8 +10,6 @@ from vfl.transport.frames import Hex, MalformedError, Packet, Type
 
 T = TypeVar("T")
 _ID_BYTES = 32
-# In a host's greeting, the key of the random id of the run that trained its part.
-MODEL_RUN = "model"
 
 
 class Poll(NamedTuple):

@@ -1,4 +1,4 @@
-"""The entries of a party that serves alone. Each is of one process of its own and one of a peer's.
+"""The entries of a party that serves alone. Each is of one model, one process and one of a peer's.
 
 Another process of the party may hold the ledger for a whole attack, so only a thread of its own
 waits for it. A message is counted without a lock on the ledger, and without a sync.
@@ -19,19 +19,21 @@ from vfl.ledger.recording import Recording
 from vfl.serving.messages import lookups_in, name_of
 from vfl.transport.frames import Packet
 from vfl.transport.greeting import Introduction
-from vfl.transport.lines import LineRecord, TurnedAwayError
+from vfl.transport.line_client import TurnedAwayError
+from vfl.transport.lines import LineRecord
 
 T = TypeVar("T")
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
-def opening_facts(job: Job, name: str, run: str, folder: Path) -> Facts:
+def opening_facts(job: Job, name: str, run: str, folder: Path | None) -> Facts:
     """`run` has trained the model, and `folder` has the tables."""
-    return Facts(command="serve", party=name, guest=job.guest, model=run, out=str(folder))
+    out = None if folder is None else str(folder)
+    return Facts(command="serve", party=name, guest=job.guest, model=run, out=out)
 
 
 class ServiceRecord(LineRecord):
-    """Of the lines to one peer. `open` comes first."""
+    """Of the lines to one peer for one model. `open` comes first."""
 
     _entry: Recording
 
@@ -39,7 +41,8 @@ class ServiceRecord(LineRecord):
         self._state, self._facts, self._peer = state, facts, peer
         self._out, self._in = f"{facts.party}->{peer}", f"{peer}->{facts.party}"
         self._thread = ThreadPoolExecutor(1)
-        self._is_open = self._has_met = False
+        self._is_open = False
+        self._met: Introduction | None = None
         # Why it cannot write, after which the party sends nothing.
         self.failure: Error | None = None
         # The last day on which a budget was spent, and what is still to be written of that.
@@ -59,7 +62,7 @@ class ServiceRecord(LineRecord):
 
     def _open(self) -> None:
         self._entry, self._is_open = Recording(self._state, self._facts), True
-        self.own_line, self.peers_line, self._has_met = self._entry.first_line, None, False
+        self.own_line, self.peers_line, self._met = self._entry.first_line, None, None
 
     def _end(self, error: Error | None) -> None:
         if self._is_open:
@@ -81,14 +84,14 @@ class ServiceRecord(LineRecord):
         finally:
             self._thread.shutdown(wait=False)
 
-    async def begin_lookups(self, open_count: Callable[[Ledger], T]) -> T:
-        """From here on its entries have `lookups`, so that a missing count shows."""
+    async def open_count(self, opening: Callable[[Ledger], T]) -> T:
+        """A count that is refused leaves the ledger as good as it was."""
+        return await asyncio.wrap_future(self._thread.submit(opening, self._entry.ledger))
 
-        # A count that is refused leaves the ledger as good as it was.
-        count = await asyncio.wrap_future(self._thread.submit(open_count, self._entry.ledger))
+    async def begin_lookups(self) -> None:
+        """From here on its entries have `lookups`, so that a missing count shows."""
         self._facts = self._facts.model_copy(update={"lookups": 0})
         await self._write(self._entry.add, Facts(lookups=0))
-        return count
 
     async def tables(self) -> set[str]:
         """Those that the host's terms have admitted for this guest."""
@@ -105,15 +108,16 @@ class ServiceRecord(LineRecord):
         entry.meet(Facts(), {self._peer: pairing})
 
     def _is_with_another(self, theirs: Introduction) -> bool:
-        return self._has_met and theirs.ledger != self.peers_line
+        """An entry names one certificate, so a renewed one begins another too."""
+        return self._met is not None and theirs != self._met
 
     def _renew(self, error: Error | None = None) -> None:
-        self._end(error or PeerError(f"{self._peer} has started anew."))
+        self._end(error or PeerError(f"{self._peer} has started anew, or has a new certificate."))
         self._open()
 
     def _meet(self, theirs: Introduction) -> None:
         self._pair(self._entry, theirs)
-        self.peers_line, self._has_met = theirs.ledger, True
+        self.peers_line, self._met = theirs.ledger, theirs
 
     async def take_call(
         self, theirs: Introduction, met: str | None, refusal: Error | None

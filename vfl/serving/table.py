@@ -10,8 +10,9 @@ import os
 import secrets
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
@@ -100,6 +101,20 @@ def is_whole(folder: Path, table: str) -> bool:
         return False
 
 
+def _header_in(file: BinaryIO) -> Header:
+    try:
+        return Header.model_validate_json(file.readline(_LONGEST_HEADER))
+    except ValidationError:
+        raise DamagedError from None
+
+
+def model_of(folder: Path, table: str) -> str | None:
+    """The run that trained it, since models can share a folder. None if the file does not say."""
+    with suppress(DamagedError, FileNotFoundError), path_of(folder, table).open("rb") as file:
+        return _header_in(file).run
+    return None
+
+
 class Table:
     """The guest's copy. Its tags are in memory, so that no later damage can hide a row."""
 
@@ -108,10 +123,7 @@ class Table:
             raise DamagedError
         self.id = table
         with path_of(folder, table).open("rb") as file:
-            try:
-                self.header = Header.model_validate_json(file.readline(_LONGEST_HEADER))
-            except ValidationError:
-                raise DamagedError from None
+            self.header = _header_in(file)
             rows, self._entry_bytes = self.header.rows, self.header.width + OVERHEAD
             self._first = file.tell() + rows * TAG_BYTES
             if os.fstat(file.fileno()).st_size != self._first + rows * self._entry_bytes:

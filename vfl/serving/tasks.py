@@ -2,12 +2,16 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
+
+from vfl.launch.hangups import Hangups
 
 T = TypeVar("T")
 _FEW_ROWS, _MOST_ROWS_SIDE_BY_SIDE = 8, 1000
+_SECONDS_BETWEEN_LOOKS = 0.1
 # Reading a body takes many times its size, so the largest batches take turns.
 _ONE_AT_A_TIME = ThreadPoolExecutor(1)
 
@@ -20,6 +24,17 @@ async def work_on(rows: int, function: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
 
 
+async def until(condition: Callable[[], object]) -> None:
+    while not condition():
+        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+
+
+async def end(task: "asyncio.Future[Any]") -> None:
+    """Cancels it, and waits for it."""
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+
+
 async def until_one_ends(*parts: Awaitable[object]) -> None:
     """Cancels the others, waits for them, and raises what the first raised."""
     tasks = [asyncio.ensure_future(part) for part in parts]
@@ -29,8 +44,7 @@ async def until_one_ends(*parts: Awaitable[object]) -> None:
     finally:
         # In turn, so that each may rely on the later ones while it ends.
         for task in tasks:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+            await end(task)
 
 
 def run_until_stopped(service: Coroutine[Any, Any, object]) -> None:
@@ -38,9 +52,17 @@ def run_until_stopped(service: Coroutine[Any, Any, object]) -> None:
 
     async def main() -> None:
         stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM):
             if signal.getsignal(number) is not signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await until_one_ends(service, stop.wait())
 
     asyncio.run(main())
+
+
+async def each_hangup(hangups: Hangups, seen: int = 0) -> AsyncIterator[None]:
+    """Those that come while the caller is busy count as one."""
+    while True:
+        await until(partial(hangups.is_past, seen))
+        seen = hangups.count
+        yield

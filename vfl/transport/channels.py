@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 from vfl.errors import InputError
@@ -21,13 +22,47 @@ OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.so_reuseport", 0),
 ]
+# gRPC's names for the streams: a run's link, a line of serving, and what a service wants lines for.
+LINK, LINE, WISHES = "/vfl.Link/Talk", "/vfl.Line/Answer", "/vfl.Line/Follow"
+# A listener ends a stream with it that is meant for another kind of command.
+OTHER_COMMAND = grpc.StatusCode.FAILED_PRECONDITION
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 
 
-def bind(server: Any, address: str, tls: Credentials | None) -> int:
+def handlers(streams: dict[str, Callable[..., Any]]) -> list[Any]:
+    found = []
+    for name, function in streams.items():
+        _, service, method = name.split("/")
+        handler = grpc.stream_stream_rpc_method_handler(function)
+        found.append(grpc.method_handlers_generic_handler(service, {method: handler}))
+    return found
+
+
+def _server_credentials(current: Callable[[], Credentials]) -> Any:
+    """gRPC asks before each handshake whether there are new ones."""
+    given = current()
+
+    def configuration() -> Any:
+        pairs = [(given.key, given.certificate)]
+        return grpc.ssl_server_certificate_configuration(pairs, given.authorities)
+
+    def renewed() -> Any:
+        nonlocal given
+        earlier, given = given, current()
+        return None if given is earlier else configuration()
+
+    return grpc.dynamic_ssl_server_credentials(
+        configuration(), renewed, require_client_authentication=True
+    )
+
+
+def bind(server: Any, address: str, tls: Credentials | Callable[[], Credentials] | None) -> int:
+    """`tls` may be a function that gives those in use."""
     try:
         if tls is None:
             return int(server.add_insecure_port(address))
+        if callable(tls):
+            return int(server.add_secure_port(address, _server_credentials(tls)))
         credentials = grpc.ssl_server_credentials(
             [(tls.key, tls.certificate)], tls.authorities, require_client_auth=True
         )
@@ -43,7 +78,7 @@ class Dialler:
     """Dials one peer, again and again, with pauses that grow while it does not get through."""
 
     def __init__(self, endpoint: Endpoint, tls: Credentials | None, peer: str) -> None:
-        self._endpoint, self._tls, self.peer = endpoint, tls, peer
+        self._endpoint, self.tls, self.peer = endpoint, tls, peer
         self._pause = _FIRST_PAUSE
         # A connection can die without a sign, so one that is silent for this long is given up.
         self.patience = endpoint.timeout / 3
@@ -55,7 +90,7 @@ class Dialler:
 
     def open_channel(self, api: Any, address: str) -> Any:
         """`api` is `grpc`, or `grpc.aio`."""
-        target, proxy, tls = f"dns:///{address}", self._endpoint.proxy, self._tls
+        target, proxy, tls = f"dns:///{address}", self._endpoint.proxy, self.tls
         route = ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0)
         if tls is None:
             return api.insecure_channel(target, [*OPTIONS, route])

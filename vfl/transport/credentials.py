@@ -16,6 +16,14 @@ class Credentials(NamedTuple):
     def __repr__(self) -> str:
         return "<Credentials>"
 
+    def as_text(self) -> list[str]:
+        """For the order of a child process."""
+        return [each.decode("latin-1") for each in self]
+
+    @classmethod
+    def from_text(cls, texts: list[str]) -> "Credentials":
+        return cls(*(each.encode("latin-1") for each in texts))
+
 
 def fingerprint_of(chain: bytes) -> str:
     """The SHA-256 of the first certificate, as OpenSSL and browsers show it."""

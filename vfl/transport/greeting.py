@@ -10,12 +10,16 @@ from pydantic import BaseModel, Field, ValidationError
 from vfl.errors import InputError
 from vfl.job.units import LEAST_SECONDS
 from vfl.transport import frames
-from vfl.transport.credentials import Credentials, fingerprint_of
+from vfl.transport.credentials import fingerprint_of
 from vfl.transport.frames import Frame, Hex, MalformedError
 from vfl.transport.topology import Endpoint
+from vfl.version import VERSION
 
 G = TypeVar("G", bound="Greeting")
-VERSION_KEY = "protocol version"
+# The keys of `agreed` that every release has in this place, so that any two can name each other.
+VERSION_KEYS = _RELEASE, _WIRE = "release", "protocol version"
+# A peer that names no release.
+UNNAMED_RELEASE = "vfl 0.2.0 or earlier"
 # Enough for every key of a job, and a limit to what a peer can have printed.
 _MOST_LETTERS = 10_000
 # A caller that stays silent must not hold a stream.
@@ -25,7 +29,23 @@ SECONDS_TO_REFUSE = 10.0
 
 
 def with_version(agreed: dict[str, Any]) -> dict[str, Any]:
-    return {VERSION_KEY: frames.PROTOCOL_VERSION, **agreed}
+    return {_RELEASE: VERSION, _WIRE: frames.PROTOCOL_VERSION, **agreed}
+
+
+def _release_in(agreed: dict[str, Any], beside: dict[str, Any]) -> str:
+    if (release := agreed.get(_RELEASE)) is None:
+        return UNNAMED_RELEASE
+    wire = f" with protocol version {agreed.get(_WIRE)}" if release == beside.get(_RELEASE) else ""
+    return frames.printable(f"vfl {release}{wire}")[:80]
+
+
+def _two_releases(name: str, own: dict[str, Any], peer: str, theirs: dict[str, Any]) -> str | None:
+    if all(own.get(key) == theirs.get(key) for key in VERSION_KEYS):
+        return None
+    return (
+        f"{peer} runs {_release_in(theirs, own)}, and {name} runs {_release_in(own, theirs)}. "
+        "Install the same release at all parties"
+    )
 
 
 class Greeting(BaseModel):
@@ -41,11 +61,16 @@ class Greeting(BaseModel):
 
     @classmethod
     def from_frame(cls: type[G], frame: bytes) -> G:
+        content, reason = None, None
         with suppress(MalformedError, ValidationError):
             kind, body = frames.split(frame)
             if kind is Frame.HELLO:
-                return cls.model_validate(frames.from_json(body))
-        raise MalformedError("it is no vfl party, or runs another release of vfl")
+                return cls.model_validate(content := frames.from_json(body))
+        if isinstance(content, dict) and isinstance(agreed := content.get("agreed"), dict):
+            reason = _two_releases("its peer", with_version({}), "it", agreed)
+        raise MalformedError(
+            reason or f"it is no vfl party, or runs {UNNAMED_RELEASE} against vfl {VERSION}"
+        )
 
     def objection(self: G, theirs: G) -> str | None:
         """Why `theirs` is not the party that this greeting is for."""
@@ -55,10 +80,14 @@ class Greeting(BaseModel):
             return "it belongs to another run, as its job has another `run`"
         return None
 
-    def has_other_version(self, theirs: "Greeting") -> bool:
-        return self.agreed.get(VERSION_KEY) != theirs.agreed.get(VERSION_KEY)
+    def other_release(self, theirs: "Greeting") -> str | None:
+        """A sentence without its full stop that names both, if they differ."""
+        return _two_releases(self.name, self.agreed, self.to, theirs.agreed)
 
     def disagreement(self, theirs: "Greeting") -> InputError | None:
+        if releases := self.other_release(theirs):
+            return InputError(f"{releases}.", public=True)
+
         def spell(value: Any) -> str:
             return "not set" if value is None else frames.printable(repr(value))
 
@@ -71,13 +100,18 @@ class Greeting(BaseModel):
             return None
         them = "it" if len(differences) == 1 else "them"
         cure = f"Make {them} the same on both sides."
-        if self.has_other_version(theirs):
-            cure += " For the protocol version, install the same release of vfl."
         listed = "; ".join(differences)[:_MOST_LETTERS]
         return InputError(f"{self.name} and {self.to} disagree on {listed}. {cure}", public=True)
 
 
 _Run = Annotated[str, Field(max_length=200)]
+# A guest has the model in use, the next one, and the last one while its requests end.
+_MOST_WANTED = 3
+
+
+def is_run(text: str) -> bool:
+    """A host names folders after a run's id."""
+    return re.fullmatch("[0-9a-f]{32}", text) is not None
 
 
 class Proposal(BaseModel, frozen=True):
@@ -95,8 +129,7 @@ class Proposal(BaseModel, frozen=True):
 
     @property
     def is_well_formed(self) -> bool:
-        """A host that stands by names folders after these."""
-        return all(re.fullmatch("[0-9a-f]{32}", each) for each in self.runs.values())
+        return all(map(is_run, self.runs.values()))
 
 
 class Introduction(BaseModel, frozen=True):
@@ -139,6 +172,10 @@ class LineGreeting(Greeting):
     """With what ties the two ends' ledgers together."""
 
     introduction: Introduction = Introduction()
+    # The run that trained the model which the line is for.
+    model: _Run | None = None
+    # The listener's, to a caller that follows it: the models for which it wants lines.
+    wanted: Annotated[list[_Run], Field(max_length=_MOST_WANTED)] = []
     # The `Introduction.ledger` of the listener, if the caller's entry is tied to that already.
     met: Hex | None = None
     # Why the caller will not take part.
@@ -149,18 +186,20 @@ def already_joined(name: str) -> str:
     return f"another process has already joined as {name}"
 
 
+def chain_of_caller(context: Any) -> bytes | None:
+    chains: list[bytes] | None = context.auth_context().get("x509_pem_cert")
+    return chains[0] if chains else None
+
+
 def certificate_of_caller(context: Any) -> str | None:
-    chains = context.auth_context().get("x509_pem_cert")
-    return fingerprint_of(chains[0]) if chains else None
+    return None if (chain := chain_of_caller(context)) is None else fingerprint_of(chain)
 
 
 class Admission:
     """Which callers a listening party takes."""
 
-    def __init__(
-        self, endpoint: Endpoint, tls: Credentials | None, warn: Callable[[str], None]
-    ) -> None:
-        self._endpoint, self._has_tls, self._warn = endpoint, tls is not None, warn
+    def __init__(self, endpoint: Endpoint, has_tls: bool, warn: Callable[[str], None]) -> None:
+        self._endpoint, self._has_tls, self._warn = endpoint, has_tls, warn
         self._refusals: set[str] = set()
         self.most_streams = 4 * len(endpoint.callers) + 16
         # For gRPC. Callers that say nothing must not use up the files that the process may open.

@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from vfl.errors import Error, PeerError, public_part
-from vfl.transport import greeting
-from vfl.transport.channels import OPTIONS, Dialler, bind, grpc
+from vfl.transport import channels, greeting
+from vfl.transport.channels import LINK, OPTIONS, OTHER_COMMAND, Dialler, bind, grpc
 from vfl.transport.credentials import Credentials, fingerprint_of
 from vfl.transport.frames import MalformedError
 from vfl.transport.greeting import (
@@ -24,8 +24,6 @@ from vfl.transport.greeting import (
 )
 from vfl.transport.link import Link, Shaper, Switchboard
 from vfl.transport.topology import Endpoint
-
-_SERVICE, _METHOD = "vfl.Link", "Talk"
 
 
 def _background(target: Callable[..., object], *arguments: object) -> None:
@@ -58,13 +56,13 @@ class Network:
         warn: Callable[[str], None],
     ) -> None:
         self._endpoint, self._name, self._tls = endpoint, endpoint.name, tls
-        self._agreed = with_version(agreed)
+        self._agreed, self._warn = with_version(agreed), warn
         if tls is not None:
             # The library for certificates is slow to load.
             from vfl.transport.tls import check_for_endpoint
 
             check_for_endpoint(tls, endpoint, warn)
-        self._admission = Admission(endpoint, tls, warn)
+        self._admission = Admission(endpoint, tls is not None, warn)
         self._diallers = {peer: Dialler(endpoint, tls, peer) for peer in endpoint.callees}
         self._session = secrets.token_hex(16)
         # Set it before a peer can be met. `met` has the peers' own.
@@ -81,10 +79,10 @@ class Network:
 
     def listen(self, address: str) -> int:
         """Returns the port."""
-        handlers = {_METHOD: grpc.stream_stream_rpc_method_handler(self._answer)}
+        of_serving = dict.fromkeys((channels.LINE, channels.WISHES), self._tell_the_command)
         self._server = grpc.server(
             _DaemonThreads(),
-            [grpc.method_handlers_generic_handler(_SERVICE, handlers)],
+            channels.handlers({LINK: self._answer, **of_serving}),
             options=[*OPTIONS, *self._admission.options],
             maximum_concurrent_rpcs=self._admission.most_streams,
         )
@@ -181,6 +179,13 @@ class Network:
             theirs.introduction = theirs.introduction.model_copy(update=shown)
             return link, self._attach(link, theirs), self._greeting(link).to_frame()
 
+    def _tell_the_command(self, _: object, context: Any) -> None:
+        context.abort(
+            OTHER_COMMAND,
+            f"{self._name} is there to {self._agreed.get('command', 'train')}, and does not run "
+            "vfl serve. To run both side by side, give it a `serve_address` in every party's job",
+        )
+
     def _answer(self, requests: Iterator[bytes], context: Any) -> Iterator[bytes]:
         impatience = threading.Timer(min(SECONDS_TO_GREET, self._endpoint.timeout), context.cancel)
         impatience.daemon = True
@@ -203,17 +208,21 @@ class Network:
         if stream is not None:
             yield from link.outgoing(stream)
 
-    def ask(self, peer: str, address: str, note: Callable[[str], None]) -> LinkGreeting:
+    def ask(
+        self, peer: str, address: str, renewed: Callable[[], Credentials | None]
+    ) -> LinkGreeting:
         """In place of `connect`. It dials until the peer is there, and returns its greeting.
 
-        `note` is given each new reason why a peer that is there does not answer.
+        It warns of each new reason why a peer that is there does not answer. The peer's service
+        is none, since a host that stands by serves too.
         """
         dialler, told = self._diallers[peer], ""
         mine = self._greeting(self.links[peer]).model_copy(update={"only_asks": True})
         while True:
+            dialler.tls = renewed()
             try:
                 with dialler.open_channel(grpc, address) as channel:
-                    talk = channel.stream_stream(f"/{_SERVICE}/{_METHOD}")
+                    talk = channel.stream_stream(LINK)
                     call = talk(iter([mine.to_frame()]), timeout=SECONDS_TO_GREET)
                     theirs = LinkGreeting.from_frame(next(call, b""))
                 if objection := mine.objection(theirs):
@@ -225,14 +234,14 @@ class Network:
             except MalformedError as error:
                 cause = f"{address} is not {peer}: {error}."
             if cause and cause != told:
-                note(told := cause)
+                self._warn(told := cause)
             time.sleep(dialler.next_pause())
 
-    def has_other_version(self, theirs: LinkGreeting) -> bool:
-        return self._greeting(self.links[theirs.name]).has_other_version(theirs)
+    def other_release(self, theirs: LinkGreeting) -> str | None:
+        return self._greeting(self.links[theirs.name]).other_release(theirs)
 
     def _dial(self, link: Link, address: str) -> None:
-        dialler = self._diallers[link.peer]
+        dialler, serves_since = self._diallers[link.peer], None
         while not (self._closed.is_set() or link.said_bye):
             try:
                 with dialler.open_channel(grpc, address) as channel:
@@ -242,13 +251,25 @@ class Network:
                 refusal = dialler.note_failure(error.details() or "", error.code())
                 if refusal and link.session is None:
                     return self.board.fail(PeerError(refusal))
-                if refusal and self._endpoint.stands_by:
+                is_service = error.code() is OTHER_COMMAND
+                if (refusal or is_service) and self._endpoint.stands_by:
                     gone = f"{link.peer} has ended, since another of its commands is there now."
                     return self.board.fail(PeerError(gone))
+                serves_since = self._meet_a_service(dialler, serves_since) if is_service else None
             except MalformedError as error:
                 dialler.note_failure(str(error))
             self._closed.wait(dialler.next_pause())
         return None
+
+    def _meet_a_service(self, dialler: Dialler, since: float | None) -> float:
+        """Returns when it first did. The service may be about to make way for the run."""
+        timeout, now = self._endpoint.timeout, time.monotonic()
+        if since is None:
+            self._warn(f"{dialler.last_failure}. {self._name} tries for another {timeout:g} s.")
+            return now
+        if now - since > timeout:
+            self.board.fail(PeerError(f"{dialler.last_failure}."))
+        return since
 
     def _converse(self, link: Link, channel: Any) -> None:
         """One stream, from the greeting to its end."""
@@ -259,7 +280,7 @@ class Network:
             if (stream := attached.get()) is not None:
                 yield from link.outgoing(stream)
 
-        call = channel.stream_stream(f"/{_SERVICE}/{_METHOD}")(requests())
+        call = channel.stream_stream(LINK)(requests())
         _background(self._cut_when_silent, link, call)
         try:
             theirs = LinkGreeting.from_frame(next(call, b""))

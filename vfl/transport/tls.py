@@ -38,6 +38,7 @@ _CURVE_NAMES = {
 _PARTY_KEYS = ("RSA", "P-256", "P-384")
 # An authority's key signs no handshake, and more kinds are known on certificates.
 _AUTHORITY_KEYS = (*_PARTY_KEYS, "P-224", "P-521", "Ed25519")
+DAYS_OF_NOTICE = 14
 _USES = {"client": ExtendedKeyUsageOID.CLIENT_AUTH, "server": ExtendedKeyUsageOID.SERVER_AUTH}
 
 
@@ -183,12 +184,78 @@ def load_credentials(tls: Tls, name: str) -> Credentials:
     return Credentials(authorities, pem, key)
 
 
-def check_for_endpoint(tls: Credentials, endpoint: Endpoint, warn: Callable[[str], None]) -> None:
-    """Requires the uses that the party makes of its certificate, and warns of dead authorities."""
+def _parsed(tls: Credentials) -> tuple[list[x509.Certificate], list[x509.Certificate]]:
+    """The party's chain, and the authorities that it trusts."""
     chain, trusted = map(x509.load_pem_x509_certificates, (tls.certificate, tls.authorities))
+    return chain, trusted
+
+
+def _first_to_end(tls: Credentials) -> tuple[str, datetime.datetime]:
+    """Of the party's certificate and the authorities above it."""
+    chain, trusted = _parsed(tls)
+    first = min([chain[0], *_issuers(chain, trusted)], key=_end)
+    is_own = first == chain[0]
+    return "The certificate" if is_own else f"{_describe(first)} above the certificate", _end(first)
+
+
+def _end(certificate: x509.Certificate) -> datetime.datetime:
+    return certificate.not_valid_after_utc
+
+
+def end_of(tls: Credentials) -> datetime.datetime:
+    return _first_to_end(tls)[1]
+
+
+def end_of_chain(chain: bytes) -> datetime.datetime:
+    """For a peer's certificate, in PEM form."""
+    return _end(x509.load_pem_x509_certificates(chain)[0])
+
+
+def is_near(end: datetime.datetime) -> bool:
+    return end - datetime.datetime.now(datetime.timezone.utc) <= datetime.timedelta(DAYS_OF_NOTICE)
+
+
+def near_end(tls: Credentials) -> str | None:
+    """The warning, if it is time for one."""
+    subject, end = _first_to_end(tls)
+    if not is_near(end):
+        return None
+    return (
+        f"{subject} in `tls.cert` expires within {DAYS_OF_NOTICE} days, on {end:%F} at {end:%R} "
+        "UTC. Renew it, since no peer can connect after that."
+    )
+
+
+def require_same_trust(old: Credentials, new: Credentials) -> None:
+    """Parties that share an authority have the same `ca`, so their peers would refuse it too."""
+
+    def is_vouched_for(tls: Credentials) -> bool:
+        chain, trusted = _parsed(tls)
+        return any(each in trusted for each in (chain[0], *_issuers(chain, trusted)))
+
+    if is_vouched_for(old) and not is_vouched_for(new):
+        raise InputError(
+            "No authority in `tls.ca` vouches for the new certificate, as one did for the old. Add "
+            "its authority to `tls.ca` at every party. If only the peers are to have it, restart."
+        )
+
+
+def require_uses(tls: Credentials, endpoint: Endpoint) -> None:
+    """Those that the party makes of its certificate."""
     if endpoint.callees:
-        _require_use(chain, trusted, "client")
+        _require_use(*_parsed(tls), "client")
     if endpoint.callers:
-        _require_use(chain, trusted, "server")
-    for text in _unsound_authorities(trusted)[:3]:
+        _require_use(*_parsed(tls), "server")
+
+
+def warn_of_authorities(tls: Credentials, warn: Callable[[str], None]) -> None:
+    for text in _unsound_authorities(_parsed(tls)[1])[:3]:
         warn(f"{text} Until then, a peer that it vouches for cannot connect.")
+
+
+def check_for_endpoint(tls: Credentials, endpoint: Endpoint, warn: Callable[[str], None]) -> None:
+    """For a command that keeps its certificates to its end."""
+    require_uses(tls, endpoint)
+    warn_of_authorities(tls, warn)
+    if warning := near_end(tls):
+        warn(warning)

@@ -102,9 +102,12 @@ def propose(alone, folder, monkeypatch):
         own = {name: {"state": str(alone.state(name))} for name in PARTIES}
         own["bank"] |= {"address": address, "predict": FRAME[:20]}
         paths = [write_job(with_keys(OPEN | each, **own), folder()) for each in ({}, keys)]
-        flags = dict.fromkeys(("insecure", "allow_plain", "accept_changes"), False)
         order = TakeOneRun(
-            job=dump_job(load_job(paths[0])), name="host1", stated={}, out=runs, **flags
+            job=dump_job(load_job(paths[0])),
+            name="host1",
+            stated={},
+            out=runs,
+            accept_changes=False,
         )
         with ThreadPoolExecutor(1) as thread:
             host = thread.submit(order.carry_out, Parent(lambda _: None, None))

@@ -17,7 +17,7 @@ from vfl.ledger.pairing import differences
 from vfl.serving import record
 from vfl.serving.messages import STATUS, unpack
 from vfl.terms.tally import Tally
-from vfl.transport.lines import LineServer
+from vfl.transport.line_server import LineServer
 
 STRICT = ["parties.host1.max_exposure=0.001"]
 
@@ -36,7 +36,8 @@ def test_both_ledgers_have_each_byte_and_pair_after_restarts(trees, services, mo
     service = services(trees.job, trees.model).start_all()
     lengths = [service.ledger(name).path.stat().st_size for name in service.names]
     service.client.score(trees.rows)
-    servers[0]._lines["host1"].is_open = False
+    [lines] = servers[0]._lines.values()
+    lines["host1"].is_open = False
     wait_until(lambda: service.log().count("host1 has connected") == 2)
     service.client.score(trees.rows[:3])
     assert [service.ledger(name).path.stat().st_size for name in service.names] == lengths

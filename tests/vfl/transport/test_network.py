@@ -1,3 +1,4 @@
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from vfl.transport.certificates import issue
 from vfl.transport.frames import Packet, Type
 from vfl.transport.greeting import LinkGreeting
 from vfl.transport.link import Shaper
+from vfl.version import VERSION
 
 
 @pytest.mark.full
@@ -73,19 +75,39 @@ def test_a_failing_party_tells_why_but_not_its_data(make):
 
 @pytest.mark.parametrize(
     ("change", "key"),
-    [
-        ({"params": {"l2": 3}}, "params.l2"),
-        ({"backend": "plain"}, "backend.name"),
-        ({}, "protocol version"),
-    ],
+    [({"params": {"l2": 3}}, "params.l2"), ({"backend": "plain"}, "backend.name")],
 )
-def test_parties_that_disagree_both_name_the_key(make, monkeypatch, change, key):
+def test_parties_that_disagree_both_name_the_key(make, change, key):
     guest = make("bank")
-    monkeypatch.setattr(frames, "PROTOCOL_VERSION", frames.PROTOCOL_VERSION + (not change))
     host, addresses = make("telco", **change), listen(guest)
     for network in (host, guest):
         with pytest.raises(InputError, match=f"disagree on `{key}`"):
             network.connect(addresses)
+
+
+@pytest.mark.parametrize(
+    ("change", "theirs", "ours"),
+    [
+        ({"release": "9.1.0"}, "vfl 9.1.0", f"vfl {VERSION}"),
+        ({"release": None, "protocol version": 5}, "vfl 0.2.0 or earlier", f"vfl {VERSION}"),
+        ({"protocol version": 99}, "protocol version 99", f"version {frames.PROTOCOL_VERSION}"),
+    ],
+)
+def test_parties_of_different_releases_both_name_both(make, change, theirs, ours):
+    guest, host = make("bank"), make("telco", params={"l2": 3})
+    host._agreed |= change
+    addresses = listen(guest)
+    for network in (host, guest):
+        with pytest.raises(InputError, match="Install the same release") as caught:
+            network.connect(addresses)
+        for name, release in (("telco", theirs), ("bank", ours)):
+            assert re.search(f"{name} runs [^,]*{release}", str(caught.value))
+
+
+def test_a_later_release_is_named_whatever_its_greeting_has():
+    frame = frames.Frame.HELLO.wrap(frames.to_json({"agreed": {"release": "9.1.0"}}))
+    with pytest.raises(frames.MalformedError, match=f"it runs vfl 9.1.0, .* runs vfl {VERSION}"):
+        LinkGreeting.from_frame(frame)
 
 
 def test_a_disagreement_names_every_key_and_those_that_are_not_set():
@@ -93,10 +115,10 @@ def test_a_disagreement_names_every_key_and_those_that_are_not_set():
         keys = {"run": "", "session": name, "peer_session": None, "received": 0, "timeout": 1}
         return LinkGreeting(name=name, to=to, agreed=agreed, **keys)
 
-    mine = greeting("bank", "telco", {"protocol version": 2, "seed": 0, "cv": 5})
-    theirs = greeting("telco", "bank", {"protocol version": 1, "seed": 0, "new\x1b": "x"})
+    mine = greeting("bank", "telco", {"l2": 2, "seed": 0, "cv": 5})
+    theirs = greeting("telco", "bank", {"l2": 1, "seed": 0, "new\x1b": "x"})
     assert str(mine.disagreement(theirs)).startswith(
-        "bank and telco disagree on `protocol version`: 2 against 1; `cv`: 5 against not set; "
+        "bank and telco disagree on `l2`: 2 against 1; `cv`: 5 against not set; "
         "`new `: not set against 'x'. "
     )
 

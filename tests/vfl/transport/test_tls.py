@@ -1,59 +1,20 @@
 """A certificate is refused, with the cause, exactly where a handshake of gRPC's fails."""
 
-import datetime
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
 
 import grpc
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID as Use
 
+from tests.certificates import KEYS, Issued
 from vfl import InputError
 from vfl.job.schema import Tls
 from vfl.transport.certificates import issue
-from vfl.transport.credentials import Credentials
 from vfl.transport.tls import check_for_endpoint, load_credentials
 from vfl.transport.topology import Endpoint
 
-KEYS = {
-    "RSA": cache(partial(rsa.generate_private_key, 65537, 2048)),
-    "P-224": partial(ec.generate_private_key, ec.SECP224R1()),
-    "P-256": partial(ec.generate_private_key, ec.SECP256R1()),
-    "P-384": partial(ec.generate_private_key, ec.SECP384R1()),
-    "P-521": partial(ec.generate_private_key, ec.SECP521R1()),
-    "secp256k1": partial(ec.generate_private_key, ec.SECP256K1()),
-    "brainpoolP256r1": partial(ec.generate_private_key, ec.BrainpoolP256R1()),
-    "Ed25519": ed25519.Ed25519PrivateKey.generate,
-    "Ed448": ed448.Ed448PrivateKey.generate,
-}
 ENDPOINTS = {"client": Endpoint("own", [], ["peer"]), "server": Endpoint("own", ["peer"], [])}
 PAST, FUTURE = (-9, -2), (2, 9)
-
-
-class Issued:
-    def __init__(self, name, by=None, key="P-256", days=(-1, 1), uses=None, signs=True):
-        self.key = KEYS[key]() if isinstance(key, str) else key
-        self.subject = x509.Name.from_rfc4514_string(f"CN={name}")
-        by, now = by or self, datetime.datetime.now(datetime.timezone.utc)
-        start, end = (now + datetime.timedelta(days=each) for each in days)
-        builder = x509.CertificateBuilder(
-            by.subject, self.subject, self.key.public_key(), x509.random_serial_number(), start, end
-        ).add_extension(x509.BasicConstraints(name != "own", None), True)
-        if uses:
-            builder = builder.add_extension(x509.ExtendedKeyUsage(uses), False)
-        if not signs:
-            builder = builder.add_extension(x509.KeyUsage(False, False, True, *[False] * 6), True)
-        edwards = isinstance(by.key, ed25519.Ed25519PrivateKey | ed448.Ed448PrivateKey)
-        signed = builder.sign(by.key, None if edwards else hashes.SHA256())
-        self.pem = signed.public_bytes(Encoding.PEM)
-
-    def credentials(self, authorities, chain=b""):
-        key = self.key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-        return Credentials(authorities, self.pem + chain, key)
 
 
 def shakes_hands(own, peer, use):
@@ -148,3 +109,14 @@ def test_every_network_refuses_a_certificate_without_the_use_that_it_needs(make)
     root = Issued("root")
     with pytest.raises(InputError, match="client use"):
         make("telco", Issued("own", root, uses=[Use.SERVER_AUTH]).credentials(root.pem))
+
+
+@pytest.mark.parametrize(
+    ("own", "root", "words"),
+    [(13.9, 90, "The certificate in"), (90, 13.9, "CN=root above the"), (14.1, 14.1, None)],
+)
+def test_an_end_within_two_weeks_gets_a_warning(tmp_path, own, root, words):
+    authority = Issued("root", days=(-1, root))
+    credentials = Issued("own", authority, days=(-1, own)).credentials(authority.pem)
+    warnings = check(credentials, tmp_path, "client")
+    assert [words in each and "within 14 days" in each for each in warnings] == [True] * bool(words)

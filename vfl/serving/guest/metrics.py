@@ -1,6 +1,6 @@
 """What the service counts, for Prometheus. No label holds an id or a value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from vfl.run.unmatched import FEDERATED, GUEST_ONLY
 from vfl.serving.guest.applicants import known_categories
 from vfl.serving.guest.partner import Cause
 from vfl.serving.guest.partners import Partners
+from vfl.transport.keyring import Keyring
+from vfl.transport.tls import DAYS_OF_NOTICE, end_of_chain, is_near
 
 RECENT_SCORES = 10_000
 UNMATCHED = "unmatched"
@@ -39,54 +41,20 @@ class _Recent:
         return self._scores[: self._seen]
 
 
-class Metrics(Collector):
+class ModelFigures:
+    """Those that begin anew with each model."""
+
     def __init__(self, part: ModelPart, fallback: ModelPart | None, partners: Partners) -> None:
-        self._partners = partners
+        self.run, self.categorical, self._partners = (
+            part.run,
+            list(known_categories(part)),
+            partners,
+        )
         self._recent = {
             model: _Recent(each.profile.scores)
             for model, each in ((FEDERATED, part), (GUEST_ONLY, fallback))
             if each is not None and each.profile is not None
         }
-        self._registry = registry = prometheus.CollectorRegistry()
-        prometheus.ProcessCollector(registry=registry)
-        registry.register(self)
-        self._seconds = prometheus.Histogram(
-            "vfl_request_seconds",
-            "The latency of requests to score.",
-            ["status"],
-            buckets=_SECONDS,
-            registry=registry,
-        )
-
-        def counter(name: str, text: str, label: str, values: list[str]) -> dict[str, Any]:
-            family = prometheus.Counter(name, text, [label], registry=registry)
-            return {value: family.labels(value) for value in values}
-
-        self._rows = counter(
-            "vfl_rows", "Rows in replies, by whether they matched.", "matched", ["true", "false"]
-        )
-        causes = [UNMATCHED, *(cause.name.lower() for cause in Cause)]
-        self._fallbacks = counter(
-            "vfl_fallbacks", "Rows that the guest's own model scored.", "cause", causes
-        )
-        self._unknown = counter(
-            "vfl_unknown_categories",
-            "Rows with a category that is not known from training.",
-            "column",
-            list(known_categories(part)),
-        )
-
-    def count_request(self, status: int, seconds: float) -> None:
-        self._seconds.labels(status).observe(seconds)
-
-    def count_rows(self, unknown: dict[str, int], matched: int, others: int) -> None:
-        self._rows["true"].inc(matched)
-        self._rows["false"].inc(others)
-        for name, rows in unknown.items():
-            self._unknown[name].inc(rows)
-
-    def count_fallbacks(self, cause: Cause | None, rows: int) -> None:
-        self._fallbacks[UNMATCHED if cause is None else cause.name.lower()].inc(rows)
 
     def note_scores(self, model: str, scores: Floats) -> None:
         """Of the shape (rows, classes)."""
@@ -161,7 +129,91 @@ class Metrics(Collector):
         ]
         return [_gauge(name, text, "host", values) for name, text, values in figures]
 
+
+class Metrics(Collector):
+    # Of the model in use.
+    model: ModelFigures
+
+    def __init__(self, name: str, keyring: Keyring | None, chains: Mapping[str, bytes]) -> None:
+        """`chains` has the certificate that each host has last shown."""
+        self._name, self._keyring, self._chains = name, keyring, chains
+        # The one that waits for the hosts' tables.
+        self.next_model: str | None = None
+        self._registry = registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=registry)
+        registry.register(self)
+        self._seconds = prometheus.Histogram(
+            "vfl_request_seconds",
+            "The latency of requests to score.",
+            ["status"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+
+        def counter(name: str, text: str, label: str, values: list[str]) -> dict[str, Any]:
+            family = prometheus.Counter(name, text, [label], registry=registry)
+            return {value: family.labels(value) for value in values}
+
+        self._rows = counter(
+            "vfl_rows", "Rows in replies, by whether they matched.", "matched", ["true", "false"]
+        )
+        causes = [UNMATCHED, *(cause.name.lower() for cause in Cause)]
+        self._fallbacks = counter(
+            "vfl_fallbacks", "Rows that the guest's own model scored.", "cause", causes
+        )
+        self._unknown = prometheus.Counter(
+            "vfl_unknown_categories",
+            "Rows with a category that is not known from training.",
+            ["column"],
+            registry=registry,
+        )
+
+    def count_request(self, status: int, seconds: float) -> None:
+        self._seconds.labels(status).observe(seconds)
+
+    def count_rows(self, unknown: dict[str, int], matched: int, others: int) -> None:
+        self._rows["true"].inc(matched)
+        self._rows["false"].inc(others)
+        for name, rows in unknown.items():
+            if rows:
+                self._unknown.labels(name).inc(rows)
+
+    def count_fallbacks(self, cause: Cause | None, rows: int) -> None:
+        self._fallbacks[UNMATCHED if cause is None else cause.name.lower()].inc(rows)
+
+    def collect(self) -> Iterator[Metric]:
+        yield _gauge("vfl_model_info", "1 for the model in use.", "model_id", {self.model.run: 1})
+        yield _gauge(
+            "vfl_model_pending",
+            "1 for a model that waits until every host has sealed it.",
+            "model_id",
+            {} if self.next_model is None else {self.next_model: 1},
+        )
+        yield from self._certificates()
+        yield from self.model.collect()
+
+    def _certificates(self) -> list[Metric]:
+        ends = {host: end_of_chain(chain) for host, chain in self._chains.items()}
+        if self._keyring is not None:
+            ends[self._name] = self._keyring.end
+        return [
+            _gauge(
+                "vfl_certificate_expiry_timestamp_seconds",
+                "When the party's certificate ends.",
+                "party",
+                {party: end.timestamp() for party, end in ends.items()},
+            ),
+            _gauge(
+                "vfl_certificate_expiring",
+                f"1 if that is within {DAYS_OF_NOTICE} days.",
+                "party",
+                {party: is_near(end) for party, end in ends.items()},
+            ),
+        ]
+
     def text(self) -> bytes:
+        for column in self.model.categorical:
+            self._unknown.labels(column)
         return prometheus.generate_latest(self._registry)
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -17,9 +17,7 @@ from vfl.ledger.chain import today
 from vfl.model.parts import ModelPart
 from vfl.role.alignment import NO_MATCH_CAUSES
 from vfl.role.answers import Answers, Prediction
-from vfl.run.trained import of_different_runs
 from vfl.run.unmatched import fallback_of
-from vfl.serving import messages
 from vfl.serving.guest.partner import AbsentError, Cause, Partner
 from vfl.serving.guest.snapshots import Snapshot, Snapshots
 from vfl.serving.messages import Poll
@@ -27,7 +25,6 @@ from vfl.serving.oprf import Blind
 from vfl.serving.record import ServiceRecord
 from vfl.serving.table import DamagedError, MaskKeys, Table
 from vfl.serving.tasks import work_on
-from vfl.transport.greeting import Greeting
 from vfl.transport.lines import Line
 
 _SECONDS_BETWEEN_POLLS = 0.25
@@ -48,9 +45,11 @@ class Partners:
         part: ModelPart,
         prediction: Prediction[Any, Any],
         folder: Path,
+        kept: Container[str],
         log: Log,
         records: Mapping[str, ServiceRecord],
     ) -> None:
+        """`kept` are the models whose tables must stay in the `folder`."""
         self._job, self._run, self._log = job, part.run, log
         self._records = records
         # By host, the last day on which the log has told of its budget.
@@ -58,15 +57,21 @@ class Partners:
         self._blinds: list[Blind] = []
         # The ids since the last that matched.
         self._misses = 0
+        self.is_retired = False
         self.each = {host: Partner(host, folder) for host in job.hosts}
         self.snapshots = Snapshots(
-            part, fallback_of(job, part), prediction, self.each, folder, job.timeout, log
+            part, fallback_of(job, part), prediction, self.each, folder, kept, job.timeout, log
         )
 
-    def objection_to(self, greeting: Greeting) -> str | None:
-        if greeting.agreed.get(messages.MODEL_RUN) == self._run:
-            return None
-        return str(of_different_runs(self._job.guest, greeting.name)).removesuffix(".")
+    def have_tables(self) -> bool:
+        """Whether all hosts could answer, but for their budgets."""
+        return self.first_absence(self.snapshots.current, 0) is None
+
+    def count_on_from(self, earlier: "Partners") -> None:
+        """Without --out, each model has its counts in a folder of its own."""
+        self._spent_on = earlier._spent_on
+        for host, partner in self.each.items():
+            partner.tally.add(max(0, earlier.each[host].tally.today - partner.tally.today))
 
     def _mask_keys(self) -> MaskKeys | None:
         statuses = {host: partner.status for host, partner in self.each.items()}
@@ -98,12 +103,13 @@ class Partners:
                     last_heard = time.monotonic()
                     if await partner.poll(line, poll) and partner.line is not line:
                         partner.line = line
-                        self._log.note(f"{host} has connected.")
+                        self._log.note(f"{host} has connected, for model {self._run}.")
                 await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
         finally:
             if partner.line is line:
                 partner.line = None
-                self._log.warn(f"{host} is no longer connected.")
+                if not self.is_retired:
+                    self._log.warn(f"{host} is no longer connected, for model {self._run}.")
 
     def absence(self, host: str, snapshot: Snapshot, lookups: int = 1) -> AbsentError | None:
         table = snapshot.tables.get(host)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from vfl.role.answers import Scored
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY, fallback_of
 from vfl.serving.guest.applicants import Applicants, Reader
 from vfl.serving.guest.exclusion import Exclusion
-from vfl.serving.guest.metrics import Metrics
+from vfl.serving.guest.metrics import Metrics, ModelFigures
 from vfl.serving.guest.partner import AbsentError, Cause
 from vfl.serving.guest.partners import Found, Partners
 from vfl.serving.guest.snapshots import Snapshot, has_changed
@@ -36,7 +35,9 @@ class _Reply(NamedTuple):
 
 
 class Scoring:
-    def __init__(self, job: Job, part: ModelPart, partners: Partners, log: Log) -> None:
+    def __init__(
+        self, job: Job, part: ModelPart, partners: Partners, metrics: Metrics, log: Log
+    ) -> None:
         assert part.target is not None
         self._job, self._partners, self._objective = job, partners, objective_of(part.target)
         self._reader, self._why_no_reasons = (
@@ -50,30 +51,16 @@ class Scoring:
             for model, each in ((FEDERATED, part), (GUEST_ONLY, self._fallback))
             if each is not None
         }
-        self._metrics = Metrics(part, self._fallback, partners)
+        self.has_fallback, self._run = self._fallback is not None, part.run
+        self._metrics, self.figures = metrics, ModelFigures(part, self._fallback, partners)
         self._titles = score_titles(self._objective)
         no_rows = np.empty((0, self._objective.outputs))
         self._unscored = dict.fromkeys(score_table(self._objective, no_rows, job.scorecard))
-        self._waits_until = time.monotonic() + job.timeout
-
-    def readiness(self) -> str:
-        """With a model of its own, the guest waits for its hosts only at the start."""
-        if self._partners.first_absence(self._partners.snapshots.current) is None:
-            self._waits_until = 0
-            return "ready"
-        can_do_without = self._fallback is not None and time.monotonic() >= self._waits_until
-        return GUEST_ONLY if can_do_without else "waiting"
-
-    def count_request(self, status: int, seconds: float) -> None:
-        self._metrics.count_request(status, seconds)
-
-    def metrics_text(self) -> bytes:
-        return self._metrics.text()
 
     async def reply_to(self, body: bytes, size: int) -> bytes:
         applicants, is_excluded, reasons = await work_on(size, self._read, body)
         if applicants is None:
-            return b'{"rows":[]}'
+            return self._encode([], [])
         snapshot, rows = self._partners.snapshots.current, len(applicants.ids)
         found, cause = await self._partners.look_up(snapshot, applicants.customers), None
         if isinstance(found, AbsentError):
@@ -96,7 +83,7 @@ class Scoring:
         if GUEST_ONLY in reply.scores:
             self._metrics.count_fallbacks(cause, len(reply.scores[GUEST_ONLY]))
         for model, scores in reply.scores.items():
-            self._metrics.note_scores(model, scores)
+            self.figures.note_scores(model, scores)
 
     def _read(self, body: bytes) -> tuple[Applicants | None, Bits, int]:
         """An excluded row gets no customer, so that no host is asked about it."""
@@ -151,9 +138,11 @@ class Scoring:
                     if len(gaps := among[scorer.first_gaps(host, answered)]):
                         told.append(_gaps_of_a_host(host, gaps))
                 scores[model] = self._fill(rows, among, model, scored, snapshot, reasons)
-        told += _in_words(doubts)
+        return _Reply(self._encode(rows, told + _in_words(doubts)), scores)
+
+    def _encode(self, rows: list[dict[str, Any]], told: list[str]) -> bytes:
         warnings = {"warnings": told} if told else {}
-        return _Reply(_ENCODER.encode({"rows": rows, **warnings}).encode(), scores)
+        return _ENCODER.encode({"model_id": self._run, "rows": rows, **warnings}).encode()
 
     def _fill(
         self,

@@ -2,7 +2,7 @@
 
 import asyncio
 import weakref
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,7 +13,7 @@ from vfl.model.reasons import Players
 from vfl.role.answers import Prediction, UnfitAnswersError
 from vfl.serving.guest.partner import AbsentError, Partner
 from vfl.serving.messages import Offer
-from vfl.serving.table import SUFFIX, DamagedError, Table
+from vfl.serving.table import SUFFIX, DamagedError, Table, model_of
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 _SECONDS_TO_RETRY = 2
@@ -63,10 +63,11 @@ class Snapshots:
         prediction: Prediction[Any, Any],
         partners: Mapping[str, Partner],
         folder: Path,
+        kept: Container[str],
         timeout: float,
         log: Log,
     ) -> None:
-        self._models, self._run = (part, fallback, prediction), part.run
+        self._models, self._run, self._kept = (part, fallback, prediction), part.run, kept
         self._partners, self._folder, self._timeout, self._log = partners, folder, timeout, log
         self.current = self._without_tables = Snapshot(*self._models, {})
         # A table stays here, and at its host, until the last request that took it has ended.
@@ -118,7 +119,9 @@ class Snapshots:
             return f"The table of {error.host} does not fit the model. Use parts of the same run."
         self._remove_files_but({table.id for table in tables.values()})
         for host, table in tables.items():
-            self._log.note(f"Scores with a table of {table.header.rows:,} rows from {host}.")
+            self._log.note(
+                f"It has a table of {table.header.rows:,} rows from {host}, for model {self._run}."
+            )
             if host in earlier and 2 * table.header.rows < earlier[host].header.rows:
                 self._log.warn(
                     f"The last table of {host} had {earlier[host].header.rows:,} rows. Ask it "
@@ -140,9 +143,10 @@ class Snapshots:
             raise DamagedError
         return table
 
-    def _remove_files_but(self, kept: set[str]) -> None:
+    def _remove_files_but(self, in_use: set[str]) -> None:
         for path in self._folder.glob(f"*{SUFFIX}"):
-            if path.stem not in kept:
+            run = model_of(self._folder, path.stem)
+            if path.stem not in in_use and (run == self._run or run not in self._kept):
                 path.unlink(missing_ok=True)
 
 

@@ -1,5 +1,6 @@
 """Seals a host's file. It has a process of its own, so lookups go on and its memory is returned."""
 
+import json
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from vfl.errors import InputError, RefusalError, public_part
 from vfl.events import Log
 from vfl.launch.child import Order, Parent
 from vfl.ledger.recording import Recording
-from vfl.model.parts import ModelPart
+from vfl.model.parts import ModelPart, parse_part
 from vfl.role.answers import told_about
 from vfl.role.context import Site
 from vfl.role.disclosure import disclosed
@@ -31,7 +32,7 @@ from vfl.run.loading import load_job
 from vfl.run.manifest import own_files
 from vfl.run.reading import read_for_prediction
 from vfl.run.serial_algebra import serial_algebra
-from vfl.run.trained import open_part
+from vfl.run.trained import model_type, protocol_of_part
 from vfl.serving import oprf
 from vfl.serving.host.admission import Admission, admitting
 from vfl.serving.host.extent import Extent
@@ -63,9 +64,8 @@ class Refused(BaseModel, frozen=True):
 
 
 class _OfTheFile(Order, frozen=True):
-    model: Path
-    # The run of the part that the host started with.
-    run: str
+    # The text of its model.json, which another may have replaced since.
+    model: str
     folder: Path
     # The file's, when it had the data that the order is about.
     stamp: str
@@ -80,11 +80,8 @@ class _OfTheFile(Order, frozen=True):
         site = Site(job, self.name, choose_engine(job, self.name), Log(parent.emit))
         with serial_algebra(), closing(site.engine):
             site.engine.start(site.log)
-            part, protocol = open_part(job, self.name, self.model)
-            if part.run != self.run:
-                raise InputError(
-                    f"The model in {self.model} has been replaced. Start vfl serve anew."
-                )
+            part = parse_part(json.loads(self.model), "The model", model_type)
+            protocol = protocol_of_part(part)
             rows = read_for_prediction(site, protocol, part.columns)
             try:
                 return self._work(site, part, protocol, rows).model_dump()

@@ -1,199 +1,157 @@
-"""Hands out a host's table, and answers blinded lookups within its budget."""
+"""Runs a host. It follows the guest's replicas, and serves each model that one of them wants."""
 
-from contextlib import suppress
-from functools import partial
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NoReturn
 
-import fastahe
-from fastahe import curve
-from vfl.errors import Error, RefusalError
+from pydantic import BaseModel
+
+from vfl.errors import Error, InputError, RefusalError, as_error
 from vfl.events import Log
 from vfl.job.schema import Job
-from vfl.launch.child import Order, Parent
-from vfl.run.consent import refusal_to_score, refuses_to_score
-from vfl.run.loading import load_job
-from vfl.run.trained import open_part
-from vfl.serving import messages
-from vfl.serving.folder import claim_folder
-from vfl.serving.host.store import TableStore
-from vfl.serving.messages import MODEL_RUN, Fetch, Lookup, Poll, Status, pack, unpack
-from vfl.serving.record import ServiceRecord, ending, opening_facts
-from vfl.serving.table import path_of
-from vfl.serving.tasks import run_until_stopped, until_one_ends
-from vfl.terms.lookups import (
-    begin_tally_beside_tables,
-    budget_of,
-    serving_folder,
-    tally_beside_ledger,
-    tally_beside_tables,
-)
-from vfl.terms.tally import Tally
-from vfl.transport.credentials import Credentials
-from vfl.transport.frames import PART_BYTES, MalformedError, Packet
-from vfl.transport.lines import LineClient
+from vfl.launch.hangups import Hangups
+from vfl.run.trained import of_different_runs
+from vfl.serving.host.catalogue import Catalogue, KeptModel
+from vfl.serving.host.model import HostedModel, require_welcome
+from vfl.serving.host.premises import Premises
+from vfl.serving.host.rows import RowsToSeal, without_cells
+from vfl.serving.host.store import SealingError
+from vfl.serving.tasks import each_hangup, end, until, until_one_ends
+from vfl.storage import scratch_folder
+from vfl.transport.keyring import Keyring
+from vfl.transport.line_client import Follower, Route, TurnedAwayError
 from vfl.transport.topology import endpoint_of
+from vfl_datasets.errors import DataError
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_BETWEEN_SEARCHES = 1
+# Before a model that has failed is tried again. Each try leaves an entry in the ledgers.
+_FIRST_PAUSE, _LONGEST_PAUSE = 10, 3600
 
 
-class Replies:
-    def __init__(
-        self,
-        name: str,
-        store: TableStore,
-        tally: Tally,
-        budget: int | None,
-        log: Log,
-        record: ServiceRecord | None,
-    ) -> None:
-        self._store, self._tally, self._budget, self._log = store, tally, budget, log
-        self._record, self._has_refused = record, False
-        self._spent = RefusalError(
-            f"{name} has too few lookups left today, under its `max_lookups`."
+class HostOptions(BaseModel, frozen=True):
+    models: list[Path]
+    out: Path | None
+    # Those of the guest's replicas.
+    addresses: list[str]
+    accept_changes: bool = False
+    # Only a host that is alone keeps a ledger, and has terms.
+    is_alone: bool = True
+    # It then serves nothing until it is asked, and no model can end it.
+    stands_by: bool = False
+
+
+class _LackError(RefusalError):
+    """The guest wants a model of which the host has no part."""
+
+
+class _Models:
+    def __init__(self, host: Premises, replicas: Sequence[Follower], hangups: Hangups) -> None:
+        self._host, self._replicas, self._hangups = host, replicas, hangups
+        self._tasks: dict[str, asyncio.Task[NoReturn]] = {}
+        # Of the models that wait for another try.
+        self._failures: dict[str, Error] = {}
+        self._has_had_a_wanted_one = False
+
+    def _wanted(self) -> set[str]:
+        return {run for replica in self._replicas for run in replica.wanted or ()}
+
+    async def keep_up(self) -> NoReturn:
+        try:
+            while True:
+                due = self._host.catalogue.named | self._wanted()
+                for run in sorted(due - self._tasks.keys()):
+                    self._tasks[run] = asyncio.ensure_future(self._keep(run))
+                for task in self._tasks.values():
+                    if task.done():
+                        task.result()
+                for run in self._tasks.keys() - due:
+                    await end(self._tasks.pop(run))
+                    if self._failures.pop(run, None) is None:
+                        self._host.log.note(f"The model {run} is no longer in use.")
+                self._require_a_purpose()
+                if self._failures.keys() == self._tasks.keys():
+                    require_welcome(self._replicas)
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        finally:
+            await asyncio.gather(*map(end, self._tasks.values()))
+
+    def _require_a_purpose(self) -> None:
+        """A service stops once every model has failed, or if it was started with the wrong one."""
+        if self._replicas[0].route.endpoint.stands_by:
+            return
+        wanted, failures = self._wanted(), self._failures
+        self._has_had_a_wanted_one |= any(map(self._host.catalogue.has, wanted))
+        lacking = {run for run, error in failures.items() if isinstance(error, _LackError)}
+        if failures.keys() == self._tasks.keys() and failures.keys() - lacking:
+            raise failures[min(failures.keys() - lacking)]
+        has_heard_all = all(replica.wanted for replica in self._replicas)
+        if has_heard_all and wanted <= lacking and not self._has_had_a_wanted_one:
+            raise failures[min(wanted)]
+
+    async def _find(self, run: str) -> KeptModel | Error:
+        host = self._host
+        try:
+            model = await asyncio.to_thread(host.catalogue.find, run)
+        except (InputError, OSError) as cause:
+            return as_error(cause)
+        return model or _LackError(
+            f"{host.name} has no part of the model {run}. "
+            f"{of_different_runs(host.job.guest, host.name)}"
         )
 
-    def __call__(self, request: Packet) -> Packet:
-        match request.name:
-            case messages.LOOKUP.name:
-                return self._look_up(unpack(messages.LOOKUP, request))
-            case messages.FETCH.name:
-                return self._fetch(unpack(messages.FETCH, request))
-            case _:
-                return self._status(unpack(messages.POLL, request))
+    async def _keep(self, run: str) -> NoReturn:
+        hosted, pause = HostedModel(self._host, run, self._replicas), _FIRST_PAUSE
+        while True:
+            hangups = self._hangups.count
+            try:
+                found = await self._find(run)
+                await (hosted.refuse(found) if isinstance(found, Error) else hosted.serve(found))
+            except TurnedAwayError:
+                raise
+            except (Error, DataError, OSError) as cause:
+                self._failures[run] = error = as_error(cause)
+            self._require_a_purpose()
+            self._host.log.warn(f"It cannot serve the model {run}. {self._for_the_log(error)}")
+            if isinstance(error, _LackError):
+                while isinstance(await self._find(run), _LackError):
+                    await asyncio.sleep(_SECONDS_BETWEEN_SEARCHES)
+            else:
+                await self._rest(time.monotonic() + pause, hangups)
+                pause = min(2 * pause, _LONGEST_PAUSE)
+            del self._failures[run]
 
-    def _left(self) -> int | None:
-        return None if self._budget is None else max(0, self._budget - self._tally.today)
+    def _for_the_log(self, error: Error) -> str:
+        if isinstance(error, SealingError):
+            return error.without_cells
+        return without_cells(error) if error is self._host.rows.failure else str(error)
 
-    def _note_spent(self) -> None:
-        if self._record is not None:
-            self._record.note_spent_budget(self._spent)
-
-    def _status(self, poll: Poll) -> Packet:
-        self._store.note_poll(poll)
-        status = Status(self._store.mask_key, self._store.offers(), self._left())
-        # A guest that hears this asks no more, and so is never refused.
-        if status.lookups_left == 0:
-            self._note_spent()
-        return pack(messages.STATUS, status)
-
-    def _fetch(self, fetch: Fetch) -> Packet:
-        key, piece = self._store.tables.get(fetch.table), b""
-        if key is not None and fetch.start < key.size:
-            with suppress(OSError), path_of(self._store.folder, key.table).open("rb") as file:
-                file.seek(fetch.start)
-                piece = file.read(min(PART_BYTES, key.size - fetch.start))
-            if not piece:
-                self._store.doubt(key.table)
-        return pack(messages.PIECE, piece) if piece else pack(messages.REFUSAL, "table")
-
-    def _look_up(self, lookup: Lookup) -> Packet:
-        count, rest = divmod(len(lookup.points), curve.POINT_BYTES)
-        if rest or not count:
-            raise MalformedError("a lookup holds no whole points")
-        if (key := self._store.tables.get(lookup.table)) is None:
-            return pack(messages.REFUSAL, "table")
-        if not self._tally.add(count, self._budget):
-            if not self._has_refused:
-                left = self._left()
-                self._log.warn(
-                    f"Refused {count:,} lookups, as `max_lookups` leaves {left:,} today."
-                )
-            self._has_refused = True
-            self._note_spent()
-            return pack(messages.REFUSAL, "budget")
-        if self._left() == 0:
-            self._log.warn("Today's `max_lookups` are spent. The count starts anew at 00:00 UTC.")
-        self._has_refused = False
-        try:
-            return pack(messages.EVALUATED, key.scalar.times(lookup.points))
-        except fastahe.FormatError:
-            raise MalformedError("a lookup holds a point that is not on the curve") from None
+    async def _rest(self, deadline: float, hangups: int) -> None:
+        await until(lambda: time.monotonic() >= deadline or self._hangups.is_past(hangups))
 
 
-async def _open_tally(
-    job: Job, name: str, model: Path, folder: Path, record: ServiceRecord | None
-) -> Tally:
-    if record is None:
-        return tally_beside_tables(folder)
-    begin_tally_beside_tables(folder)
-    folders = folder, serving_folder(name, model)
-    return await record.begin_lookups(lambda own: tally_beside_ledger(own, job.guest, folders))
+async def _read_again(host: Premises, hangups: Hangups) -> None:
+    async for _ in each_hangup(hangups):
+        await asyncio.to_thread(host.catalogue.read_again, host.log.warn)
+        await host.rows.read_again()
 
 
 async def serve_as_host(
-    job: Job,
-    name: str,
-    model: Path,
-    out: Path | None,
-    address: str,
-    tls: Credentials | None,
-    log: Log,
-    accept_changes: bool = False,
-    is_alone: bool = True,
+    job: Job, name: str, options: HostOptions, keyring: Keyring | None, log: Log, hangups: Hangups
 ) -> None:
-    """`address` is the guest's. Only a host that `is_alone` keeps a ledger, and has terms."""
-    part, protocol = open_part(job, name, model)
-    is_masked = protocol.prediction.is_masked and len(job.hosts) > 1
-    budget, record = budget_of(job, name, part, is_alone), None
-    if is_alone:
-        facts = opening_facts(job, name, part.run, serving_folder(name, model, out).absolute())
-        record = ServiceRecord(job.state_of(name), facts, job.guest)
-    dial = partial(
-        LineClient, endpoint_of(job, name), tls, log, job.guest, address, {MODEL_RUN: part.run}
-    )
-
-    async def serve() -> None:
-        if refuses_to_score(job, name, protocol):
-            raise refusal_to_score(job, name, protocol)
-        with claim_folder(name, model, out) as folder:
-            tally = await _open_tally(job, name, model, folder, record)
-            store = TableStore(job, name, model, part.run, is_masked, folder, log, is_alone)
-            await store.take_stock(await record.tables() if record else None, accept_changes)
-            limit = (
-                "and `max_lookups` sets no limit" if budget is None else f"of at most {budget:,}"
-            )
-            log.note(f"It has answered {tally.today:,} lookups today, {limit}.")
-            replies = Replies(name, store, tally, budget, log, record)
-            await until_one_ends(
-                dial(record).keep_replying(replies),
-                store.keep_up(),
-                tally.keep_synced(log),
-                *([record.keep_up()] if record else []),
-            )
-
-    if record is None:
-        return await serve()
-    async with ending(record):
-        try:
-            await record.open()
-            await serve()
-        except Error as error:
-            if not isinstance(error, RefusalError) and error is not record.failure:
-                raise
-            log.note(f"It cannot take part, and tries to tell {job.guest} why: {error}")
-            await dial(record if record.can_write else None).refuse(error)
-
-
-class ServeAsHost(Order, frozen=True):
-    """For a host that the guest starts on its own machine."""
-
-    model: Path
-    out: Path | None
-    address: str
-    accept_changes: bool
-
-    def carry_out(self, parent: Parent) -> dict[str, Any]:
-        job, log = load_job(self.job), Log(parent.emit)
-        run_until_stopped(
-            serve_as_host(
-                job,
-                self.name,
-                self.model,
-                self.out,
-                self.address,
-                None,
-                log,
-                self.accept_changes,
-                is_alone=False,
-            )
+    catalogue = Catalogue(job, name, options.models, options.out, options.stands_by)
+    endpoint = replace(endpoint_of(job, name), stands_by=options.stands_by)
+    replicas = [Follower(Route(endpoint, keyring, job.guest, at), log) for at in options.addresses]
+    with scratch_folder() as scratch:
+        rows = RowsToSeal(job, name, scratch, options.accept_changes, log)
+        host = Premises(rows.job, name, log, options.is_alone, catalogue, rows)
+        await until_one_ends(
+            _Models(host, replicas, hangups).keep_up(),
+            _read_again(host, hangups),
+            rows.keep_trying(),
+            *(replica.keep_following() for replica in replicas),
+            *([keyring.keep_up()] if keyring else []),
         )
-        return {}

@@ -1,30 +1,30 @@
-"""Keeps a host's tables up to date with its file and with the other hosts' mask keys."""
+"""Keeps a model's tables up to date with the host's file and with the other hosts' mask keys."""
 
 import asyncio
 import math
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from vfl.errors import Error, InputError, RefusalError, RunError
-from vfl.events import Event, Log, escaped
+from vfl.errors import Error, InputError, RefusalError, RunError, public_part
+from vfl.events import Event
 from vfl.job.loading import dump_job
-from vfl.job.schema import Job
 from vfl.launch.child import Order
 from vfl.launch.supervisor import run_child
 from vfl.role import masks
 from vfl.serving.host import keys
+from vfl.serving.host.catalogue import KeptModel
 from vfl.serving.host.keys import FileVersion, TableKey
+from vfl.serving.host.premises import Premises
 from vfl.serving.host.sealing import AdmitTables, Refused, Sealed, SealFile
 from vfl.serving.host.source import Source
 from vfl.serving.messages import Offer, Poll
-from vfl.serving.table import MaskKeys
-from vfl.storage import write_text
+from vfl.serving.table import MaskKeys, model_of
 from vfl.terms.limits import Limits
 from vfl_datasets.errors import DataError
 
-_LOG = "sealing.log"
 _SECONDS_BETWEEN_LOOKS = 0.5
 # After a failure that is not the file's fault, such as a full disk.
 _SECONDS_TO_RETRY = 60
@@ -32,23 +32,23 @@ _SECONDS_TO_RETRY = 60
 _SECONDS_TO_SWITCH = 60
 
 
+class SealingError(InputError):
+    """The file leaves a model without a table. It is told in full only if the service ends."""
+
+    def __init__(self, cause: Error, remarks: Path) -> None:
+        super().__init__(str(cause), public=public_part(cause))
+        self.without_cells = f"Sealing failed. {remarks} has the cause."
+
+
 class TableStore:
-    def __init__(
-        self,
-        job: Job,
-        name: str,
-        model: Path,
-        run: str,
-        is_masked: bool,
-        folder: Path,
-        log: Log,
-        is_alone: bool,
-    ) -> None:
+    def __init__(self, host: Premises, model: KeptModel) -> None:
         """`take_stock` comes next."""
-        self._state = job.state_of(name).absolute() if is_alone else None
-        self._job, self._name, self._model, self._run = job, name, model, run
-        self._is_masked, self.folder, self._log = is_masked, folder, log
-        self._source = Source(name, job.parties[name], run)
+        job, name = host.job, host.name
+        self._host, self._job, self._name, self._log = host, job, name, host.log
+        self._state = job.state_of(name).absolute() if host.is_alone else None
+        self._model, self._run, self.folder = model.text, model.part.run, model.folder
+        self._is_masked = model.protocol.prediction.is_masked and len(job.hosts) > 1
+        self._source = Source(name, job.parties[name], self._run)
         # The oldest first.
         self.tables: dict[str, TableKey] = {}
         # Those of other files. They answer only once the present file has failed.
@@ -56,30 +56,32 @@ class TableStore:
         self._not_before, self._is_file_gone = 0.0, False
         # The stored tables that the host's terms have not admitted. None of them is offered.
         self._unadmitted: set[str] = set()
-        self._told_keys: MaskKeys = {}
-        # The tables that led at the last poll, and all that the guest may be using.
-        self._led: set[str] = set()
-        self._promised: set[str] = set()
+        # By replica of the guest: the mask keys that it has passed on, the tables that led at its
+        # last poll, and all that it may be using. Until any polls, that is those at the start.
+        self._told_keys: dict[str, MaskKeys] = {}
+        self._led: dict[str, set[str]] = {}
+        self._promised: dict[str, set[str]] = {}
         self._doubted: set[str] = set()
         # When the tables from before the last change of `exclude` end.
         self._switch_by = math.inf
 
-    async def take_stock(self, admitted: set[str] | None, accept_changes: bool) -> None:
-        """`admitted` are the tables in the ledger, if there is one.
-
-        `accept_changes` holds for the file as it is now, and not for later ones.
-        """
-        await self._open_stored(admitted)
-        self._accepted_digest = self._source.digest if accept_changes else None
+    async def take_stock(self, admitted: set[str] | None) -> None:
+        """`admitted` are the tables in the ledger, if there is one."""
+        async with self._host.turn:
+            await self._open_stored(admitted)
+        is_accepted = self._source.stamp == self._host.rows.accepted_stamp
+        self._accepted_digest = self._source.digest if is_accepted else None
         self._data = (
             self._last.data if self._last and self._is_file_gone else self._data_in_the_file()
         )
-        self._promised = set(self.tables)
+        self._at_first = set(self.tables)
 
     async def _open_stored(self, admitted: set[str] | None) -> None:
         stored = []
         for name in keys.stored_tables(self.folder):
-            if (key := keys.read_key(self.folder, name)) is None:
+            if model_of(self.folder, name) not in (None, self._run):
+                continue
+            if (key := await asyncio.to_thread(keys.read_key, self.folder, name)) is None:
                 self._log.warn("A stored table or its key is damaged, so it is sealed again.")
             else:
                 stored.append(key)
@@ -87,11 +89,11 @@ class TableStore:
         if admitted is not None:
             self._unadmitted = {key.table for key in stored} - admitted
         try:
-            self._source.read()
+            await asyncio.to_thread(self._source.read)
         except DataError as error:
             self._fall_back()
             if not self.tables:
-                raise
+                raise self._host.rows.failure or error from None
             self._miss_the_file(error)
             return
         of_the_file = {key.table: key for key in stored if key.data.digest == self._source.digest}
@@ -100,7 +102,7 @@ class TableStore:
         self.tables = self._admitted(of_the_file)
         if self.tables:
             self._log.note("Its file is as it was, so the stored table goes on.")
-            self._earlier = {}
+            self._earlier, self._host.extent = {}, next(iter(self.tables.values())).extent
         self._sweep()
 
     def _admitted(self, tables: dict[str, TableKey]) -> dict[str, TableKey]:
@@ -113,7 +115,7 @@ class TableStore:
         with suppress(Error):
             self._note_exposure(await self._carry_out(order, said))
             self._unadmitted -= tables
-        self._write_log(self.folder / _LOG, said)
+        self._host.write_remarks(self.folder, self._run, said)
 
     @property
     def _last(self) -> TableKey | None:
@@ -125,7 +127,9 @@ class TableStore:
     def _sweep(self) -> None:
         """Without a table to go on with, all stay, in case their file is put back."""
         for name in keys.stored_tables(self.folder) if self.tables else ():
-            if name not in self.tables:
+            run = model_of(self.folder, name)
+            is_anothers = run not in (None, self._run) and self._host.catalogue.has(str(run))
+            if name not in self.tables and not is_anothers:
                 keys.remove(self.folder, name)
 
     def _data_in_the_file(self) -> FileVersion:
@@ -137,32 +141,43 @@ class TableStore:
     def mask_key(self) -> str | None:
         return masks.public_key(self._data.mask_secret) if self._is_masked else None
 
-    def _mask_keys(self) -> MaskKeys | None:
-        """None until the guest has passed on every host's, with this one's latest."""
+    def _mask_keys(self, replica: str) -> MaskKeys | None:
+        """None until the replica has passed on every host's, with this one's latest."""
         if not self._is_masked:
             return {}
-        told = self._told_keys
+        told = self._told_keys.get(replica, {})
         is_whole = told.keys() == set(self._job.hosts) and told[self._name] == self.mask_key
         return told if is_whole else None
 
-    def _is_current(self, key: TableKey) -> bool:
-        return key.data == self._data and key.mask_keys == self._mask_keys()
+    def _is_current(self, replica: str, key: TableKey) -> bool:
+        return key.data == self._data and key.mask_keys == self._mask_keys(replica)
 
-    def _leading(self) -> set[str]:
-        """The current table, and the newest."""
-        current = (name for name, key in self.tables.items() if self._is_current(key))
+    def _lacking(self) -> MaskKeys | None:
+        """The mask keys of a table that is to be sealed, if any is."""
+        for replica in self._told_keys or [""]:
+            has_one = any(self._is_current(replica, key) for key in self.tables.values())
+            if not has_one and (mask_keys := self._mask_keys(replica)) is not None:
+                return mask_keys
+        return None
+
+    def _leading(self, replica: str) -> set[str]:
+        """Its current table, and the newest."""
+        current = (name for name, key in self.tables.items() if self._is_current(replica, key))
         return {*current, *list(self.tables)[-1:]}
 
-    def offers(self) -> list[Offer]:
-        """The current table, and then the newest."""
-        newest_first = reversed(self.tables.values())
-        return [key.offer for key in sorted(newest_first, key=self._is_current, reverse=True)]
+    def offers(self, replica: str) -> list[Offer]:
+        """Its current table, and then the newest."""
+        newest_first, is_current = (
+            reversed(self.tables.values()),
+            partial(self._is_current, replica),
+        )
+        return [key.offer for key in sorted(newest_first, key=is_current, reverse=True)]
 
-    def note_poll(self, poll: Poll) -> None:
-        """The guest may have taken up a table since the last poll, and not have said so yet."""
-        self._told_keys, earlier = poll.mask_keys or {}, self._led
-        self._led = self._leading()
-        self._promised = {*poll.in_use, *earlier, *self._led}
+    def note_poll(self, replica: str, poll: Poll) -> None:
+        """It may have taken up a table since its last poll, and not have said so yet."""
+        self._told_keys[replica], earlier = poll.mask_keys or {}, self._led.get(replica, set())
+        self._led[replica] = self._leading(replica)
+        self._promised[replica] = {*poll.in_use, *earlier, *self._led[replica]}
         self._doubted |= self.tables.keys() & poll.doubted
 
     def doubt(self, table: str) -> None:
@@ -175,9 +190,9 @@ class TableStore:
             if time.monotonic() >= self._not_before and not self._is_file_gone:
                 if self._data.digest != self._source.digest:
                     self._data = self._data_in_the_file()
-                mask_keys = self._mask_keys()
-                if mask_keys is not None and not any(map(self._is_current, self.tables.values())):
-                    await self._try_to_seal(mask_keys)
+                if (mask_keys := self._lacking()) is not None:
+                    async with self._host.turn:
+                        await self._try_to_seal(mask_keys)
             self._drop_unused()
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             await self._look_at_the_file()
@@ -199,7 +214,10 @@ class TableStore:
         is_due = outdated and outdated != self.tables.keys()
         soon = time.monotonic() + _SECONDS_TO_SWITCH
         self._switch_by = min(self._switch_by, soon) if is_due else math.inf
-        kept = self._promised | self._leading()
+        by_replica = (own | self._leading(replica) for replica, own in self._promised.items())
+        kept = (
+            set[str]().union(*by_replica) if self._promised else self._at_first | self._leading("")
+        )
         # Another host's bad file can hold the guest to an old table for any time.
         if time.monotonic() >= self._switch_by and kept & outdated:
             self._log.warn("It has ended a table in use, which had ids that `exclude` now lists.")
@@ -220,7 +238,10 @@ class TableStore:
             self._miss_the_file(error)
 
     def _miss_the_file(self, error: DataError) -> None:
-        if not self._is_file_gone:
+        rows = self._host.rows
+        if not self._is_file_gone and rows.failure is not None:
+            rows.warn_of(rows.failure)
+        elif not self._is_file_gone:
             self._log.warn(f"{error} Until then, the last table goes on.")
         self._is_file_gone = True
 
@@ -233,7 +254,7 @@ class TableStore:
     async def _try_to_seal(self, mask_keys: MaskKeys) -> None:
         # What reading says may quote cells, so it stays out of the service's log.
         said: list[Event] = []
-        path, failure = self.folder / _LOG, None
+        failure = None
         try:
             await self._seal(mask_keys, said)
         except Error as error:
@@ -241,34 +262,24 @@ class TableStore:
             said.append({"error": str(error)})
         self._fall_back()
         self._sweep()
-        self._write_log(path, said)
+        path = self._host.write_remarks(self.folder, self._run, said)
         if failure is None:
             return
         if self._has_file_moved_on():
             self._log.warn("Its file changed while it was read, so it is read again.")
             self._not_before = time.monotonic() + 4 * _SECONDS_BETWEEN_LOOKS
             return
+        is_refusal = isinstance(failure, RefusalError)
         # A table from before `exclude` changed would answer for ids that it now lists.
         if (last := self._last) is None or last.settings != self._source.settings:
-            raise failure
+            is_of_the_file = isinstance(failure, InputError) and not is_refusal
+            raise SealingError(failure, path) if is_of_the_file else failure
         # A bad file stays so until it changes.
         is_final = isinstance(failure, InputError)
         self._not_before = math.inf if is_final else time.monotonic() + _SECONDS_TO_RETRY
         self._data = last.data
-        cause = str(failure) if isinstance(failure, RefusalError) else f"{path} has the cause."
+        cause = str(failure) if is_refusal else f"{path} has the cause."
         self._log.warn(f"Sealing failed, so the last table goes on. {cause}")
-
-    def _write_log(self, path: Path, said: list[Event]) -> None:
-        texts = (each for event in said for each in event.items() if isinstance(each[1], str))
-        entries = (escaped(f"{kind}: {text}") for kind, text in texts)
-        # A line feed in a name must not start an entry.
-        lines = [each.replace("\n", "\\n") + "\n" for each in entries]
-        try:
-            write_text(path, "".join(lines))
-        except OSError as error:
-            self._log.warn(f"Cannot write {path}: {error.strerror}.")
-        if any("warning" in event for event in said):
-            self._log.warn(f"Reading its file gave warnings. They are in {path}.")
 
     def _of_the_file(self) -> dict[str, Any]:
         """What each order has."""
@@ -276,7 +287,6 @@ class TableStore:
             "job": dump_job(self._job),
             "name": self._name,
             "model": self._model,
-            "run": self._run,
             "folder": self.folder,
             "stamp": self._source.stamp,
             "state": self._state,
@@ -302,14 +312,14 @@ class TableStore:
             )
 
     async def _seal(self, mask_keys: MaskKeys, said: list[Event]) -> None:
-        self._log.note(f"Sealing {self._source.path.name}.")
+        self._log.note(f"Sealing {self._source.path.name} for model {self._run}.")
         last = self._last
         order = SealFile(
             **self._of_the_file(),
             data=self._data,
             mask_keys=mask_keys,
             settings=self._source.settings,
-            last=last.extent if last else None,
+            last=self._host.extent or (last.extent if last else None),
             accepted=last.accepted if last else [],
             accept_changes=self._data.digest == self._accepted_digest,
         )
@@ -318,7 +328,7 @@ class TableStore:
         key = await asyncio.to_thread(keys.read_key, self.folder, done.table)
         if key is None:
             raise RunError(f"The new table in {self.folder} is damaged. Check the disk.")
-        self.tables[key.table] = key
+        self.tables[key.table], self._host.extent = key, key.extent
         self._log.note(f"Sealed {done.rows:,} rows in {time.monotonic() - started:.1f} s.")
         self._note_exposure(result)
         if done.has_changed:

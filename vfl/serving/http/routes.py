@@ -1,5 +1,6 @@
 """The guest's HTTP routes."""
 
+import copy
 import json
 import time
 from typing import Any, Protocol
@@ -21,6 +22,7 @@ from vfl.version import VERSION
 _JSON = "application/json"
 # An orchestrator's probes have no token.
 _PROBES = ("/healthz", "/readyz")
+READY, WAITING, STOPPING = "ready", "waiting", "stopping"
 
 
 class Service(Protocol):
@@ -30,6 +32,11 @@ class Service(Protocol):
         """`size` is the work, in rows. Raises RequestError."""
 
     def readiness(self) -> str: ...
+
+    def model_id(self) -> str: ...
+
+    def score_route(self) -> Schema:
+        """For the model in use."""
 
     def count_request(self, status: int, seconds: float) -> None: ...
 
@@ -57,14 +64,14 @@ class _Guard:
         await app(scope, receive, send)
 
 
-def make_app(service: Service, score_route: Schema, settings: HttpSettings, log: Log) -> FastAPI:
+def make_app(service: Service, settings: HttpSettings, log: Log) -> FastAPI:
     # FastAPI's pages of documentation would load their scripts from the internet. Behind a proxy
     # that ends TLS, its redirects would send the token and the applicants to http://.
     app = FastAPI(
         title="vfl", version=VERSION, docs_url=None, redoc_url=None, redirect_slashes=False
     )
 
-    @app.post("/v1/score", openapi_extra=score_route, operation_id="score")
+    @app.post("/v1/score", operation_id="score")
     async def score(request: Request) -> Response:
         """Scores one applicant or a batch. No host learns who they are."""
         started = time.perf_counter()
@@ -88,13 +95,16 @@ def make_app(service: Service, score_route: Schema, settings: HttpSettings, log:
         """Answers as long as the process runs."""
         return Response(b'{"status":"alive"}', media_type=_JSON)
 
-    waiting: dict[int | str, dict[str, Any]] = {503: {"description": "It waits for a host."}}
+    waiting: dict[int | str, dict[str, Any]] = {
+        503: {"description": "It waits for a host, or is stopping."}
+    }
 
     @app.get("/readyz", responses=waiting, operation_id="readiness")
     async def readiness() -> Response:
         """Whether a request would be scored."""
         status = service.readiness()
-        return JSONResponse({"status": status}, 503 if status == "waiting" else 200)
+        content = {"status": status, "model_id": service.model_id()}
+        return JSONResponse(content, 503 if status in (WAITING, STOPPING) else 200)
 
     @app.get("/metrics", response_class=PlainTextResponse, operation_id="metrics")
     async def metrics() -> Response:
@@ -102,8 +112,16 @@ def make_app(service: Service, score_route: Schema, settings: HttpSettings, log:
         return Response(service.metrics_text(), media_type=CONTENT_TYPE_LATEST)
 
     app.add_middleware(_Guard, settings=settings)
+    for_any_model = app.openapi()
     if settings.token is not None:
-        _describe_token(app.openapi())
+        _describe_token(for_any_model)
+
+    def describe() -> Schema:
+        schema = copy.deepcopy(for_any_model)
+        schema["paths"]["/v1/score"]["post"] |= service.score_route()
+        return schema
+
+    app.openapi = describe  # type: ignore[method-assign]
     return app
 
 

@@ -65,7 +65,9 @@ def _reply(job: Job, part: ModelPart) -> Schema:
         **({"points": number} if job.scorecard else {}),
     }
     row = _object(fields, {"reasons": _TEXTS | {"type": ["array", "null"]}})
-    return _object({"rows": {"type": "array", "items": row}}, {"warnings": _TEXTS})
+    model = {"type": "string", "description": "The id of the run that trained the model."}
+    rows = {"type": "array", "items": row}
+    return _object({"model_id": model, "rows": rows}, {"warnings": _TEXTS})
 
 
 def score_route(job: Job, part: ModelPart) -> Schema:
@@ -78,7 +80,7 @@ def score_route(job: Job, part: ModelPart) -> Schema:
         "413": f"It is past a limit, such as {MOST_ROWS:,} rows or {MOST_BYTES >> 20} MiB.",
         "415": "The body is compressed, or its `Content-Type` is not JSON.",
         "422": "The request cannot be read. `loc` has the row, counted from 0, and the field.",
-        "503": "A host cannot answer, and the job has no `unmatched: guest_only`.",
+        "503": "A host cannot answer, with no model to fall back on, or a replica is starting.",
     }
     return {
         "requestBody": {"required": True, **_as_json(_request(job, part))},

@@ -5,6 +5,7 @@ import logging
 import math
 import resource
 import socket
+import ssl
 import time
 from asyncio.sslproto import SSLProtocol
 from email.utils import formatdate
@@ -19,6 +20,8 @@ from vfl.events import Log
 from vfl.serving.http.connection import PATIENCE, Connection, Room
 from vfl.serving.http.settings import HttpSettings
 from vfl.serving.tasks import until_one_ends
+from vfl.transport.credentials import Credentials
+from vfl.transport.keyring import Keyring
 
 MOST_CONNECTIONS = 1000
 _BACKLOG = 2048
@@ -54,7 +57,7 @@ class _Tls(SSLProtocol):
 class Server:
     """Uvicorn's own takes every connection that comes, and waits for a request for ever."""
 
-    def __init__(self, app: FastAPI, settings: HttpSettings, log: Log) -> None:
+    def __init__(self, app: FastAPI, keyring: Keyring | None, log: Log) -> None:
         self._config = uvicorn.Config(
             app,
             ws="none",
@@ -63,8 +66,6 @@ class Server:
             log_level=logging.ERROR,
             access_log=False,
             proxy_headers=False,
-            ssl_certfile=settings.tls.cert if settings.tls else None,
-            ssl_keyfile=settings.tls.key if settings.tls else None,
         )
         self._config.load()
         self._state, self._room, self._log = ServerState(), Room(), log
@@ -72,6 +73,32 @@ class Server:
         # The other files are for tables and hosts.
         self._most = min(MOST_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
         self._last_warned: dict[str, float] = {}
+        self._keyring, self._is_draining = keyring, False
+        self._tls: ssl.SSLContext | None = None
+        # The credentials that it was last made from.
+        self._taken: Credentials | None = None
+        self._take_up_certificate()
+
+    def _take_up_certificate(self) -> None:
+        """Python reads a key only from its file, which must still be the one that was checked."""
+        if (keyring := self._keyring) is None or (checked := keyring.current) is self._taken:
+            return
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        try:
+            context.load_cert_chain(keyring.files.cert, keyring.files.key, password="")
+        except OSError as error:
+            problem = f"HTTPS cannot use the certificate in `tls.cert`: {error}."
+            if self._tls is None:
+                raise InputError(f"{problem} Have it issued anew.") from None
+            self._warn(f"{problem} The old one stays in use there.")
+            return
+        if self._tls is None or keyring.on_disk() == checked:
+            self._tls, self._taken = context, checked
+
+    async def drain(self, seconds: float) -> None:
+        """For so long it goes on answering, and has each client close its connection after that."""
+        self._is_draining = True
+        await asyncio.sleep(seconds)
 
     async def serve(self, listener: socket.socket) -> None:
         """When cancelled, it first gives the requests that it has taken some time to finish."""
@@ -102,8 +129,8 @@ class Server:
         loop = asyncio.get_running_loop()
         protocol: Any
         protocol = connection = Connection(self._config, self._state, self._room)
-        if self._config.ssl:
-            protocol = _Tls(loop, connection, self._config.ssl, None, server_side=True)  # type: ignore[arg-type]
+        if self._tls is not None:
+            protocol = _Tls(loop, connection, self._tls, None, server_side=True)  # type: ignore[arg-type]
         connection.wire, _ = await loop.connect_accepted_socket(lambda: protocol, accepted)
         connection.wire.max_size = _READ_BYTES  # type: ignore[attr-defined]
         self._connections.add(connection)
@@ -133,8 +160,10 @@ class Server:
 
     async def _keep_time(self) -> NoReturn:
         while True:
-            self._state.default_headers = [(b"date", formatdate(usegmt=True).encode())]
+            closing = [(b"connection", b"close")] * self._is_draining
+            self._state.default_headers = [(b"date", formatdate(usegmt=True).encode()), *closing]
             await asyncio.sleep(_TICK)
+            self._take_up_certificate()
             self._forget_closed()
             for each in self._connections:
                 each.pass_time(_TICK)
@@ -144,6 +173,8 @@ class Server:
                     each.cut_off()
 
     async def _finish(self) -> None:
+        # A connection that was just taken has its request still to be read.
+        await asyncio.sleep(_TICK if self._connections else 0)
         for _ in range(round(_SECONDS_TO_FINISH / _TICK)):
             for each in self._connections:
                 if each.cycle:

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from vfl.errors import InputError
 from vfl.events import Log
-from vfl.job.schema import Job, Tls, is_place
+from vfl.job.schema import Job, is_place
 from vfl.storage import write_text
 from vfl.transport.credentials import is_loopback
-from vfl.transport.tls import load_credentials
 
+_TOKEN_FILE = "token"
 _OWN_TOKEN = re.compile(rb"[0-9a-f]{64}")
 
 
 class HttpSettings(NamedTuple):
     address: str
-    tls: Tls | None
+    tls: bool
     token: str | None
     is_insecure: bool
 
@@ -27,7 +27,7 @@ class HttpSettings(NamedTuple):
 
     @property
     def url(self) -> str:
-        return f"{'http' if self.tls is None else 'https'}://{self.address}"
+        return f"{'https' if self.tls else 'http'}://{self.address}"
 
 
 def http_settings(job: Job, address: str, insecure: bool) -> HttpSettings:
@@ -42,15 +42,13 @@ def http_settings(job: Job, address: str, insecure: bool) -> HttpSettings:
                 "VFL_API_TOKEN is empty, or no plain text. Make one with: openssl rand -hex 32"
             )
     if insecure or is_loopback(address):
-        return HttpSettings(address, None, token, insecure)
-    spec = job.parties[job.guest]
-    if spec.tls is None:
+        return HttpSettings(address, False, token, insecure)
+    if job.parties[job.guest].tls is None:
         raise InputError(
             f"{address} is not on loopback, so it needs TLS. Set `parties.{job.guest}.tls`, or "
             "pass --insecure on a network that you trust."
         )
-    load_credentials(spec.tls, spec.tls_name or job.guest)
-    return HttpSettings(address, spec.tls, token, insecure)
+    return HttpSettings(address, True, token, insecure)
 
 
 def with_token(settings: HttpSettings, folder: Path, log: Log) -> HttpSettings:
@@ -60,10 +58,16 @@ def with_token(settings: HttpSettings, folder: Path, log: Log) -> HttpSettings:
     if settings.is_insecure:
         log.note("It asks for no token, since --insecure is given and VFL_API_TOKEN is not set.")
         return settings
-    path = folder / "token"
+    path = folder / _TOKEN_FILE
     stored = _OWN_TOKEN.fullmatch(path.read_bytes().strip()) if path.exists() else None
     token = stored[0].decode() if stored else secrets.token_hex(32)
     # Also a stored one, since a copy of the folder may have lost its modes.
     write_text(path, token)
     log.note(f"Requests need the {'' if stored else 'new '}bearer token in {path}")
     return settings._replace(token=token)
+
+
+def keep_token(settings: HttpSettings, folder: Path) -> None:
+    """For one that `with_token` has made, in the folder of the next model."""
+    assert settings.token is not None
+    write_text(folder / _TOKEN_FILE, settings.token)

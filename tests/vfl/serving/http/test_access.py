@@ -10,7 +10,7 @@ from vfl.serving.http.access import require_access
 from vfl.serving.http.body import RequestError
 from vfl.serving.http.settings import HttpSettings, with_token
 
-USUAL = HttpSettings("127.0.0.1:8080", None, "sesame", False)
+USUAL = HttpSettings("127.0.0.1:8080", False, "sesame", False)
 PROXIED, OPEN = USUAL._replace(is_insecure=True), USUAL._replace(token=None, is_insecure=True)
 FOREIGN, FORWARDED = {"host": "site.example"}, {"host": "site.example", "x-forwarded-for": "x"}
 PAGE = {"origin": "https://site.example"}

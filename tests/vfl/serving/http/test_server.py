@@ -20,17 +20,21 @@ from vfl.serving.http import connection, server
 from vfl.serving.http.routes import make_app
 from vfl.serving.http.settings import HttpSettings
 from vfl.transport.certificates import issue
+from vfl.transport.keyring import Keyring
+from vfl.transport.tls import load_credentials
+from vfl.transport.topology import Endpoint
 
 
 class Running:
     """It replies with the length of the body, and with `padding` spaces."""
 
-    def __init__(self, **settings):
-        settings = HttpSettings("127.0.0.1:0", None, TOKEN, False)._replace(**settings)
+    def __init__(self, tls=None, **settings):
+        settings = HttpSettings("127.0.0.1:0", bool(tls), TOKEN, False)._replace(**settings)
         self.events, self.taken, self.padding, self.may_reply = [], 0, 0, True
         log, listener = Log(self.events.append), server.listen(settings)
         self.port, self.sockets = listener.getsockname()[1], ExitStack()
-        self.server = server.Server(make_app(self, {}, settings, log), settings, log)
+        keyring = tls and Keyring(load_credentials(tls, "bank"), tls, Endpoint("bank", [], []), log)
+        self.server = server.Server(make_app(self, settings, log), keyring, log)
         self.room, self.client = self.server._room, Client(self.port)
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(self.server.serve(listener))
@@ -50,6 +54,9 @@ class Running:
 
     def count_request(self, status, seconds):
         pass
+
+    def score_route(self):
+        return {}
 
     def metrics_text(self):
         return b""
