@@ -367,8 +367,8 @@ a host's consent to scoring with hidden partitions:
   new: shows_columns=False
   test: tests/privacy/test_consent.py::test_a_host_refuses_to_score_with_trees_whatever_the_jobs_protocol
 a host's consent to serving:
-  file: vfl/serving/host/service.py
-  old: if refuses_to_score(job, name, protocol)
+  file: vfl/serving/host/model.py
+  old: if refuses_to_score(host.job, host.name, model.protocol)
   new: if False
   test: tests/privacy/test_consent.py::test_a_host_refuses_to_serve_trees_and_the_guest_hears_why
 a host's consent to a guest with many columns:
@@ -1247,7 +1247,7 @@ no earlier table that the ledger lacks:
   new: self._earlier
   test: tests/vfl/serving/test_terms.py::test_a_trials_table_is_not_fallen_back_on_but_an_admitted_one_is
 a reply is counted before it leaves:
-  file: vfl/transport/lines.py
+  file: vfl/transport/line_client.py
   old: self._record.count(answer := reply(request), is_sent=True)
   new: answer = reply(request)
   test: tests/vfl/serving/test_terms.py::test_a_party_that_cannot_record_sends_nothing
@@ -1280,7 +1280,7 @@ no lookup of an excluded id:
   new: pass
   test: tests/vfl/serving/test_ids.py::test_the_guest_normalises_ids_and_asks_no_host_about_an_excluded_one
 escapes in the log of sealing:
-  file: vfl/serving/host/store.py
+  file: vfl/serving/host/premises.py
   old: 'escaped(f"{kind}: {text}")'
   new: 'f"{kind}: {text}"'
   test: tests/vfl/serving/host/test_service.py::test_other_customers_raise_no_alarm_and_names_are_escaped
@@ -1426,3 +1426,21 @@ no secret in a manifest:
   old: "\"listen\", \"proxy\","
   new: "\"listen\","
   test: tests/vfl/run/test_manifest.py::test_a_manifest_has_no_secret_and_nothing_of_another_partys
+
+# Several models and replicas
+
+no cell in the log when one model fails:
+  file: vfl/serving/host/service.py
+  old: return error.without_cells
+  new: return str(error)
+  test: tests/vfl/serving/test_models.py::test_a_failure_of_one_model_puts_no_cell_into_the_log
+one file is held to the last of any model:
+  file: vfl/serving/host/store.py
+  old: "self._host.extent or "
+  new: ""
+  test: tests/vfl/serving/test_models.py::test_a_new_model_is_not_sealed_from_a_paused_export
+a guest names a model only by its id:
+  file: vfl/transport/line_client.py
+  old: list(filter(is_run, theirs.wanted))
+  new: theirs.wanted
+  test: tests/vfl/transport/test_lines.py::test_a_model_that_is_named_by_a_path_is_not_heard

@@ -4,15 +4,18 @@ import os
 import signal
 import ssl
 import subprocess
+from contextlib import ExitStack
 from hashlib import sha256
 
 import pandas as pd
 import pytest
 
 import vfl
+from tests.certificates import Authority
 from tests.jobs import STACK, customers, split_job, with_keys, write_job
 from tests.running import VFL, children_of, command, finish, free_port, run, start, wait_until
-from vfl.launch.standing import stand_by
+from tests.serving import Client, applicants, turn, under_load
+from vfl.launch.standing import admit
 from vfl.run.loading import load_job
 
 FRAME = customers(1000, 16)
@@ -101,7 +104,7 @@ def test_it_outlasts_a_stranger_and_broken_runs_and_stops_on_sigterm(alone, fold
     guest.communicate()
     guest = train_until(25)
     children = children_of(host)
-    assert set(children) == {"vfl-log", "vfl-party=host1"}
+    assert set(children) == {"vfl-log", "vfl-party=host1", "vfl-serve=host1"}
     os.kill(children["vfl-party=host1"], signal.SIGKILL)
     assert "has been silent" in finish(guest, 1)
     guest = train_until(60)
@@ -123,4 +126,48 @@ def test_it_outlasts_a_stranger_and_broken_runs_and_stops_on_sigterm(alone, fold
 def test_only_a_host_with_a_state_of_its_own_stands_by(tmp_path, name, words):
     job = load_job(write_job(JOB, tmp_path))
     with pytest.raises(vfl.InputError, match=words):
-        stand_by(job, name, tmp_path / "runs", print, False, False, False)
+        admit(job, name, tmp_path / "runs", False, False, False)
+
+
+@pytest.mark.full
+def test_it_serves_while_it_trains_and_outlasts_new_certificates(alone, folder):
+    authority, own, port = Authority(folder()), folder(), free_port()
+    places = {key: f"127.0.0.1:{free_port()}" for key in ("address", "serve_address")}
+    states = {name: {"state": str(alone.state(name))} for name in JOB["parties"]}
+    job = authority.certify(with_keys(with_keys(JOB, bank=places), **states))
+    path, link, client = write_job(job, own), own / "current", Client(port, None)
+    rows, expected = applicants(job), {}
+
+    def train(trees):
+        changed = job | {"params": {"n_estimators": trees}}
+        run = vfl.train(changed, model := folder(), name="bank")["run"]
+        expected[run] = vfl.predict(changed, model, name="bank").score.tolist()
+        turn(link, model)
+        return run
+
+    with ExitStack() as stack, (own / "log").open("w") as log:
+
+        def begin(*arguments):
+            stack.callback((process := subprocess.Popen([*VFL, *arguments], stderr=log)).wait)
+            stack.callback(process.terminate)
+            return process
+
+        open_job = write_job({key: job[key] for key in job.keys() - {"params"}}, folder())
+        host = begin("host", open_job, "--name", "host1", "--out", own / "runs")
+        train(3)
+        serving = ("--name", "bank", "--model", link, "--http", f"127.0.0.1:{port}", "--insecure")
+        guest = begin("serve", path, *serving)
+        wait_until(lambda: client.readiness() == "ready")
+        with under_load([port], rows[:2], token=None) as replies:
+            authority = Authority(authority.folder)
+            authority.certify(job)
+            wait_until(lambda: (own / "log").read_text().count("taken up its renewed") == 2)
+            second = train(5)
+            for each in (host, guest):
+                each.send_signal(signal.SIGHUP)
+            wait_until(lambda: replies[-1]["model_id"] == second)
+        assert host.poll() is None
+    assert (host.returncode, guest.returncode) == (0, 0)
+    assert {each["model_id"] for each in replies} == set(expected)
+    for each in replies:
+        assert [row["score"] for row in each["rows"]] == expected[each["model_id"]][:2]

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.running import run
@@ -11,6 +13,10 @@ class Trained:
         self.job, self._folder = small_job(protocol, hosts, **keys), folder
         self.model, self.rows = run(self.job, folder()).out, applicants(self.job)
         self.expected = self.predict(self.job)
+
+    @property
+    def id(self):
+        return json.loads((self.model / "bank" / "model.json").read_text())["run"]
 
     def predict(self, job):
         return as_replies(run(job, self._folder(), model=self.model).scores)
@@ -31,3 +37,14 @@ def trees(tmp_path_factory):
 @pytest.fixture(scope="session")
 def masked(tmp_path_factory):
     return Trained(lambda: tmp_path_factory.mktemp("masked"), "vflwc", 2)
+
+
+@pytest.fixture(scope="session")
+def stacked(tmp_path_factory):
+    """Another model for the files of `trees`."""
+    return Trained(lambda: tmp_path_factory.mktemp("stacked"), "stackboost", unmatched="guest_only")
+
+
+@pytest.fixture(scope="session")
+def masked_anew(tmp_path_factory):
+    return Trained(lambda: tmp_path_factory.mktemp("masked"), "vflwc", 2, params={"l2": 5})
