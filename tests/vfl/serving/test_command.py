@@ -65,7 +65,8 @@ def test_all_parties_run_here_behind_a_token_and_log_no_id_or_value(trees, servi
     for each in (each for name in service.names for each in (service.folder / name).rglob("*")):
         assert each.stat().st_mode & 0o777 == (0o700 if each.is_dir() else 0o600)
     for text in (service.log(), metrics):
-        assert not any(word in text for word in ("confidential", own, "c000"))
+        ids = (row["id"] for row in trees.rows)
+        assert not any(word in text for word in ("confidential", own, *ids))
     assert not list(service.folder.rglob(".lock"))
     assert not any(service.ledger(name).folder.exists() for name in service.names)
 

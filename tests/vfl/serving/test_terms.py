@@ -66,7 +66,8 @@ def test_both_ledgers_have_each_byte_and_pair_after_restarts(trees, services, mo
     trained = json.loads((trees.model / "bank" / "model.json").read_text())["run"]
     assert {(each.command, each.model) for each in [*guest, *host, table]} == {("serve", trained)}
     for name in service.names:
-        assert "c000" not in service.ledger(name).path.read_text()
+        text = service.ledger(name).path.read_text()
+        assert not any(row["id"] in text for row in trees.rows)
 
 
 def test_a_digest_that_only_one_has_written_is_no_difference(trees, services, monkeypatch):

@@ -23,6 +23,7 @@ from vfl.terms.lookups import (
 )
 from vfl.terms.tally import Tally
 from vfl.transport.line_client import Follower, LineClient, TurnedAwayError
+from vfl_datasets.errors import DataError
 
 
 def require_welcome(replicas: Sequence[Follower]) -> None:
@@ -60,7 +61,7 @@ class HostedModel:
                 yield
             except (TurnedAwayError, InUseError):
                 raise
-            except Exception as cause:
+            except (Error, DataError, OSError) as cause:
                 await self._tell(as_error(cause))
                 raise
 
