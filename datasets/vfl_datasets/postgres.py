@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from urllib.parse import quote, urlencode
 
-import adbc_driver_postgresql.dbapi as adbc
+import adbc_driver_postgresql.dbapi as adbc  # type: ignore[import-untyped]
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,6 +20,8 @@ _DEFAULTS = {
     "keepalives_count": "3",
     "fallback_application_name": "vfl",
 }
+# The types that the driver gives as Parquet has them.
+_SAFE = {"bool", "int2", "int4", "int8", "float4", "float8", "time", "bytea"}
 _MOST_DIGITS = 76
 # The driver turns infinity into some other day. Exports write these for "never".
 _FINITE = (
@@ -69,13 +71,17 @@ def _plain(kind: pa.DataType) -> pa.DataType:
     return pa.duration("us") if pa.types.is_interval(kind) else getattr(kind, "storage_type", kind)
 
 
-def _plan(field: pa.Field) -> tuple[str, Column]:
-    """The expression that the server is asked for, and what is then made of it."""
-    name, kind = field.metadata[b"POSTGRESQL:type"].decode(), field.type
+def _plan(name: str, kind: pa.DataType) -> tuple[str, Column]:
+    """The expression that the server is asked for, and what is then made of it.
+
+    `name` is the server's for the type, and `kind` what the driver would make of it.
+    """
+    if name in _SAFE:
+        return "{0}", Fixed()
     if name in ("numeric", "money"):
         # Money comes as a count of units that depend on the server's locale.
         return "{0}::numeric", _Numeric()
-    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+    if name in ("date", "timestamp", "timestamptz"):
         return _FINITE, Fixed()
     if name == "interval":
         micros = "(extract(epoch FROM {0}) * 1000000)::int8"
@@ -87,10 +93,21 @@ def _plan(field: pa.Field) -> tuple[str, Column]:
     if pa.types.is_nested(kind):
         # Their type is enough to refuse them, as in a file.
         return "NULL", Fixed(lambda cells: pa.nulls(len(cells), _plain(kind)))
-    if name in ("uuid", "bpchar") or isinstance(kind, pa.OpaqueType):
-        # Of an enum or any other type that it does not know, the driver gives bare bytes.
-        return "{0}::text", Fixed()
-    return "{0}", Fixed()
+    # Of a type that it does not know, the driver would give bare bytes.
+    return "{0}::text", Fixed()
+
+
+def _names_of_types(cursor: adbc.Cursor, inner: str, places: list[str]) -> list[str]:
+    """The driver does not tell them, and gives money as an integer. No row is read for this."""
+    # COALESCE with a bare NULL takes a domain back to its base.
+    types = ", ".join(f"pg_typeof(COALESCE({each}, NULL))::oid" for each in places)
+    cursor.execute(
+        f"SELECT typname FROM (SELECT 1) AS one LEFT JOIN (SELECT * FROM {inner} LIMIT 0) AS "
+        f"no_rows({', '.join(places)}) ON true, unnest(ARRAY[{types}]) WITH ORDINALITY AS "
+        "types(id, place), pg_catalog.pg_type WHERE pg_type.oid = types.id ORDER BY place"
+    )
+    names: list[str] = cursor.fetch_arrow_table()[0].to_pylist()
+    return names
 
 
 def _connect(source: str, hosts: str, settings: Mapping[str, str]) -> adbc.Connection:
@@ -123,8 +140,9 @@ def run(source: str, hosts: str, settings: Mapping[str, str], query: str) -> Ite
             cursor.adbc_statement.execute_update()
             schema = cursor.adbc_execute_schema(f"SELECT * FROM {inner}")
             require_names(source, schema.names)
-            forms, columns = zip(*map(_plan, schema), strict=True)
-            places = [f"c{at}" for at in range(len(forms))]
+            places = [f"c{at}" for at in range(len(schema))]
+            types = _names_of_types(cursor, inner, places)
+            forms, columns = zip(*map(_plan, types, schema.types), strict=True)
             wanted = ", ".join(map(str.format, forms, places))
             cursor.execute(f"SELECT {wanted} FROM {inner}({', '.join(places)})")
         yield Result(dict(zip(schema.names, columns, strict=True)), batches())

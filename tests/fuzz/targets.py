@@ -24,6 +24,7 @@ from vfl.events import Log
 from vfl.launch.proposals import job_for
 from vfl.role.context import Site
 from vfl.run.loading import load_job
+from vfl.run.manifest import job_of
 from vfl.run.reading import read_for_training
 from vfl.transport import frames
 from vfl.transport.greeting import LinkGreeting
@@ -195,7 +196,8 @@ def jobs(folder):
     def check(data):
         (folder / "job.yaml").write_bytes(data)
         with suppress(InputError):
-            load_job(folder / "job.yaml").agreed()
+            (job := load_job(folder / "job.yaml")).agreed()
+            job_of(job, job.parties)
 
     seed = b"""protocol: vf2boost
 backend: {name: paillier, key_bits: 2048}
@@ -205,7 +207,11 @@ parties:
 params: {goss: false, gamma: 1e-3}
 network: {bandwidth: 100Mbit, latency: 20ms}
 """
-    return [seed], check
+    of_queries = b"""parties:
+  a: {role: guest, data: {database: "sqlite:///${FILE}", query: "SELECT 'password=a'"}}
+  b: {role: host, data: {database: "postgres://a:b@c%41@[::1]:${P},d/e?user=f@g&h=i", query: a}}
+"""
+    return [seed, of_queries], check
 
 
 def proposals(_):

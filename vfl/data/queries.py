@@ -2,7 +2,9 @@
 
 import re
 import tempfile
+import threading
 from collections.abc import Iterable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO
@@ -43,14 +45,28 @@ def save_query(query: Query, path: Path, key: str | None = None) -> None:
         raise InputError(f"{source} has no database: {error}") from None
     try:
         with atomic(path) as file, tempfile.TemporaryFile(dir=path.parent) as raw:
-            with _run(source, place, query.query) as result:
-                _receive(source, result, raw)
-            _convert(result, raw, file)
+            _convert(_fetch(source, place, query.query, raw), raw, file)
     except DataError as error:
         message = str(error)
         for secret in () if isinstance(place, Path) else place.secrets():
             message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", databases.HIDDEN, message)
         raise (RunError if isinstance(error, Unreachable) else InputError)(message) from None
+
+
+def _fetch(source: str, place: databases.Server | Path, sql: str, raw: BinaryIO) -> Result:
+    """In a thread, since on the main one the drivers would keep Ctrl-C to themselves."""
+    outcome = Future[Result]()
+
+    def fetch() -> None:
+        try:
+            with _run(source, place, sql) as result:
+                _receive(source, result, raw)
+            outcome.set_result(result)
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=fetch, daemon=True).start()
+    return outcome.result()
 
 
 def _run(source: str, place: databases.Server | Path, sql: str) -> AbstractContextManager[Result]:

@@ -14,14 +14,16 @@ _VARIABLE = r"\$\{[A-Za-z_][A-Za-z0-9_]*\}"
 _SCHEME = re.compile(rf"(?:([A-Za-z]\w*)(?:\+\w+)?|{_VARIABLE})://")
 _HOST = rf"(?:\[[\w:.%]+\]|(?:[\w.%-]|{_VARIABLE})*)(?::(?:\d|{_VARIABLE})*)?"
 # Under any other key, an @ shows that the password has not ended yet.
-_PARAMETER = r"(?:(?:user|dbname|options|application_name|\w*password)=[^&]*|\w+=[^&@]*)"
+_OF_FREE_TEXT = "(?:user|dbname|options|application_name|password|sslpassword)="
+_PARAMETER = rf"(?:{_OF_FREE_TEXT}[^&]*|(?!{_OF_FREE_TEXT})\w+=[^&@]*)"
 _AFTER_LOGIN = re.compile(
     rf"({_HOST}(?:,{_HOST})*)(?:/([^@?&=]*))?(?:\?((?:{_PARAMETER}(?:&|\Z))*))?"
 )
 _SECRET_KEY = re.compile(r"pass(?!file)|pwd|secret|token|scram", re.IGNORECASE)
 # As dblink takes them.
 _SECRET_IN_SQL = re.compile(
-    r"(password\s*=\s*)(?:''[^']*''|'[^']*'|[^\s']+)|(://[^\s:'/]*:)[^\s']*(?=@)", re.IGNORECASE
+    r"(password\s*=\s*)(?:''[^']*''|'[^']*'|[^\s']+)|(://[^\s:'/]*:)[^\s']{1,200}(?=@)",
+    re.IGNORECASE,
 )
 _FORMS = "postgresql://user:${PASSWORD}@host:5432/name, or sqlite:///file.db"
 
