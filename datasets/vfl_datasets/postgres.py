@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from urllib.parse import quote, urlencode
 
 import adbc_driver_postgresql.dbapi as adbc  # type: ignore[import-untyped]
@@ -10,7 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vfl_datasets.errors import DataError
-from vfl_datasets.sql import Column, Fixed, Result, Unreachable, cause_of, require_names, statement
+from vfl_datasets.sql import (
+    Column,
+    Fixed,
+    Result,
+    Unreachable,
+    batches,
+    cause_of,
+    failing_as,
+    require_names,
+    statement,
+)
 
 # The URL may change these. A query may take any time, but a server that is gone is noticed.
 _DEFAULTS = {
@@ -129,13 +140,9 @@ def _connect(source: str, hosts: str, settings: Mapping[str, str]) -> adbc.Conne
 def run(source: str, hosts: str, settings: Mapping[str, str], query: str) -> Iterator[Result]:
     """`settings` have libpq's keywords. The server sees to it that nothing is changed."""
     inner = f"(\n{statement(source, query)}\n) AS given"
+    failing = partial(failing_as, partial(_failure, source), adbc.Error)
     with closing(_connect(source, hosts, settings)) as connection, connection.cursor() as cursor:
-
-        def batches() -> Iterator[pa.RecordBatch]:
-            with _explaining(source):
-                yield from cursor.fetch_record_batch()
-
-        with _explaining(source):
+        with failing():
             cursor.adbc_statement.set_sql_query("BEGIN READ ONLY")
             cursor.adbc_statement.execute_update()
             schema = cursor.adbc_execute_schema(f"SELECT * FROM {inner}")
@@ -145,18 +152,12 @@ def run(source: str, hosts: str, settings: Mapping[str, str], query: str) -> Ite
             forms, columns = zip(*map(_plan, types, schema.types), strict=True)
             wanted = ", ".join(map(str.format, forms, places))
             cursor.execute(f"SELECT {wanted} FROM {inner}({', '.join(places)})")
-        yield Result(dict(zip(schema.names, columns, strict=True)), batches())
+        yield Result(dict(zip(schema.names, columns, strict=True)), batches(cursor, failing()))
 
 
-@contextmanager
-def _explaining(source: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except (adbc.Error, OSError, pa.ArrowException) as error:
-        if _LOST.search(cause := cause_of(error)):
-            raise Unreachable(
-                f"{source} has lost its connection before the last row: {cause}. Try again."
-            ) from None
-        raise DataError(f"{source} has failed: {cause}. Mend the query.") from None
+def _failure(source: str, cause: str) -> DataError:
+    if _LOST.search(cause):
+        return Unreachable(
+            f"{source} has lost its connection before the last row: {cause}. Try again."
+        )
+    return DataError(f"{source} has failed: {cause}. Mend the query.")

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -76,3 +77,21 @@ def cause_of(error: Exception) -> str:
     text = re.sub(r"(?m)^LINE \d+: .*\n *\^|^[A-Z_]+: |\[(libpq|SQLite)\] ", "", text)
     text = re.sub(r"^(Failed to [\w ]+: |could not begin COPY: |Execution error \S+ )+", "", text)
     return " ".join(text.replace("ERROR: ", "").split()).rstrip(".")
+
+
+@contextmanager
+def failing_as(
+    failure: Callable[[str], DataError], of_the_driver: type[Exception]
+) -> Iterator[None]:
+    """`failure` gets the cause. Within the stream of batches, Arrow raises for the driver."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (of_the_driver, OSError, pa.ArrowException) as error:
+        raise failure(cause_of(error)) from None
+
+
+def batches(cursor: Any, failing: AbstractContextManager[None]) -> Iterator[pa.RecordBatch]:
+    with failing:
+        yield from cursor.fetch_record_batch()

@@ -8,6 +8,7 @@ tells its type.
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import adbc_driver_sqlite.dbapi as adbc
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 from adbc_driver_sqlite import StatementOptions
 
 from vfl_datasets.errors import DataError, explaining
-from vfl_datasets.sql import Result, cause_of, require_names, statement
+from vfl_datasets.sql import Result, batches, failing_as, require_names, statement
 
 _CELLS_AT_ONCE = 1 << 20
 _WAIT_FOR_A_WRITER_MS = 10_000
@@ -74,19 +75,15 @@ def _as_selected(names: list[str]) -> list[str]:
 @contextmanager
 def run(source: str, path: Path, query: str) -> Iterator[Result]:
     inner = f"(\n{statement(source, query)}\n)"
+    failing = partial(failing_as, partial(_failure, source), adbc.Error)
     with explaining(path):
         if path.exists() and not path.is_file():
             raise DataError(f"{path} is no file. Name SQLite's file under `database`.")
         path.open("rb").close()
-    with _explaining(source):
+    with failing():
         connection = adbc.connect(f"{path.as_uri()}?mode=ro", autocommit=True)
     with closing(connection), connection.cursor() as cursor:
-
-        def batches() -> Iterator[pa.RecordBatch]:
-            with _explaining(source):
-                yield from cursor.fetch_record_batch()
-
-        with _explaining(source):
+        with failing():
             cursor.execute(f"PRAGMA busy_timeout = {_WAIT_FOR_A_WRITER_MS}")
             cursor.execute(f"SELECT * FROM {inner} LIMIT 0")
             require_names(source, names := _as_selected(cursor.fetch_arrow_table().column_names))
@@ -98,17 +95,10 @@ def run(source: str, path: Path, query: str) -> Iterator[Result]:
                 f"WITH vfl_given({', '.join(places)}) AS (SELECT * FROM {inner} LIMIT -1 OFFSET 0) "
                 f"SELECT {', '.join(map(_TAGGED.format, places))} FROM vfl_given"
             )
-        yield Result({name: _Loose() for name in names}, batches())
+        yield Result({name: _Loose() for name in names}, batches(cursor, failing()))
 
 
-@contextmanager
-def _explaining(source: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except (adbc.Error, OSError, pa.ArrowException) as error:
-        raise DataError(
-            f"{source} has failed: {cause_of(error)}. Check the query, and the file under "
-            "`database`."
-        ) from None
+def _failure(source: str, cause: str) -> DataError:
+    return DataError(
+        f"{source} has failed: {cause}. Check the query, and the file under `database`."
+    )
