@@ -59,8 +59,11 @@ def listing(names: list[str], most: int) -> str:
 
 
 def how_to_install(extra: str) -> str:
-    """The name vfl on PyPI is another's, so the advice names a checkout."""
-    return f"In a checkout of vfl, run: pip install '.[{extra}]'"
+    """The name vfl on PyPI is another's, so the advice names a checkout or a file."""
+    return (
+        f"Run pip install '.[{extra}]' in a checkout of vfl, "
+        f"or install its wheel with [{extra}] after the file's name."
+    )
 
 
 def as_error(cause: BaseException) -> Error:
