@@ -63,3 +63,18 @@ def test_set_up_names_a_missing_prerequisite(tmp_path):
         text=True,
     )
     assert (done.returncode, "needs Python 3.10 or later" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("script", "missing"), [("wheels", "needs Rust"), ("test-aarch64", "need micromamba")]
+)
+def test_a_build_names_the_tool_that_it_lacks(tmp_path, script, missing):
+    for tool in ("bash", "dirname", "realpath"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    done = subprocess.run(
+        [ROOT / "scripts" / script],
+        env={"PATH": tmp_path, "HOME": tmp_path},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, missing in done.stderr) == (2, True)
