@@ -33,9 +33,12 @@ class WithImageSources(build_py):
         super().run()
         target = Path(self.build_lib, "vfl", "launch", "image_sources")
         shutil.rmtree(target, ignore_errors=True)
-        for folder in ("docker", "native"):
-            shutil.copytree(folder, target / folder, ignore=shutil.ignore_patterns("target"))
+        shutil.copytree("native", target / "native", ignore=shutil.ignore_patterns("target"))
         shutil.copy("pyproject.toml", target)
+        # Not all of that folder, since data and keys may lie beside its Compose files.
+        (target / "docker").mkdir()
+        for name in ("Dockerfile", "requirements.py", "stand-ins"):
+            shutil.copy(Path("docker", name), target / "docker")
 
 
 class WithPrivateFastahe(install_lib):

@@ -60,6 +60,7 @@ def copy_of_checkout(folder):
 
 def wheel_of(part, folder, **variables):
     source = copy_of_checkout(folder)
+    (source / "docker" / "bank.key").touch()
     pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", source / part]
     call(*pip, cwd=folder, CARGO_TARGET_DIR=str(ROOT / "native" / "target"), **variables)
     shutil.rmtree(source)
@@ -184,6 +185,14 @@ def test_no_build_of_vfl_has_a_file_of_fastahes_wheel(whole, pure, crypto):
     assert "fastahe/_native.abi3.so" in files_in(crypto)
     assert files_in(crypto) & (files_in(whole) | files_in(pure)) == set()
     assert [name for name in files_in(pure) if "fastahe" in name or name.endswith(".pth")] == []
+
+
+@together
+@pytest.mark.full
+def test_no_wheel_takes_what_a_user_keeps_beside_the_compose_files(whole, pure):
+    for wheel in (whole, pure):
+        names = {Path(name).name for name in files_in(wheel) if "/docker/" in name}
+        assert names == {"Dockerfile", "requirements.py", "stand-ins"}
 
 
 @together

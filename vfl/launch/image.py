@@ -23,6 +23,7 @@ _PACKAGES = {
     "datasets/vfl_datasets": Path(vfl_datasets.__file__).parent,
     "vfl": Path(__file__).parents[1],
 }
+_FILES = ("docker/Dockerfile", "docker/requirements.py", "pyproject.toml")
 _SKIPPED = {"target", "__pycache__", "image_sources"}
 
 
@@ -68,10 +69,8 @@ def _build_files() -> Path:
 
 def _context() -> bytes:
     root = _build_files()
-    folders = {name: root / name for name in ("docker", "native")}
-    folders |= _PACKAGES
-    files = {"pyproject.toml": (root / "pyproject.toml").read_bytes()}
-    for prefix, folder in folders.items():
+    files = {name: (root / name).read_bytes() for name in _FILES}
+    for prefix, folder in ({"native": root / "native"} | _PACKAGES).items():
         for parent, children, names in os.walk(folder):
             children[:] = set(children) - _SKIPPED
             for path in (Path(parent, name) for name in names if not name.endswith(".so")):
