@@ -16,11 +16,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.jobs import consenting, holdout, mixed_customers, rounds, split_job, write_job
 from tests.running import VFL, free_port, wait_until
-from vfl.errors import as_error
 from vfl.events import Log
 from vfl.launch.child import Parent
 from vfl.launch.deployed import credentials_of, keyring_of
 from vfl.launch.hangups import Hangups
+from vfl.launch.outcomes import Failed, send_outcome
 from vfl.ledger.audit import audit
 from vfl.ledger.chain import Ledger
 from vfl.run.loading import load_job
@@ -178,10 +178,11 @@ def _loop():
 
 
 async def _seal_here(order, emit):
-    try:
-        return await asyncio.to_thread(order.carry_out, Parent(emit, receive=None))
-    except Exception as cause:
-        raise as_error(cause) from None
+    outcomes, work = [], partial(order.carry_out, Parent(emit, receive=None))
+    await asyncio.to_thread(send_outcome, outcomes.append, work)
+    if isinstance(outcome := outcomes[0], Failed):
+        raise outcome.as_error()
+    return outcome.result
 
 
 class InProcess(_Service):

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
-from vfl.errors import Error, InputError, PeerError, RunError, as_error
+from vfl.errors import Error, InputError, PeerError, RefusalError, RunError, as_error, public_part
 from vfl.events import Event
 
 
@@ -27,8 +27,12 @@ class Failed:
     status: int
     # Whether the party only stopped because another one had.
     is_from_peer: bool
+    # What peers may hear of it, if it is a refusal.
+    refusal: str | None = None
 
     def as_error(self, prefix: str = "") -> Error:
+        if self.refusal is not None:
+            return RefusalError(prefix + self.error, public=self.refusal)
         kind = InputError if self.status == InputError.exit_status else RunError
         return kind(prefix + self.error)
 
@@ -59,7 +63,8 @@ def send_outcome(send: Send, work: Callable[[], dict[str, Any]]) -> int:
         send(Finished(work()))
     except BaseException as cause:
         error = as_error(cause)
-        send(Failed(str(error), error.exit_status, isinstance(error, PeerError)))
+        refusal = public_part(error) if isinstance(error, RefusalError) else None
+        send(Failed(str(error), error.exit_status, isinstance(error, PeerError), refusal))
         return error.exit_status
     return 0
 

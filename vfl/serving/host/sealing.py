@@ -18,7 +18,7 @@ from vfl.data.rows import Rows
 from vfl.drift.review import Review, refuse
 from vfl.drift.verdicts import Verdict, judge_file
 from vfl.engine.choice import choose_engine
-from vfl.errors import InputError, RefusalError, public_part
+from vfl.errors import InputError
 from vfl.events import Log
 from vfl.launch.child import Order, Parent
 from vfl.ledger.recording import Recording
@@ -53,16 +53,6 @@ class Sealed(Admitted, frozen=True):
     has_changed: bool
 
 
-class Refused(BaseModel, frozen=True):
-    """A child's error would not say that it is a refusal, nor what the guest may hear of it."""
-
-    refusal: str
-    public: str
-
-    def as_error(self) -> RefusalError:
-        return RefusalError(self.refusal, public=self.public)
-
-
 class _OfTheFile(Order, frozen=True):
     # The text of its model.json, which another may have replaced since.
     model: str
@@ -83,10 +73,7 @@ class _OfTheFile(Order, frozen=True):
             part = parse_part(json.loads(self.model), "The model", model_type)
             protocol = protocol_of_part(part)
             rows = read_for_prediction(site, protocol, part.columns)
-            try:
-                return self._work(site, part, protocol, rows).model_dump()
-            except RefusalError as error:
-                return Refused(refusal=str(error), public=public_part(error)).model_dump()
+            return self._work(site, part, protocol, rows).model_dump()
 
     @contextmanager
     def admission(

@@ -11,14 +11,13 @@ from typing import Any, NoReturn
 from vfl.errors import Error, InputError, RefusalError, RunError, public_part
 from vfl.events import Event
 from vfl.job.loading import dump_job
-from vfl.launch.child import Order
 from vfl.launch.supervisor import run_child
 from vfl.role import masks
 from vfl.serving.host import keys
 from vfl.serving.host.catalogue import KeptModel
 from vfl.serving.host.keys import FileVersion, TableKey
 from vfl.serving.host.premises import Premises
-from vfl.serving.host.sealing import AdmitTables, Refused, Sealed, SealFile
+from vfl.serving.host.sealing import AdmitTables, Sealed, SealFile
 from vfl.serving.host.source import Source
 from vfl.serving.messages import Offer, Poll
 from vfl.serving.table import MaskKeys, model_of
@@ -113,7 +112,7 @@ class TableStore:
         said: list[Event] = []
         order = AdmitTables(**self._of_the_file(), tables=sorted(tables))
         with suppress(Error):
-            self._note_exposure(await self._carry_out(order, said))
+            self._note_exposure(await run_child(order, said.append))
             self._unadmitted -= tables
         self._host.write_remarks(self.folder, self._run, said)
 
@@ -292,12 +291,6 @@ class TableStore:
             "state": self._state,
         }
 
-    async def _carry_out(self, order: Order, said: list[Event]) -> dict[str, Any]:
-        result = await run_child(order, said.append)
-        if "refusal" in result:
-            raise Refused.model_validate(result).as_error()
-        return result
-
     def _note_exposure(self, result: dict[str, Any]) -> None:
         if self._state is None:
             return
@@ -324,7 +317,7 @@ class TableStore:
             accept_changes=self._data.digest == self._accepted_digest,
         )
         started = time.monotonic()
-        done = Sealed.model_validate(result := await self._carry_out(order, said))
+        done = Sealed.model_validate(result := await run_child(order, said.append))
         key = await asyncio.to_thread(keys.read_key, self.folder, done.table)
         if key is None:
             raise RunError(f"The new table in {self.folder} is damaged. Check the disk.")
