@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import distributed
@@ -70,7 +71,7 @@ class DaskEngine(Engine):
         probe = self._spool.write(b"")
         needed = {probe.path: "Name a folder that it shares with the party in `engine.spool`."}
         for path in (party.data, party.validation, party.predict):
-            if path and is_parquet(path):
+            if isinstance(path, Path) and is_parquet(path):
                 needed[path] = "Give the party and its workers this file at the same path."
         self._look_for_workers()
         with self._minding_the_scheduler():

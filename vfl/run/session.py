@@ -9,7 +9,8 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from fastahe import InsecureWarning
@@ -25,9 +26,9 @@ from vfl.results import Command, ExposedClasses, Findings, Report
 from vfl.role.context import Party
 from vfl.run import resuming
 from vfl.run.consent import require_consent
-from vfl.run.manifest import own_files
 from vfl.run.meeting import Meeting
 from vfl.run.prediction import predict
+from vfl.run.reading import with_own_files
 from vfl.run.screening import screen
 from vfl.run.serial_algebra import serial_algebra
 from vfl.run.task import Task
@@ -92,6 +93,8 @@ class Session:
         self._worker: threading.Thread | None = None
         self._engine: Engine | None = None
         self._has_finished = False
+        # It has the files with the rows of the party's queries.
+        self._scratch = ExitStack()
 
     def listen(self, address: str) -> None:
         try:
@@ -120,7 +123,8 @@ class Session:
 
         def work() -> None:
             try:
-                report = self._work(addresses)
+                with self._scratch:
+                    report = self._work(addresses)
                 with board.changed:
                     results.append(report)
                     board.changed.notify_all()
@@ -144,6 +148,8 @@ class Session:
             self._meeting.note_failure(error)
             if self._engine is not None:
                 self._engine.close()
+            with suppress(OSError):
+                self._scratch.close()
             raise
         return results[0]
 
@@ -156,12 +162,12 @@ class Session:
         job, task, meter = self._job, self._task, self._meter
         self._log.emit({"phase": "connect"})
         peers, recording = self._meeting.connect(addresses, meter), self._meeting.recording
-        files = own_files(job, self._name, task.command)
         self._engine = engine = choose_engine(job, self._name)
         proposal = self._meeting.proposal
         assert proposal is not None
         of_the_run = self.network.board, proposal.run, recording, self._terms
         party = Party(job, self._name, engine, self._log, peers, meter, *of_the_run)
+        party, files = with_own_files(party, task.command, self._scratch)
         party.record(Facts(files={key: file.sha256 for key, file in files.items()}))
         protocol, rounds = protocol_of(job), 0
         with serial_algebra(), closing(engine):
@@ -178,7 +184,7 @@ class Session:
         self._finish(party, findings)
         if recording is not None:
             recording.end(None, _exposure_in(findings))
-        return own_view(party, task, protocol, findings, files, rounds)
+        return own_view(replace(party, job=job), task, protocol, findings, files, rounds)
 
     def _finish(self, party: Party, findings: Findings) -> None:
         """Parts from the peers, who hear of no later failure."""
