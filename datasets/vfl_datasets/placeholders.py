@@ -16,7 +16,7 @@ def _serial(day: str) -> int:
 
 
 # SQL Server's dates start in 1753, and those of pandas end in 2262.
-_FIRST, _LAST = _serial("1755-01-01"), _serial("2200-01-01")
+FIRST_DAY, END_DAY = _serial("1755-01-01"), _serial("2200-01-01")
 _USUAL = [
     _serial(day)
     for days in (
@@ -51,7 +51,7 @@ def are_no_days(texts: pa.Array) -> Mask:
 
 
 def are_far(values: Floats) -> Mask:
-    return np.asarray((values < _FIRST) | (values >= _LAST))
+    return np.asarray((values < FIRST_DAY) | (values >= END_DAY))
 
 
 def among_serials(numbers: Floats) -> tuple[int, ...] | None:
@@ -59,7 +59,7 @@ def among_serials(numbers: Floats) -> tuple[int, ...] | None:
     if not (is_never := numbers == _NEVER).any():
         return None
     others = numbers[~is_never & ~np.isnan(numbers)]
-    return (_NEVER,) if len(others) and others.min() >= 0 and others.max() < _LAST else None
+    return (_NEVER,) if len(others) and others.min() >= 0 and others.max() < END_DAY else None
 
 
 def find_placeholders(values: Floats) -> tuple[int, ...]:

@@ -103,16 +103,16 @@ class Spellings:
         """For a column that has these texts in so many rows."""
         return cls((), _case_tells_codes_apart(rows))
 
-    def _key(self, name: str) -> str:
+    def key_of(self, name: str) -> str:
         return _spaced(name) if self.has_case else _caseless(name)
 
     def match(self, names: Iterable[str]) -> dict[str, str]:
         """The known spelling of those that have one. No text has a say in how another is read."""
-        known = {self._key(name): name for name in self.names}
+        known = {self.key_of(name): name for name in self.names}
         numbers = {_without_last_zeros(name): name for name in self.names}
         exact = set(self.names)
         found = (
-            (name, known.get(self._key(name)) or numbers.get(_without_last_zeros(name)))
+            (name, known.get(self.key_of(name)) or numbers.get(_without_last_zeros(name)))
             for name in names
         )
         return {name: name if name in exact else own for name, own in found if own is not None}

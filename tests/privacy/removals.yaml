@@ -1444,3 +1444,31 @@ a guest names a model only by its id:
   old: list(filter(is_run, theirs.wanted))
   new: theirs.wanted
   test: tests/vfl/transport/test_lines.py::test_a_model_that_is_named_by_a_path_is_not_heard
+
+# Queries
+
+a query is read-only:
+  file: datasets/vfl_datasets/postgres.py
+  old: '"BEGIN READ ONLY"'
+  new: '"BEGIN"'
+  test: tests/vfl/data/test_queries.py::test_what_goes_wrong_with_postgresql_is_named_and_nothing_is_changed
+no password in a driver's message:
+  file: vfl/data/queries.py
+  old: "for secret in () if isinstance(place, Path) else place.secrets():"
+  new: "for secret in ():"
+  test: tests/vfl/data/test_queries.py::test_what_goes_wrong_with_postgresql_is_named_and_nothing_is_changed
+no password in the manifest:
+  file: vfl/run/manifest.py
+  old: query.without_secrets().model_dump
+  new: query.model_dump
+  test: tests/vfl/job/test_databases.py::test_a_manifest_has_no_password_that_the_job_spells_out
+a query is one file to screen:
+  file: vfl/run/screening.py
+  old: for each in files.values() if each.query]
+  new: for each in ()]
+  test: tests/vfl/run/test_queries.py::test_rows_that_change_by_themselves_renew_no_screening
+a query's rows go with a failed run:
+  file: vfl/run/session.py
+  old: self._scratch.close()
+  new: pass
+  test: tests/vfl/run/test_queries.py::test_a_peer_that_fails_leaves_no_rows_of_a_query_behind

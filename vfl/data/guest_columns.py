@@ -23,7 +23,7 @@ from vfl_datasets.spellings import Spellings
 from vfl_datasets.table import Table, fold
 
 # Beyond e⁵⁰, a column is an exposure itself, and not its logarithm.
-_LARGEST_LOGARITHM = 50
+LARGEST_OFFSET_LOGARITHM = 50
 _CURE = "Mend or empty the cell."
 
 
@@ -47,7 +47,7 @@ def read_offsets(table: Table, name: str, is_logarithm: bool, warn: Warn) -> Flo
     offsets = read_numbers(table, name, "Mend the cell.", warn).values
     if (missing := np.isnan(offsets)).any():
         raise table.lacks(int(missing.argmax()), name, "the offset is missing")
-    if is_logarithm and (large := np.abs(offsets) > _LARGEST_LOGARITHM).any():
+    if is_logarithm and (large := np.abs(offsets) > LARGEST_OFFSET_LOGARITHM).any():
         problem = "an offset adds to a logarithm, and this one is too large for that."
         raise table.error(int(large.argmax()), name, f"{problem} Give the log of the exposure.")
     return offsets

@@ -13,7 +13,7 @@ import pyarrow as pa
 from onnx import TensorProto
 
 from vfl.data.columns import as_scale
-from vfl.data.guest_columns import _LARGEST_LOGARITHM
+from vfl.data.guest_columns import LARGEST_OFFSET_LOGARITHM
 from vfl.data.inputs import offset_column
 from vfl.data.rows import is_category
 from vfl.data.target import objective_of
@@ -180,7 +180,7 @@ class Columns:
         graph, column, target = self.graph, self.inputs.offset, self.inputs.part.target
         if column is None or target is None:
             return graph.zeros
-        limit = float(_LARGEST_LOGARITHM) if objective_of(target).has_log_margins else LARGEST
+        limit = float(LARGEST_OFFSET_LOGARITHM) if objective_of(target).has_log_margins else LARGEST
         is_fit = graph.op("LessOrEqual", graph.op("Abs", offsets := self.numbers(column)), limit)
         problem = f"The offset {column!r} is missing, or too large for a logarithm"
         return graph.op("Add", offsets, graph.refuse(graph.op("Not", is_fit), problem))
@@ -226,7 +226,7 @@ class Columns:
         if scale.kind == "date":
             values = self._without(values, gaps, graph.op("Floor", values) if gaps else values)
             if not scale.at_face_value:
-                first, last = float(placeholders._FIRST), float(placeholders._LAST)
+                first, last = float(placeholders.FIRST_DAY), float(placeholders.END_DAY)
                 return self._gaps_where(self._outside(values, first, last), values)
         else:
             values = self._without(values, gaps, values)

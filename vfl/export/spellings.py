@@ -112,7 +112,7 @@ def _inverse(key: Callable[[str], str]) -> _Inverse:
 
 
 _EXACT, _LOWER = str, str.lower
-_BY_CASE = {has_case: Spellings((), has_case)._key for has_case in (False, True)}
+_BY_CASE = {has_case: Spellings((), has_case).key_of for has_case in (False, True)}
 
 
 def _trimmed(patterns: Sequence[str]) -> str:
