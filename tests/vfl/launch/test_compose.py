@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.compose import COMPOSE, container_of, follow_the_deployment_guide
 from tests.jobs import customers, with_keys
 from tests.markdown import blocks
 from tests.marks import long, slow
@@ -23,25 +24,6 @@ from vfl.ledger.chain import Ledger
 from vfl.ledger.pairing import differences
 
 pytestmark = pytest.mark.xdist_group("docker")
-
-
-def follow_the_deployment_guide(folder, frame):
-    """The telco gets all columns from x2 on, as Parquet under the guide's file name."""
-    frame = frame.rename(columns={"id": "customer", "y": "default"})
-    for name, job in zip(
-        ("bank", "telco"), blocks(ROOT / "docs/deployment.md", "yaml")[:2], strict=True
-    ):
-        (folder / name / "out").mkdir(parents=True)
-        (folder / name / "job.yaml").write_text(job)
-    frame[["customer", "x0", "x1", "default"]].to_csv(folder / "bank/bank.csv", index=False)
-    frame.drop(columns=["x0", "x1", "default"]).to_parquet(folder / "telco/telco.csv", index=False)
-    command("certs", "bank/job.yaml", cwd=folder)
-    (folder / "telco" / "certs").mkdir()
-    shutil.copy(folder / "bank" / "certs" / "ca.pem", folder / "telco" / "certs")
-    for file in ("telco.crt", "telco.key"):
-        (folder / "bank" / "certs" / file).rename(folder / "telco" / "certs" / file)
-    for file in ("compose.yaml", "compose.dask.yaml", "compose.serve.yaml", "compose.host.yaml"):
-        shutil.copy(ROOT / "docker" / file, folder)
 
 
 def follow_the_dask_guide(folder):
@@ -59,9 +41,8 @@ def follow_the_dask_guide(folder):
 @contextlib.contextmanager
 def composed(folder, client, *files, **settings):
     """Gives the containers of the bank and of the telco."""
-    tool = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
     project = f"vfl-test-{os.getpid()}"
-    call = [*tool, "--project-name", project, *(f"--file={file}" for file in files)]
+    call = [*COMPOSE, "--project-name", project, *(f"--file={file}" for file in files)]
     settings |= {
         "VFL_IMAGE": image.obtain_image(client, "dask" * ("compose.dask.yaml" in files), print),
         "VFL_USER": f"{os.getuid()}:{os.getgid()}",
@@ -71,12 +52,7 @@ def composed(folder, client, *files, **settings):
         stack.callback(subprocess.run, [*call, "down", "--volumes", "--timeout", "1"], **keys)
         stack.callback(subprocess.run, [*call, "logs", "--tail", "20"], **keys)
         subprocess.run([*call, "up", "--detach"], check=True, **keys)
-        containers = []
-        for name in ("bank", "telco"):
-            labels = [f"com.docker.compose.project={project}", f"com.docker.compose.service={name}"]
-            [container] = client.containers.list(all=True, filters={"label": labels})
-            containers.append(container)
-        yield containers
+        yield [container_of(client, project, name) for name in ("bank", "telco")]
 
 
 def compose(folder, client, *files, **settings):
@@ -85,18 +61,24 @@ def compose(folder, client, *files, **settings):
         return [each.wait(timeout=600)["StatusCode"] for each in containers]
 
 
-@pytest.mark.full
-def test_two_organisations_and_then_one_with_a_cluster(tmp_path, client):
-    for folder in (plain := tmp_path / "plain", spread := tmp_path / "spread"):
-        follow_the_deployment_guide(folder, customers())
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory, client):
+    """The folder of the deployment guide, after training."""
+    follow_the_deployment_guide(folder := tmp_path_factory.mktemp("plain"), customers())
     for name in ("bank", "telco"):
-        command("check", f"{name}/job.yaml", "--name", name, cwd=plain)
-    assert compose(plain, client, "compose.yaml") == [0, 0]
+        command("check", f"{name}/job.yaml", "--name", name, cwd=folder)
+    assert compose(folder, client, "compose.yaml") == [0, 0]
+    return folder
+
+
+@pytest.mark.full
+def test_two_organisations_and_then_one_with_a_cluster(tmp_path, client, plain):
     assert (
         json.loads((plain / "bank/out/report.json").read_text())["metrics"]["validation"]["auc"]
         > 0.75
     )
 
+    follow_the_deployment_guide(spread := tmp_path, customers())
     follow_the_dask_guide(spread)
     assert compose(spread, client, "compose.yaml", "compose.dask.yaml") == [0, 0]
     assert (
@@ -110,11 +92,11 @@ def test_two_organisations_and_then_one_with_a_cluster(tmp_path, client):
 
 
 @pytest.mark.full
-def test_the_trained_model_is_served_over_https(tmp_path, client):
-    follow_the_deployment_guide(tmp_path, frame := customers())
-    assert compose(tmp_path, client, "compose.yaml") == [0, 0]
+def test_the_trained_model_is_served_over_https(tmp_path, client, plain):
+    shutil.copytree(plain, tmp_path, dirs_exist_ok=True)
+    model = json.loads((tmp_path / "bank/out/report.json").read_text())["run"]
     expected = read_table(tmp_path / "bank/out/bank/scores.csv")
-    rows = frame.set_index("id").loc[expected.id, ["x0", "x1"]].reset_index(names="customer")
+    rows = customers().set_index("id").loc[expected.id, ["x0", "x1"]].reset_index(names="customer")
     settings = {"VFL_API_TOKEN": "sesame", "VFL_PORT": str(free_port())}
     guide = blocks(ROOT / "docs/serving.md", "sh")[-1].replace("\\\n", "")
     wait, schema = guide.replace("8443", settings["VFL_PORT"]).splitlines()[-2:]
@@ -128,7 +110,7 @@ def test_the_trained_model_is_served_over_https(tmp_path, client):
     files = ("compose.yaml", "compose.serve.yaml")
     with composed(tmp_path, client, *files, **settings) as (_, telco):
         for _ in range(2):
-            assert curl(wait) == {"status": "ready"}
+            assert curl(wait) == {"status": "ready", "model_id": model}
             reply = curl(score, json.dumps({"rows": rows.to_dict("records")}))
             assert [row["score"] for row in reply["rows"]] == expected.score.tolist()
             telco.restart()
