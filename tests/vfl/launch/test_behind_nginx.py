@@ -220,7 +220,10 @@ def test_the_model_changes_and_a_replica_moves_while_all_are_answered(tmp_path, 
         assert example.ask("/c000001", Referer="c000001")[0] == 404
         assert example.ask("/v1/score", body, Authorization="Bearer c000001")[0] == 401
         assert example.ask("/bank1/metrics", Authorization="")[0] == 401
-        wait_until(lambda: " GET 401 " in example.log("nginx"))
+        example.container("telco").stop(timeout=0)
+        status, reply = example.ask("/v1/score", body)
+        assert (status, b"telco" in reply) == (503, True)
+        wait_until(lambda: 'said="503, 503"' in example.log("nginx"))
         assert "c000" not in example.log("nginx")
 
         # It has had a SIGHUP, and is still started again.
