@@ -1436,9 +1436,14 @@ no cell in the log when one model fails:
   test: tests/vfl/serving/test_models.py::test_a_failure_of_one_model_puts_no_cell_into_the_log
 one file is held to the last of any model:
   file: vfl/serving/host/store.py
-  old: "self._host.extent or "
-  new: ""
+  old: last=good.extent if good else None
+  new: last=last.extent if last else None
   test: tests/vfl/serving/test_models.py::test_a_new_model_is_not_sealed_from_a_paused_export
+no stale table of an idle model:
+  file: vfl/serving/host/store.py
+  old: fresh = [name for name, key in self.tables.items() if self._is_fresh(key)]
+  new: fresh = list(self.tables)
+  test: tests/vfl/serving/test_models.py::test_a_masked_model_comes_back_with_the_present_file
 a guest names a model only by its id:
   file: vfl/transport/line_client.py
   old: list(filter(is_run, theirs.wanted))

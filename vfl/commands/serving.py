@@ -77,6 +77,7 @@ def serve(
             if os.environ.get("VFL_DEBUG"):
                 raise
             return console.print_error(as_error(cause))
+        console.errors.print("It has stopped.", party=name)
         return 0
 
     own_the_process(loaded.parties[name or loaded.guest].threads if loaded.parties else None, main)

@@ -8,6 +8,8 @@ from pathlib import Path
 from vfl.errors import InputError
 from vfl.storage import locked, make_folder
 
+_LOCK = ".lock"
+
 
 class InUseError(InputError):
     """Another process has the folder."""
@@ -22,7 +24,9 @@ class Folders:
 
     @contextmanager
     def claim(self, folder: Path) -> Iterator[None]:
-        if not self._users[folder]:
+        # Another model's folder may have been moved into the place of one that is in use.
+        if not self._users[folder] or not (folder / _LOCK).exists():
+            self._locks.setdefault(folder, ExitStack()).close()
             self._locks[folder] = _lock(folder)
         self._users[folder] += 1
         try:
@@ -37,7 +41,7 @@ def _lock(folder: Path) -> ExitStack:
     lock = ExitStack()
     try:
         make_folder(folder)
-        lock.enter_context(locked(folder / ".lock"))
+        lock.enter_context(locked(folder / _LOCK))
     except BlockingIOError:
         raise InUseError(
             f"{folder} is in use by another vfl serve, or by vfl host. Stop that, or choose "

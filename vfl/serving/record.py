@@ -62,7 +62,7 @@ class ServiceRecord(LineRecord):
 
     def _open(self) -> None:
         self._entry, self._is_open = Recording(self._state, self._facts), True
-        self.own_line, self.peers_line, self._met = self._entry.first_line, None, None
+        self._met = None
 
     def _end(self, error: Error | None) -> None:
         if self._is_open:
@@ -117,13 +117,19 @@ class ServiceRecord(LineRecord):
 
     def _meet(self, theirs: Introduction) -> None:
         self._pair(self._entry, theirs)
-        self.peers_line, self._met = theirs.ledger, theirs
+        self._met = theirs
+
+    async def lines(self) -> tuple[str | None, str | None]:
+        """On its thread, where a greeting that was cut short may still be recorded."""
+        return await self._write(
+            lambda: (self._entry.first_line, None if self._met is None else self._met.ledger)
+        )
 
     async def take_call(
         self, theirs: Introduction, met: str | None, refusal: Error | None
     ) -> str | None:
         def take() -> str | None:
-            if met not in (None, self.own_line):
+            if met not in (None, self._entry.first_line):
                 return None
             if refusal is not None and met is None:
                 # Another process of the peer may be connected, and its entry goes on.
@@ -133,7 +139,7 @@ class ServiceRecord(LineRecord):
             if self._is_with_another(theirs):
                 self._renew()
             self._meet(theirs)
-            told = self.own_line
+            told = self._entry.first_line
             if refusal is not None:
                 self._renew(refusal)
             return told

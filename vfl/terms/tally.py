@@ -128,6 +128,9 @@ class Tally:
 
     def restore(self) -> bool:
         """Writes the file again if it has been damaged, lowered or removed, and tells if so."""
+        # A model's folder that has been deleted stays so.
+        if not self._path.parent.parent.exists():
+            return False
         with self._alone():
             self._catch_up()
             with suppress(FileNotFoundError):

@@ -70,7 +70,8 @@ def bind(server: Any, address: str, tls: Credentials | Callable[[], Credentials]
     except RuntimeError:
         raise InputError(
             f"Cannot listen on {address}: the port is in use, or the address is not this "
-            "machine's. Change `address`, or set `listen` to one like 0.0.0.0:7000."
+            "machine's. Change `address`, or set `listen` to one like 0.0.0.0:7000. If "
+            "vfl serve and a run are to go side by side, give the guest a `serve_address`."
         ) from None
 
 

@@ -16,7 +16,7 @@ from vfl.transport.topology import Endpoint
 _SECONDS_BETWEEN_LOOKS = 0.5
 # A certificate that is not valid yet becomes so without any change to its file.
 _SECONDS_TO_RETRY = 60
-_SECONDS_BETWEEN_REMINDERS = 24 * 3600
+_SECONDS_OF_A_DAY = 24 * 3600
 
 
 class Keyring:
@@ -44,9 +44,10 @@ class Keyring:
         elif self._seen != self.current and now >= self._next_try:
             self._next_try = now + _SECONDS_TO_RETRY
             self._renew()
-        if now >= self._next_reminder and (warning := tls.near_end(self.current)):
-            self._next_reminder = now + _SECONDS_BETWEEN_REMINDERS
-            self._log.warn(warning)
+        if now >= self._next_reminder and tls.is_near(self.end):
+            left = self.end.timestamp() - time.time() + 1
+            self._next_reminder = now + min(left if left > 0 else math.inf, _SECONDS_OF_A_DAY)
+            self._log.warn(str(tls.near_end(self.current)))
 
     def _renew(self) -> None:
         try:

@@ -96,6 +96,8 @@ class Follower(_Caller):
                 status, self.refusal = await self._call(channels.WISHES, self._converse), None
             except TurnedAwayError as error:
                 status, self.refusal = None, error
+            if self.refusal or status in (channels.OTHER_COMMAND, grpc.StatusCode.UNIMPLEMENTED):
+                self._last_heard = time.monotonic()
             if (trouble := self._trouble(status)) and trouble[0] != self._told:
                 self._told = trouble[0]
                 self._log.warn(" ".join(trouble))
@@ -155,15 +157,17 @@ class LineClient(_Caller):
         self._is_through = False
 
     async def keep_replying(self, reply: Callable[[Packet], Packet]) -> NoReturn:
-        """It dials again whenever the line breaks. The `Follower` tells why it cannot."""
+        """It dials again whenever the line breaks. The `Follower` tells of a peer that is gone."""
         has_warned = False
         while True:
             with suppress(TurnedAwayError):
                 status = await self._call(channels.LINE, partial(self._converse, reply))
-                if status is grpc.StatusCode.ALREADY_EXISTS and self._is_long_silent:
-                    if not has_warned:
-                        self._log.warn(f"{self.route} says that {self._dialler.last_failure}.")
-                    has_warned = True
+                is_taken = status is grpc.StatusCode.ALREADY_EXISTS
+                is_refused = is_taken or self._dialler.failed_handshake
+                if is_refused and self._is_long_silent and not has_warned:
+                    has_warned, cause = True, self._dialler.last_failure
+                    model = self._greeting.model
+                    self._log.warn(f"It gets no line to {self.route} for model {model}: {cause}")
             if self._is_through:
                 self._dialler.note_success()
                 self._is_through, has_warned = False, False
@@ -187,7 +191,8 @@ class LineClient(_Caller):
     async def _greet(self, call: Any) -> bool:
         """Whether both ends have recorded that they met."""
         record = self._record
-        own = {"introduction": Introduction(ledger=record.own_line), "met": record.peers_line}
+        own_line, peers_line = await record.lines()
+        own = {"introduction": Introduction(ledger=own_line), "met": peers_line}
         await call.write(self._greeting.model_copy(update=own).to_frame())
         if (frame := await call.read()) is grpc.aio.EOF:
             return False

@@ -40,11 +40,13 @@ class LineServer:
     """Takes the calls. Each caller has one line at a time for each model."""
 
     def __init__(self, endpoint: Endpoint, keyring: Keyring | None, log: Log) -> None:
-        self._endpoint, self._keyring = endpoint, keyring
+        self._endpoint, self._keyring, self._log = endpoint, keyring, log
         self._admission = Admission(endpoint, keyring is not None, log.warn)
         # By model, and then by caller.
         self._desks: dict[str, Desk] = {}
         self._lines: dict[str, dict[str, Line]] = {}
+        # By caller, the last model that it has refused and why. It may say so again and again.
+        self._refusals: dict[str, tuple[str | None, str]] = {}
         # The certificate that each caller has last shown, in PEM form.
         self.chains: dict[str, bytes] = {}
         streams: dict[str, Callable[..., Any]] = {
@@ -70,6 +72,7 @@ class LineServer:
 
     def open_desk(self, model: str, desk: Desk) -> None:
         self._desks[model], self._lines[model] = desk, {}
+        self._refusals.clear()
 
     def close_desk(self, model: str) -> None:
         del self._desks[model]
@@ -140,7 +143,9 @@ class LineServer:
 
     async def _hear_refusal(self, context: Any, theirs: LineGreeting, record: LineRecord) -> None:
         reason = printable(theirs.refusal or "").removesuffix(".")
-        self._admission.note_refusal(reason)
+        if self._refusals.get(theirs.name) != (theirs.model, reason):
+            self._refusals[theirs.name] = theirs.model, reason
+            self._log.warn(f"{theirs.name} cannot serve the model {theirs.model}: {reason}.")
         if await self._welcome(context, theirs, record, PeerError(f"{reason}.")):
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, reason)
 

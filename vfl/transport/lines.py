@@ -39,9 +39,9 @@ class LineRecord:
     A method raises if it cannot write, and nothing is then sent.
     """
 
-    # The hashes of the lines that open its entry, and that of the peer which it is tied to.
-    own_line: str | None = None
-    peers_line: str | None = None
+    async def lines(self) -> tuple[str | None, str | None]:
+        """The hashes of the lines that open its entry, and that of the peer which it is tied to."""
+        return None, None
 
     async def take_call(
         self, theirs: Introduction, met: str | None, refusal: Error | None

@@ -220,9 +220,11 @@ def near_end(tls: Credentials) -> str | None:
     subject, end = _first_to_end(tls)
     if not is_near(end):
         return None
+    is_past = end < datetime.datetime.now(datetime.timezone.utc)
+    when = "has expired" if is_past else f"expires within {DAYS_OF_NOTICE} days"
     return (
-        f"{subject} in `tls.cert` expires within {DAYS_OF_NOTICE} days, on {end:%F} at {end:%R} "
-        "UTC. Renew it, since no peer can connect after that."
+        f"{subject} in `tls.cert` {when}, on {end:%F} at {end:%R} UTC. Renew it, since no new "
+        "connection can be made after that."
     )
 
 

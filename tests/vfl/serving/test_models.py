@@ -10,7 +10,9 @@ import pytest
 from tests.jobs import with_keys
 from tests.running import command, wait_until
 from tests.serving import Client, host_frame, replace_file, turn, under_load
+from vfl import InputError
 from vfl.ledger.pairing import differences
+from vfl.serving.host.rows import without_cells
 
 SOME = 8
 
@@ -66,8 +68,8 @@ def test_it_waits_for_the_last_host(masked, masked_anew, services):
     for name in ("host1", "bank"):
         turn(links[name], new.model)
         service.hang_up(name)
-    warns(service, f"bank: Turned away a caller: host2 has no part of the model {new.id}")
-    warns(service, f"The model {old.id} stays in use, since host2 has not sealed {new.id}")
+    warns(service, f"bank: host2 cannot serve the model {new.id}: host2 has no part")
+    warns(service, f"The model {old.id} stays in use. For {new.id}, host2 is not connected")
     assert client.metric("vfl_model_pending", model_id=new.id) == 1
     assert client.score(old.rows) == old.expected
     turn(links["host2"], new.model)
@@ -111,14 +113,15 @@ def test_a_model_that_a_host_refuses_never_takes_over(trees, stacked, services):
     service.start("bank", link := turn(service.folder / "current", stacked.model))
     unwilling = ["parties.host1.accept_column_leakage=false"]
     service.start("host1", [trees.model, stacked.model], settings=unwilling)
-    service.wait_until()
-    turn(link, trees.model)
-    for name in service.names:
-        service.hang_up(name)
-    warns(service, f"host1: It cannot serve the model {trees.id}")
-    wait_until(
-        lambda: "bank: Turned away a caller: host1" in service.log() or service.hang_up("host1")
-    )
+    warns(service.wait_until(), f"host1: It cannot serve the model {trees.id}")
+    for times in (1, 2):
+        turn(link, trees.model)
+        service.hang_up("bank")
+        wait_until(lambda n=times: service.log().count("bank: host1 cannot serve the model") == n)
+        turn(link, stacked.model)
+        service.hang_up("bank")
+        wait_until(lambda n=times: service.log().count("no longer waits for the model") == n)
+    assert "has not consented" in service.log()
     assert service.client.score(trees.rows) == stacked.expected
 
 
@@ -128,7 +131,7 @@ def test_a_new_model_is_not_sealed_from_a_paused_export(trees, stacked, services
     service.start("host1", link := turn(service.folder / "current", trees.model))
     service.wait_until()
     replace_file(service.file_of("host1"), frame[:300])
-    warns(service, "Sealing failed, so the last table goes on")
+    warns(service, "so the last table goes on")
     turn(link, stacked.model)
     service.hang_up("host1")
     wait_until(lambda: "It cannot serve" in service.log() or service.log().count("Sealed") == 2)
@@ -138,13 +141,100 @@ def test_a_new_model_is_not_sealed_from_a_paused_export(trees, stacked, services
     assert service.client.score(trees.rows) == trees.expected
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_restart_with_a_second_model_seals_no_paused_export(trees, stacked, services, order):
+    first, second = (trees, stacked)[::order]
+    service = services(first.job, first.model).start_all()
+    service.stop("host1")
+    replace_file(service.file_of("host1"), host_frame(first.job)[:300])
+    service.start("host1", [first.model, second.model])
+    wait_until(lambda: service.log().count("Sealing failed") + service.log().count("Sealed") == 3)
+    assert service.log().count("Sealed") == 1
+    assert service.wait_until().client.score(first.rows) == first.expected
+
+
+def test_a_masked_model_comes_back_with_the_present_file(masked, masked_anew, services):
+    service, frame = services(masked.job, masked.model), host_frame(masked.job)
+    service.start("bank", link := turn(service.folder / "current", masked.model))
+    for host in service.names[1:]:
+        settings = [f"parties.{host}.max_exposure=1"]
+        service.start(host, [masked.model, masked_anew.model], settings=settings)
+    change_to(service.wait_until(), link, masked_anew)
+    replace_file(service.file_of("host1"), frame := frame.assign(id=frame.id.to_numpy()[::-1]))
+    later = masked.predict(with_keys(masked.job, host1={"data": frame}))
+    wait_until(lambda: service.client.score(masked.rows) != masked_anew.expected)
+    with under_load([service.port], masked.rows[:SOME]) as replies:
+        change_to(service, link, masked)
+        wait_until(lambda: replies and replies[-1]["model_id"] == masked.id)
+    assert all(each["rows"] == later[:SOME] for each in replies if each["model_id"] == masked.id)
+
+
+def test_no_model_goes_back_behind_the_last_good_file(trees, stacked, services, folder):
+    service, runs, frame = services(trees.job, trees.model), folder(), host_frame(trees.job)
+    for each in (trees, stacked):
+        shutil.copytree(each.model / "host1", runs / each.id / "host1")
+    service.start("bank", link := turn(service.folder / "current", trees.model))
+    service.start("host1", runs, out=None)
+    change_to(service.wait_until(), link, stacked)
+    warns(service, "is no longer in use")
+    replace_file(service.file_of("host1"), frame.assign(id=frame.id.to_numpy()[::-1]))
+    wait_until(lambda: service.client.score(trees.rows) != stacked.expected)
+    service.stop("host1")
+    replace_file(service.file_of("host1"), frame.drop(columns="x4"))
+    service.start("host1", runs, out=None)
+    turn(link, trees.model)
+    service.hang_up("bank")
+    wait_until(lambda: "cannot serve" in service.log() or service.client.model_id() == trees.id)
+    assert service.wait_until().client.model_id() == stacked.id
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_a_new_model_neither_adds_to_the_budget_nor_takes_from_it(
+    trees, stacked, services, folder, monkeypatch, is_alone
+):
+    limits = {trees.id: 30, stacked.id: 10}
+    monkeypatch.setattr("vfl.serving.host.model.budget_of", lambda *it: limits[it[2].run])
+    service = services(trees.job, trees.model)
+    models = [shutil.copytree(each.model, folder() / "m") for each in (trees, stacked)]
+    service.start("bank", link := turn(service.folder / "current", trees.model))
+    service.start("host1", models, out=None, is_alone=is_alone)
+    assert service.wait_until().client.score(trees.rows[:20]) == trees.expected[:20]
+    change_to(service, link, stacked)
+    assert service.client.metric("vfl_lookups_left", host="host1") == 10
+    assert service.client.score(trees.rows[:10]) == stacked.expected[:10]
+    assert "warnings" in service.client.post({"rows": trees.rows[:1]})[1]
+
+
+def test_a_new_exclude_ends_the_table_while_the_file_is_missing(trees, services, monkeypatch):
+    monkeypatch.setattr("vfl.serving.host.store._SECONDS_TO_SWITCH", 0)
+    service = services(trees.job, trees.model)
+    (listed := service.folder / "exclude.txt").write_text("nobody\n")
+    service.start("bank")
+    service.start("host1", settings=[f"parties.host1.exclude={listed}"])
+    service.wait_until().file_of("host1").rename(away := service.folder / "away")
+    warns(service, "does not exist")
+    listed.write_text((row := trees.rows[trees.first(matched=True)])["id"] + "\n")
+    service.wait_until("guest_only")
+    away.rename(service.file_of("host1"))
+    assert not service.wait_until().client.score([row])[0]["matched"]
+
+
+def test_a_failed_query_is_told_without_a_cell():
+    failed = InputError(
+        'The query has failed: invalid input syntax for integer: "a "b" c". Mend it.'
+    )
+    assert 'integer: "…". Mend it.' in without_cells(failed)
+    refused = InputError('It cannot log in: server at "db" failed: wrong password for user "vfl".')
+    assert without_cells(refused) == str(refused)
+
+
 def test_a_failure_of_one_model_puts_no_cell_into_the_log(trees, stacked, services):
     service, frame = services(trees.job, trees.model), host_frame(trees.job)
     service.start("bank")
     service.start("host1", link := turn(service.folder / "current", trees.model))
     service.wait_until()
     replace_file(service.file_of("host1"), frame.assign(x3=["confidential", *frame.x3[1:]]))
-    warns(service, "Sealing failed, so the last table goes on")
+    warns(service, "so the last table goes on")
     turn(link, stacked.model)
     service.hang_up("host1")
     warns(service, "It cannot serve")
@@ -165,7 +255,7 @@ def test_of_a_folder_of_runs_only_what_is_asked_for_is_sealed(trees, stacked, se
     assert service.log().count("Sealed") == 2
     (runs / trees.id).rename(folder() / "withdrawn")
     assert "has withdrawn" in str(service.error_of("host1"))
-    assert "bank: Turned away a caller: host1 has withdrawn" in service.log()
+    assert f"bank: host1 cannot serve the model {trees.id}: host1 has withdrawn" in service.log()
 
 
 def test_files_that_are_replaced_in_place_keep_the_token_and_the_old_model(

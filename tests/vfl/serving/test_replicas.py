@@ -12,6 +12,8 @@ from tests.jobs import with_keys
 from tests.running import free_port, wait_until
 from tests.serving import host_frame, replace_file, turn
 from vfl import InputError
+from vfl.events import Log
+from vfl.job.schema import Tls
 from vfl.ledger.pairing import differences
 from vfl.run.loading import load_job
 from vfl.serving.guest import service as guest_service
@@ -19,6 +21,7 @@ from vfl.serving.guest import switch
 from vfl.serving.http.settings import HttpSettings
 from vfl.serving.start import addresses_to_serve
 from vfl.transport import keyring
+from vfl.transport.tls import load_credentials
 
 REPLICAS = ("bank", "bank 2")
 
@@ -195,3 +198,12 @@ def test_a_bad_certificate_leaves_the_old_one_in_use(trees, services, folder):
     wait_until(lambda: "Ready." in service.log())
     new = authority.issue("bank")
     wait_until(lambda: shown_by(service.port) == new)
+
+
+def test_the_moment_at_which_a_certificate_ends_is_told(folder):
+    authority, events = Authority(folder()), []
+    authority.issue("bank", days=(-1, 3 / 86400))
+    files = Tls(**authority.files("bank"))
+    own = keyring.Keyring(load_credentials(files, "bank"), files, None, Log(events.append))
+    wait_until(lambda: own.look() or len(events) == 2)
+    assert ["has expired" in each["warning"] for each in events] == [False, True]

@@ -120,9 +120,8 @@ def test_a_table_past_max_exposure_is_never_offered(trees, services, stored):
     wait_until(lambda: service.running["host1"].done() or offers(service))
     assert not offers(service)
     assert "`max_exposure` is 0.001" in str(service.error_of("host1"))
-    assert (
-        "bank: Turned away a caller: host1 refuses to tell more, since its `max_e" in service.log()
-    )
+    heard = f"bank: host1 cannot serve the model {trees.id}: host1 refuses to tell more, since its"
+    assert f"{heard} `max_exposure`" in service.log()
     assert {each.outcome for each in service.entries("host1")} == {"refused"}
     assert "`max_exposure`" in of_lines(service, "bank")[-1].reason
     assert of_lines(service, "host1")
@@ -196,8 +195,9 @@ def test_a_party_that_cannot_record_sends_nothing(trees, services, monkeypatch, 
     service.start(name)
     assert "is broken at line 2" in str(service.error_of(name))
     if name == "host1":
-        assert "bank: Turned away a caller: it cannot write its ledger" in service.log()
-        assert "bank: Turned away a caller: it refuses to answer, since its ledger" in service.log()
+        heard = f"bank: host1 cannot serve the model {trees.id}:"
+        assert f"{heard} it cannot write its ledger" in service.log()
+        assert f"{heard} it refuses to answer, since its ledger" in service.log()
 
 
 def test_lookups_pass_while_the_ledgers_are_held_and_end_once_one_is_lost(trees, services):

@@ -16,7 +16,7 @@ from vfl.serving.folder import Folders
 from vfl.serving.guest.metrics import Metrics
 from vfl.serving.guest.partners import Partners
 from vfl.serving.guest.scoring import Scoring
-from vfl.serving.http.schema import score_route
+from vfl.serving.http.schema import fields_of, score_route
 from vfl.serving.record import ServiceRecord, ending, opening_facts
 from vfl.serving.tasks import until_one_ends
 from vfl.terms.lookups import serving_folder
@@ -69,7 +69,7 @@ class ServedModel:
         )
         self.scoring = Scoring(job, part, self.partners, office.metrics, log)
         self.route = score_route(job, part)
-        self.columns = list(part.columns)
+        self.fields = list(fields_of(job, part))
         # Those under way. A request keeps one model to its end.
         self.requests = 0
 

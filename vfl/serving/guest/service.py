@@ -61,13 +61,13 @@ async def serve_as_guest(
     job: Job, options: GuestOptions, keyring: Keyring | None, show: Show, hangups: Hangups
 ) -> None:
     name, log, is_alone = job.guest, Log(partial(show, job.guest)), bool(options.addresses)
-    has_siblings = is_alone and len(job.parties[name].serve_address or ()) > 1
+    replicas = len(job.parties[name].serve_address or ()) if is_alone else 0
     lines = LineServer(endpoint_of(job, name), keyring if is_alone else None, log)
     metrics = Metrics(name, keyring, lines.chains)
     office = Office(job, options.model, options.out, is_alone, lines, metrics, log)
     async with AsyncExitStack() as stack:
         stack.enter_context(serial_algebra())
-        switch = await stack.enter_async_context(Switch(office, find_model(office), has_siblings))
+        switch = await stack.enter_async_context(Switch(office, find_model(office), replicas))
         listener = stack.enter_context(listen(options.http))
         http = with_token(options.http, switch.model.folder, log)
         server = Server(make_app(switch, http, log), keyring if http.tls else None, log)
@@ -97,7 +97,7 @@ async def serve_as_guest(
                 await asyncio.Future()
             finally:
                 switch.begin_to_stop()
-                await server.drain(_SECONDS_TO_DRAIN if has_siblings else 0)
+                await server.drain(_SECONDS_TO_DRAIN if replicas else 0)
 
         # A full collection would else walk all that was imported, and hold up a request.
         gc.freeze()

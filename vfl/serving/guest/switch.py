@@ -47,13 +47,13 @@ class Switch:
 
     _current: _Open
 
-    def __init__(self, office: Office, first: Found, has_siblings: bool) -> None:
-        """A replica that `has_siblings` leaves to them what it could answer only by itself."""
+    def __init__(self, office: Office, first: Found, replicas: int) -> None:
+        """`replicas` are those in its `serve_address`. Even with one there may be others."""
         self._office, self._first, self._log = office, first, office.log
         self._next: _Open | None = None
         # The last one, until its requests have ended.
         self._last: _Open | None = None
-        self._has_siblings, self._is_stopping = has_siblings, False
+        self._replicas, self._is_stopping = replicas, False
         self._waits_until = time.monotonic() + office.job.timeout
         self._remind_at = 0.0
 
@@ -100,7 +100,7 @@ class Switch:
         return time.monotonic() < self._waits_until
 
     async def reply_to(self, body: bytes, size: int) -> bytes:
-        if self._waits_until and self._has_siblings:
+        if self._waits_until and self._replicas:
             await self._hold()
         model = self.model
         model.requests += 1
@@ -117,11 +117,11 @@ class Switch:
 
         deadline = time.monotonic() + _SECONDS_TO_HOLD
         await until(lambda: not is_early() or time.monotonic() > deadline)
-        if is_early():
+        if is_early() and self._replicas > 1:
             raise RequestError("This replica still waits for its hosts. Try another.", status=503)
 
     async def keep_up(self, hangups: Hangups, on_change: Callable[[ServedModel], None]) -> NoReturn:
-        seen, was_ready = 0, False
+        seen, was_ready, has_warned = 0, False, False
         while True:
             if (failure := self._current.failure) is not None:
                 raise failure
@@ -134,7 +134,10 @@ class Switch:
                 await self._look_at(self._next, on_change)
             if (is_ready := self.readiness() == READY) and not was_ready:
                 self._log.note("Ready.")
-            was_ready = is_ready
+            was_ready, partners = is_ready, self.model.partners
+            if self._waits_until and not (self._is_starting() or self._is_stopping or has_warned):
+                has_warned, absence = True, partners.first_absence(partners.snapshots.current)
+                self._log.warn(f"It is not ready yet, since {absence}.")
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
     async def _close_last(self, last: _Open) -> None:
@@ -158,15 +161,17 @@ class Switch:
             found = await asyncio.to_thread(find_model, self._office)
             if self._next is not None and found.part.run == self._next.model.run:
                 return self._remind(self._next.model)
+            if self._next is not None:
+                self._log.note(f"It no longer waits for the model {self._next.model.run}.")
             await self._drop_next()
             if found.part.run == self.model.run:
                 return self._log.note(f"{self._office.path} still has the model {self.model.run}.")
-            self._set_next(await _Open.of(self._office, found))
+            self._set_next(following := await _Open.of(self._office, found))
         except (Error, DataError, OSError) as cause:
             await self._drop_next()
             return self._stay(cause)
         self._log.note(f"It changes to the model {found.part.run} once every host has sealed it.")
-        if new := [repr(name) for name in found.part.columns if name not in self.model.columns]:
+        if new := [repr(name) for name in following.model.fields if name not in self.model.fields]:
             self._log.warn(f"From then on, each request needs the fields {listing(new, 10)} too.")
         return None
 
@@ -175,8 +180,8 @@ class Switch:
         absence = following.partners.first_absence(following.partners.snapshots.current, 0)
         if absence is not None:
             self._log.warn(
-                f"The model {self.model.run} stays in use, since {absence.host} has not sealed "
-                f"{following.run} yet. Its log tells whether it has that model."
+                f"The model {self.model.run} stays in use. For {following.run}, {absence}. The "
+                "host's log tells whether it is still sealing."
             )
 
     async def _look_at(self, following: _Open, on_change: Callable[[ServedModel], None]) -> None:

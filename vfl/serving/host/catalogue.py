@@ -74,6 +74,14 @@ class Catalogue:
         """Those that are sealed before the guest asks. A table counts against `max_exposure`."""
         return set(self._named.values())
 
+    def folders(self) -> set[Path]:
+        """Those in which its models may have tables."""
+        found = {model.folder for model in self._seen.values()}
+        for collection in self._collections:
+            for file in collection.glob(f"*/{self._name}/model.json"):
+                found.add(serving_folder(self._name, file.parent, self._out))
+        return found
+
     def _among_many(self, run: str) -> Path | None:
         folders = (each / run for each in self._collections if is_run(run))
         return next((each for each in folders if (each / self._name / "model.json").exists()), None)

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -40,6 +43,8 @@ class TableKey(BaseModel, frozen=True):
     settings: Hex | None
     extent: Extent | None
     accepted: list[str]
+    # The hash of the file alone, which is the same for every model.
+    file: Hex | None = None
 
     def __repr__(self) -> str:
         return "<TableKey>"
@@ -62,16 +67,34 @@ def _with_checksum(line: str) -> str:
     return f"{line}\n{hashlib.sha256(line.encode()).hexdigest()}\n"
 
 
-def read_key(folder: Path, name: str) -> TableKey | None:
-    """None if the key or its table is missing or damaged."""
+def _key_alone(folder: Path, name: str) -> TableKey | None:
     try:
         text = (folder / f"{name}{_SUFFIX}").read_text()
         line = text.partition("\n")[0]
         key = TableKey.model_validate(upgrade(json.loads(line)))
     except (FileNotFoundError, ValueError, TypeError, KeyError):
         return None
-    is_sound = text == _with_checksum(line) and key.table == name
-    return key if is_sound and table.is_whole(folder, name) else None
+    return key if text == _with_checksum(line) and key.table == name else None
+
+
+def read_key(folder: Path, name: str) -> TableKey | None:
+    """None if the key or its table is missing or damaged."""
+    key = _key_alone(folder, name)
+    return key if key is not None and table.is_whole(folder, name) else None
+
+
+def mark_as_newest(folder: Path, name: str) -> None:
+    """For a table whose file has been put back."""
+    with suppress(OSError):
+        os.utime(folder / f"{name}{_SUFFIX}")
+
+
+def newest_key(folders: Iterable[Path]) -> tuple[Path, TableKey] | None:
+    paths = [path for folder in folders for path in folder.glob(f"*{_SUFFIX}")]
+    for path in sorted(paths, key=lambda each: each.stat().st_mtime_ns, reverse=True):
+        if (key := _key_alone(path.parent, path.stem)) is not None:
+            return path.parent, key
+    return None
 
 
 def stored_tables(folder: Path) -> list[str]:

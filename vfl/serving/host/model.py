@@ -81,6 +81,9 @@ class HostedModel:
         with suppress(asyncio.CancelledError):
             await asyncio.gather(*(self._line_to(each).refuse(error) for each in told))
 
+    def wanted_by(self) -> set[Follower]:
+        return set(filter(self._is_wanted_by, self._replicas))
+
     async def refuse(self, error: Error) -> NoReturn:
         """For a model that cannot be opened."""
         async with self._recorded(None):
@@ -88,7 +91,8 @@ class HostedModel:
 
     async def _open_tally(self, model: KeptModel) -> Tally:
         if not self._records:
-            return tally_beside_tables(model.folder)
+            self._host.budget.join(model.folder, tally := tally_beside_tables(model.folder))
+            return tally
         begin_tally_beside_tables(model.folder)
         guest, folders = self._host.job.guest, (model.folder, model.beside)
         first = next(iter(self._records.values()))
@@ -114,7 +118,8 @@ class HostedModel:
         await store.take_stock(await records[0].tables() if records else None)
         budget = budget_of(host.job, host.name, model.part, host.is_alone)
         limit = "and `max_lookups` sets no limit" if budget is None else f"of at most {budget:,}"
-        host.log.note(f"It has answered {tally.today:,} lookups today, {limit}.")
+        answered = f"It has answered {tally.today:,} lookups today"
+        host.log.note(f"{answered}, {limit}, for model {self._run}.")
         await until_one_ends(
             *(self._keep_line(each, store, tally, budget) for each in self._replicas),
             self._watch(model),
@@ -127,13 +132,14 @@ class HostedModel:
         self, replica: Follower, store: TableStore, tally: Tally, budget: int | None
     ) -> NoReturn:
         host, record = self._host, self._records.get(replica)
-        replies = Replies(host.name, replica.route.address, store, tally, budget, host.log, record)
+        replies = Replies(host, replica.route.address, store, tally, budget, record)
         while True:
             await until(lambda: self._is_wanted_by(replica))
             await until_one_ends(
                 self._line_to(replica).keep_replying(replies),
                 until(lambda: not self._is_wanted_by(replica)),
             )
+            store.forget(replica.route.address)
 
     async def _watch(self, model: KeptModel) -> NoReturn:
         while not model.is_one_of_many or model.path.exists():

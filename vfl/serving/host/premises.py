@@ -2,16 +2,38 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from vfl.events import Event, Log, escaped
 from vfl.job.schema import Job
 from vfl.serving.folder import Folders
+from vfl.serving.host import keys
+from vfl.serving.host.budget import Budget
 from vfl.serving.host.catalogue import Catalogue
 from vfl.serving.host.extent import Extent
 from vfl.serving.host.rows import RowsToSeal
+from vfl.serving.table import model_of
 from vfl.storage import write_text
+
+
+class GoodFile(NamedTuple):
+    """The last that was sealed. No model goes back behind it, and the next file is held to it."""
+
+    # The model that it was sealed for.
+    run: str | None
+    # Keys of an earlier release have neither.
+    file: str | None
+    extent: Extent | None
+
+    @classmethod
+    def stored_in(cls, folders: Iterable[Path]) -> "GoodFile | None":
+        if (newest := keys.newest_key(folders)) is None:
+            return None
+        folder, key = newest
+        return cls(model_of(folder, key.table), key.file, key.extent)
 
 
 @dataclass
@@ -23,11 +45,11 @@ class Premises:
     is_alone: bool
     catalogue: Catalogue
     rows: RowsToSeal
+    good_file: GoodFile | None
+    budget: Budget = field(default_factory=Budget)
     folders: Folders = field(default_factory=Folders)
     # One model at a time seals, or tidies a folder. So the memory is that of one.
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    # Of the last file that was sealed, for any model.
-    extent: Extent | None = None
     # By folder and model.
     _remarks: dict[Path, dict[str, list[str]]] = field(default_factory=lambda: defaultdict(dict))
 

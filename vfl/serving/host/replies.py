@@ -5,8 +5,8 @@ from contextlib import suppress
 import fastahe
 from fastahe import curve
 from vfl.errors import RefusalError
-from vfl.events import Log
 from vfl.serving import messages
+from vfl.serving.host.premises import Premises
 from vfl.serving.host.store import TableStore
 from vfl.serving.messages import Fetch, Lookup, Poll, Status, pack, unpack
 from vfl.serving.record import ServiceRecord
@@ -20,18 +20,19 @@ class Replies:
 
     def __init__(
         self,
-        name: str,
+        host: Premises,
         replica: str,
         store: TableStore,
         tally: Tally,
-        budget: int | None,
-        log: Log,
+        limit: int | None,
         record: ServiceRecord | None,
     ) -> None:
-        self._store, self._tally, self._budget, self._log = store, tally, budget, log
+        """`limit` is the model's own `max_lookups`."""
+        self._store, self._tally, self._log = store, tally, host.log
+        self._budget, self._limit = host.budget, limit
         self._replica, self._record, self._has_refused = replica, record, False
         self._spent = RefusalError(
-            f"{name} has too few lookups left today, under its `max_lookups`."
+            f"{host.name} has too few lookups left today, under its `max_lookups`."
         )
 
     def __call__(self, request: Packet) -> Packet:
@@ -44,7 +45,9 @@ class Replies:
                 return self._status(unpack(messages.POLL, request))
 
     def _left(self) -> int | None:
-        return None if self._budget is None else max(0, self._budget - self._tally.today)
+        self._budget.level(self._tally)
+        limit = self._budget.limit(self._limit)
+        return None if limit is None else max(0, limit - self._tally.today)
 
     def _note_spent(self) -> None:
         if self._record is not None:
@@ -74,7 +77,8 @@ class Replies:
             raise MalformedError("a lookup holds no whole points")
         if (key := self._store.tables.get(lookup.table)) is None:
             return pack(messages.REFUSAL, "table")
-        if not self._tally.add(count, self._budget):
+        self._budget.level(self._tally)
+        if not self._tally.add(count, self._budget.limit(self._limit)):
             if not self._has_refused:
                 left = self._left()
                 self._log.warn(

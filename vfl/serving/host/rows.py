@@ -22,7 +22,7 @@ from vfl_datasets.parts import QUERY_SUFFIX
 
 _SECONDS_TO_RETRY = 30
 # A database quotes the cell that it cannot convert.
-_QUOTED = re.compile(r'".*"', re.DOTALL)
+_QUOTED = re.compile(r'(?<=has failed: )([^"]*)".*"', re.DOTALL)
 
 
 class SaveQuery(Order, frozen=True):
@@ -57,12 +57,18 @@ class RowsToSeal:
         if self._order is None:
             self._note_the_first()
 
+    def _stamp(self) -> str | None:
+        with suppress(DataError):
+            return stamp_of(file_to_score(self._name, self.job.parties[self._name]))
+        return None
+
+    def stamp(self) -> str | None:
+        """None for a query, which has no news unless it is run."""
+        return self._stamp() if self._order is None else None
+
     def _note_the_first(self) -> None:
-        accepts, self._accepts = self._accepts, False
-        if accepts:
-            with suppress(DataError):
-                path = file_to_score(self._name, self.job.parties[self._name])
-                self.accepted_stamp = stamp_of(path)
+        if self._accepts:
+            self._accepts, self.accepted_stamp = False, self._stamp()
 
     async def _save(self, order: SaveQuery) -> Error | None:
         try:
@@ -109,5 +115,5 @@ class RowsToSeal:
 
 
 def without_cells(failure: Error) -> str:
-    text, count = _QUOTED.subn('"…"', str(failure))
+    text, count = _QUOTED.subn(r'\1"…"', str(failure))
     return text + " vfl check shows all of it." * count

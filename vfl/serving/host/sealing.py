@@ -101,6 +101,7 @@ class SealFile(_OfTheFile, frozen=True):
     data: FileVersion
     mask_keys: MaskKeys
     settings: str
+    file: str
     # Of the last table, if there is one: its file, and where that had faults that were accepted.
     last: Extent | None
     accepted: list[str]
@@ -179,6 +180,7 @@ def _seal(site: Site, order: SealFile, part: ModelPart, protocol: Protocol, rows
         settings=order.settings,
         extent=extent,
         accepted=accepted,
+        file=order.file,
     )
     stored.write(order.folder)
     return Sealed(

@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from pydantic import BaseModel
 
@@ -16,10 +17,10 @@ from vfl.launch.hangups import Hangups
 from vfl.run.trained import of_different_runs
 from vfl.serving.host.catalogue import Catalogue, KeptModel
 from vfl.serving.host.model import HostedModel, require_welcome
-from vfl.serving.host.premises import Premises
+from vfl.serving.host.premises import GoodFile, Premises
 from vfl.serving.host.rows import RowsToSeal, without_cells
 from vfl.serving.host.store import SealingError
-from vfl.serving.tasks import each_hangup, end, until, until_one_ends
+from vfl.serving.tasks import each_hangup, end, until_one_ends
 from vfl.storage import scratch_folder
 from vfl.transport.keyring import Keyring
 from vfl.transport.line_client import Follower, Route, TurnedAwayError
@@ -48,12 +49,24 @@ class _LackError(RefusalError):
     """The guest wants a model of which the host has no part."""
 
 
+class _Rest(NamedTuple):
+    """Of a model that has failed. It lasts even if the guest leaves the model and comes back."""
+
+    error: Error
+    seconds: float
+    end: float
+    # SIGHUP and a new file end it sooner.
+    hangups: int
+    stamp: str | None
+
+
 class _Models:
     def __init__(self, host: Premises, replicas: Sequence[Follower], hangups: Hangups) -> None:
         self._host, self._replicas, self._hangups = host, replicas, hangups
         self._tasks: dict[str, asyncio.Task[NoReturn]] = {}
         # Of the models that wait for another try.
         self._failures: dict[str, Error] = {}
+        self._rests: dict[str, _Rest] = {}
         self._has_had_a_wanted_one = False
 
     def _wanted(self) -> set[str]:
@@ -70,6 +83,8 @@ class _Models:
                         task.result()
                 for run in self._tasks.keys() - due:
                     await end(self._tasks.pop(run))
+                    if not self._host.catalogue.has(run):
+                        self._rests.pop(run, None)
                     if self._failures.pop(run, None) is None:
                         self._host.log.note(f"The model {run} is no longer in use.")
                 self._require_a_purpose()
@@ -104,9 +119,11 @@ class _Models:
         )
 
     async def _keep(self, run: str) -> NoReturn:
-        hosted, pause = HostedModel(self._host, run, self._replicas), _FIRST_PAUSE
+        hosted, told = HostedModel(self._host, run, self._replicas), set[Follower]()
         while True:
-            hangups = self._hangups.count
+            if (rest := self._rests.get(run)) is not None:
+                await self._wait_out(run, rest, hosted, told)
+            hangups, stamp = self._hangups.count, self._host.rows.stamp()
             try:
                 found = await self._find(run)
                 await (hosted.refuse(found) if isinstance(found, Error) else hosted.serve(found))
@@ -116,21 +133,33 @@ class _Models:
                 self._failures[run] = error = as_error(cause)
             self._require_a_purpose()
             self._host.log.warn(f"It cannot serve the model {run}. {self._for_the_log(error)}")
-            if isinstance(error, _LackError):
-                while isinstance(await self._find(run), _LackError):
-                    await asyncio.sleep(_SECONDS_BETWEEN_SEARCHES)
-            else:
-                await self._rest(time.monotonic() + pause, hangups)
-                pause = min(2 * pause, _LONGEST_PAUSE)
-            del self._failures[run]
+            seconds = _FIRST_PAUSE if rest is None else min(2 * rest.seconds, _LONGEST_PAUSE)
+            self._rests[run] = _Rest(error, seconds, time.monotonic() + seconds, hangups, stamp)
+            told = hosted.wanted_by()
+
+    async def _is_over(self, run: str, rest: _Rest) -> bool:
+        if isinstance(rest.error, _LackError):
+            return not isinstance(await self._find(run), _LackError)
+        has_news = self._hangups.is_past(rest.hangups) or self._host.rows.stamp() != rest.stamp
+        return has_news or time.monotonic() >= rest.end
+
+    async def _wait_out(
+        self, run: str, rest: _Rest, hosted: HostedModel, told: set[Follower]
+    ) -> None:
+        """Meanwhile each replica that asks for the model hears why it cannot have it."""
+        self._failures[run] = rest.error
+        while not await self._is_over(run, rest):
+            if (asking := hosted.wanted_by()) - told:
+                with suppress(Error):
+                    await hosted.refuse(rest.error)
+            told = asking
+            await asyncio.sleep(_SECONDS_BETWEEN_SEARCHES)
+        del self._failures[run]
 
     def _for_the_log(self, error: Error) -> str:
         if isinstance(error, SealingError):
             return error.without_cells
         return without_cells(error) if error is self._host.rows.failure else str(error)
-
-    async def _rest(self, deadline: float, hangups: int) -> None:
-        await until(lambda: time.monotonic() >= deadline or self._hangups.is_past(hangups))
 
 
 async def _read_again(host: Premises, hangups: Hangups) -> None:
@@ -147,7 +176,8 @@ async def serve_as_host(
     replicas = [Follower(Route(endpoint, keyring, job.guest, at), log) for at in options.addresses]
     with scratch_folder() as scratch:
         rows = RowsToSeal(job, name, scratch, options.accept_changes, log)
-        host = Premises(rows.job, name, log, options.is_alone, catalogue, rows)
+        good_file = GoodFile.stored_in(catalogue.folders())
+        host = Premises(rows.job, name, log, options.is_alone, catalogue, rows, good_file)
         await until_one_ends(
             _Models(host, replicas, hangups).keep_up(),
             _read_again(host, hangups),

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from vfl.data.inputs import file_to_score
 from vfl.job.schema import PartySpec
 from vfl.storage import hash_of
 from vfl.version import VERSION
-from vfl_datasets.errors import explaining
+from vfl_datasets.errors import DataError, explaining
 from vfl_datasets.parts import list_parts
 
 # The party's keys that bear on its answers.
@@ -39,8 +40,9 @@ class Source:
         # Where the key is not set, the hashes stay those that stored tables have.
         keys = _KEYS if spec.normalize is None else {*_KEYS, "normalize"}
         self._of_the_job = [VERSION, run, spec.model_dump(mode="json", include=keys)]
-        # The hashes of all but the file that goes into the answers, and of all with the file.
+        # Hashes of all but the file that goes into the answers, of all with it, and of it alone.
         self.settings = self.digest = _hash(self._settings())
+        self.file = _hash([])
         # Those of the file and of `exclude`.
         self._stamps = self._last_stamps = ("", "")
 
@@ -70,7 +72,12 @@ class Source:
                 (str(part.relative_to(self.path)), hash_of(part)) for part in list_parts(self.path)
             ]
         self.settings, self.digest = _hash(settings), _hash([settings, parts])
-        self._stamps = self._last_stamps = stamps
+        self.file, self._stamps, self._last_stamps = _hash(parts), stamps, stamps
+
+    def read_exclude(self) -> None:
+        """While the file is missing. A list that is missing too changes nothing."""
+        with suppress(DataError):
+            self.settings = _hash(self._settings())
 
     def look(self) -> bool:
         """Takes in a change, once the file is as at the last look, and tells if there was one."""

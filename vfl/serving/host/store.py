@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from vfl.errors import Error, InputError, RefusalError, RunError, public_part
 from vfl.events import Event
@@ -16,7 +16,7 @@ from vfl.role import masks
 from vfl.serving.host import keys
 from vfl.serving.host.catalogue import KeptModel
 from vfl.serving.host.keys import FileVersion, TableKey
-from vfl.serving.host.premises import Premises
+from vfl.serving.host.premises import GoodFile, Premises
 from vfl.serving.host.sealing import AdmitTables, Sealed, SealFile
 from vfl.serving.host.source import Source
 from vfl.serving.messages import Offer, Poll
@@ -29,6 +29,8 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_TO_RETRY = 60
 # For the guest to fetch a table that a changed `exclude` has called for, and leave the last one.
 _SECONDS_TO_SWITCH = 60
+# Before a guest has polled, it may still be on the table before the newest.
+_MOST_IDLE_TABLES = 2
 
 
 class SealingError(InputError):
@@ -39,6 +41,18 @@ class SealingError(InputError):
         self.without_cells = f"Sealing failed. {remarks} has the cause."
 
 
+class _Heard(NamedTuple):
+    """From a replica's last poll."""
+
+    mask_keys: MaskKeys
+    # The tables that led then, and all that it may be using.
+    led: set[str]
+    promised: set[str]
+
+
+_UNHEARD = _Heard({}, set(), set())
+
+
 class TableStore:
     def __init__(self, host: Premises, model: KeptModel) -> None:
         """`take_stock` comes next."""
@@ -47,6 +61,7 @@ class TableStore:
         self._state = job.state_of(name).absolute() if host.is_alone else None
         self._model, self._run, self.folder = model.text, model.part.run, model.folder
         self._is_masked = model.protocol.prediction.is_masked and len(job.hosts) > 1
+        self._for = f", for model {self._run}"
         self._source = Source(name, job.parties[name], self._run)
         # The oldest first.
         self.tables: dict[str, TableKey] = {}
@@ -55,11 +70,8 @@ class TableStore:
         self._not_before, self._is_file_gone = 0.0, False
         # The stored tables that the host's terms have not admitted. None of them is offered.
         self._unadmitted: set[str] = set()
-        # By replica of the guest: the mask keys that it has passed on, the tables that led at its
-        # last poll, and all that it may be using. Until any polls, that is those at the start.
-        self._told_keys: dict[str, MaskKeys] = {}
-        self._led: dict[str, set[str]] = {}
-        self._promised: dict[str, set[str]] = {}
+        # By the address of each replica that wants the model.
+        self._heard: dict[str, _Heard] = {}
         self._doubted: set[str] = set()
         # When the tables from before the last change of `exclude` end.
         self._switch_by = math.inf
@@ -73,7 +85,6 @@ class TableStore:
         self._data = (
             self._last.data if self._last and self._is_file_gone else self._data_in_the_file()
         )
-        self._at_first = set(self.tables)
 
     async def _open_stored(self, admitted: set[str] | None) -> None:
         stored = []
@@ -100,8 +111,9 @@ class TableStore:
             await self._admit(new)
         self.tables = self._admitted(of_the_file)
         if self.tables:
-            self._log.note("Its file is as it was, so the stored table goes on.")
-            self._earlier, self._host.extent = {}, next(iter(self.tables.values())).extent
+            self._log.note(f"Its file is as it was, so the stored table goes on{self._for}.")
+            self._earlier = {}
+            self._note_good_file()
         self._sweep()
 
     def _admitted(self, tables: dict[str, TableKey]) -> dict[str, TableKey]:
@@ -121,7 +133,25 @@ class TableStore:
         return next(reversed((self.tables or self._earlier).values()), None)
 
     def _fall_back(self) -> None:
-        self.tables, self._earlier = self.tables or self._admitted(self._earlier), {}
+        earlier = self._admitted(self._earlier).items()
+        self.tables = self.tables or {name: key for name, key in earlier if self._is_fresh(key)}
+        self._earlier = {}
+
+    def _is_fresh(self, key: TableKey) -> bool:
+        """False once another model has a table of a later file."""
+        good = self._host.good_file
+        if good is None or good.run == self._run or key.data.digest == self._source.digest:
+            return True
+        return key.file is not None and key.file == good.file
+
+    def _note_good_file(self) -> None:
+        source, good = self._source, self._host.good_file
+        if self._is_file_gone or (good is not None and good.file == source.file):
+            return
+        for key in self.tables.values():
+            if key.data.digest == source.digest:
+                self._host.good_file = GoodFile(self._run, source.file, key.extent)
+                keys.mark_as_newest(self.folder, key.table)
 
     def _sweep(self) -> None:
         """Without a table to go on with, all stay, in case their file is put back."""
@@ -144,7 +174,7 @@ class TableStore:
         """None until the replica has passed on every host's, with this one's latest."""
         if not self._is_masked:
             return {}
-        told = self._told_keys.get(replica, {})
+        told = self._heard.get(replica, _UNHEARD).mask_keys
         is_whole = told.keys() == set(self._job.hosts) and told[self._name] == self.mask_key
         return told if is_whole else None
 
@@ -153,7 +183,7 @@ class TableStore:
 
     def _lacking(self) -> MaskKeys | None:
         """The mask keys of a table that is to be sealed, if any is."""
-        for replica in self._told_keys or [""]:
+        for replica in self._heard or [""]:
             has_one = any(self._is_current(replica, key) for key in self.tables.values())
             if not has_one and (mask_keys := self._mask_keys(replica)) is not None:
                 return mask_keys
@@ -166,18 +196,21 @@ class TableStore:
 
     def offers(self, replica: str) -> list[Offer]:
         """Its current table, and then the newest."""
-        newest_first, is_current = (
-            reversed(self.tables.values()),
-            partial(self._is_current, replica),
-        )
+        newest_first = reversed(self.tables.values())
+        is_current = partial(self._is_current, replica)
         return [key.offer for key in sorted(newest_first, key=is_current, reverse=True)]
 
     def note_poll(self, replica: str, poll: Poll) -> None:
         """It may have taken up a table since its last poll, and not have said so yet."""
-        self._told_keys[replica], earlier = poll.mask_keys or {}, self._led.get(replica, set())
-        self._led[replica] = self._leading(replica)
-        self._promised[replica] = {*poll.in_use, *earlier, *self._led[replica]}
+        last = self._heard.get(replica, _UNHEARD)
+        self._heard[replica] = heard = last._replace(mask_keys=poll.mask_keys or {})
+        led = self._leading(replica)
+        self._heard[replica] = heard._replace(led=led, promised={*poll.in_use, *last.led, *led})
         self._doubted |= self.tables.keys() & poll.doubted
+
+    def forget(self, replica: str) -> None:
+        """It has gone on to another model."""
+        self._heard.pop(replica, None)
 
     def doubt(self, table: str) -> None:
         self._doubted.add(table)
@@ -192,6 +225,7 @@ class TableStore:
                 if (mask_keys := self._lacking()) is not None:
                     async with self._host.turn:
                         await self._try_to_seal(mask_keys)
+            self._note_good_file()
             self._drop_unused()
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             await self._look_at_the_file()
@@ -206,17 +240,28 @@ class TableStore:
                 del self.tables[name]
                 keys.remove(self.folder, name)
 
-    def _drop_unused(self) -> None:
-        outdated = {
-            name for name, key in self.tables.items() if key.settings != self._source.settings
+    def _outdated(self) -> set[str]:
+        """Those from before the last change of `exclude`. A digest covers the settings too."""
+        source = self._source
+        return {
+            name
+            for name, key in self.tables.items()
+            if key.settings != source.settings
+            and (key.settings or key.data.digest != source.digest)
         }
-        is_due = outdated and outdated != self.tables.keys()
+
+    def _worth_keeping(self) -> set[str]:
+        if self._heard:
+            each = (heard.promised | self._leading(at) for at, heard in self._heard.items())
+            return set[str]().union(*each)
+        # With masks, a model that nobody wants is not sealed again, and must not come back stale.
+        fresh = [name for name, key in self.tables.items() if self._is_fresh(key)]
+        return set(fresh[-_MOST_IDLE_TABLES:]) - self._outdated()
+
+    def _drop_unused(self) -> None:
+        outdated, kept = self._outdated(), self._worth_keeping()
         soon = time.monotonic() + _SECONDS_TO_SWITCH
-        self._switch_by = min(self._switch_by, soon) if is_due else math.inf
-        by_replica = (own | self._leading(replica) for replica, own in self._promised.items())
-        kept = (
-            set[str]().union(*by_replica) if self._promised else self._at_first | self._leading("")
-        )
+        self._switch_by = min(self._switch_by, soon) if outdated else math.inf
         # Another host's bad file can hold the guest to an old table for any time.
         if time.monotonic() >= self._switch_by and kept & outdated:
             self._log.warn("It has ended a table in use, which had ids that `exclude` now lists.")
@@ -235,6 +280,7 @@ class TableStore:
             self._is_file_gone = not self._source.stamp
         except DataError as error:
             self._miss_the_file(error)
+            await asyncio.to_thread(self._source.read_exclude)
 
     def _miss_the_file(self, error: DataError) -> None:
         rows = self._host.rows
@@ -278,7 +324,7 @@ class TableStore:
         self._not_before = math.inf if is_final else time.monotonic() + _SECONDS_TO_RETRY
         self._data = last.data
         cause = str(failure) if is_refusal else f"{path} has the cause."
-        self._log.warn(f"Sealing failed, so the last table goes on. {cause}")
+        self._log.warn(f"Sealing failed{self._for}, so the last table goes on. {cause}")
 
     def _of_the_file(self) -> dict[str, Any]:
         """What each order has."""
@@ -305,14 +351,15 @@ class TableStore:
             )
 
     async def _seal(self, mask_keys: MaskKeys, said: list[Event]) -> None:
-        self._log.note(f"Sealing {self._source.path.name} for model {self._run}.")
-        last = self._last
+        self._log.note(f"Sealing {self._source.path.name}{self._for}.")
+        last, good = self._last, self._host.good_file
         order = SealFile(
             **self._of_the_file(),
             data=self._data,
             mask_keys=mask_keys,
             settings=self._source.settings,
-            last=self._host.extent or (last.extent if last else None),
+            file=self._source.file,
+            last=good.extent if good else None,
             accepted=last.accepted if last else [],
             accept_changes=self._data.digest == self._accepted_digest,
         )
@@ -321,7 +368,10 @@ class TableStore:
         key = await asyncio.to_thread(keys.read_key, self.folder, done.table)
         if key is None:
             raise RunError(f"The new table in {self.folder} is damaged. Check the disk.")
-        self.tables[key.table], self._host.extent = key, key.extent
+        if self._outdated() == self.tables.keys():
+            self._switch_by = math.inf
+        self.tables[key.table] = key
+        self._note_good_file()
         self._log.note(f"Sealed {done.rows:,} rows in {time.monotonic() - started:.1f} s.")
         self._note_exposure(result)
         if done.has_changed:

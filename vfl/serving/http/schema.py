@@ -39,13 +39,18 @@ def _field(kind: Kind) -> Schema:
     }
 
 
-def _request(job: Job, part: ModelPart) -> Schema:
+def fields_of(job: Job, part: ModelPart) -> Schema:
+    """Those of a row."""
     an_id = {"type": "string", "minLength": 1, "description": "An id, spelt as in training."}
     spec = job.parties[part.party]
     fields = dict.fromkeys([*spec.id, *(spec.join or ())], an_id)
     if (offset := offset_column(spec, part.target)) is not None:
         fields[offset] = {"type": "number", "description": "The offset."}
-    row = _object(fields | {name: _field(kind) for name, kind in part.columns.items()})
+    return fields | {name: _field(kind) for name, kind in part.columns.items()}
+
+
+def _request(job: Job, part: ModelPart) -> Schema:
+    row = _object(fields_of(job, part))
     most_reasons = 0 if part.model.why_no_reasons() else MOST_REASONS
     return _object(
         {"rows": {"type": "array", "items": row, "maxItems": MOST_ROWS}},
