@@ -12,20 +12,40 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from tests.jobs import HIDDEN, LOGISTIC, PAIR, PROTOCOLS, TREES, partitions, rounds, write_job
-from tests.running import ROOT, read_table
+from tests.jobs import (
+    HIDDEN,
+    LOGISTIC,
+    PAIR,
+    PROTOCOLS,
+    TREES,
+    customers,
+    holdout,
+    partitions,
+    rounds,
+    split_job,
+    with_keys,
+    write_job,
+)
+from tests.running import ROOT, VFL, free_port, read_table, wait_until
+from tests.serving import TOKEN, Client, applicants
 from tests.speed.jobs import credit_job, lasting, million_rows, wide_job
+
+
+def environment_of(checkout):
+    path = os.pathsep.join(str(checkout / part) for part in ("", "crypto", "datasets"))
+    return os.environ | {"PYTHONPATH": path, "FASTAHE_THREADS": "1", "VFL_API_TOKEN": TOKEN}
 
 
 def python(checkout, *arguments):
     """What it prints, and the seconds that it takes."""
-    path = os.pathsep.join(str(checkout / part) for part in ("", "crypto", "datasets"))
-    environment = os.environ | {"PYTHONPATH": path, "FASTAHE_THREADS": "1"}
+    environment = environment_of(checkout)
     started = time.perf_counter()
     done = subprocess.run(
         [sys.executable, *arguments], cwd=checkout, env=environment, check=True, capture_output=True
@@ -100,6 +120,10 @@ for name, each in (("paillier", "hetero_lr"), ("paillier", "secureboost"), ("ou"
     JOBS[f"backend {name}, {each}"] = partial(small, each, {"name": name, "key_bits": 2048}, 2)
 
 
+def report(name, figure, ours, theirs):
+    print(f"{name}, {figure}: {ours:,.3f} against {theirs:,.3f}, {theirs / ours:.2f}×", flush=True)
+
+
 def compare(name, measure, other, passes):
     runs = {ROOT: [], other: []}
     for _ in range(passes):
@@ -115,9 +139,45 @@ def compare(name, measure, other, passes):
         )
     for figure in runs[ROOT][0][0]:
         ours, theirs = (min(found[figure] for found, _ in results) for results in runs.values())
-        print(
-            f"{name}, {figure}: {ours:,.3f} against {theirs:,.3f}, {theirs / ours:.2f}×", flush=True
-        )
+        report(name, figure, ours, theirs)
+
+
+@contextmanager
+def serving(checkout, job):
+    """Gives a client of the checkout's own model, with each party alone."""
+    with tempfile.TemporaryDirectory() as name, ExitStack() as processes:
+        folder, port = Path(name), free_port()
+        host = {"max_lookups": 10**9}
+        if "accept_column_leakage" in (checkout / "vfl/job/schema.py").read_text():
+            host["accept_column_leakage"] = True
+        guest = {"address": f"127.0.0.1:{free_port()}"}
+        path = write_job(with_keys(job, bank=guest, host1=host), folder)
+        python(checkout, "-m", "vfl", "train", path, "--out", folder / "model")
+        command = [*VFL, "serve", path, "--model", folder / "model", "--http", f"127.0.0.1:{port}"]
+        keys = {"cwd": checkout, "env": environment_of(checkout), "stderr": subprocess.DEVNULL}
+        for party in job["parties"]:
+            process = processes.enter_context(subprocess.Popen([*command, "--name", party], **keys))
+            processes.callback(process.terminate)
+        client = Client(port)
+        wait_until(lambda: client.readiness() == "ready")
+        yield client
+
+
+def compare_serving(other, passes):
+    """Both run at once, and take turns at each request."""
+    train, validation = holdout(customers(10_000, 20))
+    params = {"n_estimators": 100, "partitions": "hidden"}
+    job = split_job(train, "vf2boost", 1, validation, backend="plain", params=params)
+    bodies = [json.dumps({"rows": [row]}).encode() for row in applicants(job)] * passes
+    with serving(ROOT, job) as ours, serving(other, job) as theirs:
+        times = {ours: [], theirs: []}
+        for body, client in product(bodies, times):
+            started = time.perf_counter()
+            status, reply = client.request("/v1/score", body)
+            times[client].append(1000 * (time.perf_counter() - started))
+            assert (status, b'"matched":true' in reply) == (200, True)
+    for title, share in (("median", 0.5), ("99th percentile", 0.99)):
+        report("one applicant", f"{title}, ms", *(np.quantile(it, share) for it in times.values()))
 
 
 def main(other, passes="3", pattern=""):
@@ -125,6 +185,8 @@ def main(other, passes="3", pattern=""):
     for name, measure in (("sums", time_sums), ("quickstart", time_quickstart)):
         if re.search(pattern, name):
             compare(name, measure, other, passes)
+    if re.search(pattern, "one applicant"):
+        compare_serving(other, passes)
     for name, make in JOBS.items():
         if re.search(pattern, name):
             with tempfile.TemporaryDirectory() as folder:
