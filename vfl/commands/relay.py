@@ -17,6 +17,8 @@ from setproctitle import setproctitle
 # A longer line is passed on in pieces.
 _LINE_BYTES = 65536
 _SECONDS_FOR_LAST_WORDS = 0.5
+# By the id of the relay's process.
+_diverted: dict[int, Sequence[TextIO]] = {}
 
 
 def duplicate(stream: TextIO) -> TextIO:
@@ -34,7 +36,14 @@ def divert(streams: Sequence[TextIO], write: Callable[[str], None]) -> None:
         os.dup2(sink, stream.fileno())
     os.close(source)
     os.close(sink)
-    atexit.register(_wait_for, relay, streams)
+    _diverted[relay] = streams
+    atexit.register(finish)
+
+
+def finish() -> None:
+    """Lets the last lines through. A process that ends by `os._exit` must call it itself."""
+    while _diverted:
+        _wait_for(*_diverted.popitem())
 
 
 def _pass_on(source: int, write: Callable[[str], None]) -> NoReturn:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from vfl.commands import console
+from vfl.commands import console, relay
 from vfl.commands.imports import quick_imports
 from vfl.commands.options import (
     TEXT,
@@ -99,7 +99,8 @@ def _run_one(
         console.print_summary(report)
         return 0
 
-    own_the_process(spec_of(job, name).threads, in_a_container if events else for_a_person)
+    main = in_a_container if events else for_a_person
+    own_the_process(spec_of(job, name).threads, main, relay.finish)
 
 
 def _run_without_coordinator(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vfl.commands import console
+from vfl.commands import console, relay
 from vfl.commands.imports import quick_imports
 from vfl.commands.options import TEXT, JobFile, LogFormat, OnlyParty, Settings
 from vfl.errors import as_error
@@ -80,4 +80,5 @@ def serve(
         console.errors.print("It has stopped.", party=name)
         return 0
 
-    own_the_process(loaded.parties[name or loaded.guest].threads if loaded.parties else None, main)
+    threads = loaded.parties[name or loaded.guest].threads if loaded.parties else None
+    own_the_process(threads, main, relay.finish)

@@ -214,7 +214,9 @@ def _keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
 
 
-def own_the_process(threads: int | None, main: Callable[[], int]) -> NoReturn:
+def own_the_process(
+    threads: int | None, main: Callable[[], int], at_exit: Callable[[], None] = lambda: None
+) -> NoReturn:
     """Runs a party as the whole process, which ends without waiting for a step in progress."""
     if threads is not None:
         os.environ["FASTAHE_THREADS"] = str(threads)
@@ -235,5 +237,6 @@ def own_the_process(threads: int | None, main: Callable[[], int]) -> NoReturn:
         try:
             sys.stdout.flush()
             sys.stderr.flush()
+            at_exit()
         finally:
             os._exit(status)

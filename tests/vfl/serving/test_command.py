@@ -62,6 +62,7 @@ def test_all_parties_run_here_behind_a_token_and_log_no_id_or_value(trees, servi
     wait_until(lambda: "Ready." in service.log())
     service.stop(None)
     assert str(path) in service.log()
+    assert service.log().endswith("It has stopped.\n")
     for each in (each for name in service.names for each in (service.folder / name).rglob("*")):
         assert each.stat().st_mode & 0o777 == (0o700 if each.is_dir() else 0o600)
     for text in (service.log(), metrics):

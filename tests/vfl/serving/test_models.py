@@ -48,8 +48,9 @@ def test_it_changes_and_goes_back_with_each_score_from_the_model_named(request, 
     assert client.metric("vfl_lookups_today", host="host1") == SOME * len(replies)
     assert service.log().count("Sealed") == 2 * len(hosts)
     assert len({payload for payload, _ in service.sent("fetch")}) == len(service.sent("fetch"))
-    assert "no longer connected" not in service.log()
 
+    service.stop("bank")
+    assert "no longer connected" not in service.log()
     service.close()
     guest, host = service.entries("bank"), service.entries("host1")
     assert not list(differences("bank", guest, host))

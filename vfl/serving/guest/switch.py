@@ -85,6 +85,8 @@ class Switch:
 
     def begin_to_stop(self) -> None:
         self._is_stopping = True
+        for each in filter(None, (self._current, self._next, self._last)):
+            each.model.partners.is_retired = True
 
     def readiness(self) -> str:
         """With a model of its own, the guest waits for its hosts only at the start."""
