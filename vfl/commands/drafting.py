@@ -234,6 +234,12 @@ def draft(
         raise InputError(f"--role takes guest or host, not {role!r}.")
     if role == "host" and (label or len(files) > 1):
         raise InputError("A host has one file and no label. Give only that file, and no --label.")
+    # As a path, a URL has lost one of its slashes.
+    if any(re.match(r"(postgres|sqlite)[\w+]*:/", str(file)) for file in files):
+        raise InputError(
+            "vfl init reads files, and no database. Give it some of the rows as CSV or Parquet, "
+            "and then write the job's `data` as {database: URL, query: SQL}."
+        )
     names = _party_names(files, role)
     asked = _ids_by_file(ids, names, files)
     tables = [read_table(file, FileForm(), own) for file, own in zip(files, asked, strict=True)]

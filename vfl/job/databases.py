@@ -128,10 +128,17 @@ def shown_sql(text: str) -> str:
     return _SECRET_IN_SQL.sub(lambda found: (found[1] or found[2]) + HIDDEN, text)
 
 
+def cut_at_url(text: str) -> str:
+    """For a text that a slip has put a URL into, whose password may end anywhere."""
+    return re.sub(r"://.*", "://…", text, flags=re.DOTALL)
+
+
 def _value(variable: re.Match[str]) -> str:
-    if (value := os.environ.get(name := variable[0][2:-1])) is None:
+    """For an empty host or name, libpq would take its default, and so another database."""
+    if not (value := os.environ.get(name := variable[0][2:-1])):
+        state = "not set" if value is None else "empty"
         raise ValueError(
-            f"the environment variable {name} is not set. Set it where this party runs."
+            f"the environment variable {name} is {state}. Set it where this party runs."
         )
     return value
 

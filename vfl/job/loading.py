@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from vfl.errors import InputError, suggest
 from vfl.job import yaml_text
+from vfl.job.databases import cut_at_url
 from vfl.job.schema import Job, ProtocolKeys
 from vfl.job.section import Section
 
@@ -39,8 +40,7 @@ def parse_job(
     for setting in settings:
         key, equals, value = setting.partition("=")
         if not equals or "://" in key:
-            shown = re.sub(r"\w*://.*", "…", key, flags=re.DOTALL)
-            raise InputError(f"--set {shown} has no value. Write it as dotted.key=value.")
+            raise InputError(f"--set {cut_at_url(key)} has no value. Write it as dotted.key=value.")
         keys = key.strip().split(".")
         # To YAML, a colon or a # within SQL or a password would end it.
         is_verbatim = keys[-1] in _OF_A_QUERY and value[:1] not in "'\""
@@ -108,4 +108,4 @@ def _describe(problem: ErrorDetails) -> str:
         # pydantic spells out every zero of a limit.
         message = re.sub(r"\b(1|0\.)0{12,}1?\b", lambda limit: f"{float(limit[0]):g}", message)
         message = f"{message.replace('Input should', 'it must')}, not {given[:40]!r}."
-    return f"{place}: {message}" if place else message
+    return f"{cut_at_url(place)}: {message}" if place else message

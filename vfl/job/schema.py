@@ -82,7 +82,9 @@ def _resolve(path: Path, info: ValidationInfo) -> Path:
 
 def _no_url(value: Any) -> Any:
     """As a path it would be shown in errors, with its password."""
-    if isinstance(value, str) and re.match(r"(postgres|sqlite)[\w+]*://|[\w+]+://.*@", value):
+    if isinstance(value, str) and re.search(
+        r"(postgres|sqlite)[\w+]{0,20}://|://[^@]{0,999}@", value
+    ):
         raise ValueError(
             "this is a URL, and no path. Only `data`, `validation` and `predict` can be in a "
             "database. Write those as {database: URL, query: SQL}."

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from vfl.errors import suggest
+from vfl.job.databases import cut_at_url
 
 
 class Section(BaseModel):
@@ -20,7 +21,9 @@ class Section(BaseModel):
             return given
         for key in given:
             if key not in cls.model_fields and cls.model_config["extra"] == "forbid":
-                raise ValueError(f"there is no key {key!r}. {suggest(str(key), cls.model_fields)}")
+                shown = cut_at_url(key) if isinstance(key, str) else key
+                cure = suggest(str(key), cls.model_fields)
+                raise ValueError(f"there is no key {shown!r}. {cure}")
         return {key: value for key, value in given.items() if value is not None}
 
 

@@ -279,6 +279,10 @@ def test_what_goes_wrong_with_sqlite_is_named_and_no_file_is_made_or_changed(
 
 def test_a_variable_that_is_missing_or_holds_no_url_is_named(refusal, monkeypatch):
     assert "variable UNSET is not set" in refusal("postgres://a:${UNSET}@127.0.0.1", "SELECT 1")
+    monkeypatch.setenv("EMPTY", "")
+    for login, name in (("a:${EMPTY}", "b"), ("a", "${EMPTY}")):
+        url = f"postgres://{login}@127.0.0.1:{free_port()}/{name}"
+        assert "variable EMPTY is empty" in refusal(url, "SELECT 1")
     for value, cause in {SECRET: "holds no URL", f"mysql://a:{SECRET}@b": "not mysql"}.items():
         monkeypatch.setenv("URL", value)
         assert cause in refusal("${URL}", "SELECT 1")

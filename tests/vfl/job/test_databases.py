@@ -1,12 +1,15 @@
 """A query in a job: its URL, its variables and its secrets."""
 
 import json
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
 from tests.databases import PASSWORD, SECRET
 from vfl import InputError
+from vfl.commands.drafting import draft
+from vfl.events import Log
 from vfl.job.databases import locate
 from vfl.job.loading import dump_job
 from vfl.run.loading import load_job
@@ -118,8 +121,12 @@ URL = f"postgresql://ann:{SECRET}@db/crm"
         (f"data: {{database: '{URL}{'@' * 9000}', query: a}}", "the limit"),
         (f"data: {{database: '{URL}?{'user=a&' * 99}?', query: a}}", "cannot be read"),
         ("data: {database: 'sqlite://a.db', query: a}", "sqlite:///file.db"),
+        (f"data:\n      database:{URL}", "{database: URL, query: SQL}"),
+        (f"data: jdbc:postgresql://db/crm?password={SECRET}", "{database: URL, query: SQL}"),
+        (f"engine: {{database:{URL}}}", "no key 'database:postgresql://…'"),
+        (f"data: a.csv\n  {URL}:", "parties.postgresql://…"),
     ],
-    ids=range(17),
+    ids=range(21),
 )
 def test_a_wrong_entry_is_refused_without_its_password(tmp_path, entry, cause):
     text = f"parties:\n  bank: {{role: guest}}\n  telco:\n    role: host\n    {entry}\n"
@@ -127,6 +134,12 @@ def test_a_wrong_entry_is_refused_without_its_password(tmp_path, entry, cause):
     with pytest.raises(InputError) as raised:
         load_job(tmp_path / "job.yaml")
     assert cause in str(raised.value)
+    assert SECRET not in str(raised.value)
+
+
+def test_init_refuses_a_url_without_its_password(tmp_path):
+    with pytest.raises(InputError, match=r"reads files.*query: SQL") as raised:
+        draft([Path(URL)], [], None, "stackboost", tmp_path, Log(print))
     assert SECRET not in str(raised.value)
 
 
