@@ -76,6 +76,8 @@ def cause_of(error: Exception) -> str:
     text = _ECHO.split(str(error))[0]
     text = re.sub(r"(?m)^LINE \d+: .*\n *\^|^[A-Z_]+: |\[(libpq|SQLite)\] ", "", text)
     text = re.sub(r"^(Failed to [\w ]+: |could not begin COPY: |Execution error \S+ )+", "", text)
+    # It may be the bracket that the query was put in.
+    text = text.replace('near ")"', 'near ")" or the end of the query')
     return " ".join(text.replace("ERROR: ", "").split()).rstrip(".")
 
 

@@ -299,6 +299,7 @@ def test_what_goes_wrong_with_postgresql_is_named_and_nothing_is_changed(postgre
         "SELECT * FROM kept WHERE x < 0": "gives no rows",
         "SELECT x, x FROM kept": "2 columns called 'x'",
         "SELECT FROM kept": "no columns",
+        "SELECT * FROM kept WHERE": "or the end of the query",
         "SELECT 1 / (20000 - n), repeat('a', 1000) FROM generate_series(1, 20000) n": "by zero",
         "SELECT clear()": "read-only transaction",
         "WITH a AS (DELETE FROM kept RETURNING x) SELECT * FROM a": "data-modifying",
@@ -324,7 +325,7 @@ def test_a_server_that_is_not_there_is_named(refusal):
     assert "Connection refused" in message
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_silent_server_is_given_up(refusal):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"postgres://a:{SECRET}@127.0.0.1:{silent.getsockname()[1]}/b"

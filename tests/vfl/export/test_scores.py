@@ -102,10 +102,10 @@ def compare(job, folder, **asked):
     ("protocol", "objective"),
     [
         (STACK, "regression"),
-        (STACK, "multiclass"),
+        pytest.param(STACK, "multiclass", marks=pytest.mark.full),
         ("vflwc", "multiclass"),
         ("hetero_lr", "binary"),
-        pytest.param("vflwc", "regression", marks=pytest.mark.full),
+        pytest.param("vflwc", "regression", marks=pytest.mark.long),
     ],
 )
 def test_every_kind_of_column_is_read_as_in_prediction(folder, protocol, objective):
@@ -115,7 +115,7 @@ def test_every_kind_of_column_is_read_as_in_prediction(folder, protocol, objecti
             assert set(trained.part(name)["importance"]) == set(columns)
 
 
-@pytest.mark.parametrize("protocol", [STACK, pytest.param("vflwc", marks=pytest.mark.full)])
+@pytest.mark.parametrize("protocol", [pytest.param(STACK, marks=pytest.mark.long), "vflwc"])
 def test_an_offset_is_an_input(folder, protocol):
     frame = untidy("poisson").assign(log=lambda it: it.index % 7 / 8 - 0.5)
     job = with_keys(untidy_job(protocol, "poisson", frame), bank={"offset": "log"})
