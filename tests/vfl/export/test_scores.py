@@ -141,7 +141,7 @@ def test_a_row_that_a_host_lacks_has_no_score_or_the_guests_own(folder, unmatche
     assert (found.score.isna() if unmatched == "none" else found.model == "guest_only").sum() > 9
 
 
-@pytest.mark.full
+@pytest.mark.long
 @pytest.mark.parametrize("protocol", [STACK, PAIR])
 def test_a_model_with_folds_and_one_that_goes_on_from_it(folder, protocol):
     frame = customers(400, 6)
