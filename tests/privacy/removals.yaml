@@ -1477,3 +1477,13 @@ a query's rows go with a failed run:
   old: self._scratch.close()
   new: pass
   test: tests/vfl/run/test_queries.py::test_a_peer_that_fails_leaves_no_rows_of_a_query_behind
+no password in an unknown key:
+  file: vfl/job/section.py
+  old: cut_at_url(key) if isinstance(key, str) else key
+  new: key
+  test: tests/vfl/job/test_databases.py::test_a_wrong_entry_is_refused_without_its_password
+no password in a key's place:
+  file: vfl/job/loading.py
+  old: "{cut_at_url(place)}"
+  new: "{place}"
+  test: tests/vfl/job/test_databases.py::test_a_wrong_entry_is_refused_without_its_password
