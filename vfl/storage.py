@@ -11,8 +11,9 @@ import os
 import secrets
 import stat
 import tempfile
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -121,6 +122,25 @@ def is_locked(path: Path) -> bool:
         return False
     except BlockingIOError:
         return True
+
+
+class FolderLock:
+    """Within `with`, no other holder of one for this folder is. It is quick to take again."""
+
+    def __init__(self, folder: Path) -> None:
+        self._descriptor = os.open(folder, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def __enter__(self) -> None:
+        self._set(fcntl.LOCK_EX)
+
+    def __exit__(self, *_: object) -> None:
+        self._set(fcntl.LOCK_UN)
+
+    def _set(self, operation: int) -> None:
+        # NFS has no such lock on what is only open for reading.
+        with suppress(OSError):
+            fcntl.flock(self._descriptor, operation)
 
 
 @contextmanager

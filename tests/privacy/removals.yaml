@@ -133,9 +133,9 @@ a batch's count is on the disk first:
   new: ""
   test: tests/privacy/test_batches.py::test_a_batch_is_counted_on_the_disk_before_any_tag_leaves
 one count at a time:
-  file: vfl/terms/tally.py
-  old: "fcntl.LOCK_EX"
-  new: "fcntl.LOCK_SH"
+  file: vfl/storage.py
+  old: self._set(fcntl.LOCK_EX)
+  new: self._set(fcntl.LOCK_SH)
   test: tests/vfl/serving/test_tally.py::test_counts_that_begin_and_run_at_once_share_one_budget
 no host hears another's count:
   file: vfl/terms/lookups.py

@@ -52,6 +52,10 @@ def bundle(items: Sequence[T], rows: int) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def gaps_in(column: Column) -> Bits:
+    return np.asarray(column.codes < 0 if isinstance(column, Categories) else np.isnan(column))
+
+
 def _select(function: Callable[..., T], whole: Columns, positions: Positions, *more: Any) -> T:
     # `take` is the quicker way.
     selected = {
@@ -136,7 +140,10 @@ class Rows:
     def at_hand(cls, columns: Columns, rows: int) -> Rows:
         """Rows that come from no file, and so have no ids."""
         held = {name: Held[Column](column) for name, column in columns.items()}
-        return cls(pa.nulls(rows), {}, LocalEngine(), np.arange(rows), held, rows)
+        complete = frozenset(name for name, each in columns.items() if not gaps_in(each).any())
+        return cls(
+            pa.nulls(rows), {}, LocalEngine(), np.arange(rows), held, rows, complete=complete
+        )
 
     def __len__(self) -> int:
         return len(self._positions)

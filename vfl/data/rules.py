@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from vfl.arrays import Bits, Floats
-from vfl.data.rows import Column, Columns, Rows
+from vfl.data.rows import Column, Columns, Rows, gaps_in
 from vfl.engine.base import Held
 from vfl_datasets.categories import Categories
 from vfl_datasets.table import plain_text
@@ -75,10 +75,6 @@ class Sides(NamedTuple):
         return np.where(self.gaps, share * left + (1 - share) * right, chosen)
 
 
-def gaps_in(column: Column) -> Bits:
-    return np.asarray(column.codes < 0 if isinstance(column, Categories) else np.isnan(column))
-
-
 def _find_gaps(columns: Columns) -> dict[str, Bits]:
     return {name: gaps for name, column in columns.items() if (gaps := gaps_in(column)).any()}
 
@@ -136,6 +132,8 @@ class RuleSet:
     def gaps(self, rows: Rows) -> dict[str, Bits]:
         """Of the columns in which some row has a gap that is neutral for some rule."""
         doubtful = [name for name in self._neutral if name not in rows.complete]
+        if not doubtful:
+            return {}
         tasks = (rows.submit(_find_gaps, names) for names in rows.bundles(doubtful))
         return {name: gaps for part in rows.engine.stream(tasks) for name, gaps in part.items()}
 

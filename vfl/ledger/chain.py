@@ -128,17 +128,20 @@ class Ledger:
             raise DamagedStateError(self.folder, f"{path} is damaged or missing.")
         return data
 
+    def explained(self, error: OSError) -> InputError:
+        """Gives the cause and the cure for whatever fails in the folder."""
+        return InputError(
+            f"Cannot keep the ledger in {self.folder}: {error.strerror}. Make room there, or set "
+            "this party's `state` to a folder that can be written and that lasts.",
+            public="it cannot write its ledger, and sends nothing unrecorded.",
+        )
+
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Gives the cause and the cure for whatever fails in the folder."""
         try:
             yield
         except OSError as error:
-            raise InputError(
-                f"Cannot keep the ledger in {self.folder}: {error.strerror}. Make room there, or "
-                "set this party's `state` to a folder that can be written and that lasts.",
-                public="it cannot write its ledger, and sends nothing unrecorded.",
-            ) from None
+            raise self.explained(error) from None
 
     @contextmanager
     def held(self) -> Iterator[None]:

@@ -5,7 +5,6 @@ file under `running`, before each message leaves. If the party is killed, its ne
 count into the ledger.
 """
 
-import json
 import os
 import threading
 from collections import Counter, defaultdict
@@ -13,6 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import pydantic_core
 from pydantic import ValidationError
 
 from vfl.errors import Error, PeerError, RefusalError, public_part
@@ -53,6 +53,7 @@ class Recording:
         assert facts.party is not None
         self.ledger, self._name = Ledger(folder), facts.party
         self._traffic = defaultdict[str, Counter[str]](Counter)
+        self._outward = f"{self._name}->"
         self._lookups: int | None = None
         self._met: set[str] = set()
         self._counting, self._is_over = threading.Lock(), False
@@ -97,16 +98,22 @@ class Recording:
 
     def count(self, link: str, message: str, size: int, lookups: int = 0) -> None:
         """For a message that is about to be sent, or has been received."""
-        with self._counting, self.ledger.explaining():
+        with self._counting:
             self._traffic[link][message] += size
             if lookups:
                 self._lookups = (self._lookups or 0) + lookups
-            if link.startswith(f"{self._name}->") and not self._is_over:
-                # It only grows, so each count covers the last. A short write fails the second time.
-                more = {"lookups": self._lookups} if self._lookups else {}
-                text, done = json.dumps({"bytes": self._traffic, **more}).encode(), 0
-                while done < len(text):
-                    done += os.pwrite(self._count, text[done:], done)
+            if link.startswith(self._outward) and not self._is_over:
+                self._write_count()
+
+    def _write_count(self) -> None:
+        """It only grows, so each count covers the last. A short write fails the second time."""
+        more = {"lookups": self._lookups} if self._lookups else {}
+        text, done = pydantic_core.to_json({"bytes": self._traffic, **more}), 0
+        try:
+            while done < len(text):
+                done += os.pwrite(self._count, text[done:], done)
+        except OSError as error:
+            raise self.ledger.explained(error) from None
 
     @property
     def traffic(self) -> Traffic:

@@ -138,14 +138,18 @@ class Table:
         tags = as_text(own[:, :TAG_BYTES])
         places = self._tags.searchsorted(tags)
         is_there = self._tags.take(places, mode="clip") == tags
-        answers = np.zeros((len(own), self.header.width), np.uint8)
         starts = [self._first + place * size for place in places[is_there].tolist()]
+        has_all = len(starts) == len(own)
         try:
             entries = b"".join([os.pread(self._descriptor, size, start) for start in starts])
             if len(entries) < len(starts) * size:
                 raise DamagedError
             entries_by_row = np.frombuffer(entries, np.uint8).reshape(-1, size)
-            answers[is_there] = unseal(own[is_there], entries_by_row)
+            opened = unseal(own if has_all else own[is_there], entries_by_row)
         except (FormatError, OSError):
             raise DamagedError from None
+        if has_all:
+            return is_there, opened
+        answers = np.zeros((len(own), self.header.width), np.uint8)
+        answers[is_there] = opened
         return is_there, answers

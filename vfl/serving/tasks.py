@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from vfl.launch.hangups import Hangups
 
 T = TypeVar("T")
-_FEW_ROWS, _MOST_ROWS_SIDE_BY_SIDE = 8, 1000
+FEW_ROWS, _MOST_ROWS_SIDE_BY_SIDE = 8, 1000
 _SECONDS_BETWEEN_LOOKS = 0.1
 # Reading a body takes many times its size, so the largest batches take turns.
 _ONE_AT_A_TIME = ThreadPoolExecutor(1)
@@ -18,7 +18,7 @@ _ONE_AT_A_TIME = ThreadPoolExecutor(1)
 
 async def work_on(rows: int, function: Callable[..., T], *arguments: Any) -> T:
     """Many rows go to a thread, so that other requests pass. For a few, that would cost more."""
-    if rows <= _FEW_ROWS:
+    if rows <= FEW_ROWS:
         return function(*arguments)
     threads = _ONE_AT_A_TIME if rows > _MOST_ROWS_SIDE_BY_SIDE else None
     return await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)

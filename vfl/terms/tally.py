@@ -4,19 +4,18 @@ A host's `vfl serve` and `vfl predict` count in one file, and may do so at the s
 """
 
 import asyncio
-import fcntl
+import hashlib
 import json
 import os
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import NoReturn
 
 from vfl.errors import RefusalError
 from vfl.events import Log
-from vfl.storage import checksum, make_folder, write_text
+from vfl.storage import FolderLock, checksum, make_folder, write_text
 from vfl.upgrades.tallies import binds_a_host_alone, upgrade
 
 FORMAT = 2
@@ -41,6 +40,13 @@ def _parse(text: bytes) -> tuple[date, int] | None:
 def _content(day: date, lookups: int) -> dict[str, object]:
     fields = {"format": FORMAT, "day": str(day), "lookups": lookups}
     return {**fields, "sha256": checksum(fields)}
+
+
+def _text_of(day: date, lookups: int) -> bytes:
+    """`_content` as JSON. A lookup waits for it, so it is spelt out."""
+    fields = f'"day": "{day}", "format": {FORMAT}, "lookups": {lookups}'
+    digest = hashlib.sha256(f"{{{fields}}}".encode()).hexdigest()
+    return f'{{{fields}, "sha256": "{digest}"}}'.ljust(_LENGTH - 1).encode() + b"\n"
 
 
 def _damaged(path: Path, cure: str) -> RefusalError:
@@ -69,9 +75,8 @@ class Tally:
         self._path, self._is_synced = path, True
         make_folder(path.parent)
         # The lock is on the folder, since the file can be missing or replaced.
-        self._folder = os.open(path.parent, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._folder)
-        with self._alone():
+        self._alone = FolderLock(path.parent)
+        with self._alone:
             text = path.read_bytes() if path.exists() else None
             stored = (_today(), 0) if text is None else _parse(text)
             if stored is None:
@@ -84,7 +89,7 @@ class Tally:
 
     def _set(self, day: date, lookups: int) -> None:
         self._day, self._lookups = day, lookups
-        self._text = json.dumps(_content(day, lookups)).ljust(_LENGTH - 1).encode() + b"\n"
+        self._text = _text_of(day, lookups)
 
     def _catch_up(self) -> None:
         """Another process may have raised today's count. Nothing lowers it."""
@@ -92,17 +97,6 @@ class Tally:
         if text != self._text and (stored := _parse(text)) and stored[0] <= _today():
             own = self._day, self._lookups
             self._set(*(max(stored, own) if self._day <= _today() else stored))
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        # Some file systems of clusters have no locks.
-        with suppress(OSError):
-            fcntl.flock(self._folder, fcntl.LOCK_EX)
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                fcntl.flock(self._folder, fcntl.LOCK_UN)
 
     @property
     def today(self) -> int:
@@ -114,7 +108,7 @@ class Tally:
 
         Once it returns, only a crash of the machine within a second can lose the count.
         """
-        with self._alone():
+        with self._alone:
             total = self.today + lookups
             if budget is not None and total > budget:
                 return False
@@ -131,7 +125,7 @@ class Tally:
         # A model's folder that has been deleted stays so.
         if not self._path.parent.parent.exists():
             return False
-        with self._alone():
+        with self._alone:
             self._catch_up()
             with suppress(FileNotFoundError):
                 # Another service may have written it again already, and have counted on.

@@ -1,6 +1,7 @@
 """What a party proves its name with, and where it may do without. `tls` loads and checks them."""
 
 import ipaddress
+from functools import lru_cache
 from typing import NamedTuple
 
 from vfl.errors import InputError
@@ -33,6 +34,7 @@ def fingerprint_of(chain: bytes) -> str:
     return x509.load_pem_x509_certificates(chain)[0].fingerprint(SHA256()).hex()
 
 
+@lru_cache(maxsize=32)
 def is_loopback(address: str) -> bool:
     host = address.rpartition(":")[0].strip("[]")
     try:

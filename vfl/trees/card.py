@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import Field
 
 from vfl.data import ranges
-from vfl.data.rows import Column, Kind, is_category
-from vfl.data.rules import Rule, gaps_in
+from vfl.data.rows import Column, Kind, gaps_in, is_category
+from vfl.data.rules import Rule
 from vfl.model.scorecard import Band, Card
 from vfl.results import Range
 from vfl.role.aliases import aliases_of

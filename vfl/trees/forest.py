@@ -56,7 +56,7 @@ class Forest:
 
     def margins(self, sides: Sides) -> Floats:
         left = np.ascontiguousarray(sides.left)
-        margins = np.tile(np.array(self.model.base_margins, np.float64), (left.shape[1], 1))
+        margins = np.array([self.model.base_margins], np.float64).repeat(left.shape[1], axis=0)
         workers.add_leaves(left, self._roots, self._children, self._values, margins)
         margins += self.model.correction
         if sides.gaps is not None:

@@ -85,7 +85,8 @@ def _turns_taken(tops: list[Top], sides: Sides, player_of: Sequence[int]) -> Bit
 def sides_in(answers: Answers, splits: int, most: int | None = None) -> Sides:
     """Of the shape (splits, rows), or for only the first `most` of the splits."""
     count = splits if most is None else min(splits, most)
-    halves = np.split(answers, 2 if answers.shape[1] > _width(splits) else 1, axis=1)
+    width = _width(splits)
+    halves = [answers[:, :width], answers[:, width:]] if answers.shape[1] > width else [answers]
     return Sides(*(np.unpackbits(each, axis=1, count=count).view(bool).T for each in halves))
 
 

@@ -147,7 +147,10 @@ class Partners:
                 return self._noted(reply)
             is_matched &= reply[0]
             answers[host] = reply[1]
-        self._watch_matches(len(distinct), bool(is_matched.any()))
+        matches = int(np.count_nonzero(is_matched))
+        self._watch_matches(len(distinct), matches > 0)
+        if matches == len(ids):
+            return Found(is_matched, answers)
         rows = np.array([places.get(each, -1) for each in ids])
         is_matched = np.append(is_matched, False)
         matched = rows[is_matched[rows]]

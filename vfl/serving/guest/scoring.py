@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vfl.arrays import Bits, Floats, Positions
-from vfl.data.rows import Rows
+from vfl.data.rows import Columns, Rows
 from vfl.data.target import objective_of
 from vfl.drift.doubts import MOST_ROWS, Doubt, Doubts
 from vfl.errors import listing
@@ -24,7 +25,7 @@ from vfl.serving.guest.partner import AbsentError, Cause
 from vfl.serving.guest.partners import Found, Partners
 from vfl.serving.guest.snapshots import Snapshot, has_changed
 from vfl.serving.http.body import RequestError, parse
-from vfl.serving.tasks import work_on
+from vfl.serving.tasks import FEW_ROWS, work_on
 from vfl_datasets.ids import display
 
 
@@ -32,6 +33,24 @@ class _Reply(NamedTuple):
     text: bytes
     # By model, of the shape (rows, classes).
     scores: dict[str, Floats]
+
+
+class _Own:
+    """The guest's own columns of some applicants, for one model."""
+
+    def __init__(self, columns: Columns, count: int, doubts: Doubts) -> None:
+        self._columns, self._count, self._doubts = columns, count, doubts
+
+    def prepare(self) -> None:
+        _ = self.rows, self.doubts
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows.at_hand(self._columns, self._count)
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        return self._doubts.first_gaps(self._columns) + self._doubts.far_numbers(self._columns)
 
 
 class Scoring:
@@ -62,6 +81,10 @@ class Scoring:
         if applicants is None:
             return self._encode([], [])
         snapshot, rows = self._partners.snapshots.current, len(applicants.ids)
+        whole = _Own(applicants.columns, rows, self._doubts[FEDERATED])
+        if rows <= FEW_ROWS:
+            # While the hosts work.
+            asyncio.get_running_loop().call_later(0, whole.prepare)
         found, cause = await self._partners.look_up(snapshot, applicants.customers), None
         if isinstance(found, AbsentError):
             if self._fallback is None:
@@ -72,7 +95,9 @@ class Scoring:
         else:
             changed = (host for host, table in snapshot.tables.items() if table.header.has_changed)
             applicants.warnings.extend(map(has_changed, changed))
-        reply = await work_on(rows, self._score, snapshot, applicants, found, is_excluded, reasons)
+        reply = await work_on(
+            rows, self._score, snapshot, applicants, whole, found, is_excluded, reasons
+        )
         # Counting can wait until the reply is on its way.
         asyncio.get_running_loop().call_soon(self._count, applicants, reply, cause)
         return reply.text
@@ -109,6 +134,7 @@ class Scoring:
         self,
         snapshot: Snapshot,
         applicants: Applicants,
+        whole: _Own,
         found: Found,
         is_excluded: Bits,
         reasons: int,
@@ -124,15 +150,14 @@ class Scoring:
             (GUEST_ONLY, snapshot.alone, (~found.is_matched & ~is_excluded).nonzero()[0], {}),
         ):
             if scorer is not None and len(among):
-                columns = applicants.columns
-                if len(among) < len(rows):
-                    columns = {name: column[among] for name, column in columns.items()}
-                scored = scorer.score(Rows.at_hand(columns, len(among)), answers, reasons > 0)
-                own = self._doubts[model]
-                odd = own.first_gaps(columns) + own.far_numbers(columns)
+                own = whole
+                if model != FEDERATED or len(among) < len(rows):
+                    columns = {name: each[among] for name, each in applicants.columns.items()}
+                    own = _Own(columns, len(among), self._doubts[model])
+                scored, odd = scorer.score(own.rows, answers, reasons > 0), [*own.doubts]
                 if applicants.offsets is not None:
                     scored = scored.with_offsets(applicants.offsets[among])
-                    odd += own.odd_offsets(applicants.offsets[among, 0])
+                    odd += self._doubts[model].odd_offsets(applicants.offsets[among, 0])
                 doubts += [each._replace(rows=among[each.rows]) for each in odd]
                 for host, answered in answers.items():
                     if len(gaps := among[scorer.first_gaps(host, answered)]):

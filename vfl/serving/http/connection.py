@@ -1,6 +1,7 @@
 """One client's connection: uvicorn's, with limits to the time and the memory that it may take."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -27,6 +28,18 @@ class Room:
 
     def __init__(self) -> None:
         self.held, self.waiting, self.turns = 0, 0, asyncio.Semaphore(TURNS)
+
+
+class _Flow(FlowControl):
+    """It does not read on while a reply is owed."""
+
+    def __init__(self, wire: asyncio.Transport, owes_reply: Callable[[], bool]) -> None:
+        super().__init__(wire)
+        self._owes_reply = owes_reply
+
+    def resume_reading(self) -> None:
+        if not self._owes_reply():
+            super().resume_reading()
 
 
 class Connection(H11Protocol):
@@ -107,7 +120,6 @@ class Connection(H11Protocol):
 
     async def _receive(self, receive: Any) -> Any:
         message = await receive()
-        self._hold_reading()
         self._earn_time(size := len(message.get("body", b"")))
         await self._take_room(size)
         return message
@@ -126,9 +138,9 @@ class Connection(H11Protocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        if self.scheme == "https":
-            # TLS would read on during a pause, and end the connection if the client's half ends.
-            self.flow = FlowControl(self.wire)
+        # TLS would read on during a pause, and end the connection if the client's half ends.
+        wire = self.wire if self.scheme == "https" else transport
+        self.flow = _Flow(wire, lambda: self._owes_reply)
 
     def handle_events(self) -> None:
         super().handle_events()

@@ -3,12 +3,12 @@
 import copy
 import json
 import time
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -19,7 +19,7 @@ from vfl.serving.http.schema import Schema
 from vfl.serving.http.settings import HttpSettings
 from vfl.version import VERSION
 
-_JSON = "application/json"
+_JSON, _SCORE = "application/json", "/v1/score"
 # An orchestrator's probes have no token.
 _PROBES = ("/healthz", "/readyz")
 READY, WAITING, STOPPING = "ready", "waiting", "stopping"
@@ -51,27 +51,34 @@ def _refusal(error: RequestError) -> Response:
 
 
 class _Guard:
-    def __init__(self, app: ASGIApp, settings: HttpSettings) -> None:
-        self._app, self._settings = app, settings
+    """It stands before FastAPI, and takes an applicant straight to the route."""
+
+    def __init__(
+        self, app: ASGIApp, score: Callable[[Request], Awaitable[Response]], settings: HttpSettings
+    ) -> None:
+        self._app, self._score, self._settings = app, score, settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
+        app, request = self._app, Request(scope, receive)
         try:
             if scope["path"] not in _PROBES:
-                require_access(self._settings, scope["method"], Headers(scope=scope))
+                require_access(self._settings, scope["method"], request.headers)
         except RequestError as error:
             app = _refusal(error)
+        else:
+            if (scope["method"], scope["path"]) == ("POST", _SCORE):
+                app = await self._score(request)
         await app(scope, receive, send)
 
 
-def make_app(service: Service, settings: HttpSettings, log: Log) -> FastAPI:
+def make_app(service: Service, settings: HttpSettings, log: Log) -> ASGIApp:
     # FastAPI's pages of documentation would load their scripts from the internet. Behind a proxy
     # that ends TLS, its redirects would send the token and the applicants to http://.
     app = FastAPI(
         title="vfl", version=VERSION, docs_url=None, redoc_url=None, redirect_slashes=False
     )
 
-    @app.post("/v1/score", operation_id="score")
+    @app.post(_SCORE, operation_id="score")
     async def score(request: Request) -> Response:
         """Scores one applicant or a batch. No host learns who they are."""
         started = time.perf_counter()
@@ -111,18 +118,17 @@ def make_app(service: Service, settings: HttpSettings, log: Log) -> FastAPI:
         """For Prometheus."""
         return Response(service.metrics_text(), media_type=CONTENT_TYPE_LATEST)
 
-    app.add_middleware(_Guard, settings=settings)
     for_any_model = app.openapi()
     if settings.token is not None:
         _describe_token(for_any_model)
 
     def describe() -> Schema:
         schema = copy.deepcopy(for_any_model)
-        schema["paths"]["/v1/score"]["post"] |= service.score_route()
+        schema["paths"][_SCORE]["post"] |= service.score_route()
         return schema
 
     app.openapi = describe  # type: ignore[method-assign]
-    return app
+    return _Guard(app, score, settings)
 
 
 def _describe_token(schema: Schema) -> None:

@@ -12,7 +12,7 @@ from email.utils import formatdate
 from typing import Any, NoReturn
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 from uvicorn.server import ServerState
 
 from vfl.errors import InputError
@@ -57,7 +57,7 @@ class _Tls(SSLProtocol):
 class Server:
     """Uvicorn's own takes every connection that comes, and waits for a request for ever."""
 
-    def __init__(self, app: FastAPI, keyring: Keyring | None, log: Log) -> None:
+    def __init__(self, app: ASGIApp, keyring: Keyring | None, log: Log) -> None:
         self._config = uvicorn.Config(
             app,
             ws="none",
