@@ -118,6 +118,7 @@ for each in ("hetero_lr", "secureboost"):
         JOBS[f"backend {name}, {each}"] = partial(credit, each, 10, backend=name)
 for name, each in (("paillier", "hetero_lr"), ("paillier", "secureboost"), ("ou", "secureboost")):
     JOBS[f"backend {name}, {each}"] = partial(small, each, {"name": name, "key_bits": 2048}, 2)
+SERVED = {"vf2boost": {"n_estimators": 100, "partitions": "hidden"}, "vflwc": {"epochs": 5}}
 
 
 def report(name, figure, ours, theirs):
@@ -163,11 +164,10 @@ def serving(checkout, job):
         yield client
 
 
-def compare_serving(other, passes):
+def compare_serving(name, protocol, params, other, passes):
     """Both run at once, and take turns at each request."""
     train, validation = holdout(customers(10_000, 20))
-    params = {"n_estimators": 100, "partitions": "hidden"}
-    job = split_job(train, "vf2boost", 1, validation, backend="plain", params=params)
+    job = split_job(train, protocol, 1, validation, backend="plain", params=params)
     bodies = [json.dumps({"rows": [row]}).encode() for row in applicants(job)] * passes
     with serving(ROOT, job) as ours, serving(other, job) as theirs:
         times = {ours: [], theirs: []}
@@ -177,7 +177,7 @@ def compare_serving(other, passes):
             times[client].append(1000 * (time.perf_counter() - started))
             assert (status, b'"matched":true' in reply) == (200, True)
     for title, share in (("median", 0.5), ("99th percentile", 0.99)):
-        report("one applicant", f"{title}, ms", *(np.quantile(it, share) for it in times.values()))
+        report(name, f"{title}, ms", *(np.quantile(it, share) for it in times.values()))
 
 
 def main(other, passes="3", pattern=""):
@@ -185,8 +185,9 @@ def main(other, passes="3", pattern=""):
     for name, measure in (("sums", time_sums), ("quickstart", time_quickstart)):
         if re.search(pattern, name):
             compare(name, measure, other, passes)
-    if re.search(pattern, "one applicant"):
-        compare_serving(other, passes)
+    for protocol, params in SERVED.items():
+        if re.search(pattern, name := f"one applicant, {protocol}"):
+            compare_serving(name, protocol, params, other, passes)
     for name, make in JOBS.items():
         if re.search(pattern, name):
             with tempfile.TemporaryDirectory() as folder:

@@ -5,6 +5,7 @@ sum is their remainder.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from vfl.role import sums
 from vfl.role.answers import (
     Answering,
     AnswerSource,
+    Finish,
     Named,
     Prediction,
     Scored,
@@ -53,8 +55,15 @@ class LinearScorer(Scorer):
         }
 
     def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
+        return self.begin(rows)(answers, explain)
+
+    def begin(self, rows: Rows) -> Finish:
+        return partial(self._finish, rows, self._model.scores(rows))
+
+    def _finish(
+        self, rows: Rows, own: Integers, answers: Mapping[str, AnswerSource], explain: bool
+    ) -> Scored:
         model, players = self._model, self._players
-        own = model.scores(rows)
         summed, told = sums.add_up(answers, model.outputs, len(rows))
         margins = model.margins(own + summed)
         if not explain:

@@ -8,6 +8,7 @@ import typing
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -86,6 +87,10 @@ class Scored(NamedTuple):
         return Scored(self.margins + offsets, np.hstack([base, self.contributions[:, 1:]]))
 
 
+# Takes the answers, and whether to explain.
+Finish: TypeAlias = Callable[[Mapping[str, AnswerSource], bool], Scored]
+
+
 class Scorer(ABC):
     """A guest's model, made ready for the answers of some hosts."""
 
@@ -103,6 +108,10 @@ class Scorer(ABC):
     @abstractmethod
     def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
         """Without the rows' offsets. Each host has an answer for every row."""
+
+    def begin(self, rows: Rows) -> Finish:
+        """For a few rows, while the hosts work. It may do whatever needs no answer."""
+        return partial(self.score, rows)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,8 @@ are all that reasons need from a host that is one player. A host that discloses 
 player of each split.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from vfl.role.answers import (
     Answering,
     Answers,
     AnswerSource,
+    Finish,
     Named,
     Scored,
     Scorer,
@@ -148,14 +150,28 @@ class TreeScorer(Scorer):
         return width in (self.widths[host], 2 * self.widths[host])
 
     def first_gaps(self, host: str, answers: Answers) -> Positions:
-        return np.flatnonzero(answers[:, self.widths[host] :].any(axis=1))
+        if answers.shape[1] == (width := self.widths[host]):
+            return super().first_gaps(host, answers)
+        return np.flatnonzero(answers[:, width:].any(axis=1))
 
     def score(self, rows: Rows, answers: Mapping[str, AnswerSource], explain: bool) -> Scored:
+        return self._finish(self._own_sides(rows), answers, explain)
+
+    def begin(self, rows: Rows) -> Finish:
+        return partial(self._finish, list(self._own_sides(rows)))
+
+    def _own_sides(self, rows: Rows) -> Iterable[tuple[slice, Sides]]:
+        runs = runs_of(len(rows), len(self._forest.splits))
+        return zip(runs, self._rules.sides(rows, runs, self._rules.gaps(rows)), strict=True)
+
+    def _finish(
+        self,
+        own_sides: Iterable[tuple[slice, Sides]],
+        answers: Mapping[str, AnswerSource],
+        explain: bool,
+    ) -> Scored:
         forest, margins, contributions = self._forest, [], []
-        runs = runs_of(len(rows), len(forest.splits))
-        for run, own in zip(
-            runs, self._rules.sides(rows, runs, self._rules.gaps(rows)), strict=True
-        ):
+        for run, own in own_sides:
             theirs = (
                 sides_in(answers[host][run], len(each)) for host, each in forest.of_host.items()
             )

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from functools import cached_property
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from vfl.events import Log
 from vfl.job.schema import Job
 from vfl.model.parts import ModelPart
 from vfl.report.scores import score_table, score_titles
-from vfl.role.answers import Scored
+from vfl.role.answers import Scored, Scorer
 from vfl.run.unmatched import FEDERATED, GUEST_ONLY, fallback_of
 from vfl.serving.guest.applicants import Applicants, Reader
 from vfl.serving.guest.exclusion import Exclusion
@@ -35,22 +35,13 @@ class _Reply(NamedTuple):
     scores: dict[str, Floats]
 
 
-class _Own:
-    """The guest's own columns of some applicants, for one model."""
+class _Begun:
+    """What one model makes of some applicants without the hosts' answers."""
 
-    def __init__(self, columns: Columns, count: int, doubts: Doubts) -> None:
-        self._columns, self._count, self._doubts = columns, count, doubts
-
-    def prepare(self) -> None:
-        _ = self.rows, self.doubts
-
-    @cached_property
-    def rows(self) -> Rows:
-        return Rows.at_hand(self._columns, self._count)
-
-    @cached_property
-    def doubts(self) -> list[Doubt]:
-        return self._doubts.first_gaps(self._columns) + self._doubts.far_numbers(self._columns)
+    def __init__(self, scorer: Scorer, doubts: Doubts, columns: Columns, count: int) -> None:
+        rows = Rows.at_hand(columns, count)
+        self.finish = scorer.begin(rows) if count <= FEW_ROWS else partial(scorer.score, rows)
+        self.doubts = doubts.first_gaps(columns) + doubts.far_numbers(columns)
 
 
 class Scoring:
@@ -81,10 +72,11 @@ class Scoring:
         if applicants is None:
             return self._encode([], [])
         snapshot, rows = self._partners.snapshots.current, len(applicants.ids)
-        whole = _Own(applicants.columns, rows, self._doubts[FEDERATED])
-        if rows <= FEW_ROWS:
-            # While the hosts work.
-            asyncio.get_running_loop().call_later(0, whole.prepare)
+        ahead: list[_Begun] = []
+        if rows <= FEW_ROWS and (scorer := snapshot.federated) is not None:
+            begin = partial(_Begun, scorer, self._doubts[FEDERATED], applicants.columns, rows)
+            # Most applicants match, so it begins with all while the hosts work.
+            asyncio.get_running_loop().call_later(0, lambda: ahead.append(begin()))
         found, cause = await self._partners.look_up(snapshot, applicants.customers), None
         if isinstance(found, AbsentError):
             if self._fallback is None:
@@ -96,7 +88,7 @@ class Scoring:
             changed = (host for host, table in snapshot.tables.items() if table.header.has_changed)
             applicants.warnings.extend(map(has_changed, changed))
         reply = await work_on(
-            rows, self._score, snapshot, applicants, whole, found, is_excluded, reasons
+            rows, self._score, snapshot, applicants, ahead, found, is_excluded, reasons
         )
         # Counting can wait until the reply is on its way.
         asyncio.get_running_loop().call_soon(self._count, applicants, reply, cause)
@@ -134,7 +126,7 @@ class Scoring:
         self,
         snapshot: Snapshot,
         applicants: Applicants,
-        whole: _Own,
+        ahead: list[_Begun],
         found: Found,
         is_excluded: Bits,
         reasons: int,
@@ -150,11 +142,12 @@ class Scoring:
             (GUEST_ONLY, snapshot.alone, (~found.is_matched & ~is_excluded).nonzero()[0], {}),
         ):
             if scorer is not None and len(among):
-                own = whole
-                if model != FEDERATED or len(among) < len(rows):
+                if ahead and model == FEDERATED and len(among) == len(rows):
+                    [own] = ahead
+                else:
                     columns = {name: each[among] for name, each in applicants.columns.items()}
-                    own = _Own(columns, len(among), self._doubts[model])
-                scored, odd = scorer.score(own.rows, answers, reasons > 0), [*own.doubts]
+                    own = _Begun(scorer, self._doubts[model], columns, len(among))
+                scored, odd = own.finish(answers, reasons > 0), own.doubts
                 if applicants.offsets is not None:
                     scored = scored.with_offsets(applicants.offsets[among])
                     odd += self._doubts[model].odd_offsets(applicants.offsets[among, 0])

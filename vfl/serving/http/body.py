@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from functools import partial
@@ -156,7 +157,9 @@ def parse(body: bytes) -> tuple[list[dict[str, Any]], int]:
     """The rows, and how many reasons are wanted."""
     keys: set[str] = set()
     try:
-        content = json.loads(body.decode("utf-8-sig"), object_pairs_hook=partial(_as_object, keys))
+        content = json.loads(
+            body.removeprefix(BOM_UTF8).decode(), object_pairs_hook=partial(_as_object, keys)
+        )
     except json.JSONDecodeError as error:
         raise RequestError(f"The body is not JSON: {error}. {_FORM}") from None
     except UnicodeError:
