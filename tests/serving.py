@@ -205,6 +205,7 @@ class InProcess(_Service):
         monkeypatch.setattr(LineClient, "keep_replying", recorded)
         monkeypatch.setattr(store, "run_child", _seal_here)
         monkeypatch.setattr(rows, "run_child", _seal_here)
+        monkeypatch.setattr(host_service, "_SECONDS_BETWEEN_SEARCHES", 0.01)
         for module in (tasks, switch, host_service):
             monkeypatch.setattr(module, "_SECONDS_BETWEEN_LOOKS", 0.02)
         monkeypatch.setattr(store, "_SECONDS_BETWEEN_LOOKS", 0.02)

@@ -81,7 +81,7 @@ def test_insecure_leaves_a_partys_own_tls_on(tmp_path):
         (tmp_path / name).write_bytes(content)
     tls = {key: tmp_path / name for key, name in TLS.items()}
     job = load_job(with_keys({"protocol": "vflwc", "parties": PARTIES}, telco={"tls": tls}))
-    assert credentials_of(job, "telco", insecure=True) == own
+    assert credentials_of(job, "telco", insecure=True, addresses=[]) == own
 
 
 def test_more_workers_than_the_memory_holds_are_not_started(tmp_path, monkeypatch):

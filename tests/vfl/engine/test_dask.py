@@ -203,7 +203,7 @@ def test_kept_nonces_give_the_scores_of_plain_numbers(
     assert results(done) == results(run(job | {"backend": "plain"}, folder()))
 
 
-@pytest.mark.parametrize("name", ["paillier", "twisted-elgamal", "elgamal-bsgs", "plain"])
+@pytest.mark.parametrize("name", ["paillier", "twisted-elgamal", *long("elgamal-bsgs", "plain")])
 @pytest.mark.full
 def test_other_backends_and_text_files(cluster, tmp_path, folder, monkeypatch, name):
     monkeypatch.setattr(shards, "ROWS", 30)

@@ -64,7 +64,8 @@ def assert_nothing_left(client, containers):
 @pytest.mark.parametrize(
     ("protocol", "hosts"),
     [
-        *((each, 1) for each in (*OTHERS, PAIR, HIDDEN[1])),
+        *((each, 1) for each in OTHERS),
+        *long((PAIR, 1), (HIDDEN[1], 1)),
         ("vflwc", 2),
         *long(("vflwc", 1), *((each, 2) for each in OTHERS)),
     ],

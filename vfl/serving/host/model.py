@@ -69,17 +69,21 @@ class HostedModel:
         """A refusal also waits a while for replicas that have not been heard."""
         failures = (record.failure for record in self._records.values())
         is_patient = isinstance(error, RefusalError) or error in failures
-        told = [
-            each
-            for each in self._replicas
-            if self._is_wanted_by(each) or (is_patient and each.wanted is None)
-        ]
+
+        def may_want(replica: Follower) -> bool:
+            return self._is_wanted_by(replica) or (is_patient and replica.wanted is None)
+
+        async def tell(replica: Follower) -> None:
+            refusing = self._line_to(replica).refuse(error)
+            await until_one_ends(refusing, until(lambda: not may_want(replica)))
+
+        told = list(filter(may_want, self._replicas))
         if told and is_patient:
             guest = self._host.job.guest
             self._host.log.note(f"It cannot take part, and tries to tell {guest} why: {error}")
         # A service that is told to stop meanwhile has still refused.
         with suppress(asyncio.CancelledError):
-            await asyncio.gather(*(self._line_to(each).refuse(error) for each in told))
+            await asyncio.gather(*map(tell, told))
 
     def wanted_by(self) -> set[Follower]:
         return set(filter(self._is_wanted_by, self._replicas))

@@ -24,7 +24,7 @@ class GoodFile(NamedTuple):
 
     # The model that it was sealed for.
     run: str | None
-    # Keys of an earlier release have neither.
+    # A stored key may lack both.
     file: str | None
     extent: Extent | None
 
