@@ -39,7 +39,9 @@ def with_host_rows(job, rows):
     others = host["data"].sample(rows - len(host["data"]), replace=True, random_state=0)
     others["id"] = [f"other{at}" for at in range(len(others))]
     frame = pd.concat([host["data"], others])
-    return job | {"parties": job["parties"] | {"host1": host | {"data": frame}}}
+    return job | {
+        "parties": job["parties"] | {"host1": host | {"data": frame, "max_lookups": 10**9}}
+    }
 
 
 def seconds_of(client, path, bodies):

@@ -33,7 +33,8 @@ def test_no_wrong_score_no_hang_and_no_growth(folder, services):
     # The file goes back and forth, and the last of these has none of the applicants.
     files = [frame, frame.assign(id=frame.id.to_numpy()[::-1]), frame.assign(id="x" + frame.id)]
     *by_file, alone = map(predicted, files)
-    service = services(job, model, by_command=True).start_all()
+    terms = {"max_lookups": 10**9, "max_exposure": 1}
+    service = services(with_keys(job, host1=terms), model, by_command=True).start_all()
     stop, allowed = threading.Event(), {"files": by_file[:1]}
 
     def client(number):
