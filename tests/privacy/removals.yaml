@@ -1436,8 +1436,8 @@ no cell in the log when one model fails:
   test: tests/vfl/serving/test_models.py::test_a_failure_of_one_model_puts_no_cell_into_the_log
 one file is held to the last of any model:
   file: vfl/serving/host/store.py
-  old: last=good.extent if good else None
-  new: last=last.extent if last else None
+  old: good.key if good and not self.tables else last
+  new: last
   test: tests/vfl/serving/test_models.py::test_a_new_model_is_not_sealed_from_a_paused_export
 no stale table of an idle model:
   file: vfl/serving/host/store.py

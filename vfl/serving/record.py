@@ -32,6 +32,14 @@ def opening_facts(job: Job, name: str, run: str, folder: Path | None) -> Facts:
     return Facts(command="serve", party=name, guest=job.guest, model=run, out=out)
 
 
+def table_folders(state: Path, guest: str) -> set[Path]:
+    """Where a host has kept tables. A damaged ledger is told of once an entry is to be opened."""
+    with suppress(Error), (ledger := Ledger(state)).held():
+        lines = (line for line in ledger.lines if (line.command, line.guest) == ("serve", guest))
+        return {Path(line.out) for line in lines if line.out}
+    return set()
+
+
 class ServiceRecord(LineRecord):
     """Of the lines to one peer for one model. `open` comes first."""
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.jobs import with_keys
-from tests.running import command, wait_until
+from tests.running import command, run, wait_until
 from tests.serving import Client, host_frame, replace_file, turn, under_load
 from vfl import InputError
 from vfl.ledger.pairing import differences
@@ -152,6 +152,42 @@ def test_a_restart_with_a_second_model_seals_no_paused_export(trees, stacked, se
     wait_until(lambda: service.log().count("Sealing failed") + service.log().count("Sealed") == 3)
     assert service.log().count("Sealed") == 1
     assert service.wait_until().client.score(first.rows) == first.expected
+
+
+@pytest.mark.parametrize("file", ["cut", "another"])
+def test_a_restart_with_a_new_model_holds_only_the_same_file_to_the_last(
+    trees, stacked, services, folder, file
+):
+    service, settings = services(trees.job, trees.model), []
+    old, new = (shutil.copytree(each.model, folder() / "m") for each in (trees, stacked))
+    service.start("host1", old, out=None)
+    warns(service, "Sealed")
+    service.stop("host1")
+    path = service.file_of("host1")
+    if file == "another":
+        settings = [f"parties.host1.predict={(path := path.with_name('small.csv'))}"]
+    replace_file(path, host_frame(trees.job)[:300])
+    service.start("host1", new, out=None, settings=settings)
+    wait_until(lambda: service.running["host1"].done() or service.log().count("Sealed") == 2)
+    assert service.log().count("Sealed") == (1 if file == "cut" else 2)
+    assert file == "another" or "may be unfinished" in str(service.error_of("host1"))
+
+
+def test_an_idle_model_does_not_outdate_the_table_in_use(trees, services, folder):
+    frame = host_frame(trees.job)
+    narrow = run(with_keys(trees.job, host1={"data": frame.drop(columns="x4")}), folder()).out
+    service = services(trees.job, trees.model)
+    service.start("bank")
+    service.start("host1", [narrow, trees.model])
+    wait_until(lambda: service.wait_until().log().count("Sealed") == 2)
+    replace_file(service.file_of("host1"), frame.drop(columns="x4"))
+    wait_until(lambda: service.log().count("Sealed") == 3 and "goes on" in service.log())
+    polls = len(service.sent("poll"))
+    wait_until(lambda: len(service.sent("poll")) > polls + 3)
+    service.stop("host1")
+    service.wait_until("guest_only").start("host1", [narrow, trees.model])
+    wait_until(lambda: service.client.readiness() == "ready" or "cannot serve" in service.log())
+    assert service.client.score(trees.rows) == trees.expected
 
 
 def test_a_masked_model_comes_back_with_the_present_file(masked, masked_anew, services):

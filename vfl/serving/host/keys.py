@@ -43,8 +43,9 @@ class TableKey(BaseModel, frozen=True):
     settings: Hex | None
     extent: Extent | None
     accepted: list[str]
-    # The hash of the file alone, which is the same for every model.
+    # The same for every model: the hash of the file alone, and that of its path or its query.
     file: Hex | None = None
+    origin: Hex | None = None
 
     def __repr__(self) -> str:
         return "<TableKey>"
@@ -84,17 +85,19 @@ def read_key(folder: Path, name: str) -> TableKey | None:
 
 
 def mark_as_newest(folder: Path, name: str) -> None:
-    """For a table whose file has been put back."""
+    """For the table in use, after another model's was sealed or its file was put back."""
     with suppress(OSError):
         os.utime(folder / f"{name}{_SUFFIX}")
 
 
-def newest_key(folders: Iterable[Path]) -> tuple[Path, TableKey] | None:
-    paths = [path for folder in folders for path in folder.glob(f"*{_SUFFIX}")]
-    for path in sorted(paths, key=lambda each: each.stat().st_mtime_ns, reverse=True):
-        if (key := _key_alone(path.parent, path.stem)) is not None:
-            return path.parent, key
-    return None
+def newest_key(folders: Iterable[Path], origin: str) -> tuple[Path, TableKey] | None:
+    """Another service may be at work in some of the folders."""
+    found = {}
+    for path in (path for folder in folders for path in folder.glob(f"*{_SUFFIX}")):
+        with suppress(OSError):
+            if (key := _key_alone(path.parent, path.stem)) is not None and key.origin == origin:
+                found[path.stat().st_mtime_ns] = path.parent, key
+    return found[max(found)] if found else None
 
 
 def stored_tables(folder: Path) -> list[str]:

@@ -13,27 +13,24 @@ from vfl.serving.folder import Folders
 from vfl.serving.host import keys
 from vfl.serving.host.budget import Budget
 from vfl.serving.host.catalogue import Catalogue
-from vfl.serving.host.extent import Extent
+from vfl.serving.host.keys import TableKey
 from vfl.serving.host.rows import RowsToSeal
 from vfl.serving.table import model_of
 from vfl.storage import write_text
 
 
 class GoodFile(NamedTuple):
-    """The last that was sealed. No model goes back behind it, and the next file is held to it."""
+    """That of the table in use. No model goes back behind it, and a new model is held to it."""
 
-    # The model that it was sealed for.
     run: str | None
-    # A stored key may lack both.
-    file: str | None
-    extent: Extent | None
+    key: TableKey
 
     @classmethod
-    def stored_in(cls, folders: Iterable[Path]) -> "GoodFile | None":
-        if (newest := keys.newest_key(folders)) is None:
+    def stored_in(cls, folders: Iterable[Path], origin: str) -> "GoodFile | None":
+        if (newest := keys.newest_key(folders, origin)) is None:
             return None
         folder, key = newest
-        return cls(model_of(folder, key.table), key.file, key.extent)
+        return cls(model_of(folder, key.table), key)
 
 
 @dataclass
@@ -46,6 +43,8 @@ class Premises:
     catalogue: Catalogue
     rows: RowsToSeal
     good_file: GoodFile | None
+    # The table whose key was last written or marked.
+    newest: str | None = None
     budget: Budget = field(default_factory=Budget)
     folders: Folders = field(default_factory=Folders)
     # One model at a time seals, or tidies a folder. So the memory is that of one.

@@ -17,6 +17,7 @@ from vfl.launch.child import Order, Parent
 from vfl.launch.supervisor import run_child
 from vfl.run.loading import load_job
 from vfl.serving.host.source import stamp_of
+from vfl.storage import checksum
 from vfl_datasets.errors import DataError
 from vfl_datasets.parts import QUERY_SUFFIX
 
@@ -42,7 +43,10 @@ class RowsToSeal:
         spec, self._name, self._log = job.parties[name], name, log
         key = "data" if spec.predict is None else "predict"
         self._order: SaveQuery | None = None
-        if isinstance(getattr(spec, key), Query):
+        source = getattr(spec, key)
+        named = source.without_secrets().model_dump_json() if isinstance(source, Query) else source
+        self.origin = checksum({"source": str(named)})
+        if isinstance(source, Query):
             path = scratch / f"parties.{name}.{key}{QUERY_SUFFIX}"
             self._order = SaveQuery(job=dump_job(job), name=name, key=key, path=path)
             job = job.with_parties(job.parties | {name: spec.model_copy(update={key: path})})

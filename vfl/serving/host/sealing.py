@@ -102,6 +102,7 @@ class SealFile(_OfTheFile, frozen=True):
     mask_keys: MaskKeys
     settings: str
     file: str
+    origin: str
     # Of the last table, if there is one: its file, and where that had faults that were accepted.
     last: Extent | None
     accepted: list[str]
@@ -133,7 +134,7 @@ def _admit(site: Site, order: SealFile, rows: Rows, extent: Extent, verdict: Ver
         if order.last and (signs := extent.why_unfinished(order.last, rows)):
             raise InputError(
                 f"The file {signs}, so it may be unfinished. Export it under another name, and "
-                "rename it. If it is whole, start vfl serve once with --accept-changes."
+                "rename it. If it is whole, start the host once with --accept-changes."
             )
         new = {place: each for place, each in verdict.faults.items() if place not in order.accepted}
         refuse(f"The data of {site.name}", new)
@@ -181,6 +182,7 @@ def _seal(site: Site, order: SealFile, part: ModelPart, protocol: Protocol, rows
         extent=extent,
         accepted=accepted,
         file=order.file,
+        origin=order.origin,
     )
     stored.write(order.folder)
     return Sealed(

@@ -20,6 +20,7 @@ from vfl.serving.host.model import HostedModel, require_welcome
 from vfl.serving.host.premises import GoodFile, Premises
 from vfl.serving.host.rows import RowsToSeal, without_cells
 from vfl.serving.host.store import SealingError
+from vfl.serving.record import table_folders
 from vfl.serving.tasks import each_hangup, end, until_one_ends
 from vfl.storage import scratch_folder
 from vfl.transport.keyring import Keyring
@@ -176,7 +177,10 @@ async def serve_as_host(
     replicas = [Follower(Route(endpoint, keyring, job.guest, at), log) for at in options.addresses]
     with scratch_folder() as scratch:
         rows = RowsToSeal(job, name, scratch, options.accept_changes, log)
-        good_file = GoodFile.stored_in(catalogue.folders())
+        folders = catalogue.folders()
+        if options.is_alone:
+            folders |= await asyncio.to_thread(table_folders, job.state_of(name), job.guest)
+        good_file = GoodFile.stored_in(folders, rows.origin)
         host = Premises(rows.job, name, log, options.is_alone, catalogue, rows, good_file)
         await until_one_ends(
             _Models(host, replicas, hangups).keep_up(),

@@ -113,7 +113,6 @@ class TableStore:
         if self.tables:
             self._log.note(f"Its file is as it was, so the stored table goes on{self._for}.")
             self._earlier = {}
-            self._note_good_file()
         self._sweep()
 
     def _admitted(self, tables: dict[str, TableKey]) -> dict[str, TableKey]:
@@ -138,19 +137,20 @@ class TableStore:
         self._earlier = {}
 
     def _is_fresh(self, key: TableKey) -> bool:
-        """False once another model has a table of a later file."""
+        """False once the model in use has a table of another file."""
         good = self._host.good_file
         if good is None or good.run == self._run or key.data.digest == self._source.digest:
             return True
-        return key.file is not None and key.file == good.file
+        return key.file is not None and key.file == good.key.file
 
     def _note_good_file(self) -> None:
-        source, good = self._source, self._host.good_file
-        if self._is_file_gone or (good is not None and good.file == source.file):
-            return
-        for key in self.tables.values():
-            if key.data.digest == source.digest:
-                self._host.good_file = GoodFile(self._run, source.file, key.extent)
+        """A model that nobody wants must not outdate the one in use, which may refuse its file."""
+        host, good = self._host, self._host.good_file
+        own = (key for key in reversed(self.tables.values()) if key.data == self._data)
+        if (key := next(own, None)) and (self._heard or good is None or good.run == self._run):
+            host.good_file = GoodFile(self._run, key)
+            if host.newest != key.table:
+                host.newest = key.table
                 keys.mark_as_newest(self.folder, key.table)
 
     def _sweep(self) -> None:
@@ -353,13 +353,15 @@ class TableStore:
     async def _seal(self, mask_keys: MaskKeys, said: list[Event]) -> None:
         self._log.note(f"Sealing {self._source.path.name}{self._for}.")
         last, good = self._last, self._host.good_file
+        held_to = good.key if good and not self.tables else last
         order = SealFile(
             **self._of_the_file(),
             data=self._data,
             mask_keys=mask_keys,
             settings=self._source.settings,
             file=self._source.file,
-            last=good.extent if good else None,
+            origin=self._host.rows.origin,
+            last=held_to.extent if held_to else None,
             accepted=last.accepted if last else [],
             accept_changes=self._data.digest == self._accepted_digest,
         )
@@ -370,8 +372,7 @@ class TableStore:
             raise RunError(f"The new table in {self.folder} is damaged. Check the disk.")
         if self._outdated() == self.tables.keys():
             self._switch_by = math.inf
-        self.tables[key.table] = key
-        self._note_good_file()
+        self.tables[key.table], self._host.newest = key, key.table
         self._log.note(f"Sealed {done.rows:,} rows in {time.monotonic() - started:.1f} s.")
         self._note_exposure(result)
         if done.has_changed:
