@@ -1223,8 +1223,8 @@ no redirect:
   test: tests/vfl/serving/http/test_server.py::test_what_is_scored_and_what_is_refused_by_its_head
 a checksum on the count of lookups:
   file: vfl/terms/tally.py
-  old: '"sha256": checksum(fields)'
-  new: '"sha256": ""'
+  old: hashlib.sha256(f"{{{fields}}}".encode()).hexdigest()
+  new: '""'
   test: tests/vfl/serving/test_tally.py::test_every_flipped_bit_and_every_cut_is_seen
 a service may have counted since midnight:
   file: vfl/terms/lookups.py

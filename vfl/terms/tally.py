@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from vfl.errors import RefusalError
 from vfl.events import Log
-from vfl.storage import FolderLock, checksum, make_folder, write_text
+from vfl.storage import FolderLock, make_folder, write_text
 from vfl.upgrades.tallies import binds_a_host_alone, upgrade
 
 FORMAT = 2
@@ -32,18 +32,14 @@ def _parse(text: bytes) -> tuple[date, int] | None:
     """None if it is damaged."""
     with suppress(ValueError, TypeError, KeyError):
         content = upgrade(json.loads(text))
-        if content == _content(day := date.fromisoformat(content["day"]), content["lookups"]):
-            return day, content["lookups"]
+        day, lookups = date.fromisoformat(content["day"]), content["lookups"]
+        if content == json.loads(_text_of(day, lookups)):
+            return day, lookups
     return None
 
 
-def _content(day: date, lookups: int) -> dict[str, object]:
-    fields = {"format": FORMAT, "day": str(day), "lookups": lookups}
-    return {**fields, "sha256": checksum(fields)}
-
-
 def _text_of(day: date, lookups: int) -> bytes:
-    """`_content` as JSON. A lookup waits for it, so it is spelt out."""
+    """JSON with the `checksum` of its fields. A lookup waits for it, so it is spelt out."""
     fields = f'"day": "{day}", "format": {FORMAT}, "lookups": {lookups}'
     digest = hashlib.sha256(f"{{{fields}}}".encode()).hexdigest()
     return f'{{{fields}, "sha256": "{digest}"}}'.ljust(_LENGTH - 1).encode() + b"\n"
