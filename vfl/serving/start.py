@@ -65,7 +65,7 @@ def serve(
                 models=models, out=out, addresses=addresses, accept_changes=accept_changes
             )
             keyring = keyring_of(job, name, tls, log)
-            return run_until_stopped(serve_as_host(job, name, own, keyring, log, hangups))
+            return run_until_stopped(partial(serve_as_host, job, name, own, keyring, log, hangups))
         if len(models) > 1:
             raise InputError(
                 "The guest scores with one model at a time, so give it one --model. To change the "
@@ -81,7 +81,7 @@ def serve(
             tls = credentials_of(job, name, insecure, [])
         options = GuestOptions(models[0], out, settings, addresses, accept_changes)
         keyring = keyring_of(job, name, tls, log)
-        return run_until_stopped(serve_as_guest(job, options, keyring, show, hangups))
+        return run_until_stopped(partial(serve_as_guest, job, options, keyring, show, hangups))
 
 
 def stand_by(
@@ -117,4 +117,4 @@ def stand_by(
         )
 
     with standing.standing_by(job, name, out, log):
-        run_until_stopped(both())
+        run_until_stopped(both)

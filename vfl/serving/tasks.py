@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from vfl.launch.hangups import Hangups
 T = TypeVar("T")
 FEW_ROWS, _MOST_ROWS_SIDE_BY_SIDE = 8, 1000
 _SECONDS_BETWEEN_LOOKS = 0.1
+_STOPS = signal.SIGINT, signal.SIGTERM
 # Reading a body takes many times its size, so the largest batches take turns.
 _ONE_AT_A_TIME = ThreadPoolExecutor(1)
 
@@ -47,15 +48,18 @@ async def until_one_ends(*parts: Awaitable[object]) -> None:
             await end(task)
 
 
-def run_until_stopped(service: Coroutine[Any, Any, object]) -> None:
+def run_until_stopped(service: Callable[[], Awaitable[object]]) -> None:
     """Ctrl-C and SIGTERM cancel the service, and are no failure."""
+    numbers = [each for each in _STOPS if signal.getsignal(each) is not signal.SIG_IGN]
+    stop = asyncio.Event()
+    # An interrupt would leave a loop half made. Nobody waits for the event yet.
+    for number in numbers:
+        signal.signal(number, lambda *_: stop.set())
 
     async def main() -> None:
-        stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            if signal.getsignal(number) is not signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        await until_one_ends(service, stop.wait())
+        for number in numbers:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await until_one_ends(service(), stop.wait())
 
     asyncio.run(main())
 

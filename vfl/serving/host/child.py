@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 from pydantic import Field
@@ -42,8 +43,9 @@ class ServeAsHost(Order, frozen=True):
         job, hangups = load_job(self.job), Hangups()
         threading.Thread(target=_pass_on, args=(parent.receive, hangups), daemon=True).start()
         keyring = keyring_from(job, self.name, self.tls)
+        log = Log(parent.emit)
         run_until_stopped(
-            serve_as_host(job, self.name, self.options, keyring, Log(parent.emit), hangups)
+            partial(serve_as_host, job, self.name, self.options, keyring, log, hangups)
         )
         return {}
 
