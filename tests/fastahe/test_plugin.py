@@ -11,7 +11,7 @@ from tests.jobs import customers, split_job, write_job
 from tests.running import ROOT, command, run
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_heu_ou_conforms_and_trains_the_same_trees(tmp_path):
     source = shutil.copytree(ROOT / "examples" / "heu_ou", tmp_path / "source")
     subprocess.check_call(

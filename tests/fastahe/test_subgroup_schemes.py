@@ -92,7 +92,7 @@ def test_the_logarithm_in_a_class_group_undoes_every_power(primes, power):
     assert key.logarithm(key.g) is None
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_pari_finds_no_element_of_order_4_under_several_primes():
     if not shutil.which("gp"):
         pytest.skip("needs PARI/GP: apt install pari-gp")

@@ -22,7 +22,6 @@ from tests.jobs import (
     LOGISTIC,
     PAIR,
     PROTOCOLS,
-    TREES,
     backend,
     customers,
     holdout,
@@ -135,7 +134,7 @@ def test_the_probes_of_stackboost_are_the_same_on_dask(cluster, folder, monkeypa
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("protocol", ["vflwc", *slow("vf2boost"), *long("stackboost")])
+@pytest.mark.parametrize("protocol", ["vf2boost", *long("vflwc", "stackboost")])
 def test_screening_constraints_and_reasons_are_the_same_on_dask(
     cluster, folder, monkeypatch, protocol
 ):
@@ -156,10 +155,7 @@ def test_screening_constraints_and_reasons_are_the_same_on_dask(
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(
-    "protocol",
-    [*LOGISTIC, *TREES],
-)
+@pytest.mark.parametrize("protocol", ["vflwc", "secureboost", *long("hetero_lr", "vf2boost")])
 def test_a_worker_killed_in_mid_round_costs_only_time_and_repeats_no_nonce(
     expected, cluster, folder, monkeypatch, secret_keys, protocol
 ):
@@ -203,7 +199,7 @@ def test_kept_nonces_give_the_scores_of_plain_numbers(
     assert results(done) == results(run(job | {"backend": "plain"}, folder()))
 
 
-@pytest.mark.parametrize("name", ["paillier", "twisted-elgamal", *long("elgamal-bsgs", "plain")])
+@pytest.mark.parametrize("name", ["paillier", *long("twisted-elgamal", "elgamal-bsgs", "plain")])
 @pytest.mark.full
 def test_other_backends_and_text_files(cluster, tmp_path, folder, monkeypatch, name):
     monkeypatch.setattr(shards, "ROWS", 30)
@@ -494,7 +490,7 @@ def test_a_wrong_engine_key(engine, words):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("protocol", [HIDDEN[1], pytest.param(PAIR, marks=pytest.mark.full)])
+@pytest.mark.parametrize("protocol", [HIDDEN[1], *long(PAIR)])
 def test_the_variants_give_the_same_bytes_and_exposure(cluster, folder, monkeypatch, protocol):
     base = awkward_job(protocol.partition("/")[0])
     job = base | (

@@ -64,9 +64,9 @@ def assert_nothing_left(client, containers):
 @pytest.mark.parametrize(
     ("protocol", "hosts"),
     [
-        *((each, 1) for each in OTHERS),
-        *long((PAIR, 1), (HIDDEN[1], 1)),
+        ("stackboost", 1),
         ("vflwc", 2),
+        *long(*((each, 1) for each in (*OTHERS, PAIR, HIDDEN[1]) if each != "stackboost")),
         *long(("vflwc", 1), *((each, 2) for each in OTHERS)),
     ],
 )

@@ -99,7 +99,7 @@ DATA = {
         ("motor", "vflwc", "regression"),
         ("motor", "hetero_lr", "regression"),
         ("vehicle", "vflwc", "multiclass"),
-        ("digits", "vflwc", "multiclass"),
+        *long(("digits", "vflwc", "multiclass")),
     ],
 )
 @pytest.mark.full
@@ -140,7 +140,7 @@ def test_the_reasons_of_several_classes_are_those_of_the_likeliest(folder):
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("protocol", "optimizer"),
-    [("vflwc", "newton"), ("hetero_lr", "newton"), ("vflwc", "sgd"), *long(("hetero_lr", "sgd"))],
+    [("vflwc", "newton"), ("hetero_lr", "newton"), *long(("vflwc", "sgd"), ("hetero_lr", "sgd"))],
 )
 def test_l1_gives_the_zeros_of_the_lasso(folder, protocol, optimizer):
     frame, random = customers(2000, 30), np.random.default_rng(2)
@@ -284,7 +284,7 @@ def test_a_resumed_run_ends_as_a_whole_one(folder, case):
 
 @pytest.mark.full
 @pytest.mark.parametrize("protocol", ["secureboost", "vf2boost/hidden partitions"])
-@pytest.mark.parametrize("rate", [0.1, 20])
+@pytest.mark.parametrize("rate", [0.1, *long(20)])
 def test_poisson_trees_do_as_well_as_xgboost(folder, protocol, rate):
     train, validation = holdout(frame := claims(6000, rate=rate))
     done = run(job_of(frame, protocol, "count:poisson"), folder())

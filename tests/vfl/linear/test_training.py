@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.jobs import LOGISTIC, customers, features, holdout, public_frame, split_job
-from tests.marks import long, slow
+from tests.marks import slow
 from tests.running import run
 from vfl import InputError, RunError
 from vfl.linear import matrix
@@ -60,8 +60,8 @@ def test_all_of_mnist(tmp_path, protocol):
     assert result.validation["accuracy"] >= 0.89
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("l2", [0, *long(1)])
+@pytest.mark.long
+@pytest.mark.parametrize("l2", [0, 1])
 def test_300_rounds_with_five_parties_whose_columns_nearly_coincide(tmp_path, protocol, l2):
     frame, random = customers(600, 2), np.random.default_rng(1)
     for copy in range(8):

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.jobs import HIDDEN, customers, holdout, public_frame, split_job
-from tests.marks import slow
+from tests.marks import long, slow
 from tests.running import run
 from vfl.data.target import Target, objective_of
 from vfl.model.bootstrap import interval_of_gain
@@ -49,7 +49,7 @@ def default_credit_and_noise(data_dir):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("protocol", ["secureboost", HIDDEN[1]])
+@pytest.mark.parametrize("protocol", [HIDDEN[1], *long("secureboost")])
 def test_nor_does_it_on_default_credit(tmp_path, data_dir, protocol):
     train, validation, noise = default_credit_and_noise(data_dir)
     require_no_credit(

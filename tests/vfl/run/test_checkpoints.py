@@ -14,6 +14,7 @@ import pytest
 from pydantic import create_model
 
 from tests.jobs import customers, rounds, split_job
+from tests.marks import long
 from tests.running import ROOT, run
 from vfl import InputError
 from vfl.arrays import Floats
@@ -94,7 +95,7 @@ def test_damage_anywhere_costs_one_checkpoint_and_no_more(tmp_path):
         path.write_bytes(data)
 
 
-@pytest.mark.parametrize("every_bit", [False, pytest.param(True, marks=pytest.mark.full)])
+@pytest.mark.parametrize("every_bit", [False, *long(True)])
 def test_no_flipped_bit_changes_what_a_checkpoint_of_format_1_gives(tmp_path, every_bit):
     sample = ROOT / "tests/samples/format1/secureboost/bank/checkpoints/2.npz"
     header, values, _ = read_checkpoint(sample)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.jobs import HIDDEN, holdout, mixed_customers, rounds, split_job, with_keys, write_job
+from tests.marks import long
 from tests.running import command, run
 from tests.stored.jobs import FORMAT1, sample_job
 from vfl import InputError
@@ -32,7 +33,7 @@ def three_classes():
     [
         ("secureboost", None, {"subsample": 0.8, "colsample_bytree": 0.5}),
         (HIDDEN[1], None, {}),
-        ("secureboost", three_classes(), {"objective": "multiclass"}),
+        *long(("secureboost", three_classes(), {"objective": "multiclass"})),
         ("secureboost", three_classes(), {"objective": "poisson", "max_depth": 1}),
     ],
     ids=["sampled", "hidden", "classes", "stumps"],
@@ -129,7 +130,7 @@ def test_shares_of_different_runs_and_the_models_own_folder_are_refused(folder, 
 
 @pytest.mark.full
 @pytest.mark.xdist_group("docker")
-@pytest.mark.parametrize("verb", ["train", "simulate"])
+@pytest.mark.parametrize("verb", ["train", *long("simulate")])
 def test_the_commands_go_on_and_cross_validate(folder, earlier, verb):
     job, out = changed() | {"cv": 2}, folder()
     said = command(verb, write_job(job, folder()), "--from", earlier, "--out", out)

@@ -46,7 +46,7 @@ def test_default_credit(tmp_path, data_dir):
     assert ours["auc"] >= theirs["auc"] - 0.005
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_vehicle(tmp_path, data_dir):
     ours, theirs = both(
         tmp_path, *public_frame(data_dir, "vehicle_scale"), objective="multiclass", backend="plain"
@@ -74,7 +74,7 @@ def test_mnist(tmp_path):
     assert ours["accuracy"] >= theirs["accuracy"] - 0.005
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_adult_from_its_own_text(tmp_path, data_dir):
     """Split by columns and given ids, with the spaces, question marks and lack of a header kept."""
     for part in ("train", "test"):

@@ -19,7 +19,7 @@ from tests.jobs import (
     public_frame,
     split_job,
 )
-from tests.marks import long, slow
+from tests.marks import slow
 from tests.privacy.wire import predict_and_open
 from tests.running import ROOT, run
 from vfl import InputError, RunError
@@ -289,12 +289,14 @@ def shown_and_hidden(folder, train, validation, hosts, **params):
     ]
 
 
-@pytest.mark.full
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "hosts", "least"),
     [
         ("default_credit", 1, 0.75),
-        *long(("default_credit", 2, 0.75), ("adult", 1, 0.86), ("adult", 2, 0.86)),
+        ("default_credit", 2, 0.75),
+        ("adult", 1, 0.86),
+        ("adult", 2, 0.86),
     ],
 )
 def test_public_data_lose_little_auc_and_show_their_exposure(folder, data_dir, name, hosts, least):
@@ -323,7 +325,7 @@ def test_public_data_lose_little_auc_and_show_their_exposure(folder, data_dir, n
     assert shown.report["exposure"]["labels"]["host1"]["auc"] >= least
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_hiding_costs_most_where_the_host_matters_only_below_the_guests_splits(folder):
     frame = customers(10_000, 14)
     main_effects = frame.loc[:, "x0":"x11"].sum(axis=1)

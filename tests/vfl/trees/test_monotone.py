@@ -52,7 +52,7 @@ def sweeps(frame, columns):
 
 
 @pytest.mark.parametrize("protocol", [TREES[1], HIDDEN[0], *slow(TREES[0], HIDDEN[1])])
-@pytest.mark.parametrize("seed", [0, *slow(1, 2)])
+@pytest.mark.parametrize("seed", [0, *long(1, 2)])
 def test_scores_never_move_the_wrong_way(folder, protocol, seed):
     random = np.random.default_rng(seed)
     objective = ["binary", "regression"][seed % 2]
