@@ -239,7 +239,7 @@ def test_the_guides_job_is_checked_screened_and_trained(tmp_path):
     names = {"id": "policy", "y": "claims", "exposure": "log_years"}
     frame.rename(columns=names).to_csv(tmp_path / "policies.csv", index=False)
     people.to_csv(tmp_path / "telco.csv", index=False)
-    (tmp_path / "job.yaml").write_text(blocks(ROOT / "docs/risk-models.md", "yaml")[0])
+    (tmp_path / "job.yaml").write_text(blocks(ROOT / "docs/models.md", "yaml")[0])
     command("check", "job.yaml", cwd=tmp_path)
     assert "x0" in command("screen", "job.yaml", cwd=tmp_path)
     command("train", "job.yaml", "--out", "model", cwd=tmp_path)
