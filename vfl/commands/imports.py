@@ -1,4 +1,11 @@
-"""Shortens the imports of a command that runs a job, which take most of a small job's time."""
+"""Shortens the imports of a command that runs a job, which take most of a small job's time.
+
+Such a command loads its modules once, and then forks its parties. So no module may read a table,
+draw a secret or start gRPC as it loads.
+
+Training and prediction load neither pandas nor scikit-learn. Without pandas, Arrow cannot turn a
+time with nanoseconds into a Python value, so readers leave such times to Arrow's own functions.
+"""
 
 import gc
 import sys

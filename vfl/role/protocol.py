@@ -1,4 +1,32 @@
-"""What a protocol declares, and what its roles return. `vfl.protocols` lists the protocols."""
+"""What a protocol declares, and what its roles return. `vfl.protocols` lists the protocols.
+
+To add one, give its folder a place among the layers in pyproject.toml, and fill in a `Protocol`, as
+`vfl/trees/declaration.py` does. List it in `vfl.protocols`, in `vfl.export.parts`, and in
+tests/jobs.py, tests/vfl/run/test_resume.py and tests/stored/jobs.py. Keys that the estimators are
+to take need a place in `vfl.estimators`, and a default in `vfl.upgrades.estimators`.
+
+A role is one function. Alignment, folds, checkpoints, files and the report happen around it, under
+these rules:
+
+- It calls `rounds.restore` first, `rounds.exchange_start_signal` once it is set up, and
+  `rounds.end` after each round. A round is whatever lies between two checkpoints, such as a whole
+  stage of trees, and `params.rounds` is the most that there can be.
+- With `--from`, it scores the rows with `rounds.start.earlier`, its part of the earlier model.
+- A host calls `party.terms.admit_telling` before it sends any number about single rows, and
+  `admit_sums` before the guest gets sums of an encrypted vector. Both raise to refuse. A model's
+  scores have the same names in training and in its `Prediction`.
+- It checks with `peer.require` what a message's type cannot say. A helper that sends says so in its
+  name.
+- The one `Prediction` serves `vfl predict`, `vfl serve` and the estimators. Its `Scorer` must also
+  work with no hosts, for `unmatched: guest_only`.
+- Secrets come from the operating system, as in `vfl.role.shuffling`, or from `vfl.stack.draws` if
+  they change the model. Neither the seed nor `Rows.digest`, which checkpoints store, is secret.
+
+A protocol of trees can reuse `BinnedTable` and `Candidates` (`vfl.data.histograms`), and `Margins`,
+`SplitFinder`, `TreeStore`, `Forest`, `Explainer` and `Booster.grow_round_alone` (`vfl.trees`), none
+of which sends anything. `vfl.role.round_keys` and `vfl.role.encrypted` send keys and ciphertexts,
+and `vfl.role.sums` the hosts' scores under masks.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,4 +1,9 @@
-"""An ordered, reliable exchange with one peer, which outlives the streams that carry it."""
+"""An ordered, reliable exchange with one peer, which outlives the streams that carry it.
+
+Frames are kept until they are acknowledged, which gives back-pressure, and lets a new stream go on
+at the byte where a broken one ended. A stream's frames start small and grow to what it carries in a
+tenth of the timeout, so a slow link is not taken for a silent one.
+"""
 
 import math
 import threading
