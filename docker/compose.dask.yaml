@@ -1,5 +1,6 @@
 # Gives the telco of compose.yaml a Dask cluster: a scheduler and two workers on a network of their
-# own. The image needs the extra "dask". docs/dask.md leads through it.
+# own. The image needs the extra "dask". docs/deployment.md leads through it.
+# VFL_MEMORY limits each of the telco's containers.
 x-limits: &limits
   mem_limit: ${VFL_MEMORY:-4g}
   memswap_limit: ${VFL_MEMORY:-4g}

@@ -1,5 +1,5 @@
 # The telco stands by, and the bank tries parameters against it. Give Compose compose.yaml first.
-# docs/hosting.md leads through it, and has the bank's sweep.py.
+# Copy examples/sweep.py to the bank's folder. docs/hosting.md describes a host that stands by.
 services:
   bank:
     entrypoint: [python, -u]

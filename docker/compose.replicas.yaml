@@ -1,6 +1,6 @@
 # Two replicas of the bank's service behind nginx, and a telco that stands by and serves.
-# Give Compose compose.yaml first, and put nginx.conf beside both. docs/operations.md leads
-# through it.
+# Give Compose compose.yaml first, and put nginx.conf beside both. docs/serving.md leads
+# through it. VFL_NGINX_IMAGE names another image of nginx.
 x-lasting: &lasting
   # Without `stop_signal`, or with `unless-stopped`, Docker takes a SIGHUP for a wish to stop, and
   # no longer restarts the container.

@@ -11,9 +11,8 @@ COMPOSE = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "
 def follow_the_deployment_guide(folder, frame):
     """The telco gets all columns from x2 on, as Parquet under the guide's file name."""
     frame = frame.rename(columns={"id": "customer", "y": "default"})
-    for name, job in zip(
-        ("bank", "telco"), blocks(ROOT / "docs/deployment.md", "yaml")[:2], strict=True
-    ):
+    jobs = blocks(ROOT / "docs/deployment.md", "yaml", "Write the jobs")
+    for name, job in zip(("bank", "telco"), jobs, strict=True):
         (folder / name / "out").mkdir(parents=True)
         (folder / name / "job.yaml").write_text(job)
     frame[["customer", "x0", "x1", "default"]].to_csv(folder / "bank/bank.csv", index=False)

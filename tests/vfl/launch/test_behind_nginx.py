@@ -1,4 +1,4 @@
-"""Two replicas behind nginx, as docs/operations.md leads through them."""
+"""Two replicas behind nginx, as docs/serving.md leads through them."""
 
 import http.client
 import json
@@ -34,7 +34,9 @@ from vfl.serving.http.body import MOST_BYTES
 
 pytestmark = pytest.mark.xdist_group("docker")
 
-*_, TRAIN, START, TRAIN_AGAIN, CHANGE, RESTART = blocks(ROOT / "docs/operations.md", "sh")
+TRAIN, START, TRAIN_AGAIN, CHANGE, RESTART = blocks(
+    ROOT / "docs/serving.md", "sh", "Two replicas behind nginx"
+)
 REPLICAS = ("bank1", "bank2")
 CLIENTS, SECONDS = 16, 180
 

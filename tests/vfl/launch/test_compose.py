@@ -28,13 +28,15 @@ pytestmark = pytest.mark.xdist_group("docker")
 
 def follow_the_dask_guide(folder):
     job = folder / "telco" / "job.yaml"
-    [engine] = blocks(ROOT / "docs/dask.md", "yaml")
+    [engine], [lines] = (
+        blocks(ROOT / "docs/deployment.md", each, "Use a Dask cluster") for each in ("yaml", "sh")
+    )
     text, count = re.subn(
         r"(    role: host\n)", rf"\1{textwrap.indent(engine, '    ')}", job.read_text()
     )
     assert count == 1
     job.write_text(text)
-    *steps, _ = blocks(ROOT / "docs/dask.md", "sh")[-1].splitlines()
+    *steps, _ = lines.splitlines()
     subprocess.run(["sh", "-ec", "\n".join(steps)], cwd=folder, check=True, capture_output=True)
 
 
@@ -98,8 +100,8 @@ def test_the_trained_model_is_served_over_https(tmp_path, client, plain):
     expected = read_table(tmp_path / "bank/out/bank/scores.csv")
     rows = customers().set_index("id").loc[expected.id, ["x0", "x1"]].reset_index(names="customer")
     settings = {"VFL_API_TOKEN": "sesame", "VFL_PORT": str(free_port())}
-    guide = blocks(ROOT / "docs/serving.md", "sh")[-1].replace("\\\n", "")
-    wait, schema = guide.replace("8443", settings["VFL_PORT"]).splitlines()[-2:]
+    [guide] = blocks(ROOT / "docs/serving.md", "sh", "With Compose")
+    *_, wait, schema = guide.replace("\\\n", "").replace("8443", settings["VFL_PORT"]).splitlines()
     score = schema.replace("openapi.json", "v1/score")
     score += " --header 'Content-Type: application/json' --data @-"
 
@@ -134,7 +136,7 @@ def memory_of_the_host(telco):
 def test_a_sweep_runs_against_one_host_that_stands_by(tmp_path, folder, client, depths, kills):
     follow_the_deployment_guide(tmp_path, customers(6000, 14))
     rates = [0.1, 0.2, 0.3, 0.4, 0.5] if len(depths) > 1 else [0.1, 0.2, 0.3]
-    [sweep] = blocks(ROOT / "docs/hosting.md", "py")
+    sweep = (ROOT / "examples/sweep.py").read_text()
     sweep = sweep.replace("[2, 3, 4, 5], [0.1, 0.2, 0.3, 0.4, 0.5]", f"{depths}, {rates}")
     (tmp_path / "bank/sweep.py").write_text(sweep)
     grid = list(product(depths, rates))

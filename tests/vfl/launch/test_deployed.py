@@ -1,7 +1,6 @@
 """`vfl party` and the commands that lead up to it."""
 
 import json
-import re
 import signal
 import stat
 
@@ -9,6 +8,7 @@ import pytest
 import yaml
 
 from tests.jobs import customers, holdout, split_job, write_job
+from tests.markdown import blocks
 from tests.running import ROOT, command, deploy, finish, free_port, run, start, wait_until
 
 
@@ -120,9 +120,7 @@ def test_init_writes_a_job_that_checks_and_trains(tmp_path):
 
 @pytest.mark.full
 def test_the_guides_deployment_with_a_coordinator(tmp_path):
-    *_, text = re.findall(
-        r"```yaml\n(protocol.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S
-    )
+    [text] = blocks(ROOT / "docs/deployment.md", "yaml", "Add a coordinator")
     job, frame = yaml.safe_load(text), customers(300, 6)
     own = {"bank": ["x0", "x1", "y"], "telco": ["x2", "x3"], "shop": ["x4", "x5"]}
     for name, party in job["parties"].items():

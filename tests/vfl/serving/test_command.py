@@ -177,8 +177,9 @@ def test_the_guides_first_request(folder, services, monkeypatch):
     service = services(job, run(job, folder()).out)
     monkeypatch.delenv("VFL_API_TOKEN")
     service.start_all()
-    line = blocks(GUIDE, "sh")[1].replace("8080", str(service.port))
+    (_, line), [reply] = (blocks(GUIDE, each, "Try it on one machine") for each in ("sh", "json"))
+    line = line.replace("8080", str(service.port))
     line = line.replace("model/bank/serving", str(service.state("bank")))
     [row] = json.loads(subprocess.check_output(["sh", "-c", f"no_proxy='*' {line}"]))["rows"]
-    [shown] = json.loads(blocks(GUIDE, "json")[0])["rows"]
+    [shown] = json.loads(reply)["rows"]
     assert [(key, type(row[key])) for key in row] == [(key, type(shown[key])) for key in shown]

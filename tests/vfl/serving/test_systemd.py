@@ -129,7 +129,7 @@ def test_their_command_lines_serve_reload_and_stop(tmp_path, trees, stacked):
         return client.readiness() == "ready" and client.model_id() == trained.id
 
     with ExitStack() as stack:
-        start, change, *_ = blocks(ROOT / "docs/operations.md", "sh")
+        start, change = blocks(ROOT / "docs/serving.md", "sh", "Under systemd")
         for lines, trained in ((start, trees), (change, stacked)):
             follow(lines)
             wait_until(lambda now=trained: serves(now))
