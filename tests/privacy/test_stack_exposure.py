@@ -71,10 +71,30 @@ def test_stackboost_on_public_data(tmp_path, data_dir, name, most):
     train, held, hosts = adult_frame(data_dir) if name == "adult" else public_frame(data_dir, name)
     done = run(split_job(train, "stackboost", hosts, held, backend="plain"), tmp_path)
     exposure, auc = done.report["exposure"], done.validation["auc"]
-    r2 = np.median(list(exposure["columns"]["host1"]["r2"].values()))
-    print(f"\n{name}: AUC {auc:.4f}, labels {exposure['labels']['host1']['auc']:.3f}, R² {r2:.2f}")
-    assert 0 < r2 < most
+    r2 = list(exposure["columns"]["host1"]["r2"].values())
+    print(
+        f"\n{name}: AUC {auc:.4f}, labels {exposure['labels']['host1']['auc']:.3f},",
+        f"median R² {np.median(r2):.2f}, highest {max(r2):.2f}",
+    )
+    assert 0 < np.median(r2) < most
     assert auc > roc_auc_score(held.y, pooled_scores("binary", train, held)) - 0.005
+
+
+@pytest.mark.long
+def test_what_a_guest_gets_by_training_on_a_column_of_public_data(data_dir, folder):
+    """It knows the column for 100 customers. 100 more, without weight, meet `min_overlap`."""
+    train, held, [host] = public_frame(data_dir, "default_credit")
+    train, held = (rows[["id", *host]].assign(own=0.0) for rows in (train[:200], held[:2000]))
+    is_known, found = np.arange(200) < 100, []
+    for column in host:
+        known = train.assign(y=train[column].where(is_known, 0), w=1 * is_known)
+        asked = held.assign(y=0.0, w=1)
+        params = {"objective": "regression"}
+        job = split_job(known, "stackboost", [host], asked, backend="plain", params=params)
+        scores = pd.read_csv(run(job, folder()).scores_file, index_col="id").score
+        found.append(r2_score(held[column], scores[held.id]))
+    print(f"\nR² of the column trained on: {np.round(sorted(found), 2)}")
+    assert np.median(found) == pytest.approx(0.9, abs=0.05)
 
 
 @pytest.mark.long
