@@ -123,7 +123,10 @@ def in_total(guest: str, figures: Figures, limit: float | None) -> TotalExposure
         "The host sets no limit" if limit is None else f"The host's `max_exposure` is {limit:g}"
     )
     if limit is not None and (figure or 0) > limit:
-        allowed += ". More comes only from first scores that it spared, or from before that limit"
+        allowed += (
+            ". More comes from first scores that it spared, from before that limit, or from "
+            "measuring the training customers alone"
+        )
     finding = (
         f"With all that {guest} was told in every run so far, that R² is {figure:.2f} for the "
         f"median column, among the customers that it knows best. {allowed}."
