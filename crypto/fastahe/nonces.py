@@ -5,7 +5,8 @@ that keeps its nonce sends that part once, and from then on *bare* ciphertexts, 
 receiver keeps the first parts, or its own sums of them, and *completes* the bare results.
 
 Two messages under one nonce and one key would give away their difference. So no caller ever names a
-nonce: `KeptNonces` counts those that each key has had, and hands it the next ones.
+nonce: `KeptNonces` counts those that each key has had, and hands it the next ones. That is
+multi-recipient encryption, and docs/cryptography.md has its argument and its conditions.
 """
 
 import math

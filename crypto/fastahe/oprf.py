@@ -2,6 +2,25 @@
 
 native/oprf has the construction. The caller brings all randomness, so each step can be repeated.
 `ids` is always the number of the guest's ids, from which the store's sizes follow.
+
+A store has a bucket for each 65,536 ids. A bucket has a place for each id, a sixteenth more, and
+then 42 more, or 512 if there are several buckets. A band covers 512 places, or all of a smaller
+store. So the guest sends each host about 68 bytes for an id, and a host sends a tag for each of its
+own. With under 2³² ids in a file, these chances of a whole run add up to less than 2⁻⁴⁰:
+
+- 2⁻⁴¹·⁵ that no store holds the guest's ids. It then takes a new salt, before it has sent anything.
+  That is a bound and no fit, which native/oprf's tests work out.
+- 2⁻⁴² that two different ids have one tag, which is a false match in an alignment, or an error.
+- 2⁻⁴⁶ that the store happens to hold the value of a host's id, whose secret the guest could learn.
+
+The parameters are those for parties that follow the protocol. Of those that deviate:
+
+- A host still sees only masked rows.
+- A guest whose rows are no words of the code passes the check with a chance of about 2⁻⁶⁴, or by
+  guessing the host's secret bits, each of which halves its chance.
+- A guest that searches among many candidate ids can easily fit a percent or two more of them than
+  the store has places. Counting the stores and the sets of a host's ids shows that none opens over
+  1.6 times as many entries as it has places, with a host of any size.
 """
 
 from typing import Any, TypeAlias

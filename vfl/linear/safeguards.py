@@ -1,4 +1,21 @@
-"""Keeps a party from solving its gradients for what single rows of the others hold."""
+"""Keeps a party from solving its gradients for what single rows of the others hold.
+
+A gradient is one linear equation in a batch's residuals for each feature. With `cv` each fold
+counts as a batch, and batches stay the same in every epoch, since two sums could be subtracted.
+
+- A host could solve for the labels with under `LEAST_RATIO` customers in a batch for each feature,
+  or where a class is so rare that compressed sensing finds it. Such a job needs
+  `accept_label_leakage`, and under `SAFE_RATIO` the guest is warned.
+- A nearly constant feature gives away the labels of its exceptional customers. So a host drops one
+  with under `LEAST_EXCEPTIONS` of those in a batch, and one that other features explain in all but
+  so few. That search is by blocks of features and from the rows of high leverage, and is no proof.
+- In HeteroLR the guest's gradient holds the hosts' scores. Under the same ratio, or if its features
+  single out many customers, the hosts must consent. Its two further sums count as features.
+
+A far value or a very heavy weight still dominates a host's gradient, and can show that row's label.
+Only capping it prevents that, at the cost of its fit. And from its first gradient, a host can rank
+the labels about as well as a model trained on its own columns.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

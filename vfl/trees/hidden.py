@@ -2,7 +2,14 @@
 
 All parties compete for a tree's root. Below a host's split only that host and the guest compete,
 and below a split of the guest's the guest grows alone. So a tree is one host's splits, its top,
-with the guest's beneath, and an order names its node by the path.
+with the guest's beneath, and an order names its node by the path. That costs accuracy where a host
+matters mainly through an interaction with the guest's columns, since it may then win no root.
+
+A host's sums are exact, and the guest knows each row's gradient. So it can search for the rows by
+which two sums differ, as with a rare value, a sparse bin or a small node beside a large one, and
+learn their side of a candidate. Keeping small nodes from the hosts makes that harder, but does not
+prevent it, and rows without weight count toward a node's size. If two of a host's candidates tie,
+the rows between them add nothing, which with GOSS names a few rows that the model scores well.
 """
 
 from collections.abc import Callable, Mapping
