@@ -16,6 +16,8 @@ Proportion = Annotated[float, Field(ge=1e-6, le=1)]
 
 
 class Params(Section):
+    """The keys that every protocol has."""
+
     # The keys that `vfl init` writes out.
     drafted: ClassVar[tuple[str, ...]]
     # What to do about a model that has learnt noise.
@@ -24,7 +26,14 @@ class Params(Section):
     round_name: ClassVar[str] = "round"
 
     objective: ObjectiveName = Binary.name
+    """What the score is: the chance of the positive class, an amount, a count, or a chance for each
+    class. XGBoost's names, such as `binary:logistic`, work too. `hetero_lr` trains only `binary`
+    and `regression`.
+    """
     scale_pos_weight: Annotated[float, Field(ge=1e-6, le=1e6)] = 1.0
+    """With two classes, a further weight of the positive rows. Scores and points are corrected back
+    to the true rate.
+    """
 
     @classmethod
     def can_train(cls, objective: type[Objective]) -> bool:

@@ -1,4 +1,8 @@
-"""The keys of a job, and the rules between them."""
+"""The keys of a job, and the rules between them.
+
+The docstring under each key is its entry in docs/reference/job-file.md, and a comment above a key
+starts a group there. Run scripts/references after a change.
+"""
 
 from __future__ import annotations
 
@@ -96,12 +100,16 @@ File = Annotated[Path, BeforeValidator(_no_url), AfterValidator(_resolve)]
 
 
 class Query(Section):
-    """A table in a database. Its URL stays as it is written, with its variables."""
+    """A table in a database, in place of a path under `data`, `validation` or `predict`."""
 
     database: Annotated[str, AfterValidator(databases.checked), Field(repr=False)]
+    """The URL, like `postgresql://user:${PASSWORD}@host:5432/name` or `sqlite:///file.db`.
+    `${NAME}` is an environment variable, which is read only where the query runs.
+    """
     query: Annotated[str, Field(repr=False)]
-    # Where the path of a SQLite file starts, which may be in a variable. It is the job file's.
+    """The SELECT that gives the rows."""
     folder: File = Field(default=Path(), validate_default=True)
+    """Where a relative path of a SQLite file starts. By default it is the job file's folder."""
 
     @model_validator(mode="before")
     @classmethod
@@ -149,9 +157,15 @@ Names = Annotated[list[str], _ONE_OR_SEVERAL]
 
 
 class Tls(Section):
+    """The files of mutual TLS, in PEM. `vfl certs` makes some for a trial."""
+
     ca: File
+    """The certificates of the authorities that sign for the peers. Each can vouch for every name.
+    """
     cert: File
+    """The party's own certificate, or a chain that starts with it."""
     key: File
+    """The private key of that certificate: RSA, P-256 or P-384."""
 
 
 _PLACE = r"([\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})"
@@ -196,13 +210,25 @@ Replicas = Annotated[
 
 
 class EngineSpec(Section):
+    """Where a party does its heavy work. `engine: local` is short for `engine: {name: local}`."""
+
     name: Literal["local", "dask"] = "local"
+    """`local` is the party's own process. `dask` needs either `address` or `workers`."""
     address: str | None = None
+    """A running Dask scheduler, like `tls://scheduler.example:8786`."""
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """The number of Dask workers to start on this machine, each of which needs 200 MiB. They share
+    the CPUs, unless the party's `threads` gives the number for each.
+    """
     tls: Tls | None = None
+    """The credentials for the scheduler at `address`."""
     spool: File | None = None
-    # As --insecure does, it admits a cluster without TLS that is not on loopback.
+    """A folder that the party writes and its workers read. By default it is the party's temporary
+    folder, which serves only workers on the same machine. Only the party's user may read what is in
+    it. If the workers run as another user, set the folder's setgid bit, which admits its group.
+    """
     insecure: bool = False
+    """As `--insecure` does, it admits a cluster without TLS on other machines."""
 
     @field_validator("address")
     @classmethod
@@ -235,8 +261,14 @@ def by_name(value: Any) -> Any:
 
 
 class ValidateFrom(Section):
+    """Splits the guest's rows by time, like `{column: opened, value: 2025-07-01}`."""
+
     column: str
+    """A column of dates or numbers. It is not used as a feature."""
     value: str
+    """Rows at or past this value validate, and the earlier ones train. Write it as the file does,
+    or as a date like 2025-07-01.
+    """
 
     @field_validator("value", mode="before")
     @classmethod
@@ -246,8 +278,10 @@ class ValidateFrom(Section):
 
 
 class Phone(Section):
-    # The region of numbers that lack a country code.
+    """Reads the ids as telephone numbers, like `{phone: GB}`."""
+
     phone: str
+    """The region of numbers that lack a country code, as two letters of ISO 3166."""
 
 
 def _normalization(value: Any) -> Any:
@@ -280,51 +314,165 @@ TERMS = ("min_overlap", "max_ids", "max_exposure", "max_screenings", "max_lookup
 
 
 class PartySpec(Section):
+    """One entry under `parties`.
+
+    A party *runs alone* when it is started with `--name`, or with `name=` from Python. It then
+    reads only its own files, and needs of the others' entries only their roles and how to reach
+    them.
+    """
+
+    # Role and tables
     role: Role
+    """The guest has the labels, and a host has further columns. A coordinator has no data, and
+    holds the key in `hetero_lr`.
+    """
     data: Source | None = None
+    """The training rows. A host without `validation` or `predict` looks those rows up here too."""
     validation: Source | None = None
+    """The rows to validate on. If a host has this key, the guest needs it too."""
     predict: Source | None = None
+    """The rows that `vfl predict` scores, which need no label. For `vfl serve`, a host's rows to
+    answer from.
+    """
+
+    # Ids
     id: Annotated[Names, Field(min_length=1)] = ["id"]
+    """The column or columns on which the parties' rows are matched."""
     normalize: Annotated[
         Literal["email", "digits"] | Phone | None, BeforeValidator(_normalization)
     ] = None
+    """Makes ids match however they were typed. Rows with a blank id, or one that several rows
+    share, are then left out.
+    """
     exclude: File | None = None
+    """A file of ids, one a line, that take no part in any command."""
+
+    # Columns
     label: str | None = None
+    """The guest's column to predict."""
     features: Names | None = None
+    """The columns to use. By default, all that have no other purpose."""
     drop: Names = []
+    """The columns to leave out."""
     categorical: Names = []
+    """Columns whose numbers or codes stand for categories, such as postcodes."""
     weight: str | None = None
+    """The guest's column of row weights."""
     positive_label: str | None = None
+    """The value of the guest's label that counts as positive. It is needed unless the values settle
+    that, as 0 and 1 or `good` and `bad` do.
+    """
     offset: str | None = None
+    """The guest's column that is added to each row's margin, such as the logarithm of the time
+    insured. It cannot be combined with `multiclass` or `scorecard`.
+    """
     join: Annotated[Names, Field(min_length=1)] | None = None
+    """The guest's column or columns that match the hosts' `id`, where several of its rows share a
+    customer.
+    """
     validate_from: ValidateFrom | None = None
+    """Has the guest validate on its latest rows, in place of `validation` and
+    `validation_fraction`.
+    """
+
+    # How a file is written
     header: bool | list[str] = True
+    """With `false` the columns are named 1, 2 and so on. A list gives their names."""
     delimiter: str | None = None
+    """One character, or the word `tab`. By default it is found from the file."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark. By default it is found from the file."""
     encoding: str | None = None
+    """Like `utf-8`, `utf-16` or `cp1252`. By default it is found from the file."""
     sheet: str | None = None
+    """The name of the workbook's sheet to read."""
     missing: Names | None = None
+    """The spellings of a missing value, like `[unknown, -999]`, in place of the built-in list. An
+    empty cell is always missing.
+    """
     date_format: str | dict[str, str] | None = None
+    """Settles the order of day, month and year, like `"%d/%m/%Y"`, and the century of a year of two
+    digits, like `"%d/%m/20%y"`. `{born: "%d/%m/19%y"}` does so by column. YAML needs the quotes.
+    """
     percent: Names = []
+    """Columns in which a bare `7` means 7%."""
+
+    # The party's part of the model
     monotone: dict[str, int] = {}
+    """For trees, the columns along which the score may only rise (1) or only fall (-1), like
+    `{debt: 1, income: -1}`.
+    """
     disclose: bool | dict[str, str] = False
+    """What the guest may call a host's columns in reasons, screenings and scorecards. With `false`
+    it gets no names, and with `true` the real ones. `{calls: usage, data: usage}` gives columns a
+    public name, which several may share.
+    """
+
+    # Consent, state and a host's terms
     accept_column_leakage: bool = False
+    """With `true`, a host that runs alone consents to protocols that show its columns to the guest.
+    Only its own job counts.
+    """
     state: File | None = None
+    """The folder in which a party that runs alone keeps its ledger, and a host its budgets and
+    aliases. By default it is `.vfl/<party>` beside the job file, or in the working directory if the
+    job is no file. `vfl host` needs it to be set.
+    """
     min_overlap: Budget | None = None
+    """The fewest shared customers on which a host that runs alone trains or screens. Those that
+    only validate do not count.
+    """
     max_ids: Budget | None = None
+    """The most ids that a guest may bring to a host that runs alone for training and screening in a
+    day. A day ends at 00:00 UTC.
+    """
     max_exposure: Annotated[float, Field(ge=0, le=1), BeforeValidator(_no_truth)] | None = None
+    """How well a guest may be able to estimate the median column of a host that runs alone, as an
+    R² over all runs together. 1 means no limit. The default spares the first two scores about a
+    customer, and does not apply with `accept_column_leakage`.
+    """
     max_screenings: Budget | None = None
+    """How often a host that runs alone screens one file for a guest. An unchanged repeat does not
+    count.
+    """
     max_lookups: Budget | None = None
+    """The most ids that a guest may have a host score in a day, in `vfl predict` and `vfl serve`
+    together. With all parties on one machine, only a value that is written applies.
+    """
+
+    # The network, for a party that runs alone
     address: Address | None = None
+    """Where the others reach this party. Hosts dial the guest, and all dial a coordinator, so a
+    host needs none.
+    """
     serve_address: Replicas | None = None
+    """Where hosts reach the guest's `vfl serve`: one address, or one for each replica. By default
+    it is `address`.
+    """
     listen: Address | None = None
+    """Where the party listens, if that is not `address`, as behind an ingress or in a container."""
     proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
+    """The HTTP CONNECT proxy that the party dials through, like `http://proxy.example:3128`, with
+    any `user:password@` before the host. Variables such as `https_proxy` have no effect.
+    """
     tls: Tls | None = None
+    """The party's credentials. It needs them unless all addresses are on loopback, or `--insecure`
+    is given.
+    """
     tls_name: str | None = None
+    """The name in the party's certificate, if that is not the party's own. Write it in every
+    party's job.
+    """
+
+    # Resources
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """The number of threads. By default there is one for each CPU that the process may use."""
     engine: Annotated[EngineSpec | None, BeforeValidator(by_name)] = None
+    """The party's own engine, in place of the job's. A coordinator has none."""
     cpus: Annotated[float, Field(ge=0.01, le=1024)] | None = None
+    """The CPUs of the party's container in `vfl simulate`."""
     memory: Bytes | None = None
+    """The memory of the party's container in `vfl simulate`, with a unit, like `4GiB`."""
 
     @field_validator("positive_label", mode="before")
     @classmethod
@@ -420,11 +568,22 @@ class PartySpec(Section):
 
 
 class Backend(Section):
-    """Further keys are options of `fastahe.generate_keys`."""
+    """The encryption scheme. `backend: paillier` is short for `backend: {name: paillier}`.
+
+    Further keys are the backend's own options, as in `{name: paillier, key_bits: 2048}`.
+    """
 
     model_config = ConfigDict(extra="allow")
     name: str = "elgamal"
+    """A built-in backend or a plugin's. Some cannot train every protocol, and such a job is refused
+    before any party starts.
+    """
     max_bits: Annotated[int, Field(ge=2, le=64)] = 48
+    """The size of the integers under encryption, which some backends limit further. It bounds the
+    rows. At 48, trees take 2 billion rows and `vflwc` 130 million. `hetero_lr` with one host takes
+    16 million, or 250,000 with weights in a regression or in fixed steps. On `bfv`, a batch takes
+    16 million.
+    """
 
     @property
     def options(self) -> dict[str, Any]:
@@ -439,11 +598,24 @@ Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
 class DatasetSpec(Section):
+    """A ready-made data set, to try a protocol without files of your own.
+
+    Its columns are dealt evenly to `guest`, `host1` and so on. `dataset: mnist` is short for
+    `dataset: {name: mnist}`.
+    """
+
     name: Literal["breast_cancer", "ionosphere", "mnist", "synthetic"]
+    """`mnist` has all 70,000 images, as odd against even digits. It and `ionosphere` are read from
+    `VFL_DATA_DIR` or the cache, or else downloaded.
+    """
     hosts: Annotated[int, Field(ge=1, le=MAX_PARTIES - 2)] = 1
+    """The number of hosts."""
     validation_fraction: Fraction | None = None
+    """The share of the rows that validate, in place of the job's."""
     rows: Annotated[int, Field(ge=2, le=10_000_000)] | None = None
+    """The number of rows to take or to make."""
     features: Annotated[int, Field(ge=2, le=20_000)] | None = None
+    """The number of columns, for `synthetic` only. Times `rows`, it may be a billion at most."""
 
     @model_validator(mode="after")
     def _features_are_synthetic(self) -> DatasetSpec:
@@ -455,16 +627,23 @@ class DatasetSpec(Section):
 
 
 class Network(Section):
+    """Slows each link between two parties down, to see how a run would fare on a real network."""
+
     bandwidth: BitsPerSecond | None = None
+    """With a unit, like `100Mbit`. By default there is no limit."""
     latency: Delay = 0.0
+    """The delay in one direction, with a unit, like `20ms`."""
 
 
 class Scorecard(Section):
-    """So many `points` at these `odds` against the positive class, and `pdo` more at twice them."""
+    """The scale of the points. `scorecard: true` takes the defaults."""
 
     points: Annotated[float, Field(ge=-1e9, le=1e9)] = 600.0
+    """The points of a row whose odds against the positive class are `odds`."""
     odds: Positive = 50.0
+    """The odds that get `points`. 50 means 50 to 1 against the positive class."""
     pdo: Annotated[float, Field(gt=0, le=1e9)] = 20.0
+    """The points that each doubling of those odds adds."""
 
     @model_validator(mode="before")
     @classmethod
@@ -475,23 +654,61 @@ class Scorecard(Section):
 
 
 class Job(Section):
+    """A job needs either `parties` or `dataset`. All its other keys are optional."""
+
     protocol: str = DEFAULT_PROTOCOL
+    """How the model is trained. A stored model is scored by the protocol that trained it, whatever
+    the job names.
+    """
     backend: Annotated[Backend, BeforeValidator(by_name)] = Backend()
+    """The encryption scheme."""
     engine: Annotated[EngineSpec, BeforeValidator(by_name)] = EngineSpec()
+    """Where the parties do their heavy work."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Fixes the validation split and the sampling. No secret comes from it."""
     parties: dict[str, PartySpec] = {}
+    """One guest and 1 to 62 hosts, by name. A name has up to 63 letters, digits, `-` and `_`. With
+    all parties on one machine, the coordinator of `hetero_lr` need not be listed.
+    """
     dataset: Annotated[DatasetSpec | None, BeforeValidator(by_name)] = None
+    """A public or synthetic data set, in place of `parties`."""
     validation_fraction: Fraction = 0.2
+    """The share of the guest's rows that validate, if it has neither `validation` nor
+    `validate_from`.
+    """
     cv: Annotated[int, Field(ge=2, le=100)] | None = None
+    """Also cross-validates, with this number of folds."""
     params: Params = Field(default={}, validate_default=True)
+    """The settings of the model. A key of another protocol is refused."""
     accept_label_leakage: bool = False
+    """Permits what shows hosts the guest's labels: for linear models, batches or classes of very
+    few rows and `params.batch_size` with `cv`; for trees, `params.goss` with shown partitions, and
+    for a guest that runs alone any `params.partitions: shown`.
+    """
     coordinator: bool = True
+    """With `false`, `hetero_lr` runs between the guest and one host, without a third party. The
+    other protocols never have one.
+    """
     scorecard: Annotated[Scorecard | None, BeforeValidator(true_for_defaults)] = None
+    """Adds points to the scores of a `binary` model. Trees with `max_depth: 1` also give a table of
+    points.
+    """
     unmatched: Literal["none", "guest_only"] = "none"
+    """With `guest_only`, a model on the guest's own columns scores the rows that a host lacks. Set
+    it before training. Only the guest's job needs it.
+    """
     network: Network = Network()
+    """Slows the links down, like `{bandwidth: 100Mbit, latency: 20ms}`."""
     timeout: Seconds = 30.0
+    """The silence after which a peer counts as dead. It may have a unit, like `2min`."""
     start_timeout: Seconds | None = None
+    """How long a party that runs alone waits for its peers to start, and any party for a Dask
+    worker. By default it is ten times `timeout`.
+    """
     run: str = ""
+    """A label of your choice that keeps runs apart. A party whose job has another one is turned
+    away.
+    """
 
     @field_validator("protocol")
     @classmethod

@@ -55,7 +55,7 @@ def _memory_size(value: Any) -> int:
 
 BitsPerSecond = Annotated[float, Field(ge=1000), BeforeValidator(_quantity(_RATES, "100Mbit"))]
 Delay = Annotated[
-    float, Field(le=60), BeforeValidator(_quantity({"us": 1e-6, "ms": 1e-3, "s": 1}, "20ms"))
+    float, Field(ge=0, le=60), BeforeValidator(_quantity({"us": 1e-6, "ms": 1e-3, "s": 1}, "20ms"))
 ]
 Seconds = Annotated[
     float,

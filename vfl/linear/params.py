@@ -14,16 +14,31 @@ LEAST_EPOCHS_TO_SEARCH = 30
 
 
 class LinearParams(Params):
+    """The keys of the linear models.
+
+    By default the parties search for each step, until the model has converged. With `optimizer`,
+    `learning_rate`, `batch_size` or under 30 `epochs`, they take fixed steps instead.
+    """
+
     drafted = ("objective", "l2")
     restraint = "raise `params.l2`"
 
     optimizer: Literal["newton", "sgd", "adam"] = "newton"
+    """How the steps are taken."""
     epochs: Count | None = None
+    """The number of passes over the rows. Without it, training goes on until it has converged, and
+    fails after 1,000.
+    """
     l1: NotNegative = 0.0
+    """The strength of the L1 penalty, on the scale of `l2`. It gives exact zeros."""
     l2: NotNegative = 1.0
+    """The strength of the L2 penalty, which is scikit-learn's 1/C."""
     tol: NotNegative = 0.0
+    """Stops once the loss has changed by less than this in two epochs in a row."""
     learning_rate: Positive | None = None
+    """The size of a fixed step. By default it is 1 for `newton`, and else 0.1."""
     batch_size: Annotated[int, Field(ge=1)] | None = None
+    """The rows in each step, by default all. Rows that are left over join the other batches."""
 
     @property
     def rounds(self) -> int:

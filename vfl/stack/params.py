@@ -9,9 +9,27 @@ from vfl.trees.params import BoostingParams
 
 
 class StackParams(BoostingParams):
+    """StackBoost trains in stages, in each of which every party adds trees of its own.
+
+    - The guest first grows a fifteenth of `n_estimators` alone, rounded up. In a stage, each party
+      then adds at most `n_estimators // stages` trees, and that limit is at least one.
+    - With `subsample`, the rows on which a host's splits are chosen are drawn once a stage. Its
+      leaves take all rows.
+    - With `early_stopping_rounds`, the model goes back to the best round at the end of a stage. A
+      stage that brings no better round is dropped.
+    - A host gets a tree only with 32 customers on each side of a split, and a signal beyond chance.
+      On under a few hundred rows, that costs accuracy.
+    - The same data and job give the same scores. Any change of a party's values or of `params`
+      draws new noise, so scores move a little even where the change itself does not matter.
+    """
+
     round_name = "stage"
 
     stages: Annotated[int, Field(ge=1, le=4)] | None = None
+    """The number of scores that a host tells for a row. More stages find more interactions across
+    parties, and show more of a host's columns. The default is 2, or 1 with several classes or
+    `max_depth: 1`.
+    """
 
     @property
     def rounds(self) -> int:
