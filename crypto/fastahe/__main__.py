@@ -16,16 +16,18 @@ def main() -> None:
     run = parser.add_subparsers(required=True, dest="command").add_parser(
         "run", help="Run a python-paillier or FATE script on a faster backend."
     )
-    run.add_argument("--backend", help="By default, elgamal.")
+    run.add_argument("--backend", metavar="NAME", help="The scheme to run on. By default, elgamal.")
     run.add_argument(
         "--frac-bits",
         type=int,
         choices=range(4, 49),
         metavar="N",
-        help="The precision of floats. By default, 16.",
+        help="The fractional bits of a float, from 4 to 48. By default, 16.",
     )
-    run.add_argument("script", type=Path)
-    run.add_argument("arguments", nargs=argparse.REMAINDER)
+    run.add_argument("script", type=Path, metavar="SCRIPT", help="The Python file to run.")
+    run.add_argument(
+        "arguments", nargs=argparse.REMAINDER, metavar="ARGUMENTS", help="What the script gets."
+    )
     given = parser.parse_args()
     try:
         find(given.backend or "elgamal")

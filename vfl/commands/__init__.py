@@ -9,16 +9,21 @@ from typing import Annotated
 
 # Before numpy loads. Parties keep linear algebra on one thread, and idle ones would spin in forks.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# To a service SIGHUP means "read again", and it has read nothing yet. `Hangups` takes over later.
+if sys.argv[1:2] in (["serve"], ["host"]):
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 import typer
 
 from vfl.commands import bench, compare, export, hosting, preparing, running, serving, table
 from vfl.commands.console import print_error
 from vfl.commands.logged import LoggedCommand
+from vfl.commands.sections import SectionedGroup
 from vfl.errors import as_error
 from vfl.version import VERSION
 
 app = typer.Typer(
+    cls=SectionedGroup,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     add_completion=False,
@@ -57,7 +62,12 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Train one model on columns that several parties hold apart."""
+    """Train one model on columns that several parties hold apart.
+
+    The guest is the party that has the labels, and hosts have further columns about the same
+    customers. A job file says who takes part, and what to train. Start with `vfl init`, and see
+    `vfl COMMAND --help` for a command's options.
+    """
 
 
 def main() -> None:

@@ -14,14 +14,19 @@ from vfl.report import wording
 def bench(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="LIBRARY", help="Time only these libraries.")
+        list[str] | None,
+        typer.Option(metavar="LIBRARY", help="Time only this library. It may be repeated."),
     ] = None,
     seconds: Annotated[
-        float, typer.Option(min=0, help="About how long to repeat each operation.")
+        float,
+        typer.Option(metavar="SECONDS", min=0, help="About how long to repeat each operation."),
     ] = 0.5,
     log_format: LogFormat = TEXT,
 ) -> None:
-    """Time the primitives on one thread, beside whichever peers are installed."""
+    """Time the operations of each encryption scheme.
+
+    It runs on one thread, and also times whichever rival libraries are installed.
+    """
     from vfl.bench.comparison import OPERATIONS, compare
 
     result = compare(only, seconds, lambda name: console.errors.print(f"Timing {name}"))

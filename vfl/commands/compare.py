@@ -12,24 +12,41 @@ from vfl.errors import InputError
 
 
 def compare(
-    jobs: Annotated[list[Path], typer.Argument(metavar="JOB...", help="The job files.")],
+    jobs: Annotated[list[Path], typer.Argument(metavar="JOB", help="The job files.")],
     backends: Annotated[
-        str, typer.Option(metavar="A,B", help="Like elgamal,paillier:key_bits=2048.")
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="The backends, each with any options, like elgamal,paillier:key_bits=2048.",
+        ),
     ] = "paillier,elgamal",
     docker: Annotated[
-        bool, typer.Option("--docker", help="Run the parties in containers.")
+        bool,
+        typer.Option("--docker", help="Run the parties in containers, as `vfl simulate` does."),
     ] = False,
-    threads: Annotated[int, typer.Option(min=1, help="For each party that names none itself.")] = 1,
+    threads: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=1, help="The threads of each party that has no `threads` in the job."
+        ),
+    ] = 1,
     limit: Annotated[
         float,
-        typer.Option(metavar="SECONDS", min=0, help="Extrapolate slow backends' longer runs."),
+        typer.Option(
+            metavar="SECONDS",
+            min=0,
+            help="A run on a slow backend that would take longer is only estimated.",
+        ),
     ] = 600,
     settings: Settings = None,
     out: Out = None,
     insecure: Insecure = False,
     log_format: LogFormat = TEXT,
 ) -> None:
-    """Run each job on each backend. With the same --out, an interrupted comparison goes on."""
+    """Train jobs on several schemes, and compare their costs.
+
+    It runs each job on each backend. With the same --out, an interrupted comparison goes on.
+    """
     from vfl.compare import cells, tables
     from vfl.launch.containers import Containers
     from vfl.launch.local import Processes

@@ -18,7 +18,11 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
     settings: Settings = None,
 ) -> None:
-    """Write one party's part of a StackBoost or linear model as ONNX."""
+    """Write one party's part of a model as an ONNX file.
+
+    It takes StackBoost and linear models. Whoever has a host's file can score without any of that
+    host's terms.
+    """
     from vfl.export.parts import export_part, write
     from vfl.run.loading import load_job
 

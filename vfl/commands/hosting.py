@@ -44,7 +44,11 @@ def host(
     accept_changes: AcceptChanges = False,
     log_format: LogFormat = TEXT,
 ) -> None:
-    """Stand by as a host: take each run that the terms allow, and serve their models."""
+    """Stand by as a host, for the guest's runs and requests.
+
+    It screens, trains and predicts whenever the guest asks and the host's terms allow, and serves
+    the models of those runs. The host's entry in the job needs `state`.
+    """
     hangups = Hangups.from_signals()
     from vfl.run.loading import load_job
     from vfl.serving.start import stand_by
@@ -78,7 +82,9 @@ def _describe(entry: Entry) -> Iterator[str]:
 def ledger(
     job: JobFile,
     name: OwnName,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the entries as a list.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the entries as a JSON list.")
+    ] = False,
     peer: Annotated[
         str | None,
         typer.Option("--for", metavar="PEER", help="Print as JSON only what that peer may see."),
@@ -86,12 +92,16 @@ def ledger(
     against: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Compare the digests with what a peer's --for has printed."
+            metavar="FILE", help="Compare the ledger with what a peer's --for has printed."
         ),
     ] = None,
     settings: Settings = None,
 ) -> None:
-    """Check a party's ledger, and print its entries. The exit status is 1 if it is broken."""
+    """Check and print a party's record of its runs.
+
+    Only a party that runs alone, with --name, keeps such a ledger. The exit status is 1 if it is
+    broken, or if it differs from --against.
+    """
     from vfl.launch.deployed import spec_of
     from vfl.ledger.audit import audit
     from vfl.ledger.chain import Ledger

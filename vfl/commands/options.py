@@ -11,36 +11,59 @@ JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="KEY=VALUE", help="Override a key of the job, like params.n_estimators=10."
+        "--set",
+        metavar="KEY=VALUE",
+        help="Override a key of the job, like params.n_estimators=10. It may be repeated.",
     ),
 ]
 Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Where results go. By default, a new folder under runs/."),
 ]
-Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoints in --out.")]
-AllowPlain = Annotated[
-    bool, typer.Option("--allow-plain", help="Permit the backend that does not encrypt.")
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Go on with the interrupted run whose folder is --out.")
 ]
-OwnName = Annotated[str, typer.Option("--name", help="This party's name in the job.")]
-OnlyParty = Annotated[str | None, typer.Option("--name", help="Run only this party.")]
+AllowPlain = Annotated[
+    bool, typer.Option("--allow-plain", help="Permit the backend `plain`, which does not encrypt.")
+]
+OwnName = Annotated[
+    str, typer.Option("--name", metavar="PARTY", help="This party's name in the job.")
+]
+OnlyParty = Annotated[
+    str | None,
+    typer.Option(
+        "--name",
+        metavar="PARTY",
+        help="Run only this party, as one side of a deployment. By default, all run here.",
+    ),
+]
 Insecure = Annotated[
     bool,
-    typer.Option("--insecure", help="Let a party or a Dask cluster do without `tls` off loopback."),
+    typer.Option(
+        "--insecure", help="Let a party or a Dask cluster that has no `tls` talk to other machines."
+    ),
 ]
-ModelFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder that training wrote.")]
+ModelFolder = Annotated[
+    Path, typer.Option(metavar="DIR", help="The model: the --out of its training.")
+]
 AcceptChanges = Annotated[
     bool,
     typer.Option(
-        "--accept-changes", help="Go on although a column is plainly not what training had."
+        "--accept-changes",
+        help="Use the model although a column is plainly unlike the one that it trained on.",
     ),
 ]
 Earlier = Annotated[
     Path | None,
-    typer.Option("--from", metavar="DIR", help="Go on from the model in this folder."),
+    typer.Option(
+        "--from", metavar="DIR", help="Start from the model in this folder, and train it further."
+    ),
 ]
 # A command that takes it is a `LoggedCommand`, which begins the log.
 LogFormat = Annotated[
-    Format, typer.Option(help="With json, each line that is printed is one object.")
+    Format,
+    typer.Option(
+        metavar="text|json", help="With json, each line that is printed is one JSON object."
+    ),
 ]
 TEXT = Format.text

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vfl.commands import console
-from vfl.commands.options import Insecure, JobFile, Settings
+from vfl.commands.options import AllowPlain, Insecure, JobFile, Settings
 from vfl.errors import InputError
 from vfl.events import Log
 from vfl.job import DEFAULT_PROTOCOL
@@ -15,27 +15,42 @@ from vfl.job import DEFAULT_PROTOCOL
 
 def init(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="The guest's data, then each host's.")
+        list[Path],
+        typer.Argument(
+            metavar="FILE", help="The guest's file, which has the labels, and then each host's."
+        ),
     ],
     identifier: Annotated[
         list[str] | None,
         typer.Option(
             "--id",
-            help="The id column, or PARTY=COLUMN for that of one file. Repeat it for several.",
+            metavar="COLUMN",
+            help="The column on which rows match, or PARTY=COLUMN for that of one file. It may be "
+            "repeated.",
         ),
     ] = None,
-    label: Annotated[str | None, typer.Option(help="The guest's label column.")] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The guest's column to predict.")
+    ] = None,
     protocol: Annotated[
-        str, typer.Option(help="The protocol. The job that is written lists them all.")
+        str, typer.Option(metavar="NAME", help="How to train. The written job lists the choices.")
     ] = DEFAULT_PROTOCOL,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The job file to write.")] = Path(
         "job.yaml"
     ),
     role: Annotated[
-        str, typer.Option(help="guest, or host to write a host's side from its one file.")
+        str,
+        typer.Option(
+            metavar="guest|host",
+            help="With host, write a host's own job for a deployment, from its one file.",
+        ),
     ] = "guest",
 ) -> None:
-    """Write a commented job from data files."""
+    """Write a job file from the parties' data files.
+
+    Each party is named after its file. The job has comments on what was found, so read it before
+    you train.
+    """
     from vfl.commands.drafting import draft
 
     if out.exists():
@@ -51,13 +66,17 @@ def init(
 def check(
     job: JobFile,
     name: Annotated[
-        str | None, typer.Option(help="Check only this party, as for vfl party.")
+        str | None,
+        typer.Option(
+            metavar="PARTY",
+            help="Check only this party, and say what the job would send and its terms allow.",
+        ),
     ] = None,
     settings: Settings = None,
     insecure: Insecure = False,
-    allow_plain: Annotated[bool, typer.Option("--allow-plain", help="As for vfl party.")] = False,
+    allow_plain: AllowPlain = False,
 ) -> None:
-    """Validate a job and its data, as far as that goes without the peers."""
+    """Check a job and its data, without contacting any party."""
     from vfl.commands.briefing import briefing
     from vfl.commands.checking import check_job
     from vfl.run.loading import load_job
@@ -73,10 +92,14 @@ def certs(
     job: JobFile,
     settings: Settings = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="By default, certs/ beside the job.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Where they go. By default, certs/ beside the job."),
     ] = None,
 ) -> None:
-    """Make trial certificates for all parties of a job."""
+    """Make TLS certificates for a trial across machines.
+
+    It makes a certificate and a key for each party of the job, and ca.pem, which all of them trust.
+    """
     import os
 
     from vfl.run.loading import load_job

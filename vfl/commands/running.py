@@ -126,7 +126,11 @@ def train(
     accept_changes: AcceptChanges = False,
     log_format: LogFormat = TEXT,
 ) -> None:
-    """Train with every party on this machine, each as a process."""
+    """Train a model, with all parties on this machine.
+
+    Each party runs as a process of its own. The folder --out gets each party's part of the model,
+    the validation scores and report.html. To train across machines, use `vfl party`.
+    """
     _run_here(
         *_prepare(
             job,
@@ -148,7 +152,11 @@ def simulate(
     accept_changes: AcceptChanges = False,
     log_format: LogFormat = TEXT,
 ) -> None:
-    """Train with every party in a Docker container, and measure time and bytes."""
+    """Train in Docker containers, and measure time and bytes.
+
+    Each party gets a container on this machine. The job's `network` slows the links down, and a
+    party's `cpus` and `memory` limit its container.
+    """
     from vfl.launch.containers import Containers
 
     loaded, task = _prepare(job, settings, out, earlier=earlier, accept_changes=accept_changes)
@@ -168,7 +176,11 @@ def party(
     log_format: LogFormat = TEXT,
     events: Annotated[bool, typer.Option("--events", hidden=True)] = False,
 ) -> None:
-    """Train as one party of a real deployment, reading only that party's files."""
+    """Train as one party, with the others on their machines.
+
+    It reads only that party's files, and writes only its part of the model and its own report. The
+    other parties run the same command with their own names, or a host runs `vfl host`.
+    """
     loaded, task = _prepare(
         job, settings, out, insecure, resume=resume, earlier=earlier, accept_changes=accept_changes
     )
@@ -186,13 +198,17 @@ def predict(
         int,
         typer.Option(
             metavar="N",
-            help="Give the N columns that raise each score most, and all contributions.",
+            help="Name the N columns that raise each score most, and write contributions.csv.",
         ),
     ] = 0,
     accept_changes: AcceptChanges = False,
     log_format: LogFormat = TEXT,
 ) -> None:
-    """Score the rows in the guest's `predict` file."""
+    """Score the rows of the guest's `predict` table.
+
+    The scores go to scores.csv in the guest's folder under --out. Data that is plainly unlike that
+    of training is refused.
+    """
     loaded, task = _prepare(
         job, settings, out, insecure, model=model, reasons=reasons, accept_changes=accept_changes
     )
@@ -209,6 +225,10 @@ def screen(
     allow_plain: AllowPlain = False,
     log_format: LogFormat = TEXT,
 ) -> None:
-    """Rate every party's columns, without training."""
+    """Rate every party's columns, before any training.
+
+    The report shows how much each column tells about the label, and what a host's columns would add
+    to the guest's own.
+    """
     loaded, task = _prepare(job, settings, out, insecure, screen=True)
     _run_without_coordinator(loaded, name, task, insecure, allow_plain)

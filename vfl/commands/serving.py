@@ -20,8 +20,8 @@ def serve(
         typer.Option(
             "--model",
             metavar="DIR",
-            help="The folder that training wrote, which is read again on SIGHUP. A host may have "
-            "several, or the --out of its vfl host.",
+            help="The model: the --out of its training. It is read again on SIGHUP. A host may "
+            "repeat this, or give the --out of its `vfl host`.",
         ),
     ],
     name: OnlyParty = None,
@@ -33,7 +33,7 @@ def serve(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Where tables, keys and counts are kept. By default, beside its model.",
+            help="Where sealed tables, keys and counts are kept. By default, beside the model.",
         ),
     ] = None,
     insecure: Annotated[
@@ -48,13 +48,17 @@ def serve(
         bool,
         typer.Option(
             "--accept-changes",
-            help="Let a host seal its present file, although it has shrunk or a column is plainly "
-            "not what training had.",
+            help="Let a host answer from its present file, although it has shrunk or a column is "
+            "plainly unlike that of training.",
         ),
     ] = False,
     log_format: LogFormat = TEXT,
 ) -> None:
-    """Score applicants over HTTP, without telling the hosts who they are."""
+    """Score over HTTP, without telling hosts who is scored.
+
+    The guest answers POST /v1/score. Callers need a bearer token: that of VFL_API_TOKEN, or else
+    one that it makes, in a file that it names.
+    """
     hangups = Hangups.from_signals()
     with quick_imports():
         from vfl.launch.deployed import spec_of

@@ -10,7 +10,7 @@ from vfl.commands import console
 from vfl.errors import InputError, RunError
 from vfl.report import wording
 
-app = typer.Typer(help="Build, list and remove decryption tables.", rich_markup_mode=None)
+app = typer.Typer(rich_markup_mode=None)
 _BITS = curve.TABLE_BITS
 
 
@@ -20,6 +20,11 @@ def _stored() -> list[int]:
 
 @app.callback(invoke_without_command=True)
 def _by_default(context: typer.Context) -> None:
+    """Manage the cached tables that ElGamal decrypts with.
+
+    A table depends on no key, and is built when it is first needed. Without a subcommand, this
+    lists them.
+    """
     if context.invoked_subcommand is None:
         list_tables()
 
@@ -29,7 +34,10 @@ def build(
     bits: Annotated[
         int,
         typer.Argument(
-            min=_BITS[0], max=_BITS[-1], help="ℓ₁. One more doubles the size and the speed."
+            metavar="BITS",
+            min=_BITS[0],
+            max=_BITS[-1],
+            help="The table takes 5.2 × 2^BITS bytes. Each further bit halves a long search.",
         ),
     ] = curve.LARGEST_AUTOMATIC_TABLE,
 ) -> None:
@@ -64,7 +72,9 @@ def list_tables() -> None:
 
 @app.command()
 def remove(
-    bits: Annotated[int | None, typer.Argument(help="By default, all tables.")] = None,
+    bits: Annotated[
+        int | None, typer.Argument(metavar="BITS", help="The table to remove. By default, all.")
+    ] = None,
 ) -> None:
     """Remove tables. They are built again when needed."""
     if bits is not None and bits not in _stored():
