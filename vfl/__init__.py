@@ -1,6 +1,7 @@
 """Vertical federated learning: one model on columns that several parties hold apart.
 
-The names in `__all__` are public. All else is internal and may change.
+A `job` is the path of a job file, or a dict with the same keys. In a dict, a table may also be a
+pandas data frame, and paths start at the working directory.
 """
 
 from vfl.api import predict, screen, train

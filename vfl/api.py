@@ -30,15 +30,15 @@ def train(
     insecure: bool = False,
     resume: bool = False,
 ) -> dict[str, Any]:
-    """Runs every party on this machine, and returns the report.
+    """Trains with every party on this machine, and returns the content of report.json.
 
     With `name` it runs only that party of a deployment, as `vfl party` does, and returns its own
     report. `insecure` then lets it do without `tls`.
 
-    The models go to `out`, by default a new folder under runs/, which the report names as "out".
-    Training goes on from the parts in `from_model`, if that is given. A column that is plainly
-    unlike that model's is refused, unless `accept_changes` is set. With `resume`, it goes on from
-    any checkpoints in `out`.
+    The model goes to `out`, by default a new folder under runs/, which the report names as "out".
+    Training starts from the model in the folder `from_model`, if that is given. A column that is
+    plainly unlike that model's is refused, unless `accept_changes` is set. With `resume`, an
+    interrupted run goes on from its checkpoints in `out`.
     """
     from vfl.errors import InputError
     from vfl.launch.runs import new_folder
@@ -60,8 +60,11 @@ def predict(
     name: str | None = None,
     insecure: bool = False,
 ) -> pd.DataFrame:
-    """Scores the guest's `predict` rows with the parts under `model`. Files are kept only in
-    `out`, and with `reasons` those include contributions.csv.
+    """Scores the guest's `predict` rows with the model in the folder `model`.
+
+    It returns the content of scores.csv. `reasons` adds so many of the columns that raise each
+    score most. Files are kept only if `out` is given, and with `reasons` they include
+    contributions.csv.
 
     The rows of a data frame come back in its order and under its index, without those that
     `exclude` lists. The rows of a file or a query are sorted by id.
@@ -125,7 +128,10 @@ def screen(
     name: str | None = None,
     insecure: bool = False,
 ) -> pd.DataFrame:
-    """Rates every party's columns, with a row for each. Files are kept only in `out`.
+    """Rates every party's columns, without training.
+
+    The table has a row for each, with its `party`, `column`, `missing`, `iv`, `gain` and
+    `correlation`. Files are kept only if `out` is given.
 
     `name` and `insecure` are as for `train`. A host gets what the guest calls its columns.
     """

@@ -18,7 +18,7 @@ class Error(Exception):
 
 
 class InputError(Error, ValueError):
-    """The job or the data is wrong."""
+    """The job or the data is wrong, or a party refuses the run. It is also a `ValueError`."""
 
     exit_status = 2
     _generic = "its job or data is wrong, and its own log has the place."
@@ -32,7 +32,7 @@ class RefusalError(InputError):
 
 
 class RunError(Error, RuntimeError):
-    """The run failed."""
+    """The run failed, as when a peer has died. It is also a `RuntimeError`."""
 
 
 class PeerError(RunError):

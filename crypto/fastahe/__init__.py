@@ -1,6 +1,14 @@
 """Additively homomorphic encryption of arrays, with one interface over several backends.
 
-The names in `__all__` are public. All else is internal and may change.
+Numbers are fixed-point: an array holds integers, each of which stands for itself times
+2^−`frac_bits`. A product adds its factors' fractional bits. The integers range over
+±2^(`max_bits`−1), and past that range decryption raises `RangeError`.
+
+A `bound` is your promise that no value is larger in size. It travels through the operations: a
+single plain number is its own bound, but a plain array has none unless you `encode` it with one.
+With a bound, ElGamal does a fixed amount of work to decrypt, so a loose one costs time. Without one
+it searches outward from zero. If you know a tighter bound for a result, give it to `to_bytes`,
+`compact` or `blind`. A value past it raises `RangeError` when it is decrypted.
 """
 
 import sys

@@ -9,7 +9,7 @@ class Error(Exception):
 
 
 class RangeError(Error, OverflowError):
-    """A value is past its bound or past `max_bits`."""
+    """A value is past its bound or past `max_bits`. It is also an `OverflowError`."""
 
 
 class TooLargeError(RangeError, ValueError):
@@ -17,15 +17,15 @@ class TooLargeError(RangeError, ValueError):
 
 
 class FormatError(Error, ValueError):
-    """Bytes are cut short, damaged or of another kind."""
+    """Bytes are cut short, damaged or of another kind. It is also a `ValueError`."""
 
 
 class KeyMismatchError(Error, ValueError):
-    """A ciphertext belongs to another key."""
+    """A ciphertext belongs to another key. It is also a `ValueError`."""
 
 
 class UsageError(Error, ValueError):
-    """An argument, a setting or an operation makes no sense."""
+    """An argument, a setting or an operation makes no sense. It is also a `ValueError`."""
 
 
 class InsecureWarning(UserWarning):

@@ -1,4 +1,23 @@
-"""scikit-learn estimators. They deal the columns of X to parties, and run the real protocols."""
+"""scikit-learn estimators, to see what a protocol achieves on a table that you hold in full.
+
+They deal the columns of X to parties, and run the real protocols with each party in a thread. These
+arguments are common to all:
+
+- `hosts` lists each host's columns, by name or position, and the guest has the rest. By default one
+  host has the second half.
+- `random_state` is a number, a `RandomState` or a `Generator`. `None` is the same as 0.
+- With `accept_changes`, an estimator also predicts for columns that are plainly not like those of
+  `fit`. Errors and reports call the columns `x0`, `x1` and so on, by their position in X.
+- The other arguments are the job keys and `params` of the same names.
+
+X may have missing values, and a data frame may have text, which is read as categories. After `fit`,
+`report_` has the run's report, and `n_iter_` its rounds, which in StackBoost are the stages.
+
+They pass scikit-learn's estimator checks, with two exceptions. A `sample_weight` of 2 is not quite
+a repeated row, since hosts standardise and bin their columns without seeing weights. And the linear
+models need `accept_label_leakage=True` for the checks' tables, which have fewer than the 8 rows for
+each host column and the 10 rows of each class that they otherwise demand.
+"""
 
 from typing import Any
 
@@ -39,6 +58,7 @@ class _Classifier(ClassifierMixin, Vertical):
         return protocol is None or protocol.params.can_train(Multiclass)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "_Classifier":
+        """Trains on two or more classes, of any type."""
         frame, labels = self._frame(X, reset=True), as_labels(y, None)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -59,10 +79,12 @@ class _Classifier(ClassifierMixin, Vertical):
         return margins[:, 0] if margins.shape[1] == 1 else margins
 
     def predict_proba(self, X: Any) -> Floats:
+        """The chance of each of `classes_`."""
         scores = self._scores(X)
         return np.stack([1 - scores, scores], axis=1) if scores.ndim == 1 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
@@ -71,10 +93,12 @@ class _Regressor(RegressorMixin, Vertical):
     _objective = Regression.name
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "_Regressor":
+        """Trains on numeric targets."""
         frame, targets = self._frame(X, reset=True), as_labels(y, "float64")
         return self._fit(frame, targets, sample_weight, objective=self._objective)
 
     def predict(self, X: Any) -> Floats:
+        """The expected target."""
         return self._scores(X)
 
 
@@ -101,21 +125,19 @@ class _Linear(Vertical):
 
     @property
     def coef_(self) -> Floats:
+        """In the units of X. With a column of categories, read `report_["coefficients"]`."""
         coefficients, _ = self._line()
         return coefficients if isinstance(self, _Classifier) else coefficients[0]
 
     @property
     def intercept_(self) -> Floats | float:
+        """The margin where all of X is 0."""
         _, intercepts = self._line()
         return intercepts if isinstance(self, _Classifier) else float(intercepts[0])
 
 
 class VerticalLogisticRegression(_Classifier, _Linear):
-    """`hosts` lists each host's columns, by name or position. By default one has the second half.
-
-    The other arguments are the job keys and `params` of the same names. With `accept_changes`, it
-    also predicts for columns that are plainly not like those of `fit`.
-    """
+    """Logistic regression. More than two classes need `protocol="vflwc"`."""
 
     def __init__(
         self,
@@ -140,7 +162,7 @@ class VerticalLogisticRegression(_Classifier, _Linear):
 
 
 class VerticalLinearRegression(_Regressor, _Linear):
-    """Least squares, with the arguments of VerticalLogisticRegression."""
+    """Least squares."""
 
     def __init__(
         self,
@@ -164,7 +186,7 @@ class VerticalLinearRegression(_Regressor, _Linear):
 
 
 class VerticalPoissonRegressor(_Regressor, _Linear):
-    """A linear model of the logarithm of a count, with `hosts` as in VerticalLogisticRegression."""
+    """A linear model of the logarithm of a count."""
 
     _objective = Poisson.name
 
@@ -198,10 +220,11 @@ class _Boosting(Vertical):
 
 
 class VerticalBoostingClassifier(_Classifier, _Boosting):
-    """Boosted trees for two or more classes, with `hosts` as in VerticalLogisticRegression.
+    """Boosted trees for two or more classes.
 
-    `stages` is for stackboost, and `guest_only_trees` and `partitions` are for the other protocols.
-    With `early_stopping_rounds`, the `validation_fraction` of the rows is held out to stop on.
+    `stages` is for `stackboost`, and `guest_only_trees` and `partitions` are for `secureboost` and
+    `vf2boost`. With `early_stopping_rounds`, the `validation_fraction` of the rows is held out to
+    stop on.
     """
 
     def __init__(
@@ -233,7 +256,7 @@ class VerticalBoostingClassifier(_Classifier, _Boosting):
 
 
 class VerticalBoostingRegressor(_Regressor, _Boosting):
-    """Boosted trees for the squared error, with the arguments of VerticalBoostingClassifier."""
+    """Boosted trees for the squared error, with the arguments of `VerticalBoostingClassifier`."""
 
     def __init__(
         self,

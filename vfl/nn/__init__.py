@@ -1,4 +1,11 @@
-"""PyTorch: a host's linear layer under the guest's network, and encrypted state dicts."""
+"""PyTorch: a host's linear layer under the guest's network, and encrypted state dicts.
+
+It needs `pip install torch`. The layer's outputs come in the clear, and in time show the host's
+columns. Its gradient goes back encrypted.
+
+To average whole models without showing any one of them, each client calls `encrypt_state_dict`, a
+server calls `sum_state_dicts`, and the key's holder calls `decrypt_state_dict`.
+"""
 
 try:
     from vfl.nn.host import serve

@@ -42,8 +42,18 @@ def serve(
 ) -> None:
     """The host's end. It trains `layer` in place, and returns when the guest closes.
 
-    `features` has the host's rows in the order that the guest's row numbers mean. The layer's
-    outputs show the guest those columns, so it refuses without `accept_column_leakage`.
+    `features` has the host's rows in the order that the guest's row numbers mean, and `address` is
+    where the guest listens. The layer's outputs show the guest those columns, so it refuses without
+    `accept_column_leakage=True`. `backend`, `tls` and `insecure` are as for `RemoteLinear`.
+
+    `optimizer` steps whenever the guest's does. If the guest's learning rate changes, the host's
+    changes by the same factor, unless it has a scheduler of its own. Its momentum and weight decay
+    stay its own, and a new optimiser at the guest starts it afresh.
+
+    The fingerprints in the guest's state dicts are keyed hashes, so the guest cannot test a guess
+    of the weights. The key is nn.key in the user's state folder, which on Linux is
+    `$XDG_STATE_HOME/vfl` or `~/.local/state/vfl`. Take it along if the host moves. Where it cannot
+    be written, a key lasts one run.
     """
     if (
         features.ndim != 2

@@ -65,8 +65,37 @@ def _refuse_penalty(gradient: torch.Tensor) -> None:
 class RemoteLinear(torch.nn.Module):
     """The guest's end. It listens at `address` for a host that calls `serve`.
 
-    Call it with row numbers. The host's optimiser steps whenever one that holds this module's
-    parameters does. Close it, or use it in a `with`.
+    Give its `parameters()` to the guest's optimiser: whenever that steps or clears its gradients,
+    the host's does too. Close it, or use it in a `with`.
+
+    - **Two machines.** Both ends need `tls={"ca": …, "cert": …, "key": …}`, with certificates for
+      the names `guest` and `host`. `insecure=True` switches TLS off. Both must name the same
+      `backend`, which needs blind opening and indexing.
+    - **Batches.** A training batch needs 8 rows for each host column, and the batches must be the
+      same in every epoch. If under 10 rows of a batch differ from the rest in a column, their
+      gradient would give their labels away. So they get none for that column, with a warning. If
+      they are outliers of a column that otherwise varies, the host stops with an error.
+      `accept_label_leakage=True` lifts these rules.
+    - **Rounding.** For the gradient, each column is centred and rounded to 1/255 of its largest
+      value in the batch, and the guest's gradient to about 1/8,000 of its own largest value. A
+      column or an output that would lose over 1% gets a finer unit. A column with values of over
+      65,000 times its usual spread is refused.
+    - **State dicts.** The guest's holds a `fingerprint` of the host's weights, and
+      `load_state_dict` restores those at the host, which keeps the last 256 until the layer is
+      closed. To load one in a later run, the host must first load the layer that it saved itself.
+      Before the first step, one without that entry loads unchecked.
+    - **Warming up.** If you lower the learning rate before the first step and then raise it, by
+      hand or with `CyclicLR`, the rate that the host's follows from may be unclear, which is an
+      error. Set `host_base_lr` in the optimiser's group to the guest's rate at which the host steps
+      at its own.
+    - **Scaling and clipping.** Its parameter is one number, whose gradient is the 2-norm of the
+      host's. Whatever scales or clears that does the same at the host, so `GradScaler` and
+      `clip_grad_norm_` act as on the pooled model. Other norms, `clip_grad_value_`, statistics such
+      as `max` and other changes to that gradient raise an error.
+    - **Refused.** It refuses `torch.autograd.grad`, hooks and penalties on its parameters,
+      `backward(create_graph=True)`, being copied or pickled, changes to its parameters by hand or
+      by LBFGS, and loading an optimiser's state after a step. For a penalty, give the host's
+      optimiser a `weight_decay`.
     """
 
     def __init__(
@@ -109,6 +138,7 @@ class RemoteLinear(torch.nn.Module):
         self._batch_of, self._batch_sizes = np.full(self._rows, -1), list[int]()
 
     def forward(self, rows: Any) -> torch.Tensor:
+        """The host's outputs for a vector of row numbers, which both ends must count alike."""
         numbers = torch.as_tensor(rows).cpu().numpy()
         if (
             numbers.ndim != 1
@@ -292,6 +322,7 @@ class RemoteLinear(torch.nn.Module):
             self._show_norm(self.anchor)
 
     def close(self) -> None:
+        """Ends the link, so that the host's `serve` returns."""
         if not self._closed:
             with self._open:
                 self._send_order("end")

@@ -15,10 +15,10 @@ _FRAC_BITS = 20
 def encrypt_state_dict(
     key: PublicKey, state: Mapping[str, torch.Tensor], frac_bits: int | None = None
 ) -> Encrypted:
-    """Floats get `frac_bits`, and integer buffers stay exact.
+    """Encrypts each tensor. Floats get `frac_bits`, and integer buffers stay exact.
 
     The default is 20, and refuses a tensor that would lose over 1% of its size. A scale that
-    followed the tensor would show that size to the server.
+    followed the tensor would show that size to the server. One that you pass is used as it is.
     """
     bits = _FRAC_BITS if frac_bits is None else frac_bits
     if frac_bits is None:
@@ -42,6 +42,7 @@ def _require_fine(name: str, tensor: torch.Tensor) -> None:
 
 
 def sum_state_dicts(states: Sequence[Encrypted]) -> Encrypted:
+    """Adds encrypted state dicts of one architecture, without any secret key."""
     shapes = [{name: array.shape for name, array in state.items()} for state in states]
     if not states or any(each != shapes[0] for each in shapes):
         raise InputError(
@@ -55,7 +56,10 @@ def sum_state_dicts(states: Sequence[Encrypted]) -> Encrypted:
 def decrypt_state_dict(
     key: SecretKey, state: Encrypted, divide_by: int = 1
 ) -> dict[str, torch.Tensor]:
-    """Ready for `load_state_dict`, which converts to the model's types. Integers round down."""
+    """A state dict for `load_state_dict`, which converts it to the model's types.
+
+    For a mean, `divide_by` is the number of clients. Integers round down.
+    """
     arrays = {name: key.decrypt(array) for name, array in state.items()}
     return {
         name: torch.as_tensor(array / divide_by if array.dtype.kind == "f" else array // divide_by)

@@ -38,14 +38,37 @@ Axes = int | tuple[int, ...] | None
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EncryptedArray:
-    """An immutable array of encrypted fixed-point numbers. `PublicKey.encrypt` makes one."""
+    """An immutable array of encrypted fixed-point numbers. `PublicKey.encrypt` makes one.
+
+    It has numpy's broadcasting, indexing and slicing. You can add and subtract encrypted or plain
+    arrays, multiply by plain ones with `*` and `@`, and divide by a number.
+
+    A plain factor that is not encoded is refused if over a tenth of its entries lose over 1% to
+    rounding, and fewer give a `PrecisionWarning`. A plain matrix in `@` is refused if a whole row
+    or column loses over 1%, and with under 8 rows or columns those count like a factor's entries.
+    Give such a factor more `frac_bits` with `encode`, or divide.
+
+    A division by a whole number is exact and costs no range, since the array only keeps the divisor
+    until it is decrypted. Any other divisor keeps 16 leading bits, and costs up to 16 bits of
+    range. A divisor travels in the clear, like the scale, and so does the count in a `mean`. To
+    hide one, multiply by its reciprocal instead.
+
+    On `bfv`, a ciphertext holds 8,192 values, and none can be reached singly. It encrypts vectors
+    and single numbers, adds, subtracts, scales by one number, sums, and multiplies a plain matrix
+    by a vector. Both sides of `@` need a bound, as does every plain array that was added to the
+    vector, and an operation raises `RangeError` if by the bounds its result could pass 2⁶¹. A
+    product that was sent or pickled can be decrypted, opened and added to a few others, but hardly
+    multiplied again. A sum of vectors that was sent can, if it went with a bound.
+    """
 
     _scheme: Scheme
     # One item for each value or pair. A whole vector has one, and a packed array a flat few.
     _cells: Cells
     _layout: Layout
     shape: tuple[int, ...]
+    """As in numpy. With lanes, its last axis is 2."""
     frac_bits: int
+    """The fractional bits of its scale."""
     # On the integers. It follows from declarations alone, so it may set the work of decryption.
     _bound: int | None
     # The bound that the caller gave for this very array. No other may be exported.
@@ -60,6 +83,7 @@ class EncryptedArray:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     def __len__(self) -> int:
@@ -86,6 +110,7 @@ class EncryptedArray:
         return self._derive(axes.index_cells(self._items, self._layout.lanes, index), self._bound)
 
     def reshape(self, *shape: Any) -> EncryptedArray:
+        """As in numpy. With lanes, the last axis must stay."""
         wanted = np.broadcast_to(False, self.shape).reshape(*shape).shape
         if self._layout.lanes and wanted[-1:] != (2,):
             raise axes.lanes_error("reshape")
@@ -95,6 +120,7 @@ class EncryptedArray:
 
     @property
     def T(self) -> EncryptedArray:
+        """The transpose."""
         if self._layout.lanes:
             raise axes.lanes_error("transpose")
         return self if self._layout.whole else self._derive(self._items.T, self._bound)
@@ -172,7 +198,7 @@ class EncryptedArray:
     def sum(
         self, axis: Axes = None, dtype: None = None, out: None = None, keepdims: bool = False
     ) -> EncryptedArray:
-        """`np.sum` calls it, and passes `dtype` and `out`."""
+        """As in numpy. `np.sum` calls it, and passes `dtype` and `out`, which must be None."""
         _require_unset(dtype, out)
         summed = axes.named_axes(self.ndim, axis)
         total = self._sum_along(None) if axis is None else self
@@ -207,6 +233,7 @@ class EncryptedArray:
     def cumsum(
         self, axis: int | None = None, dtype: None = None, out: None = None
     ) -> EncryptedArray:
+        """The running sums, as in numpy."""
         _require_unset(dtype, out)
         cells, axis = self._along(axis)
         sums = np.moveaxis(axes.running_totals(self._cipher, cells), 0, axis)
@@ -230,7 +257,12 @@ class EncryptedArray:
         return self._derive(sums.reshape(shape), _joint(math.prod, self._bound, len(cells)))
 
     def compact(self, bound: float | None = None) -> EncryptedArray:
-        """Packs values together where the backend can. The result takes no more arithmetic."""
+        """Packs many values into each ciphertext, as Paillier can. ElGamal leaves them apart.
+
+        You can only send, open or decrypt the result. It trusts the bound that an array was
+        received with, so a value that is past both that bound and `max_bits` is caught with high
+        probability, not with certainty.
+        """
         declared = self._declare(bound)
         if declared is None and self._bound is None:
             raise UsageError("Compaction needs a bound. Pass bound=, the largest magnitude.")
@@ -245,18 +277,24 @@ class EncryptedArray:
         )
 
     def to_bytes(self, bound: float | None = None) -> bytes:
-        """Re-randomises and serialises. The receiver learns `bound`, and no derived one."""
+        """Re-randomises and serialises, so that a result does not betray its plain operands.
+
+        The receiver learns the shape, the scale, any divisor and `bound`, but no derived bound.
+        """
         declared = self._declare(bound)
         cells = self._cells.ravel()
         if declared is None or declared > INT64_MAX:
-            self._cipher._require_unbounded_export(cells)
+            self._cipher.require_unbounded_export(cells)
         fresh = claim_fresh(self._fresh)
         payload = self._cipher.dump(cells if fresh else self._cipher.rerandomize(cells))
         header = Header(self._layout, self.shape, self.frac_bits, declared, self._divisor)
         return write_array(self._scheme, header, payload)
 
     def blind(self, bound: float | None = None) -> tuple[bytes, Blinding]:
-        """A request for `SecretKey.open`, and what unblinds its reply. `bound` stays here."""
+        """Lets you learn the values without showing them to the key's holder.
+
+        It returns a request for `SecretKey.open`, and what unblinds its reply. `bound` stays here.
+        """
         blinding = Blinding(self._cells.ravel(), self._layout, self._output(self._declare(bound)))
         return blinding._request, blinding
 
@@ -276,7 +314,7 @@ class EncryptedArray:
         count = -(-math.prod(shape) // cipher.width)
         cells = cipher.load(reader.rest(cipher._dump_size(count)))
         if bound is not None:
-            cells = cipher._within(cells, bound)
+            cells = cipher.within(cells, bound)
         if not layout.packing:
             cells = cells.reshape(layout.cell_shape(shape))
         return cls(scheme, cells, layout, shape, frac_bits, bound, bound, divisor)

@@ -148,9 +148,9 @@ class Cipher(ABC):
         in_objects = cells.size * self.cell_bytes if cells.dtype.hasobject else 0
         return cells.nbytes + in_objects
 
-    def _within(self, cells: Cells, bound: int) -> Cells:
+    def within(self, cells: Cells, bound: int) -> Cells:
         """Tells a cipher that tracks the size of plaintexts what was declared for them."""
         return cells
 
-    def _require_unbounded_export(self, cells: Cells) -> None:  # noqa: B027
+    def require_unbounded_export(self, cells: Cells) -> None:  # noqa: B027
         """Such a cipher raises if the receiver could not do without a declared bound."""

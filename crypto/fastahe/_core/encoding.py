@@ -27,11 +27,13 @@ class Encoded:
 
     _integers: NDArray[np.signedinteger[Any]]
     frac_bits: int
+    """The fractional bits of its scale."""
     # On the integers.
     _bound: int | None
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """As in numpy."""
         return self._integers.shape
 
     @property
@@ -41,6 +43,7 @@ class Encoded:
 
     @property
     def T(self) -> Encoded:
+        """The transpose."""
         return replace(self, _integers=self._integers.T)
 
     def __len__(self) -> int:
@@ -54,10 +57,13 @@ class Encoded:
 
 
 def encode(values: ArrayLike, frac_bits: int | None = None, bound: float | None = None) -> Encoded:
-    """Rounds to multiples of 2^−frac_bits, with ties to even.
+    """Rounds an array or a PyTorch tensor to multiples of 2^−`frac_bits`, with ties to even.
 
-    `frac_bits` defaults to 0 for integers and 16 for floats, unless those would lose over 1% of
-    their size. `bound` limits the magnitudes.
+    `frac_bits` defaults to 0 for integers and 16 for floats. The scale is public, so it never
+    follows the values. Instead the default raises `UsageError` if the array would lose over 1% of
+    its total size. The error names a scale that follows that size to a power of 16, so if the size
+    is secret, choose one without looking at the values. A `frac_bits` that you pass is used as it
+    is. `bound` limits the magnitudes.
     """
     array = as_numbers(values)
     if frac_bits is None:

@@ -40,10 +40,12 @@ class PublicKey:
 
     @property
     def backend(self) -> str:
+        """The backend's name."""
         return self._scheme.backend.name
 
     @property
     def max_bits(self) -> int:
+        """The size of the integers that it takes, with their sign."""
         return self._scheme.backend.max_bits
 
     @property
@@ -58,7 +60,12 @@ class PublicKey:
         bound: float | None = None,
         lanes: bool = False,
     ) -> EncryptedArray:
-        """Encodes as `encode` does, and encrypts. With `lanes`, the last axis holds pairs."""
+        """Encodes as `encode` does, and encrypts.
+
+        With `lanes`, which needs a `bound`, the last axis holds pairs. The two values of a pair
+        always move side by side, and on most backends cost less than two ciphertexts. You cannot
+        index their axis, sum along it, or scale the two by different factors.
+        """
         plain, scheme = encode(values, frac_bits, bound), self._scheme
         layout = scheme.new_layout(plain.shape, bool(lanes))
         if lanes and bound is None:
@@ -72,7 +79,7 @@ class PublicKey:
         cipher = scheme.cipher(layout)
         cells = cipher.encrypt(plain._integers.astype("int64").reshape(-1, cipher.width))
         if plain._bound is not None:
-            cells = cipher._within(cells, plain._bound)
+            cells = cipher.within(cells, plain._bound)
         cells = cells.reshape(layout.cell_shape(plain.shape))
         array = EncryptedArray(
             scheme, cells, layout, plain.shape, plain.frac_bits, plain._bound, plain._bound
@@ -85,6 +92,7 @@ class PublicKey:
         return EncryptedArray._from_bytes(self._scheme, data)
 
     def to_bytes(self) -> bytes:
+        """What `load_public_key` reads. It carries a format version."""
         return dump_public(self._scheme)
 
     def __eq__(self, other: object) -> bool:
@@ -103,14 +111,20 @@ class PublicKey:
 
 
 class SecretKey:
-    """Decrypts. It comes from `generate_keys` or `load_secret_key`."""
+    """Decrypts. It comes from `generate_keys` or `load_secret_key`, and has its `public_key`."""
 
     def __init__(self, scheme: Scheme, secret: Any) -> None:
         self._scheme, self._secret = scheme, secret
         self.public_key = PublicKey(self._scheme)
 
     def decrypt(self, array: EncryptedArray) -> NDArray[Any]:
-        """The values, as int64 if `frac_bits` is 0 and otherwise as float64."""
+        """The values, as int64 with no `frac_bits` and no divisor, and otherwise as float64.
+
+        ElGamal searches for each value in a table, which depends on no key. The table grows with
+        the work up to 25 bits, and all processes map it from a cache. A damaged one is built again,
+        and a read-only cache only costs time. Each further bit of a value doubles its search, so
+        values far over 48 bits need a larger table: set `table_bits` or `FASTAHE_TABLE_BITS`.
+        """
         if not isinstance(array, EncryptedArray):
             raise UsageError("decrypt takes an encrypted array. Read bytes with from_bytes first.")
         self._scheme.require(array._scheme.fingerprint)
@@ -128,6 +142,7 @@ class SecretKey:
         return opening.answer(self._scheme, self._secret, request, at_most)
 
     def to_bytes(self) -> bytes:
+        """What `load_secret_key` reads. No password protects it."""
         backend = self._scheme.backend
         return wrap(
             Kind.SECRET_KEY, describe_key(backend), sized(backend.dump_secret(self._secret))
@@ -143,9 +158,10 @@ class SecretKey:
 def generate_keys(
     backend: str = "elgamal", *, max_bits: int = _DEFAULT_MAX_BITS, **options: Any
 ) -> tuple[PublicKey, SecretKey]:
-    """A new key pair, whose scaled integers range over ±2^(max_bits−1).
+    """A new key pair, whose scaled integers range over ±2^(`max_bits`−1).
 
-    Where the backend's range is less than the default, that is the default.
+    `max_bits` may be up to 64. Where the backend holds fewer than the default, that is the default.
+    `options` are the backend's own, such as `key_bits=2048` on `paillier`.
     """
     kind = registry.find(backend)
     if max_bits is _DEFAULT_MAX_BITS:
@@ -158,7 +174,11 @@ def generate_keys(
 
 
 def load_public_key(data: bytes, *, backend: str | None = None, **options: Any) -> PublicKey:
-    """Reads a key. `backend` moves it to one of the same wire format, with local `options`."""
+    """Reads a key from the bytes of `PublicKey.to_bytes`.
+
+    `backend` moves it to one of the same wire format, as from `elgamal` to `elgamal-bsgs`.
+    `options` are those that are no part of the key, such as `table_bits`.
+    """
     return PublicKey(load_public(data, backend, options))
 
 

@@ -37,6 +37,8 @@ class _NotPaillierError(Error, AttributeError):
 
 
 class PaillierPublicKey:
+    """Encrypts. `n` is the modulus on Paillier, and else an integer that stands for the key."""
+
     def __init__(self, n: int) -> None:
         self._engine = engine_for(operator.index(n))
         self.n = self._engine.n
@@ -113,6 +115,8 @@ _State = dict[str, Any] | tuple[PaillierPublicKey, SecretKey]
 
 
 class PaillierPrivateKey:
+    """Decrypts. Only a Paillier key can be built from `p` and `q`."""
+
     def __init__(self, public_key: PaillierPublicKey, p: int, q: int) -> None:
         if not public_key._engine.exact:
             raise _NotPaillierError("p and q")
@@ -275,7 +279,10 @@ def generate_paillier_keypair(
     *,
     backend: str | None = None,
 ) -> tuple[PaillierPublicKey, PaillierPrivateKey]:
-    """`backend` defaults to FASTAHE_BACKEND, else elgamal. Only Paillier heeds `n_length`."""
+    """A new key pair, on `backend`, or else on `FASTAHE_BACKEND` or `elgamal`.
+
+    Only Paillier heeds `n_length`.
+    """
     backend = backend or os.environ.get("FASTAHE_BACKEND") or "elgamal"
     if backend in ("paillier", "phe"):
         p, q = _new_primes(whole_number("n_length", n_length, range(8, KEY_BITS.stop)))

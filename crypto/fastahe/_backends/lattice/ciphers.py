@@ -71,10 +71,10 @@ class _BfvCipher(KeepingCipher):
     def multiply(self, cells: Cells, factors: Integers) -> Cells:
         return objects(map(operator.mul, cells, factors.tolist()))
 
-    def _within(self, cells: Cells, bound: int) -> Cells:
+    def within(self, cells: Cells, bound: int) -> Cells:
         return objects(replace(cell, size=bound) for cell in cells)
 
-    def _require_unbounded_export(self, cells: Cells) -> None:
+    def require_unbounded_export(self, cells: Cells) -> None:
         if any(cell.size > UNDECLARED_SIZE for cell in cells):
             raise RangeError("On 'bfv', a result this large needs a bound. Pass it to to_bytes.")
 
