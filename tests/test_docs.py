@@ -11,12 +11,10 @@ import yaml
 
 from tests.markdown import blocks
 from tests.running import ROOT
-from vfl import protocols
 from vfl.commands import app
-from vfl.job.schema import Job, PartySpec
 from vfl.run.loading import load_job
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize(
@@ -59,17 +57,19 @@ def test_every_vfl_command_parses():
         commands[name].make_context(name, arguments)
 
 
-def test_every_job_key_is_described():
-    text = (ROOT / "docs" / "job-file.md").read_text()
-    assert [
-        key
-        for section in (Job, PartySpec, *(each.params for each in protocols.ALL))
-        for key in section.model_fields
-        if f"`{key}`" not in text
-    ] == []
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    titles = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
 def test_every_link_leads_somewhere():
+    broken = []
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []

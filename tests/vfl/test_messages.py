@@ -8,7 +8,6 @@ import pytest
 from fastahe import oprf
 from tests.jobs import HIDDEN, PAIR, STACK, customers, holdout, rounds, split_job, with_keys
 from tests.marks import slow
-from tests.message_tables import PAGE, with_current_tables
 from tests.running import run
 from vfl import RunError, protocols
 from vfl.linear.hetero_lr_steps import SINGLED_OUT
@@ -90,11 +89,6 @@ def bare_name(packet):
 
 # tests/vfl/ledger holds them against their declarations.
 ONLY_ALONE = (ADMITTED, LEDGER_LINE, QUESTION_HASH, SINGLED_OUT)
-
-
-def test_the_security_page_has_the_declared_messages():
-    page = PAGE.read_text()
-    assert page == with_current_tables(page), "Run scripts/message-tables."
 
 
 @pytest.mark.parametrize(

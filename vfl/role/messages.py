@@ -1,8 +1,8 @@
 """The declaration of a message. Nothing crosses between parties without one.
 
 To add a message, declare it beside the roles that use it, and list it in its protocol's `messages`.
-The reports and the security page then tell what it reveals. Run scripts/message-tables to bring the
-page up to date.
+The reports and docs/reference/messages.md then tell what it reveals. Run scripts/references to
+bring that page up to date.
 """
 
 from dataclasses import dataclass
