@@ -12,6 +12,7 @@ from vfl.data.id_shapes import IdShape, shape_of
 from vfl.data.target import Target
 from vfl.errors import InputError, listing, suggest
 from vfl.events import Log
+from vfl.job.databases import is_url
 from vfl.objectives import Binary, Multiclass, Regression
 from vfl.protocols import ALL, PROTOCOLS
 from vfl_datasets import cells
@@ -234,8 +235,7 @@ def draft(
         raise InputError(f"--role takes guest or host, not {role!r}.")
     if role == "host" and (label or len(files) > 1):
         raise InputError("A host has one file and no label. Give only that file, and no --label.")
-    # As a path, a URL has lost one of its slashes.
-    if any(re.match(r"(postgres|sqlite)[\w+]*:/", str(file)) for file in files):
+    if any(map(is_url, files)):
         raise InputError(
             "vfl init reads files, and no database. Give it some of the rows as CSV or Parquet, "
             "and then write the job's `data` as {database: URL, query: SQL}."

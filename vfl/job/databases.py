@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -20,12 +22,23 @@ _AFTER_LOGIN = re.compile(
     rf"({_HOST}(?:,{_HOST})*)(?:/([^@?&=]*))?(?:\?((?:{_PARAMETER}(?:&|\Z))*))?"
 )
 _SECRET_KEY = re.compile(r"pass(?!file)|pwd|secret|token|scram", re.IGNORECASE)
+_OF_LIBPQ = re.compile(
+    r"host|hostaddr|port|dbname|user|password|passfile|options|replication|service|servicefile"
+    r"|(fallback_)?application_name|channel_binding|client_encoding|(connect|tcp_user)_timeout"
+    r"|krbsrvname|load_balance_hosts|target_session_attrs|(min|max)_protocol_version"
+    r"|(ssl|gss|require|keepalives|oauth_|scram_)[a-z_]*"
+)
 # As dblink takes them.
 _SECRET_IN_SQL = re.compile(
     r"(password\s*=\s*)(?:''[^']*''|'[^']*'|[^\s']+)|(://[^\s:'/]*:)[^\s']{1,200}(?=@)",
     re.IGNORECASE,
 )
 _FORMS = "postgresql://user:${PASSWORD}@host:5432/name, or sqlite:///file.db"
+_UNCLEAR = (
+    "it is not clear where the URL's password ends. Put the password into a variable of its own, "
+    "as in user:${PASSWORD}@host. Or in a password or a parameter, write @ as %40, & as %26 and "
+    "? as %3F."
+)
 
 
 class Server(NamedTuple):
@@ -39,13 +52,34 @@ class Server(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Server":
-        """People do not escape their passwords, so one ends at the first @ that a host follows."""
+        """People do not escape their passwords, so one ends at the first @ that a host follows.
+
+        If it may well go on, the URL is refused, or its rest would be shown as other parts.
+        """
+        readings = cls._readings(text)
+        if (first := next(readings, None)) is None:
+            raise ValueError(f"the URL cannot be read. Write it like {_FORMS}.")
+        if first._has_stray_key() or any(map(first._is_rivalled_by, readings)):
+            raise ValueError(_UNCLEAR)
+        return first
+
+    @classmethod
+    def _readings(cls, text: str) -> Iterator["Server"]:
         for start in (0, *(found.end() for found in re.finditer("@", text))):
             if rest := _AFTER_LOGIN.fullmatch(text, start):
                 user, _, password = text[: max(0, start - 1)].partition(":")
                 pairs = [each.partition("=")[::2] for each in (rest[3] or "").split("&") if each]
-                return cls(user, password, rest[1], rest[2] or "", pairs)
-        raise ValueError(f"the URL cannot be read. Write it like {_FORMS}.")
+                yield cls(user, password, rest[1], rest[2] or "", pairs)
+
+    def _has_stray_key(self) -> bool:
+        """As after the & of `?password=a&b=c`."""
+        keys = dropwhile(lambda key: not _SECRET_KEY.search(key), dict(self.parameters))
+        return not all(map(_OF_LIBPQ.fullmatch, islice(keys, 1, None)))
+
+    def _is_rivalled_by(self, later: "Server") -> bool:
+        """In `/crm?user=ann@server`, a bare name after the @ is no host."""
+        has_more = bool(later.name or later.parameters) or ":" in later.hosts
+        return bool(later.password) and (has_more or not self.name)
 
     def __str__(self) -> str:
         login = f"{self.user}:{self.password}" if self.password else self.user
@@ -126,6 +160,11 @@ def shown(url: str) -> str:
 
 def shown_sql(text: str) -> str:
     return _SECRET_IN_SQL.sub(lambda found: (found[1] or found[2]) + HIDDEN, text)
+
+
+def is_url(path: Path) -> bool:
+    """As a path, a URL has lost one of its slashes."""
+    return bool(re.match(r"(?is)(jdbc:)?((postgres|sqlite)[\w+]*:/|[\w+]{2,}:/.*@)", str(path)))
 
 
 def cut_at_url(text: str) -> str:

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from vfl.errors import InputError, suggest
 from vfl.job import yaml_text
-from vfl.job.databases import cut_at_url
+from vfl.job.databases import cut_at_url, is_url
 from vfl.job.schema import Job, ProtocolKeys
 from vfl.job.section import Section
 
@@ -71,6 +71,11 @@ def dump_job(job: Job) -> dict[str, Any]:
 
 
 def _read(path: Path) -> Any:
+    if is_url(path):
+        raise InputError(
+            "This is a URL, and no job file. Name a job in which a party's `data` is "
+            "{database: URL, query: SQL}."
+        )
     try:
         with path.open("rb") as file:
             data = file.read(yaml_text.MAX_BYTES + 1)

@@ -61,6 +61,34 @@ def test_a_password_need_not_be_escaped(monkeypatch, password):
         assert (server.hosts, server.settings()) == ("a:1,[::1]:2", PARTS | others)
 
 
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"postgresql://ann:123/{SECRET}?options=x@db/crm",
+        f"postgresql://ann:123?application_name={SECRET}@db",
+        f"postgresql://ann:a@{SECRET}?user=b@db/crm",
+        f"postgresql://ann:a@b/{SECRET}?dbname=c@db:5432",
+        f"postgresql://ann:a@b/{SECRET}?password=c@db?sslmode=require",
+        f"postgresql://db/crm?password=a&{SECRET}=b",
+    ],
+    ids=range(6),
+)
+def test_a_password_that_resembles_the_rest_of_a_url_is_refused(monkeypatch, url):
+    monkeypatch.setenv("URL", url)
+    for written, error in ((url, InputError), ("${URL}", ValueError)):
+        with pytest.raises(error, match="not clear where the URL's password ends") as raised:
+            place_of(job_with(written))
+        assert SECRET not in str(raised.value)
+
+
+def test_such_a_password_works_escaped_or_in_its_own_variable(monkeypatch):
+    monkeypatch.setenv("PW", password := "a@b/c?user=d&e=f")
+    for written in ("${PW}", "a%40b/c%3Fuser=d%26e=f"):
+        for url in ("ann:{}@db/crm", "db/crm?password={}&user=ann"):
+            server = place_of(job_with("postgresql://" + url.format(written)))
+            assert (server.hosts, server.settings()) == ("db", PARTS | {"password": password})
+
+
 def test_the_file_of_sqlite_is_found_from_the_job_file_or_from_the_root(tmp_path, monkeypatch):
     (file := tmp_path / "a b#%41.db").touch()
     monkeypatch.setenv("URL", f"sqlite:///{file.name}")
@@ -141,6 +169,16 @@ def test_init_refuses_a_url_without_its_password(tmp_path):
     with pytest.raises(InputError, match=r"reads files.*query: SQL") as raised:
         draft([Path(URL)], [], None, "stackboost", tmp_path, Log(print))
     assert SECRET not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "url", [URL, f"mysql://ann:{SECRET}@db/crm", f"jdbc:postgresql://db/crm?password={SECRET}"]
+)
+def test_a_url_in_place_of_the_job_is_refused_without_its_password(url):
+    for source in (url, Path(url)):
+        with pytest.raises(InputError, match=r"no job file.*query: SQL") as raised:
+            load_job(source)
+        assert SECRET not in str(raised.value)
 
 
 def test_set_takes_sql_as_it_is_and_puts_a_query_in_the_place_of_a_file():
