@@ -1,6 +1,7 @@
 """Which rows of a file take part, and under which ids: what `normalize` and `exclude` decide.
 
-The others are taken out of the table before anything else is read from it.
+The others are taken out of the table before anything else is read from it. Only those that
+`normalize` leaves out can be held, for a model that scores them without a host.
 """
 
 from collections.abc import Callable, Sequence
@@ -61,22 +62,25 @@ class Admission:
         warn, may_be_empty = self._log.warn, self._rule is not None
         return [read_id_part(table, name, warn, may_be_empty) for name in self._names(table, key)]
 
-    def admit(self, table: Table, key: str) -> tuple[Table, Admitted]:
+    def admit(self, table: Table, key: str, holds_left_out: bool = False) -> tuple[Table, Admitted]:
         """`key` is the job's for this file. It uses up `table`."""
         if self._rule is not None:
-            return self._normalise(table, self._rule, key)
+            return self._normalise(table, self._rule, key, holds_left_out)
         omitted = Omitted()
         if self._spec.exclude is not None:
             parts = self._parts(table, "join" if self._spec.join else "id")
             omitted = Omitted(np.flatnonzero(is_excluded := self._excluded(table, parts, key)))
-            table = self._without(table, is_excluded)
+            self._require_some(is_excluded, table)
+            table = omit(table, is_excluded)
         ids, order = read_ids(table, self._names(table, "id"), self._log.warn)
         customers = None
         if self._spec.join is not None:
             customers = read_keys(table, self._names(table, "join"), self._log.warn)
         return table, Admitted(ids, order, customers, omitted)
 
-    def _normalise(self, table: Table, rule: Rule, key: str) -> tuple[Table, Admitted]:
+    def _normalise(
+        self, table: Table, rule: Rule, key: str, holds_left_out: bool
+    ) -> tuple[Table, Admitted]:
         """With `join`, the guest's own ids match nobody's, and so stay as they are."""
         is_joined = self._spec.join is not None
         matching = "join" if is_joined else "id"
@@ -111,13 +115,15 @@ class Admission:
             self._log.note_reading(f"{table.source}: among the ids that are left out are {listed}.")
 
         is_left_out = is_blank | is_unparsed | is_shared
-        is_kept = ~(is_excluded | is_left_out)
+        self._require_some(is_excluded | is_left_out, table)
+        is_kept = ~is_excluded if holds_left_out else ~(is_excluded | is_left_out)
         # Only the guest writes ids.
         written = joined(own).filter(~is_excluded) if self._spec.role == "guest" else None
-        omitted = Omitted(np.flatnonzero(is_excluded), is_left_out[~is_excluded], written)
+        excluded = np.flatnonzero(is_excluded)
+        omitted = Omitted(excluded, is_left_out[~is_excluded], written, holds_left_out)
         customers = joined(keys).filter(is_kept) if is_joined else None
         admitted = Admitted(ids.take(order), (np.cumsum(is_kept) - 1)[order], customers, omitted)
-        return self._without(table, ~is_kept), admitted
+        return omit(table, ~is_kept), admitted
 
     def _mostly_unparsed(
         self, table: Table, name: str, rule: Rule, written: pa.Array, is_unparsed: Bits, filled: int
@@ -170,13 +176,12 @@ class Admission:
             )
         return is_excluded
 
-    def _without(self, table: Table, is_omitted: Bits) -> Table:
+    def _require_some(self, is_omitted: Bits, table: Table) -> None:
         if is_omitted.all():
             raise DataError(
                 f"Every row of {table.source} is excluded, or has an id that is blank or shared. "
                 f"Check `id`, `normalize` and `exclude` under `parties.{self._name}`."
             )
-        return omit(table, is_omitted)
 
 
 def _lack_a_part(parts: Sequence[pa.Array]) -> Bits:

@@ -179,7 +179,11 @@ class Reader:
         return f"`parties.{self._name}.{key}`"
 
     def _open(
-        self, key: str, trained: Trained | None, at_face_value: bool = False
+        self,
+        key: str,
+        trained: Trained | None,
+        at_face_value: bool = False,
+        holds_left_out: bool = False,
     ) -> tuple[Table, Admitted]:
         """The rows that take part, of the file under this key, and their ids."""
         spec = self._spec
@@ -208,7 +212,7 @@ class Reader:
             table.trained_marks = {
                 name: marks[fold(name)] for name in table.columns if fold(name) in marks
             }
-        return Admission(self._name, spec, self._log).admit(table, key)
+        return Admission(self._name, spec, self._log).admit(table, key, holds_left_out)
 
     def _named(self) -> list[str]:
         """The columns that the job itself speaks of."""
@@ -316,11 +320,13 @@ class Reader:
         [label] = self._find(table, "label")
         return target.read(table, label, self._log.warn)
 
-    def for_prediction(self, kinds: dict[str, Kind], target: Target | None = None) -> Rows:
+    def for_prediction(
+        self, kinds: dict[str, Kind], target: Target | None = None, holds_left_out: bool = False
+    ) -> Rows:
         """With a target the rows have labels, which are NaN where the file gives none."""
         spec = self._spec
         key = "predict" if file_to_score(self._name, spec) == spec.predict else "data"
-        table, ids = self._open(key, Trained(kinds, target))
+        table, ids = self._open(key, Trained(kinds, target), holds_left_out=holds_left_out)
         self._require_disclosed_columns(table)
         labels = read_known_labels(table, spec.label, target, self._log) if target else None
         weights = read_known_weights(table, spec.weight, self._log)

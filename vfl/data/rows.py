@@ -89,6 +89,8 @@ class Omitted:
     # as the file writes it.
     is_left_out: Bits = field(default_factory=lambda: np.empty(0, bool))
     written: pa.Array | None = None
+    # Whether the columns still hold the rows that are left out.
+    are_held: bool = False
 
     @property
     def left_out(self) -> int:
@@ -173,8 +175,19 @@ class Rows:
         rows = self._file_rows
         return replace(self, ids=pa.nulls(rows), _positions=np.arange(rows), lasting_parts=())
 
+    def with_left_out(self) -> Rows:
+        """These rows, and then any that are left out but held, under their written ids."""
+        if not self.omitted.are_held:
+            return self
+        assert self.omitted.written is not None
+        positions = np.flatnonzero(self.omitted.is_left_out)
+        ids = self.omitted.written.take(positions)
+        return Rows.chained([self, replace(self, ids=ids, _positions=positions)])
+
     @property
     def places_among_written(self) -> Positions:
+        if self.omitted.are_held:
+            return self._positions
         return np.flatnonzero(~self.omitted.is_left_out)[self._positions]
 
     @property

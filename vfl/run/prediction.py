@@ -183,7 +183,11 @@ def _predict_as_guest(
 
     is_shared = _matches(party, customers, received.tables)
     party.record(Facts(matched=int(is_shared.sum())))
-    is_matched = is_shared[of_rows]
+    # No host was asked about a row that `normalize` has left out, but the guest's own model needs
+    # no id.
+    rows = rows.with_left_out()
+    is_matched = np.zeros(len(rows), bool)
+    is_matched[: len(of_rows)] = is_shared[of_rows]
     shared, others = (rows.take(np.flatnonzero(each)) for each in (is_matched, ~is_matched))
     party.log.note(f"{len(shared):,} of {len(rows):,} rows matched.")
     review = of_columns = part.review(shared, rows, party.log, task.accept_changes)
@@ -196,7 +200,8 @@ def _predict_as_guest(
     asked = players if task.reasons else None
     scored = Scored(np.empty((0, objective.outputs)), np.empty((0, len(players.titles))))
     if len(shared):
-        scored = _score_with_hosts(party, received, shared, of_rows[is_matched], task.reasons > 0)
+        places = of_rows[is_shared[of_rows]]
+        scored = _score_with_hosts(party, received, shared, places, task.reasons > 0)
     scores = objective.scores(scored.margins)
     counts = RowCounts(predict=len(shared), own=len(rows), **count_omitted([rows]))
     findings = Findings(rows=counts)

@@ -21,6 +21,7 @@ from vfl.results import Command, OwnFile
 from vfl.role.context import Party, Site
 from vfl.role.protocol import Protocol
 from vfl.run.manifest import keys_read, own_files
+from vfl.run.unmatched import GUEST_ONLY
 from vfl.storage import scratch_folder
 from vfl_datasets.errors import quote
 from vfl_datasets.ids import display
@@ -73,7 +74,8 @@ def read_for_training(
 def read_for_prediction(
     site: Site, protocol: Protocol, kinds: dict[str, Kind], target: Target | None = None
 ) -> Rows:
-    rows = _reader(site, protocol).for_prediction(kinds, target)
+    scores_all = site.name == site.job.guest and site.job.unmatched == GUEST_ONLY
+    rows = _reader(site, protocol).for_prediction(kinds, target, holds_left_out=scores_all)
     return replace(rows, lasting_parts=lasting_parts(site.job.parties[site.name], rows.customers))
 
 

@@ -19,7 +19,7 @@ from vfl_datasets.ids import sorting_order
 
 class ScoreFiles(NamedTuple):
     ids: pa.Array
-    # For each line, the place of its row. It is −1 for a row that `normalize` has left out.
+    # For each line, the place of its row. It is −1 for a row that is left out and has no score.
     places: Positions
 
     @classmethod

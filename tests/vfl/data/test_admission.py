@@ -275,6 +275,31 @@ def test_a_prediction_lists_every_row_under_the_id_that_the_guest_wrote(folder, 
     assert json.loads((out / "report.json").read_text())["rows"]["left_out"] == (2 if keys else 4)
 
 
+@pytest.mark.parametrize("keys", [{}, {"id": "loan", "join": "id"}])
+def test_the_guests_own_model_scores_the_rows_that_are_left_out(tmp_path, folder, predict, keys):
+    job = job_of(customers(100).assign(id=lambda own: own.id + "@x.org"), unmatched="guest_only")
+    bank = job["parties"]["bank"]["data"]
+    model = run(job, folder()).out
+
+    def scored(ids, **more):
+        odd = bank[:5].assign(id=ids).set_axis(range(100, 105))
+        frame = pd.concat([bank, odd]).sample(frac=1, random_state=0)
+        frame["loan"] = [f"L{at}" for at in range(105)]
+        own = {"predict": frame, "exclude": list_of(tmp_path, ["out@x.org"]), **more}
+        return predict(with_keys(job, bank=own), model, folder(), reasons=1).drop(columns="id")
+
+    # The same rows under ids that are sound, and that the host lacks.
+    expected = scored([f"{name}@x.org" for name in ("a", "b", "c", "d", "out")])
+    twice = bank.id.iloc[0].replace("x.org", "y.org")
+    with pytest.warns(UserWarning, match=f"left out {2 if keys else 4} of the 105 rows"):
+        found = scored(
+            [None, "nobody", twice, twice.upper(), "Out@x.org"], normalize="email", **keys
+        )
+    pd.testing.assert_frame_equal(found, expected)
+    assert found.model.value_counts().to_dict() == {"federated": 100, "guest_only": 4}
+    assert found.score.notna().all()
+
+
 @pytest.mark.parametrize(
     ("rule", "ids"),
     [(None, ["c7", "c8"]), ("email", ["a@x.org", "b@x.org"]), ("digits", ["7", "8"])],
