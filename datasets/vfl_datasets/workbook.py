@@ -128,10 +128,11 @@ def _read_sheet(
             raise DataError(error)
     fitting = fitting or list(starts)
     if len(fitting) != 1:
-        raise DataError(
-            f"{source} has the sheets {', '.join(map(repr, book.sheet_names))}. "
-            "Name the one with the data under `sheet` in the job."
-        )
+        cure = "Name the one with the data under `sheet` in the job."
+        if not expected and form.sheet is None:
+            # Only `vfl init` reads a file without knowing its id, and it has no job yet.
+            cure = "Name the id column with --id, by which the one with the data is found."
+        raise DataError(f"{source} has the sheets {', '.join(map(repr, book.sheet_names))}. {cure}")
     [name] = fitting
     return name, sheets[name].to_python(skip_empty_area=False), wanted[name]
 

@@ -1,5 +1,6 @@
 import shutil
 
+import pandas as pd
 import pytest
 
 from tests.jobs import customers
@@ -8,6 +9,7 @@ from vfl.commands.checking import check_job
 from vfl.commands.preparing import init
 from vfl.protocols import protocol_of
 from vfl.run.loading import load_job
+from vfl_datasets.errors import DataError
 
 
 @pytest.fixture
@@ -111,3 +113,14 @@ def test_each_file_may_have_its_own_id_columns(tmp_path):
         assert ("# normalize: email" in out.read_text()) == ("mail" in expected[1])
     with pytest.raises(InputError, match=r"no party 'telko'. Did you mean 'telco'"):
         init([bank, telco], ["telko=mail"], out=tmp_path / "job.yaml")
+
+
+def test_a_workbook_with_several_sheets_asks_for_the_id_and_not_for_a_key(tmp_path, files):
+    with pd.ExcelWriter(book := tmp_path / "telco.xlsx") as writer:
+        pd.DataFrame({"note": ["Confidential"]}).to_excel(writer, sheet_name="Notes", index=False)
+        pd.read_csv(files[1])[["id", "fee"]].to_excel(writer, sheet_name="Data", index=False)
+    job = tmp_path / "job.yaml"
+    with pytest.raises(DataError, match=r"'Notes', 'Data'\. Name the id column with --id"):
+        init([files[0], book], out=job)
+    init([files[0], book], identifier=["id"], out=job)
+    assert load_job(job).parties["telco"].data == book
