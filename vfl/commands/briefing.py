@@ -56,7 +56,7 @@ def _messages(job: Job, name: str) -> str:
     role = job.parties[name].role
     own = (each for each in training_messages(protocol_of(job)) if role in each.route.senders)
     names = dict.fromkeys(each.name for each in own if not each.is_optional)
-    return f"Its usual messages in training, which the security page describes: {', '.join(names)}."
+    return f"Its usual messages in training, which the manual describes: {', '.join(names)}."
 
 
 def _terms(job: Job, name: str, own_rows: int, ledger: Ledger) -> Iterator[str]:
