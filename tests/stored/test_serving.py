@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from datetime import date
 
 import pytest
 
@@ -33,7 +32,7 @@ def test_a_hosts_table_key_and_count(tmp_path, monkeypatch):
     blind, ids = Blind(), [b"80", b"81"]
     evaluated = keys.read_key(kept, name).scalar.times(blind.points(ids))
     assert Table(kept, name).open(blind.secrets(ids, evaluated))[0].tolist() == [False, True]
-    monkeypatch.setattr("vfl.terms.tally._today", lambda: date(2026, 12, 29))
+    monkeypatch.setattr("vfl.terms.tally.today", lambda: "2026-12-29")
     assert Tally(kept / "lookups.json").today == 20
 
 
@@ -45,7 +44,7 @@ def test_a_token_counts_with_checksums_and_a_key_that_knows_its_file(tmp_path, m
     secrets = blind.secrets(ids, key.scalar.times(blind.points(ids)))
     assert Table(guest, name).open(secrets)[0].tolist() == [True, False]
     assert (key.extent.rows, key.extent.ends_a_line) == (150, True)
-    monkeypatch.setattr("vfl.terms.tally._today", lambda: date(2026, 12, 31))
+    monkeypatch.setattr("vfl.terms.tally.today", lambda: "2026-12-31")
     assert Tally(host / "lookups.json").today == Tally(guest / "lookups.host1.json").today == HELD
     settings = with_token(HttpSettings("127.0.0.1:8080", False, None, False), guest, Log(print))
     assert settings.token == (LATEST / "bank" / "serving" / "token").read_text()
@@ -56,7 +55,7 @@ def test_a_service_scores_from_its_stored_tables_and_counts_on(monkeypatch, serv
     # A host seals again under a new version or new keys, and would then not use the stored table.
     monkeypatch.setattr(source, "VERSION", "0.2.0")
     monkeypatch.setattr(source, "_KEYS", source._KEYS - {"percent"})
-    monkeypatch.setattr("vfl.terms.tally._today", lambda: date(2026, 12, 31))
+    monkeypatch.setattr("vfl.terms.tally.today", lambda: "2026-12-31")
     job, model, stored = MODELS[name], FORMAT2 / "models" / name, FORMAT2 / "serving" / name
     service = services(job, model)
     shutil.copytree(stored, service.folder, dirs_exist_ok=True)

@@ -9,12 +9,13 @@ import json
 import os
 import weakref
 from contextlib import suppress
-from datetime import date, datetime, timezone
+from datetime import date
 from pathlib import Path
 from typing import NoReturn
 
 from vfl.errors import RefusalError
 from vfl.events import Log
+from vfl.ledger.chain import today
 from vfl.storage import FolderLock, make_folder, write_text
 from vfl.upgrades.tallies import binds_a_host_alone, upgrade
 
@@ -24,21 +25,17 @@ _LENGTH = 160
 _SECONDS_BETWEEN_SYNCS = 1
 
 
-def _today() -> date:
-    return datetime.now(timezone.utc).date()
-
-
-def _parse(text: bytes) -> tuple[date, int] | None:
+def _parse(text: bytes) -> tuple[str, int] | None:
     """None if it is damaged."""
     with suppress(ValueError, TypeError, KeyError):
         content = upgrade(json.loads(text))
-        day, lookups = date.fromisoformat(content["day"]), content["lookups"]
+        day, lookups = date.fromisoformat(content["day"]).isoformat(), content["lookups"]
         if content == json.loads(_text_of(day, lookups)):
             return day, lookups
     return None
 
 
-def _text_of(day: date, lookups: int) -> bytes:
+def _text_of(day: str, lookups: int) -> bytes:
     """JSON with the `checksum` of its fields. A lookup waits for it, so it is spelt out."""
     fields = f'"day": "{day}", "format": {FORMAT}, "lookups": {lookups}'
     digest = hashlib.sha256(f"{{{fields}}}".encode()).hexdigest()
@@ -60,7 +57,7 @@ def still_to_count(path: Path) -> int:
         return 0
     if (stored := _parse(text)) is None:
         raise _damaged(path, "remove it to leave its lookups out of today's count")
-    return stored[1] if stored[0] == _today() and binds_a_host_alone(json.loads(text)) else 0
+    return stored[1] if stored[0] == today() and binds_a_host_alone(json.loads(text)) else 0
 
 
 class Tally:
@@ -74,7 +71,7 @@ class Tally:
         self._alone = FolderLock(path.parent)
         with self._alone:
             text = path.read_bytes() if path.exists() else None
-            stored = (_today(), 0) if text is None else _parse(text)
+            stored = (today(), 0) if text is None else _parse(text)
             if stored is None:
                 raise _damaged(path, cure)
             self._set(*stored)
@@ -83,21 +80,21 @@ class Tally:
             self._descriptor = os.open(path, os.O_RDWR)
         weakref.finalize(self, os.close, self._descriptor)
 
-    def _set(self, day: date, lookups: int) -> None:
+    def _set(self, day: str, lookups: int) -> None:
         self._day, self._lookups = day, lookups
         self._text = _text_of(day, lookups)
 
     def _catch_up(self) -> None:
         """Another process may have raised today's count. Nothing lowers it."""
         text = os.pread(self._descriptor, _LENGTH, 0)
-        if text != self._text and (stored := _parse(text)) and stored[0] <= _today():
+        if text != self._text and (stored := _parse(text)) and stored[0] <= today():
             own = self._day, self._lookups
-            self._set(*(max(stored, own) if self._day <= _today() else stored))
+            self._set(*(max(stored, own) if self._day <= today() else stored))
 
     @property
     def today(self) -> int:
         self._catch_up()
-        return self._lookups if self._day == _today() else 0
+        return self._lookups if self._day == today() else 0
 
     def add(self, lookups: int, budget: int | None = None) -> bool:
         """Unless that would pass the budget.
@@ -108,7 +105,7 @@ class Tally:
             total = self.today + lookups
             if budget is not None and total > budget:
                 return False
-            self._set(_today(), total)
+            self._set(today(), total)
             self._is_synced = False
             os.pwrite(self._descriptor, self._text, 0)
         return True

@@ -4,7 +4,6 @@ import json
 import re
 import stat
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
 
 import pandas as pd
 import pytest
@@ -256,7 +255,7 @@ def test_the_budget_holds_across_restarts_and_ends_with_the_day(
     assert client.metric("vfl_lookups_left", host="host1") == 0
     assert json.loads(service.count_of("host1").read_text())["lookups"] == 10
 
-    monkeypatch.setattr("vfl.terms.tally._today", lambda: date(2100, 1, 1))
+    monkeypatch.setattr("vfl.terms.tally.today", lambda: "2100-01-01")
     service.wait_until("ready")
     assert models(rows[:10]) == {"federated"}
 
