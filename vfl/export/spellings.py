@@ -3,6 +3,9 @@
 vfl compares texts by a key, such as their small letters. ONNX cannot compute such a key. But the
 key of a text is that of its characters in a row, so an expression can list, for each piece of a
 key, the characters that give it.
+
+It misses a few rare respellings: mathematical or squared letters, a letter with two accents of
+which only one is composed, and a number with an exponent.
 """
 
 import re

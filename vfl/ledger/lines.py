@@ -24,7 +24,8 @@ class _Stored(BaseModel):
 class Pairing(_Stored):
     """What ties an entry to a peer's. A line's hash covers all the lines before it."""
 
-    # The SHA-256 of its certificate.
+    # The SHA-256 of its certificate. gRPC shows that only to the party that listens, so one that
+    # dials has what its peer has stated within TLS.
     certificate: str | None = None
     # The hash of the line that opens the peer's entry, and a digest of that and of this party's.
     line: str | None = None

@@ -1,4 +1,11 @@
-"""Holds two parties' ledgers against each other. Each needs only what the other knows already."""
+"""Holds two parties' ledgers against each other. Each needs only what the other knows already.
+
+The parties exchange the hashes of their last lines when they meet and when they part. So a change
+to anything before their last meeting, or to the last run that they finished, gives other digests
+than the peer has. What a party learns only after parting, such as the matches of a prediction, is
+covered from its next run on. Of what a peer is shown, only the number of runs that broke off is new
+to it.
+"""
 
 import json
 from collections.abc import Iterator

@@ -2,7 +2,7 @@
 
 A line for each message would make the ledger larger than the models. So the bytes are counted in a
 file under `running`, before each message leaves. If the party is killed, its next run takes that
-count into the ledger.
+count into the ledger. A power cut can lose the last seconds of those counts, and nothing else.
 """
 
 import os

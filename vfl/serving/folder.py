@@ -1,4 +1,9 @@
-"""The folders in which a party keeps its files from one start to the next."""
+"""The folders in which a party keeps its files from one start to the next.
+
+Both sides keep the sealed tables there. A host also has each table's key and `sealing.log`, which
+takes the remarks on its file, since those quote cells. The guest has its token and its own count of
+each host's lookups.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,15 @@
-"""`max_exposure`: a host attacks all that it has told a guest, before it tells more."""
+"""`max_exposure`: a host attacks all that it has told a guest, before it tells more.
+
+It holds the scores against its present file. The parts of a score that `disclose` adds are spared
+with that score, and so are HeteroLR's first rough scores, but all of them are in the attack. The
+same model's score of a changed row is measured anew, and still counts as the same score. The sums
+of a host's bins are equations about its rows too, so their number is limited as well.
+
+The figure is a lower bound. It leaves out a group of under 40 customers among many others, and one
+so rare in a very large run that the sample has under 40 of it, unless the scores are linear. It
+knows nothing of runs from before the ledger began, and counts each guest apart, under its name in
+the host's job.
+"""
 
 import hashlib
 import secrets

@@ -1,4 +1,13 @@
-"""The points at which a host's role asks whether it may answer."""
+"""The points at which a host's role asks whether it may answer.
+
+A host cannot see what the guest has encrypted. It knows an unchanged repeat, which costs no
+screening and no sums, by its own rows and by a hash of the guest's labels, about which a guest with
+altered code could lie. A screening can show the bins of a few customers who have a very heavy
+weight, a far target, or many more loans than the others.
+
+A customer with many loans or periods counts once for `min_overlap`, and one who only validates does
+not count. The ids of a run count for `max_ids` even if the run is refused later.
+"""
 
 from collections.abc import Sequence
 

@@ -74,7 +74,8 @@ class ModelFigures:
         return [
             _gauge(
                 "vfl_score_psi",
-                "The population stability index of the latest scores, against training.",
+                f"The population stability index of the last {RECENT_SCORES:,} scores, against "
+                "training. It begins anew with each model.",
                 "model",
                 {model: each.psi for model, each in findings.items()},
             ),
@@ -159,7 +160,11 @@ class Metrics(Collector):
         )
         causes = [UNMATCHED, *(cause.name.lower() for cause in Cause)]
         self._fallbacks = counter(
-            "vfl_fallbacks", "Rows that the guest's own model scored.", "cause", causes
+            "vfl_fallbacks",
+            "Rows that the guest's own model scored, because a host lacks the id (unmatched), is "
+            "down, slow or over its budget, or has no table yet (table).",
+            "cause",
+            causes,
         )
         self._unknown = prometheus.Counter(
             "vfl_unknown_categories",

@@ -1,4 +1,8 @@
-"""The models that a host may serve. A path names one, or holds many under their runs' ids."""
+"""The models that a host may serve. A path names one, or holds many under their runs' ids.
+
+A model that a path names is sealed at once. Of a folder of runs, only what the guest asks for is
+sealed, since each table counts against `max_exposure`.
+"""
 
 import json
 from collections.abc import Callable, Sequence

@@ -1,4 +1,9 @@
-"""Keeps a model's tables up to date with the host's file and with the other hosts' mask keys."""
+"""Keeps a model's tables up to date with the host's file and with the other hosts' mask keys.
+
+A file that is bad or refused leaves the last table in use, also across a restart. Without such a
+table the model fails. After a change of `exclude`, the old table ends a minute after the new one is
+sealed, even if another host is still sealing.
+"""
 
 import asyncio
 import math
