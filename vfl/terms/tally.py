@@ -1,6 +1,8 @@
 """A party's count of the day's lookups, in a file that shows any damage.
 
 A host's `vfl serve` and `vfl predict` count in one file, and may do so at the same time.
+Its checksum does not show an older copy put in its place, or the work of whoever can write the
+folder.
 """
 
 import asyncio
