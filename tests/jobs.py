@@ -21,6 +21,8 @@ SHORT_KEYS = {
     "bcp": {"key_bits": 256},
     "joye-libert": {"key_bits": 1536},
     "dgk": {"key_bits": 1024},
+    "opt-paillier": {"key_bits": 1024},
+    "bgn": {"key_bits": 256},
 }
 
 

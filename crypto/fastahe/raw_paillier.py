@@ -23,18 +23,21 @@ def public_key(n: int, max_bits: int = 48) -> PublicKey:
 
 
 def secret_key(p: int, q: int, max_bits: int = 48) -> SecretKey:
+    """The key whose modulus is the product of the primes p and q."""
     backend = public_key(p * q, max_bits)._scheme.backend
     return SecretKey(Scheme(backend, {}), backend.load_secret(from_integer(p)))
 
 
 def modulus(key: PublicKey) -> int:
+    """The n of a key of `paillier` or `phe`."""
     backend = key._scheme.backend
-    if not isinstance(backend, Modulus) or backend.name == "ou":
+    if not isinstance(backend, Modulus):
         raise UsageError(f"Expected a Paillier key, not one of {backend.name!r}.")
     return int(backend.n)
 
 
 def primes(key: SecretKey) -> tuple[int, int]:
+    """The two factors of that n."""
     modulus(key.public_key)
     assert isinstance(key._secret, Primes)
     return int(key._secret.p), int(key._secret.q)

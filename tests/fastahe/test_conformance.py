@@ -57,5 +57,13 @@ class TestDgk(BackendTests):
     backend, options, opens = "dgk", SHORT_KEYS["dgk"], False
 
 
+class TestOptPaillier(BackendTests):
+    backend, options, opens = "opt-paillier", SHORT_KEYS["opt-paillier"], False
+
+
+class TestBgn(BackendTests):
+    backend, options, opens = "bgn", SHORT_KEYS["bgn"], False
+
+
 class TestBfv(BackendTests):
     backend = "bfv"

@@ -1,5 +1,7 @@
-"""`cl`, `bcp`, `joye-libert` and `dgk`, beyond the conformance suite."""
+"""The schemes on the subgroups' common base, beyond the conformance suite."""
 
+import errno
+import math
 import random
 import secrets
 import shutil
@@ -12,17 +14,18 @@ import pytest
 
 import fastahe
 from fastahe import FormatError, InsecureWarning, RangeError, UsageError
-from fastahe._backends.subgroup.base import key_numbers, write_numbers
+from fastahe._backends.moduli import write_numbers
+from fastahe._backends.subgroup.base import key_numbers
 from fastahe._backends.subgroup.bresson import safe_prime
 from fastahe._backends.subgroup.forms import ClassGroup
-from tests.jobs import SHORT_KEYS, backend, customers, split_job
-from tests.marks import slow
+from tests.jobs import LOGISTIC, SHORT_KEYS, backend, customers, split_job
+from tests.marks import long, slow
 from tests.running import run
-from vfl import InputError
+from vfl import InputError, RunError
 from vfl.run.loading import load_job
 
-NAMES = ["cl", "bcp", "joye-libert", "dgk"]
-NUMBERS_IN_A_KEY = {"cl": 5, "bcp": 3, "joye-libert": 2, "dgk": 4}
+NAMES = ["cl", "bcp", "joye-libert", "dgk", "opt-paillier", "bgn"]
+NUMBERS_IN_A_KEY = dict(zip(NAMES, [5, 3, 2, 4, 2, 3], strict=True), ou=2)
 
 
 def keys(name, **options):
@@ -31,6 +34,24 @@ def keys(name, **options):
 
 def scheme(key):
     return key._scheme.backend
+
+
+def numbers_of(pk, sk, secret_count):
+    """Python's integers, from the bytes of both keys."""
+    key = scheme(pk)
+    public = key_numbers(key.dump(), NUMBERS_IN_A_KEY[pk.backend])
+    return *public, *key_numbers(key.dump_secret(sk._secret), secret_count)
+
+
+def integers_of(array):
+    return [int(cell) for cell in array._cells]
+
+
+def decrypt_integers(sk, ciphertexts):
+    cipher = scheme(sk).singles()
+    array = sk.public_key.encrypt([0] * len(ciphertexts))
+    array._cells[:] = cipher.load(memoryview(write_numbers(ciphertexts, cipher.cell_bytes)))
+    return sk.decrypt(array).tolist()
 
 
 def all_forms(group):
@@ -109,18 +130,109 @@ def test_a_safe_prime_is_one():
     assert gmpy2.is_prime(prime // 2)
 
 
+# The first batch is too small for a table of noise, and the second is not.
+BATCHES = [[0, -1, 977], list(range(-20, 20))]
+
+
+def test_opt_paillier_against_the_papers_formulas():
+    pk, sk = keys("opt-paillier")
+    n, h, p, twice_v_p, q, twice_v_q = numbers_of(pk, sk, 4)
+    v_p, v_q, square = twice_v_p // 2, twice_v_q // 2, n * n
+    assert (p * q, math.gcd(p - 1, q - 1), (p - 1) % v_p, (q - 1) % v_q) == (n, 2, 0, 0)
+    assert all(v.bit_length() == 256 and gmpy2.is_prime(v) for v in (v_p, v_q))
+    order = 2 * v_p * v_q
+    assert [pow(h, order // each, n) == 1 for each in (1, 2, v_p, v_q)] == [True] + [False] * 3
+    for values in BATCHES:
+        ours = integers_of(pk.encrypt(values) * 3)
+        found = [(pow(c, order, square) - 1) // n * pow(order, -1, n) % n for c in ours]
+        assert found == [3 * m % n for m in values]
+    nonces = [pow(h, random.Random(m).getrandbits(512), n) for m in BATCHES[0]]
+    theirs = [
+        pow(1 + n, m, square) * pow(r, n, square) % square
+        for m, r in zip(BATCHES[0], nonces, strict=True)
+    ]
+    assert decrypt_integers(sk, theirs) == BATCHES[0]
+    # Paillier's own noise is outside the subgroup.
+    with pytest.raises(RangeError):
+        decrypt_integers(sk, [theirs[0] * pow(4, n, square) % square])
+
+
+def test_opt_paillier_packs_as_paillier_does():
+    def sizes(name):
+        pk, _ = fastahe.generate_keys(name, key_bits=1024)
+        pairs = pk.encrypt(np.ones((20, 2), int), bound=1, lanes=True)
+        return [len(each.to_bytes()) for each in (pairs, pairs.compact())]
+
+    assert sizes("opt-paillier") == sizes("paillier")
+
+
+def test_bgn_against_the_papers_formulas():
+    pk, sk = keys("bgn")
+    n, g, h, p = numbers_of(pk, sk, 1)
+    q, prime = n // p, 2 * n + 1
+    assert all(gmpy2.is_prime(each) for each in (p, q, prime))
+    assert [pow(g, each, prime) == 1 for each in (n, p, q)] == [True, False, False]
+    assert pow(h, p, prime) == 1 != h
+    for values in BATCHES:
+        ours = integers_of(pk.encrypt(values) * 3)
+        assert [pow(c, p, prime) for c in ours] == [pow(g, 3 * m * p, prime) for m in values]
+    theirs = [
+        pow(g, m, prime) * pow(h, random.Random(m).randrange(n), prime) % prime for m in BATCHES[0]
+    ]
+    assert decrypt_integers(sk, theirs) == BATCHES[0]
+
+
+def test_bgn_refuses_a_key_whose_group_is_not_modulo_a_prime():
+    n = next(n for n in range(2**256 + 1, 2**257, 2) if is_rough_with_its_double(n))
+    with pytest.raises(FormatError, match="key is invalid"):
+        scheme(keys("bgn")[0]).load(40, write_numbers([n, 4, 9]))
+
+
+def is_rough_with_its_double(n):
+    """n and 2n + 1 are composite, and have no small factor."""
+    small = gmpy2.primorial(1000)
+    return all(gmpy2.gcd(each, small) == 1 and not gmpy2.is_prime(each) for each in (n, 2 * n + 1))
+
+
+def test_ou_against_the_papers_formulas():
+    pk, sk = keys("ou")
+    n, g, p = numbers_of(pk, sk, 1)
+
+    def logarithm(c):
+        return (pow(c, p - 1, p * p) - 1) // p
+
+    over_g = pow(logarithm(g), -1, p)
+    for values in BATCHES:
+        ours = integers_of(pk.encrypt(values) * 3)
+        assert [logarithm(c) * over_g % p for c in ours] == [3 * m % p for m in values]
+    theirs = [pow(g, m + n * random.Random(m).randrange(n), n) for m in BATCHES[0]]
+    assert decrypt_integers(sk, theirs) == BATCHES[0]
+    for wrong in (0, p, n // p**2, n, n + 1):
+        with pytest.raises(FormatError, match="out of range"):
+            decrypt_integers(sk, [theirs[0], wrong])
+
+
 @pytest.mark.full
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("name", "sizes"), [("cl", (584, 586)), ("bcp", [1536]), ("joye-libert", [384]), ("dgk", [384])]
+    ("name", "sizes"),
+    [
+        ("cl", (584, 586)),
+        ("bcp", [1536]),
+        ("joye-libert", [384]),
+        ("dgk", [384]),
+        ("opt-paillier", [768]),
+        *long(("bgn", [385])),
+    ],
 )
 def test_default_keys_have_full_size_and_reach_both_ends_of_their_range(name, sizes):
     """The discriminant of `cl` holds its conductor's square, whose length varies by a bit."""
     pk, sk = fastahe.generate_keys(name)
     ends = [2 ** (pk.max_bits - 1), -(2 ** (pk.max_bits - 1))]
-    assert pk.max_bits == (40 if name == "dgk" else 48)
+    assert pk.max_bits == (40 if name in ("dgk", "bgn") else 48)
     assert scheme(pk).singles().cell_bytes in sizes
     assert name != "cl" or (scheme(pk).p * scheme(pk).q).bit_length() == 1828
+    assert name == "cl" or scheme(pk).n.bit_length() == 3072
     assert fastahe.load_secret_key(sk.to_bytes()).decrypt(pk.encrypt(ends)).tolist() == ends
     with pytest.raises(RangeError):
         sk.decrypt(pk.encrypt(ends[0]) + 1)
@@ -133,7 +245,15 @@ def test_a_short_key_warns(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "order_bits"), [("cl", 80 + 168 // 2), ("bcp", 2 * 256), ("dgk", 2 * 256)]
+    ("name", "order_bits"),
+    [
+        ("cl", 80 + 168 // 2),
+        ("bcp", 2 * 256),
+        ("dgk", 2 * 256),
+        ("ou", 1536),
+        ("opt-paillier", 1 + 2 * 256),
+        ("bgn", 256),
+    ],
 )
 def test_nonces_are_128_bits_longer_than_the_order(monkeypatch, name, order_bits):
     (pk, _), drawn, token_bytes = keys(name), [], secrets.token_bytes
@@ -143,6 +263,17 @@ def test_nonces_are_128_bits_longer_than_the_order(monkeypatch, name, order_bits
     pk.encrypt([0, 0, 0])
     assert len(drawn) == 3
     assert 8 * min(drawn) >= order_bits + 128
+
+
+@pytest.mark.parametrize("name", ["ou", "opt-paillier", "bgn"])
+def test_noise_is_the_power_to_all_of_its_nonce(monkeypatch, name):
+    (pk, _), drawn, token_bytes = keys(name), [], secrets.token_bytes
+    monkeypatch.setattr(
+        secrets, "token_bytes", lambda size: drawn.append(token_bytes(size)) or drawn[-1]
+    )
+    base, modulus = scheme(pk).noise_base, scheme(pk).group.modulus
+    zeros = [c for values in BATCHES for c in integers_of(pk.encrypt([0] * len(values)))]
+    assert zeros == [gmpy2.powmod(base, int.from_bytes(r, "little"), modulus) for r in drawn]
 
 
 def test_joye_libert_draws_its_nonces_from_all_units(monkeypatch):
@@ -169,10 +300,11 @@ def test_a_multiple_of_a_large_power_of_two_does_not_pass_for_zero(name, grow):
         compute()
 
 
-def test_dgk_declares_its_range_and_finds_every_value_while_its_table_grows():
+@pytest.mark.parametrize("name", ["dgk", "bgn"])
+def test_a_search_declares_its_range_and_finds_every_value_while_its_table_grows(name):
     with pytest.raises(UsageError, match="from 2 to 40"):
-        keys("dgk", max_bits=41)
-    pk, sk = keys("dgk", max_bits=26)
+        keys(name, max_bits=41)
+    pk, sk = keys(name, max_bits=26)
     values = np.concatenate(
         [np.arange(-70, 70), np.random.default_rng(0).integers(-1, 2, 25) << 25]
     )
@@ -208,14 +340,14 @@ def test_elements_outside_the_group_are_refused(name):
         norm = key.p * key.conductor**2
         wrong.append(group.to_number(group.form(min(norm, key.q), min(norm, key.q))))
     else:
-        wrong += [key.n, next(x for x in range(2, 999) if gmpy2.jacobi(x, key.n) == -1)]
+        wrong += [group.n, next(x for x in range(2, 999) if gmpy2.jacobi(x, group.n) == -1)]
     for number in wrong:
         data = valid[: -group.element_bytes] + write_numbers([number], group.element_bytes)
         with pytest.raises(FormatError, match="out of range"):
             cipher.load(memoryview(data))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "ou"])
 def test_every_number_of_a_key_is_validated(name):
     key = scheme(keys(name)[0])
     count_of_primes = b"\1" if name == "cl" else b""
@@ -232,12 +364,26 @@ def test_every_number_of_a_key_is_validated(name):
             key.load(40, data)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "ou"])
 def test_a_foreign_secret_is_refused(name):
     key, (other, secret) = scheme(keys(name)[0]), keys(name)
     for data in (b"", b"\0", b"\1", b"\1\1", scheme(other).dump_secret(secret._secret)):
         with pytest.raises(FormatError, match="does not fit"):
             key.load_secret(data)
+
+
+@pytest.mark.parametrize("name", ["opt-paillier", "bgn"])
+def test_a_secret_that_would_not_remove_the_noise_is_refused(name):
+    pk, sk = keys(name)
+    if name == "bgn":
+        n, _, _, p = numbers_of(pk, sk, 1)
+        wrong = [[n // p], [n], [2 * p]]
+    else:
+        _, _, p, of_p, q, of_q = numbers_of(pk, sk, 4)
+        wrong = [[p, of_q, q, of_p], [p, of_p, q, 0], [p, of_p * p, q, of_q], [p, of_p, p, of_p]]
+    for numbers in wrong:
+        with pytest.raises(FormatError, match="does not fit"):
+            scheme(pk).load_secret(write_numbers(numbers))
 
 
 def test_they_load_only_when_asked_for():
@@ -262,7 +408,25 @@ def test_they_train_trees_to_the_scores_of_elgamal(folder, protocol):
     assert len({scores(name) for name in ["elgamal", *NAMES]}) == 1
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_job_that_needs_openings_is_refused(name):
-    with pytest.raises(InputError, match="vflwc needs blind opening"):
-        load_job(split_job(customers(), "vflwc", backend=name))
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["opt-paillier", "bgn"])
+@pytest.mark.parametrize("protocol", ["vf2boost", "secureboost/hidden partitions"])
+def test_a_resumed_run_has_the_scores_of_elgamal(folder, name, protocol):
+    def pull_the_plug(party, event):
+        if (party, event.get("round")) == ("host1", 2):
+            raise OSError(errno.EIO, "the test pulls the plug")
+
+    params = {"n_estimators": 3, "max_depth": 2, "max_bin": 4}
+    job, out = split_job(customers(90), protocol, params=params), folder()
+    with pytest.raises(RunError, match="pulls the plug"):
+        run(job | {"backend": backend(name)}, out, watch=pull_the_plug)
+    resumed = run(job | {"backend": backend(name)}, out, resume=True)
+    whole = run(job | {"backend": "elgamal"}, folder())
+    assert resumed.scores_file.read_bytes() == whole.scores_file.read_bytes()
+
+
+@pytest.mark.parametrize("name", [*NAMES, "ou"])
+@pytest.mark.parametrize("protocol", LOGISTIC)
+def test_a_job_that_needs_openings_is_refused(name, protocol):
+    with pytest.raises(InputError, match=f"{protocol} needs blind opening"):
+        load_job(split_job(customers(), protocol, backend=name))

@@ -462,11 +462,6 @@ noise of a Paillier opening:
   old: self.dump(self.rerandomize(self.add(
   new: self.dump((self.add(
   test: tests/privacy/test_paillier.py::test_an_opening_has_uniform_noise
-no opening on Okamoto-Uchiyama:
-  file: crypto/fastahe/_backends/residue/okamoto_uchiyama.py
-  old: opens = False
-  new: opens = True
-  test: tests/fastahe/test_conformance.py::TestOu::test_blind_opening
 
 # Exports
 
@@ -531,9 +526,9 @@ re-randomising on phe:
   new: be_secure=False
   test: tests/privacy/test_paillier.py::test_an_export_has_uniform_noise[phe]
 re-randomising on Okamoto-Uchiyama:
-  file: crypto/fastahe/_backends/residue/okamoto_uchiyama.py
-  old: secrets.randbelow(int(self.n) << 128)
-  new: "0"
+  file: crypto/fastahe/_backends/subgroup/okamoto_uchiyama.py
+  old: return self.embed(self.n)
+  new: return self.embed(0)
   test: tests/fastahe/test_conformance.py::TestOu::test_every_export_but_the_first_is_new
 re-randomising in raw_paillier.to_integers:
   file: crypto/fastahe/raw_paillier.py
@@ -1186,15 +1181,30 @@ no opening in a subgroup:
   old: 'opens = False'
   new: 'opens = True'
   test: tests/fastahe/test_subgroup_schemes.py::test_a_job_that_needs_openings_is_refused
+no opening on Okamoto-Uchiyama:
+  file: crypto/fastahe/_backends/subgroup/okamoto_uchiyama.py
+  old: 'name = wire_name = "ou"'
+  new: 'name = wire_name = "ou"; opens = True'
+  test: tests/fastahe/test_subgroup_schemes.py::test_a_job_that_needs_openings_is_refused
 re-randomising in a subgroup:
   file: crypto/fastahe/_backends/subgroup/base.py
-  old: 'return self.add(cells, objects(noise))'
+  old: 'return self.add(cells, objects(self._key.noise(len(cells))))'
   new: 'return cells'
   test: tests/fastahe/test_conformance.py::TestBcp::test_every_export_but_the_first_is_new
 full length of the exponents in a subgroup:
   file: crypto/fastahe/_backends/subgroup/base.py
-  old: '-(-(order_bits + SPARE_BITS) // 8)'
+  old: '-(-(self.order_bits + SPARE_BITS) // 8)'
   new: '32'
+  test: tests/fastahe/test_subgroup_schemes.py::test_nonces_are_128_bits_longer_than_the_order
+full length of the exponents on opt-paillier:
+  file: crypto/fastahe/_backends/subgroup/opt_paillier.py
+  old: 'order_bits = 2 * _V_BITS + 1'
+  new: 'order_bits = _V_BITS'
+  test: tests/fastahe/test_subgroup_schemes.py::test_nonces_are_128_bits_longer_than_the_order
+full length of the exponents on bgn:
+  file: crypto/fastahe/_backends/subgroup/bgn.py
+  old: 'self.key_bits = self.order_bits = n.bit_length()'
+  new: 'self.key_bits, self.order_bits = n.bit_length(), 64'
   test: tests/fastahe/test_subgroup_schemes.py::test_nonces_are_128_bits_longer_than_the_order
 full width of Joye-Libert's nonces:
   file: crypto/fastahe/_backends/subgroup/joye_libert.py

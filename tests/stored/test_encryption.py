@@ -7,15 +7,18 @@ import pytest
 
 import fastahe
 from fastahe import phe
-from tests.stored.jobs import FORMAT1, FORMAT2, name_of
+from tests.stored.jobs import FORMAT1, FORMAT2, SAMPLES, name_of
 
 LAYOUTS = ("singles", "lanes", "tight", "wide")
 # Both releases write the same bytes for these.
 FIRST = ("elgamal", "elgamal-bsgs", "ou", "paillier", "phe", "plain", "twisted-elgamal")
 LATER = ("cl", "bcp", "joye-libert", "dgk")
+LATEST = [SAMPLES / "format3" / name for name in ("opt-paillier", "bgn")]
 MATRICES = [FORMAT1 / f"{name}.{layout}" for name in FIRST for layout in LAYOUTS]
 MATRICES += [FORMAT2 / f"{name}.{layout}" for name in LATER for layout in LAYOUTS[1:]]
 VECTORS = [FORMAT2 / f"{name}.singles" for name in ("bfv", *LATER)]
+MATRICES += [path.with_suffix(f".{layout}") for path in LATEST for layout in LAYOUTS[1:]]
+VECTORS += [path.with_suffix(".singles") for path in LATEST]
 DIVIDED, PRODUCT = FORMAT2 / "elgamal.divided", FORMAT2 / "bfv.product"
 OBJECTS, ARRAY = FORMAT1 / "objects.pickle", FORMAT2 / "array.pickle"
 ENCODED = [FORMAT2 / "encoded-by-format1.pickle", FORMAT2 / "encoded.pickle"]
@@ -49,6 +52,12 @@ def test_a_stored_vector_adds_to_a_new_one(path):
     stored = sk.public_key.from_bytes(path.read_bytes())
     assert sk.decrypt(stored).tolist() == [0.25, -1.5, 2, 0]
     assert sk.decrypt(stored + pk.encrypt([1, 1, 1, 1])).tolist() == [1.25, -0.5, 3, 1]
+
+
+@pytest.mark.parametrize("path", [FORMAT1 / "ou", FORMAT2 / "dgk", *LATEST], ids=name_of)
+def test_a_stored_key_writes_the_bytes_that_it_came_from(path):
+    for key, kind in zip(keys_of(path), (".public", ".secret"), strict=True):
+        assert key.to_bytes() == path.with_suffix(kind).read_bytes()
 
 
 def test_a_divided_ciphertext():

@@ -27,7 +27,7 @@ from vfl.run.task import Task
 from vfl.storage import hash_of, scratch_folder, write_json
 from vfl.version import VERSION
 
-_SLOW = ("paillier", "phe", "ou", "cl", "bcp", "joye-libert", "dgk")
+_SLOW = ("paillier", "phe", "ou", "cl", "bcp", "joye-libert", "dgk", "opt-paillier", "bgn")
 
 
 class Cell(BaseModel):

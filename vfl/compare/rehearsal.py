@@ -19,6 +19,8 @@ from fastahe.plugin import Backend, Cells, Cipher, Integers, Packing, Search
 
 _SAMPLE = 8
 _SAMPLE_SECONDS = 0.2
+# A run draws at least so much noise, so a sample must neither lack its tables nor pay for them.
+_LEAST_ENCRYPTIONS = 64
 _ANY = Search(2**20, bounded=False)
 _charges: list[tuple[float, int]] = []
 
@@ -216,4 +218,4 @@ class Rehearsal(Backend):
         return self._pairs
 
     def prepare(self, encryptions: int, decryptions: int, bound: int) -> None:
-        self._real.prepare(encryptions, 0, 0)
+        self._real.prepare(max(encryptions, _LEAST_ENCRYPTIONS), 0, 0)

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 
 import gmpy2
 
+from fastahe._backends.moduli import read_numbers, write_numbers
 from fastahe._core.settings import threads
+from fastahe._errors import FormatError
 
 T = TypeVar("T")
 
@@ -28,6 +30,10 @@ def parallel(function: Callable[[T], Any], items: Iterable[T]) -> list[Any]:
         return list(pool.map(call, work))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _invalid_ciphertext() -> FormatError:
+    return FormatError("A ciphertext is out of range for its key. Ask the sender for new bytes.")
 
 
 class Group(ABC):
@@ -53,6 +59,18 @@ class Group(ABC):
         """For work on the scale of a power."""
         return parallel(function, items)
 
+    def product(self, factors: Iterable[Any]) -> Any:
+        return reduce(self.times, factors, self.one)
+
+    def dump(self, elements: Iterable[Any]) -> bytes:
+        return write_numbers([self.to_number(each) for each in elements], self.element_bytes)
+
+    def load(self, data: memoryview) -> list[Any]:
+        elements = [self.from_number(each) for each in read_numbers(data, self.element_bytes)]
+        if any(element is None for element in elements):
+            raise _invalid_ciphertext()
+        return elements
+
 
 class Units(Group):
     """The units modulo a power of n. Only those of Jacobi symbol 1 are read."""
@@ -75,6 +93,53 @@ class Units(Group):
         return gmpy2.mpz(number) if valid else None
 
 
+class AllUnits(Units):
+    """Every unit is read."""
+
+    def from_number(self, number: int) -> Any | None:
+        valid = number < self.modulus and gmpy2.gcd(number, self.n) == 1
+        return gmpy2.mpz(number) if valid else None
+
+    def dump(self, elements: Iterable[Any]) -> bytes:
+        return write_numbers(list(elements), self.element_bytes)
+
+    def load(self, data: memoryview) -> list[Any]:
+        """They are all units if their product is one."""
+        units, product = read_numbers(data, self.element_bytes, gmpy2.mpz), self.one
+        for unit in units:
+            product = product * unit % self.n
+        if self.from_number(product) is None or max(units, default=0) >= self.modulus:
+            raise _invalid_ciphertext()
+        return units
+
+
+class Pairs(Group):
+    """Two elements of a group, side by side."""
+
+    def __init__(self, group: Group) -> None:
+        self._group, self.one = group, (group.one, group.one)
+        self.element_bytes, self._shift = 2 * group.element_bytes, 8 * group.element_bytes
+
+    def times(self, left: Any, right: Any) -> Any:
+        return tuple(map(self._group.times, left, right))
+
+    def power(self, base: Any, exponent: int) -> Any:
+        return tuple(self._group.power(part, exponent) for part in base)
+
+    def to_number(self, element: Any) -> int:
+        first, second = map(self._group.to_number, element)
+        return first << self._shift | second
+
+    def from_number(self, number: int) -> Any | None:
+        pair = tuple(
+            map(self._group.from_number, (number >> self._shift, number % (1 << self._shift)))
+        )
+        return None if any(part is None for part in pair) else pair
+
+    def map(self, function: Callable[[T], Any], items: Iterable[T]) -> list[Any]:
+        return self._group.map(function, items)
+
+
 class FixedBase:
     """Powers of one base, at one multiplication for each digit of the exponent."""
 
@@ -95,4 +160,4 @@ class FixedBase:
         """The exponent is little-endian."""
         digits = gmpy2.unpack(gmpy2.mpz.from_bytes(exponent, "little"), self._digit_bits)
         factors = (self._rows[place][digit] for place, digit in enumerate(digits))
-        return reduce(self._group.times, factors)
+        return self._group.product(factors)

@@ -15,12 +15,14 @@ _BUILT_IN = {
     "elgamal-bsgs": ("curve.textbook_elgamal", "TextbookElGamal"),
     "plain": ("plain", "Plain"),
     "twisted-elgamal": ("curve.twisted_elgamal", "TwistedElGamal"),
-    "ou": ("residue.okamoto_uchiyama", "OkamotoUchiyama"),
+    "ou": ("subgroup.okamoto_uchiyama", "OkamotoUchiyama"),
     "bfv": ("lattice.bfv", "Bfv"),
     "cl": ("subgroup.castagnos_laguillaumie", "CastagnosLaguillaumie"),
     "bcp": ("subgroup.bresson", "Bcp"),
     "joye-libert": ("subgroup.joye_libert", "JoyeLibert"),
     "dgk": ("subgroup.dgk", "Dgk"),
+    "opt-paillier": ("subgroup.opt_paillier", "OptPaillier"),
+    "bgn": ("subgroup.bgn", "Bgn"),
 }
 _registered: dict[str, type[Backend]] = {}
 

@@ -15,8 +15,8 @@ import numpy as np
 from fastahe import raw_paillier
 from fastahe._backends.curve.elgamal import ElGamalCipher
 from fastahe._backends.moduli import KEY_BITS
+from fastahe._backends.powers import product_of_powers
 from fastahe._backends.residue.paillier import Paillier, PaillierCipher
-from fastahe._backends.residue.powers import product_of_powers
 from fastahe._backends.residue.residues import from_integer
 from fastahe._core.array import EncryptedArray, claim_fresh
 from fastahe._core.cipher import Cells, objects
@@ -88,7 +88,7 @@ class Residues(Engine):
         assert isinstance(backend, Paillier)
         self._backend, self._cipher, self.n = (
             backend,
-            PaillierCipher(backend, 1, 1, 1),
+            PaillierCipher(backend, backend.slots),
             int(backend.n),
         )
 
@@ -107,7 +107,7 @@ class Residues(Engine):
         weights = [round_to(weight, bits - atom.frac_bits) for atom, weight in terms.items()]
         if any(abs(weight) > self.n for weight in weights):
             raise TooLargeError("A chain of products has outgrown the key. Use a larger n_length.")
-        total = product_of_powers([atom.cell for atom in terms], weights, square)
+        total = product_of_powers(self._backend.group, [atom.cell for atom in terms], weights)
         return Atom(total * self._embed(constant, bits) % square, bits)
 
     def export(self, atom: Atom, exponent: int) -> int:

@@ -1,1 +1,1 @@
-"""Paillier and its relatives, on residues modulo a product of primes."""
+"""Paillier, on residues modulo the square of a product of primes."""

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
 from typing import Any
 
 import gmpy2
-import numpy as np
 
-from fastahe._backends.groups import FixedBase, Units, parallel
-from fastahe._backends.moduli import DEFAULT_KEY_BITS, KEY_BITS, random_prime, random_unit
-from fastahe._backends.residue.powers import product, product_of_powers
+from fastahe._backends.group_cipher import GroupCipher
+from fastahe._backends.groups import FixedBase, parallel
+from fastahe._backends.moduli import DEFAULT_KEY_BITS, KEY_BITS, centred, random_prime, random_unit
 from fastahe._backends.residue.residues import Modulus, Primes, ResidueCipher, from_integer
-from fastahe._core.cipher import Cells, Cipher, Integers, Packing, Search, objects
+from fastahe._backends.slots import Slots
+from fastahe._core.cipher import Cells, Cipher, Integers, Search, objects
 from fastahe._core.settings import whole_number
 
-# Over 2²⁵⁶. Radices are far from powers of two, whose overflows would pass for a neighbour's value.
-_WIDE_RADIX = 3**162
 # About as many plain encryptions as take the time of building the noise table.
 _TABLE_AFTER = 32
 
@@ -27,77 +24,19 @@ def _modulo(p: Any, over_q: Any, cell: Any) -> Any:
     return (1 - gmpy2.powmod(cell, p - 1, p * p)) // p * over_q % p
 
 
-class PaillierCipher(ResidueCipher):
-    def __init__(self, key: Paillier, width: int, radix: int, lanes: int) -> None:
-        super().__init__(key, width, radix)
-        self._key, self._lanes = key, lanes
+class PaillierCipher(ResidueCipher, GroupCipher):
+    def __init__(self, key: Paillier, slots: Slots) -> None:
+        super().__init__(key, slots)
+        self._key = key
+
+    def _with_slots(self, slots: Slots) -> Cipher:
+        return PaillierCipher(self._key, slots)
 
     def encrypt(self, values: Integers) -> Cells:
         return self.add(self.embed(values), self._key.new_noise(len(values)))
 
     def rerandomize(self, cells: Cells) -> Cells:
         return self.add(cells, self._key.uniform_noise(len(cells)))
-
-    def add(self, a: Cells, b: Cells) -> Cells:
-        return objects(left * right % self._square for left, right in zip(a, b, strict=True))
-
-    def multiply(self, cells: Cells, factors: Integers) -> Cells:
-        pairs = zip(cells, factors.tolist(), strict=True)
-        return objects(parallel(lambda pair: gmpy2.powmod(*pair, self._square), pairs))
-
-    def matmul(self, weights: Integers, cells: Cells) -> Cells:
-        def entry(pair: tuple[Integers, Cells]) -> Any:
-            return product_of_powers(pair[1].tolist(), pair[0].tolist(), self._square)
-
-        entries = parallel(entry, ((line, column) for line in weights for column in cells.T))
-        return objects(entries).reshape(len(weights), cells.shape[1])
-
-    def bucket_sum(self, cells: Cells, bins: Integers, n_bins: int) -> Cells:
-        square, columns = self._square, [column.tolist() for column in cells.T]
-        totals = [product(column, square) for column in columns]
-
-        def histogram(pair: tuple[Integers, int]) -> list[Any]:
-            keys, part = pair
-            # The fullest bin is the total over the others.
-            sums, fullest = [gmpy2.mpz(1)] * n_bins, int(np.bincount(keys, minlength=1).argmax())
-            for key, cell in zip(keys.tolist(), columns[part], strict=True):
-                if key != fullest:
-                    sums[key] = sums[key] * cell % square
-            sums[fullest] = totals[part] * gmpy2.invert(product(sums, square), square) % square
-            return sums
-
-        lists = parallel(
-            histogram, ((keys, part) for keys in bins.T for part in range(len(columns)))
-        )
-        flat = objects(cell for sums in lists for cell in sums)
-        return flat.reshape(bins.shape[1], len(columns), n_bins).transpose(0, 2, 1)
-
-    def packed(self, packing: Packing) -> PaillierCipher | None:
-        radix = self._key.tight_radix if packing is Packing.TIGHT else _WIDE_RADIX
-        count = self._key.slots(radix) // self.width
-        if count < 2 or (self.width == 2 and packing is Packing.WIDE):
-            return None
-        return type(self)(self._key, count * self.width, radix, self.width)
-
-    def _digits(self, residues: Iterable[Any]) -> Integers:
-        """Packed pairs have all first values in their low half."""
-        digits = super()._digits(residues)
-        by_lane = digits.reshape(len(digits), self._lanes, self.width // self._lanes)
-        return by_lane.transpose(0, 2, 1).reshape(digits.shape)
-
-    def pack(self, cells: Cells, packing: Packing) -> Cells:
-        target = self.packed(packing)
-        if target is None:
-            return cells
-        count, shift = target.width // self.width, target._radix
-
-        def horner(start: int) -> Any:
-            packed = gmpy2.mpz(1)
-            for cell in cells[start : start + count][::-1]:
-                packed = gmpy2.powmod(packed, shift, self._square) * cell % self._square
-            return packed
-
-        return objects(parallel(horner, range(0, len(cells), count)))
 
     def decrypt(self, secret: Primes, cells: Cells, search: Search) -> Integers:
         """A single value needs only one prime. One that is out of range passes for one within
@@ -106,8 +45,8 @@ class PaillierCipher(ResidueCipher):
         p, q = secret
         if self.width > 1 or p.bit_length() < 256 + 66:
             return super().decrypt(secret, cells, search)
-        half, over_q = p // 2, gmpy2.invert(q, p)
-        values = parallel(lambda cell: int((_modulo(p, over_q, cell) + half) % p - half), cells)
+        over_q = gmpy2.invert(q, p)
+        values = parallel(lambda cell: centred(_modulo(p, over_q, cell), p), cells)
         return objects(values).reshape(-1, 1)
 
     def _decrypt_residues(self, secret: Primes, cells: Cells) -> list[Any]:
@@ -123,7 +62,6 @@ class PaillierCipher(ResidueCipher):
 
 class Paillier(Modulus):
     name = wire_name = "paillier"
-    _cipher = PaillierCipher
     _table: FixedBase | None = None
     _encryptions = 0
 
@@ -157,23 +95,11 @@ class Paillier(Modulus):
     def prepare(self, encryptions: int, decryptions: int, bound: int) -> None:
         if self._table is None and encryptions >= _TABLE_AFTER:
             exponent_bytes = len(from_integer(self.n)) + 16
-            group = Units(self.square)
-            self._table = FixedBase(self._noise_base(), group, exponent_bytes, digit_bits=8)
-
-    def _noise_base(self) -> Any:
-        return gmpy2.powmod(-(random_unit(self.n) ** 2) % self.n, self.n, self.square)
-
-    @property
-    def tight_radix(self) -> int:
-        """The golden ratio times the range."""
-        return (1618033988749894848 << self.max_bits) // 10**18 | 1
-
-    def slots(self, radix: int) -> int:
-        return int(self.n.bit_length() - 2) // radix.bit_length()
+            base = gmpy2.powmod(-(random_unit(self.n) ** 2) % self.n, self.n, self.square)
+            self._table = FixedBase(base, self.group, exponent_bytes, digit_bits=8)
 
     def singles(self) -> Cipher:
-        return self._cipher(self, 1, 1, 1)
+        return PaillierCipher(self, self.slots)
 
     def pairs(self) -> Cipher:
-        # Each lane has half of the plaintext, so an overflow shows long before it can spill.
-        return self._cipher(self, 2, self.tight_radix ** (self.slots(self.tight_radix) // 2), 2)
+        return PaillierCipher(self, self.slots.pairs())

@@ -13,7 +13,15 @@ from typing import Any, NamedTuple
 import gmpy2
 from gmpy2 import mpz
 
-from fastahe._backends.moduli import check_modulus, warn_if_weak
+from fastahe._backends.groups import AllUnits, Group
+from fastahe._backends.moduli import (
+    centred,
+    check_modulus,
+    read_numbers,
+    warn_if_weak,
+    write_numbers,
+)
+from fastahe._backends.slots import Slots
 from fastahe._core.backend import Backend
 from fastahe._core.cipher import Cells, Cipher, Integers, Search, objects
 from fastahe._errors import FormatError, secret_mismatch
@@ -21,14 +29,6 @@ from fastahe._errors import FormatError, secret_mismatch
 
 def from_integer(value: int) -> bytes:
     return int(value).to_bytes((value.bit_length() + 7) // 8, "big")
-
-
-def _write(values: Iterable[Any], size: int) -> bytes:
-    return b"".join(value.to_bytes(size, "big") for value in values)
-
-
-def _read(data: memoryview, size: int) -> list[Any]:
-    return [mpz.from_bytes(bytes(data[at : at + size]), "big") for at in range(0, len(data), size)]
 
 
 class Primes(NamedTuple):
@@ -44,6 +44,7 @@ class Modulus(Backend):
         self.max_bits, self.n, self.square = max_bits, mpz(n), mpz(n) ** 2
         self.key_bits = n.bit_length()
         warn_if_weak(self.key_bits)
+        self.group, self.slots = AllUnits(n, degree=2), Slots(max_bits, self.key_bits)
 
     @classmethod
     def load(cls, max_bits: int, data: bytes) -> Modulus:
@@ -67,12 +68,13 @@ class Modulus(Backend):
 
 
 class ResidueCipher(Cipher):
-    """A cell is an integer modulo n². Its plaintext holds `width` signed digits in `radix`."""
+    """A cell is an integer modulo n²."""
 
-    def __init__(self, key: Modulus, width: int, radix: int) -> None:
-        self._n, self._square, self.width, self._radix = key.n, key.square, width, radix
-        self.reply_bytes = len(from_integer(key.n))
-        self.cell_bytes = self.request_bytes = self.reply_bytes * (1 + (key.square > key.n))
+    def __init__(self, key: Modulus, slots: Slots) -> None:
+        self._n, self._slots, self.width = key.n, slots, slots.width
+        self._group: Group = key.group
+        self.cell_bytes = self.request_bytes = key.group.element_bytes
+        self.reply_bytes = self.cell_bytes // 2
 
     @abstractmethod
     def _decrypt_residues(self, secret: Primes, cells: Cells) -> Sequence[Any]:
@@ -82,31 +84,16 @@ class ResidueCipher(Cipher):
         return objects(1 + m % self._n * self._n for m in plaintexts)
 
     def embed(self, values: Integers) -> Cells:
-        places = [self._radix**place for place in range(self.width)]
-        return self._embed_residues(sum(map(int.__mul__, row, places)) for row in values.tolist())
+        return self._embed_residues(self._slots.join(values))
 
     def _digits(self, residues: Iterable[Any]) -> Integers:
-        digits, half = [], self._radix // 2
-        for residue in residues:
-            rest = int(residue if 2 * residue < self._n else residue - self._n)
-            for _ in range(self.width - 1):
-                rest, digit = divmod(rest + half, self._radix)
-                digits.append(digit - half)
-            digits.append(rest)
-        return objects(digits).reshape(-1, self.width)
+        return self._slots.split(centred(residue, self._n) for residue in residues)
 
     def dump(self, cells: Cells) -> bytes:
-        return _write(cells, self.cell_bytes)
+        return self._group.dump(cells)
 
     def load(self, data: memoryview) -> Cells:
-        cells, product = _read(data, self.cell_bytes), mpz(1)
-        for cell in cells:
-            product = product * cell % self._n
-        if gmpy2.gcd(product, self._n) != 1 or max(cells, default=0) >= self._square:
-            raise FormatError(
-                "A ciphertext is out of range for its key. Ask the sender for new bytes."
-            )
-        return objects(cells)
+        return objects(self._group.load(data))
 
     def decrypt(self, secret: Primes, cells: Cells, search: Search) -> Integers:
         return self._digits(self._decrypt_residues(secret, cells))
@@ -116,10 +103,10 @@ class ResidueCipher(Cipher):
         return self.dump(self.rerandomize(self.add(cells, self._embed_residues(masks)))), masks
 
     def open(self, secret: Primes, request: memoryview) -> bytes:
-        return _write(self._decrypt_residues(secret, self.load(request)), self.reply_bytes)
+        return write_numbers(self._decrypt_residues(secret, self.load(request)), self.reply_bytes)
 
     def unblind(self, secrets: list[int], reply: memoryview, search: Search) -> Integers:
-        masked = _read(reply, self.reply_bytes)
+        masked = read_numbers(reply, self.reply_bytes)
         if max(masked, default=0) >= self._n:
             raise FormatError("The reply is not below n. Ask the key holder for a new one.")
-        return self._digits((m - mask) % self._n for m, mask in zip(masked, secrets, strict=True))
+        return self._digits(m - mask for m, mask in zip(masked, secrets, strict=True))

@@ -15,7 +15,7 @@ from fastahe._errors import UsageError
 
 class StockCipher(ResidueCipher):
     def __init__(self, key: Modulus) -> None:
-        super().__init__(key, width=1, radix=1)
+        super().__init__(key, key.slots)
         self._key = paillier.PaillierPublicKey(int(key.n))
 
     def _number(self, cell: Any) -> Any:

@@ -8,27 +8,19 @@ from __future__ import annotations
 
 import secrets
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from fastahe._backends.groups import FixedBase, Group
+from fastahe._backends.group_cipher import GroupCipher
+from fastahe._backends.groups import FixedBase, Group, Pairs
+from fastahe._backends.moduli import read_numbers, write_numbers
+from fastahe._backends.slots import Slots
 from fastahe._core.backend import Backend
 from fastahe._core.cipher import Cells, Cipher, Integers, Search, objects
 from fastahe._errors import FormatError, RangeError, secret_mismatch
 
-Ciphertext = tuple[Any, ...]
 # A random exponent is this much longer than a bound on its base's order, which makes it uniform.
 SPARE_BITS = 128
-
-
-def write_numbers(numbers: Sequence[int], size: int | None = None) -> bytes:
-    size = size or max(number.bit_length() for number in numbers) // 8 + 1
-    return b"".join(int(number).to_bytes(size, "big") for number in numbers)
-
-
-def read_numbers(data: bytes | memoryview, size: int) -> list[int]:
-    return [int.from_bytes(data[at : at + size], "big") for at in range(0, len(data), size)]
 
 
 def invalid_key() -> FormatError:
@@ -41,6 +33,12 @@ def key_numbers(data: bytes, count: int) -> list[int]:
     return read_numbers(data, len(data) // count)
 
 
+def secret_numbers(data: bytes, count: int) -> list[int]:
+    if not data or len(data) % count:
+        raise secret_mismatch()
+    return key_numbers(data, count)
+
+
 def key_element(group: Group, number: int) -> Any:
     element = group.from_number(number)
     if element is None or group.to_number(group.power(element, 2)) == group.to_number(group.one):
@@ -48,52 +46,80 @@ def key_element(group: Group, number: int) -> Any:
     return element
 
 
-def centred(residue: int, modulus: int) -> int:
-    return int((residue + modulus // 2) % modulus - modulus // 2)
-
-
-class NoiseTables:
-    """The powers of some bases to one new exponent, which is uniform modulo their orders."""
-
-    def __init__(self, group: Group, bases: Iterable[Any], order_bits: int) -> None:
-        self._bytes = -(-(order_bits + SPARE_BITS) // 8)
-        self._tables = [FixedBase(base, group, self._bytes, digit_bits=4) for base in bases]
-
-    def draw(self) -> Ciphertext:
-        exponent = secrets.token_bytes(self._bytes)
-        return tuple(table.power(exponent) for table in self._tables)
-
-
 class SubgroupBackend(Backend):
     opens = False
-    # The elements in a ciphertext.
-    parts: ClassVar[int] = 1
     group: Group
+    # The size of the plaintext modulus, where it is wide enough to hold several values.
+    room_bits = 0
+
+    @property
+    def ciphertexts(self) -> Group:
+        return self.group
 
     @abstractmethod
-    def embed(self, value: int) -> Ciphertext:
-        """Without noise."""
+    def embed(self, value: int) -> Any:
+        """A ciphertext without noise."""
+
+    def embed_digits(self, digits: Sequence[int], places: Sequence[int]) -> Any:
+        return self.embed(sum(map(int.__mul__, digits, places)))
 
     @abstractmethod
-    def noise(self) -> Ciphertext:
-        """A uniform encryption of zero."""
+    def noise(self, count: int) -> list[Any]:
+        """Uniform encryptions of zero."""
 
     @abstractmethod
-    def solve(self, secret: Any, ciphertext: Ciphertext, limit: int) -> int | None:
-        """The plaintext. It may be None if that is past the limit."""
+    def solve(self, secret: Any, ciphertext: Any, limit: int) -> int | None:
+        """The signed plaintext. It may be None if that is past the limit."""
 
     def singles(self) -> Cipher:
-        return _GroupCipher(self)
+        return _SubgroupCipher(self, Slots(self.max_bits, self.room_bits))
+
+    def pairs(self) -> Cipher:
+        if not self.room_bits:
+            return super().pairs()
+        return _SubgroupCipher(self, Slots(self.max_bits, self.room_bits).pairs())
 
 
-class LiftedElGamal(SubgroupBackend):
+class PowerNoise(SubgroupBackend):
+    """Its noise is a power of one base, to an exponent that is uniform modulo the base's order."""
+
+    # The size of a bound on that order.
+    order_bits: int
+    # Of the exponent, for each row of the base's table.
+    digit_bits: ClassVar[int] = 8
+    _table: FixedBase | None = None
+    _draws = 0
+
+    @property
+    @abstractmethod
+    def noise_base(self) -> Any: ...
+
+    @property
+    def _exponent_bytes(self) -> int:
+        return -(-(self.order_bits + SPARE_BITS) // 8)
+
+    def prepare(self, encryptions: int, decryptions: int, bound: int) -> None:
+        """Builds the table once it costs no more than so many plain powers."""
+        if self._table is None and encryptions >= 2**self.digit_bits // self.digit_bits:
+            size = self._exponent_bytes
+            self._table = FixedBase(self.noise_base, self.ciphertexts, size, self.digit_bits)
+
+    def noise(self, count: int) -> list[Any]:
+        self._draws += count
+        self.prepare(self._draws, 0, 0)
+        group, base = self.ciphertexts, self.noise_base
+        exponents = [secrets.token_bytes(self._exponent_bytes) for _ in range(count)]
+        if self._table is not None:
+            return group.map(self._table.power, exponents)
+        return group.map(lambda each: group.power(base, int.from_bytes(each, "little")), exponents)
+
+
+class LiftedElGamal(PowerNoise):
     """(gʳ, fᵐ·hʳ), where h = gˣ, and anyone can take logarithms to the base f."""
 
-    parts = 2
+    digit_bits = 4
     g: Any
     h: Any
-    # The size of a bound on the order of g.
-    order_bits: int
 
     @abstractmethod
     def exponential(self, value: int) -> Any: ...
@@ -123,67 +149,52 @@ class LiftedElGamal(SubgroupBackend):
             raise secret_mismatch()
         return secret
 
-    @cached_property
-    def _tables(self) -> NoiseTables:
-        return NoiseTables(self.group, (self.g, self.h), self.order_bits)
+    @property
+    def ciphertexts(self) -> Group:
+        return Pairs(self.group)
 
-    def embed(self, value: int) -> Ciphertext:
+    @property
+    def noise_base(self) -> Any:
+        return self.g, self.h
+
+    def embed(self, value: int) -> Any:
         return self.group.one, self.exponential(value)
 
-    def noise(self) -> Ciphertext:
-        return self._tables.draw()
-
-    def solve(self, secret: int, ciphertext: Ciphertext, limit: int) -> int | None:
+    def solve(self, secret: int, ciphertext: Any, limit: int) -> int | None:
         first, second = ciphertext
         return self.logarithm(self.group.times(second, self.group.power(first, -secret)))
 
 
-class _GroupCipher(Cipher):
-    width = 1
+class _SubgroupCipher(GroupCipher):
     _pickles_cells = True
 
-    def __init__(self, key: SubgroupBackend) -> None:
-        self._key, self._group = key, key.group
-        self.cell_bytes = key.parts * key.group.element_bytes
+    def __init__(self, key: SubgroupBackend, slots: Slots) -> None:
+        self._key, self._group, self._slots = key, key.ciphertexts, slots
+        self.width, self.cell_bytes = slots.width, self._group.element_bytes
 
-    def _times(self, left: Ciphertext, right: Ciphertext) -> Ciphertext:
-        return tuple(map(self._group.times, left, right))
+    def _with_slots(self, slots: Slots) -> Cipher:
+        return _SubgroupCipher(self._key, slots)
 
     def embed(self, values: Integers) -> Cells:
-        return objects(map(self._key.embed, values.ravel().tolist()))
+        places = self._slots.places()
+        return objects(self._key.embed_digits(row, places) for row in values.tolist())
 
     def rerandomize(self, cells: Cells) -> Cells:
-        # The first one builds the tables, which the threads then share.
-        noise = [self._key.noise() for _ in cells[:1]]
-        noise += self._group.map(lambda _: self._key.noise(), cells[1:])
-        return self.add(cells, objects(noise))
-
-    def add(self, a: Cells, b: Cells) -> Cells:
-        return objects(self._times(left, right) for left, right in zip(a, b, strict=True))
-
-    def multiply(self, cells: Cells, factors: Integers) -> Cells:
-        pairs = zip(cells, factors.tolist(), strict=True)
-        power = self._group.power
-        return objects(tuple(power(part, factor) for part in cell) for cell, factor in pairs)
+        return self.add(cells, objects(self._key.noise(len(cells))))
 
     def dump(self, cells: Cells) -> bytes:
-        numbers = [self._group.to_number(part) for cell in cells for part in cell]
-        return write_numbers(numbers, self._group.element_bytes)
+        return self._group.dump(cells)
 
     def load(self, data: memoryview) -> Cells:
-        group, parts = self._group, self._key.parts
-        elements = [group.from_number(each) for each in read_numbers(data, group.element_bytes)]
-        if any(element is None for element in elements):
-            raise FormatError(
-                "A ciphertext is out of range for its key. Ask the sender for new bytes."
-            )
-        return objects(tuple(elements[at : at + parts]) for at in range(0, len(elements), parts))
+        return objects(self._group.load(data))
 
     def decrypt(self, secret: Any, cells: Cells, search: Search) -> Integers:
-        def decrypt(cell: Ciphertext) -> int:
-            value = self._key.solve(secret, cell, search.limit)
+        limit = search.limit * sum(self._slots.places())
+
+        def decrypt(cell: Any) -> int:
+            value = self._key.solve(secret, cell, limit)
             if value is None:
                 raise RangeError("A value is out of range.")
             return value
 
-        return objects(self._group.map(decrypt, cells)).reshape(-1, 1)
+        return self._slots.split(self._group.map(decrypt, cells))

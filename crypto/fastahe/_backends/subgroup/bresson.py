@@ -5,39 +5,28 @@ n is a product of safe primes. They would be a second trapdoor, and are not kept
 
 from __future__ import annotations
 
-import secrets
 from typing import Any
 
 import gmpy2
-import numpy as np
 
 from fastahe._backends.groups import Units
 from fastahe._backends.moduli import (
     DEFAULT_KEY_BITS,
     KEY_BITS,
+    centred,
     check_modulus,
+    linked_prime,
     random_unit,
     warn_if_weak,
+    write_numbers,
 )
-from fastahe._backends.subgroup.base import LiftedElGamal, centred, key_numbers, write_numbers
+from fastahe._backends.subgroup.base import LiftedElGamal, key_numbers
 from fastahe._core.settings import whole_number
 
 
 def safe_prime(bits: int) -> Any:
-    """2s + 1 for a prime s, with its top two bits set. A sieve rules out most candidates."""
-    while True:
-        start = gmpy2.mpz(secrets.randbits(bits - 1) | 3 << (bits - 3) | 1)
-        alive, small = np.ones(bits * bits // 4, bool), 3
-        while small < len(alive):
-            # s = start + 2i may be neither 0 nor −½ modulo a small prime.
-            for residue in (0, small // 2):
-                alive[int((residue - start) * (small // 2 + 1) % small) :: small] = False
-            small = int(gmpy2.next_prime(small))
-        for step in np.flatnonzero(alive).tolist():
-            half = start + 2 * step
-            prime = 2 * half + 1
-            if gmpy2.is_prime(half, 40) and gmpy2.is_prime(prime, 40) and prime >> bits == 0:
-                return prime
+    """2s + 1 for a prime s, with its top two bits set."""
+    return 2 * linked_prime(bits - 1, factor=2) + 1
 
 
 class Bcp(LiftedElGamal):

@@ -2,6 +2,10 @@
 
 The conductor F = pᵗ is the plaintext modulus, and the order of the form f = (F², F). p is a prime
 or, in the extended scheme, a product of N primes. They are public, and so is the prime q.
+
+`conductor_primes` is N, and each has at least 16 bits. `conductor_power` is t. F has about
+`conductor_bits` bits: at least 32 more than `max_bits`, and under half of `key_bits`, the size of
+the fundamental discriminant −pq.
 """
 
 from __future__ import annotations
@@ -13,14 +17,8 @@ from typing import Any
 
 import gmpy2
 
-from fastahe._backends.moduli import random_unit, warn_if_weak
-from fastahe._backends.subgroup.base import (
-    LiftedElGamal,
-    centred,
-    invalid_key,
-    key_numbers,
-    write_numbers,
-)
+from fastahe._backends.moduli import centred, random_unit, warn_if_weak, write_numbers
+from fastahe._backends.subgroup.base import LiftedElGamal, invalid_key, key_numbers
 from fastahe._backends.subgroup.forms import ClassGroup, Form
 from fastahe._core.settings import whole_number
 from fastahe._errors import UsageError

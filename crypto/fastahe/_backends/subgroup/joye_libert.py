@@ -13,19 +13,14 @@ from fastahe._backends.groups import Units
 from fastahe._backends.moduli import (
     DEFAULT_KEY_BITS,
     KEY_BITS,
+    centred,
     check_modulus,
     random_prime,
     random_unit,
     warn_if_weak,
-)
-from fastahe._backends.subgroup.base import (
-    Ciphertext,
-    SubgroupBackend,
-    centred,
-    key_element,
-    key_numbers,
     write_numbers,
 )
+from fastahe._backends.subgroup.base import SubgroupBackend, key_element, key_numbers
 from fastahe._core.settings import whole_number
 from fastahe._errors import RangeError, secret_mismatch
 
@@ -115,16 +110,19 @@ class JoyeLibert(SubgroupBackend):
     def dump_secret(self, secret: _Secret) -> bytes:
         return write_numbers([secret.p])
 
-    def embed(self, value: int) -> Ciphertext:
-        return (_Sized(gmpy2.powmod(self.y, value, self.n), _GIVEN_SIZE),)
+    def embed(self, value: int) -> _Sized:
+        return _Sized(gmpy2.powmod(self.y, value, self.n), _GIVEN_SIZE)
 
-    def noise(self) -> Ciphertext:
-        return (_Sized(gmpy2.powmod(random_unit(self.n), 2**self.k, self.n), 0),)
+    def noise(self, count: int) -> list[_Sized]:
+        def draw(_: int) -> _Sized:
+            return _Sized(gmpy2.powmod(random_unit(self.n), 2**self.k, self.n), 0)
 
-    def solve(self, secret: _Secret, ciphertext: Ciphertext, limit: int) -> int | None:
+        return self.group.map(draw, range(count))
+
+    def solve(self, secret: _Secret, ciphertext: _Sized, limit: int) -> int | None:
         """Finds the low bits one by one, and then checks that they are the whole plaintext."""
         p, bits = secret.p, limit.bit_length() + 1
-        whole = gmpy2.powmod(ciphertext[0].unit, p >> self.k, p)
+        whole = gmpy2.powmod(ciphertext.unit, p >> self.k, p)
         rest = gmpy2.powmod(whole, 2 ** (self.k - bits), p)
         undo, low = gmpy2.powmod(secret.root, -(2 ** (self.k - bits)), p), 0
         for place in range(bits):
