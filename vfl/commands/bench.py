@@ -7,7 +7,6 @@ import typer
 
 from vfl.commands import console
 from vfl.commands.options import TEXT, LogFormat
-from vfl.errors import how_to_install
 from vfl.report import wording
 
 
@@ -27,7 +26,7 @@ def bench(
 
     It runs on one thread, and also times whichever rival libraries are installed.
     """
-    from vfl.bench.comparison import OPERATIONS, compare
+    from vfl.bench.comparison import OPERATIONS, compare, notes_on
 
     result = compare(only, seconds, lambda name: console.errors.print(f"Timing {name}"))
     if as_json:
@@ -55,7 +54,5 @@ def bench(
             ]
         )
     console.print_table(["", *OPERATIONS], rows)
-    if result["missing"]:
-        console.results.print(
-            f"Not installed: {', '.join(result['missing'])}. {how_to_install('bench')}"
-        )
+    for note in notes_on(result["missing"]):
+        console.results.print(note)
