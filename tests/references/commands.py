@@ -57,6 +57,12 @@ def _default(parameter):
     return "" if value is None or value is False else f"`{getattr(value, 'value', value)}`"
 
 
+def _meaning(command, parameter):
+    """From the annotation, since some releases of Typer and Click lose an argument's help."""
+    declared = inspect.signature(command.callback, eval_str=True).parameters[parameter.name]
+    return described(declared.annotation.__metadata__[0].help, f"{command.name} {parameter.opts}")
+
+
 def _command(name, command):
     shown = [each for each in command.params if not each.hidden]
     usage = [
@@ -69,10 +75,7 @@ def _command(name, command):
     if shown:
         usage += ["[OPTIONS]"] * (len(usage) < len(shown))
         yield f"```text\n{name} {' '.join(usage)}\n```"
-        rows = [
-            (f"`{_spelling(each)}`", _default(each), described(each.help, f"{name} {each.opts}"))
-            for each in shown
-        ]
+        rows = [(f"`{_spelling(each)}`", _default(each), _meaning(command, each)) for each in shown]
         yield table(("Argument or option", "Default", "Meaning"), rows)
     for own_name, each in getattr(command, "commands", {}).items():
         yield from _command(f"{name} {own_name}", each)

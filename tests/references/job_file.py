@@ -20,6 +20,7 @@ from vfl.terms import limits as terms
 from vfl.transport.frames import MAX_FRAME_BYTES, MAX_MESSAGE_BYTES
 from vfl.trees.params import Goss
 from vfl_datasets import limits
+from vfl_datasets.cells import MISSING
 
 INTRODUCTION = """\
 # The job file
@@ -94,6 +95,7 @@ _ALIASES = [
 _BOUNDS = {"ge": "from", "gt": "from over", "le": "to", "lt": "to under", "max_length": "of up to"}
 _CHOICES = {"protocol": PROTOCOLS, "objective": OBJECTIVES}
 _DEFAULTS = {
+    "missing": ", ".join(code(filter(None, MISSING))) + ", in any case",
     "min_overlap": number(terms.MIN_OVERLAP),
     "max_ids": f"{terms.IDS_FOR_A_ROW} times the host's rows, and at least {terms.LEAST_IDS:,}",
     "max_exposure": number(terms.MAX_EXPOSURE),
