@@ -1497,3 +1497,13 @@ no password in a key's place:
   old: "{cut_at_url(place)}"
   new: "{place}"
   test: tests/vfl/job/test_databases.py::test_a_wrong_entry_is_refused_without_its_password
+no password as a URL's other parts:
+  file: vfl/job/databases.py
+  old: raise ValueError(_UNCLEAR)
+  new: pass
+  test: tests/vfl/job/test_databases.py::test_a_password_that_resembles_the_rest_of_a_url_is_refused
+no password in a job's name:
+  file: vfl/job/loading.py
+  old: "if is_url(path):"
+  new: "if False:"
+  test: tests/vfl/job/test_databases.py::test_a_url_in_place_of_the_job_is_refused_without_its_password

@@ -59,6 +59,11 @@ def is_known(name: str) -> bool:
 def require_general(name: str, max_bits: int, user: str) -> None:
     """For a drop-in, which indexes arrays and has a range of its own."""
     kind = find(name)
+    if kind.why_no_training:
+        raise UsageError(
+            f"{user} cannot run on the backend {name!r}, because {kind.why_no_training}. "
+            "Use 'elgamal'."
+        )
     if not (kind.indexes and kind.multiplies_elements and kind.plaintext_bits >= max_bits):
         raise UsageError(
             f"{user} needs indexing, element-wise products and {max_bits} bits, which the backend "

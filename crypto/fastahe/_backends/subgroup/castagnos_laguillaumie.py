@@ -5,7 +5,8 @@ or, in the extended scheme, a product of N primes. They are public, and so is th
 
 `conductor_primes` is N, and each has at least 16 bits. `conductor_power` is t. F has about
 `conductor_bits` bits: at least 32 more than `max_bits`, and under half of `key_bits`, the size of
-the fundamental discriminant −pq.
+the fundamental discriminant −pq. With the defaults, an overflow passes for a value in range with a
+chance of 2⁻²⁰⁷.
 """
 
 from __future__ import annotations

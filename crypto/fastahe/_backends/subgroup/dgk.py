@@ -1,7 +1,7 @@
 """Damgård, Geisler and Krøigaard (2007, as corrected in 2009): gᵐ·hʳ modulo n = pq.
 
 h has the order v_p·v_q, of two secret primes, and g has u times that. The prime u is far wider than
-any plaintext that the search can find, so an overflow does not wrap into the range.
+any plaintext that the search can find, so an overflow wraps into the range with a chance of 2⁻¹⁵¹.
 """
 
 from __future__ import annotations

@@ -1,6 +1,10 @@
 """Joye and Libert (2013): yᵐ·x^(2ᵏ) modulo n = pq, where 2ᵏ divides p − 1 and q is 3 modulo 4.
 
 k is a sixth of the key's bits. At a quarter, less the security level, n could be factored.
+
+A result that could reach 2^(k/2) is refused, since a multiple of 2ᵏ would decrypt to 0. That count
+starts again at 2⁶⁴ when a ciphertext is loaded, so factors that together hold 2ᵏ, over several
+exports, still wrap.
 """
 
 from __future__ import annotations
