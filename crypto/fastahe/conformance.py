@@ -34,16 +34,21 @@ __all__ = ["BackendTests"]
 _Test = Callable[[Any], None]
 
 
-def _needs(*declarations: str) -> Callable[[_Test], _Test]:
-    """A backend that declares one of these to be False may refuse the test's operations."""
+def _needs(*declarations: str, bits: int = 0) -> Callable[[_Test], _Test]:
+    """A backend may refuse the test's operations if it declares one of these to be False, and
+    its numbers if it declares fewer `plaintext_bits` than `bits`. It may never get them wrong."""
 
     def decorate(test: _Test) -> _Test:
         @functools.wraps(test)
         def run(self: Any) -> None:
+            kind = registry.find(self.backend)
             try:
                 test(self)
             except UsageError:
-                if all(getattr(registry.find(self.backend), each) for each in declarations):
+                if all(getattr(kind, each) for each in declarations):
+                    raise
+            except RangeError:
+                if kind.plaintext_bits >= bits:
                     raise
 
         return run
@@ -56,17 +61,24 @@ def _integers(*shape: int, size: int = 100) -> Any:
 
 
 class BackendTests:
+    """Subclass it in a test file, and name the backend."""
+
+    # Its name.
     backend: ClassVar[str]
+    # For `generate_keys`, such as a short key that makes the tests quick.
     options: ClassVar[dict[str, Any]] = {}
-    # Whether it hides anything, and whether it offers blind opening.
+    # Whether it hides anything.
     encrypts: ClassVar[bool] = True
+    # Whether it offers blind opening.
     opens: ClassVar[bool] = True
 
     def keys(self, max_bits: int = 48) -> tuple[PublicKey, SecretKey]:
+        """A new pair, with as many of these bits as the backend has room for."""
         max_bits = min(max_bits, registry.find(self.backend).plaintext_bits)
         return fastahe.generate_keys(self.backend, max_bits=max_bits, **self.options)
 
     def agree(self, expressions: list[Callable[[Any], Any]], values: Any, **how: Any) -> None:
+        """Each expression must give on the encrypted values what it gives on the plain ones."""
         pk, sk = self.keys()
         encrypted = pk.encrypt(values, **how)
         for expression in expressions:
@@ -75,6 +87,25 @@ class BackendTests:
             assert_array_equal(sk.decrypt(result), expected)
             assert_array_equal(sk.decrypt(pk.from_bytes(result.to_bytes())), expected)
 
+    def test_small_integers(self) -> None:
+        """No backend may refuse any of this, whatever it declares."""
+        pk, sk = self.keys(max_bits=8)
+        values, other = np.array([-9, 0, 7]), np.array([5, -1, -7])
+        sent = pk.from_bytes(pk.encrypt(values, bound=9).to_bytes())
+        x = 3 * sent - pk.encrypt(other, bound=7) + 1
+        assert_array_equal(sk.decrypt(pk.from_bytes(x.to_bytes())), 3 * values - other + 1)
+        product = fastahe.encode([[2, 1, -1]], bound=2) @ sent
+        assert sk.decrypt(pk.from_bytes(product.to_bytes())).tolist() == [-25]
+        edge = pk.encrypt([128, -128])
+        assert sk.decrypt(edge).tolist() == [128, -128]
+        for past in (edge + 1, edge - 1):
+            assert_raises(RangeError, sk.decrypt, past)
+        for shift in (1, 4, 5, 9, 24, 25, 33, 62):
+            assert_raises(RangeError, lambda factor: sk.decrypt(edge * factor), 2**shift)
+        if self.encrypts:
+            _require_no_repeats(*(each.to_bytes() for each in (sent, sent, sent * 0, product)))
+
+    @_needs(bits=24)
     def test_whole_vectors(self) -> None:
         pk, sk = self.keys(max_bits=24)
         values, other, weights = _integers(5), _integers(1, 5)[0], _integers(3, 5)
@@ -91,7 +122,7 @@ class BackendTests:
         if self.encrypts:
             _require_no_repeats(*(each.to_bytes() for each in (sent, sent, sent * 0, product)))
 
-    @_needs("indexes", "multiplies_elements")
+    @_needs("indexes", "multiplies_elements", bits=24)
     def test_arithmetic_and_broadcasting(self) -> None:
         row, column = _integers(4), _integers(3, 1)
         self.agree(
@@ -123,14 +154,14 @@ class BackendTests:
         expressions: list[Any] = [lambda x, pick=pick: x[pick] for pick in picks]
         self.agree([*expressions, lambda x: x.T, lambda x: x.reshape(2, -1)], _integers(3, 4))
 
-    @_needs("indexes")
+    @_needs("indexes", bits=16)
     def test_sums(self) -> None:
         sums: list[Any] = [lambda x, axis=axis: x.sum(axis=axis) for axis in (None, 0, 1, -1)]
         running: list[Any] = [lambda x, axis=axis: x.cumsum(axis=axis) for axis in (None, 0, 1)]
         self.agree([*sums, *running, lambda x: x[:0].sum(axis=0)], _integers(5, 3))
         self.agree([lambda x: x[np.arange(301) % 7].cumsum(axis=0)[::29]], _integers(7))
 
-    @_needs("indexes")
+    @_needs("indexes", bits=24)
     def test_matrix_products(self) -> None:
         left, right = _integers(3, 9, size=2000), _integers(2, 4)
         sparse = np.where(left > 1000, left, -37)
@@ -147,7 +178,7 @@ class BackendTests:
             _integers(9, 2, size=20),
         )
 
-    @_needs("indexes", "has_lanes")
+    @_needs("indexes", "has_lanes", bits=16)
     def test_bucket_sums(self) -> None:
         pk, sk = self.keys()
         pairs = _integers(20, 2)
@@ -168,7 +199,7 @@ class BackendTests:
         assert_raises(UsageError, encrypted.bucket_sum, bins, 5)
         assert_raises(UsageError, encrypted.bucket_sum, bins - 1, 7)
 
-    @_needs("indexes")
+    @_needs("indexes", bits=24)
     def test_fixed_point(self) -> None:
         pk, sk = self.keys()
         halves = sk.decrypt(pk.encrypt([0.5, 1.5, 2.5, -0.5, -1.5], frac_bits=0))
@@ -229,12 +260,15 @@ class BackendTests:
             assert_raises(UsageError, packed.__add__, 1)
         assert_raises(UsageError, pk.encrypt(values).compact)
 
-    @_needs("has_lanes")
+    @_needs("has_lanes", bits=20)
     def test_nothing_wraps(self) -> None:
         pk, sk = self.keys(max_bits=20)
         edge = pk.encrypt([2**19, -(2**19)])
         assert sk.decrypt(edge).tolist() == [2**19, -(2**19)]
-        assert sk.decrypt(edge * 2**40 - edge * (2**40 - 1)).tolist() == [2**19, -(2**19)]
+        # A step on the way may pass max_bits, as far as the backend's limit lets it.
+        limit = registry.find(self.backend).worst_case_limit or 2**63
+        factor = min(2**40, limit >> 20)
+        assert sk.decrypt(edge * factor - edge * (factor - 1)).tolist() == [2**19, -(2**19)]
         assert_raises(RangeError, pk.encrypt, [2**19 + 1])
         assert_raises(RangeError, pk.encrypt, [3], bound=2)
         for past in (edge + 1, edge - 1):
@@ -245,6 +279,9 @@ class BackendTests:
         for lanes in (False, True):
             one = pk.encrypt([[1, 0], [0, 0]], bound=1, lanes=lanes)
             for shift in (20, 21, 22, 42, 44):
+                if 2**shift > limit:
+                    assert_raises(RangeError, one.__mul__, 2**shift)
+                    continue
                 large = one * 2**shift
                 for spilt in (
                     large,
@@ -310,7 +347,8 @@ class BackendTests:
     def test_keys_and_arrays_survive_as_bytes(self) -> None:
         pk, sk = self.keys(max_bits=40)
         pk2, sk2 = fastahe.load_public_key(pk.to_bytes()), fastahe.load_secret_key(sk.to_bytes())
-        assert (pk2, pk2.backend, pk2.max_bits, sk2.public_key) == (pk, self.backend, 40, pk)
+        bits = min(40, registry.find(self.backend).plaintext_bits)
+        assert (pk2, pk2.backend, pk2.max_bits, sk2.public_key) == (pk, self.backend, bits, pk)
         x, sk3 = pickle.loads(
             pickle.dumps((pk2.encrypt([1.5, -2], frac_bits=3) + pk.encrypt([1, 1]), sk2))
         )
@@ -338,5 +376,21 @@ class BackendTests:
 
 def _require_no_repeats(*exports: bytes) -> None:
     """No run of 32 bytes occurs twice past the headers, as it would in a copied or empty cell."""
-    runs = [data[at : at + 32] for data in exports for at in range(58, len(data) - 35)]
-    assert len(runs) == len(set(runs)) > 0
+    bodies = [data[58:-4] for data in exports if len(data) >= 58 + 32 + 4]
+    # Lattice ciphertexts have millions of runs, so only those whose digests meet are compared.
+    digests = [_digests(body) for body in bodies]
+    ordered = np.sort(np.concatenate([np.empty(0, np.uint64), *digests]))
+    shared = ordered[1:][ordered[1:] == ordered[:-1]]
+    runs = [
+        body[at : at + 32]
+        for body, own in zip(bodies, digests, strict=True)
+        for at in np.flatnonzero(np.isin(own, shared))
+    ]
+    assert len(ordered) > 0
+    assert len(runs) == len(set(runs))
+
+
+def _digests(data: bytes) -> Any:
+    """One for each run of 32 bytes. Equal runs have equal ones."""
+    words: Any = np.ndarray((len(data) - 31, 4), np.uint64, data, strides=(1, 8))
+    return words[:, 0] + 3 * words[:, 1] + 5 * words[:, 2] + 7 * words[:, 3]

@@ -1,5 +1,12 @@
 """What a backend in another package builds on. `fastahe.conformance` has its tests.
 
+1. Subclass `Backend` and `Cipher`. A cipher needs `embed`, `rerandomize`, `add`, `multiply`,
+   `dump`, `load` and `decrypt`, all on integers. The other operations have defaults.
+2. Declare what the scheme cannot do, with the class attributes of `Backend`. A job that needs it
+   is then refused before any party starts.
+3. Name the `Backend` class in the entry-point group `fastahe.backends`.
+4. Subclass `fastahe.conformance.BackendTests` in your tests.
+
 The names outside `__all__` serve vfl, which checks a job against what its backend declares.
 """
 
@@ -10,10 +17,10 @@ from typing import Any
 
 from fastahe._core import key_format, registry
 from fastahe._core.backend import Backend
-from fastahe._core.cipher import Cells, Cipher, Integers, Packing, Search
+from fastahe._core.cipher import Cells, Cipher, Integers, Packing, Search, objects
 from fastahe._errors import InsecureWarning
 
-__all__ = ["Backend", "Cells", "Cipher", "Integers", "Packing", "Search"]
+__all__ = ["Backend", "Cells", "Cipher", "Integers", "Packing", "Search", "objects"]
 
 find = registry.find
 is_plugin = registry.is_plugin

@@ -34,6 +34,11 @@ def fit_backend(
     """
     try:
         plugin.check_options(backend.name, backend.options)
+        if reason := plugin.find(backend.name).why_no_training:
+            raise InputError(
+                f"{source}: {user} cannot run on the backend {backend.name!r}, because {reason}. "
+                "Use 'elgamal'."
+            )
         lacking = _lacking(backend, needs)
     except fastahe.UsageError as error:
         raise InputError(f"{source}: backend: {error}") from None
@@ -122,8 +127,12 @@ def require_room(backend: Backend, bound: float, cure: str) -> None:
     """Refuses a job whose encrypted integers could reach `bound` and so pass `max_bits`."""
     needed = (int(bound) - 1).bit_length() + 1
     if needed > backend.max_bits:
+        widest = plugin.find(backend.name).plaintext_bits
+        change = f"Raise it to {needed}"
+        if widest < needed <= plugin.Backend.plaintext_bits:
+            change = f"The backend {backend.name!r} holds up to {widest}, so use 'elgamal'"
         raise InputError(
             f"This job's sums could need {needed} bits, and `backend.max_bits` is "
-            f"{backend.max_bits}. Raise it to {needed}, or {cure}.",
+            f"{backend.max_bits}. {change}, or {cure}.",
             public=True,
         )

@@ -13,6 +13,7 @@ from fastahe._core.vectors import VectorCipher
 class Backend(ABC):
     """One public key. Keyword-only parameters of `generate` and `load` are the options."""
 
+    # What a job file and `generate_keys` call it.
     name: ClassVar[str]
     # Backends that share it can read each other's keys and ciphertexts.
     wire_name: ClassVar[str]
@@ -30,6 +31,9 @@ class Backend(ABC):
     plaintext_bits: ClassVar[int] = 64
     # The size that a result must stay under by its operands' bounds alone, if there is one.
     worst_case_limit: ClassVar[int | None] = None
+    # If no job and no drop-in may use it, the reason, as a clause that follows "because".
+    why_no_training: ClassVar[str | None] = None
+    # This key's integers range over ±2^(max_bits−1).
     max_bits: int
     # With an option of this name, the size that this key really has, also if it was loaded.
     key_bits: int | None = None
@@ -41,22 +45,31 @@ class Backend(ABC):
 
     @classmethod
     @abstractmethod
-    def load(cls, max_bits: int, data: bytes) -> Backend: ...
+    def load(cls, max_bits: int, data: bytes) -> Backend:
+        """Reads what `dump` wrote, and raises FormatError for an invalid key."""
 
     @abstractmethod
-    def dump(self) -> bytes: ...
+    def dump(self) -> bytes:
+        """The public key."""
+
+    def identity(self) -> bytes:
+        """What its fingerprint covers. A key too large for `dump` to be quick gives a part."""
+        return self.dump()
 
     @abstractmethod
     def load_secret(self, data: bytes) -> Any:
         """Raises FormatError unless the secret belongs to this key."""
 
     @abstractmethod
-    def dump_secret(self, secret: Any) -> bytes: ...
+    def dump_secret(self, secret: Any) -> bytes:
+        """What `load_secret` reads."""
 
     @abstractmethod
-    def singles(self) -> Cipher: ...
+    def singles(self) -> Cipher:
+        """The cipher with one value in each ciphertext."""
 
     def pairs(self) -> Cipher:
+        """The cipher for lanes. By default, a pair is two ciphertexts."""
         return SideBySide(self.singles())
 
     def _vectors(self) -> VectorCipher | None:

@@ -19,11 +19,15 @@ Integers = NDArray[Any]
 class Search(NamedTuple):
     """Plaintexts lie within ±limit. If `bounded`, the work should not depend on them."""
 
+    # The largest magnitude that the caller accepts.
     limit: int
+    # Whether the limit comes from a declared bound, and not from `max_bits`.
     bounded: bool
 
 
 class Packing(IntEnum):
+    """How much room `Cipher.pack` must leave for each value."""
+
     # The values are known to fit max_bits.
     TIGHT = 1
     # They are only said to, so a slot must be wide enough to show when they do not.
@@ -31,6 +35,7 @@ class Packing(IntEnum):
 
 
 def objects(items: Iterable[object]) -> Cells:
+    """Cells that are Python objects, even if those are lists."""
     return np.fromiter(items, object)
 
 
@@ -39,9 +44,11 @@ class Cipher(ABC):
 
     # Values in each ciphertext. Plaintexts have the shape (cells, width).
     width: int
+    # What `dump` writes for each ciphertext.
     cell_bytes: int
-    # For each ciphertext in a blind opening.
+    # For each ciphertext, in the request for a blind opening.
     request_bytes = 0
+    # For each ciphertext, in the reply.
     reply_bytes = 0
     # Whether cells that are Python objects go between a party's own processes as they are.
     _pickles_cells = False
@@ -55,13 +62,16 @@ class Cipher(ABC):
         """Makes each ciphertext uniform among those of its plaintext."""
 
     @abstractmethod
-    def add(self, a: Cells, b: Cells) -> Cells: ...
+    def add(self, a: Cells, b: Cells) -> Cells:
+        """Cell by cell."""
 
     @abstractmethod
-    def multiply(self, cells: Cells, factors: Integers) -> Cells: ...
+    def multiply(self, cells: Cells, factors: Integers) -> Cells:
+        """Each cell by its own plain factor, which may be negative or zero."""
 
     @abstractmethod
-    def dump(self, cells: Cells) -> bytes: ...
+    def dump(self, cells: Cells) -> bytes:
+        """`cell_bytes` for each cell, as it is."""
 
     @abstractmethod
     def load(self, data: memoryview) -> Cells:
@@ -80,21 +90,27 @@ class Cipher(ABC):
         raise NotImplementedError
 
     def open(self, secret: Any, request: memoryview) -> bytes:
+        """The key holder's reply to a request."""
         raise NotImplementedError
 
     def unblind(self, secrets: Any, reply: memoryview, search: Search) -> Integers:
+        """The plaintexts, from a reply and the secrets of its request."""
         raise NotImplementedError
 
     def encrypt(self, values: Integers) -> Cells:
+        """Fresh ciphertexts."""
         return self.rerandomize(self.embed(values))
 
     def zeros(self, count: int) -> Cells:
+        """Ciphertexts of zero, without noise."""
         return self.embed(np.zeros((1, self.width), np.int64)).repeat(count)
 
     def negate(self, cells: Cells) -> Cells:
+        """By default, a product with −1."""
         return self.multiply(cells, np.full(len(cells), -1, np.int64))
 
     def subtract(self, a: Cells, b: Cells) -> Cells:
+        """By default, a sum with the negated cells."""
         return self.add(a, self.negate(b))
 
     def matmul(self, weights: Integers, cells: Cells) -> Cells:
@@ -135,6 +151,7 @@ class Cipher(ABC):
         return None
 
     def pack(self, cells: Cells, packing: Packing) -> Cells:
+        """Fewer cells with the same values in order, padded with zeros. By default, the same."""
         return cells
 
     def _dump_size(self, count: int) -> int:

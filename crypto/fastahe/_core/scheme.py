@@ -37,7 +37,7 @@ class Scheme:
         # The options that load this key again, such as the table's size.
         self.backend, self.options = backend, options
         self.limit = min(1 << (backend.max_bits - 1), INT64_MAX)
-        identity = f"{backend.wire_name}/{backend.max_bits}/".encode() + backend.dump()
+        identity = f"{backend.wire_name}/{backend.max_bits}/".encode() + backend.identity()
         self.fingerprint = hashlib.sha256(identity).digest()[:FINGERPRINT_BYTES]
 
     def cipher(self, layout: Layout) -> Cipher:

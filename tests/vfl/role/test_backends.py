@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 import fastahe
+import fastahe.phe
 from fastahe._backends.plain import Plain, PlainCipher
 from fastahe._core import registry
 from fastahe.plugin import Cipher
@@ -59,6 +60,21 @@ def test_a_narrow_backend_sets_the_default_range_and_refuses_a_wider_one(install
     assert fastahe.generate_keys("mine")[0].max_bits == 40
     with pytest.raises(InputError, match="up to 40 bits"):
         load_job(split_job(customers(), "vflwc", backend={"name": "mine", "max_bits": 48}))
+
+
+def test_a_backend_that_may_not_train_gives_its_reason(install):
+    install(why_no_training="it is too slow")
+    for to_screen in (False, True):
+        with pytest.raises(InputError, match="backend 'mine', because it is too slow"):
+            load_job(split_job(customers(), "secureboost", backend="mine"), to_screen=to_screen)
+    with pytest.raises(fastahe.UsageError, match="because it is too slow"):
+        fastahe.phe.generate_paillier_keypair(backend="mine")
+
+
+def test_no_refusal_advises_more_bits_than_the_backend_has(install, tmp_path):
+    install(plaintext_bits=20)
+    with pytest.raises(InputError, match="holds up to 20, so use 'elgamal', or use fewer rows"):
+        train("secureboost", tmp_path)
 
 
 def test_arrays_refuse_what_their_backend_lacks(install):
