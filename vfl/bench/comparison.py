@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import fastahe
-from vfl.bench.libraries import LIBRARIES
-from vfl.errors import InputError, RunError, suggest
+from vfl.bench.libraries import LIBRARIES, OPENFHE
+from vfl.errors import InputError, RunError, how_to_install, suggest
 
 FORMAT = 1
 OPERATIONS = (
@@ -32,6 +32,16 @@ def _measure(name: str, seconds: float) -> dict[str, float]:
             return dict(json.loads(line)["microseconds"])
     reason = (done.stderr.strip().splitlines() or ["it crashed"])[-1]
     raise RunError(f"Timing {name} failed: {reason}. Leave it out with --only.")
+
+
+def notes_on(missing: list[str]) -> list[str]:
+    """How to get the libraries that are not installed."""
+    of_plugin = [name for name in missing if LIBRARIES[name].module == OPENFHE]
+    cures = (
+        ([name for name in missing if name not in of_plugin], how_to_install("bench")),
+        (of_plugin, "On Python 3.10, run pip install ./examples/openfhe in a checkout of vfl."),
+    )
+    return [f"Not installed: {', '.join(names)}. {cure}" for names, cure in cures if names]
 
 
 def compare(

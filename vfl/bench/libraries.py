@@ -67,9 +67,16 @@ class Ours(Library):
 
 
 class Rival(Ours):
-    """It has no histogram of its own, and checking the default one would take many minutes."""
+    """Its histogram is left out: it has no lanes, or decrypts too slowly to check one."""
 
     histogram = Library.histogram
+
+
+class Gates(Rival):
+    """One term of the matrix product would pass its range, and take hundreds of gates."""
+
+    def matmul(self, weights: Integers, encrypted: Any) -> Callable[[], Any]:
+        raise NotImplementedError
 
 
 class Bfv(Rival):
@@ -147,13 +154,20 @@ class Entry(NamedTuple):
     # Rows for the cheap operations, and values to decrypt: enough for its best speed.
     rows: int
     decryptions: int
+    # The values to decrypt stay under it.
+    largest: int = 2**31
 
+
+# The module of the plugin in examples/openfhe.
+OPENFHE = "fastahe_openfhe"
 
 LIBRARIES = {
     "elgamal": Entry(None, partial(Ours, "elgamal", table_bits=24), 30_000, 10_000),
     "twisted-elgamal": Entry(None, partial(Ours, "twisted-elgamal", table_bits=24), 30_000, 10_000),
     "ou 3072": Entry(None, partial(Ours, "ou"), 256, 64),
     "paillier 3072": Entry(None, partial(Ours, "paillier"), 256, 16),
+    "opt-paillier 3072": Entry(None, partial(Ours, "opt-paillier"), 256, 64),
+    "bgn 3072": Entry(None, partial(Rival, "bgn"), 128, 16),
     "bfv": Entry(None, Bfv, 65_536, 65_536),
     "joye-libert 3072": Entry(None, partial(Rival, "joye-libert"), 128, 64),
     "dgk 3072": Entry(None, partial(Rival, "dgk"), 128, 16),
@@ -166,4 +180,8 @@ LIBRARIES = {
     "sf-heu OU 2048": Entry("heu", partial(Heu, "OU", 2048), 4096, 512),
     "sf-heu ElGamal": Entry("heu", partial(Heu, "ElGamal"), 8192, 32),
     "coincurve": Entry("coincurve", partial(Ours, "elgamal-bsgs"), 512, 8),
+    "bgv": Entry(OPENFHE, partial(Ours, "bgv"), 64, 64, 2**27),
+    "ckks": Entry(OPENFHE, partial(Rival, "ckks"), 64, 64),
+    "tfhe": Entry(OPENFHE, partial(Gates, "tfhe"), 2, 2, 2**7),
+    "fhew": Entry(OPENFHE, partial(Gates, "fhew"), 2, 2, 2**7),
 }

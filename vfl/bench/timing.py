@@ -44,15 +44,18 @@ def measure(name: str, seconds: float) -> dict[str, float]:
     library, n = entry.make(), entry.rows
     watch = Stopwatch(library, seconds)
     # Small, so that sums fit every library's range and are quick to check.
-    values = random.integers(-100, 100, n)
-    full = random.integers(-(2**31) + 1, 2**31, entry.decryptions)
+    small = min(100, entry.largest // 2)
+    values = random.integers(-small, small, n)
+    wide = values * min(600, entry.largest // small)
+    full = random.integers(1 - entry.largest, entry.largest, entry.decryptions)
 
-    watch.time("encrypt", n, lambda: partial(library.encrypt, values * 600), values * 600)
+    watch.time("encrypt", n, lambda: partial(library.encrypt, wide), wide)
     a, b = library.encrypt(values), library.encrypt(values[::-1].copy())
     watch.time("add", n, lambda: partial(library.add, a, b), values + values[::-1])
     weights = random.integers(0, 4096, (_FEATURES, n)) - 2048 * library.signed_weights
-    product = library.matmul(weights, a)
-    watch.time("matrix term", weights.size, lambda: product, weights @ values)
+    with suppress(NotImplementedError):
+        product = library.matmul(weights, a)
+        watch.time("matrix term", weights.size, lambda: product, weights @ values)
 
     pairs = random.integers(-100, 100, (n, 2))
     flat = random.integers(0, _BINS, (n, _FEATURES)).astype(np.int8)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.running import command, start
-from vfl.bench.comparison import OPERATIONS
+from vfl.bench.comparison import OPERATIONS, notes_on
 from vfl.bench.libraries import LIBRARIES
 
 
@@ -20,6 +20,13 @@ def test_tables_are_built_listed_and_removed(tmp_path):
     table("remove", 12)
     assert list(tmp_path.glob("*.table")) == []
     assert "no table of 12 bits" in table("remove", 12, status=2)
+
+
+def test_each_missing_library_comes_with_its_own_way_to_install_it():
+    of_extra, of_plugin = notes_on(["coincurve", "bgv", "tfhe"])
+    assert of_extra.startswith("Not installed: coincurve. Run pip install '.[bench]'")
+    assert of_plugin.startswith("Not installed: bgv, tfhe. On Python 3.10")
+    assert notes_on([]) == []
 
 
 @pytest.mark.full
