@@ -127,6 +127,10 @@ class Points(Entry):
     # The values that it holds, or for a host's column its number.
     band: str | int
     points: float
+    # Its training rows, and their share of positives by weight. In StackBoost the guest has neither
+    # for a host's band.
+    rows: int | None = None
+    bad_rate: float | None = None
 
 
 class Range(Entry):
@@ -136,12 +140,17 @@ class Range(Entry):
     public_name: str
     band: int
     range: str
+    # Of training.
+    rows: int | None = None
 
 
 class TableOfPoints(Entry):
-    # The guest has the first three, and a host the last.
+    # A host has the last, and the guest the others.
     scale: dict[str, float] | None = None
     base: float | None = None
+    # Of all training rows.
+    rows: int | None = None
+    bad_rate: float | None = None
     bands: list[Points] | None = None
     ranges: list[Range] | None = None
 

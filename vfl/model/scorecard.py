@@ -19,12 +19,21 @@ def points_of(scale: Scorecard, margins: Margins) -> Margins:
     return scale.points + points_for(scale, margins + math.log(scale.odds))
 
 
+class Counted(NamedTuple):
+    """Some of the training rows. A figure is None where the guest cannot know it."""
+
+    rows: int | None = None
+    # The share of positives, by weight. Rows without any weight have none.
+    bad_rate: float | None = None
+
+
 class Band(NamedTuple):
     party: str
     column: str
     # The values that it holds, or for a host's column its number.
     band: str | int
     margin: float
+    counted: Counted = Counted()
 
 
 @dataclass(frozen=True)
@@ -33,3 +42,4 @@ class Card:
 
     base: float
     bands: list[Band]
+    counted: Counted

@@ -26,15 +26,24 @@ def _write_entries(path: Path, titles: Sequence[str], entries: Sequence[Entry]) 
 
 
 def write_card(folder: Path, card: Card, scale: Scorecard) -> TableOfPoints:
-    """At the guest: the points of each band."""
+    """At the guest: the points of each band, its rows and their bad rate."""
     base = points_of(scale, card.base)
     bands = [
-        Points(party=party, column=column, band=band, points=points_for(scale, margin))
-        for party, column, band, margin in card.bands
+        Points(
+            party=party,
+            column=column,
+            band=band,
+            points=points_for(scale, margin),
+            **counted._asdict(),
+        )
+        for party, column, band, margin, counted in card.bands
     ]
-    rows = [(folder.name, "base", None, base), *(list(dict(each).values()) for each in bands)]
+    rows = [
+        (folder.name, "base", None, base, *card.counted),
+        *(list(dict(each).values()) for each in bands),
+    ]
     write_csv(folder / "scorecard.csv", list(Points.model_fields), rows)
-    return TableOfPoints(scale=scale.model_dump(), base=base, bands=bands)
+    return TableOfPoints(scale=scale.model_dump(), base=base, bands=bands, **card.counted._asdict())
 
 
 def write_ranges(folder: Path, ranges: list[Range]) -> TableOfPoints:

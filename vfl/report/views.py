@@ -39,11 +39,21 @@ def _add_columns(joined: Report, view: Report) -> None:
         joined.changes.columns |= view.changes.columns
 
 
+def _add_rows_of_bands(joined: Report, host: str, view: Report) -> None:
+    """In StackBoost only the host can count them."""
+    if joined.scorecard and view.scorecard and view.scorecard.ranges:
+        rows = {(each.public_name, each.band): each.rows for each in view.scorecard.ranges}
+        for band in joined.scorecard.bands or ():
+            if band.party == host and band.rows is None:
+                band.rows = rows[band.column, int(band.band)]
+
+
 def join_views(views: dict[str, Report], guest: str, seconds: float) -> Report:
     """For whoever ran all parties: the guest's view, with what the others measured."""
     joined = views[guest].model_copy(deep=True)
-    for view in views.values():
+    for name, view in views.items():
         _add_columns(joined, view)
+        _add_rows_of_bands(joined, name, view)
         if joined.manifest and view.manifest:
             joined.manifest.files |= view.manifest.files
     joined.parties = parties = {name: view.parties[name] for name, view in views.items()}

@@ -1,7 +1,8 @@
 """StackBoost with stumps as a table of points.
 
 A host's score is then the sum of one band of each column, in whole levels. It tells the guest
-those levels, and keeps the bands' ranges.
+those levels, and keeps the bands' ranges. The guest is never told which rows are in a host's band,
+nor the host a label. So only the host can count such a band's rows, and no party its bad rate.
 """
 
 from collections import defaultdict
@@ -10,7 +11,6 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from vfl.data import ranges
 from vfl.data.rows import Kind, Rows
 from vfl.data.rules import Rule
 from vfl.model.scorecard import Band, Card
@@ -23,7 +23,16 @@ from vfl.role.messages import TO_GUEST, Message
 from vfl.stack.levels import steps_of
 from vfl.stack.model import HostScores, StackedTrees
 from vfl.stack.terms import LEVELS
-from vfl.trees.card import WANTED, card_of, numbered_ranges, send_wish_for_card, values_of_ranges
+from vfl.trees.card import (
+    WANTED,
+    Banding,
+    bands_of,
+    card_of,
+    merge,
+    numbered_ranges,
+    send_wish_for_card,
+    values_of_ranges,
+)
 
 
 class Bands(NamedTuple):
@@ -50,8 +59,8 @@ MESSAGES = (WANTED, BANDS)
 
 def _bands(
     model: HostScores, column: str, rules: list[Rule], kind: Kind
-) -> dict[tuple[int, ...], str]:
-    """Ranges that add the same levels have the same points, and become one band."""
+) -> tuple[list[tuple[int, ...]], Banding]:
+    """First come the levels that each band adds."""
     values, texts = values_of_ranges(rules, kind)
     rows = Rows.at_hand({column: values}, len(values))
     levels = np.zeros((len(values), len(model.scores)), np.int64)
@@ -59,28 +68,31 @@ def _bands(
         for part in score.parts:
             if column in part.used_columns():
                 levels[:, at] = steps_of(score, part, rows)
-    merged = defaultdict[tuple[int, ...], list[str]](list)
-    for text, own in zip(texts, levels.tolist(), strict=True):
-        merged[tuple(own)].append(text)
-    return {own: ranges.joined(each) for own, each in merged.items()}
+    return merge(values, texts, [*map(tuple, levels.tolist())])
 
 
-def send_bands(party: Party, model: HostScores, kinds: dict[str, Kind]) -> list[Range] | None:
+def send_bands(party: Party, model: HostScores, train: Rows) -> list[Range] | None:
     if not party.guest.receive(WANTED):
         return None
-    rules, aliases = defaultdict[str, list[Rule]](list), aliases_of(party, kinds)
+    rules, aliases = defaultdict[str, list[Rule]](list), aliases_of(party, train.kinds)
     for split in (s for score in model.scores for part in score.parts for s in part.own_splits()):
         rules[split.rule.column].append(split.rule)
-    found = {column: _bands(model, column, own, kinds[column]) for column, own in rules.items()}
-    # A column whose bands all round to zero has no points.
-    found = {column: bands for column, bands in found.items() if len(bands) > 1}
-    party.guest.send(
-        BANDS, [Bands(aliases[name], [*map(list, own)]) for name, own in found.items()]
-    )
-    return numbered_ranges({column: bands.values() for column, bands in found.items()}, aliases)
+    told, bandings = [], {}
+    for column, own in rules.items():
+        levels, banding = _bands(model, column, own, train.kinds[column])
+        # A column whose bands all round to zero has no points.
+        if len(levels) > 1:
+            told.append(Bands(aliases[column], [*map(list, levels)]))
+            bandings[column] = banding
+    party.guest.send(BANDS, told)
+    return [
+        each
+        for column, of_rows in bands_of(train, bandings)
+        for each in numbered_ranges(column, aliases[column], bandings[column], of_rows)
+    ]
 
 
-def request_card(party: Party, model: StackedTrees, kinds: dict[str, Kind]) -> Card | None:
+def request_card(party: Party, model: StackedTrees, train: Rows) -> Card | None:
     if not send_wish_for_card(party):
         return None
     bands = []
@@ -91,4 +103,4 @@ def request_card(party: Party, model: StackedTrees, kinds: dict[str, Kind]) -> C
             host.require(all(len(band) == len(weights) for band in levels), BANDS)
             margins = enumerate(np.sum(np.multiply(levels, weights), axis=1).tolist(), 1)
             bands += [Band(host.name, name, number, margin) for number, margin in margins]
-    return card_of(party.name, model, kinds, bands)
+    return card_of(party.name, model, train, bands)

@@ -68,7 +68,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     model = stack.model()
     for host in party.hosts:
         host.send(messages.KEPT, len(model.terms_of(host.name)))
-    points = card.request_card(party, model, split.train.kinds) if params.is_additive else None
+    points = card.request_card(party, model, split.train) if params.is_additive else None
     outcome, new = stack.outcome(), model.terms[len(earlier.terms) if earlier else 0 :]
     outcome.details.host_trees = {
         host: sum(term.trees for term in new if term.party == host) for host in party.job.hosts

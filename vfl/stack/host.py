@@ -72,7 +72,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     least = len(earlier) if params.stops_on_validation else len(state.scores)
     guest.require(least <= kept <= len(state.scores), messages.KEPT)
     model = HostScores(scores=state.scores[:kept])
-    ranges = card.send_bands(party, model, split.train.kinds) if params.is_additive else None
+    ranges = card.send_bands(party, model, split.train) if params.is_additive else None
     exposure = watch.exposure(party.name, state.told)
     outcome = Outcome(model, model.gain_shares(), exposure=exposure, card=ranges)
     trees = sum(len(part.trees) for score in model.scores[len(earlier) :] for part in score.parts)

@@ -3,28 +3,49 @@
 A column's splits cut it into bands, within which no split tells two rows apart. A host says which
 of its splits share a column, and which of them send each band left. The guest adds up the leaves.
 So the thresholds stay with the host, and the leaves with the guest.
+
+The guest was told every training row's side of each stump, and so knows its bands. The host repeats
+those, so that no checkpoint has to keep them, and the guest counts each band's rows and positives.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
+from vfl.arrays import Positions
 from vfl.data import ranges
-from vfl.data.rows import Column, Kind, gaps_in, is_category
+from vfl.data.rows import Column, Columns, Kind, Rows, gaps_in, is_category
 from vfl.data.rules import Rule
-from vfl.model.scorecard import Band, Card
+from vfl.metrics import or_ones
+from vfl.model.scorecard import Band, Card, Counted
 from vfl.results import Range
 from vfl.role.aliases import aliases_of
-from vfl.role.contents import Json
+from vfl.role.contents import Json, Numbers
 from vfl.role.context import Party
 from vfl.role.disclosure import PublicName
 from vfl.role.messages import TO_GUEST, TO_HOST, Message, Natural
 from vfl.role.peer import Peer
 from vfl.trees.model import Branch, GuestTrees, HostSplits, Leaf, mean_of
 from vfl_datasets.categories import Categories
+
+T = TypeVar("T")
+_BAND = np.uint16
+# Each row's band of one column, counted from 0.
+BandsOfRows: TypeAlias = NDArray[np.uint16]
+
+
+class Banding(NamedTuple):
+    """One column's bands, as its owner knows them."""
+
+    # What each band holds, in words.
+    texts: list[str]
+    # The `values_of_ranges`, and the band of each.
+    values: Column
+    of_ranges: NDArray[np.uint16]
 
 
 class Layout(NamedTuple):
@@ -56,7 +77,16 @@ LAYOUTS = Message[list[Layout]](
     "range.",
     is_optional=True,
 )
-MESSAGES = (WANTED, LAYOUTS)
+BANDS_OF_ROWS = Message(
+    "bands of rows",
+    TO_GUEST,
+    Numbers(_BAND),
+    "For each of those columns, each training row's band, which follows from the sides that it has "
+    "told.",
+    reveals=None,
+    is_optional=True,
+)
+MESSAGES = (WANTED, LAYOUTS, BANDS_OF_ROWS)
 
 
 def values_of_ranges(rules: list[Rule], kind: Kind) -> tuple[Column, list[str]]:
@@ -70,40 +100,86 @@ def values_of_ranges(rules: list[Rule], kind: Kind) -> tuple[Column, list[str]]:
     return np.array([-np.inf, *edges, np.nan]), [*ranges.intervals(edges, kind), ranges.MISSING]
 
 
-def _lay_out(rules: list[Rule], kinds: dict[str, Kind]) -> dict[str, tuple[Layout, list[str]]]:
-    """By column in the order of their first splits, with the bands' ranges."""
-    numbers, found = defaultdict[str, list[int]](list), {}
+def _places_among(values: Column, column: Column) -> Positions:
+    """For each row, the place of its range among the `values_of_ranges`."""
+    if isinstance(values, Categories):
+        assert isinstance(column, Categories)
+        named = values.names[:-1]
+        return np.asarray(column.recode(named, other=len(named), missing=len(named) + 1), np.int64)
+    assert not isinstance(column, Categories)
+    return np.where(np.isnan(column), len(values) - 1, values[1:-1].searchsorted(column, "right"))
+
+
+def merge(values: Column, texts: list[str], effects: Sequence[T]) -> tuple[list[T], Banding]:
+    """Ranges of one effect have the same points, and become one band. First come those effects."""
+    merged = defaultdict[T, list[str]](list)
+    for text, effect in zip(texts, effects, strict=True):
+        merged[effect].append(text)
+    numbers = {effect: number for number, effect in enumerate(merged)}
+    of_ranges = np.array([numbers[effect] for effect in effects], _BAND)
+    return list(merged), Banding([*map(ranges.joined, merged.values())], values, of_ranges)
+
+
+def _find_bands(columns: Columns, bandings: Mapping[str, Banding]) -> dict[str, BandsOfRows]:
+    return {
+        name: bandings[name].of_ranges[_places_among(bandings[name].values, column)]
+        for name, column in columns.items()
+    }
+
+
+def bands_of(rows: Rows, bandings: Mapping[str, Banding]) -> Iterator[tuple[str, BandsOfRows]]:
+    """For one of these columns after another."""
+    for found in rows.survey(_find_bands, bandings, only=bandings):
+        yield from found.items()
+
+
+def _count(train: Rows, of_rows: BandsOfRows, bands: int) -> list[Counted]:
+    weights = or_ones(train.weights, len(train))
+    rows, totals, bads = (
+        np.bincount(of_rows, each, bands).tolist()
+        for each in (None, weights, weights * train.labels)
+    )
+    return [
+        Counted(count, bad / total if total else None)
+        for count, total, bad in zip(rows, totals, bads, strict=True)
+    ]
+
+
+def _lay_out(
+    rules: list[Rule], kinds: dict[str, Kind]
+) -> tuple[dict[str, Layout], dict[str, Banding]]:
+    """By column in the order of their first splits."""
+    numbers, layouts, bandings = defaultdict[str, list[int]](list), {}, {}
     for number, rule in enumerate(rules):
         numbers[rule.column].append(number)
     for column, splits in numbers.items():
-        values, texts = values_of_ranges([rules[at] for at in splits], kinds[column])
-        sides = np.stack([rules[at].goes_left(values) for at in splits], axis=1).astype(object)
-        sides[np.outer(gaps_in(values), [rules[at].is_gap_neutral for at in splits])] = None
-        # Ranges that go the same ways have the same points, and become one band.
-        merged = defaultdict[tuple[bool | None, ...], list[str]](list)
-        for text, pattern in zip(texts, sides.tolist(), strict=True):
-            merged[tuple(pattern)].append(text)
-        layout = Layout(column, splits, [list(pattern) for pattern in merged])
-        found[column] = layout, [ranges.joined(each) for each in merged.values()]
+        own = [rules[at] for at in splits]
+        values, texts = values_of_ranges(own, kinds[column])
+        sides = np.stack([rule.goes_left(values) for rule in own], axis=1).astype(object)
+        sides[np.outer(gaps_in(values), [rule.is_gap_neutral for rule in own])] = None
+        patterns, bandings[column] = merge(values, texts, [*map(tuple, sides.tolist())])
+        layouts[column] = Layout(column, splits, [*map(list, patterns)])
+    return layouts, bandings
+
+
+def send_bands(party: Party, model: HostSplits, train: Rows) -> list[Range] | None:
+    if not party.guest.receive(WANTED):
+        return None
+    layouts, bandings = _lay_out(model.splits, train.kinds)
+    aliases, found = aliases_of(party, train.kinds), []
+    party.guest.send(LAYOUTS, [own._replace(name=aliases[name]) for name, own in layouts.items()])
+    for column, of_rows in bands_of(train, bandings):
+        party.guest.send(BANDS_OF_ROWS, of_rows)
+        found += numbered_ranges(column, aliases[column], bandings[column], of_rows)
     return found
 
 
-def send_bands(party: Party, model: HostSplits, kinds: dict[str, Kind]) -> list[Range] | None:
-    if not party.guest.receive(WANTED):
-        return None
-    columns = _lay_out(model.splits, kinds)
-    aliases = aliases_of(party, kinds)
-    layouts = [layout._replace(name=aliases[column]) for column, (layout, _) in columns.items()]
-    party.guest.send(LAYOUTS, layouts)
-    return numbered_ranges({column: texts for column, (_, texts) in columns.items()}, aliases)
-
-
-def numbered_ranges(texts: Mapping[str, Iterable[str]], aliases: Mapping[str, str]) -> list[Range]:
-    """A host's side of a table of points, from the ranges of each column's bands."""
+def numbered_ranges(column: str, alias: str, banding: Banding, of_rows: BandsOfRows) -> list[Range]:
+    """A host's side of a table of points, for one column."""
+    counts = np.bincount(of_rows, minlength=len(banding.texts)).tolist()
     return [
-        Range(column=column, public_name=aliases[column], band=number, range=text)
-        for column, own in texts.items()
-        for number, text in enumerate(own, 1)
+        Range(column=column, public_name=alias, band=number, range=text, rows=rows)
+        for number, (text, rows) in enumerate(zip(banding.texts, counts, strict=True), 1)
     ]
 
 
@@ -115,25 +191,31 @@ def send_wish_for_card(party: Party) -> bool:
     return is_wanted
 
 
-def request_card(party: Party, model: GuestTrees, kinds: dict[str, Kind]) -> Card | None:
+def request_card(party: Party, model: GuestTrees, train: Rows) -> Card | None:
     if not send_wish_for_card(party):
         return None
     bands = []
     for host in party.hosts:
         splits = model.host_splits(host.name)
         for layout in _receive_layouts(host, len(splits)):
-            margins = enumerate(_margins(layout, splits), 1)
-            bands += [Band(host.name, layout.name, number, margin) for number, margin in margins]
-    return card_of(party.name, model, kinds, bands)
+            of_rows = host.receive(BANDS_OF_ROWS, len(train))
+            host.require(int(of_rows.max()) < len(layout.bands), BANDS_OF_ROWS)
+            counts = _count(train, of_rows, len(layout.bands))
+            figures = enumerate(zip(_margins(layout, splits), counts, strict=True), 1)
+            bands += [Band(host.name, layout.name, number, *each) for number, each in figures]
+    return card_of(party.name, model, train, bands)
 
 
-def card_of(guest: str, model: GuestTrees, kinds: dict[str, Kind], of_hosts: list[Band]) -> Card:
+def card_of(guest: str, model: GuestTrees, train: Rows, of_hosts: list[Band]) -> Card:
     own, bands = model.own_splits(), []
-    for column, (layout, texts) in _lay_out([split.rule for split in own], kinds).items():
-        pairs = zip(texts, _margins(layout, own), strict=True)
-        bands += [Band(guest, column, text, margin) for text, margin in pairs]
-    means = map(mean_of, model.trees)
-    return Card(model.base_margins[0] + model.correction + sum(means), bands + of_hosts)
+    layouts, bandings = _lay_out([split.rule for split in own], train.kinds)
+    for column, of_rows in bands_of(train, bandings):
+        texts, margins = bandings[column].texts, _margins(layouts[column], own)
+        figures = zip(texts, margins, _count(train, of_rows, len(texts)), strict=True)
+        bands += [Band(guest, column, *each) for each in figures]
+    base = model.base_margins[0] + model.correction + sum(map(mean_of, model.trees))
+    [whole] = _count(train, np.zeros(len(train), _BAND), 1)
+    return Card(base, bands + of_hosts, whole)
 
 
 def _receive_layouts(host: Peer, splits: int) -> list[Layout]:

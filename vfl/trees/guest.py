@@ -109,7 +109,7 @@ def guest(
     _, shares = model.gain_shares(party.job.hosts)
     for host in hosts:
         host.send(messages.IMPORTANCE, [round(share, 6) for share in shares[host.name]])
-    points = card.request_card(party, model, split.train.kinds) if params.is_additive else None
+    points = card.request_card(party, model, split.train) if params.is_additive else None
     outcome = booster.outcome(party.job.hosts)
     if schedule.guesses:
         kept, rolled_back = state.guesses.kept, state.guesses.rolled_back

@@ -101,7 +101,7 @@ def host(
     importance: dict[str, float] = {}
     for rule, share in zip(model.splits, shares, strict=True):
         importance[rule.column] = importance.get(rule.column, 0) + share
-    ranges = card.send_bands(party, model, split.train.kinds) if params.is_additive else None
+    ranges = card.send_bands(party, model, split.train) if params.is_additive else None
     return Outcome(model, importance, exposure=told.exposure(party.name), card=ranges)
 
 

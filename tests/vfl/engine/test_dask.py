@@ -25,6 +25,7 @@ from tests.jobs import (
     backend,
     customers,
     holdout,
+    mixed_customers,
     rounds,
     split_job,
     with_keys,
@@ -32,6 +33,7 @@ from tests.jobs import (
 )
 from tests.marks import long, slow
 from tests.privacy.nonce_audit import audit
+from tests.ranges import require_counted
 from tests.running import command, finish, free_port, run, start, wait_until
 from tests.stacked import crossed, stack_job, terms_of
 from tests.wired import Wires, intersect
@@ -152,6 +154,16 @@ def test_screening_constraints_and_reasons_are_the_same_on_dask(
     local = files(job)
     cut_finely(monkeypatch)
     assert files(job | {"engine": with_workers(cluster, 2)}) == local
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("protocol", ["secureboost", *long("stackboost")])
+def test_the_bands_of_a_scorecard_are_counted_on_dask(cluster, tmp_path, monkeypatch, protocol):
+    train, validation = holdout(mixed_customers())
+    keys = {"params": {"n_estimators": 8, "max_depth": 1}, "scorecard": True, "backend": "plain"}
+    job = split_job(train, protocol, 1, validation, engine=with_workers(cluster, 2), **keys)
+    cut_finely(monkeypatch)
+    require_counted(run(job, tmp_path), train)
 
 
 @pytest.mark.full

@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 from tests.jobs import (
     HIDDEN,
     PROTOCOLS,
+    STACK,
     TREES,
     customers,
     features,
@@ -17,9 +18,9 @@ from tests.jobs import (
     with_keys,
 )
 from tests.marks import slow
-from tests.ranges import points_by_hand
-from tests.running import ROOT, run
-from vfl import InputError
+from tests.ranges import points_by_hand, require_counted
+from tests.running import ROOT, page_of, run
+from vfl import InputError, RunError
 
 SCALE = {"points": 500, "odds": 20, "pdo": 40}
 
@@ -46,6 +47,63 @@ def test_each_rows_points_are_the_sum_of_its_bands(tmp_path, protocol):
     by_hand = sum(points_by_hand(done, validation).values())
     assert done.scores.points.tolist() == pytest.approx(by_hand, abs=1e-9)
     assert set(done.table("bank", "scorecard").column) == {"base", "x0", "x1", "usage", "#1", "#2"}
+
+
+def weighted_job(protocol, train, validation, **params):
+    """It has uneven weights, of which some are 0, and trees that see only a sample."""
+    params = {"n_estimators": 12, "max_depth": 1, "subsample": 0.7, "scale_pos_weight": 2} | params
+    keys = {"params": params, "scorecard": True, "backend": "plain"}
+    return split_job(train, protocol, [["x3", "x4", "x5"], ["x2"]], validation, **keys)
+
+
+def weighted_customers(seed=0):
+    frame = mixed_customers(1800, seed)
+    return holdout(frame.assign(w=frame.index % 7 / 2))
+
+
+@pytest.mark.parametrize("protocol", [STACK, HIDDEN[0], *slow(*TREES, HIDDEN[1])])
+def test_each_band_has_the_rows_and_the_bad_rate_that_pandas_counts(folder, protocol):
+    train, validation = weighted_customers()
+    done = run(weighted_job(protocol, train, validation), folder())
+    require_counted(done, train)
+
+    page, hosts_page = (page_of(done.views[name], folder()) for name in ("bank", "host1"))
+    for band in done.table("bank", "scorecard")[1:].dropna().itertuples():
+        assert f"<td>{band.rows:,.0f}</td><td>{band.bad_rate:.1%}</td>" in page
+    assert ("host’s bands have no bad rate" in page) == (protocol == STACK)
+    for band in done.table("host1", "scorecard").itertuples():
+        assert f"{band.range}</td><td>{band.rows:,}</td>" in hosts_page
+    assert "bad_rate" not in str(done.views["host1"])
+
+
+@pytest.mark.parametrize("protocol", [HIDDEN[0], *slow(STACK, TREES[1])])
+def test_a_resumed_run_from_an_earlier_model_counts_all_bands_on_its_own_rows(folder, protocol):
+    """Those have gaps in columns that had none."""
+    earlier = run(weighted_job(protocol, *weighted_customers()), folder()).out
+    train, validation = weighted_customers(seed=1)
+    train = train.assign(x0=train.x0.mask(train.index % 50 == 1))
+    train = train.assign(x3=train.x3.mask(train.index % 50 == 2))
+    stages = {"stages": 3} if protocol == STACK else {}
+    job, out = weighted_job(protocol, train, validation, **stages), folder()
+
+    def fail(name, event):
+        if (name, event.get("round")) == ("bank", 2):
+            raise OSError("the test pulls the plug")
+
+    with pytest.raises(RunError, match="pulls the plug"):
+        run(job, out, earlier=earlier, accept_changes=True, watch=fail)
+    resumed = run(job, out, earlier=earlier, accept_changes=True, resume=True)
+    assert "Resuming after" in resumed.said("note")
+    require_counted(resumed, train)
+
+
+def test_a_row_in_a_band_that_the_column_lacks_names_its_host(tmp_path):
+    def alter(sender, _, packet):
+        is_changed = (sender, packet.name) == ("host1", "bands of rows")
+        return packet._replace(payload=b"\xff" * len(packet.payload)) if is_changed else packet
+
+    with pytest.raises(RunError, match="host1 sent 'bands of rows'"):
+        run(weighted_job(TREES[0], *weighted_customers()), tmp_path, alter=alter)
 
 
 @pytest.mark.full
