@@ -18,7 +18,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": _GREY,
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
     "axes.prop_cycle": f"cycler(color={[_BLUE, _ORANGE]})",
 }
 
@@ -27,7 +27,8 @@ def _svg(draw: Callable[..., None], *content: Any) -> str:
     text = io.StringIO()
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(4.4, 3.1))
-        figure.subplots_adjust(0.16, 0.16, 0.97, 0.95)
+        # On the left is room for seven digits and the label.
+        figure.subplots_adjust(0.21, 0.16, 0.97, 0.95)
         draw(figure.add_subplot(), *content)
         figure.savefig(
             text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -84,4 +85,6 @@ def charts(report: Report) -> Iterator[tuple[str, str]]:
         yield "ROC", _svg(_roc, roc, report.metrics["validation"]["auc"])
         yield "Kolmogorov–Smirnov", _svg(_ks, roc)
     measure = "rate" if report.label.classes else "mean"
+    if len(report.label.classes) > 2:
+        measure = "rate of the top class"
     yield "Predicted against observed", _svg(_deciles, report.curves.deciles, measure)

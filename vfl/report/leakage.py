@@ -1,6 +1,6 @@
-"""What leaks, from the messages' declarations: for a report, and for the security page."""
+"""What leaks, from the messages' declarations, for a report."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from vfl.job.schema import Role
@@ -18,26 +18,3 @@ def learnt_by(role: Role, messages: Messages, seen: Collection[tuple[Role, str]]
         if any((sender, message.name) in seen for sender in message.route.senders)
     )
     return [fact for fact in dict.fromkeys(facts) if fact is not None]
-
-
-def message_table(uses: Mapping[str, Messages]) -> str:
-    """In Markdown, with each message once. `uses` has the messages of each protocol."""
-    users: dict[Message[Any], list[str]] = {}
-    for name, messages in uses.items():
-        for message in messages:
-            users.setdefault(message, []).append(name)
-    lines = [
-        "| In | Message | From → to | Form | It holds | Its receiver learns |",
-        "|---|---|---|---|---|---|",
-    ]
-    for message, names in users.items():
-        cells = (
-            "all" if len(names) == len(uses) else ", ".join(names),
-            f"`{message.name}`",
-            " → ".join(", ".join(roles) for roles in message.route),
-            message.content.form,
-            message.holds,
-            message.reveals or "Nothing.",
-        )
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)

@@ -18,6 +18,7 @@ _TEMPLATES.filters.update(
     size=wording.size,
     duration=wording.duration,
     metric=wording.metric,
+    figure=wording.figure,
     number=wording.number,
     fixed=wording.fixed,
     signed=wording.signed,
@@ -29,7 +30,7 @@ _TEMPLATES.filters.update(
 
 def compile_ahead(template: str) -> None:
     """With those that every page has."""
-    for name in (template, "run.html", "base.html", "bars.html", "exposure.html"):
+    for name in (template, "run.html", "base.html", "bars.html", "prose.html", "exposure.html"):
         _TEMPLATES.get_template(name)
 
 

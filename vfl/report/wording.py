@@ -21,10 +21,15 @@ def number(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}" if value >= 999.5 else f"{value:.3g}"
 
 
+def figure(value: float) -> str:
+    """To four digits, and without an exponent from a thousand up to a trillion."""
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
 def metric(value: float | None) -> str:
     if value is None:
         return "–"
-    return f"{value:.4f}" if 1e-3 <= value < 1e4 or value == 0 else f"{value:.4g}"
+    return f"{value:.4f}" if 1e-3 <= abs(value) < 1000 or value == 0 else figure(value)
 
 
 def fixed(value: float | None, digits: int) -> str:
@@ -33,7 +38,9 @@ def fixed(value: float | None, digits: int) -> str:
 
 def signed(value: float) -> str:
     """A change of a metric, or a weight."""
-    return f"{value:+.4f}" if 1e-4 <= abs(value) < 1e4 or value == 0 else f"{value:+.2g}"
+    if abs(value) >= 1000:
+        return "+" * (value > 0) + figure(value)
+    return f"{value:+.4f}" if abs(value) >= 1e-4 or value == 0 else f"{value:+.2g}"
 
 
 def percent(share: float | None) -> str:

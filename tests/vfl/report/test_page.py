@@ -1,11 +1,12 @@
 import re
 
+import numpy as np
 import pytest
 
-from tests.jobs import customers, holdout, mixed_customers, split_job, with_keys
+from tests.jobs import STACK, customers, holdout, mixed_customers, split_job, with_keys
 from tests.running import page_of, run
 
-MARKUP = "<script>alert('x')</script>"
+MARKUP = "<script>alert('x')</script>`x`"
 
 
 def test_the_page_has_every_part_loads_nothing_and_shows_names_as_text(tmp_path):
@@ -58,9 +59,52 @@ def test_public_names_and_categories_stay_text_in_every_page_and_table(
     }
     for title, done in runs.items():
         for name, view in {**done.views, "": done.report}.items():
-            page_of(view, done.out / name)
-            assert "<script" not in (done.out / name / "report.html").read_text()
+            page = page_of(view, done.out / name)
+            assert "<script" not in page
+            # Our own backticks have become code, and those of the names have not.
+            assert "<code>join</code>" in page
+            assert "<code>x</code>" not in page
+            assert page.count("`") == 2 * page.count("&lt;/script&gt;`x`")
         assert title in (done.out / "report.html").read_text()
         tables = [path.read_text() for path in done.out.glob("*/*.csv")]
         assert not [table for table in tables if re.search('(^|,)"?[=+@]', table, re.MULTILINE)]
         assert protocol == "vflwc" or any(f"'={MARKUP}" in table for table in tables)
+
+
+@pytest.fixture(scope="module")
+def stacked(tmp_path_factory):
+    """A job that validates out of time, and its run."""
+    frame = customers(500).assign(week=np.arange(500) // 10)
+    job = split_job(frame, STACK, [["x2", "x3"]], params={"n_estimators": 3}, backend="plain")
+    later = {"validate_from": {"column": "week", "value": 40}, "predict": frame[["id", "x0", "x1"]]}
+    job = with_keys(job, bank=later)
+    return job, run(job, tmp_path_factory.mktemp("stacked"))
+
+
+def test_code_in_warnings_and_cures_is_marked_and_still_escaped(stacked, tmp_path):
+    page = page_of(stacked[1].report | {"warnings": ["Set `a: <b>`, or <i>."]}, tmp_path)
+    assert "<li>Set <code>a: &lt;b&gt;</code>, or &lt;i&gt;.</li>" in page
+    assert "<code>params.stages: 1</code>" in page
+    assert "`" not in page
+
+
+def test_a_page_says_whose_it_is_and_which_rows_validate(stacked, tmp_path):
+    _, done = stacked
+    views = done.report, done.views["bank"], done.views["host1"]
+    joint, guests, hosts = (page_of(view, tmp_path) for view in views)
+    assert ["This joint report" in page for page in (joint, guests, hosts)] == [True, False, False]
+    assert "report of bank, the guest" in guests
+    assert "report of host1, the host" in hosts
+    assert "out of time: on the rows whose “week” is 40 or later" in guests
+    assert "“week”" not in hosts
+
+
+def test_no_range_of_a_probability_ends_past_1(stacked, tmp_path):
+    job, done = stacked
+    report = run(job, tmp_path, model=done.out).report
+    [found] = report["distribution"]
+    found["edges"][-1] = 1.03
+    titles = re.findall(r"<tr><td>((?:under|from|0\.\d+ to) [\d.]+)<", page_of(report, tmp_path))
+    assert len(titles) == len(found["edges"]) - 1
+    assert titles[0] == f"under {found['edges'][1]:.4g}"
+    assert titles[-1] == f"from {found['edges'][-2]:.4g}"
