@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
+from packaging.version import Version
 
 from tests.jobs import consenting, for_few_customers
 from vfl.errors import Error
@@ -33,9 +34,13 @@ ROOT = Path(__file__).parents[1]
 VFL = [sys.executable, "-m", "vfl"]
 
 
+# From 3.1 on pandas reads numbers exactly by default, and warns of this option.
+_EXACT = {} if Version(pd.__version__) >= Version("3.1") else {"float_precision": "round_trip"}
+
+
 def read_table(path):
     """Only an empty cell is missing, and numbers keep their last bit."""
-    return pd.read_csv(path, keep_default_na=False, na_values="", float_precision="round_trip")
+    return pd.read_csv(path, keep_default_na=False, na_values="", **_EXACT)
 
 
 @dataclass

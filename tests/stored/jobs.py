@@ -9,21 +9,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tests.jobs import HIDDEN, rounds, split_job, with_keys, write_job
+from tests.jobs import HIDDEN, STACK, rounds, split_job, with_keys, write_job
+from tests.running import read_table
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-# What release 0.1.0 wrote, and what release 0.2.0 wrote.
-FORMAT1, FORMAT2 = SAMPLES / "format1", SAMPLES / "format2"
+# What the releases 0.1.0, 0.2.0 and 0.3.0 wrote.
+FORMAT1, FORMAT2, FORMAT3 = (SAMPLES / f"format{number}" for number in (1, 2, 3))
 # The last rows of each table validate.
 AT, HELD = np.arange(150), 20
 
 
 def name_of(path):
     return "-".join(path.relative_to(SAMPLES).parts)
-
-
-def read_table(path):
-    return pd.read_csv(path, keep_default_na=False, na_values="", float_precision="round_trip")
 
 
 def require_alike(found, stored, within=1e-12):
@@ -286,12 +283,51 @@ UNFINISHED1 = {
 }
 
 
+def crossed_loans():
+    """They are enough for a multiplier of StackBoost, and have an interaction for that to find."""
+    frame = loans("regression", np.arange(2200))
+    return frame.assign(y=frame.y + 20 * (frame.a - 3) * (frame.e - 4))
+
+
+# StackBoost gives a host no tree on fewer rows.
+ENOUGH = loans(at=np.arange(600))
+CLASSES = {"frame": loans("multiclass", np.arange(600)), "objective": "multiclass"}
+# In format3/models, as `MODELS` are in format2.
+MODELS3 = {
+    "stack-scorecard": job_of(STACK, ENOUGH, **CARD, stages=2),
+    "stack-hosts": lacking_rows(job_of(STACK, ENOUGH, TWO_HOSTS, keys=ALONE, n_estimators=3)),
+    "stack-multiclass": job_of(STACK, **CLASSES, n_estimators=2),
+    "shown": job_of("secureboost", n_estimators=3, scale_pos_weight=2),
+    "hidden": job_of("vf2boost", **OFFSET, partitions="hidden", n_estimators=3),
+    "vflwc": job_of("vflwc", with_dates_and_amounts(), WITH_DEBT, host={"disclose": True}),
+    "vflwc-multiclass": job_of("vflwc", objective="multiclass"),
+    "hetero_lr-hosts": job_of("hetero_lr", hosts=TWO_HOSTS),
+    "hetero_lr-pair": job_of("hetero_lr", keys=PAIR),
+}
+# In format3/unfinished.
+UNFINISHED3 = {
+    "stack": job_of(STACK, ENOUGH, keys=ELGAMAL, stages=4, early_stopping_rounds=4),
+    "stack-multiplier": job_of(STACK, crossed_loans(), objective="regression", stages=4),
+    "stack-multiclass": job_of(STACK, **CLASSES, n_estimators=4, stages=4),
+    "stack-scorecard": job_of(STACK, ENOUGH, **CARD, stages=4),
+    "stack-from": lacking_rows(job_of(STACK, ENOUGH, TWO_HOSTS, keys=ALONE, stages=4)),
+    "shown": job_of("secureboost", MANY, subsample=0.8, scale_pos_weight=2),
+    "hidden-stopping": job_of("vf2boost", MANY, partitions="hidden", **STOPPING),
+    "vflwc": job_of("vflwc", MANY, TWO_HOSTS),
+    "vflwc-adam": job_of("vflwc", optimizer="adam", **BATCHES),
+    "hetero_lr": job_of("hetero_lr", hosts=TWO_HOSTS),
+    "hetero_lr-pair": job_of("hetero_lr", MANY, keys=PAIR),
+}
+
+
 def as_given(name, job, folder):
     """The job as a sample's run had it: text comes from CSV files, and the rest from frames."""
     return write_job(job, folder) if name.endswith(("-signs", "-dates", "-label")) else job
 
 
 def earlier_of(name):
+    if name == "stack-from":
+        return FORMAT3 / "models" / "stack-hosts"
     return FORMAT2 / "models" / EARLIER[name] if name in EARLIER else None
 
 
@@ -333,6 +369,26 @@ ESTIMATORS1 = {
     "logistic": ESTIMATORS2["logistic"],
     "classifier": ESTIMATORS2["classifier"],
     "regressor": ("VerticalBoostingRegressor", "regression", {"n_estimators": 3, "max_depth": 2}),
+}
+ESTIMATORS3 = {
+    "logistic": ESTIMATORS2["logistic"],
+    "linear": ESTIMATORS2["linear"],
+    "poisson": ESTIMATORS2["poisson"],
+    "stack-classifier": (
+        "VerticalBoostingClassifier",
+        "binary",
+        {"protocol": STACK, "n_estimators": 3, "max_depth": 2, "stages": 2, "scale_pos_weight": 2},
+    ),
+    "stack-regressor": (
+        "VerticalBoostingRegressor",
+        "regression",
+        {"protocol": STACK, "n_estimators": 3, "max_depth": 2, "accept_changes": True},
+    ),
+    "hidden-classifier": (
+        "VerticalBoostingClassifier",
+        "multiclass",
+        {"protocol": "secureboost", "partitions": "hidden", "n_estimators": 2, "max_depth": 2},
+    ),
 }
 
 

@@ -9,14 +9,16 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.jobs import with_keys, write_job
+from tests.jobs import STACK, with_keys, write_job
 from tests.running import deploy, run, run_alone
 from tests.stored.jobs import (
     FINISHED,
     FORMAT1,
     FORMAT2,
+    FORMAT3,
     UNFINISHED1,
     UNFINISHED2,
+    UNFINISHED3,
     as_given,
     earlier_of,
     figures_of,
@@ -35,6 +37,7 @@ from vfl.upgrades.checkpoints import ReadingOfFormat1
 
 JOBS = {FORMAT1 / "unfinished" / name: job for name, job in UNFINISHED1.items()}
 JOBS |= {FORMAT2 / "unfinished" / name: job for name, job in UNFINISHED2.items()}
+JOBS |= {FORMAT3 / "unfinished" / name: job for name, job in UNFINISHED3.items()}
 # Release 0.1.0 gave linear models another penalty and other features.
 REVISED = [
     stored
@@ -44,14 +47,14 @@ REVISED = [
 REREAD = [stored for stored in REVISED if stored.name.endswith(("-dates", "-label"))]
 UNCHANGED = [stored for stored in JOBS if stored not in REVISED]
 OPENED = [*JOBS, *(stored.with_suffix(".csv") for stored in JOBS)]
-OPENED += [stored.with_suffix(".json") for stored in UNCHANGED if FORMAT2 in stored.parents]
+OPENED += [stored.with_suffix(".json") for stored in UNCHANGED if FORMAT1 not in stored.parents]
 OPENED += [stored.with_suffix(".folds.csv") for stored in JOBS if "cv" in JOBS[stored]]
 
 
-def leeway(job):
+def leeway(stored, job):
     """Releases up to 0.2.0 stopped short of the optimum in calibrating a binary HeteroLR."""
     is_calibrated = job["protocol"] == "hetero_lr" and "objective" not in job["params"]
-    return 1e-3 if is_calibrated else 1e-12
+    return 1e-3 if is_calibrated and FORMAT3 not in stored.parents else 1e-12
 
 
 def resume(stored, folder):
@@ -61,22 +64,24 @@ def resume(stored, folder):
     places = {path.parent for path in stored.glob("**/*.npz")}
     last = [max(int(path.stem) for path in place.glob("*.npz")) for place in places]
     said = [line for line in resumed.said("note").splitlines() if line.startswith("Resuming")]
-    assert sorted(said) == sorted(f"Resuming after round {done}." for done in last)
+    unit = "stage" if JOBS[stored]["protocol"] == STACK else "round"
+    assert sorted(said) == sorted(f"Resuming after {unit} {done}." for done in last)
     return resumed
 
 
 @pytest.mark.parametrize("stored", UNCHANGED, ids=name_of)
 def test_an_unfinished_run_ends_as_in_its_release(folder, monkeypatch, stored):
-    # The stored exposure of columns is that of the ridge regression alone.
-    monkeypatch.setattr(Neighbours, "best_r2", lambda _, targets: np.zeros(len(targets)))
+    if FORMAT3 not in stored.parents:
+        # The stored exposure of columns is that of the ridge regression alone.
+        monkeypatch.setattr(Neighbours, "best_r2", lambda _, targets: np.zeros(len(targets)))
     resumed, job = resume(stored, folder), JOBS[stored]
-    require_alike(resumed.scores_file, stored.with_suffix(".csv"), leeway(job))
+    require_alike(resumed.scores_file, stored.with_suffix(".csv"), leeway(stored, job))
     if "cv" in job:
         require_alike(resumed.out / "bank" / "folds.csv", stored.with_suffix(".folds.csv"))
     found = figures_of(resumed.report)
-    if FORMAT2 in stored.parents:
+    if FORMAT1 not in stored.parents:
         expected = json.loads(stored.with_suffix(".json").read_text())
-        assert found == pytest.approx(expected, abs=max(leeway(job), 1e-6))
+        assert found == pytest.approx(expected, abs=max(leeway(stored, job), 1e-6))
     else:
         # Format 1 has no record of what the partner saw.
         assert {found[key] for key in found if key.startswith("exposure")} == {None}
@@ -113,7 +118,7 @@ def test_a_finished_run_that_lost_its_last_round_ends_as_it_did(tmp_path, stored
     if stored == FORMAT1 / "hetero_lr":
         assert distance(resumed.scores, read_table(expected)) < 0.02
     else:
-        require_alike(resumed.scores_file, expected, leeway(job))
+        require_alike(resumed.scores_file, expected, leeway(stored, job))
     if "cv" in job:
         require_alike(resumed.out / "bank" / "folds.csv", stored / "bank" / "folds.csv")
     else:

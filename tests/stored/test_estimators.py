@@ -10,8 +10,10 @@ from sklearn.base import clone
 from tests.stored.jobs import (
     ESTIMATORS1,
     ESTIMATORS2,
+    ESTIMATORS3,
     FORMAT1,
     FORMAT2,
+    FORMAT3,
     HELD,
     answers_of,
     estimators_data,
@@ -21,6 +23,7 @@ from vfl import estimators
 
 CASES = {FORMAT1 / "estimators" / f"{name}.pickle": case for name, case in ESTIMATORS1.items()}
 CASES |= {FORMAT2 / "estimators" / f"{name}.pickle": case for name, case in ESTIMATORS2.items()}
+CASES |= {FORMAT3 / "estimators" / f"{name}.pickle": case for name, case in ESTIMATORS3.items()}
 OPENED = [*CASES, *(path.with_suffix(".json") for path in CASES)]
 pytestmark = [
     pytest.mark.parametrize("path", CASES, ids=name_of),
@@ -42,9 +45,9 @@ def test_a_pickled_estimator_has_every_argument_that_a_clone_needs(path):
     kind, _, arguments = CASES[path]
     cloned = clone(pickle.loads(path.read_bytes()))
     assert type(cloned) is getattr(estimators, kind)
-    if "Boosting" in kind:
+    if "Boosting" in kind and FORMAT3 not in path.parents:
         kept = {"protocol": "secureboost", "partitions": "shown", "stages": None}
         arguments = kept | {"early_stopping_rounds": None} | arguments
-    else:
+    elif "Boosting" not in kind:
         arguments = {"l1": 0} | arguments
     assert {name: cloned.get_params()[name] for name in arguments} == arguments

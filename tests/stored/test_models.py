@@ -11,7 +11,9 @@ from tests.stored.jobs import (
     FINISHED,
     FORMAT1,
     FORMAT2,
+    FORMAT3,
     MODELS,
+    MODELS3,
     as_given,
     name_of,
     require_alike,
@@ -21,7 +23,9 @@ from tests.stored.jobs import (
 from vfl import InputError
 
 SERVED = FORMAT2 / "served"
-OPENED = [*FINISHED, SERVED, *(FORMAT2 / "models" / name for name in MODELS)]
+JOBS = {FORMAT2 / "models" / name: job for name, job in MODELS.items()}
+JOBS |= {FORMAT3 / "models" / name: job for name, job in MODELS3.items()}
+OPENED = [*FINISHED, SERVED, *JOBS]
 
 
 @pytest.mark.parametrize("stored", FINISHED, ids=name_of)
@@ -30,10 +34,10 @@ def test_a_model_scores_as_its_training_did(tmp_path, stored):
     require_alike(predicted.scores_file, stored / "bank" / "scores.csv")
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_a_model_gives_its_scores_reasons_and_contributions(folder, name):
-    stored, job = FORMAT2 / "models" / name, as_given(name, MODELS[name], folder())
-    reasons = 0 if name.endswith("multiclass") else 2
+@pytest.mark.parametrize("stored", JOBS, ids=name_of)
+def test_a_model_gives_its_scores_reasons_and_contributions(folder, stored):
+    job = as_given(stored.name, JOBS[stored], folder())
+    reasons = 0 if stored.name.endswith("multiclass") else 2
     out = run(job, folder(), model=stored, reasons=reasons).out
     for file in ["scores.csv", "contributions.csv"] if reasons else ["scores.csv"]:
         require_alike(out / "bank" / file, stored / "bank" / file)

@@ -7,14 +7,15 @@ import pytest
 from pydantic import ValidationError
 
 from tests.jobs import write_job
-from tests.running import command
-from tests.stored.jobs import FINISHED, FORMAT2, job_of, name_of
-from vfl.results import Report
+from tests.running import command, page_of
+from tests.stored.jobs import FINISHED, FORMAT2, FORMAT3, job_of, name_of
+from vfl.results import Report, TableOfPoints
 
 REPORTS, COMPARISON = FORMAT2 / "reports", FORMAT2 / "comparison"
 STORED = [*sorted(REPORTS.glob("*.json")), *(each / "report.json" for each in FINISHED)]
 STORED = [path for path in STORED if path.exists()]
-OPENED = [*STORED, COMPARISON]
+LATEST = sorted((FORMAT3 / "reports").glob("*.json"))
+OPENED = [*STORED, *LATEST, COMPARISON]
 # A report only ever gains keys.
 LATER_KEYS = {
     "command",
@@ -36,6 +37,19 @@ def test_every_key_of_a_stored_report_is_still_written_with_its_type(path):
     except ValidationError as error:
         faults = [(each["type"], each["loc"][-1]) for each in error.errors()]
         assert set(faults) <= {("missing", key) for key in LATER_KEYS}
+
+
+@pytest.mark.parametrize("path", LATEST, ids=name_of)
+def test_a_report_of_the_third_release_loses_nothing_and_gives_its_page(tmp_path, path):
+    stored = json.loads(path.read_text())
+    assert stored["run"] in page_of(stored, tmp_path)
+    assert json.loads((tmp_path / "report.json").read_text()) == stored
+
+
+def test_a_stored_table_of_points_has_no_rows_and_keeps_its_points():
+    stored = json.loads((REPORTS / "train-scorecard.json").read_text())["scorecard"]
+    assert stored["bands"]
+    assert TableOfPoints.model_validate(stored).as_json() == stored
 
 
 @pytest.mark.full
