@@ -194,7 +194,7 @@ def _print_training(report: Report) -> None:
         f"{wording.duration(seconds.train)} and {wording.size(sizes.train)} "
         f"({wording.duration(seconds.total)} and {wording.size(sizes.total)} in all)."
     )
-    for sentence in wording.idle_hosts(report.host_trees):
+    for sentence in wording.idle_hosts(report.host_trees, report.earlier):
         results.print(sentence)
 
 

@@ -54,11 +54,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" + "s" * (count != 1)
 
 
-def idle_hosts(trees: dict[str, int] | None) -> list[str]:
-    """A sentence for each host to which a run has given no tree."""
+def idle_hosts(trees: dict[str, int] | None, earlier: str | None) -> list[str]:
+    """A sentence for each host to which a run has given no tree. `earlier` is that of --from."""
+    to, beyond = (" to the earlier model", " beyond that model") if earlier else ("", "")
     return [
-        f"{host} added nothing: it got no tree in this run. Its columns showed no more than "
-        "chance, or too few customers matched, or early stopping took its trees back."
+        f"{host} added nothing{to}: it got no tree in this run. Its columns showed no more than "
+        f"chance{beyond}, or too few customers matched, or early stopping took its trees back."
         for host, count in (trees or {}).items()
         if not count
     ]

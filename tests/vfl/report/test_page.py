@@ -108,3 +108,9 @@ def test_no_range_of_a_probability_ends_past_1(stacked, tmp_path):
     assert len(titles) == len(found["edges"]) - 1
     assert titles[0] == f"under {found['edges'][1]:.4g}"
     assert titles[-1] == f"from {found['edges'][-2]:.4g}"
+
+
+def test_a_host_without_a_tree_is_judged_against_any_earlier_model(stacked, tmp_path):
+    idle = stacked[1].report | {"host_trees": {"host1": 0}}
+    assert "host1 added nothing: " in page_of(idle, tmp_path)
+    assert "host1 added nothing to the earlier model: " in page_of(idle | {"from": "a"}, tmp_path)
