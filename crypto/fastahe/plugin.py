@@ -35,6 +35,7 @@ class Capability(Enum):
     LANES = "lanes"
     INDEXING = "indexing"
     PRODUCTS = "element-wise products"
+    UNBOUNDED = "sums of values without a declared bound"
 
 
 def check_options(backend: str, options: dict[str, Any]) -> None:
@@ -57,6 +58,8 @@ def offers(backend: str, capability: Capability, options: dict[str, Any]) -> boo
         return kind.indexes
     if capability is Capability.PRODUCTS:
         return kind.multiplies_elements
+    if capability is Capability.UNBOUNDED:
+        return kind.worst_case_limit is None
     if not kind.opens or not registry.is_plugin(backend):
         return kind.opens
     # A plugin opens unless it says otherwise, and only a key shows whether it has the methods.

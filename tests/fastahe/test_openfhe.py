@@ -66,7 +66,8 @@ def test_bgv_trains_to_the_scores_of_elgamal(python, tmp_path, protocol):
     ("command", "backend", "protocol", "rows", "reason"),
     [
         ("train", "bgv", "vflwc", 300, "needs blind opening"),
-        ("check", "bgv", "secureboost", 3000, "holds up to 28"),
+        ("check", "bgv", "stackboost", 3000, "at most 2,048 rows"),
+        ("screen", "bgv", "secureboost", 300, "without a declared bound"),
         ("check", "ckks", "secureboost", 300, "which rows went in"),
         ("train", "tfhe", "secureboost", 300, "Boolean gates"),
         ("check", "fhew", "vflwc", 300, "Boolean gates"),

@@ -123,6 +123,17 @@ def prepare(
     site.engine.everywhere(workers.prepare, key, encryptions, decryptions, bound)
 
 
+def require_few_rows(backend: Backend, rows: int) -> None:
+    """For a protocol in which each party holds a ciphertext for each row."""
+    most = plugin.find(backend.name).most_rows
+    if most is not None and rows > most:
+        raise InputError(
+            f"The backend {backend.name!r} has such large ciphertexts that it trains on at most "
+            f"{most:,} rows. Use fewer rows, or 'elgamal'.",
+            public=True,
+        )
+
+
 def require_room(backend: Backend, bound: float, cure: str) -> None:
     """Refuses a job whose encrypted integers could reach `bound` and so pass `max_bits`."""
     needed = (int(bound) - 1).bit_length() + 1

@@ -17,7 +17,7 @@ from vfl.transport.frames import Hex
 from vfl_datasets.limits import MAX_COLUMNS
 
 # Of the backend.
-NEEDS = (Capability.LANES, Capability.INDEXING)
+NEEDS = (Capability.LANES, Capability.INDEXING, Capability.UNBOUNDED)
 # Of the guest's sketches in a message, and of the numbers in one of a host's.
 SKETCHES_AT_ONCE, SUMS_AT_ONCE = 8, 2048
 

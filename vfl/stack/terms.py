@@ -40,4 +40,5 @@ def largest_sum(rows: int) -> int:
 
 
 def require_room(site: Site, rows: int) -> None:
+    keys.require_few_rows(site.job.backend, rows)
     keys.require_room(site.job.backend, largest_sum(rows), "use fewer rows")

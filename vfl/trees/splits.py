@@ -52,6 +52,7 @@ def directions_of(rules: list[Rule], constraints: dict[str, int]) -> Directions:
 
 def require_room(site: Site, rows: int) -> None:
     """Refuses a job whose key has no room for the sums of so many rows."""
+    keys.require_few_rows(site.job.backend, rows)
     keys.require_room(site.job.backend, rows * SCALE, "use fewer rows")
 
 

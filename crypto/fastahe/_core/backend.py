@@ -31,6 +31,8 @@ class Backend(ABC):
     plaintext_bits: ClassVar[int] = 64
     # The size that a result must stay under by its operands' bounds alone, if there is one.
     worst_case_limit: ClassVar[int | None] = None
+    # If its ciphertexts are so large, the most rows on which trees may train.
+    most_rows: ClassVar[int | None] = None
     # If no job and no drop-in may use it, the reason, as a clause that follows "because".
     why_no_training: ClassVar[str | None] = None
     # This key's integers range over ±2^(max_bits−1).

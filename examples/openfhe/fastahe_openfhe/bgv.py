@@ -90,6 +90,8 @@ class Bgv(RingBackend):
     name = wire_name = "bgv"
     plaintext_bits = 28
     worst_case_limit = PLAINTEXT_MODULUS // 2
+    # Their ciphertexts take 0.8 GB, and their gradients' sums fill the range.
+    most_rows = 2048
     ring = staticmethod(_ring)
 
     def singles(self):

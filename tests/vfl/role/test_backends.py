@@ -77,6 +77,21 @@ def test_no_refusal_advises_more_bits_than_the_backend_has(install, tmp_path):
         train("secureboost", tmp_path)
 
 
+@pytest.mark.parametrize("protocol", ["secureboost", "stackboost"])
+def test_trees_keep_to_the_rows_that_a_backend_declares(install, tmp_path, protocol):
+    install(most_rows=100)
+    with pytest.raises(InputError, match="at most 100 rows"):
+        train(protocol, tmp_path)
+
+
+def test_screening_is_refused_on_a_backend_that_allows_for_the_worst_case(install):
+    install(worst_case_limit=2**31)
+    job = split_job(customers(), "secureboost", backend="mine")
+    assert load_job(job).backend.name == "mine"
+    with pytest.raises(InputError, match="screening needs sums of values without a declared"):
+        load_job(job, to_screen=True)
+
+
 def test_arrays_refuse_what_their_backend_lacks(install):
     install(has_lanes=False, indexes=False, plaintext_bits=40)
     with pytest.raises(fastahe.UsageError, match="from 2 to 40"):
