@@ -64,7 +64,8 @@ def _describe(entry: Entry) -> Iterator[str]:
     time, run = entry.time[:19].replace("T", " "), f"run {entry.run or 'unknown'}"
     if entry.command == "serve":
         run = f"model {entry.model}" + (f", table {entry.table[:_DIGITS]}" if entry.table else "")
-    yield f"{entry.entry}. {time} UTC, {entry.command}, {run}: {entry.outcome}"
+    command, outcome = entry.command or "command unknown", entry.outcome or "outcome unknown"
+    yield f"{entry.entry}. {time} UTC, {command}, {run}: {outcome}"
     for peer, pairing in (entry.peers or {}).items():
         hashes = {"certificate": pairing.certificate, "digest": pairing.digest}
         shown = [f"{title} {each[:_DIGITS]}" for title, each in hashes.items() if each]

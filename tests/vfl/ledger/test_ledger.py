@@ -376,3 +376,7 @@ def test_the_command_prints_the_entries_and_fails_if_they_are_broken(copy):
     assert "differ" in command("ledger", path, "--name", "host1", "--against", theirs, status=1)
     cut_the_end(copy.state("host1"))
     assert "has lost its end" in command("ledger", path, "--name", "host1", status=1)
+    book = copy.state("host1") / "ledger.jsonl"
+    book.write_text(book.read_text().splitlines(keepends=True)[0])
+    text = command("ledger", path, "--name", "host1", status=1)
+    assert "outcome unknown" in text and "None" not in text
