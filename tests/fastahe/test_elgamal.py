@@ -29,7 +29,7 @@ def with_oracle(**options):
     return pk, sk, fastahe.load_secret_key(sk.to_bytes(), backend="elgamal-bsgs")
 
 
-def test_the_readme_sizes_hold():
+def test_a_value_takes_66_bytes_and_a_pair_99():
     pk, _ = fastahe.generate_keys()
 
     def size(rows, lanes):
