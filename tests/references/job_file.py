@@ -95,7 +95,7 @@ _ALIASES = [
 _BOUNDS = {"ge": "from", "gt": "from over", "le": "to", "lt": "to under", "max_length": "of up to"}
 _CHOICES = {"protocol": PROTOCOLS, "objective": OBJECTIVES}
 _DEFAULTS = {
-    "missing": ", ".join(code(filter(None, MISSING))) + ", in any case",
+    "missing": ", ".join(code(each.upper() for each in MISSING if each)) + ", in any case",
     "min_overlap": number(terms.MIN_OVERLAP),
     "max_ids": f"{terms.IDS_FOR_A_ROW} times the host's rows, and at least {terms.LEAST_IDS:,}",
     "max_exposure": number(terms.MAX_EXPOSURE),
