@@ -162,7 +162,7 @@ def guest(party: Party, split: Split, objective: Objective, rounds: Rounds) -> G
     coordinator.send(RENEWAL, is_renewed)
     steps = set_up_guest(party, split, objective, rounds)
     side, bound = steps.side, steps.opening_bound
-    key = PeersKey.receive(party, coordinator, KEY, is_renewed, party.log.flag)
+    key = PeersKey.receive(party, coordinator, KEY, is_renewed)
     coordinator.send(BATCHES, len(side.batches))
     coordinator.send(OPENINGS.quota, steps.openings)
     for host in hosts:
@@ -190,7 +190,7 @@ def host(party: Party, split: Split, rounds: Rounds) -> Outcome:
     engine, guest, coordinator = party.engine, party.guest, party.coordinator
     steps, rows = set_up_host(party, split, rounds), len(split.train)
     side, bound = steps.side, steps.opening_bound
-    key = PeersKey.receive(party, coordinator, KEY, renewing_pays(party, rows), party.log.flag)
+    key = PeersKey.receive(party, coordinator, KEY, renewing_pays(party, rows))
     coordinator.send(OPENINGS.quota, side.width)
     if guest.receive(FEW_ROWS_AT_GUEST):
         steps.expose_scores_of_each_round()

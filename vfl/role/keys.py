@@ -98,7 +98,7 @@ def receive_key(
     backend: Backend,
     warn: Callable[[str], None] = lambda _: None,
 ) -> PublicKey:
-    """A party whose own data will travel under the key passes `warn`, to hear if it is weak."""
+    """`warn` hears if it is weak."""
     data, local = holder.receive(message), plugin.loading_options(backend.name, backend.options)
     try:
         with _telling_weakness(warn):

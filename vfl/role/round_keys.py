@@ -4,7 +4,6 @@ A large job on a backend that can keep nonces has a new key for each round or tr
 ciphertexts travel whole, and under all later ones bare. Any other job has one key for the run.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -147,14 +146,9 @@ class PeersKey(RoundKey):
 
     @classmethod
     def receive(
-        cls,
-        site: Site,
-        holder: Peer,
-        message: Message[bytes],
-        is_renewed: bool,
-        warn: Callable[[str], None] = lambda _: None,
+        cls, site: Site, holder: Peer, message: Message[bytes], is_renewed: bool
     ) -> "PeersKey":
-        first = keys.receive_key(holder, message, site.job.backend, warn)
+        first = keys.receive_key(holder, message, site.job.backend, site.log.flag)
         return cls(site, holder, message, first, is_renewed)
 
     def receive_next(self) -> None:

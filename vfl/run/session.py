@@ -226,7 +226,7 @@ def own_the_process(
     sys.setswitchinterval(0.0002)
     _keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The key's holder reports a weak key, once for all.
+    # A party reports a weak key once, as it makes or receives it.
     warnings.simplefilter("ignore", InsecureWarning)
     status = 1
     try:

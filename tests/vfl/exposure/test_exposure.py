@@ -225,6 +225,15 @@ def test_a_host_knows_its_own_splits_for_rows_outside_the_sample_too(tmp_path):
     assert labels_of(done) >= attacks.rank_labels(list(nodes.values()), frame.y) - 0.02 > 0.7
 
 
+@pytest.mark.parametrize(
+    ("protocol", "screen"), [("stackboost", False), ("vflwc", False), ("stackboost", True)]
+)
+def test_every_partys_report_says_that_nothing_was_encrypted(tmp_path, protocol, screen):
+    done = run(split_job(customers(300), protocol, backend="plain"), tmp_path, screen=screen)
+    for report in (done.report, *done.views.values()):
+        assert sum("does not encrypt" in each for each in report["warnings"]) == 1
+
+
 def test_a_coordinators_weak_key_warns_those_whose_data_it_hides(tmp_path):
     job = split_job(customers(80), "hetero_lr", backend=backend("paillier"), params={"epochs": 1})
     done, heard = run_with_warnings(job, tmp_path)
