@@ -150,6 +150,7 @@ def screen(
 def _run(
     job: PathLike | Mapping[str, Any], out: Path, name: str | None, insecure: bool, **asked: Any
 ) -> Report:
+    from vfl.job.databases import require_no_url
     from vfl.launch.deployed import run_in_a_child
     from vfl.launch.local import Processes
     from vfl.launch.runs import run_all
@@ -157,6 +158,8 @@ def _run(
     from vfl.run.task import Task
 
     task = Task(out=out, **asked)
+    for key, folder in {"out": out, "model": task.model, "from_model": task.earlier}.items():
+        require_no_url(f"`{key}`", folder)
     with _warnings() as found:
         loaded = load_job(job, to_screen=task.screen).with_insecure_clusters(insecure)
         if name is not None:

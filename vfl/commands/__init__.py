@@ -17,7 +17,7 @@ import typer
 
 from vfl.commands import bench, compare, export, hosting, preparing, running, serving, table
 from vfl.commands.console import print_error
-from vfl.commands.logged import LoggedCommand
+from vfl.commands.logged import Command, LoggedCommand
 from vfl.commands.sections import SectionedGroup
 from vfl.errors import as_error
 from vfl.version import VERSION
@@ -46,7 +46,7 @@ for command in (
     bench.bench,
 ):
     is_logged = "log_format" in inspect.signature(command).parameters
-    app.command(cls=LoggedCommand if is_logged else None)(command)
+    app.command(cls=LoggedCommand if is_logged else Command)(command)
 app.add_typer(table.app, name="table")
 
 

@@ -12,9 +12,30 @@ from typer.core import TyperCommand
 from vfl.commands import console, relay
 from vfl.commands.log import Format, Level
 from vfl.errors import InputError
+from vfl.job.databases import cut_at_url, require_no_url
 
 
-class LoggedCommand(TyperCommand):
+class Command(TyperCommand):
+    """Keeps a database's URL, given in the wrong place, out of every error."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as cause:
+            if isinstance(message := getattr(cause, "message", None), str):
+                vars(cause)["message"] = cut_at_url(message)
+            raise
+
+    def invoke(self, ctx: Any) -> Any:
+        for option in self.params:
+            if option.param_type_name == "option" and option.name != "settings":
+                given = ctx.params.get(option.name)
+                for each in given if isinstance(given, list | tuple) else [given]:
+                    require_no_url(option.opts[0], each)
+        return super().invoke(ctx)
+
+
+class LoggedCommand(Command):
     """A command with `--log-format`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

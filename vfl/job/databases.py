@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from vfl.errors import InputError
+
 MAX_URL = 8192
 HIDDEN = "***"
 _VARIABLE = r"\$\{[A-Za-z_][A-Za-z0-9_]*\}"
@@ -165,6 +167,15 @@ def shown_sql(text: str) -> str:
 def is_url(path: Path) -> bool:
     """As a path, a URL has lost one of its slashes."""
     return bool(re.match(r"(?is)(jdbc:)?((postgres|sqlite)[\w+]*:/|[\w+]{2,}:/.*@)", str(path)))
+
+
+def require_no_url(option: str, value: object) -> None:
+    """Before an error about a missing file quotes it, or a folder is named after it."""
+    if is_url(Path(str(value))):
+        raise InputError(
+            f"{option} takes no URL. A database is named in the job, where a party's `data` is "
+            "{database: URL, query: SQL}."
+        )
 
 
 def cut_at_url(text: str) -> str:

@@ -5,9 +5,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+from typer.testing import CliRunner
 
+import vfl
 from tests.databases import PASSWORD, SECRET
 from vfl import InputError
+from vfl.commands import app
 from vfl.commands.drafting import draft
 from vfl.events import Log
 from vfl.job.databases import locate
@@ -178,6 +181,42 @@ def test_a_url_in_place_of_the_job_is_refused_without_its_password(url):
     for source in (url, Path(url)):
         with pytest.raises(InputError, match=r"no job file.*query: SQL") as raised:
             load_job(source)
+        assert SECRET not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict JOB --model URL",
+        "train JOB --from URL",
+        "train JOB --out URL",
+        "serve JOB --model a --model URL",
+        "export JOB --model URL --name bank --out a.onnx",
+        "ledger JOB --name bank --against URL",
+        "check JOB URL",
+    ],
+)
+def test_a_url_elsewhere_in_a_command_is_refused_without_its_password(tmp_path, monkeypatch, line):
+    (job := tmp_path / "job.yaml").write_text(json.dumps(job_with("${URL}")))
+    arguments = [{"JOB": str(job), "URL": URL}.get(word, word) for word in line.split()]
+    monkeypatch.setattr("vfl.commands.logged.begin", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+    done = CliRunner().invoke(app, arguments)
+    said = f"{done.output}{done.exception}"
+    assert SECRET not in said
+    assert "takes no URL" in said or "://…" in said
+    assert list(tmp_path.iterdir()) == [job]
+
+
+def test_a_url_in_place_of_a_folder_is_refused_in_python(tmp_path):
+    job = job_with("${URL}")
+    for call in (
+        lambda: vfl.predict(job, model=URL),
+        lambda: vfl.train(job, tmp_path, from_model=URL),
+        lambda: vfl.screen(job, out=URL),
+    ):
+        with pytest.raises(InputError, match="takes no URL") as raised:
+            call()
         assert SECRET not in str(raised.value)
 
 
