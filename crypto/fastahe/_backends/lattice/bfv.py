@@ -1,4 +1,7 @@
-"""A BFV key. Its secret is the seed from which the native core draws s and e."""
+"""Brakerski (2012), and Fan and Vercauteren (2012): a lattice scheme on whole vectors.
+
+A key's secret is the seed from which the native core draws s and e.
+"""
 
 from __future__ import annotations
 
