@@ -53,7 +53,7 @@ def test_its_own_tests_pass(python):
     python("pytest", "-q", "tests")
 
 
-@pytest.mark.parametrize("protocol", ["secureboost", "vf2boost", "stackboost"])
+@pytest.mark.parametrize("protocol", ["secureboost", "vf2boost/hidden partitions", "stackboost"])
 def test_bgv_trains_to_the_scores_of_elgamal(python, tmp_path, protocol):
     params = {"n_estimators": 2, "max_depth": 2, "max_bin": 8}
     job = write_job(split_job(customers(), protocol, params=params), tmp_path)

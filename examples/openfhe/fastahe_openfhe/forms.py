@@ -46,13 +46,22 @@ class Form:
         parts = [part for vector in self._residues(self._write(item)) for part in vector]
         return np.concatenate(parts).astype(self._dtype).tobytes()
 
-    def load(self, data):
+    def _vectors(self, data):
         if len(data) != self.size:
             raise FormatError("The bytes are invalid: their length is wrong. Ask for new ones.")
         vectors = np.frombuffer(data, self._dtype).reshape(len(self._moduli), -1)
         if np.any(vectors.max(axis=1) >= np.array(self._moduli, _WORD)):
             raise FormatError("The bytes are invalid: a residue is too large. Ask for new ones.")
-        filled = bytearray(self._template)
+        return vectors
+
+    def is_spread_evenly(self, data):
+        """Each quarter of the range holds at least a fifth of each vector's residues."""
+        steps = np.array([[modulus // 4 + 1] for modulus in self._moduli], _WORD)
+        quarters = self._vectors(data) // steps
+        return all(np.all((quarters == each).mean(axis=1) >= 1 / 5) for each in range(4))
+
+    def load(self, data):
+        vectors, filled = self._vectors(data), bytearray(self._template)
         for (residues, extra), vector in zip(list(self._residues(filled)), vectors, strict=True):
             residues[:], extra[:] = np.split(vector, [self._length])
         return self._read(bytes(filled))

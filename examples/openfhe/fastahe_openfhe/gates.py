@@ -1,7 +1,10 @@
 """TFHE and FHEW, which encrypt single bits and bootstrap after each Boolean gate.
 
-A value is 12 bits in two's complement, and an addition ripples through 56 gates. Anyone who
+A value is 12 bits in two's complement, and an addition ripples through 54 gates. Anyone who
 computes needs the bootstrapping key, so the public key includes it.
+
+That key goes through OpenFHE's own reader, which trusts its sizes, so a crafted one can crash the
+process. Load only keys that you made. Ciphertexts and secret keys are validated.
 """
 
 import os
@@ -133,8 +136,8 @@ class GateBackend(Backend):
     plaintext_bits = 8
     worst_case_limit = 2 ** (BITS - 1) - 1
     why_no_training = (
-        "it adds by Boolean gates. One sum of two 8-bit numbers takes 56 bootstrapped gates, a "
-        "second or two, and a job needs millions of wider sums"
+        "it adds by Boolean gates. One sum of two 8-bit numbers takes 54 bootstrapped gates, and "
+        "a job needs millions of wider sums"
     )
     # OpenFHE's names for the 128-bit parameters, and for the way to bootstrap.
     parameters: openfhe.BINFHE_PARAMSET

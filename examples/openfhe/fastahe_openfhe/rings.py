@@ -179,7 +179,11 @@ class RingBackend(Backend):
 
     @classmethod
     def load(cls, max_bits, data):
-        return cls(max_bits, cls.ring().public_form.load(data))
+        """Under a key of zeros, say, a new encryption would hide nothing."""
+        form = cls.ring().public_form
+        if not form.is_spread_evenly(data):
+            raise FormatError("The key is invalid: it is far from uniform. Generate a new pair.")
+        return cls(max_bits, form.load(data))
 
     def dump(self):
         return self.ring().public_form.dump(self.public)

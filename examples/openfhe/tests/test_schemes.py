@@ -4,11 +4,13 @@ import io
 import math
 import os
 import pickle
+import subprocess
+import sys
 import zlib
 
 import numpy as np
 import pytest
-from fastahe_openfhe import bgv, ckks
+from fastahe_openfhe import bgv, ckks, gates
 
 import fastahe
 import fastahe.phe
@@ -55,6 +57,43 @@ def test_the_rings_have_128_bits_of_security(kind, degree):
     modulus = context.GetElementParams().GetModulus()
     assert (context.GetRingDimension(), math.prod(kind.ring().primes)) == (degree, modulus)
     assert modulus.bit_length() <= MOST_BITS[degree]
+
+
+@pytest.mark.parametrize("kind", [gates.Tfhe, gates.Fhew])
+def test_the_gates_have_the_sizes_of_openfhes_128_bit_sets(kind):
+    context = kind._new_context(is_toy=False)
+    assert (context.Getn(), context.Getq(), context.GetN()) == (554, 2048, 1024)
+
+
+def test_a_sum_takes_as_many_gates_as_the_refusal_says(monkeypatch):
+    public, _ = fastahe.generate_keys("tfhe", toy=True)
+    kind, calls = type(public._scheme.backend.context), []
+    gate = kind.EvalBinGate
+    monkeypatch.setattr(kind, "EvalBinGate", lambda *given: calls.append(1) or gate(*given))
+    public.encrypt([5]) + public.encrypt([7])
+    assert f"takes {len(calls)} bootstrapped gates" in gates.Tfhe.why_no_training
+
+
+def test_openfhe_loads_only_when_asked_for():
+    program = "import sys, fastahe, vfl; assert 'bgv' in fastahe.backends()\n"
+    program += "fastahe.generate_keys(); print([name for name in sys.modules if 'openfhe' in name])"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_the_flood_covers_the_noise_that_may_be_exported():
+    cipher, modulus = bgv.BgvCipher, math.prod(bgv.Bgv.ring().primes)
+    # Two results differ by up to twice that noise, in each coefficient.
+    assert 2 * cipher.exportable_noise * bgv.DEGREE << 40 <= bgv.FLOOD
+    assert cipher.exported_noise < cipher.most_noise
+    assert (cipher.most_noise + 1) * bgv.PLAINTEXT_MODULUS < modulus // 4
+
+
+@pytest.mark.parametrize("backend", ["bgv", "ckks"])
+def test_an_export_renews_the_polynomial_that_no_flood_touches(backend):
+    public, _ = fastahe.generate_keys(backend)
+    sent = public.encrypt([1]).to_bytes()
+    row = public.from_bytes(sent)
+    assert len({data[-36:-4] for data in (sent, row.to_bytes(), row.to_bytes())}) == 3
 
 
 @pytest.mark.parametrize("is_flooded", [True, False])
@@ -121,6 +160,18 @@ def test_the_ends_of_the_range_are_exact(backend):
         (public.encrypt(values) * 3).to_bytes()
 
 
+@pytest.mark.parametrize("backend", ["bgv", "ckks"])
+def test_a_step_is_exact_up_to_the_worst_case_limit(backend):
+    public, secret = fastahe.generate_keys(backend)
+    cipher, limit = public._scheme.backend.singles(), public._scheme.backend.worst_case_limit
+    values = np.random.default_rng(0).integers(-limit, limit, (40, 1))
+    values[:2, 0] = limit, -limit
+    for cells in (cipher.embed(values), cipher.rerandomize(cipher.encrypt(values))):
+        assert np.array_equal(cipher.decrypt(secret._secret, cells, None), values)
+    with pytest.raises(RangeError, match="By its bounds"):
+        public.encrypt([1]) + limit
+
+
 def test_ckks_returns_none_of_its_noise():
     public, secret = fastahe.generate_keys("ckks")
     export = public.encrypt([0.75], frac_bits=4, bound=1).to_bytes()
@@ -150,11 +201,40 @@ def test_invalid_bytes_with_a_valid_checksum_are_refused(backend, options):
         )
 
 
-def test_a_forked_process_may_not_encrypt():
+@pytest.mark.parametrize("backend", ["bgv", "ckks"])
+def test_a_key_that_is_far_from_uniform_is_refused(backend):
+    public, _ = fastahe.generate_keys(backend)
+    body, ring = public.to_bytes()[:-4], public._scheme.backend.ring()
+    assert fastahe.load_public_key(resealed(body)) == public
+    for size in (ring.public_form.size, ring.secret_form.size // len(ring.primes)):
+        with pytest.raises(FormatError, match="far from uniform"):
+            fastahe.load_public_key(resealed(body[:-size] + bytes(size)))
+    with pytest.raises(FormatError, match="length is wrong"):
+        public._scheme.backend.load(public.max_bits, body[:80])
+
+
+def test_a_ciphertext_must_say_whether_it_is_fresh():
     public, _ = fastahe.generate_keys("bgv")
+    body = bytearray(public.encrypt([1]).to_bytes()[:-4])
+    body[-public._scheme.backend.singles().cell_bytes] = 2
+    with pytest.raises(FormatError, match="neither fresh nor a result"):
+        public.from_bytes(resealed(bytes(body)))
+
+
+def test_a_key_of_gates_that_is_cut_or_claims_128_bits_for_a_toy_is_refused():
+    data = fastahe.generate_keys("tfhe", toy=True)[0]._scheme.backend.dump()
+    for wrong in (b"", data[: len(data) // 2], b"\0" + data[1:], b"\2" + data[1:]):
+        with pytest.raises(FormatError, match="cannot read the key"):
+            gates.Tfhe.load(8, wrong)
+
+
+@pytest.mark.parametrize("makes_keys", [False, True])
+@pytest.mark.parametrize(("backend", "options"), [("bgv", {}), ("tfhe", {"toy": True})])
+def test_a_forked_process_may_not_draw_random_numbers(backend, options, makes_keys):
+    public, _ = fastahe.generate_keys(backend, **options)
     if (child := os.fork()) == 0:
         try:
-            public.encrypt([1])
+            fastahe.generate_keys(backend, **options) if makes_keys else public.encrypt([1])
         except UsageError as error:
             os._exit(0 if "spawn" in str(error) else 1)
         finally:
