@@ -114,3 +114,12 @@ def test_a_host_without_a_tree_is_judged_against_any_earlier_model(stacked, tmp_
     idle = stacked[1].report | {"host_trees": {"host1": 0}}
     assert "host1 added nothing: " in page_of(idle, tmp_path)
     assert "host1 added nothing to the earlier model: " in page_of(idle | {"from": "a"}, tmp_path)
+
+
+def test_a_hosts_page_claims_nothing_that_only_the_guest_knows(folder):
+    params = {"n_estimators": 3, "scale_pos_weight": 3}
+    views = run(split_job(customers(600), STACK, params=params), folder()).views
+    guests, hosts = (page_of(views[name], folder()) for name in ("bank", "host1"))
+    assert "Columns of host1" in hosts
+    for words in ("scale_pos_weight", "Shares of the gain"):
+        assert (words in guests, words in hosts) == (True, False)
