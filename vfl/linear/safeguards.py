@@ -161,7 +161,7 @@ def host_matrix(
     _drop_combinations(matrix, customers, batch_of_row is not None, precision)
     kept = set(matrix.features)
     dropped = [
-        each.column if each.category is None else f"{each.column}={each.category}"
+        each.column if each.category is None else f"{each.column}={each.category or '(missing)'}"
         for each in candidates
         if each not in kept
     ]
