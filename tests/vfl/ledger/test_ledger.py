@@ -379,4 +379,5 @@ def test_the_command_prints_the_entries_and_fails_if_they_are_broken(copy):
     book = copy.state("host1") / "ledger.jsonl"
     book.write_text(book.read_text().splitlines(keepends=True)[0])
     text = command("ledger", path, "--name", "host1", status=1)
-    assert "outcome unknown" in text and "None" not in text
+    assert "outcome unknown" in text
+    assert "None" not in text
