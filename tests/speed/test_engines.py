@@ -89,7 +89,7 @@ def tree(party, split, key):
         encrypted.send_shards(engine, [peer], messages.GRADIENTS, exports)
         packing, state = secureboost.SCHEDULE.packing, HostState()
         told = SidesAtGuest(split, state.told)
-        host = TreeWork(party, packing, Shown(), 0, sample, columns, state, told)
+        host = TreeWork(party, packing, Shown(), 0, sample, 1, columns, state, told)
         host.receive_gradients_and_send_root(key)
         host._owe(1, host._part(host._root, columns.all.split(10)[1]))
         while host._owed:
