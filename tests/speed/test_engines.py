@@ -91,7 +91,7 @@ def tree(party, split, key):
         told = SidesAtGuest(split, state.told)
         host = TreeWork(party, packing, Shown(), 0, sample, 1, columns, state, told)
         host.receive_gradients_and_send_root(key)
-        host._owe(1, host._part(host._root, columns.all.split(10)[1]))
+        host._owe(1, host._part(host._root, columns.all.split(10)[1].left))
         while host._owed:
             host._sum_a_part_or_send()
         return [receive_sums(), receive_sums()]
