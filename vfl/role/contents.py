@@ -44,7 +44,8 @@ class Json(Content[T]):
 
     @cached_property
     def _adapter(self) -> TypeAdapter[T]:
-        is_model = isinstance(self._annotation, type) and issubclass(self._annotation, BaseModel)
+        # Not issubclass, which Python 3.10 refuses for list[int], although it calls that a type.
+        is_model = isinstance(self._annotation, type(BaseModel))
         return TypeAdapter(self._annotation, config=None if is_model else _CONFIG)
 
     def encode(self, value: T) -> bytes:
