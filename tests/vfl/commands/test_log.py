@@ -48,9 +48,10 @@ def entries(text):
 
 
 def noise(log_format, end):
+    colour = {"FORCE_COLOR": "1"} if log_format == "json" else {}
     return subprocess.run(
         [sys.executable, "-c", NOISE, log_format, end],
-        env=os.environ | {"TZ": "Asia/Tokyo", "FORCE_COLOR": "1" * (log_format == "json")},
+        env=os.environ | {"TZ": "Asia/Tokyo"} | colour,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
