@@ -20,6 +20,8 @@ x-dask: &dask
   entrypoint: [python, -m, dask]
   environment:
     FASTAHE_THREADS: 1
+    # A nanny would set this. Without it a worker keeps freed memory, and may pause for good.
+    MALLOC_TRIM_THRESHOLD_: 65536
     DASK_TEMPORARY_DIRECTORY: /work
     DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
     DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES: "[]"

@@ -5,6 +5,7 @@ import logging
 import os
 import pkgutil
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -104,6 +105,27 @@ def wait_for_workers(client: Any, patience: float, log: Log) -> None:
             f"The Dask scheduler has had no worker for {patience:g} s, or only ones that have "
             "paused for lack of memory. Start some, give them more, or raise `start_timeout`."
         ) from None
+
+
+def _paused_with_tasks(dask_scheduler: Any) -> list[str]:
+    workers = dask_scheduler.workers.values()
+    return [each.address for each in workers if each.status.name == "paused" and each.processing]
+
+
+def require_no_stall(client: Any, patience: float, since: dict[str, float]) -> dict[str, float]:
+    """Dask leaves a paused worker its tasks, even if it never frees the memory to go on.
+
+    `since` has the time from which each such worker was seen. The result takes its place.
+    """
+    now = time.monotonic()
+    since = {each: since.get(each, now) for each in client.run_on_scheduler(_paused_with_tasks)}
+    for address, start in since.items():
+        if now - start > patience:
+            raise RunError(
+                f"The Dask worker {address} has paused for {patience:g} s for lack of memory, and "
+                "holds up its tasks. Give the workers more, and pass --resume."
+            )
+    return since
 
 
 def _ask_workers(client: Any, *call: Any) -> dict[str, Any]:

@@ -114,9 +114,11 @@ class DaskEngine(Engine):
         return _OnDask(future, _files(packer.held))
 
     def fetch(self, held: Held[T]) -> T:
-        transfer = _start_transfer(held.content)
+        transfer, paused = _start_transfer(held.content), dict[str, float]()
         while not wait([transfer], _LOOK_SECONDS).done:
             self._look_for_workers()
+            with self._minding_the_scheduler():
+                paused = cluster.require_no_stall(self._client, self._job.patience, paused)
         try:
             with self._minding_the_scheduler():
                 value: T = transfer.result().value

@@ -9,6 +9,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from functools import partial
 
 import distributed
 import numpy as np
@@ -411,6 +412,26 @@ def test_a_slow_task_and_a_slow_transfer_are_waited_for(cluster, monkeypatch):
         assert engine.run(time.sleep, 0.5) is None
         monkeypatch.setattr(distributed.Client, "_gather", slowly)
         assert engine.run(abs, -7) == 7
+
+
+@pytest.mark.full
+@pytest.mark.timeout(120)
+def test_a_worker_that_stays_paused_beside_a_running_one_ends_the_run(monkeypatch):
+    def lower_the_limit(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = 1e-6
+
+    monkeypatch.setattr(on_dask, "_LOOK_SECONDS", 0.1)
+    with (
+        local_cluster(n_workers=2) as cluster,
+        started(with_workers(cluster, 2), start_timeout=1) as engine,
+    ):
+        client, [address, _] = engine._client, cluster.scheduler.workers
+        monkeypatch.setattr(client, "submit", partial(client.submit, workers=[address]))
+        tasks = [engine.submit(time.sleep, 3) for _ in range(3)]
+        wait_until(lambda: len(client.processing()[address]) == 3)
+        client.run(lower_the_limit, workers=[address])
+        with pytest.raises(RunError, match=f"{address} has paused for 1 s for lack of memory"):
+            list(map(engine.fetch, tasks))
 
 
 def test_a_tasks_own_timeout_and_a_closed_client_are_told_apart(cluster):
