@@ -164,7 +164,8 @@ def test_a_batch_past_the_budget_gets_nothing(alone):
 
 
 def test_a_new_model_brings_no_new_budget(alone):
-    jobs = job_of(), job_of(protocol=PAIR)
+    """Two models come near `max_exposure` by chance, and that term must not get in the way."""
+    jobs = [with_keys(job_of(protocol=each), host1={"max_exposure": 1}) for each in (STACK, PAIR)]
     first, second = (alone(job).passed().out for job in jobs)
     assert json.loads((first / "host1/model.json").read_text())["customers"] == 600
     alone(asking(jobs[0], 10_001), model=first).refused_by("max_lookups")
