@@ -7,7 +7,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from tests.jobs import with_keys, write_job
-from tests.running import free_port, run_alone
+from tests.ports import free_port
+from tests.running import run_alone
 from vfl.errors import Error, RefusalError
 from vfl.ledger.audit import audit
 from vfl.ledger.chain import Ledger

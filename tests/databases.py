@@ -17,7 +17,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.running import free_port, wait_until
+from tests.ports import free_port
+from tests.running import wait_until
 
 # It has all that means something in a URL, and a part to search outputs for.
 SECRET = "Xy7secret"

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ import pandas as pd
 from packaging.version import Version
 
 from tests.jobs import consenting, for_few_customers
+from tests.ports import free_port
 from vfl.errors import Error
 from vfl.job.schema import STATE_FOLDER
 from vfl.launch.deployed import run_party
@@ -177,11 +177,6 @@ def children_of(process):
     }
     assert len(titles) == len(pids), commands
     return titles
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def wait_until(condition, patience=120):

@@ -15,7 +15,8 @@ from functools import cache, partial
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.jobs import consenting, holdout, mixed_customers, rounds, split_job, write_job
-from tests.running import VFL, free_port, wait_until
+from tests.ports import free_port
+from tests.running import VFL, wait_until
 from vfl.events import Log
 from vfl.launch.child import Parent
 from vfl.launch.deployed import credentials_of, keyring_of

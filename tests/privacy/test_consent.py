@@ -15,7 +15,8 @@ from tests.jobs import (
     with_keys,
     write_job,
 )
-from tests.running import command, deploy, free_port, run, run_alone, wait_until
+from tests.ports import free_port
+from tests.running import command, deploy, run, run_alone, wait_until
 from tests.serving import ByCommand, InProcess, small_job
 from vfl import InputError
 from vfl.commands.checking import check_job

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.running import free_port
+from tests.ports import free_port
 from tests.vfl.nn.hosts import remote
 from vfl import InputError, RunError
 from vfl.transport.link import Link

@@ -33,7 +33,8 @@ from tests.jobs import (
     with_keys,
     write_job,
 )
-from tests.running import ROOT, VFL, free_port, read_table, wait_until
+from tests.ports import free_port
+from tests.running import ROOT, VFL, read_table, wait_until
 from tests.serving import TOKEN, Client, applicants
 from tests.speed.jobs import credit_job, lasting, million_rows, wide_job
 

@@ -18,7 +18,7 @@ import pytest
 
 from tests import databases
 from tests.databases import PASSWORD, SECRET, VARIABLE, on_postgres
-from tests.running import free_port
+from tests.ports import free_port
 from vfl import Error, InputError, RunError
 from vfl.data.queries import save_query
 from vfl.engine.local import LocalEngine

@@ -33,9 +33,10 @@ from tests.jobs import (
     write_job,
 )
 from tests.marks import long, slow
+from tests.ports import free_port
 from tests.privacy.nonce_audit import audit
 from tests.ranges import require_counted
-from tests.running import command, finish, free_port, run, start, wait_until
+from tests.running import command, finish, run, start, wait_until
 from tests.stacked import crossed, stack_job, terms_of
 from tests.wired import Wires, intersect
 from vfl import InputError, RunError

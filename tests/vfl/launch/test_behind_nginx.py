@@ -23,7 +23,8 @@ from tests.certificates import Authority, Issued
 from tests.compose import COMPOSE, container_of, follow_the_deployment_guide
 from tests.jobs import customers, with_keys, write_job
 from tests.markdown import blocks
-from tests.running import ROOT, command, free_port, wait_until
+from tests.ports import free_port
+from tests.running import ROOT, command, wait_until
 from tests.serving import as_replies
 from vfl.launch import image
 from vfl.ledger.audit import audit

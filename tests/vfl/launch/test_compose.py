@@ -17,7 +17,8 @@ from tests.compose import COMPOSE, container_of, follow_the_deployment_guide
 from tests.jobs import customers, with_keys
 from tests.markdown import blocks
 from tests.marks import long, slow
-from tests.running import ROOT, command, free_port, read_table, run, wait_until
+from tests.ports import free_port
+from tests.running import ROOT, command, read_table, run, wait_until
 from vfl.launch import image
 from vfl.ledger.audit import audit
 from vfl.ledger.chain import Ledger

@@ -9,7 +9,8 @@ import yaml
 
 from tests.jobs import customers, holdout, split_job, write_job
 from tests.markdown import blocks
-from tests.running import ROOT, command, deploy, finish, free_port, run, start, wait_until
+from tests.ports import free_port
+from tests.running import ROOT, command, deploy, finish, run, start, wait_until
 
 
 @pytest.mark.full

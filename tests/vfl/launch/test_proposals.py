@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.jobs import STACK, customers, split_job, with_keys, write_job
-from tests.running import free_port, run, run_alone
+from tests.ports import free_port
+from tests.running import run, run_alone
 from vfl.errors import Error, PeerError, RefusalError
 from vfl.job.loading import dump_job
 from vfl.launch.child import Parent

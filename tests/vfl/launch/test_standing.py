@@ -13,7 +13,8 @@ import pytest
 import vfl
 from tests.certificates import Authority
 from tests.jobs import STACK, customers, split_job, with_keys, write_job
-from tests.running import VFL, children_of, command, finish, free_port, run, start, wait_until
+from tests.ports import free_port
+from tests.running import VFL, children_of, command, finish, run, start, wait_until
 from tests.serving import Client, applicants, turn, under_load
 from vfl.launch.standing import admit
 from vfl.run.loading import load_job

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from tests.jobs import PAIR, consenting, customers, features, holdout, split_job, write_job
-from tests.running import command, finish, free_port, run, start
+from tests.ports import free_port
+from tests.running import command, finish, run, start
 from vfl import InputError, RunError
 from vfl.data import shards
 from vfl.estimators import VerticalLogisticRegression

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from tests.running import free_port
+from tests.ports import free_port
 
 
 @contextmanager

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 import fastahe
-from tests.running import ROOT, figures, free_port
+from tests.ports import free_port
+from tests.running import ROOT, figures
 from tests.vfl.nn.hosts import remote
 from vfl import InputError
 

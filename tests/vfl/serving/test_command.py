@@ -14,7 +14,8 @@ import pytest
 from tests.jobs import mixed_customers, with_keys
 from tests.links import Proxy
 from tests.markdown import blocks
-from tests.running import ROOT, command, free_port, run, wait_until
+from tests.ports import free_port
+from tests.running import ROOT, command, run, wait_until
 from tests.serving import Client, small_job
 from vfl import InputError
 from vfl.run.loading import load_job

@@ -9,7 +9,8 @@ import pytest
 
 from tests.certificates import Authority, Issued
 from tests.jobs import with_keys
-from tests.running import free_port, wait_until
+from tests.ports import free_port
+from tests.running import wait_until
 from tests.serving import host_frame, replace_file, turn
 from vfl import InputError
 from vfl.events import Log

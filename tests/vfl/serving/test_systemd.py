@@ -12,7 +12,8 @@ import pytest
 from tests.certificates import Authority
 from tests.jobs import consenting, with_keys, write_job
 from tests.markdown import blocks
-from tests.running import ROOT, VFL, free_port, wait_until
+from tests.ports import free_port
+from tests.running import ROOT, VFL, wait_until
 from tests.serving import TOKEN, Client
 from vfl import InputError
 
