@@ -12,6 +12,17 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from vfl.transport.credentials import Credentials
 
 DAYS = 90
+_SIGNS_CERTIFICATES = x509.KeyUsage(
+    digital_signature=False,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    key_cert_sign=True,
+    crl_sign=False,
+    encipher_only=False,
+    decipher_only=False,
+)
 
 
 def _subject(name: str) -> x509.Name:
@@ -34,13 +45,20 @@ def issue(names: list[str]) -> dict[str, Credentials]:
         builder = x509.CertificateBuilder(
             issuer, subject, key.public_key(), x509.random_serial_number(), start, end
         )
-        for extension in extensions:
+        # Strict clients, such as Python's from 3.13 on, need these and the authority's key usage.
+        identifiers = (
+            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()),
+        )
+        for extension in (*extensions, *identifiers):
             builder = builder.add_extension(
-                extension, critical=isinstance(extension, x509.BasicConstraints)
+                extension, critical=isinstance(extension, x509.BasicConstraints | x509.KeyUsage)
             )
         return builder.sign(signer, hashes.SHA256()).public_bytes(Encoding.PEM)
 
-    authority = sign(issuer, signer, x509.BasicConstraints(ca=True, path_length=0))
+    authority = sign(
+        issuer, signer, x509.BasicConstraints(ca=True, path_length=0), _SIGNS_CERTIFICATES
+    )
     uses = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
     issued = {}
     for name in names:

@@ -130,6 +130,14 @@ def secured(opened, tls):
     return ssl.create_default_context(cafile=tls.ca).wrap_socket(opened, server_hostname="bank")
 
 
+def test_a_strict_client_trusts_a_trial_certificate(serve, tls):
+    """From Python 3.13 on, every client is strict."""
+    context = ssl.create_default_context(cafile=tls.ca)
+    context.verify_flags |= ssl.VERIFY_X509_STRICT
+    with context.wrap_socket(serve(tls=tls).connect(), server_hostname="bank") as opened:
+        assert opened.getpeercert()["subjectAltName"] == (("DNS", "bank"),)
+
+
 @pytest.mark.parametrize("has_tls", [False, True])
 def test_idle_connections_give_way_and_one_that_is_scored_does_not(
     serve, monkeypatch, tls, has_tls
