@@ -16,7 +16,7 @@ _DAY_ZERO = np.datetime64(EPOCH, "D")
 
 
 def _dates(serials: Floats) -> NDArray[np.datetime64]:
-    return np.asarray(_DAY_ZERO + np.floor(np.nan_to_num(serials)).astype(np.int64))
+    return np.asarray(_DAY_ZERO + np.floor(np.nan_to_num(serials)).astype("timedelta64[D]"))
 
 
 def years_of(serials: Floats) -> NDArray[np.int64]:
@@ -36,7 +36,7 @@ def days_of(serials: Floats) -> NDArray[np.int64]:
 def up_to(last_year: int, serials: Floats) -> Floats:
     """Moved by whole centuries into the hundred years that end with this one."""
     months = _dates(serials).astype("datetime64[M]")
-    moved = months + 1200 * ((last_year - years_of(serials)) // 100)
+    moved = months + np.timedelta64(100, "Y") * ((last_year - years_of(serials)) // 100)
     days = moved.astype("datetime64[D]") - months.astype("datetime64[D]")
     return np.asarray(serials + days.astype(np.int64))
 
