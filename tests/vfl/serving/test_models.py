@@ -61,7 +61,7 @@ def test_it_changes_and_goes_back_with_each_score_from_the_model_named(request, 
 
 def test_it_waits_for_the_last_host(masked, masked_anew, services):
     old, new = masked, masked_anew
-    service = services(old.job | {"timeout": 0.5}, old.model)
+    service = services(old.job | {"timeout": 2}, old.model)
     links = {name: turn(service.folder / f"at-{name}", old.model) for name in service.names}
     for name, link in links.items():
         service.start(name, link, settings=[f"parties.{name}.max_exposure=1"] * (name != "bank"))

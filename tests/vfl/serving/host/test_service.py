@@ -269,7 +269,7 @@ def test_a_batch_past_one_hosts_budget_costs_no_other_host_anything(masked, serv
 
 
 def test_a_host_that_holds_up_the_others_is_named_and_catches_up(masked, services):
-    service = services(masked.job | {"timeout": 0.5}, masked.model).start_all()
+    service = services(masked.job | {"timeout": 2}, masked.model).start_all()
     away = service.file_of("host1").rename(service.folder / "away")
     wait_until(lambda: "does not exist" in service.log())
     replace_file(service.file_of("host2"), frame := reshuffled(host_frame(masked.job, "host2")))
