@@ -4,6 +4,7 @@ import asyncio
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, TypeVar
 
@@ -39,13 +40,12 @@ async def end(task: "asyncio.Future[Any]") -> None:
 async def until_one_ends(*parts: Awaitable[object]) -> None:
     """Cancels the others, waits for them, and raises what the first raised."""
     tasks = [asyncio.ensure_future(part) for part in parts]
-    try:
+    async with AsyncExitStack() as stack:
+        # They end in their order, so that each may rely on the later ones while it ends.
+        for task in reversed(tasks):
+            stack.push_async_callback(end, task)
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         done.pop().result()
-    finally:
-        # In turn, so that each may rely on the later ones while it ends.
-        for task in tasks:
-            await end(task)
 
 
 def run_until_stopped(service: Callable[[], Awaitable[object]]) -> None:
