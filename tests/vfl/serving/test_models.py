@@ -1,5 +1,6 @@
 """A new model takes over on SIGHUP, and a bad one does not."""
 
+import asyncio
 import json
 import shutil
 import sqlite3
@@ -204,6 +205,20 @@ def test_a_masked_model_comes_back_with_the_present_file(masked, masked_anew, se
         change_to(service, link, masked)
         wait_until(lambda: replies and replies[-1]["model_id"] == masked.id)
     assert all(each["rows"] == later[:SOME] for each in replies if each["model_id"] == masked.id)
+
+
+def test_a_host_stops_while_it_tells_why_it_refuses_a_model(trees, stacked, services, monkeypatch):
+    monkeypatch.setattr("vfl.transport.line_client.LineClient.refuse", lambda *_: asyncio.Future())
+    service = services(trees.job, trees.model)
+    service.start("bank", link := turn(service.folder / "current", trees.model))
+    service.start("host1")
+    service.wait_until()
+    turn(link, stacked.model)
+    service.hang_up("bank")
+    warns(service, "tries to tell bank why")
+    service.stop("host1")
+    outcomes = {each.model: each.outcome for each in service.entries("host1")}
+    assert outcomes == {trees.id: "finished", stacked.id: "refused"}
 
 
 def test_no_model_goes_back_behind_the_last_good_file(trees, stacked, services, folder):

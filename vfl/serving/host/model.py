@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -62,7 +62,11 @@ class HostedModel:
             except (TurnedAwayError, InUseError):
                 raise
             except (Error, DataError, OSError) as cause:
-                await self._tell(as_error(cause))
+                try:
+                    await self._tell(as_error(cause))
+                finally:
+                    # A service that is told to stop meanwhile has still refused.
+                    await entries.__aexit__(type(cause), cause, None)
                 raise
 
     async def _tell(self, error: Error) -> None:
@@ -81,9 +85,7 @@ class HostedModel:
         if told and is_patient:
             guest = self._host.job.guest
             self._host.log.note(f"It cannot take part, and tries to tell {guest} why: {error}")
-        # A service that is told to stop meanwhile has still refused.
-        with suppress(asyncio.CancelledError):
-            await asyncio.gather(*map(tell, told))
+        await asyncio.gather(*map(tell, told))
 
     def wanted_by(self) -> set[Follower]:
         return set(filter(self._is_wanted_by, self._replicas))
