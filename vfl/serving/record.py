@@ -219,14 +219,17 @@ class ServiceRecord(LineRecord):
 @asynccontextmanager
 async def ending(record: ServiceRecord) -> AsyncIterator[None]:
     """Ends its entry as the service ends. One that is told to stop has finished."""
-    error: Error | None = None
     try:
         yield
     except TurnedAwayError as cause:
-        error = PeerError(str(cause))
+        await record.close(PeerError(str(cause)))
         raise
     except Exception as cause:
-        error = as_error(cause)
+        await record.close(as_error(cause))
         raise
-    finally:
-        await record.close(error)
+    except BaseException:
+        # A ledger that cannot be written must not hide that the service is to stop.
+        with suppress(Error):
+            await record.close(None)
+        raise
+    await record.close(None)

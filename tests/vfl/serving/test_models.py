@@ -221,6 +221,20 @@ def test_a_host_stops_while_it_tells_why_it_refuses_a_model(trees, stacked, serv
     assert outcomes == {trees.id: "finished", stacked.id: "refused"}
 
 
+def test_a_host_stops_although_it_cannot_end_its_entry(trees, services, folder, monkeypatch):
+    def fail(*_):
+        raise InputError("The disk is full.")
+
+    service = services(trees.job, trees.model)
+    shutil.copytree(trees.model / "host1", (runs := folder()) / trees.id / "host1")
+    service.start("bank")
+    service.start("host1", runs, out=None, stands_by=True)
+    service.wait_until()
+    monkeypatch.setattr("vfl.serving.record.Recording.end", fail)
+    service.stop("host1")
+    assert "cannot serve" not in service.log()
+
+
 def test_no_model_goes_back_behind_the_last_good_file(trees, stacked, services, folder):
     service, runs, frame = services(trees.job, trees.model), folder(), host_frame(trees.job)
     for each in (trees, stacked):
